@@ -1,0 +1,3 @@
+"""Genome-wide variable selection."""
+
+__version__ = "0.1.0"

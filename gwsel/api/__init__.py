@@ -1,0 +1,1 @@
+"""One function a task. The command is a thin layer on these."""

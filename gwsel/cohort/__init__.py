@@ -1,0 +1,1 @@
+"""From inputs to the analysed samples and variants."""

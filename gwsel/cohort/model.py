@@ -1,0 +1,39 @@
+"""What every analysis starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gwsel.genotypes.matrix import Matrix
+
+
+@dataclass(frozen=True)
+class Trait:
+    """`values` is float64, one an analysed sample: 0 or 1 where `family` is binomial."""
+
+    name: str
+    family: str
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The analysed samples and variants, both in file order.
+
+    samples:    FID, IID (text).
+    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text), POS (int64), and FREQ, which is `matrix.means / 2`.
+    covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
+    weights:    positive sample weights with mean 1.
+    exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
+    inputs:     {option name: what was given}, for provenance.
+    """
+
+    samples: pd.DataFrame
+    variants: pd.DataFrame
+    matrix: Matrix
+    trait: Trait
+    covariates: pd.DataFrame
+    weights: np.ndarray
+    exclusions: dict[str, dict[str, int]]
+    inputs: dict[str, object]

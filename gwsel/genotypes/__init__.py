@@ -1,0 +1,1 @@
+"""The genotype matrix, and the products that solvers ask of it."""

@@ -1,0 +1,1 @@
+"""From selected variants to loci."""

@@ -1,0 +1,1 @@
+"""Every setting, declared once for both the command and the Python API. Imports nothing heavy."""

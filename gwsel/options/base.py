@@ -1,0 +1,41 @@
+"""How an option is declared, and how keyword arguments reach their groups."""
+
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from typing import Any
+
+from gwsel.errors import InputError
+
+
+def option(default: Any, help: str, **argument: Any) -> Any:
+    """Declare a dataclass field that is also a flag; `argument` goes to argparse's `add_argument`.
+
+    The flag is the field's name with dashes. A field whose default is False is a switch.
+    """
+    return dataclasses.field(default=default, metadata={"help": help, **argument})
+
+
+def flag(name: str) -> str:
+    """The command-line spelling of a field."""
+    return "--" + name.replace("_", "-")
+
+
+def require(condition: bool, name: str, value: object, expected: str) -> None:
+    """Refuse the value of one option."""
+    if not condition:
+        raise InputError(f"{flag(name)} must be {expected}, not {value!r}")
+
+
+def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]:
+    """Build each group from the keywords that name its fields."""
+    names = [[field.name for field in dataclasses.fields(group)] for group in groups]
+    known = [name for group in names for name in group]
+    for keyword in keywords:
+        if keyword not in known:
+            close = difflib.get_close_matches(keyword, known, n=1)
+            raise TypeError(f"unknown option {keyword!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+    return tuple(
+        group(**{name: keywords[name] for name in fields if name in keywords})
+        for group, fields in zip(groups, names, strict=True)
+    )

@@ -1,0 +1,52 @@
+"""The threads and memory of one run, and the Dask graphs that use them."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TypeVar
+
+import dask.system
+import dask.threaded
+import dask.utils
+import psutil
+
+from gwsel.errors import InputError
+from gwsel.options.resources import ResourceOptions
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """`memory` is in bytes."""
+
+    threads: int
+    memory: int
+
+    @classmethod
+    def allotted(cls, options: ResourceOptions | None = None) -> "Resources":
+        options = options or ResourceOptions()
+        memory = psutil.virtual_memory().total if options.memory is None else parse_memory(options.memory)
+        return cls(options.threads or dask.system.CPU_COUNT, memory)
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.threads, thread_name_prefix="gwsel")
+
+    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """Run `function` on each item as one Dask graph. A task must not call `map` itself."""
+        graph = {("task", index): (partial(function, item),) for index, item in enumerate(items)}
+        return list(dask.threaded.get(graph, list(graph), pool=self._pool))
+
+
+def parse_memory(size: str | int) -> int:
+    """Bytes in `700` (MiB, as in PLINK), `8G`, `8GB` or `8GiB`. Units are binary, as in schedulers."""
+    text = str(size).strip().upper().removesuffix("B").removesuffix("I")
+    try:
+        if not text[0].isdigit():
+            raise ValueError(text)
+        return int(dask.utils.parse_bytes(text + ("iB" if text[-1].isalpha() else "MiB")))
+    except (ValueError, IndexError):
+        raise InputError(f"--memory must be a size such as 700 (MiB) or 8G, not {size!r}") from None

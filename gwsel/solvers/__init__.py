@@ -1,0 +1,1 @@
+"""Families, the working-set solver and the path loop."""
