@@ -10,11 +10,15 @@ from gwsel.genotypes.matrix import Matrix
 
 @dataclass(frozen=True)
 class Trait:
-    """`values` is float64, one an analysed sample: 0 or 1 where `family` is binomial."""
+    """`values` is float64, one an analysed sample: 0 or 1 where `family` is binomial or hinge.
+
+    For cox, `values` is the time, and `event` is 1.0 for an event and 0.0 for a censoring.
+    """
 
     name: str
     family: str
     values: np.ndarray
+    event: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,87 @@
+"""What the text of a cell means: a missing value, a number in the file's notation, or a word."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+TEXT = np.dtypes.StringDType()
+MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null")
+GROUPED = {
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"),
+}
+
+Fault = Callable[[int, str], Exception]
+
+
+def is_missing(cells: np.ndarray) -> np.ndarray:
+    """Which text cells hold a missing code. `None` is not one: it can be a category, as of medication."""
+    missing = np.zeros(len(cells), bool)
+    short = np.flatnonzero(np.strings.str_len(cells) <= 4)
+    distinct = set(cells[short].tolist())
+    for code in (cell for cell in distinct if cell.lower() in MISSING or cell == "NONE"):
+        missing[short] |= cells[short] == code
+    return missing
+
+
+def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.ndarray, np.ndarray]:
+    """float64 values (NaN for missing codes and words), and the mask of words.
+
+    `decimal` is the mark that the file's separator suggests; `fault(row, cause)` makes the error for a cell
+    whose value is ambiguous.
+    """
+    missing = is_missing(cells)
+    cells = np.where(missing, np.array("nan", TEXT), cells)
+    if decimal == "," or _holds(cells, ",").any():
+        cells = _with_decimal_points(cells, decimal, fault)
+    # Python reads 1_3 as 13, but in a table it is a label.
+    if not _holds(cells, "_").any():
+        try:
+            return cells.astype(np.float64), np.zeros(len(cells), bool)
+        except ValueError:
+            pass
+    text = cells.tolist()
+    meaning = {cell: _number(cell) for cell in set(text)}
+    values = np.fromiter(map(meaning.__getitem__, text), np.float64, len(text))
+    return values, np.isnan(values) & ~missing
+
+
+def _holds(cells: np.ndarray, mark: str) -> np.ndarray:
+    return np.strings.find(cells, mark) >= 0
+
+
+def _number(cell: str) -> float:
+    try:
+        return np.nan if "_" in cell else float(cell.replace("−", "-"))
+    except ValueError:
+        return np.nan
+
+
+def _with_decimal_points(cells: np.ndarray, decimal: str, fault: Fault) -> np.ndarray:
+    """Rewrite decimal commas and thousands marks, which must be used alike throughout the column."""
+    numeric = np.strings.isdigit(np.strings.strip(_without(cells, ",.eE+-−")))
+    holds = {mark: _holds(cells, mark) & numeric for mark in ",."}
+    for mark, other in (",.", ".,"):
+        rows = np.flatnonzero(holds[mark])
+        if not len(rows) or not all(map(GROUPED[mark].fullmatch, cells[rows])):
+            continue
+        if holds[other][rows].any() or (np.strings.count(cells[rows], mark) > 1).any():
+            return np.strings.replace(_without(cells, mark), ",", ".")
+        # 1.234 beside 987 in a file with semicolons, or 1,234 in any other file
+        if mark != decimal and (mark == "," or len(rows) < numeric.sum()):
+            raise fault(
+                int(rows[0]),
+                f"where {mark!r} could mark decimals or thousands; "
+                "save the numbers without thousands marks, and with tabs and decimal points",
+            )
+    if holds[","].any() and holds["."].any():
+        rarer = min(holds.values(), key=np.count_nonzero)
+        raise fault(int(rarer.argmax()), "but the column mixes decimal commas and points; use one of them")
+    return np.strings.replace(cells, ",", ".")
+
+
+def _without(cells: np.ndarray, marks: str) -> np.ndarray:
+    for mark in marks:
+        cells = np.strings.replace(cells, mark, "")
+    return cells

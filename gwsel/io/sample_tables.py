@@ -1,0 +1,219 @@
+"""Tables keyed by sample: files, pandas objects, and arrays in the order of the genotype rows.
+
+`samples` is always the genotype file's DataFrame, with text columns FID ("" if the format has none) and IID.
+"""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.io.cells import TEXT, is_missing
+from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
+from gwsel.io.table_layout import NUMBER
+from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, read_table
+
+log = logging.getLogger(__name__)
+
+IID_NAMES = ("IID", "ID", "EID", "SAMPLE_ID")
+ID_NAMES = ("FID", *IID_NAMES)
+PEDIGREE = ("SID", "PAT", "MAT")
+SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average")
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    """`names` are the columns beside the IDs; `rows` gives each sample's row of `table`, or -1."""
+
+    table: Table
+    names: list[str]
+    ids: Ids
+    rows: np.ndarray
+
+    def by_sample(self, values: np.ndarray, absent: float = np.nan) -> np.ndarray:
+        """Turn one value a row into one a sample."""
+        return np.where(self.rows >= 0, values[self.rows], absent)
+
+    def value_column(self, name: str) -> str:
+        """The column `name`, or else the only one."""
+        if name not in self.table and len(self.names) == 1:
+            return self.names[0]
+        return self.table.columns[self.table.position(name)]
+
+
+def read_sample_table(source: Any, samples: pd.DataFrame, what: str, keep: Keep | None = None) -> SampleTable:
+    """Read a table with one row a sample. Unnamed columns are called after `what`: PHENO1, PHENO2, ..."""
+    table, names, ids = _read(source, samples, what, keep, has_values=True)
+    if not len(table):
+        raise InputError(f"{table.source} has no rows of data")
+    if not names:
+        raise InputError(f"{table.source} has no column beside the sample IDs")
+    first = first_rows(ids.keys, ids.keys)
+    for row in np.flatnonzero(first != np.arange(len(table)))[:1]:
+        raise InputError(
+            f"{table.where(row)}: sample {ids.label(row)} is already on "
+            f"{table.line_word} {table.lines[first[row]]}"
+        )
+    rows = match_samples(table, ids, samples)
+    if (rows < 0).all():
+        raise InputError(_nothing_in_common(table, ids, samples))
+    return SampleTable(table, names, ids, rows)
+
+
+def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:
+    """The mask of the samples in a table, in a sequence of IIDs or (FID, IID) pairs, or in a mask."""
+    if not is_path(source) and not isinstance(source, pd.DataFrame):
+        if isinstance(source, pd.Series) and source.dtype.kind == "b":
+            flags = read_sample_table(source, samples, "list")
+            return flags.by_sample(flags.table.numbers(flags.names[0])) == 1
+        items = list(source)
+        if items and isinstance(items[0], bool | np.bool_):
+            return _aligned(pd.DataFrame(items), samples, "the sample mask").iloc[:, 0].to_numpy(bool)
+        pairs = bool(items) and np.ndim(items[0]) == 1
+        source = pd.DataFrame(items, columns=["FID", "IID"] if pairs else ["IID"])
+    table, _, ids = _read(source, samples, "list", lambda columns: (), has_values=False)
+    distinct = np.unique(first_rows(ids.keys, ids.keys))
+    listed = match_samples(table.take(distinct), ids.take(distinct), samples) >= 0
+    if len(table) and not listed.any():
+        log.warning("%s", _nothing_in_common(table, ids, samples))
+    return listed
+
+
+def read_folds(
+    source: Any, samples: pd.DataFrame, analysed: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """Each analysed sample's fold, 0 to K-1, and the K labels, numbers in numeric order.
+
+    `analysed` indexes `samples`; by default all of them are analysed.
+    """
+    folds = read_sample_table(source, samples, "fold")
+    table, name = folds.table, folds.value_column("FOLD")
+    analysed = np.arange(len(samples)) if analysed is None else analysed
+    rows = folds.rows[analysed]
+    if (rows < 0).any():
+        raise InputError(
+            f"{table.source} gives no fold for sample {Ids.of(samples).label(analysed[rows.argmin()])} "
+            f"(analysed samples without one: {(rows < 0).sum()})"
+        )
+    table = table.take(rows)
+    (values, words), text = table.parse(name), table.text(name)
+    missing = is_missing(text.astype(TEXT)) | (values == -9)
+    table.refuse(missing, name, "but every analysed sample needs a fold")
+    if words.mean() < 0.5:
+        table.refuse(
+            words | (values != np.round(values)) | np.isinf(values), name, "which is not a fold number"
+        )
+    codes, labels = pd.factorize(text if words.any() else values.astype(np.int64), sort=True)
+    if len(labels) < 2:
+        raise InputError(f"{table.source} puts all analysed samples in one fold; at least 2 are needed")
+    return codes.astype(np.int64), [str(label) for label in labels]
+
+
+def _read(
+    source: Any, samples: pd.DataFrame, what: str, keep: Keep | None, has_values: bool
+) -> tuple[Table, list[str], Ids]:
+    """The table, the names of its value columns, and its rows' IDs."""
+    if is_path(source):
+        table = read_table(source, ID_NAMES, headerless="columns", keep=keep)
+        if not table.has_header:
+            table = _name_columns(table, samples, what, has_values)
+    else:
+        table = frame_table(_with_id_columns(source, samples, what), f"the {what} table", ID_NAMES)
+    fid, iid = table.find("FID"), table.find(*IID_NAMES)
+    if iid is None:
+        raise InputError(f"{table.source} has no IID column; its columns are {listing(table.columns)}")
+    ids = Ids(table.text(fid) if fid else None, table.text(iid))
+    if ids.fid is not None and (ids.fid == "").all():
+        ids = Ids(None, ids.iid)
+    notes = _not_samples(table, ids, samples)
+    if notes.any():
+        log.warning(
+            "%s: skipped a row that names no sample (%d in all)",
+            table.where(int(notes.argmax())),
+            notes.sum(),
+        )
+        table, ids = table.take(~notes), ids.take(~notes)
+    # An unnamed column holds the row numbers that R and pandas write.
+    names = [name for name in table.columns if name not in (fid, iid, "") and name.upper() not in PEDIGREE]
+    return table, names, ids
+
+
+def _not_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
+    """Rows of units or totals, whose values would change how a column is read."""
+    notes = ids.iid == ""
+    for row in range(len(table))[-3:]:
+        labels = {ids.iid[row], "" if ids.fid is None else ids.fid[row]}
+        if any(label.lower().rstrip(":") in SUMMARY_ROWS for label in labels):
+            notes[row] |= not (samples["IID"] == ids.iid[row]).any()
+    return notes
+
+
+def _name_columns(table: Table, samples: pd.DataFrame, what: str, has_values: bool) -> Table:
+    """Without a header the IDs are FID and IID, as in PLINK 1, or IID alone if only that names samples."""
+    file, width = Ids.of(samples), len(table.columns)
+    if not has_values:
+        # A list may rightly name nobody, so matches cannot tell its layout.
+        return replace(table, columns=["FID", "IID", *table.columns[2:]] if width > 1 else ["IID"])
+    found = {1: find_samples(Ids(None, table.text("1")), file)}
+    if width >= 3:
+        found[2] = find_samples(Ids(table.text("1"), table.text("2")), file)
+    n_ids = 2 if 2 in found and ((found[2] >= 0).any() or (found[1] < 0).all()) else 1
+    if len(table) and not (found[n_ids] == 0).any():
+        first = table.take(np.array([0]))
+        cells = [first.text(name)[0] for name in table.columns]
+        if not any(map(NUMBER.fullmatch, cells)) and not is_missing(np.array(cells, TEXT)).any():
+            raise InputError(
+                f"{table.where(0)}: this names no sample of {genotype_source(samples)} and has no column IID; "
+                "a header must call the column of sample IDs IID"
+            )
+    values = [f"{what.upper()}{i + 1}" for i in range(width - n_ids)]
+    return replace(table, columns=[*["FID", "IID"][-n_ids:], *values])
+
+
+def _with_id_columns(source: Any, samples: pd.DataFrame, what: str) -> pd.DataFrame:
+    if not isinstance(source, pd.Series | pd.DataFrame):
+        source = np.asarray(source)
+        if source.ndim not in (1, 2):
+            raise InputError(
+                f"the {what} table must be a path, a pandas object, or an array of 1 or 2 dimensions"
+            )
+    frame = pd.DataFrame(source)
+    if list(frame.columns) == list(range(frame.shape[1])):
+        frame = frame.set_axis([f"{what.upper()}{i + 1}" for i in range(frame.shape[1])], axis=1)
+    index = frame.index
+    if any(str(name).upper().removeprefix("#") in IID_NAMES for name in frame.columns):
+        is_fid = str(index.name).upper() == "FID" and "FID" not in frame.columns
+        return frame.reset_index() if is_fid else frame
+    if index.nlevels > 2:
+        raise InputError(f"the {what} table must be indexed by IID, or by FID and IID")
+    if index.name is None and index.dtype.kind in "iu":
+        if index.equals(pd.RangeIndex(len(index))):
+            frame = _aligned(frame, samples, f"the {what} table")
+            return frame.assign(FID=samples["FID"].to_numpy(), IID=samples["IID"].to_numpy())
+        if index.max() < len(samples):
+            raise InputError(
+                f"the index of the {what} table could be row numbers or IDs; if IDs, name it IID"
+            )
+    levels = ["FID", "IID"][-index.nlevels :]
+    if [str(name).upper() for name in index.names] == ["IID", "FID"]:
+        levels.reverse()
+    return frame.rename_axis(levels).reset_index()
+
+
+def _aligned(frame: pd.DataFrame, samples: pd.DataFrame, what: str) -> pd.DataFrame:
+    if len(frame) != len(samples):
+        raise InputError(
+            f"{what} has {len(frame)} rows and no sample IDs, so it needs one row for each of the "
+            f"{len(samples)} samples of {genotype_source(samples)}"
+        )
+    return frame
+
+
+def _nothing_in_common(table: Table, ids: Ids, samples: pd.DataFrame) -> str:
+    return (
+        f"{table.source} and {genotype_source(samples)} have no sample in common: "
+        f"their first are {ids.label(0)} and {Ids.of(samples).label(0)}"
+    )

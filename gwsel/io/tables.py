@@ -1,0 +1,203 @@
+"""The one reader of users' tables: text in any common layout, gzipped text, and workbooks."""
+
+import difflib
+import itertools
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.io.cells import TEXT, parse_numbers
+from gwsel.io.table_layout import Layout, Row, fits, is_filler, open_table
+
+BLOCK_ROWS = 512  # Rows held as Python strings at a time; few enough to stay in the CPU's cache.
+
+Keep = Callable[[list[str]], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of cells. Names are looked up in any letter case.
+
+    source:   what messages call the table.
+    columns:  every column's name; "1", "2", ... where there is no header.
+    cells:    {column position: one cell a row}; stripped text, or float64 for a DataFrame's numbers.
+    lines:    each row's line in the file, from 1; for a DataFrame its position, from 0.
+    preamble: the lines above the header.
+    decimal:  the decimal mark that the separator suggests.
+    """
+
+    source: str
+    columns: list[str]
+    cells: dict[int, np.ndarray]
+    lines: np.ndarray
+    has_header: bool = True
+    preamble: list[str] = field(default_factory=list)
+    decimal: str = "."
+    line_word: str = "line"
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(positions(self.columns, name))
+
+    def find(self, *names: str) -> str | None:
+        """The table's spelling of the first of `names` that it has."""
+        return next((self.columns[self.position(name)] for name in names if name in self), None)
+
+    def position(self, name: str) -> int:
+        found = positions(self.columns, name)
+        if len(found) > 1:
+            raise InputError(f"{self.source} has {len(found)} columns named {name}")
+        if not found:
+            close = difflib.get_close_matches(name, self.columns, n=1)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            raise InputError(
+                f"{self.source} has no column {name}{hint}; its columns are {listing(self.columns)}"
+            )
+        return found[0]
+
+    def text(self, name: str) -> np.ndarray:
+        """A column as an object array of str. No text counts as missing: NA can be an ID."""
+        cells = self.cells[self.position(name)]
+        if cells.dtype == TEXT:
+            return cells.astype(object)
+        return np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
+
+    def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A column as float64 (NaN for missing codes and words), and the mask of words."""
+        cells = self.cells[self.position(name)]
+        if cells.dtype != TEXT:
+            return cells.copy(), np.zeros(len(cells), bool)
+        return parse_numbers(cells, self.decimal, lambda row, cause: self.fault(row, name, cause))
+
+    def numbers(self, name: str, *, required: bool = False) -> np.ndarray:
+        """A column as finite float64, NaN where missing unless `required`. -9 is a number here."""
+        values, words = self.parse(name)
+        if words.any():
+            words &= np.strings.lower(self.cells[self.position(name)]) != "none"
+        self.refuse(words, name, "which is not a number")
+        self.refuse(np.isinf(values), name, "which is not finite")
+        self.refuse(np.isnan(values) & required, name, "but a number is needed")
+        return values
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """The table of some rows, given as a mask or as indices."""
+        return replace(
+            self, cells={i: cells[rows] for i, cells in self.cells.items()}, lines=self.lines[rows]
+        )
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, {self.line_word} {self.lines[row]}"
+
+    def fault(self, row: int, name: str, cause: str) -> InputError:
+        """The error for one cell: `FILE, line 7: AGE is 'old', CAUSE`."""
+        value = self.take(np.array([row])).text(name)[0]
+        column = f"column {name}" if name.isdigit() else name
+        return InputError(f"{self.where(row)}: {column} is {repr(value[:60]) if value else 'empty'}, {cause}")
+
+    def refuse(self, bad: np.ndarray, name: str, cause: str) -> None:
+        """Raise the fault of the first row in the mask `bad`, if there is one."""
+        if bad.any():
+            raise self.fault(int(bad.argmax()), name, cause)
+
+
+def positions(columns: Sequence[str], name: str) -> list[int]:
+    """The columns spelled exactly as `name`, or else those that differ only in letter case."""
+    exact = [i for i, column in enumerate(columns) if column == name]
+    return exact or [i for i, column in enumerate(columns) if column.casefold() == name.casefold()]
+
+
+def listing(names: Sequence[str], most: int = 20) -> str:
+    """Names for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_table(
+    source: str | os.PathLike[str],
+    expect: Collection[str],
+    *,
+    headerless: Literal["refuse", "columns", "words"] = "refuse",
+    keep: Keep | None = None,
+) -> Table:
+    """Read the table whose header holds any of the names `expect`; a `#` before the header is dropped.
+
+    A file without such a line is refused, read as "columns", or read as one column of all its "words".
+    `keep` maps the header's names to those worth holding, so that a wide file costs little memory.
+    The table may have no rows.
+    """
+    path = Path(source).expanduser()
+    with open_table(path, expect, words=headerless == "words") as (layout, rows):
+        if layout.header is None and headerless == "refuse":
+            raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")
+        if layout.header is None and headerless == "words":
+            layout = replace(layout, width=1)
+            rows = ((line, [word]) for line, cells in rows if not is_filler(cells) for word in cells)
+        columns = layout.header or [str(i + 1) for i in range(layout.width)]
+        kept = list(range(layout.width))
+        if keep and layout.header:
+            wanted = {name.casefold() for name in (*expect, *keep(columns))}
+            kept = [i for i in kept if columns[i].casefold() in wanted]
+        lines, cells = _gather(_data_rows(path, layout, rows), kept)
+    decimal = "," if layout.separator == ";" else "."
+    return Table(str(path), columns, cells, lines, layout.header is not None, layout.preamble, decimal)
+
+
+def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> Table:
+    """A DataFrame as a table. The columns `ids` (upper case) become text even if they hold numbers."""
+    columns = [" ".join(str(name).split()).removeprefix("#") for name in frame.columns]
+    cells = {}
+    for i, name in enumerate(columns):
+        column = frame.iloc[:, i]
+        if column.dtype.kind in ("f" if name.upper() in ids else "fiub"):
+            cells[i] = column.to_numpy(np.float64, na_value=np.nan)
+        else:
+            cells[i] = np.strings.strip(np.where(column.isna(), "", column.to_numpy(object)).astype(TEXT))
+    return Table(source, columns, cells, np.arange(len(frame)), line_word="row")
+
+
+def _data_rows(path: Path, layout: Layout, rows: Iterator[Row]) -> Iterator[Row]:
+    width = layout.width
+    for row in rows:
+        line, cells = row
+        plain = len(cells) == width and cells[0].strip()[:1] not in ("", "#")
+        if plain or (fits(cells, width) and "".join(cells).strip() and cells[0].split(" ")[0] != "#"):
+            yield row
+        elif not is_filler(cells):
+            raise InputError(f"{path}, line {line}: {_misfit(layout, len(cells))}")
+
+
+def _misfit(layout: Layout, count: int) -> str:
+    others = "the header has" if layout.header else "the file has no known header, and most rows have"
+    if count < layout.width:
+        hint = "write NA for a missing value, and start a note with #"
+    elif layout.separator == ",":
+        hint = "a value that holds a comma needs quotes"
+    else:
+        hint = "a value that holds the separator needs quotes, and row names need a column name"
+    return f"{count} cell{'s' * (count != 1)}, but {others} {layout.width}; {hint}"
+
+
+def _gather(rows: Iterator[Row], kept: list[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Line numbers and columns. NumPy's strings take a quarter of the memory of Python's."""
+    pick = itemgetter(*kept)
+    picked = ((line, pick(cells)) for line, cells in rows)
+    lines = [np.empty(0, np.int64)]
+    blocks: list[np.ndarray] = [np.empty((0, len(kept)), TEXT)]
+    while block := list(itertools.islice(picked, BLOCK_ROWS)):
+        numbers, cells = zip(*block, strict=True)
+        lines.append(np.array(numbers))
+        blocks.append(np.array(cells, TEXT).reshape(len(block), len(kept)))
+    columns = {i: np.strings.strip(np.concatenate([b[:, k] for b in blocks])) for k, i in enumerate(kept)}
+    return np.concatenate(lines), columns
