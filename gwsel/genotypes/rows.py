@@ -52,7 +52,10 @@ class FileSegment:
         self.file.close()
 
     def write(self, start: int, rows: np.ndarray) -> None:
-        data, position = memoryview(np.ascontiguousarray(rows)).cast("B"), self.offset + start * self.row_bytes
+        data, position = (
+            memoryview(np.ascontiguousarray(rows)).cast("B"),
+            self.offset + start * self.row_bytes,
+        )
         while data:
             written = os.pwrite(self.file.fileno(), data, position)
             data, position = data[written:], position + written

@@ -34,7 +34,9 @@ def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]
     for keyword in keywords:
         if keyword not in known:
             close = difflib.get_close_matches(keyword, known, n=1)
-            raise TypeError(f"unknown option {keyword!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+            raise TypeError(
+                f"unknown option {keyword!r}" + (f"; did you mean {close[0]!r}?" if close else "")
+            )
     return tuple(
         group(**{name: keywords[name] for name in fields if name in keywords})
         for group, fields in zip(groups, names, strict=True)

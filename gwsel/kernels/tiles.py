@@ -1,0 +1,226 @@
+"""The inner loops of every product, written as LLVM vector code.
+
+A tile multiplies a few rows of encoded genotypes with a few vectors while its sums stay in registers.
+Each tile is described once; `isa` supplies the instructions.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
+from gwsel.kernels.isa import I8, I32, ISA, broadcast, call, constant, filled, pick
+
+I64 = ir.IntType(64)
+_FAST = ("contract", "reassoc", "nsz")
+_COPIES, _MISSING_CODE = (2, 0, 1, 0), 1
+
+
+class _Writer:
+    """Loads and stores on the arguments of a tile; an array argument is a pointer to its first element."""
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        ]
+
+    def pointer(self, base: ir.Value, *terms: tuple[ir.Value | int, int]) -> ir.Value:
+        """`base` plus the sum of index × stride, in elements."""
+        for index, stride in terms:
+            base = self.builder.gep(
+                base, [self.builder.mul(I64(index) if isinstance(index, int) else index, I64(stride))]
+            )
+        return base
+
+    def load(self, pointer: ir.Value, kind: ir.Type) -> ir.Value:
+        return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=1)
+
+    def store(self, value: ir.Value, pointer: ir.Value) -> None:
+        self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
+
+    def items(self, array: ir.Value, count: int) -> list[ir.Value]:
+        return [self.builder.load(self.pointer(array, (index, 1))) for index in range(count)]
+
+    def rows(self, addresses: ir.Value, count: int) -> list[ir.Value]:
+        return [self.builder.inttoptr(address, I8.as_pointer()) for address in self.items(addresses, count)]
+
+    def prefetch(self, pointer: ir.Value) -> None:
+        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+    def total(self, vector: ir.Value, add: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+        while (half := vector.type.count // 2) > 0:
+            vector = add(
+                pick(self.builder, vector, range(half)), pick(self.builder, vector, range(half, 2 * half))
+            )
+        return self.builder.extract_element(vector, I32(0))
+
+
+def _for_each_encoding(
+    context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, write: Callable[..., None]
+) -> None:
+    """Emit one loop for each encoding, and choose by the first argument."""
+    writer = _Writer(context, builder, signature, arguments)
+    encoding, *rest = writer.arguments
+    with builder.if_else(builder.icmp_signed("==", encoding, I64(Encoding.CALLS.value))) as branches:
+        for branch, case in zip(branches, (Encoding.CALLS, Encoding.DOSAGES), strict=True):
+            with branch:
+                write(writer, case, *rest)
+
+
+def _float_decoder(
+    writer: _Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, lanes: int
+) -> Callable[[ir.Value], ir.Value]:
+    """A function from a step's number to that step's `lanes` centred values, raised to `power`."""
+    builder = writer.builder
+    means = broadcast(builder, mean, lanes)
+    squared = builder.icmp_signed("==", power, I64(2))
+
+    def finish(copies: ir.Value, missing: ir.Value) -> ir.Value:
+        values = builder.select(missing, filled(means, 0), builder.fsub(copies, means, flags=_FAST))
+        return builder.select(squared, builder.fmul(values, values), values)
+
+    def dosages(step: ir.Value) -> ir.Value:
+        stored = writer.load(writer.pointer(row, (step, lanes)), ir.VectorType(I8, lanes))
+        stored = builder.zext(stored, ir.VectorType(I32, lanes))
+        copies = builder.fmul(builder.sitofp(stored, means.type), filled(means, 1 / DOSAGE_UNIT), flags=_FAST)
+        return finish(copies, builder.icmp_unsigned("==", stored, filled(stored, DOSAGE_MISSING)))
+
+    if encoding is Encoding.DOSAGES:
+        return dosages
+    table = finish(
+        constant(mean.type, _COPIES * (lanes // 4)),
+        constant(ir.IntType(1), [lane % 4 == _MISSING_CODE for lane in range(lanes)]),
+    )
+
+    def calls(step: ir.Value) -> ir.Value:
+        word = broadcast(builder, writer.load(writer.pointer(row, (step, lanes // 4)), I32), lanes)
+        return ISA.look_up(builder, table, builder.lshr(word, constant(I32, range(0, 2 * lanes, 2))))
+
+    return calls
+
+
+def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
+    """An intrinsic `(encoding, addresses, means, power, vectors, stride, first, last, block)`.
+
+    It covers samples `first` to `last` of `vectors`, whose rows are `stride` apart. With X the tile's centred
+    genotypes, it sets `block` (n_rows, n_vectors) to Xᵀ·vectors if `transposed`, else adds X·block to `vectors`.
+    """
+    cells = list(product(range(n_rows), range(n_vectors)))
+
+    def write(writer: _Writer, encoding: Encoding, *arguments: ir.Value) -> None:
+        addresses, means, power, vectors, stride, first, last, block = arguments
+        builder, centres = writer.builder, writer.items(means, n_rows)
+        lanes = max(4, ISA.width // (4 if centres[0].type == ir.FloatType() else 8))
+        first, last = (builder.udiv(sample, I64(lanes)) for sample in (first, last))
+        zero = constant(centres[0].type, [0] * lanes)
+        decoders = [
+            _float_decoder(writer, encoding, row, mean, power, lanes)
+            for row, mean in zip(writer.rows(addresses, n_rows), centres, strict=True)
+        ]
+        starts = (
+            [zero] * len(cells)
+            if transposed
+            else [broadcast(builder, x, lanes) for x in writer.items(block, len(cells))]
+        )
+        held = {
+            cell: cgutils.alloca_once_value(builder, start) for cell, start in zip(cells, starts, strict=True)
+        }
+
+        def multiply_add(total: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
+            return builder.fadd(total, builder.fmul(left, right, flags=("contract",)), flags=("contract",))
+
+        with cgutils.for_range(builder, last, start=first) as loop:
+            places = [
+                writer.pointer(vectors, (stride, column), (loop.index, lanes)) for column in range(n_vectors)
+            ]
+            values = [writer.load(place, zero.type) for place in places]
+            for row, decode in enumerate(decoders):
+                genotypes = decode(loop.index)
+                for column in range(n_vectors):
+                    cell = held[row, column]
+                    if transposed:
+                        builder.store(multiply_add(builder.load(cell), genotypes, values[column]), cell)
+                    else:
+                        values[column] = multiply_add(values[column], genotypes, builder.load(cell))
+            if not transposed:
+                for value, place in zip(values, places, strict=True):
+                    writer.store(value, place)
+        if transposed:
+            for index, cell in enumerate(held.values()):
+                writer.store(
+                    writer.total(builder.load(cell), builder.fadd), writer.pointer(block, (index, 1))
+                )
+
+    @intrinsic
+    def tile(_, encoding, addresses, means, power, vectors, stride, first, last, block):  # type: ignore[no-untyped-def]
+        signature = types.void(encoding, addresses, means, power, vectors, stride, first, last, block)
+        return signature, lambda *emit: _for_each_encoding(*emit, write)  # type: ignore[call-arg]
+
+    return tile
+
+
+def integer_tile(n_rows: int, n_vectors: int) -> Any:
+    """An intrinsic `(encoding, addresses, fills, digits, first, last, upcoming, block)`.
+
+    It sets the int32 `block` (n_rows, n_vectors) to Xᵀ·digits over steps `first` to `last`, where a step is
+    one register of a row. X is not centred, and a missing call is the row's byte of `fills`. `digits` is int8,
+    shaped (steps, samples in a byte, n_vectors, ISA.width). The rows at `upcoming` are fetched meanwhile.
+    """
+    cells = list(product(range(n_rows), range(n_vectors)))
+    register = ir.VectorType(I8, ISA.width)
+
+    def write(writer: _Writer, encoding: Encoding, *arguments: ir.Value) -> None:
+        addresses, fills, digits, first, last, upcoming, block = arguments
+        builder, planes = writer.builder, encoding.value
+        rows, next_rows = writer.rows(addresses, n_rows), writer.rows(upcoming, n_rows)
+        missing = [broadcast(builder, fill, ISA.width) for fill in writer.items(fills, n_rows)]
+        is_missing = constant(ir.IntType(1), [lane % 4 == _MISSING_CODE for lane in range(ISA.width)])
+        copies = constant(I8, [ISA.unit * count for count in _COPIES] * (ISA.width // 4))
+        tables = [builder.select(is_missing, fill, copies) for fill in missing]
+        sums = {
+            cell: cgutils.alloca_once_value(builder, constant(I32, [0] * (ISA.width // 4))) for cell in cells
+        }
+
+        def decode(row: int, stored: ir.Value, plane: int) -> ir.Value:
+            if encoding is Encoding.CALLS:
+                return ISA.decode_plane(builder, tables[row], stored, plane)
+            return builder.select(
+                builder.icmp_unsigned("==", stored, filled(stored, DOSAGE_MISSING)), missing[row], stored
+            )
+
+        with cgutils.for_range(builder, last, start=first) as loop:
+            step = writer.pointer(digits, (loop.index, planes * n_vectors * ISA.width))
+            stored = [writer.load(writer.pointer(row, (loop.index, ISA.width)), register) for row in rows]
+            for row in next_rows:
+                writer.prefetch(writer.pointer(row, (loop.index, ISA.width)))
+            for start in range(0, planes, ISA.planes_at_once):
+                group = range(start, min(planes, start + ISA.planes_at_once))
+                for (row, column), cell in sums.items():
+                    pairs = [
+                        (
+                            decode(row, stored[row], plane),
+                            writer.load(
+                                writer.pointer(step, (plane * n_vectors + column, ISA.width)), register
+                            ),
+                        )
+                        for plane in group
+                    ]
+                    builder.store(ISA.multiply_add(builder, builder.load(cell), pairs), cell)
+        for index, cell in enumerate(sums.values()):
+            writer.store(writer.total(builder.load(cell), builder.add), writer.pointer(block, (index, 1)))
+
+    @intrinsic
+    def tile(_, encoding, addresses, fills, digits, first, last, upcoming, block):  # type: ignore[no-untyped-def]
+        signature = types.void(encoding, addresses, fills, digits, first, last, upcoming, block)
+        return signature, lambda *emit: _for_each_encoding(*emit, write)  # type: ignore[call-arg]
+
+    return tile

@@ -1,0 +1,121 @@
+"""The solver of one fit at one λ, over a working set.
+
+Each iteration runs coordinate descent on a quadratic model of the loss, and then touches the samples
+twice: Xd for the step and Xᵀr for the new gradient. The model starts as the LD within runs of neighbouring
+variants, which is what slows plain coordinate descent, and learns the rest from each step (BFGS).
+"""
+
+import numpy as np
+
+from gwsel.errors import ConvergenceError
+from gwsel.kernels import descent as kernels
+from gwsel.solvers.fixed import ROUNDING, Curvature, FixedEffects, Predictor
+from gwsel.solvers.neighbours import Neighbours
+from gwsel.solvers.problem import Estimate, Problem, Solution
+
+MAX_ITERATIONS = 5000
+_MEMORY = 16  # steps that a model learns from before it starts afresh
+_SUFFICIENT_DECREASE = 1e-2
+# float32 products serve while the tolerance on a gradient is above this share of the trait's spread.
+_FLOAT32_LIMIT = 3e-7
+
+
+class QuadraticModel:
+    """The Hessian over a working set: `roots` on either side of correlation blocks plus low-rank updates."""
+
+    def __init__(
+        self,
+        blocks: tuple[np.ndarray, np.ndarray],
+        roots: np.ndarray,
+        penalties: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        self.blocks, self.roots = blocks, roots
+        self.l1, self.l2 = penalties[0] / roots, penalties[1] / roots**2
+        self.low_rank, self.signs = np.empty((len(roots), 2 * _MEMORY)), np.tile([1.0, -1.0], _MEMORY)
+        self.steps, self.size = np.empty((_MEMORY, len(roots))), 0
+
+    def propose(self, gradient: np.ndarray, beta: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+        """The step to the model's minimum."""
+        model, start = (*self.blocks, self.low_rank, self.signs[: 2 * self.size]), beta * self.roots
+        point, self.bend = kernels.minimise_model(
+            model, gradient / self.roots, start, self.l1, self.l2, tolerance / self.roots
+        )
+        self.step = point - start
+        return np.where(point == 0, -beta, self.step / self.roots)
+
+    def learn(self, fall: np.ndarray) -> None:
+        """Take in how far the gradient fell for each unit of the proposed step."""
+        step, bend, fall = self.step, self.bend, fall / self.roots
+        # Only the part of a step that is conjugate to the earlier ones is news, and it leaves them true.
+        falls = self.low_rank[:, : 2 * self.size : 2]
+        shares = step @ falls
+        known, whole = falls @ shares, step @ fall
+        step, bend, fall = step - shares @ self.steps[: self.size], bend - known, fall - known
+        actual, expected = step @ fall, step @ bend
+        if min(actual, expected) > 1e-4 * abs(whole):
+            self.steps[self.size] = step / np.sqrt(actual)
+            self.low_rank[:, 2 * self.size] = fall / np.sqrt(actual)
+            self.low_rank[:, 2 * self.size + 1] = bend / np.sqrt(expected)
+            self.size += 1
+
+
+def descend(
+    problem: Problem, lam: float, start: Estimate, neighbours: Neighbours, tolerance: float
+) -> Solution:
+    """Minimise over the variants of `start` until no condition is off by more than `tolerance`·λ·s_j^k."""
+    training, variants, beta = problem.training, start.variants, start.beta
+    fixed, family = training.fixed, training.family
+    penalties, unit = problem.penalties(variants, lam), lam * problem.scales(variants)
+    deviations = training.deviations[variants].astype(np.float64)
+    # The smallest unit, for a variant of standard deviation 1: errors in the residual are measured by it.
+    finest = (unit / deviations).min(initial=lam)
+    precise = tolerance * finest < _FLOAT32_LIMIT * family.scale
+    columns = training.matrix.gather(variants, np.float64 if precise else np.float32)
+
+    predictor = fixed.at(columns.dot(beta) + start.gamma @ fixed.basis, start.gamma)
+    curvature = fixed.curvature(predictor.eta)
+    predictor = fixed.settle(predictor, tolerance * finest / 10, curvature)
+    gradient = columns.tdot(predictor.residual)
+    for iteration in range(MAX_ITERATIONS):
+        violation = kernels.worst_violation(gradient, beta, *penalties, unit)
+        if violation <= tolerance:
+            # A variant's gradient about its own mean is the raw one only if the intercept is exact.
+            predictor = fixed.settle(predictor, tolerance * finest / 1000, curvature)
+            return Solution(lam, variants, beta, gradient, predictor, violation, iteration)
+        if iteration % _MEMORY == 0:
+            roots = deviations
+            if not family.is_quadratic:
+                curvature = fixed.curvature(predictor.eta) if iteration else curvature
+                roots = np.sqrt(np.maximum(columns.tdot(curvature.weights, power=2), 1e-9 * deviations**2))
+            model = QuadraticModel(neighbours.blocks(variants), roots, penalties)
+        step = model.propose(gradient, beta, unit * max(0.3 * tolerance, 0.02 * violation))
+        length, predictor = _search_line(
+            fixed, curvature, predictor, columns.dot(step), (beta, step, *penalties)
+        )
+        predictor = fixed.settle(predictor, violation * finest / 30, curvature)
+        beta, before, gradient = beta + length * step, gradient, columns.tdot(predictor.residual)
+        model.learn((before - gradient) / length)
+    raise ConvergenceError(
+        f"the fit at λ = {lam:.6g} did not converge in {MAX_ITERATIONS} iterations "
+        f"(an optimality condition is off by {violation:.2g}·λ); use a grid that ends at a larger λ"
+    )
+
+
+def _search_line(
+    fixed: FixedEffects,
+    curvature: Curvature,
+    origin: Predictor,
+    change: np.ndarray,
+    move: tuple[np.ndarray, ...],
+) -> tuple[float, Predictor]:
+    """How much of a step to take. The whole step comes first, since only it lands on exact zeros."""
+    beta, step, l1, l2 = move
+    change, shift = fixed.compensate(change, curvature)
+    promised = min(0.0, kernels.penalty_change(beta, step, l1, l2) - origin.residual @ change)
+    length = 1.0
+    while True:
+        trial = fixed.at(origin.eta + length * change, origin.gamma + length * shift)
+        rise = trial.loss - origin.loss + kernels.penalty_change(beta, length * step, l1, l2)
+        if rise <= _SUFFICIENT_DECREASE * length * promised + ROUNDING * origin.loss or length < 1e-12:
+            return length, trial
+        length *= max(0.1, -length * promised / (2 * (rise - length * promised)))

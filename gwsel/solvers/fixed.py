@@ -1,0 +1,91 @@
+"""The unpenalised part of a model: intercept and covariates, kept at their optimum while the variants move."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsel.errors import ConvergenceError
+from gwsel.solvers.families import Family
+
+_MAX_NEWTON_STEPS = 200
+_RANK_TOLERANCE = 1e-14
+# A rise of the loss by this share of it may be rounding.
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The linear predictor `eta` (n,) of all samples, with `gamma` on the basis, and the family's values there."""
+
+    eta: np.ndarray
+    gamma: np.ndarray
+    loss: float
+    residual: np.ndarray
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The family's curvature (n,) at some point, and the inverse Hessian of `gamma` that it gives."""
+
+    weights: np.ndarray
+    inverse: np.ndarray
+
+
+class FixedEffects:
+    """`basis` (rank, n) spans the intercept and covariates and is orthonormal over the fit's samples.
+
+    A covariate that is constant or redundant among those samples drops out of it.
+    """
+
+    def __init__(self, covariates: np.ndarray, family: Family) -> None:
+        self.family, weights = family, family.weights
+        self._centres = weights @ covariates
+        centred = covariates - self._centres
+        spread = np.sqrt(weights @ centred**2)
+        spread[spread <= 1e-12 * np.abs(self._centres)] = np.inf
+        centred /= spread
+        values, vectors = np.linalg.eigh(centred.T * weights @ centred)
+        kept = values > _RANK_TOLERANCE * values.max(initial=0) * len(values)
+        rotation = vectors[:, kept] / np.sqrt(values[kept])
+        self._to_covariates = rotation / spread[:, None]
+        self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), (centred @ rotation).T])
+        self._constant = self._measure(weights) if family.is_quadratic else None
+
+    def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
+        """The intercept, and the covariates' effects in their own units."""
+        effects = self._to_covariates @ gamma[int(self.family.has_intercept) :]
+        return (gamma[0] - self._centres @ effects if self.family.has_intercept else 0.0), effects
+
+    def _measure(self, weights: np.ndarray) -> Curvature:
+        return Curvature(weights, np.linalg.pinv(self.basis * weights @ self.basis.T, hermitian=True))
+
+    def curvature(self, eta: np.ndarray) -> Curvature:
+        return self._constant or self._measure(self.family.curvature(eta))
+
+    def at(self, eta: np.ndarray, gamma: np.ndarray) -> Predictor:
+        return Predictor(eta, gamma, *self.family.evaluate(eta))
+
+    def compensate(self, change: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
+        """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way."""
+        shift = -curvature.inverse @ (self.basis @ (curvature.weights * change))
+        return change + shift @ self.basis, shift
+
+    def settle(self, predictor: Predictor, tolerance: float, curvature: Curvature | None = None) -> Predictor:
+        """Newton steps on `gamma` until the norm of its gradient is within `tolerance`."""
+        previous = np.inf
+        for _ in range(_MAX_NEWTON_STEPS):
+            gradient = self.basis @ predictor.residual
+            size = np.sqrt(gradient @ gradient)
+            # Below this, the gradient is the rounding of `eta`.
+            if size <= tolerance or size <= ROUNDING * np.abs(predictor.gamma).max():
+                return predictor
+            if curvature is None or size > previous / 10:
+                curvature = self.curvature(predictor.eta)
+            previous, step = size, curvature.inverse @ gradient
+            while True:
+                trial = self.at(predictor.eta + step @ self.basis, predictor.gamma + step)
+                if not trial.loss > predictor.loss * (1 + ROUNDING) or self.family.is_quadratic:
+                    break
+                step = step / 2
+            predictor = trial
+        raise ConvergenceError("the covariates' effects did not converge")

@@ -1,0 +1,211 @@
+"""The path loop: screen, solve and check many fits together, so that they share each pass over the genome."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gwsel.solvers.descent import descend
+from gwsel.solvers.gradients import Gradients, Known
+from gwsel.solvers.neighbours import Neighbours
+from gwsel.solvers.problem import NULL_TOLERANCE, Estimate, Problem, Solution
+from gwsel.timing import Stopwatch
+
+# How far an optimality condition may be off, in units of λ·s_j^k: a fifth of what the manual promises.
+PATH_TOLERANCE = 2e-3
+FINAL_TOLERANCE = 2e-4
+_LEAST_ADDITION = 200
+# A pass also tightens later bounds, so it is worth this share of its cost in single products saved.
+_PASS_WORTH = 0.4
+_MAX_PASSES = 3
+_MARGIN = 1.0
+_NONE = np.zeros(0, np.int64)
+
+
+class Path:
+    """One problem's progress along λ. It starts from the model of covariates and unpenalised variants."""
+
+    def __init__(self, problem: Problem, neighbours: Neighbours) -> None:
+        self.problem, self.neighbours = problem, neighbours
+        self.known = Known.nothing(problem.training)
+        self.free = np.flatnonzero(problem.thresholds == 0)
+        neighbours.add(self.free)
+        training = problem.training
+        start = Estimate(self.free, np.zeros(len(self.free)), training.null.gamma)
+        # With no penalty in play, λ only sets the unit of the tolerance.
+        unscaled, unit = replace(problem, scale_power=1.0), training.family.scale
+        self.null = replace(descend(unscaled, unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf)
+        self.recent = [self.null]
+
+    def largest_lambda(self) -> float:
+        """The smallest λ that selects no penalised variant; 0 if there is none to select."""
+        gradient = self.problem.training.matrix.tdot(self.null.predictor.residual[None])[0]
+        penalised = self.problem.thresholds > 0
+        return float((np.abs(gradient[penalised]) / self.problem.thresholds[penalised]).max(initial=0))
+
+    def guess(self, lam: float, checked_at: float) -> Estimate:
+        """A warm start and its working set: the path's last stretch continued, and the strong rule on it."""
+        last, before = self.recent[-1], self.recent[0]
+        estimate, residual = last.estimate(), last.predictor.residual
+        if before.lam > last.lam > lam and np.isfinite(before.lam):
+            reach = min((last.lam - lam) / (before.lam - last.lam), 1.0)
+            _, now, then = np.intersect1d(estimate.variants, before.variants, True, return_indices=True)
+            beta = estimate.beta * (1 + reach)
+            beta[now] -= reach * before.beta[then]
+            beta[beta * estimate.beta < 0] = 0
+            estimate = Estimate(
+                estimate.variants, beta, (1 + reach) * estimate.gamma - reach * before.predictor.gamma
+            )
+            residual = (1 + reach) * residual - reach * before.predictor.residual
+        gradients, held = Gradients(self.problem, self.known, residual), _merge(estimate.variants, self.free)
+        margin = _MARGIN * (checked_at - lam) if np.isfinite(checked_at) else 0.0
+        strong = gradients.likely(max(lam - max(margin, 0.0), lam / 2), held)
+        return estimate.over(_merge(held, self.strongest(strong, gradients.estimates(strong), len(held))))
+
+    def strongest(self, variants: np.ndarray, gradient: np.ndarray, n_held: int) -> np.ndarray:
+        """A working set grows by a bounded factor at a time, since most of a flood are proxies of a few."""
+        most = max(_LEAST_ADDITION, 2 * n_held)
+        if len(variants) <= most:
+            return variants
+        return variants[
+            np.argsort(-np.abs(gradient) / self.problem.thresholds[variants], kind="stable")[:most]
+        ]
+
+
+def _merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
+    merged = np.sort(np.concatenate([variants, more]), kind="stable")
+    return merged[np.diff(merged, prepend=-1) > 0]
+
+
+class _Point:
+    """A path at one λ, on its way to being proved optimal over all variants."""
+
+    solution: Solution
+    gradients: Gradients
+    suspects: np.ndarray
+
+    def __init__(self, path: Path, lam: float, start: Estimate, tolerance: float) -> None:
+        self.path, self.lam, self.tolerance = path, lam, tolerance * path.problem.strictness
+        self.start: Estimate | None = start
+        self.known = path.known
+
+    def solve(self) -> None:
+        assert self.start is not None
+        self.solution = descend(self.path.problem, self.lam, self.start, self.path.neighbours, self.tolerance)
+        self._screen(Gradients(self.path.problem, self.known, self.solution.predictor.residual))
+
+    def refine(self, rounded: np.ndarray, products: np.ndarray) -> None:
+        self._screen(self.gradients.refined(rounded, products, moved=self.known is self.path.known))
+
+    def _screen(self, gradients: Gradients) -> None:
+        self.gradients, self.known = gradients, gradients.known
+        self.suspects = gradients.suspects(self.lam, self.solution.variants)
+
+    def check(self) -> None:
+        """Compute the suspects' gradients. If one must enter, `start` is where to solve again; else None."""
+        problem, solution = self.path.problem, self.solution
+        gradient = problem.training.matrix.gather(self.suspects).tdot(solution.predictor.residual)
+        off = (np.abs(gradient) / self.lam - problem.thresholds[self.suspects]) / problem.scales(
+            self.suspects
+        )
+        worst = off.max(initial=0)
+        if worst <= self.tolerance:
+            self.start, self.solution = None, replace(solution, violation=max(worst, solution.violation))
+        else:
+            near = off > -3 * PATH_TOLERANCE * problem.strictness
+            entering = self.path.strongest(
+                self.suspects[near], gradient[near], np.count_nonzero(solution.beta)
+            )
+            self.start = solution.estimate().over(_merge(solution.variants, entering))
+
+
+@dataclass
+class Tracer:
+    """Moves paths along. `work` counts what that took, and `stopwatch` times it."""
+
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    work: Counter[str] = field(default_factory=Counter)
+
+    def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
+        """Solve each path at its next `lambdas`, which are all checked in the same passes."""
+        self._seed([path for path in paths if not path.known.vectors.any()])
+        checked_at = [path.recent[-1].lam for path in paths]
+        points: list[list[_Point]] = [[] for _ in paths]
+
+        def begin(index: int) -> _Point:
+            path, lam = paths[index], lambdas[index][len(points[index])]
+            points[index].append(_Point(path, lam, path.guess(lam, checked_at[index]), PATH_TOLERANCE))
+            return points[index][-1]
+
+        resources = paths[0].problem.training.matrix.resources
+        while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
+            with self.stopwatch("screening"):
+                batch = resources.map(begin, due)
+            self._solve(batch)
+            for point in batch:
+                point.path.recent = [point.path.recent[-1], point.solution]
+        self._prove([point for series in points for point in series])
+        for path, series in zip(paths, points, strict=True):
+            path.known = series[-1].known
+            path.recent = [path.recent[0], *(point.solution for point in series)][-2:]
+        return [[point.solution for point in series] for series in points]
+
+    def polish(
+        self, paths: Sequence[Path], lambdas: Sequence[float], starts: Sequence[Estimate]
+    ) -> list[Solution]:
+        """Bring earlier solutions within the tolerance of a delivered model."""
+        points = [
+            _Point(path, lam, start.over(_merge(start.variants, path.free)), FINAL_TOLERANCE)
+            for path, lam, start in zip(paths, lambdas, starts, strict=True)
+        ]
+        self._solve(points)
+        self._prove(points)
+        return [point.solution for point in points]
+
+    def _seed(self, paths: Sequence[Path]) -> None:
+        """The marginal screen: a first pass on the residuals of the null models."""
+        residuals = [Gradients(path.problem, path.known, path.null.predictor.residual) for path in paths]
+        for path, gradients, sketch in zip(paths, residuals, self._sketch(residuals), strict=True):
+            path.known = gradients.refined(*sketch, moved=False).known
+
+    def _solve(self, points: Sequence[_Point]) -> None:
+        with self.stopwatch("local LD"):
+            for neighbours in dict.fromkeys(point.path.neighbours for point in points):
+                starts = [point.start for point in points if point.path.neighbours is neighbours]
+                neighbours.add(np.concatenate([_NONE, *(start.variants for start in starts if start)]))
+        with self.stopwatch("working sets"):
+            points[0].path.problem.training.matrix.resources.map(_Point.solve, points)
+        self.work.update(solves=len(points), iterations=sum(point.solution.iterations for point in points))
+
+    def _prove(self, points: Sequence[_Point]) -> None:
+        matrix = points[0].path.problem.training.matrix
+        while True:
+            for _ in range(_MAX_PASSES):
+                if sum(len(point.suspects) for point in points) <= _PASS_WORTH * matrix.sketch_cost(
+                    len(points)
+                ):
+                    break
+                sketches = self._sketch([point.gradients for point in points])
+                with self.stopwatch("screening"):
+                    matrix.resources.map(
+                        lambda task: task[0].refine(*task[1]), zip(points, sketches, strict=True)
+                    )
+            with self.stopwatch("checks"):
+                self.work["suspects"] += sum(len(point.suspects) for point in points)
+                matrix.resources.map(_Point.check, points)
+            points = [point for point in points if point.start]
+            if not points:
+                return
+            self._solve(points)
+
+    def _sketch(self, gradients: Sequence[Gradients]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """One pass on the remainders: for each, its rounded vector and products."""
+        if not gradients:
+            return []
+        self.work["passes"] += 1
+        with self.stopwatch("passes"):
+            sketch = gradients[0].problem.training.matrix.sketch(
+                np.array([each.remainder for each in gradients])
+            )
+        return list(zip(sketch.vectors, sketch.products, strict=True))

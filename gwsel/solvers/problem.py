@@ -1,0 +1,130 @@
+"""What one fit minimises, and a point on its path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.genotypes.matrix import Matrix
+from gwsel.solvers.families import FAMILIES, Family
+from gwsel.solvers.fixed import FixedEffects, Predictor
+
+# How closely the covariates of a model without variants are fitted, in units of the trait.
+NULL_TOLERANCE = 1e-11
+_WEIGHTS_IN_A_PASS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A cohort as one fit sees it. Over that fit's weighted samples, each variant has the standard deviation
+    `deviations` (0 if it is constant there), and the root mean square `norms` about the cohort's mean.
+    """
+
+    matrix: Matrix
+    family: Family
+    fixed: FixedEffects
+    deviations: np.ndarray
+    norms: np.ndarray
+
+    @cached_property
+    def null(self) -> Predictor:
+        """The model of covariates alone."""
+        start = self.fixed.at(np.zeros(self.matrix.n_samples), np.zeros(len(self.fixed.basis)))
+        return self.fixed.settle(start, NULL_TOLERANCE * self.family.scale)
+
+    @cached_property
+    def inverse_weights(self) -> np.ndarray:
+        weights = self.family.weights
+        return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
+
+
+def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
+    """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""
+    matrix, covariates, trainings = cohort.matrix, cohort.covariates.to_numpy(np.float64), []
+    for start in range(0, len(included), _WEIGHTS_IN_A_PASS):
+        batch = np.array(included[start : start + _WEIGHTS_IN_A_PASS]) * cohort.weights
+        batch /= batch.sum(axis=1, keepdims=True)
+        for weights, means, squares in zip(
+            batch, matrix.tdot(batch), matrix.tdot(batch, power=2), strict=True
+        ):
+            variances = squares - means**2
+            # Where the subtraction cancels, only the values themselves tell a constant from a near-constant.
+            doubtful = np.flatnonzero(variances < 1e-2 * squares)
+            for variants in np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 20)):
+                values = matrix.decode(variants)
+                values = values - values[:, [weights.argmax()]]
+                variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
+            family = FAMILIES[cohort.trait.family](cohort.trait, weights)
+            deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
+            trainings.append(Training(matrix, family, FixedEffects(covariates, family), deviations, norms))
+    return trainings
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The penalised loss of one fit. `factors` (p,) are the penalty factors; an infinite one bars its variant."""
+
+    training: Training
+    l1_ratio: float
+    scale_power: float
+    factors: np.ndarray
+
+    def scales(self, variants: np.ndarray | slice) -> np.ndarray:
+        return self.training.deviations[variants].astype(np.float64) ** self.scale_power
+
+    def penalties(self, variants: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of |β| and of β² / 2."""
+        scales = self.scales(variants)
+        strength = lam * self.factors[variants] * scales
+        return self.l1_ratio * strength, (1 - self.l1_ratio) / self.training.family.scale * strength * scales
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """(p,): a variant stays out while its |gradient| is within λ times this."""
+        varies = np.flatnonzero(self.training.deviations > 0)
+        thresholds = np.full(len(self.factors), np.inf, np.float32)
+        thresholds[varies] = self.l1_ratio * self.factors[varies] * self.scales(varies)
+        return thresholds
+
+    @cached_property
+    def strictness(self) -> float:
+        """Tolerances shrink with a weak lasso penalty, so that they stay small beside the thresholds."""
+        factors = self.factors[(self.factors > 0) & np.isfinite(self.factors)]
+        return min(1.0, self.l1_ratio * (np.median(factors) if len(factors) else 1.0))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimum at `lam` over a working set: increasing `variants`, with their `beta` and gradient Xᵀ(residual).
+
+    `violation` is the most that an optimality condition is off, in units of λ·s_j^k.
+    """
+
+    lam: float
+    variants: np.ndarray
+    beta: np.ndarray
+    gradient: np.ndarray
+    predictor: Predictor
+    violation: float
+    iterations: int = 0
+
+    def estimate(self) -> "Estimate":
+        active = self.beta != 0
+        return Estimate(self.variants[active], self.beta[active], self.predictor.gamma)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model in short: increasing `variants`, their `beta`, and `gamma` on the basis of the fixed effects."""
+
+    variants: np.ndarray
+    beta: np.ndarray
+    gamma: np.ndarray
+
+    def over(self, variants: np.ndarray) -> "Estimate":
+        """The same model over more variants, which include its own."""
+        beta = np.zeros(len(variants))
+        beta[np.searchsorted(variants, self.variants)] = self.beta
+        return Estimate(variants, beta, self.gamma)
