@@ -1,0 +1,257 @@
+"""From files and options to a `Cohort`, in two steps: cheap checks, then one read for all traits."""
+
+import dataclasses
+import logging
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
+from gwsel.cohort.qc import CONSTANT, Ploidy, Selection, VariantControl, exceeds, uncalled_share
+from gwsel.errors import InputError
+from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.rows import Rows
+from gwsel.io.chromosomes import has_human_codes, on_chromosomes
+from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, open_genotypes
+from gwsel.io.sample_tables import read_sample_list
+from gwsel.io.variant_tables import read_variant_list
+from gwsel.options.base import flag
+from gwsel.options.genotypes import GenotypeOptions, SubsetOptions, as_list
+from gwsel.options.trait import TraitOptions
+from gwsel.resources import Resources
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A cohort, and the positions of its samples and variants in the study's source."""
+
+    cohort: Cohort
+    samples: np.ndarray
+    variants: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """The listed variants over `samples`, which are increasing positions in the source."""
+
+    rows: Rows
+    samples: np.ndarray
+    ploidy: Ploidy
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Genotypes that are open, and traits that are read. `listed` is what --keep and --remove leave."""
+
+    source: GenotypeSource
+    phenotypes: list[Phenotypes]
+    listed: Selection
+    subsets: SubsetOptions
+    resources: Resources
+    inputs: dict[str, object]
+
+    @property
+    def traits(self) -> list[str]:
+        return [phenotypes.name for phenotypes in self.phenotypes]
+
+    def candidates(self, trait: int) -> Selection:
+        """The listed samples that have the trait and its covariates. Only --mind drops more."""
+        missing = self.phenotypes[trait].missing
+        return self.listed.without({reason: mask[self.listed.kept] for reason, mask in missing.items()})
+
+    @cached_property
+    def variants(self) -> Selection:
+        """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
+        table, subsets, failures = self.source.variants, self.subsets, {}
+        if subsets.extract is not None:
+            failures["not listed in --extract"] = ~_listed(subsets.extract, read_variant_list, table)
+        if subsets.exclude is not None:
+            failures["listed in --exclude"] = _listed(subsets.exclude, read_variant_list, table)
+        if subsets.chr is not None:
+            wanted = [subsets.chr] if isinstance(subsets.chr, str | int | np.integer) else subsets.chr
+            failures["on another chromosome (--chr)"] = ~on_chromosomes(table.CHROM, wanted, self._human)
+        return Selection.of_all("variants", len(table)).without(failures)
+
+    def cohort(self, trait: int = 0) -> Cohort:
+        return self.analyse(trait).cohort
+
+    def analyse(self, trait: int = 0) -> Analysis:
+        """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
+        phenotypes, samples = self.phenotypes[trait], self.candidates(trait)
+        selected = phenotypes.select(samples.kept)
+        if isinstance(self.source, ArraySource) and not self.source.holds_calls:
+            matrix, variants = self._predictors(self.source.values, samples.kept)
+        else:
+            if self.subsets.mind is not None:
+                fails = exceeds(self._uncalled[self._rows_of(samples.kept)], self.subsets.mind)
+                samples = samples.without({f"missing call rate above {self.subsets.mind:g} (--mind)": fails})
+                selected = phenotypes.select(samples.kept) if fails.any() else selected
+            matrix, variants = self._genotypes(self._rows_of(samples.kept))
+        samples.report()
+        variants.report()
+        log.info("Analysing %s samples and %s variants", f"{len(samples.kept):,}", f"{len(variants.kept):,}")
+        values, covariates, weights = selected
+        cohort = Cohort(
+            phenotypes.samples[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
+            self.source.variants.take(variants.kept).reset_index(drop=True).assign(FREQ=matrix.means / 2),
+            matrix,
+            values,
+            covariates,
+            weights,
+            exclusions={"samples": samples.excluded, "variants": variants.excluded},
+            inputs=self.inputs,
+        )
+        return Analysis(cohort, samples.kept, variants.kept)
+
+    @cached_property
+    def _human(self) -> bool:
+        return has_human_codes(self.source.variants.CHROM)
+
+    @cached_property
+    def _stored(self) -> _Stored:
+        needed = np.zeros(len(self.source.samples), bool)
+        for trait in range(len(self.phenotypes)):
+            # A faulty trait fails when its own turn comes.
+            with suppress(InputError):
+                needed[self.candidates(trait).kept] = True
+        # Passes take as long over idle samples as over the others, so a small subset repays its copy.
+        repack = needed.mean() < 0.5
+        samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
+        rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
+        chromosomes = self.source.variants.CHROM.take(self.variants.kept)
+        sex = self.source.samples.SEX.to_numpy()
+        return _Stored(rows, samples, Ploidy.of(chromosomes, self._human, sex, samples))
+
+    def _rows_of(self, samples: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._stored.samples, samples)
+
+    @cached_property
+    def _uncalled(self) -> np.ndarray:
+        return uncalled_share(self._stored.rows, self._stored.ploidy, self.resources)
+
+    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Selection]:
+        """`samples` are positions in the stored rows."""
+        from gwsel.genotypes.encoded import EncodedMatrix
+
+        stored = self._stored
+        tally, failures = VariantControl(stored.rows, samples, stored.ploidy, self.resources).run(
+            self.subsets
+        )
+        variants = self.variants.without(failures)
+        kept = np.searchsorted(self.variants.kept, variants.kept)
+        means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]
+        return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing, self.resources), variants
+
+    def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Selection]:
+        """An array that holds more than 0, 1 and 2 has no alleles to count."""
+        from gwsel.genotypes.dense import DenseMatrix
+
+        for name in ("mind", "geno", "hwe", "maf"):
+            if getattr(self.subsets, name) is not None:
+                raise InputError(
+                    f"{flag(name)} needs genotypes, but the array holds more than 0, 1, 2 and NaN"
+                )
+        values = _subset(values, samples, self.variants.kept)
+        lowest, highest = _column_ranges(values)
+        for column in self.variants.kept[np.isinf(lowest) | np.isinf(highest)][:1]:
+            raise InputError(f"column {self.source.variants.ID[column]} of the array holds an infinite value")
+        varies = lowest < highest
+        variants = self.variants.without({CONSTANT: ~varies})
+        values = _subset(values, np.arange(len(samples)), np.flatnonzero(varies))
+        return DenseMatrix.of(values, self.resources), variants
+
+
+def open_study(
+    genotypes: Any,
+    formats: GenotypeOptions,
+    traits: TraitOptions,
+    subsets: SubsetOptions,
+    resources: Resources,
+) -> Study:
+    """Read and check all but the genotypes themselves. `genotypes` is as for `open_genotypes`."""
+    source = open_genotypes(genotypes, formats, resources)
+    samples, failures = source.samples, {}
+    phenotypes = read_phenotypes(samples, traits)
+    if subsets.keep is not None:
+        failures["not listed in --keep"] = ~_listed(subsets.keep, read_sample_list, samples)
+    if subsets.remove is not None:
+        failures["listed in --remove"] = _listed(subsets.remove, read_sample_list, samples)
+    listed = Selection.of_all("samples", len(samples))
+    if isinstance(source, JoinedSource) and source.n_left_out:
+        listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
+    given = {"genotypes": genotypes} | vars(formats) | vars(traits) | vars(subsets)
+    inputs = {name: _describe(value) for name, value in given.items() if value is not None}
+    return Study(source, phenotypes, listed.without(failures), subsets, resources, inputs)
+
+
+def load_cohort(
+    genotypes: Any,
+    formats: GenotypeOptions,
+    traits: TraitOptions,
+    subsets: SubsetOptions,
+    resources: Resources,
+) -> Cohort:
+    """`open_study` and `Study.cohort` at once, for a single trait."""
+    study = open_study(genotypes, formats, traits, subsets, resources)
+    if len(study.traits) > 1:
+        raise InputError(f"this takes one trait, but --pheno-name gives {len(study.traits)}")
+    return study.cohort()
+
+
+def _listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
+    """The mask of what is in any of several files, or in one list of another kind, such as IDs."""
+    items = as_list(lists)
+    if (
+        isinstance(lists, list | tuple)
+        and all(isinstance(item, str | os.PathLike) for item in items)
+        and _are_files(items, table)
+    ):
+        return np.logical_or.reduce([read(item, table) for item in items])
+    return read(lists, table)
+
+
+def _are_files(items: list[Any], table: pd.DataFrame) -> bool:
+    """Strings that name no sample or variant are taken for files, whose absence is then reported."""
+    if any(isinstance(item, os.PathLike) for item in items) or all(map(os.path.isfile, items)):
+        return bool(items)
+    return not table["IID" if "IID" in table else "ID"].isin(items).any()
+
+
+def _subset(values: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
+    """Index a NumPy or Dask array by increasing positions, without a copy where they are all."""
+    values = values if len(columns) == values.shape[1] else values[:, columns]
+    return values if len(rows) == values.shape[0] else values[rows]
+
+
+def _column_ranges(values: Any) -> np.ndarray:
+    """(2, p): the least and the greatest of each column, or NaN where all are missing."""
+
+    def ranges(block: np.ndarray) -> np.ndarray:
+        return np.array([np.fmin.reduce(block), np.fmax.reduce(block)], float)
+
+    if isinstance(values, np.ndarray):
+        return ranges(values)
+    blocks = values.map_blocks(ranges, chunks=((2,) * values.numblocks[0], values.chunks[1]), dtype=float)
+    return ranges(blocks.compute())
+
+
+def _describe(value: Any) -> object:
+    """An input for JSON: paths, numbers and short lists as they are, and data by its type and size."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple | range) and len(value) <= 100:
+        return [_describe(item) for item in value]
+    shape = getattr(value, "shape", (len(value),) if hasattr(value, "__len__") else ())
+    return f"{type(value).__name__} of shape {tuple(shape)}"

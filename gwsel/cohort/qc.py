@@ -1,0 +1,169 @@
+"""Quality control with PLINK 2's meaning and order, as under `--nonfounders`."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
+from gwsel.genotypes.rows import Rows
+from gwsel.io.chromosomes import normalise_chromosomes
+from gwsel.kernels.encoding import Encoding
+from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
+from gwsel.options.genotypes import SubsetOptions
+from gwsel.resources import Resources
+
+log = logging.getLogger(__name__)
+
+# A rate that equals its threshold passes, whichever way the two were rounded.
+ROUNDING = 2.0**-44
+MALE = 1
+CONSTANT = "does not vary"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Positions of the samples or variants still in, and how many were left out for each reason."""
+
+    noun: str
+    kept: np.ndarray
+    excluded: dict[str, int]
+
+    @classmethod
+    def of_all(cls, noun: str, size: int) -> "Selection":
+        return cls(noun, np.arange(size), {})
+
+    def without(self, failures: dict[str, np.ndarray]) -> "Selection":
+        """Drop by masks over `kept`. Whatever fails several is counted under the first."""
+        passing, excluded = np.ones(len(self.kept), bool), dict(self.excluded)
+        for reason, fails in failures.items():
+            if count := int((passing & fails).sum()):
+                excluded[reason] = count
+            passing &= ~fails
+        if not passing.any():
+            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
+            raise InputError(f"no {self.noun} are left ({reasons})")
+        return Selection(self.noun, self.kept[passing], excluded)
+
+    def report(self) -> None:
+        for reason, count in self.excluded.items():
+            log.info("Excluded %s of the %s: %s", f"{count:,}", self.noun, reason)
+
+
+@dataclass(frozen=True)
+class Ploidy:
+    """Masks of the variants on X, Y and MT, and of the samples that are male, or counted on Y."""
+
+    x: np.ndarray
+    y: np.ndarray
+    mt: np.ndarray
+    males: np.ndarray
+    carriers: np.ndarray
+
+    @classmethod
+    def of(cls, chromosomes: pd.Series, human: bool, sex: np.ndarray, samples: np.ndarray) -> "Ploidy":
+        """`sex` covers the whole file, and the masks its `samples`."""
+        codes, distinct = pd.factorize(chromosomes)
+        names = normalise_chromosomes(distinct, human)
+        x, y, mt = ((names == name)[codes] for name in ("X", "Y", "MT"))
+        # Where no sex is known, as in a VCF, counting only males would drop the whole of Y.
+        males = sex[samples] == MALE
+        return cls(x, y, mt, males, males | (not sex.any()))
+
+
+def uncalled_share(rows: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
+    """(n,): each sample's share of variants without a hard call. Y counts only for its carriers."""
+    uncalled = count_uncalled(rows.take(~ploidy.y), resources)
+    if ploidy.y.any():
+        uncalled += ploidy.carriers * count_uncalled(rows.take(ploidy.y), resources)
+    return uncalled / np.maximum(len(rows) - ploidy.y.sum() * ~ploidy.carriers, 1)
+
+
+def exceeds(rates: np.ndarray, threshold: float) -> np.ndarray:
+    return rates > threshold * (1 + ROUNDING)
+
+
+def _falls_short(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    return values < threshold * (1 - ROUNDING)
+
+
+@dataclass(frozen=True)
+class VariantControl:
+    """The checks of each variant over `samples`, which are positions in `rows`."""
+
+    rows: Rows
+    samples: np.ndarray
+    ploidy: Ploidy
+    resources: Resources
+
+    def run(self, options: SubsetOptions) -> tuple[Tally, dict[str, np.ndarray]]:
+        """The tally over all the samples, and by reason, in order, the variants that fail."""
+        calls = None
+        if self.rows.encoding is Encoding.CALLS or options.geno is not None or options.hwe:
+            calls = count_calls(self.rows, self.samples, self.resources)
+        if calls is not None and self.rows.encoding is Encoding.CALLS:
+            whole = Tally.of_calls(calls)
+        else:
+            whole = tally(self.rows, self.samples, self.resources)
+
+        failures = {}
+        if calls is not None and options.geno is not None:
+            reason = f"missing call rate above {options.geno:g} (--geno)"
+            failures[reason] = exceeds(self._uncalled_share(calls), options.geno)
+        if calls is not None and options.hwe:
+            reason = f"Hardy-Weinberg p-value below {options.hwe:g} (--hwe)"
+            failures[reason] = _falls_short(self._hardy_weinberg(calls, options.hwe), options.hwe)
+        effect, total = self._allele_counts(whole)
+        # The minor allele's count is a difference of rounded sums, but a multiple of 1/254.
+        minor = np.minimum(effect, total - effect).round(6)
+        if options.maf:
+            reason = f"minor allele frequency below {options.maf:g} (--maf)"
+            failures[reason] = _falls_short(minor, options.maf * total)
+        failures[f"minor allele count below {options.mac:g} (--mac)"] = minor < options.mac
+        failures[CONSTANT] = ~whole.varies
+        return whole, failures
+
+    def _among(self, mask: np.ndarray) -> np.ndarray:
+        return self.samples[mask[self.samples]]
+
+    def _uncalled_share(self, calls: np.ndarray) -> np.ndarray:
+        share = (len(self.samples) - calls.sum(axis=1)) / len(self.samples)
+        if (y := self.ploidy.y).any():
+            carriers = self._among(self.ploidy.carriers)
+            called = count_calls(self.rows.take(y), carriers, self.resources).sum(axis=1)
+            share[y] = (len(carriers) - called) / max(len(carriers), 1)
+        return share
+
+    def _allele_counts(self, whole: Tally) -> tuple[np.ndarray, np.ndarray]:
+        """The effect alleles and all alleles observed. A haploid is stored doubled, but counts once."""
+        ploidy = self.ploidy
+        counts = np.array([whole.copies, 2.0 * whole.present])
+
+        def haploid(variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
+            part = tally(self.rows.take(variants), self._among(samples), self.resources)
+            return np.array([part.copies / 2, part.present])
+
+        if ploidy.x.any():
+            counts[:, ploidy.x] -= haploid(ploidy.x, ploidy.males)
+        if ploidy.y.any():
+            counts[:, ploidy.y] = haploid(ploidy.y, ploidy.carriers)
+        counts[:, ploidy.mt] /= 2
+        return counts[0], counts[1]
+
+    def _hardy_weinberg(self, calls: np.ndarray, threshold: float) -> np.ndarray:
+        """P-values, exact below `threshold`. Y and MT are not tested."""
+        ploidy = self.ploidy
+        tables = np.pad(calls, ((0, 0), (0, 2)))
+        if ploidy.x.any():
+            males = count_calls(self.rows.take(ploidy.x), self._among(ploidy.males), self.resources)
+            tables[ploidy.x, :3] -= males
+            tables[ploidy.x, 3:] = males[:, ::2]
+        tables[ploidy.y | ploidy.mt] = 0
+        factorials, p_values = log_factorials(2 * len(self.samples) + 1), np.empty(len(tables))
+        self.resources.map(
+            lambda span: hardy_weinberg(tables[span], factorials, threshold, p_values[span]),
+            self.rows.chunks(self.resources.threads),
+        )
+        return p_values

@@ -1,0 +1,48 @@
+"""Genotype files and arrays, one module a format."""
+
+from pathlib import Path
+from typing import Any
+
+from gwsel.errors import InputError
+from gwsel.io.formats.arrays import ArraySource
+from gwsel.io.formats.bgen import BgenSource
+from gwsel.io.formats.joined import JoinedSource
+from gwsel.io.formats.locate import SUFFIXES, expand, locate
+from gwsel.io.formats.pgen import PgenSource
+from gwsel.io.formats.plink1 import Plink1Source
+from gwsel.io.formats.source import GenotypeSource
+from gwsel.io.formats.vcf import VcfSource
+from gwsel.options.genotypes import GenotypeOptions
+from gwsel.resources import Resources
+
+__all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "open_genotypes"]
+
+
+def open_genotypes(
+    genotypes: Any = None, options: GenotypeOptions | None = None, resources: Resources | None = None
+) -> GenotypeSource:
+    """Open an array or DataFrame (samples × variants), paths or prefixes, or else the files of `options`.
+
+    No genotypes are read. With `resources`, several VCFs will be decoded at once.
+    """
+    options = options or GenotypeOptions()
+    if hasattr(genotypes, "ndim"):
+        if any(getattr(options, name) for name in SUFFIXES):
+            raise InputError("give the genotypes as an array or as files, not both")
+        return ArraySource(genotypes)
+    files = locate(genotypes, options)
+    samples: list[Path | None] = [*expand(options.sample)]
+    if samples and (len(samples) not in (1, len(files)) or any(name != "bgen" for name, _ in files)):
+        raise InputError("--sample goes with --bgen: give one .sample for all the files, or one for each")
+    if len(samples) < len(files):
+        samples = (samples or [None]) * len(files)
+    parts = [_open(name, path, sample, options) for (name, path), sample in zip(files, samples, strict=True)]
+    return parts[0] if len(parts) == 1 else JoinedSource(parts, resources or Resources(threads=1, memory=0))
+
+
+def _open(name: str, path: Path, sample: Path | None, options: GenotypeOptions) -> GenotypeSource:
+    if name == "bfile":
+        return Plink1Source(path)
+    if name == "pfile":
+        return PgenSource(path)
+    return VcfSource(path, options.vcf_field) if name == "vcf" else BgenSource(path, sample)

@@ -1,0 +1,73 @@
+"""Samples × variants as a NumPy array, a Dask array or a DataFrame."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.genotypes.encode import batch_size, batches, decode_rows
+from gwsel.genotypes.rows import Rows
+from gwsel.io.formats.source import sample_table, variant_table
+from gwsel.resources import Resources
+
+NAME = "the genotype array"
+
+
+def _are_calls(values: Any) -> Any:
+    return ((values == 0) | (values == 1) | (values == 2) | (values != values)).all()
+
+
+class ArraySource:
+    """`values` (n, p) is a NumPy or Dask array with NaN for missing.
+
+    Samples and variants are named by a DataFrame's index and columns, or else by their positions from 0.
+    """
+
+    def __init__(self, data: Any) -> None:
+        if data.ndim != 2 or not data.shape[1] > 0 or not data.shape[0] > 0:
+            raise InputError(f"{NAME} must be samples × variants, but its shape is {data.shape}")
+        index, columns = pd.RangeIndex(data.shape[0]), pd.RangeIndex(data.shape[1])
+        self.values = data
+        if isinstance(data, pd.DataFrame):
+            for name, dtype in data.dtypes.items():
+                if dtype.kind not in "biuf":
+                    raise InputError(f"{NAME}: column {name!r} is not numeric")
+            index, columns, self.values = data.index, data.columns, data.to_numpy()
+            if self.values.dtype == object:
+                self.values = data.to_numpy(float, na_value=np.nan)
+        elif data.dtype.kind not in "biuf":
+            raise InputError(f"{NAME} must be numeric, not {data.dtype}")
+        elif isinstance(data, np.ma.MaskedArray):
+            self.values = np.ma.filled(data.astype(float), np.nan)
+        if index.nlevels > 2:
+            raise InputError(f"{NAME}: the index must be IID, or FID and IID")
+        fid = index.get_level_values(0).astype(str) if index.nlevels == 2 else ""
+        self.samples = sample_table(NAME, fid, index.get_level_values(-1).astype(str))
+        self.variants = variant_table(NAME, "0", list(map(str, columns)), ".", ".", np.zeros(len(columns)))
+
+    @cached_property
+    def holds_calls(self) -> bool:
+        """Whether every value is 0, 1, 2 or NaN. Any other array holds general predictors."""
+        n, p = self.values.shape
+        if not isinstance(self.values, np.ndarray):
+            return bool(_are_calls(self.values))
+        return all(_are_calls(self.values[span]) for span in batches(slice(0, n), batch_size(p)))
+
+    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
+        n = len(self.samples)
+        in_memory = isinstance(self.values, np.ndarray)
+
+        def decode(span: slice) -> np.ndarray:
+            columns = self.values[:, variants[span]]
+            copies = np.array(
+                (columns if in_memory else columns.compute(scheduler="sync")).T, np.float32, order="C"
+            )
+            if ((copies < 0) | (copies > 2)).any():
+                raise InputError(f"{NAME} holds values outside 0 to 2, so they are not allele counts")
+            return copies
+
+        # A batch that took only a part of a Dask chunk would compute it again and again.
+        size = 0 if in_memory else self.values.chunksize[1]
+        return decode_rows(decode, (len(variants), n), resources, samples, size)

@@ -1,0 +1,102 @@
+"""The text files that come with genotypes: .bim, .fam, .pvar, .psam and .sample.
+
+Their formats fix the layout, as fields separated by tabs or spaces, and an ID may hold any other character.
+"""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.io.optional import import_optional
+
+
+@dataclass(frozen=True)
+class FieldFile:
+    """`comments` are the leading lines that start with #; the first row of data has `width` fields."""
+
+    path: Path
+    comments: list[str]
+    skipped: int
+    width: int
+
+    @classmethod
+    def open(cls, path: Path) -> "FieldFile":
+        comments: list[str] = []
+        for number, line in _lines(path):
+            if not line.startswith("#"):
+                if "\0" in line:
+                    raise InputError(f"{path}, line {number}: this is not UTF-8 text")
+                return cls(path, comments, number - 1, len(line.split()))
+            comments.append(line)
+        raise InputError(f"{path}: the file has no rows")
+
+    def header(self, *starts: str) -> list[str] | None:
+        """The column names in capitals, if the last comment begins with one of `starts`."""
+        names = self.comments[-1][1:].upper().split() if self.comments else []
+        return names if names and names[0] in starts else None
+
+    def read(self, columns: dict[str, int], whole: str | None = None, exact: bool = True) -> pd.DataFrame:
+        """Some columns by position, as text but for `whole`, which holds whole numbers.
+
+        If `exact`, all rows must be as wide as the first; else wide enough for the columns.
+        """
+        last = max(columns.values())
+        if last >= self.width:
+            self.refuse(0, f"expected {last + 1} fields separated by tabs or spaces, found {self.width}")
+        try:
+            with _open(self.path) as file:
+                table = pd.read_csv(
+                    file,
+                    sep=r"\s+",
+                    header=None,
+                    skiprows=self.skipped,
+                    usecols=None if exact else list(columns.values()),
+                    dtype={place: str for name, place in columns.items() if name != whole},
+                    na_filter=False,
+                    quoting=csv.QUOTE_NONE,
+                    low_memory=False,
+                )
+        except pd.errors.ParserError:
+            self._refuse_ragged(exact, last)
+        if "" in np.asarray(table.iloc[:, -1].array).tolist():
+            self._refuse_ragged(exact, last)
+        table = table[list(columns.values())].set_axis(list(columns), axis=1)
+        if whole and table[whole].dtype != np.int64:
+            # R writes the position 100000 as 1e+05.
+            numbers = pd.to_numeric(table[whole], errors="coerce").astype(float)
+            for row in np.flatnonzero(~((numbers == numbers.round()) & (numbers.abs() < 2**53)))[:1]:
+                self.refuse(row, f"{whole} is {str(table[whole][row])!r}, which is not a whole number")
+            table[whole] = numbers.astype(np.int64)
+        return table
+
+    def refuse(self, row: int, cause: str) -> NoReturn:
+        number, _ = next(itertools.islice(_lines(self.path), len(self.comments) + row, None))
+        raise InputError(f"{self.path}, line {number}: {cause}")
+
+    def _refuse_ragged(self, exact: bool, last: int) -> NoReturn:
+        for row, (_, line) in enumerate(itertools.islice(_lines(self.path), len(self.comments), None)):
+            found = len(re.split("[ \t]+", line))
+            if found != self.width if exact else found <= last:
+                self.refuse(row, f"found {found} fields, but the first row has {self.width}")
+        raise InputError(f"{self.path}: this is not a table of fields separated by tabs or spaces")
+
+
+def _open(path: Path) -> TextIO:
+    opener = import_optional("zstandard", "pgen").open if path.suffix == ".zst" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, each with its number."""
+    with _open(path) as file:
+        for number, line in enumerate(file, 1):
+            if stripped := line.strip(" \t\n"):
+                yield number, stripped

@@ -1,0 +1,71 @@
+"""Counts of genotypes, by variant and by sample."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from gwsel.kernels.encoding import DOSAGE_MISSING
+from gwsel.kernels.jit import kernel, row_at
+
+
+def _population_count(typing_context: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_popcount: Any = intrinsic(_population_count)
+
+
+@kernel
+def count_calls(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """`out` (k, 3) gets the numbers of calls that are missing, have one copy, and have none.
+
+    `mask` is a row as uint64 words, with the low bit of each counted sample set.
+    """
+    for variant in range(len(addresses)):
+        words = row_at(addresses[variant], 8 * len(mask)).view(np.uint64)
+        n_low = n_high = n_both = np.uint64(0)
+        for word in range(len(mask)):
+            low = words[word] & mask[word]
+            high = (words[word] >> np.uint64(1)) & mask[word]
+            n_low += _popcount(low)
+            n_high += _popcount(high)
+            n_both += _popcount(low & high)
+        out[variant, 0] = n_low - n_both
+        out[variant, 1] = n_high - n_both
+        out[variant, 2] = n_both
+
+
+@kernel
+def sum_dosages(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """`out` (k, 3) gets the number of missing dosages, and the sum and the sum of squares of the others.
+
+    `mask` (n,) uint8 is 255 for each counted sample, else 0.
+    """
+    # Within a run this long the sums fit 32 bits, which doubles the width of the vectors.
+    run = 1 << 14
+    for variant in range(len(addresses)):
+        row = row_at(addresses[variant], len(mask))
+        out[variant, 0] = out[variant, 1] = out[variant, 2] = 0
+        for start in range(0, len(mask), run):
+            codes, counted = row[start : start + run], mask[start : start + run]
+            missing = total = squares = np.int32(0)
+            for sample in range(len(codes)):
+                code = np.int32(codes[sample] & counted[sample])
+                missing = np.int32(missing + (code == DOSAGE_MISSING))
+                total = np.int32(total + code)
+                squares = np.int32(squares + code * code)
+            out[variant, 0] += missing
+            out[variant, 1] += total - missing * DOSAGE_MISSING
+            out[variant, 2] += squares - missing * DOSAGE_MISSING**2
+
+
+@kernel
+def add_missing_calls(addresses: np.ndarray, out: np.ndarray) -> None:
+    """Add each sample's missing calls to `out` (4, row bytes) int32, at [sample % 4, sample // 4]."""
+    for variant in range(len(addresses)):
+        row = row_at(addresses[variant], out.shape[1])
+        for plane in range(4):
+            counts = out[plane]
+            for byte in range(len(row)):
+                counts[byte] += (row[byte] >> (2 * plane)) & 3 == 1

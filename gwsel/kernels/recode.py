@@ -1,0 +1,100 @@
+"""From decoded genotypes to encoded rows, and from one encoding or order of samples to another."""
+
+import numpy as np
+
+from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT
+from gwsel.kernels.jit import kernel, row_at
+
+
+@kernel
+def pack_copies(copies: np.ndarray, out: np.ndarray) -> None:
+    """(k, 4m) int8 copies, 0, 1, 2 or -9 for missing → (k, m) CALLS."""
+    for variant in range(len(out)):
+        quads, row = copies[variant].view(np.uint32), out[variant]
+        for byte in range(len(row)):
+            # The low bits of -9 are 3, so 0, 1, 2, 3 must become 3, 2, 0, 1: an inverted Gray code.
+            quad = quads[byte] & np.uint32(0x03030303)
+            quad ^= ((quad >> np.uint32(1)) & np.uint32(0x01010101)) ^ np.uint32(0x03030303)
+            quad |= quad >> np.uint32(6)
+            row[byte] = quad | (quad >> np.uint32(12))
+
+
+@kernel
+def round_dosages(copies: np.ndarray, out: np.ndarray) -> None:
+    """(k, n) float32 copies in [0, 2], NaN or negative for missing → (k, n) DOSAGES."""
+    for variant in range(len(out)):
+        values, row = copies[variant], out[variant]
+        for sample in range(len(row)):
+            scaled = values[sample] * np.float32(DOSAGE_UNIT) + np.float32(0.5)
+            row[sample] = np.int32(scaled if values[sample] >= 0 else np.float32(DOSAGE_MISSING))
+
+
+@kernel
+def harden(addresses: np.ndarray, n_samples: int, distance: int, out: np.ndarray) -> int:
+    """DOSAGES → (k, n or more) int8 copies, with -9 for missing. Returns how many dosages were lost.
+
+    A dosage is lost, and becomes missing, when it is over `distance` units from a whole number of copies.
+    """
+    lost = 0
+    for variant in range(len(addresses)):
+        row, copies = row_at(addresses[variant], n_samples), out[variant]
+        lost_here = np.int32(0)
+        for sample in range(n_samples):
+            code = np.int32(row[sample])
+            nearest = np.int32(code > DOSAGE_UNIT // 2) + np.int32(code > 3 * DOSAGE_UNIT // 2)
+            far = abs(np.int32(code - nearest * DOSAGE_UNIT)) > np.int32(distance)
+            copies[sample] = -9 if far | (code == DOSAGE_MISSING) else nearest
+            lost_here = np.int32(lost_here + (far & (code != DOSAGE_MISSING)))
+        lost += int(lost_here)
+    return lost
+
+
+@kernel
+def gather_calls(addresses: np.ndarray, n_samples: int, samples: np.ndarray, out: np.ndarray) -> None:
+    """CALLS → (k, m) CALLS of the 4m samples at the uint32 positions `samples`."""
+    for variant in range(len(addresses)):
+        source, row = row_at(addresses[variant], (n_samples + 3) // 4), out[variant]
+        for byte in range(len(row)):
+            packed = 0
+            for place in range(4):
+                sample = samples[np.uint64(4 * byte + place)]
+                packed |= ((source[np.uint64(sample >> 2)] >> (2 * (sample & 3))) & 3) << (2 * place)
+            row[byte] = packed
+
+
+@kernel
+def gather_dosages(
+    addresses: np.ndarray, n_samples: int, per_byte: int, samples: np.ndarray, out: np.ndarray
+) -> None:
+    """Rows with `per_byte` samples in a byte → (k, m) DOSAGES of those at the uint32 positions `samples`."""
+    dosages = np.array([2 * DOSAGE_UNIT, DOSAGE_MISSING, DOSAGE_UNIT, 0], np.uint8)
+    for variant in range(len(addresses)):
+        source, row = row_at(addresses[variant], (n_samples + per_byte - 1) // per_byte), out[variant]
+        if per_byte == 1:
+            for place in range(len(row)):
+                row[place] = source[samples[place]]
+        else:
+            for place in range(len(row)):
+                sample = samples[place]
+                row[place] = dosages[(source[sample >> 2] >> (2 * (sample & 3))) & 3]
+
+
+@kernel
+def count_allele(called: np.ndarray, dosages: np.ndarray, allele: int, out: np.ndarray) -> bool:
+    """`out` (n,) float32 gets the copies of one allele, a haploid's doubled. False if a dosage is invalid.
+
+    `called` (n, 2 or more) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
+    `dosages` (n,) take precedence, where they are not NaN.
+    """
+    valid = True
+    for sample in range(len(out)):
+        first, second, dosage = called[sample, 0], called[sample, 1], dosages[sample]
+        if dosage == dosage:
+            if second == -2 and first >= 0:
+                dosage *= 2
+            valid &= -0.01 <= dosage <= 2.01
+            out[sample] = min(max(dosage, 0), 2)
+        else:
+            second = first if second == -2 else second
+            out[sample] = -9 if min(first, second) < 0 else int(first == allele) + int(second == allele)
+    return valid

@@ -1,0 +1,73 @@
+"""Which genotypes to read, and which samples and variants to keep."""
+
+# ruff: noqa: RUF009 (these helpers return dataclass fields)
+
+from dataclasses import dataclass
+from typing import Any
+
+from gwsel.options.base import option, require
+
+VCF_FIELDS = ("DS", "GT")
+
+
+def _files(help: str, metavar: str = "FILE") -> Any:
+    return option(None, help, nargs="+", action="extend", metavar=metavar)
+
+
+def _rate(help: str, bare: float) -> Any:
+    return option(
+        None, f"{help} ({bare} if no value follows)", type=float, nargs="?", const=bare, metavar="X"
+    )
+
+
+def as_list(value: Any) -> list[Any]:
+    """The values of an option that takes none, one or several."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+@dataclass(frozen=True)
+class GenotypeOptions:
+    """Genotypes (several files, or a pattern such as chr{1:22}, act as one)"""
+
+    bfile: Any = _files("PLINK 1 files: PREFIX.bed, .bim and .fam", "PREFIX")
+    pfile: Any = _files("PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam", "PREFIX")
+    vcf: Any = _files("VCF, bgzipped VCF or BCF")
+    bgen: Any = _files("BGEN; the effect allele is the first")
+    sample: Any = _files("the .sample of --bgen, one for all files or one each (default: the one beside it)")
+    vcf_field: str = option(
+        "DS", "DS takes a VCF's dosages where it has them, and GT only its calls", choices=VCF_FIELDS
+    )
+
+    def __post_init__(self) -> None:
+        require(self.vcf_field in VCF_FIELDS, "vcf_field", self.vcf_field, "DS or GT")
+
+
+@dataclass(frozen=True)
+class SubsetOptions:
+    """Subsets (as in PLINK 2, applied in this order)"""
+
+    keep: Any = _files("keep only the samples listed")
+    remove: Any = _files("drop the samples listed")
+    extract: Any = _files("keep only the variants listed")
+    exclude: Any = _files("drop the variants listed")
+    chr: Any = _files("keep only these chromosomes, such as 1-22,X", "CHR")
+    mind: float | None = _rate("drop samples that lack more than this share of their calls", 0.1)
+    geno: float | None = _rate("drop variants that lack more than this share of their calls", 0.1)
+    hwe: float | None = option(
+        None, "drop variants whose exact Hardy-Weinberg p-value is below this", type=float, metavar="P"
+    )
+    maf: float | None = _rate("drop variants whose minor allele frequency is below this", 0.01)
+    mac: float = option(
+        10,
+        "drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)",
+        type=float,
+        metavar="N",
+    )
+
+    def __post_init__(self) -> None:
+        for name, most in (("mind", 1), ("geno", 1), ("hwe", 1), ("maf", 0.5)):
+            value = getattr(self, name)
+            require(value is None or 0 <= value <= most, name, value, f"between 0 and {most}")
+        require(self.mac >= 0, "mac", self.mac, "at least 0")
