@@ -89,12 +89,13 @@ def covariate_values(
     if not declared:
         try:
             return measurements(table, name, minus_nine_is_missing), None
-        except InputError as error:
+        except InputError:
             if not _is_mostly_words(table, name):
-                if "not a number" in str(error):
-                    raise InputError(
-                        f"{error}; if the column holds categories, give --categorical {name}"
-                    ) from None
+                values, words = table.parse(name)
+                if (values[np.isfinite(values)] % 1 == 0).all():
+                    table.refuse(
+                        words, name, f"which is not a number; for categories, give --categorical {name}"
+                    )
                 raise
     present = _has_category(table, name)
     values, words = table.parse(name)
@@ -130,7 +131,8 @@ def _refuse_doubtful_levels(table: Table, name: str, column: np.ndarray, levels:
     """Catch numbers with units, dates, names and slips of typing before each becomes a term of the model."""
     remedy = f"if each is a category, give --categorical {name}"
     mostly_unique = len(levels) > max(2, (~np.isnan(column)).sum() / 2)
-    if all(map(NEARLY_A_NUMBER.match, levels)) and (mostly_unique or len(levels) > FEW_LEVELS):
+    mostly_numbers = 2 * sum(bool(NEARLY_A_NUMBER.match(level)) for level in levels) > len(levels)
+    if mostly_numbers and (mostly_unique or len(levels) > FEW_LEVELS):
         table.refuse(~np.isnan(column), name, f"which is not a plain number; {remedy}")
     if mostly_unique and len(levels) > FEW_LEVELS:
         raise InputError(

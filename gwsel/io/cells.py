@@ -1,5 +1,6 @@
 """What the text of a cell means: a missing value, a number in the file's notation, or a word."""
 
+import contextlib
 import re
 from collections.abc import Callable
 
@@ -11,6 +12,7 @@ GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"),
 }
+SPACED = re.compile(r"[-+]?[1-9]\d{0,2}([\s'’]\d{3})+(\.\d+)?")
 
 Fault = Callable[[int, str], Exception]
 
@@ -31,37 +33,36 @@ def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.nda
     `decimal` is the mark that the file's separator suggests; `fault(row, cause)` makes the error for a cell
     whose value is ambiguous.
     """
-    missing = is_missing(cells)
-    cells = np.where(missing, np.array("nan", TEXT), cells)
-    if decimal == "," or _holds(cells, ",").any():
-        cells = _with_decimal_points(cells, decimal, fault)
-    # Python reads 1_3 as 13, but in a table it is a label.
-    if not _holds(cells, "_").any():
-        try:
-            return cells.astype(np.float64), np.zeros(len(cells), bool)
-        except ValueError:
-            pass
     text = cells.tolist()
+    whole = "".join(text)
+    if decimal == "," or "," in whole:
+        text = _with_decimal_points(cells, decimal, fault).tolist()
+    missing = is_missing(cells)
+    for row in np.flatnonzero(missing).tolist():
+        text[row] = "nan"
+    # Python reads 1_3 as 13, but in a table it is a label.
+    if "_" not in whole:
+        with contextlib.suppress(ValueError):
+            return np.array(text, np.float64), np.zeros(len(cells), bool)
     meaning = {cell: _number(cell) for cell in set(text)}
     values = np.fromiter(map(meaning.__getitem__, text), np.float64, len(text))
     return values, np.isnan(values) & ~missing
 
 
-def _holds(cells: np.ndarray, mark: str) -> np.ndarray:
-    return np.strings.find(cells, mark) >= 0
-
-
 def _number(cell: str) -> float:
+    cell = cell.replace("−", "-")
+    if SPACED.fullmatch(cell):
+        cell = re.sub(r"[\s'’]", "", cell)
     try:
-        return np.nan if "_" in cell else float(cell.replace("−", "-"))
+        return np.nan if "_" in cell else float(cell)
     except ValueError:
         return np.nan
 
 
 def _with_decimal_points(cells: np.ndarray, decimal: str, fault: Fault) -> np.ndarray:
     """Rewrite decimal commas and thousands marks, which must be used alike throughout the column."""
-    numeric = np.strings.isdigit(np.strings.strip(_without(cells, ",.eE+-−")))
-    holds = {mark: _holds(cells, mark) & numeric for mark in ",."}
+    numeric = np.strings.isdigit(_without(cells, ",.eE+-−"))
+    holds = {mark: (np.strings.find(cells, mark) >= 0) & numeric for mark in ",."}
     for mark, other in (",.", ".,"):
         rows = np.flatnonzero(holds[mark])
         if not len(rows) or not all(map(GROUPED[mark].fullmatch, cells[rows])):

@@ -152,7 +152,7 @@ def _not_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
 
 
 def _name_columns(table: Table, samples: pd.DataFrame, what: str, has_values: bool) -> Table:
-    """Without a header the IDs are FID and IID, as in PLINK 1, or IID alone if only that names samples."""
+    """Without a header the IDs are FID and IID, as in PLINK 1, or IID if only that names samples."""
     file, width = Ids.of(samples), len(table.columns)
     if not has_values:
         # A list may rightly name nobody, so matches cannot tell its layout.
@@ -164,9 +164,9 @@ def _name_columns(table: Table, samples: pd.DataFrame, what: str, has_values: bo
     if len(table) and not (found[n_ids] == 0).any():
         first = table.take(np.array([0]))
         cells = [first.text(name)[0] for name in table.columns]
-        if not any(map(NUMBER.fullmatch, cells)) and not is_missing(np.array(cells, TEXT)).any():
+        if not any(map(NUMBER.fullmatch, cells)) and not any(map(str.isdigit, cells[0])):
             raise InputError(
-                f"{table.where(0)}: this names no sample of {genotype_source(samples)} and has no column IID; "
+                f"{table.where(0)}: this is neither a header nor a sample of {genotype_source(samples)}; "
                 "a header must call the column of sample IDs IID"
             )
     values = [f"{what.upper()}{i + 1}" for i in range(width - n_ids)]

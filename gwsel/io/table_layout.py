@@ -33,27 +33,33 @@ class Layout:
     preamble: list[str]
 
 
+ONE_COLUMN = Layout(" ", None, 1, [])
+
+
 @contextmanager
 def open_table(path: Path, expect: Collection[str], words: bool) -> Iterator[tuple[Layout, Iterator[Row]]]:
-    """The layout, and the rows below the header. With `words`, a headerless file splits on white space."""
+    """The layout, and the rows below the header. With `words`, a headerless file has a row a word."""
     expected = {name.casefold() for name in expect}
     try:
         with _open_lines(path, expected) as lines:
             head = list(itertools.islice(lines, HEAD_LINES))
             if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
                 raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
-            layout = _find_header(head, expected) or _without_header(head, [" "] if words else SEPARATORS)
+            layout = _find_header(head, expected) or (ONE_COLUMN if words else _without_header(head))
             _refuse_data_above_header(path, layout)
             skipped = len(layout.preamble) + (layout.header is not None)
             body = itertools.chain(head[skipped:], lines)
-            yield layout, _numbered_rows(path, body, layout.separator, skipped)
+            if words and layout.header is None:
+                yield layout, _numbered_words(body)
+            else:
+                yield layout, _numbered_rows(path, body, layout.separator, skipped)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def is_filler(cells: list[str]) -> bool:
-    """Whether a row that does not fit the table is empty or a comment."""
-    return not "".join(cells).strip() or cells[0].startswith("#")
+    """Whether a row that does not fit the table is empty, a comment or a code fence."""
+    return not "".join(cells).strip() or cells[0].startswith(("#", "```"))
 
 
 def fits(cells: list[str], width: int) -> bool:
@@ -77,7 +83,10 @@ def _sheet_lines(path: Path, expected: set[str]) -> list[str]:
     calamine = import_optional("python_calamine", "excel")
     try:
         with calamine.CalamineWorkbook.from_path(path) as book:
-            sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in book.sheet_names}
+            sheets = {
+                n: book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
+                for n in book.sheet_names
+            }
     except calamine.CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}") from error
     texts = {
@@ -98,7 +107,7 @@ def _cell_text(value: object) -> str:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False):  # type: ignore[no-untyped-def]
     if separator == " ":
-        lines = (line.strip().replace("\t", " ") for line in lines)
+        lines = (line.strip().replace("\t", " ").replace("\xa0", " ") for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -112,6 +121,13 @@ def _numbered_rows(path: Path, lines: Iterable[str], separator: str, skipped: in
         raise InputError(
             f"{path}, line {line}: a quotation mark does not enclose a whole cell ({error})"
         ) from None
+
+
+def _numbered_words(lines: Iterable[str]) -> Iterator[Row]:
+    for line, text in enumerate(lines, 1):
+        if not is_filler([text]):
+            for word in text.split():
+                yield line, [word.strip(',;"')]
 
 
 def _trial_rows(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -159,10 +175,10 @@ def _could_be_header(cells: list[str], expected: set[str]) -> bool:
     return bool(names & expected) and not any(map(NUMBER.fullmatch, names))
 
 
-def _without_header(head: list[str], separators: Iterable[str]) -> Layout:
+def _without_header(head: list[str]) -> Layout:
     """The separator that cuts most rows into the same number of cells."""
-    best, best_count = Layout(" ", None, 1, []), 0
-    for separator in separators:
+    best, best_count = ONE_COLUMN, 0
+    for separator in SEPARATORS:
         rows = _trial_rows(head, separator)
         # In "fam id 0,5" the comma is a decimal mark.
         if not rows or (separator == "," and " " in rows[0][0].strip()):

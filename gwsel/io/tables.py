@@ -141,9 +141,6 @@ def read_table(
     with open_table(path, expect, words=headerless == "words") as (layout, rows):
         if layout.header is None and headerless == "refuse":
             raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")
-        if layout.header is None and headerless == "words":
-            layout = replace(layout, width=1)
-            rows = ((line, [word]) for line, cells in rows if not is_filler(cells) for word in cells)
         columns = layout.header or [str(i + 1) for i in range(layout.width)]
         kept = list(range(layout.width))
         if keep and layout.header:

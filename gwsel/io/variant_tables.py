@@ -61,6 +61,7 @@ def read_penalty_factors(source: Any, variants: pd.DataFrame) -> np.ndarray:
         _require_aligned(len(factors), variants, table.source)
         return factors
     ids = table.text(_id_column(table))
+    table.refuse(ids == "", _id_column(table), "but a factor needs a variant")
     table.refuse(
         factors != factors[first_rows(ids, ids)], name, "but an earlier row gives this ID another factor"
     )
@@ -83,7 +84,7 @@ def read_lambdas(source: Any) -> np.ndarray:
         raise InputError(f"{table.source} holds no value of lambda")
     name = table.find("LAMBDA", "LAMBDAS") or "LAMBDA"
     if not table.has_header:
-        table = replace(table, columns=[name], cells={0: np.strings.rstrip(table.cells[0], ",;")})
+        table = replace(table, columns=[name])
     lambdas = table.numbers(name, required=True)
     table.refuse(np.diff(table.lines, prepend=-1) == 0, name, "the second value on its line; give one a line")
     table.refuse(lambdas <= 0, name, "but it must be positive")

@@ -1,9 +1,12 @@
 """Which trait is analysed, and what is adjusted for."""
 
+# ruff: noqa: RUF009 (`option` returns a dataclass field)
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from gwsel.errors import InputError
 from gwsel.options.base import option, require
 
 FAMILIES = ("gaussian", "binomial", "cox", "hinge")
@@ -38,6 +41,7 @@ class TraitOptions:
         if self.event_name is not None:
             require(family in (None, "cox"), "family", family, "cox when --event-name is given")
             object.__setattr__(self, "family", "cox")
-        require(family != "cox" or bool(self.event_name), "event_name", None, "given with --family cox")
+        elif family == "cox":
+            raise InputError("--family cox needs --event-name, the column that tells events from censorings")
         if self.inverse_normal:
             require(self.family in (None, "gaussian"), "family", self.family, "gaussian for --inverse-normal")

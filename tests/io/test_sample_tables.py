@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from gwsel.errors import InputError
+from gwsel.io.sample_tables import read_folds, read_sample_list, read_sample_table
+from tests.support.sample_tables import samples_of, written
+
+SAMPLES = samples_of("f 007", "f NA", "g c")
+TWO_FAMILIES = samples_of("f a", "g a", "g b")
+IIDS = ["c", "007", "NA"]
+
+
+def values(source, samples=SAMPLES):
+    table = read_sample_table(source, samples, "pheno")
+    return table.by_sample(table.table.numbers(table.value_column("Y")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "FID IID Y\ng c 3\nf 007 1\nf NA 2\nh other 9\n",
+        "#IID Y\nc 3\n007 1\nNA 2\n",
+        "eid,Y\nc,3\n007,1\nNA,2\n",
+        "Y IID FID\n3 c g\n1 007 f\n2 NA f\n",
+        "FID IID Y\n0 c 3\n0 007 1\n0 NA 2\n",
+        "FID,IID,Y\n,,cm\ng,c,3\nf,007,1\nf,NA,2\nTotal,all,six\n",
+        "g c 3\nf 007 1\nf NA 2\n",
+        "g c 3,0\nf 007 1,0\nf NA 2,0\n",
+        "c,3\n007,1\nNA,2\n",
+    ],
+)
+def test_rows_reach_their_samples(tmp_path, text):
+    assert_array_equal(values(written(tmp_path, text)), [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        np.array([1, 2, 3]),
+        pd.Series([1.0, 2, 3]),
+        pd.Series([3, 1, 2], IIDS),
+        pd.Series([3, 1, 2], pd.MultiIndex.from_arrays([list("gff"), IIDS]), dtype="Int64"),
+        pd.DataFrame({"iid": IIDS, "FID": list("gff"), "Y": ["3", "1", "2"]}),
+    ],
+)
+def test_pandas_and_numpy(source):
+    assert_array_equal(values(source), [1, 2, 3])
+
+
+def test_integer_ids_and_row_numbers_are_told_apart():
+    samples = samples_of("f 2", "f 1", "f 0")
+    assert_array_equal(values(pd.Series([5, 6, 7]).rename_axis("IID"), samples), [7, 6, 5])
+    with pytest.raises(InputError, match="row numbers or IDs"):
+        values(pd.Series([5, 6, 7])[::-1], samples)
+    with pytest.raises(InputError, match="2 rows and no sample IDs"):
+        values(np.ones(2), samples)
+
+
+def test_one_iid_in_two_families(tmp_path):
+    assert_array_equal(values(written(tmp_path, "FID IID Y\ng a 2\nf a 1\n"), TWO_FAMILIES), [1, 2, np.nan])
+    assert_array_equal(values(written(tmp_path, "IID Y\nb 3\n"), TWO_FAMILIES), [np.nan, np.nan, 3])
+    with pytest.raises(InputError, match=r"line 2: 'a' could be 'f a' or 'g a' in cohort\.fam"):
+        values(written(tmp_path, "IID Y\na 2\n"), TWO_FAMILIES)
+
+
+def test_names_without_families_match_iid_or_fid_iid(tmp_path):
+    path = written(tmp_path, "FID IID Y\nf a 1\ng a 2\ng b 3\n")
+    assert_array_equal(values(path, samples_of("g_a", "b", "f_a")), [2, 3, 1])
+    with pytest.raises(InputError, match="could be 'g a' or 'f a'"):
+        values(path, samples_of("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("IID Y\nc 1\nNA 1\nc 2\n", "line 4: sample 'c' is already on line 2"),
+        ("IID Y\nx 1\n", "no sample in common: their first are 'x' and 'f 007'"),
+        ("IID Y\nc 1\n7 2\n", "line 3: '7' is not in cohort.fam, but 'f 007' is"),
+        ("person height\nc 1\nNA 2\n", "must call the column of sample IDs IID"),
+        ("FID Y\nf 1\n", "no IID column"),
+        ("FID IID\nf NA\n", "no column beside"),
+        ("FID IID Y\n", "no rows"),
+        ("", "no rows"),
+    ],
+)
+def test_faults(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        values(written(tmp_path, text))
+
+
+def test_another_fid_is_another_sample(tmp_path, caplog):
+    assert_array_equal(values(written(tmp_path, "FID IID Y\nf NA 2\nh c 3\n")), [np.nan, 2, np.nan])
+    assert "FIDs differ" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "f 007\ng c\ng c\n",
+        "007\nc\n",
+        "#IID\n007\nc\n",
+        "f 007 0 0 1 -9\ng c 0 0 2 -9\n",
+        "FID;IID\nf;007\ng;c\n",
+        ["c", "007"],
+        {("f", "007"), ("g", "c")},
+        np.array([True, False, True]),
+        pd.Series([True, True, False], IIDS),
+    ],
+)
+def test_sample_lists(tmp_path, source):
+    source = written(tmp_path, source) if isinstance(source, str) else source
+    assert list(read_sample_list(source, SAMPLES)) == [True, False, True]
+
+
+def test_a_list_may_name_nobody(tmp_path):
+    for source in (written(tmp_path, ""), [], ["x"]):
+        assert not read_sample_list(source, SAMPLES).any()
+
+
+def test_folds(tmp_path):
+    path = written(tmp_path, "FID IID FOLD\ng c 2\nf 007 10\n")
+    folds, labels = read_folds(path, SAMPLES, np.array([0, 2]))
+    assert (list(folds), labels) == ([1, 0], ["2", "10"])
+    assert read_folds(["north", "east", "north"], SAMPLES)[1] == ["east", "north"]
+    for source, message in [
+        (path, "no fold for sample 'f NA'"),
+        ([1, 1, 1], "one fold"),
+        ([1, 2, np.nan], "needs a fold"),
+        (["1", "2", "x"], "not a fold number"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_folds(source, SAMPLES)
