@@ -1,3 +1,28 @@
-"""Genome-wide variable selection."""
+"""Genome-wide variable selection. Names are imported on first use, so that the command starts at once."""
+
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "fit": "api.fit",
+    "load": "api.result",
+    "FitResult": "api.result",
+    "scan": "api.scan",
+    "score": "api.score",
+    "simulate": "api.simulate",
+    "InputError": "errors",
+    "ConvergenceError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gwsel' has no attribute {name!r}")
+    return getattr(import_module(f"gwsel.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

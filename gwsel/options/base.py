@@ -3,9 +3,11 @@
 import dataclasses
 import difflib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from gwsel.errors import InputError
+
+Bundle = TypeVar("Bundle")
 
 
 def option(default: Any, help: str, **argument: Any) -> Any:
@@ -41,3 +43,12 @@ def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]
         group(**{name: keywords[name] for name in fields if name in keywords})
         for group, fields in zip(groups, names, strict=True)
     )
+
+
+def groups_of(bundle: type) -> list[type]:
+    """The groups in a dataclass that holds all the options of one task."""
+    return [cast(type, field.type) for field in dataclasses.fields(bundle)]
+
+
+def parse_options(bundle: type[Bundle], keywords: Mapping[str, Any]) -> Bundle:
+    return bundle(*split_options(keywords, *groups_of(bundle)))

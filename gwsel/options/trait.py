@@ -1,7 +1,5 @@
 """Which trait is analysed, and what is adjusted for."""
 
-# ruff: noqa: RUF009 (`option` returns a dataclass field)
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

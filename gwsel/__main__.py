@@ -1,0 +1,3 @@
+from gwsel.cli.main import run
+
+run()

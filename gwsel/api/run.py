@@ -1,0 +1,94 @@
+"""What every task sets up: its log, its threads, and a record of how it was run."""
+
+import logging
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from gwsel import __version__
+
+# The words of the command line, if that is where this run came from.
+COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
+
+
+class Transcript:
+    """The lines of one run. With `verbose` they also go to standard error, progress as a bar on a terminal."""
+
+    def __init__(self, verbose: bool) -> None:
+        self.verbose = verbose
+        self.lines: list[str] = []
+        self._bar: Any = None
+
+    def add(self, record: logging.LogRecord) -> None:
+        line = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        self.lines.append(line)
+        if not self.verbose:
+            return
+        if hasattr(record, "progress") and sys.stderr.isatty():
+            self._show_progress(line, *record.progress)
+        else:
+            self.close_bar()
+            print(line, file=sys.stderr, flush=True)
+
+    def _show_progress(self, line: str, done: int, total: int | None) -> None:
+        from tqdm import tqdm
+
+        if self._bar is None:
+            self._bar = tqdm(bar_format="{percentage:3.0f}%|{bar:20}| {elapsed} {desc}", dynamic_ncols=True)
+        # A path that stops early has no known end, so its bar keeps some way ahead.
+        self._bar.total, self._bar.n = total or max(40, done + 5), done
+        self._bar.set_description_str(line)
+
+    def close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = None
+
+
+_TRANSCRIPT: ContextVar[Transcript | None] = ContextVar("transcript", default=None)
+
+
+class _Router(logging.Handler):
+    """Every line reaches the run's transcript, whatever level the program's own logging is set to."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        transcript = _TRANSCRIPT.get()
+        if transcript is not None:
+            transcript.add(record)
+        if not (transcript and transcript.verbose) and logging.root.isEnabledFor(record.levelno):
+            logging.root.handle(record)
+
+
+_logger = logging.getLogger("gwsel")
+_logger.addHandler(_Router())
+_logger.setLevel(logging.INFO)
+_logger.propagate = False
+
+
+@contextmanager
+def running(verbose: bool) -> Iterator[list[str]]:
+    """Yields the run's log as it grows. BLAS gets one thread, since the run's own threads call it."""
+    transcript = Transcript(verbose)
+    token = _TRANSCRIPT.set(transcript)
+    try:
+        with threadpool_limits(1):
+            yield transcript.lines
+    finally:
+        transcript.close_bar()
+        _TRANSCRIPT.reset(token)
+
+
+def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:
+    words = COMMAND.get()
+    return {
+        "version": __version__,
+        "command": f"gwsel.{task}(...)" if words is None else shlex.join(words),
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "inputs": inputs,
+    }

@@ -1,0 +1,64 @@
+"""Parse the command line, run one command, and turn its errors into an exit status."""
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import NoReturn
+
+from gwsel import __version__
+from gwsel.errors import ConvergenceError, InputError
+
+# Each is a module here with a one-line docstring, `configure(parser)` and `run(**flags)`.
+COMMANDS = [
+    name
+    for name in ("fit", "scan", "score", "report", "plan", "submit", "simulate", "demo")
+    if find_spec(f"gwsel.cli.{name}")
+]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="gwsel", description="Genome-wide variable selection.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"gwsel {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = import_module(f"gwsel.cli.{name}")
+        usage = f"gwsel {name} [options]"
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, usage=usage, allow_abbrev=False
+        )
+        module.configure(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str]) -> int:
+    """Returns the exit status: 0 done, 2 bad input or usage, 1 anything else."""
+    flags = vars(build_parser().parse_args(argv))
+    from gwsel.api.run import COMMAND
+
+    token = COMMAND.set(["gwsel", *argv])
+    try:
+        return flags.pop("run")(**flags) or 0
+    except (InputError, ConvergenceError, OSError, MemoryError, KeyboardInterrupt) as error:
+        print(f"gwsel: error: {str(error) or type(error).__name__}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    finally:
+        COMMAND.reset(token)
+
+
+def run() -> NoReturn:
+    """The entry point. It owns the process, so it spares it BLAS's idle threads and most garbage collection."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(200_000)
+    status = main(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

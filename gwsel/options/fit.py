@@ -1,0 +1,19 @@
+"""All that `fit` takes, as flags and as keywords."""
+
+from dataclasses import dataclass
+
+from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.options.model import GridOptions, PenaltyOptions, TuningOptions
+from gwsel.options.resources import ResourceOptions
+from gwsel.options.trait import TraitOptions
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    genotypes: GenotypeOptions
+    trait: TraitOptions
+    subsets: SubsetOptions
+    penalty: PenaltyOptions
+    grid: GridOptions
+    tuning: TuningOptions
+    resources: ResourceOptions

@@ -1,0 +1,95 @@
+"""The penalty, the grid of λ, and how λ is chosen."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gwsel.errors import InputError
+from gwsel.options.base import option, require
+
+RULES = ("min", "1se")
+MAX_LAMBDAS = 10_000
+
+
+@dataclass(frozen=True)
+class PenaltyOptions:
+    """Penalty"""
+
+    l1_ratio: float | str | Sequence[float] = option(
+        1.0, "share α of the lasso in the penalty; CV chooses among several (default: 1)", metavar="A[,A...]"
+    )
+    penalty_factors: Any = option(None, "table ID FACTOR; 1 by default, and 0 is unpenalised", metavar="FILE")
+    scale_power: float = option(
+        1.0,
+        "penalise each effect by its variant's standard deviation to this power (default: 1)",
+        type=float,
+        metavar="K",
+    )
+    screen_top: int | None = option(
+        None,
+        "fit only the N variants most correlated with the trait, chosen inside each fold",
+        type=int,
+        metavar="N",
+    )
+
+    def __post_init__(self) -> None:
+        ratios = self.l1_ratios
+        require(
+            bool(ratios) and all(0 < a <= 1 for a in ratios),
+            "l1_ratio",
+            self.l1_ratio,
+            "above 0 and at most 1",
+        )
+        require(-2 <= self.scale_power <= 2, "scale_power", self.scale_power, "between -2 and 2")
+        require(self.screen_top is None or self.screen_top >= 1, "screen_top", self.screen_top, "at least 1")
+
+    @property
+    def l1_ratios(self) -> list[float]:
+        given = self.l1_ratio
+        items = (
+            given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
+        )
+        try:
+            return list(dict.fromkeys(float(item) for item in items))
+        except ValueError:
+            raise InputError(f"--l1-ratio must be numbers such as 0.5,1, not {given!r}") from None
+
+
+@dataclass(frozen=True)
+class GridOptions:
+    """Grid (by default it goes on until the CV loss has clearly passed its minimum)"""
+
+    n_lambda: int | None = option(None, "number of λ, evenly spaced on a log scale", type=int, metavar="N")
+    lambda_min_ratio: float | None = option(
+        None, "last λ as a share of the smallest one that selects nothing", type=float, metavar="R"
+    )
+    lambdas: Any = option(None, "your own values of λ, one a line", metavar="FILE")
+    no_early_stop: bool = option(False, "fit every λ of the grid")
+
+    def __post_init__(self) -> None:
+        count, ratio = self.n_lambda, self.lambda_min_ratio
+        require(count is None or 1 <= count <= MAX_LAMBDAS, "n_lambda", count, f"between 1 and {MAX_LAMBDAS}")
+        require(ratio is None or 0 < ratio < 1, "lambda_min_ratio", ratio, "above 0 and below 1")
+        if self.lambdas is not None and (count is not None or ratio is not None):
+            raise InputError("--lambdas is the whole grid: leave out --n-lambda and --lambda-min-ratio")
+
+    @property
+    def is_default(self) -> bool:
+        return self.n_lambda is None and self.lambda_min_ratio is None and self.lambdas is None
+
+
+@dataclass(frozen=True)
+class TuningOptions:
+    """Cross-validation"""
+
+    folds: int = option(10, "number of folds (default: 10)", type=int, metavar="K")
+    fold_file: Any = option(None, "table FID IID FOLD, in place of random folds", metavar="FILE")
+    select: str = option(
+        "min", "λ of least CV loss, or the largest within one SE of it (default: min)", choices=RULES
+    )
+    seed: int = option(1, "seed of all that is random (default: 1)", type=int, metavar="N")
+
+    def __post_init__(self) -> None:
+        require(self.folds >= 2, "folds", self.folds, "at least 2")
+        require(self.select in RULES, "select", self.select, "min or 1se")
+        require(self.seed >= 0, "seed", self.seed, "at least 0")

@@ -1,0 +1,73 @@
+"""Results on disk: a set of files appears whole, or the earlier one stays."""
+
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gwsel.errors import InputError
+
+Prefix = str | os.PathLike[str]
+_TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
+
+
+def path_of(prefix: Prefix, suffix: str) -> Path:
+    return Path(f"{os.fspath(prefix)}.{suffix}")
+
+
+def check_writable(prefix: Prefix) -> None:
+    """Refuse a prefix that could not be written, before the long work."""
+    if not os.path.basename(prefix):  # noqa: PTH119 (a Path drops the closing slash)
+        raise InputError(f"--out {os.fspath(prefix)!r} needs a name for the files, as in results/height")
+    path = path_of(prefix, "summary.json")
+    try:
+        with tempfile.NamedTemporaryFile(prefix=f".{path.name}.", dir=path.parent):
+            pass
+    except OSError as error:
+        raise InputError(f"cannot write to the output folder {path.parent}: {error.strerror}") from None
+
+
+def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        if isinstance(content, pd.DataFrame):
+            content.to_csv(
+                file, sep="\t", index=False, float_format="%.15g", na_rep="NA", lineterminator="\n"
+            )
+        else:
+            file.write(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
+
+
+def write_files(prefix: Prefix, contents: Mapping[str, pd.DataFrame | dict[str, Any] | str | None]) -> None:
+    """Write PREFIX.SUFFIX for each suffix; None removes an earlier run's file. Nothing is replaced until all is written."""
+    check_writable(prefix)
+    targets = {suffix: path_of(prefix, suffix) for suffix in contents}
+    drafts = {
+        suffix: path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}") for suffix, path in targets.items()
+    }
+    try:
+        for suffix, content in contents.items():
+            if content is not None:
+                _write(drafts[suffix], content)
+        for suffix, content in contents.items():
+            if content is None:
+                targets[suffix].unlink(missing_ok=True)
+            else:
+                drafts[suffix].replace(targets[suffix])
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def read_saved_table(path: Path) -> pd.DataFrame:
+    """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
+    try:
+        return pd.read_csv(
+            path, sep="\t", converters=dict.fromkeys(_TEXT_COLUMNS, str), float_precision="round_trip"
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

@@ -1,0 +1,59 @@
+"""The tables of a fitted model."""
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.selection.choice import Choice
+
+
+def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    estimate = choice.solution.estimate()
+    table = cohort.variants.take(estimate.variants).reset_index(drop=True).assign(BETA=estimate.beta)
+    return table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+
+
+def _mean_score(cohort: Cohort, choice: Choice) -> float:
+    return float(choice.solution.beta @ cohort.matrix.means[choice.solution.variants])
+
+
+def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    fixed = choice.validation.trainings[-1].fixed
+    intercept, effects = fixed.coefficients(choice.solution.predictor.gamma)
+    terms = [("INTERCEPT", intercept - _mean_score(cohort, choice))] if fixed.family.has_intercept else []
+    return pd.DataFrame(
+        [*terms, *zip(cohort.covariates.columns, effects, strict=True)], columns=["TERM", "BETA"]
+    )
+
+
+def cv_table(choice: Choice) -> pd.DataFrame:
+    parts = []
+    for curve in choice.curves:
+        sizes = [len(step.estimates[-1].variants) for step in curve.steps]
+        if curve is choice.curve:
+            sizes[choice.index] = int(np.count_nonzero(choice.solution.beta))
+        loss, error = curve.losses()
+        lambdas = [step.lam for step in curve.steps]
+        parts.append(
+            pd.DataFrame(
+                {
+                    "LAMBDA": lambdas,
+                    "L1_RATIO": curve.l1_ratio,
+                    "N_SELECTED": sizes,
+                    "CV_LOSS": loss,
+                    "CV_SE": error,
+                }
+            )
+        )
+    return pd.concat(parts).sort_values("LAMBDA", ascending=False, kind="stable", ignore_index=True)
+
+
+def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    """Every fold's scores are centred on the final model's mean. Each fold's own mean would only add noise."""
+    folds = choice.validation.folds
+    samples = np.concatenate(folds.held_out)
+    table = cohort.samples.take(samples).assign(
+        FOLD=np.repeat(folds.labels, [len(held_out) for held_out in folds.held_out]),
+        SCORE=np.concatenate(choice.held_out_scores) + _mean_score(cohort, choice),
+    )
+    return table.take(np.argsort(samples, kind="stable")).reset_index(drop=True)
