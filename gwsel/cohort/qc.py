@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
-MALE = 1
+MALE, FEMALE = 1, 2
 CONSTANT = "does not vary"
 
 
@@ -54,12 +54,13 @@ class Selection:
 
 @dataclass(frozen=True)
 class Ploidy:
-    """Masks of the variants on X, Y and MT, and of the samples that are male, or counted on Y."""
+    """Masks of the variants on X, Y and MT, and of the samples that are male, female, or counted on Y."""
 
     x: np.ndarray
     y: np.ndarray
     mt: np.ndarray
     males: np.ndarray
+    females: np.ndarray
     carriers: np.ndarray
 
     @classmethod
@@ -70,7 +71,7 @@ class Ploidy:
         x, y, mt = ((names == name)[codes] for name in ("X", "Y", "MT"))
         # Where no sex is known, as in a VCF, counting only males would drop the whole of Y.
         males = sex[samples] == MALE
-        return cls(x, y, mt, males, males | (not sex.any()))
+        return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))
 
 
 def uncalled_share(rows: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
@@ -153,13 +154,13 @@ class VariantControl:
         return counts[0], counts[1]
 
     def _hardy_weinberg(self, calls: np.ndarray, threshold: float) -> np.ndarray:
-        """P-values, exact below `threshold`. Y and MT are not tested."""
+        """P-values, exact below `threshold`. Y, MT, and on X the samples of unknown sex, are not tested."""
         ploidy = self.ploidy
         tables = np.pad(calls, ((0, 0), (0, 2)))
         if ploidy.x.any():
-            males = count_calls(self.rows.take(ploidy.x), self._among(ploidy.males), self.resources)
-            tables[ploidy.x, :3] -= males
-            tables[ploidy.x, 3:] = males[:, ::2]
+            rows = self.rows.take(ploidy.x)
+            tables[ploidy.x, :3] = count_calls(rows, self._among(ploidy.females), self.resources)
+            tables[ploidy.x, 3:] = count_calls(rows, self._among(ploidy.males), self.resources)[:, ::2]
         tables[ploidy.y | ploidy.mt] = 0
         factorials, p_values = log_factorials(2 * len(self.samples) + 1), np.empty(len(tables))
         self.resources.map(

@@ -149,6 +149,8 @@ class VcfSource:
             self._refuse(record, "a genotype has more than two alleles")
         if called.shape[1] == 2:
             called[:, 1] = -2
+        if max(called[:, 0].max(), called[:, 1].max()) > len(record.ALT):
+            self._refuse(record, "a genotype names an allele that ALT does not list")
         return called
 
     def _dosages(self, record: Any) -> np.ndarray:
