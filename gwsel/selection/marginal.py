@@ -1,7 +1,10 @@
 """Each variant alone against the trait, adjusted for the covariates."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from gwsel.genotypes.matrix import Matrix
 from gwsel.solvers.fixed import Predictor
 from gwsel.solvers.problem import Training
 
@@ -9,16 +12,48 @@ from gwsel.solvers.problem import Training
 _COLLINEAR = 1e-5
 
 
-def marginal_scores(training: Training, predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
-    """Each variant's score at a model, and its information once the covariates are projected out.
+@dataclass(frozen=True)
+class Scores:
+    """Each variant's `score` (p,) at a model, and its `information` (p,) once the covariates are projected out.
 
-    Both are (p,), and means over the samples. The information is NaN where the covariates explain the variant.
+    Both are means over the samples. `share` (p,) is the part of the information that the covariates leave,
+    and `loadings` (rank, p) are the variant's coordinates on the `Adjustment`'s basis.
     """
-    matrix, curvature = training.matrix, training.fixed.curvature(predictor.eta)
-    products = matrix.tdot(np.vstack([predictor.residual, training.fixed.basis * curvature.weights]))
-    squares = matrix.tdot(curvature.weights[None], power=2)[0]
-    information = squares - (curvature.inverse @ products[1:] * products[1:]).sum(axis=0)
-    return products[0], np.where(information > _COLLINEAR * squares, information, np.nan)
+
+    score: np.ndarray
+    information: np.ndarray
+    share: np.ndarray
+    loadings: np.ndarray
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A model's `residual` and `curvature` (n,), and a `basis` (rank, n) of its covariates, orthonormal under it."""
+
+    residual: np.ndarray
+    curvature: np.ndarray
+    basis: np.ndarray
+
+    @classmethod
+    def of(cls, basis: np.ndarray, residual: np.ndarray, curvature: np.ndarray) -> "Adjustment":
+        values, vectors = np.linalg.eigh(basis * curvature @ basis.T)
+        kept = values > 1e-14 * values.max(initial=0)
+        return cls(residual, curvature, (vectors[:, kept] / np.sqrt(values[kept])).T @ basis)
+
+    def scores(self, matrix: Matrix, dtype: type = np.float32) -> Scores:
+        """Two passes. The information is NaN where the covariates explain the variant."""
+        products = matrix.tdot(np.vstack([self.residual, self.basis * self.curvature]), dtype=dtype)
+        squares = matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
+        information = squares - (products[1:] ** 2).sum(axis=0)
+        information[information <= _COLLINEAR * squares] = np.nan
+        return Scores(products[0], information, information / squares, products[1:])
+
+
+def marginal_scores(training: Training, predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
+    """The `score` and the `information` of `Scores`, at a model of one fit."""
+    curvature = training.family.curvature(predictor.eta)
+    scores = Adjustment.of(training.fixed.basis, predictor.residual, curvature).scores(training.matrix)
+    return scores.score, scores.information
 
 
 def keep_top(training: Training, factors: np.ndarray, count: int) -> np.ndarray:

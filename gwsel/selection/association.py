@@ -1,0 +1,145 @@
+"""A test of each variant alone, adjusted for the covariates: the t-test of least squares, or else a score test.
+
+Sample weights are sampling weights. They enter the estimate as they enter the loss, but a sample of weight 2
+is still one observation, so the score's variance has the weights squared.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.genotypes.matrix import Matrix
+from gwsel.selection.marginal import Adjustment, Scores
+from gwsel.selection.saddlepoint import CoinFlips
+from gwsel.selection.significance import normal_deviate, normal_log_p, student_log_p
+from gwsel.solvers.families import FAMILIES, Binomial, Family
+from gwsel.solvers.fixed import FixedEffects, Predictor
+from gwsel.solvers.problem import NULL_TOLERANCE
+
+# Where a subtraction leaves less than this share, float32 has too few digits.
+_CANCELS = 0.05
+
+Tests = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Each variant's effect, its standard error and the log of its p-value."""
+
+
+def association(
+    cohort: Cohort, offset: np.ndarray | None = None, variants: np.ndarray | None = None
+) -> pd.DataFrame:
+    """BETA, SE, P and NEG_LOG10_P, one row for each of the positions `variants` (default: all), numbered from 0.
+
+    `offset` (n,) is a fixed term of the linear predictor. A variant that the covariates explain has NaN.
+    """
+    matrix = cohort.matrix if variants is None else cohort.matrix.take(variants)
+    null = _Null.of(cohort, offset)
+    if null.family.is_quadratic:
+        test = _t_test
+    else:
+        test = _saddlepoint_test if isinstance(null.family, Binomial) else _score_test
+    beta, error, log_p = test(null, matrix) if matrix.n_variants else np.empty((3, 0))
+    return pd.DataFrame(
+        {"BETA": beta, "SE": error, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
+    )
+
+
+@dataclass(frozen=True)
+class _Null:
+    """The model of the covariates and the offset alone."""
+
+    family: Family
+    predictor: Predictor
+    adjustment: Adjustment
+
+    @classmethod
+    def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "_Null":
+        # The hinge loss is no likelihood, so its two classes get the logistic test.
+        kind = Binomial if cohort.trait.family == "hinge" else FAMILIES[cohort.trait.family]
+        family = kind(cohort.trait, cohort.weights / cohort.weights.sum())
+        fixed, ones = FixedEffects(cohort.covariates.to_numpy(np.float64), family), np.ones(len(family.y))
+        start = fixed.at(0 * ones if offset is None else offset - offset.mean(), np.zeros(len(fixed.basis)))
+        predictor = fixed.settle(start, NULL_TOLERANCE * family.scale)
+        # A loss without an intercept ignores a shift, so a constant tells it nothing either.
+        basis = fixed.basis if family.has_intercept else np.vstack([ones, fixed.basis])
+        return cls(
+            family, predictor, Adjustment.of(basis, predictor.residual, family.curvature(predictor.eta))
+        )
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(np.ptp(self.family.weights))
+
+    def scores(self, matrix: Matrix) -> Scores:
+        scores = self.adjustment.scores(matrix)
+        left = np.minimum(scores.share, self.loss_left(scores)) if self.family.is_quadratic else scores.share
+        if len(doubtful := np.flatnonzero(left < _CANCELS)):
+            for name, exact in vars(self.adjustment.scores(matrix.take(doubtful), np.float64)).items():
+                getattr(scores, name)[..., doubtful] = exact
+        return scores
+
+    def loss_left(self, scores: Scores) -> np.ndarray:
+        """The share of a quadratic loss that each variant leaves."""
+        return 1 - scores.score**2 / (2 * self.predictor.loss * scores.information)
+
+    def score_variance(self, matrix: Matrix, scores: Scores, variances: np.ndarray) -> np.ndarray:
+        """Σᵢ (adjusted xᵢ)² · variancesᵢ, given the variances (n,) of the residuals."""
+        if not self.is_weighted:
+            return scores.information * variances.sum() / self.adjustment.curvature.sum()
+        basis, loadings = self.adjustment.basis, scores.loadings
+        squares = matrix.tdot(variances[None], power=2, dtype=np.float64)[0]
+        crossed = matrix.tdot(basis * variances, dtype=np.float64)
+        total = squares + (loadings * (basis * variances @ basis.T @ loadings - 2 * crossed)).sum(axis=0)
+        return np.where(np.isnan(scores.information), np.nan, total)
+
+    def dispersion(self, variances: np.ndarray) -> float:
+        """How far the residuals' squares exceed `variances` (n,) in all."""
+        return float(self.predictor.residual @ self.predictor.residual / variances.sum())
+
+    def overdispersion(self, variances: np.ndarray) -> float:
+        """A likelihood fixes its variances, but weights that depend on the trait can add to them."""
+        return max(1.0, self.dispersion(variances)) if self.is_weighted else 1.0
+
+
+def _t_test(null: _Null, matrix: Matrix) -> Tests:
+    scores, variances = null.scores(matrix), null.family.weights**2
+    freedom = matrix.n_samples - len(null.adjustment.basis) - 1
+    if freedom < 1:
+        return tuple(np.full((3, matrix.n_variants), np.nan))
+    # A variant that fits the trait perfectly leaves only rounding, which may be negative.
+    left = np.maximum(null.loss_left(scores), np.finfo(float).eps)
+    noise = null.dispersion(variances) * left * matrix.n_samples / freedom
+    beta = scores.score / scores.information
+    error = np.sqrt(noise * null.score_variance(matrix, scores, variances)) / scores.information
+    return beta, error, student_log_p(beta / error, freedom)
+
+
+def _one_step(scores: Scores, variance: np.ndarray) -> Tests:
+    """The score test, and the first Newton step from the null as the effect."""
+    deviation = np.sqrt(variance)
+    log_p = normal_log_p(scores.score / deviation)
+    return scores.score / scores.information, deviation / scores.information, log_p
+
+
+def _score_test(null: _Null, matrix: Matrix) -> Tests:
+    scores, variances = null.scores(matrix), null.family.weights * null.adjustment.curvature
+    return _one_step(scores, null.overdispersion(variances) * null.score_variance(matrix, scores, variances))
+
+
+def _saddlepoint_test(null: _Null, matrix: Matrix) -> Tests:
+    scores, flips = null.scores(matrix), CoinFlips.of(null.family, null.predictor.eta)
+    variance, excess = (
+        null.score_variance(matrix, scores, flips.variances),
+        null.overdispersion(flips.variances),
+    )
+    beta, error, log_p = _one_step(scores, excess * variance)
+    # Near the centre the normal curve will do, unless one Newton step is a long one.
+    tail = np.flatnonzero(np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error)
+    if len(tail):
+        score, variance = scores.score[tail] / np.sqrt(excess), variance[tail]
+        log_p[tail], tilt = flips.tails(
+            matrix.take(tail), null.adjustment.basis, scores.loadings[:, tail], score, variance
+        )
+        beta[tail] *= tilt / (score / variance)
+        error[tail] = np.abs(beta[tail]) / normal_deviate(log_p[tail])
+    return beta, error, log_p

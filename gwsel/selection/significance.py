@@ -1,0 +1,54 @@
+"""p-values as natural logarithms, so that none underflows, and their corrections for many tests."""
+
+import numpy as np
+
+# Below this a float no longer has all its digits.
+_SMALLEST = 1e-290
+_MEDIAN_CHI_SQUARE = 0.45493642311957283
+
+
+def normal_log_p(z: np.ndarray) -> np.ndarray:
+    """Two-sided."""
+    from scipy.special import log_ndtr
+
+    return log_ndtr(-np.abs(z)) + np.log(2)
+
+
+def normal_deviate(log_p: np.ndarray) -> np.ndarray:
+    """The |z| of a two-sided p-value."""
+    from scipy.special import ndtri_exp
+
+    return -ndtri_exp(log_p - np.log(2))
+
+
+def student_log_p(t: np.ndarray, freedom: int) -> np.ndarray:
+    """Two-sided, with `freedom` degrees of freedom."""
+    from scipy.special import betaln, stdtr
+
+    p = 2 * stdtr(freedom, -np.abs(t))
+    log_p, far = np.log(np.maximum(p, _SMALLEST)), p < _SMALLEST
+    # The incomplete beta function as a series in freedom / t², whose terms shrink a hundredfold out here.
+    half, ratio = freedom / 2, freedom / t[far] ** 2
+    series = np.ones_like(ratio)
+    for k in range(5, -1, -1):
+        series = 1 - (k + 0.5) / (half + 1 + k) * ratio * series
+    log_p[far] = np.log1p(ratio) / 2 - half * np.log1p(1 / ratio) + np.log(series / half) - betaln(half, 0.5)
+    return log_p
+
+
+def bonferroni(p: np.ndarray) -> np.ndarray:
+    """NaN is no test: it stays NaN and is not counted."""
+    return np.minimum(p * np.count_nonzero(~np.isnan(p)), 1)
+
+
+def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
+    """The least false discovery rate at which each test is a discovery. NaN is as in `bonferroni`."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))][::-1]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
+    return adjusted
+
+
+def genomic_inflation(neg_log10_p: np.ndarray) -> float:
+    """λ_GC: the χ² of the median p-value, over what it is under the null."""
+    return float(normal_deviate(-np.log(10) * np.nanmedian(neg_log10_p)) ** 2 / _MEDIAN_CHI_SQUARE)
