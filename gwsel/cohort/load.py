@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -180,6 +181,10 @@ def open_study(
     source = open_genotypes(genotypes, formats, resources)
     samples, failures = source.samples, {}
     phenotypes = read_phenotypes(samples, traits)
+    # These are read later, which for a VCF is after the long work.
+    for path in as_list(subsets.extract) + as_list(subsets.exclude):
+        if isinstance(path, Path) and not path.exists():
+            raise InputError(f"{path}: No such file or directory")
     if subsets.keep is not None:
         failures["not listed in --keep"] = ~_listed(subsets.keep, read_sample_list, samples)
     if subsets.remove is not None:

@@ -3,6 +3,7 @@
 # ruff: noqa: RUF009 (these helpers return dataclass fields)
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gwsel.options.base import option, require
@@ -10,8 +11,8 @@ from gwsel.options.base import option, require
 VCF_FIELDS = ("DS", "GT")
 
 
-def _files(help: str, metavar: str = "FILE") -> Any:
-    return option(None, help, nargs="+", action="extend", metavar=metavar)
+def _files(help: str, metavar: str = "FILE", type: type = Path) -> Any:
+    return option(None, help, nargs="+", action="extend", type=type, metavar=metavar)
 
 
 def _rate(help: str, bare: float) -> Any:
@@ -52,7 +53,7 @@ class SubsetOptions:
     remove: Any = _files("drop the samples listed")
     extract: Any = _files("keep only the variants listed")
     exclude: Any = _files("drop the variants listed")
-    chr: Any = _files("keep only these chromosomes, such as 1-22,X", "CHR")
+    chr: Any = _files("keep only these chromosomes, such as 1-22,X", "CHR", str)
     mind: float | None = _rate("drop samples that lack more than this share of their calls", 0.1)
     geno: float | None = _rate("drop variants that lack more than this share of their calls", 0.1)
     hwe: float | None = option(

@@ -71,7 +71,7 @@ def test_traits_share_one_read_and_have_their_own_samples(prefix):
     study = open_study(prefix, *option_groups(pheno=pheno, pheno_name="all", mac=1), RESOURCES)
     assert study.traits == ["a", "flat", "b"]
     first, last = study.analyse(0), study.analyse(2)
-    assert first.cohort.matrix.rows.segments == last.cohort.matrix.rows.segments
+    assert first.cohort.matrix.rows.store.segments == last.cohort.matrix.rows.store.segments
     assert_array_equal(first.samples, np.arange(50))
     assert_holds(first.cohort, COPIES[:50, first.variants])
     assert_holds(last.cohort, COPIES)
@@ -84,6 +84,11 @@ def test_a_faulty_trait_is_refused_before_genotypes_are_read(prefix, monkeypatch
     monkeypatch.setattr(study.source, "read", lambda *_: pytest.fail("genotypes were read"))
     with pytest.raises(InputError, match="constant"):
         study.cohort()
+
+
+def test_an_absent_list_is_refused_on_opening(prefix, tmp_path):
+    with pytest.raises(InputError, match="nowhere: No such file"):
+        open_study(prefix, *option_groups(exclude=[tmp_path / "nowhere"]), RESOURCES)
 
 
 @pytest.mark.parametrize(

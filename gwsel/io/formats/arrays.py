@@ -68,6 +68,6 @@ class ArraySource:
                 raise InputError(f"{NAME} holds values outside 0 to 2, so they are not allele counts")
             return copies
 
-        # A batch that took only a part of a Dask chunk would compute it again and again.
-        size = 0 if in_memory else self.values.chunksize[1]
+        # Each batch computes whole Dask chunks, so batches are large.
+        size = 0 if in_memory else min(self.values.chunksize[1], 16 * batch_size(n))
         return decode_rows(decode, (len(variants), n), resources, samples, size)

@@ -7,6 +7,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, TextIO
@@ -89,9 +90,14 @@ class FieldFile:
         raise InputError(f"{self.path}: this is not a table of fields separated by tabs or spaces")
 
 
-def _open(path: Path) -> TextIO:
-    opener = import_optional("zstandard", "pgen").open if path.suffix == ".zst" else open
-    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+@contextmanager
+def _open(path: Path) -> Iterator[TextIO]:
+    zstd = import_optional("zstandard", "pgen") if path.suffix == ".zst" else None
+    try:
+        with (zstd.open if zstd else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            yield file
+    except zstd.ZstdError if zstd else OSError as error:  # noqa: B030
+        raise InputError(f"{path}: {error}") from None
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -146,6 +146,13 @@ def test_a_pgen_must_match_its_tables(calls, tmp_path, suffix, message):
         open_genotypes(tmp_path / "p")
 
 
+def test_a_damaged_pvar_zst_is_refused(calls, tmp_path):
+    for file in calls.glob("z.*"):
+        (tmp_path / file.name).write_bytes(file.read_bytes()[5 * (file.suffix == ".zst") :])
+    with pytest.raises(InputError, match=r"z\.pvar\.zst: zstd"):
+        open_genotypes(tmp_path / "z")
+
+
 def test_a_bgen_must_match_its_sample_file(calls, tmp_path):
     lines = (calls / "b12.sample").read_text().splitlines(keepends=True)
     options = GenotypeOptions(bgen=calls / "b12.bgen", sample=tmp_path / "s")

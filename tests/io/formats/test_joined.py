@@ -30,7 +30,9 @@ def test_22_files_are_one_matrix_without_a_copy(folder):
     rows = read_all(source)
     assert_array_equal(copies_of(rows), COPIES)
     assert source.variants.CHROM.tolist() == [str(1 + j // 2) for j in range(44)]
-    assert [segment.file.name for segment in rows.segments] == [f"{folder}/chr{c}.bed" for c in range(1, 23)]
+    assert [segment.file.name for segment in rows.store.segments] == [
+        f"{folder}/chr{c}.bed" for c in range(1, 23)
+    ]
     variants = np.array([1, 2, 40])
     assert_array_equal(copies_of(source.read(variants, RESOURCES)), COPIES[:, variants])
 

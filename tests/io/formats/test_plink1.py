@@ -32,7 +32,7 @@ def test_rows_agree_with_bed_reader(tmp_path, major, n):
 
 
 def test_a_plain_bed_is_not_copied(prefix):
-    (segment,) = read_all(open_genotypes(prefix)).segments
+    (segment,) = read_all(open_genotypes(prefix)).store.segments
     assert isinstance(segment, FileSegment)
     assert segment.file.name == f"{prefix}.bed"
 
