@@ -1,0 +1,30 @@
+"""`gwsel.export`: a model as a PGS Catalog scoring file."""
+
+import logging
+
+from gwsel.api.result import FitResult, load
+from gwsel.api.run import running
+from gwsel.io.pgs_catalog import write_scoring_file
+from gwsel.report.files import Prefix
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    model: FitResult | Prefix,
+    out: Prefix,
+    *,
+    genome_build: str,
+    name: str | None = None,
+    trait: str | None = None,
+    verbose: bool = False,
+) -> None:
+    """Write a fit, or the one saved under a prefix, to the file `out`; gzipped if that ends in .gz.
+
+    `name` is the score's, by default the file's. `trait` replaces the name of the trait's column.
+    """
+    fit = model if isinstance(model, FitResult) else load(model)
+    with running(verbose):
+        trait = trait or fit.summary["trait"]
+        write_scoring_file(out, fit.weights, trait, fit.summary["family"], genome_build, name)
+        log.info("Wrote %s variants to %s", f"{len(fit.weights):,}", out)

@@ -1,0 +1,113 @@
+"""Σ over variants of a function of each one's copies, in float64.
+
+This is NumPy on look-up tables: for one pass, loading a compiled kernel would take longer than the sums.
+"""
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gwsel.genotypes.rows import Rows
+from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
+from gwsel.resources import Resources
+
+# Neither depends on the threads, so that the order of the sums does not.
+_BATCH_BYTES = 1 << 18
+_BATCHES_A_TASK = 16
+
+_BYTES = np.arange(256)
+_COPIES = {
+    Encoding.CALLS: np.array([2, np.nan, 1, 0]),
+    Encoding.DOSAGES: np.where(_BYTES == DOSAGE_MISSING, np.nan, _BYTES / DOSAGE_UNIT),
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What k variants add to a score. `mean` stands in for missing copies of the effect allele."""
+
+    beta: np.ndarray
+    dominance: np.ndarray
+    mean: np.ndarray
+    swapped: np.ndarray
+
+    def take(self, variants: np.ndarray | slice) -> "Terms":
+        return Terms(*(values[variants] for values in vars(self).values()))
+
+    def expected(self) -> np.ndarray:
+        """(k,): the mean of each term, with heterozygotes as under Hardy–Weinberg equilibrium."""
+        return self.beta * self.mean + self.dominance * self.mean * (1 - self.mean / 2)
+
+    def at(self, counted: np.ndarray) -> np.ndarray:
+        """(m, k), from the copies (m, k) or (m, 1) of the alleles that the cohort counts; NaN is missing."""
+        copies = np.where(self.swapped, 2 - counted, counted)
+        values = self.beta * copies
+        if self.dominance.any():
+            values += self.dominance * (1 - np.abs(copies - 1))
+        return np.where(np.isnan(copies), self.expected(), values)
+
+
+def sum_rows(rows: Rows, terms: Terms, resources: Resources) -> np.ndarray:
+    """(n,): the sum of the terms, which have one row each."""
+    width = -(-rows.row_bytes // 8) * 8
+    size = 4 * int(np.clip(_BATCH_BYTES // (4 * width), 1, 256))
+    copies = _COPIES[rows.encoding][:, None]
+
+    def task(first: int) -> np.ndarray:
+        total, looked_up = np.zeros((2, rows.encoding.value * width))
+        for start in range(first, min(first + size * _BATCHES_A_TASK, len(rows)), size):
+            span = slice(start, start + size)
+            codes, tables = _copy(rows, span, width), terms.take(span).at(copies).T
+            if rows.encoding is Encoding.CALLS:
+                codes, tables = _in_fours(codes, tables)
+            for row, table in zip(codes, np.ascontiguousarray(tables), strict=True):
+                total += table.take(row, out=looked_up, mode="wrap")
+        return total
+
+    total = np.sum(resources.map(task, range(0, len(rows), size * _BATCHES_A_TASK)), axis=0)
+    return total.reshape(rows.encoding.value, width).T.ravel()[: rows.n_samples]
+
+
+def _copy(rows: Rows, span: slice, width: int) -> np.ndarray:
+    block = rows.fetch(span)
+    codes = np.zeros((len(block.addresses), width), np.uint8)
+    start, size = codes.ctypes.data, rows.row_bytes
+    for row, address in enumerate(block.addresses.tolist()):
+        ctypes.memmove(start + row * width, address, size)
+    return codes
+
+
+def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Turn bytes of four samples into bytes of four variants, so that one look-up adds four terms.
+
+    From calls (k, width) and tables (k, 4) to (k/4, 4·width) and (k/4, 256). The samples come out in four
+    planes: first those that had the low bits of each byte.
+    """
+    if spare := -len(codes) % 4:
+        codes, tables = (np.pad(array, ((0, spare), (0, 0))) for array in (codes, tables))
+    words = codes.view(np.uint64).reshape(len(codes) // 4, 2, 2, -1)
+    # Transpose each 4 × 4 square of calls: single calls first, then squares of 2 × 2.
+    for upper, lower, shift, mask in (
+        (words[:, :, 0], words[:, :, 1], 2, 0x3333333333333333),
+        (words[:, 0], words[:, 1], 4, 0x0F0F0F0F0F0F0F0F),
+    ):
+        exchanged = ((upper >> shift) ^ lower) & mask
+        lower ^= exchanged
+        upper ^= exchanged << shift
+    sums = np.sum([tables[place::4, (_BYTES >> 2 * place) & 3] for place in range(4)], axis=0)
+    return codes.reshape(len(words), -1), sums
+
+
+def sum_columns(values: Any, terms: Terms) -> np.ndarray:
+    """(n,): the sum of the terms over `values` (n, k), a NumPy or Dask array that holds any numbers."""
+
+    def add(block: np.ndarray) -> np.ndarray:
+        return terms.at(block.astype(np.float64)).sum(axis=1)
+
+    if isinstance(values, np.ndarray):
+        return np.concatenate(
+            [add(block) for block in np.array_split(values, 1 + values.size // _BATCH_BYTES)]
+        )
+    return values.rechunk({0: "auto", 1: -1}).map_blocks(add, drop_axis=1, meta=np.empty(0)).compute()

@@ -1,0 +1,54 @@
+import dataclasses
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gwsel
+from gwsel.api.export import export
+from gwsel.errors import InputError
+from gwsel.io.pgs_catalog import read_weights
+from tests.support.scoring import Panel
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    panel = Panel.random(n=200, p=12)
+    panel = panel.assign(
+        ID=["1:5", ".", "gnf2", *panel.variants.ID[3:]], POS=[5, 6, -9, *range(7, 16)], CHROM="chr23"
+    )
+    bed = panel.write(tmp_path_factory.mktemp("export") / "cohort")
+    fit = gwsel.fit(bed, panel.expected(panel.weights().assign(BETA=1.0)), folds=3, out=bed)
+    assert len(fit.weights) == 12
+    return bed, fit
+
+
+@pytest.mark.parametrize("name", ["height.txt", "height.txt.gz"])
+def test_the_exported_file_gives_the_scores_of_the_model(tmp_path, fitted, name):
+    bed, fit = fitted
+    export(bed, path := tmp_path / name, genome_build="GRCh38", trait="Body\nheight")
+    header = read_weights(path).header
+    assert (header["pgs_id"], header["trait_reported"], header["genome_build"]) == (
+        "height",
+        "Body height",
+        "GRCh38",
+    )
+    table = pd.read_csv(path, sep="\t", comment="#", dtype=str, na_filter=False)
+    assert table.iloc[:4, :3].agg(" ".join, axis=1).tolist() == [" X 5", " X 6", "gnf2  ", "rs3 X 7"]
+    np.testing.assert_allclose(
+        gwsel.score(path, bed).scores.SCORE, gwsel.score(fit, bed).scores.SCORE, rtol=1e-13
+    )
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_what_no_scoring_file_can_hold_is_refused(tmp_path, fitted):
+    _, fit = fitted
+    for weights, message in [
+        (fit.weights.assign(EFFECT_ALLELE="."), "no effect allele"),
+        (fit.weights.assign(POS=0), "1 of its variants have neither"),
+        (fit.weights[:0], "no variants"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            export(dataclasses.replace(fit, weights=weights), tmp_path / "a.txt", genome_build="GRCh38")
+    with pytest.raises(InputError, match="cannot write"):
+        export(fit, tmp_path / "absent" / "a.txt", genome_build="GRCh38")
