@@ -1,11 +1,19 @@
 """Which samples each fit holds out."""
 
+import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
+from gwsel.structure.relatives import Relatives
+
+log = logging.getLogger(__name__)
+
+# How far a fold may be from its share of all samples, and of each class, for the sake of relatives.
+_SIZE_SLACK, _CLASS_SLACK = 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -46,14 +54,88 @@ def check_fold_count(trait: Trait, n_folds: int) -> None:
         )
 
 
-def random_folds(trait: Trait, n_folds: int, seed: int) -> Folds:
-    """Folds of equal size, each with its share of every class."""
+def random_folds(trait: Trait, n_folds: int, seed: int, relatives: Relatives | None = None) -> Folds:
+    """Folds of equal size, each with its share of every class, and with relatives together."""
     check_fold_count(trait, n_folds)
-    strata = strata_of(trait)
-    order = np.random.default_rng(seed).permutation(len(strata))
-    assignment = np.empty(len(strata), int)
-    assignment[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(strata)) % n_folds
-    return Folds.of(assignment)
+    assignment = next(partitions(strata_of(trait), n_folds, np.random.default_rng(seed), relatives))
+    folds = Folds.of(assignment)
+    if relatives is not None:
+        message = "Relatives (kinship {cutoff:.3g} or more): {n_pairs:,} pairs among {n_samples:,} samples"
+        counts = relatives_summary(relatives, folds)
+        if counts["n_pairs_split"]:
+            message += (
+                "; their families are too large for balanced folds, so {n_pairs_split:,} pairs are split"
+            )
+        elif counts["n_pairs"]:
+            message += ", each pair within one fold"
+        log.info("%s", message.format_map(counts))
+    return folds
+
+
+def relatives_summary(relatives: Relatives, folds: Folds) -> dict[str, float]:
+    """For OUT.summary.json."""
+    assignment = np.empty(relatives.n_samples, int)
+    for fold, samples in enumerate(folds.held_out):
+        assignment[samples] = fold
+    one, other = assignment[relatives.pairs.T]
+    return {
+        "cutoff": relatives.cutoff,
+        "n_pairs": len(relatives.pairs),
+        "n_samples": relatives.n_related,
+        "n_pairs_split": int(np.count_nonzero(one != other)),
+    }
+
+
+def partitions(
+    strata: np.ndarray, n_parts: int, rng: np.random.Generator, relatives: Relatives | None
+) -> Iterator[np.ndarray]:
+    """Endless random assignments (n,) of the samples to balanced parts.
+
+    Where whole families cannot be balanced, they are cut at their weakest links into ever smaller groups.
+    """
+    largest = int((1 + _SIZE_SLACK) * len(strata) / n_parts)
+    while relatives is not None and len(relatives.pairs) and largest > 1:
+        groups = relatives.groups(largest)
+        while _is_balanced(assignment := _deal(strata, groups, n_parts, rng), strata, n_parts):
+            yield assignment
+        largest = int(np.bincount(groups).max()) * 2 // 3
+    while True:
+        yield _deal(strata, np.arange(len(strata)), n_parts, rng)
+
+
+def _class_counts(labels: np.ndarray, strata: np.ndarray, n_labels: int) -> np.ndarray:
+    n_classes = strata.max() + 1
+    return np.bincount(labels * n_classes + strata, minlength=n_labels * n_classes).reshape(-1, n_classes)
+
+
+def _is_balanced(assignment: np.ndarray, strata: np.ndarray, n_parts: int) -> bool:
+    counts = _class_counts(assignment, strata, n_parts)
+    return bool(counts.all()) and all(
+        (np.abs(each - each.mean(axis=0)) <= np.maximum(slack * each.mean(axis=0), 1)).all()
+        for each, slack in ((counts.sum(axis=1), _SIZE_SLACK), (counts, _CLASS_SLACK))
+    )
+
+
+def _deal(strata: np.ndarray, groups: np.ndarray, n_parts: int, rng: np.random.Generator) -> np.ndarray:
+    """Each group goes to the part that lacks its classes most, and then single samples fill the gaps."""
+    order = rng.permutation(len(strata))
+    counts = _class_counts(groups, strata, groups.max() + 1)
+    sizes, shares = counts.sum(axis=1), counts / counts.sum(axis=0)
+    loads, parts = np.zeros((n_parts, counts.shape[1]), int), np.zeros(len(counts), int)
+    families = np.flatnonzero(sizes > 1)
+    # Large groups go first, but only roughly, so that they do not always meet in the same parts.
+    for group in families[np.argsort(-sizes[families] * rng.uniform(0.5, 1, len(families)))]:
+        parts[group] = (loads @ shares[group]).argmin()
+        loads[parts[group]] += counts[group]
+    singles = order[sizes[groups[order]] == 1]
+    for stratum, load in enumerate(loads.T):
+        samples = singles[strata[singles] == stratum]
+        emptiest = np.argsort(loads.sum(axis=1), kind="stable")
+        levels = np.arange(load.min(), load.max() + len(samples) // n_parts + 1)
+        gaps = emptiest[(levels[:, None] >= load[emptiest]).nonzero()[1][: len(samples)]]
+        parts[groups[samples]] = gaps
+        load += np.bincount(gaps, minlength=n_parts)
+    return parts[groups]
 
 
 def check_folds(folds: Folds, trait: Trait) -> None:

@@ -1,0 +1,1 @@
+"""Population structure and relatedness, from the genotypes alone."""

@@ -1,0 +1,34 @@
+"""The variants that tell of ancestry and relatedness."""
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.io.chromosomes import has_human_codes, normalise_chromosomes
+
+LEAST_MAF = 0.05
+_NOT_AUTOSOMES = ("X", "Y", "XY", "MT", "PAR1", "PAR2", "Z", "W", "chrZ", "chrW")
+
+
+def common_autosomal(cohort: Cohort, most: int) -> np.ndarray:
+    """Up to `most` common variants, evenly spread, in the order of the genome."""
+    variants = cohort.variants
+    codes, names = pd.factorize(variants.CHROM)
+    names = normalise_chromosomes(names, has_human_codes(pd.Series(names)))
+    usable = ~np.isin(names, _NOT_AUTOSOMES)[codes]
+    maf = 0.5 - np.abs(0.5 - cohort.matrix.means / 2)
+    usable &= maf >= LEAST_MAF
+    # An unplaced variant may lie on X, and has no neighbours to be pruned against. An array has no others.
+    placed = usable & (names != "0")[codes] & (variants.POS.to_numpy() > 0)
+    usable = placed if 2 * placed.sum() > usable.sum() else usable
+    order = np.lexsort((variants.POS.to_numpy(), codes))
+    order = order[usable[order]]
+    return order[ranks_in_runs(maf[order], most) == 0]
+
+
+def ranks_in_runs(scores: np.ndarray, n_runs: int) -> np.ndarray:
+    """Cut `scores` into runs of equal length, and give each its rank in its run: 0 for the highest."""
+    runs = np.arange(len(scores)) * n_runs // max(len(scores), 1)
+    ranks = np.empty(len(scores), np.int64)
+    ranks[np.lexsort((-scores, runs))] = np.arange(len(scores)) - np.searchsorted(runs, runs)
+    return ranks
