@@ -1,10 +1,12 @@
 """The threads and memory of one run, and the Dask graphs that use them."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TypeVar
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import dask.system
 import dask.threaded
@@ -20,10 +22,22 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Resources:
-    """`memory` is in bytes."""
+    """`memory` is the budget in bytes, of which genotypes may fill `room` (by default half).
+
+    `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
+    `work` counts what the run has done.
+    """
 
     threads: int
     memory: int
+    room: int = -1
+    sweep: Callable[..., list[Any]] | None = None
+    is_remote: bool = False
+    work: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        if self.room < 0:
+            object.__setattr__(self, "room", self.memory // 2)
 
     @classmethod
     def allotted(cls, options: ResourceOptions | None = None) -> "Resources":
@@ -31,14 +45,16 @@ class Resources:
         memory = psutil.virtual_memory().total if options.memory is None else parse_memory(options.memory)
         return cls(options.threads or dask.system.CPU_COUNT, memory)
 
-    @cached_property
-    def _pool(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(self.threads, thread_name_prefix="gwsel")
-
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Run `function` on each item as one Dask graph. A task must not call `map` itself."""
         graph = {("task", index): (partial(function, item),) for index, item in enumerate(items)}
-        return list(dask.threaded.get(graph, list(graph), pool=self._pool))
+        return list(dask.threaded.get(graph, list(graph), pool=_pool(self.threads, os.getpid())))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="gwsel")
 
 
 def parse_memory(size: str | int) -> int:

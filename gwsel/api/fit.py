@@ -1,30 +1,21 @@
-"""`gwsel.fit`: one run, from files to the chosen model."""
+"""`gwsel.fit`: one run, for one trait or many."""
 
 import logging
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from gwsel import __version__
-from gwsel.api.result import FORMAT_VERSION, FitResult
-from gwsel.api.run import provenance, running
-from gwsel.cohort.load import open_study
-from gwsel.cohort.model import Cohort
-from gwsel.io.sample_tables import read_folds
-from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
-from gwsel.kernels.isa import ISA
+from gwsel.api.analysis import checkpoint_folder, fit_trait
+from gwsel.api.job import Job, prepare
+from gwsel.api.result import FitResult, FitResults
+from gwsel.api.run import running, transcribing
+from gwsel.errors import ConvergenceError, InputError
+from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
-from gwsel.report import tables
-from gwsel.report.files import Prefix, check_writable
-from gwsel.resources import Resources
-from gwsel.selection.choice import Choice, choose
-from gwsel.selection.curve import Validation
-from gwsel.selection.folds import Folds, check_folds, random_folds
-from gwsel.selection.lasso import run_searches, start_searches
-from gwsel.selection.metrics import out_of_fold_performance
-from gwsel.solvers.path import Tracer
-from gwsel.solvers.problem import make_trainings
+from gwsel.report.files import Prefix, reserved
 
 log = logging.getLogger(__name__)
 
@@ -36,73 +27,53 @@ def fit(
     out: Prefix | None = None,
     verbose: bool = False,
     **keywords: Any,
-) -> FitResult:
-    """Fit the cross-validated lasso or elastic net over all variants."""
+) -> Any:
+    """Fit the cross-validated lasso or elastic net over all variants.
+
+    genotypes: a path or prefix, a list of them, or samples × variants as a NumPy or Dask array or a DataFrame.
+    pheno:     a path, a Series or DataFrame indexed by sample, or an array in the order of the genotypes.
+    out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
+    verbose:   show the log on standard error.
+    keywords:  every flag of `gwsel fit`, with underscores: `pheno_name="height"`, `l1_ratio=0.5`.
+
+    Returns a `FitResult`; or, for several traits, `FitResults`: a dict of them with the `failures` apart.
+    """
     options = parse_options(FitOptions, keywords | {"pheno": pheno})
-    resources, tracer, tuning = Resources.allotted(options.resources), Tracer(), options.tuning
-    with running(verbose) as lines:
+    with running(verbose), ExitStack() as stack:
         if out is not None:
-            check_writable(out)
-        log.info("gwsel %s, %d threads, %s kernels", __version__, resources.threads, ISA.name)
-        with tracer.stopwatch("reading"):
-            lambdas = None if options.grid.lambdas is None else read_lambdas(options.grid.lambdas)
-            study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
-            analysis = study.analyse()
-        cohort = analysis.cohort
-        factors = np.ones(cohort.matrix.n_variants)
-        if options.penalty.penalty_factors is not None:
-            factors = read_penalty_factors(options.penalty.penalty_factors, study.source.variants)[
-                analysis.variants
-            ]
-        if tuning.fold_file is None:
-            folds = random_folds(cohort.trait, tuning.folds, tuning.seed)
-        else:
-            folds = Folds.of(*read_folds(tuning.fold_file, study.source.samples, analysis.samples))
-        check_folds(folds, cohort.trait)
-        with tracer.stopwatch("fold moments"):
-            validation = Validation(
-                folds, make_trainings(cohort, folds.masks(len(cohort.samples))), cohort.weights
-            )
-            searches = start_searches(validation, factors, lambdas, options.penalty, options.grid)
-        run_searches(searches, tracer)
-        choice = choose(searches, tuning.select, tracer)
-        result = FitResult(
-            tables.weights_table(cohort, choice),
-            tables.fixed_table(cohort, choice),
-            tables.cv_table(choice),
-            tables.weights_table(cohort, choice),
-            tables.oof_table(cohort, choice),
-            _summary(cohort, choice, options, tracer),
-            lines,
-        )
+            # Batches of one job array share OUT, and never write under it.
+            stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
+        job = prepare(genotypes, options)
+        results = _fit_traits(job, out)
         if out is not None:
-            result.save(out)
-    return result
+            for trait in job.traits:
+                if job.study.traits[trait] in results:
+                    shutil.rmtree(checkpoint_folder(job.prefix(out, trait)), ignore_errors=True)
+    return results if job.has_several_traits else next(iter(results.values()))
 
 
-def _summary(cohort: Cohort, choice: Choice, options: FitOptions, tracer: Tracer) -> dict[str, Any]:
-    loss, error = choice.curve.losses()
-    return {
-        "format_version": FORMAT_VERSION,
-        "trait": cohort.trait.name,
-        "family": cohort.trait.family,
-        "lambda": float(choice.step.lam),
-        "l1_ratio": choice.curve.l1_ratio,
-        "scale_power": options.penalty.scale_power,
-        "n_samples": cohort.matrix.n_samples,
-        "n_variants": cohort.matrix.n_variants,
-        "n_selected": int(np.count_nonzero(choice.solution.beta)),
-        "cv_loss": float(loss[choice.index]),
-        "cv_se": float(error[choice.index]),
-        "max_kkt_violation": float(choice.solution.violation),
-        "n_folds": len(choice.validation.folds),
-        "select": options.tuning.select,
-        "lambda_min": float(choice.curve.steps[choice.curve.choose("min")].lam),
-        "lambda_1se": float(choice.curve.steps[choice.curve.choose("1se")].lam),
-        "screen_top": options.penalty.screen_top,
-        "out_of_fold": out_of_fold_performance(choice),
-        "exclusions": cohort.exclusions,
-        "work": dict(tracer.work),
-        "seconds": {phase: round(seconds, 3) for phase, seconds in tracer.stopwatch.seconds.items()},
-        "provenance": provenance("fit", cohort.inputs) | {"seed": options.tuning.seed},
-    }
+def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
+    """Traits run in groups, each of which shares its passes."""
+    shared, results = SharedPasses(job.study.resources), FitResults()
+    job = replace(job, study=replace(job.study, resources=replace(job.study.resources, sweep=shared)))
+    finished: dict[int, FitResult] = {}
+
+    def fit_one(trait: int) -> None:
+        name, prefix = job.study.traits[trait], None if out is None else job.prefix(out, trait)
+        with transcribing(f"[{name}] " if job.has_several_traits else "") as lines, ExitStack() as stack:
+            try:
+                if prefix is not None:
+                    stack.enter_context(reserved(prefix))
+                finished[trait] = fit_trait(job, trait, prefix, lines, shared.wait_for_all)
+            except (InputError, ConvergenceError) as error:
+                if not job.has_several_traits:
+                    raise
+                log.warning("not fitted: %s", error)
+                results.failures[name] = error.with_traceback(None)
+
+    job.study.read()
+    at_once = job.budget.traits_at_once
+    for start in range(0, len(job.traits), at_once):
+        shared.run(partial(fit_one, trait) for trait in job.traits[start : start + at_once])
+    results.update({job.study.traits[trait]: finished[trait] for trait in sorted(finished)})
+    return results

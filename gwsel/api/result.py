@@ -10,7 +10,7 @@ from gwsel.errors import InputError
 from gwsel.report.files import Prefix, path_of, read_saved_table, write_files
 
 FORMAT_VERSION = 1
-_TABLES = ("weights", "fixed", "cv", "loci", "oof")
+_TABLES = ("weights", "fixed", "cv", "loci", "members", "oof")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,6 +21,7 @@ class FitResult:
     fixed: pd.DataFrame
     cv: pd.DataFrame
     loci: pd.DataFrame
+    members: pd.DataFrame
     oof: pd.DataFrame
     summary: dict[str, Any]
     log: list[str] = field(default_factory=list)
@@ -37,6 +38,13 @@ class FitResult:
         write_files(
             prefix, tables | {"log": "".join(f"{line}\n" for line in self.log), "summary.json": self.summary}
         )
+
+
+class FitResults(dict[str, FitResult]):
+    """The results of several traits, by name. `failures` holds the error of each trait that has none."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, Exception] = {}
 
 
 def load(prefix: Prefix) -> FitResult:

@@ -4,7 +4,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -18,10 +18,10 @@ COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
 
 
 class Transcript:
-    """The lines of one run. With `verbose` they also go to standard error, progress as a bar on a terminal."""
+    """The lines of one run. With `verbose` they also go to standard error: progress as a bar on a terminal."""
 
-    def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
+    def __init__(self, verbose: bool, tag: str = "") -> None:
+        self.verbose, self.tag = verbose, tag
         self.lines: list[str] = []
         self._bar: Any = None
 
@@ -30,11 +30,11 @@ class Transcript:
         self.lines.append(line)
         if not self.verbose:
             return
-        if hasattr(record, "progress") and sys.stderr.isatty():
+        if hasattr(record, "progress") and not self.tag and sys.stderr.isatty():
             self._show_progress(line, *record.progress)
         else:
             self.close_bar()
-            print(line, file=sys.stderr, flush=True)
+            print(self.tag + line, file=sys.stderr, flush=True)
 
     def _show_progress(self, line: str, done: int, total: int | None) -> None:
         from tqdm import tqdm
@@ -72,16 +72,29 @@ _logger.propagate = False
 
 
 @contextmanager
-def running(verbose: bool) -> Iterator[list[str]]:
-    """Yields the run's log as it grows. BLAS gets one thread, since the run's own threads call it."""
-    transcript = Transcript(verbose)
+def _recording(transcript: Transcript) -> Iterator[list[str]]:
     token = _TRANSCRIPT.set(transcript)
     try:
-        with threadpool_limits(1):
-            yield transcript.lines
+        yield transcript.lines
     finally:
         transcript.close_bar()
         _TRANSCRIPT.reset(token)
+
+
+@contextmanager
+def running(verbose: bool) -> Iterator[list[str]]:
+    """Yields the run's log as it grows. BLAS gets one thread, since the run's own threads call it."""
+    with threadpool_limits(1), _recording(Transcript(verbose)) as lines:
+        yield lines
+
+
+def transcribing(tag: str) -> AbstractContextManager[list[str]]:
+    """Within `running`, the log of one trait: the run's lines so far and then its own, shown after `tag`."""
+    run = _TRANSCRIPT.get()
+    assert run is not None
+    transcript = Transcript(run.verbose, tag)
+    transcript.lines += run.lines
+    return _recording(transcript)
 
 
 def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:

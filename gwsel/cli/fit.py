@@ -5,6 +5,7 @@ from typing import Any
 
 import gwsel
 from gwsel.cli.flags import add_options, add_out
+from gwsel.errors import ConvergenceError, InputError
 from gwsel.options.fit import FitOptions
 
 
@@ -14,4 +15,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(**flags: Any) -> None:
-    gwsel.fit(verbose=True, **flags)
+    failures = getattr(gwsel.fit(verbose=True, **flags), "failures", None)
+    if failures:
+        error = (
+            InputError
+            if all(isinstance(each, InputError) for each in failures.values())
+            else ConvergenceError
+        )
+        raise error(f"no result for {', '.join(failures)}; the lines above say why")

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from typing import Any
 
 from gwsel.options.base import flag, groups_of
 
@@ -11,7 +12,7 @@ def add_options(parser: argparse.ArgumentParser, bundle: type) -> None:
     for group in groups_of(bundle):
         section = parser.add_argument_group(group.__doc__)
         for field in dataclasses.fields(group):
-            switch = {"action": "store_true"} if field.default is False else {}
+            switch: dict[str, Any] = {"action": "store_true"} if field.default is False else {}
             section.add_argument(
                 flag(field.name), default=argparse.SUPPRESS, **(switch | dict(field.metadata))
             )

@@ -14,8 +14,10 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.qc import CONSTANT, Ploidy, Selection, VariantControl, exceeds, uncalled_share
+from gwsel.cohort.qc import Ploidy, Selection, VariantControl, exceeds, uncalled_share
 from gwsel.errors import InputError
+from gwsel.genotypes.dense import DenseMatrix
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import has_human_codes, on_chromosomes
@@ -81,6 +83,29 @@ class Study:
             failures["on another chromosome (--chr)"] = ~on_chromosomes(table.CHROM, wanted, self._human)
         return Selection.of_all("variants", len(table)).without(failures)
 
+    @property
+    def _holds_predictors(self) -> bool:
+        return isinstance(self.source, ArraySource) and not self.source.holds_calls
+
+    def genotype_bytes(self) -> int:
+        """The most memory that the listed variants can take."""
+        n = len(self.source.samples)
+        return len(self.variants.kept) * (
+            24 * n if self._holds_predictors else self.source.encoding.row_bytes(n)
+        )
+
+    def read(self) -> None:
+        """Do now what all traits need of the genotypes."""
+        if not self._holds_predictors:
+            _ = self._stored if self.subsets.mind is None else self._uncalled
+
+    def passes_made(self) -> float:
+        """How often the genotypes have been swept so far, for all traits."""
+        if self._holds_predictors:
+            return 0.0
+        rows = self._stored.rows
+        return self.resources.work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
+
     def cohort(self, trait: int = 0) -> Cohort:
         return self.analyse(trait).cohort
 
@@ -88,7 +113,8 @@ class Study:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
         phenotypes, samples = self.phenotypes[trait], self.candidates(trait)
         selected = phenotypes.select(samples.kept)
-        if isinstance(self.source, ArraySource) and not self.source.holds_calls:
+        if self._holds_predictors:
+            assert isinstance(self.source, ArraySource)
             matrix, variants = self._predictors(self.source.values, samples.kept)
         else:
             if self.subsets.mind is not None:
@@ -127,6 +153,7 @@ class Study:
         repack = needed.mean() < 0.5
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
         rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
+        rows.store.occupy(self.resources.room, rows.index)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
         return _Stored(rows, samples, Ploidy.of(chromosomes, self._human, sex, samples))
@@ -140,8 +167,6 @@ class Study:
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Selection]:
         """`samples` are positions in the stored rows."""
-        from gwsel.genotypes.encoded import EncodedMatrix
-
         stored = self._stored
         tally, failures = VariantControl(stored.rows, samples, stored.ploidy, self.resources).run(
             self.subsets
@@ -153,8 +178,6 @@ class Study:
 
     def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Selection]:
         """An array that holds more than 0, 1 and 2 has no alleles to count."""
-        from gwsel.genotypes.dense import DenseMatrix
-
         for name in ("mind", "geno", "hwe", "maf"):
             if getattr(self.subsets, name) is not None:
                 raise InputError(
@@ -165,7 +188,7 @@ class Study:
         for column in self.variants.kept[np.isinf(lowest) | np.isinf(highest)][:1]:
             raise InputError(f"column {self.source.variants.ID[column]} of the array holds an infinite value")
         varies = lowest < highest
-        variants = self.variants.without({CONSTANT: ~varies})
+        variants = self.variants.without({"does not vary": ~varies})
         values = _subset(values, np.arange(len(samples)), np.flatnonzero(varies))
         return DenseMatrix.of(values, self.resources), variants
 

@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
 MALE, FEMALE = 1, 2
-CONSTANT = "does not vary"
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class VariantControl:
             reason = f"minor allele frequency below {options.maf:g} (--maf)"
             failures[reason] = _falls_short(minor, options.maf * total)
         failures[f"minor allele count below {options.mac:g} (--mac)"] = minor < options.mac
-        failures[CONSTANT] = ~whole.varies
+        failures["no calls"] = whole.present == 0
         return whole, failures
 
     def _among(self, mask: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The matrix of general predictors: a NumPy or Dask array of any numbers, multiplied by BLAS in float64."""
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ _BLAS_SPEEDUP = 8
 class DenseMatrix:
     """A `Matrix` on the rows `index` of `values` (variants, samples), which are centred and imputed.
 
-    Values that take over half of the memory budget stay lazy if they came as a Dask array.
+    A Dask array stays lazy unless it fits in memory, with the copies that centring takes.
     """
 
     values: Any
@@ -28,7 +29,7 @@ class DenseMatrix:
     def of(cls, values: Any, resources: Resources) -> "DenseMatrix":
         """`values` is (samples, variants), with NaN for missing."""
         values = values.T.astype(np.float64)
-        if values.nbytes <= resources.memory // 2:
+        if values.nbytes <= resources.room // 3:
             values = np.ascontiguousarray(values)
         present = ~np.isnan(values)
         means = np.asarray(np.nansum(values, axis=1) / np.maximum(present.sum(axis=1), 1))
@@ -45,6 +46,17 @@ class DenseMatrix:
     @property
     def sketch_error(self) -> np.ndarray:
         return np.zeros(self.n_variants, np.float32)
+
+    @property
+    def is_resident(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    def checksums(self) -> np.ndarray:
+        chunks = self._chunks(np.arange(self.n_variants))
+        return np.array([zlib.crc32(row) for chunk in chunks for row in self.decode(chunk)])
+
+    def hold(self, variants: np.ndarray) -> bool:
+        return True
 
     def sketch_cost(self, n_vectors: int) -> float:
         return self.n_variants * max(1, n_vectors / _BLAS_SPEEDUP)
@@ -72,7 +84,7 @@ class DenseMatrix:
         return DenseColumns(self.decode(variants))
 
     def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        return np.asarray(self.values[self.index[variants]], dtype)
+        return np.ascontiguousarray(self.values[self.index[variants]], dtype)
 
 
 @dataclass(frozen=True)

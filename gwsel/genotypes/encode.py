@@ -2,10 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from gwsel.genotypes.rows import Block, MemorySegment, Rows, allocate
+from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.segments import MemorySegment, allocate
+from gwsel.genotypes.store import Block
 from gwsel.kernels import recode
 from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
@@ -121,7 +124,7 @@ def join_rows(parts: list[Rows], resources: Resources) -> Rows:
 
 def share(resources: Resources, part: int, whole: int) -> Resources:
     """The resources for one of several parts that will all be held at once."""
-    return resources if part == whole else Resources(resources.threads, resources.memory * part // whole)
+    return resources if part == whole else replace(resources, room=resources.room * part // whole)
 
 
 def no_rows(n_samples: int) -> Rows:
@@ -137,7 +140,7 @@ def _fill(
     resources: Resources,
 ) -> Rows | None:
     """New rows from the batches that `produce` encodes, in parallel; None as soon as it gives None."""
-    segment = allocate(n_variants, encoding.row_bytes(n_samples), resources.memory)
+    segment = allocate(n_variants, encoding.row_bytes(n_samples), resources.room)
     rows = Rows.of(encoding, n_samples, segment)
     abandoned = threading.Event()
 

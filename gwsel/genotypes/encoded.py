@@ -1,19 +1,45 @@
 """The matrix of hard calls or dosages, which stay encoded in every product."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from gwsel.genotypes.matrix import Sketch
-from gwsel.genotypes.rows import Rows
-from gwsel.kernels import products
+from gwsel.genotypes.passes import Pass
+from gwsel.genotypes.rows import READ_BYTES, Rows
+from gwsel.kernels import counts, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
-from gwsel.kernels.isa import ISA
+from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.resources import Resources
 
-# Measured: how many integer products of a pass take the time of one float product.
+# Measured: how many integer products of a pass take the time of one float product,
+# and how many rows a pass reads in the time of one row read on its own.
 _INTEGER_SPEEDUP = 7
+_SEQUENTIAL_SPEEDUP = 4
+
+
+def _tdot(
+    encoding: int, vectors: np.ndarray, power: int, addresses: np.ndarray, means: np.ndarray
+) -> np.ndarray:
+    return products.tdot(encoding, addresses, means, vectors, power)
+
+
+def _dot(
+    encoding: int,
+    n_samples: int,
+    dtype: type,
+    addresses: np.ndarray,
+    means: np.ndarray,
+    coefficients: np.ndarray,
+) -> np.ndarray:
+    total = products.padded(len(coefficients), n_samples, dtype)
+    products.dot(encoding, addresses, means, coefficients, total)
+    return total
+
+
+def _checksums(row_bytes: int, addresses: np.ndarray) -> np.ndarray:
+    return counts.checksums(addresses, row_bytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +60,10 @@ class EncodedMatrix:
     def n_variants(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_resident(self) -> bool:
+        return self.rows.store.is_resident
+
     def take(self, variants: np.ndarray) -> "EncodedMatrix":
         rows = self.rows.take(variants)
         return replace(self, rows=rows, means=self.means[variants], n_missing=self.n_missing[variants])
@@ -49,70 +79,50 @@ class EncodedMatrix:
         return stored
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
-        stored, out = self.spread(vectors, dtype), np.empty((len(vectors), self.n_variants))
-
-        def multiply(span: slice) -> None:
-            block = self.rows.fetch(span)
-            product = products.tdot(
-                self.rows.encoding.value, block.addresses, self.means[span], stored, power
-            )
-            out[:, span] = product[: len(vectors)]
-
-        self.resources.map(multiply, self.rows.chunks(self.resources.threads))
-        return out
+        task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
+        return Pass(self.rows, task, (self.means,)).run(self.resources)[: len(vectors)]
 
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         used = np.flatnonzero(coefficients.any(axis=0))
-        rows = self.rows.take(used)
+        task = partial(_dot, self.rows.encoding.value, self.rows.n_samples, dtype)
+        arrays = (self.means[used], coefficients.take(used, axis=1).astype(np.float64, copy=False))
+        total = Pass(self.rows.take(used), task, arrays, summed=True).run(self.resources)
+        return total[: len(coefficients), self.places].astype(np.float64)
 
-        def multiply(spans: list[slice]) -> np.ndarray:
-            total = products.padded(len(coefficients), rows.n_samples, dtype)
-            for span in spans:
-                block, part = rows.fetch(span), np.ascontiguousarray(coefficients[:, used[span]], np.float64)
-                products.dot(rows.encoding.value, block.addresses, self.means[used[span]], part, total)
-            return total[: len(coefficients), self.places]
-
-        threads, chunks = self.resources.threads, list(rows.chunks(self.resources.threads))
-        parts = self.resources.map(multiply, [chunks[start::threads] for start in range(threads)])
-        return sum(parts, np.zeros((len(coefficients), self.n_samples)))
+    @property
+    def _isa(self) -> Generic:
+        """Whose integer ranges to keep to. Those of AVX2 are the narrowest, so every CPU can take them."""
+        return Avx2() if self.resources.is_remote else ISA
 
     @property
     def _unit(self) -> int:
-        return ISA.unit if self.rows.encoding is Encoding.CALLS else DOSAGE_UNIT
-
-    @cached_property
-    def _fills(self) -> np.ndarray:
-        """What a missing call counts for in integer products: the nearest byte to the mean."""
-        return np.rint(self.means * self._unit).astype(np.uint8)
+        return self._isa.unit if self.rows.encoding is Encoding.CALLS else DOSAGE_UNIT
 
     @cached_property
     def sketch_error(self) -> np.ndarray:
-        return (np.abs(self._fills / self._unit - self.means) * self.n_missing).astype(np.float32)
+        """In integer products a missing call counts for the nearest whole number of units to the mean."""
+        return (np.abs(np.rint(self.means * self._unit) / self._unit - self.means) * self.n_missing).astype(
+            np.float32
+        )
 
     def sketch_cost(self, n_vectors: int) -> float:
+        if not self.is_resident:
+            return self.n_variants / _SEQUENTIAL_SPEEDUP
         return self.n_variants * -(-n_vectors // products.GROUP) * products.GROUP / _INTEGER_SPEEDUP
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        steps = np.abs(vectors).max(axis=1, keepdims=True) / ISA.digit
-        rounded = np.rint(vectors / np.where(steps > 0, steps, 1))
+        steps = np.abs(vectors).max(axis=1) / self._isa.digit
+        rounded = np.rint(vectors / np.where(steps > 0, steps, 1)[:, None])
         digits = np.zeros((len(vectors), self.rows.n_samples), np.int8)
         digits[:, self.places] = rounded
-        interleaved, totals = (
-            products.interleave(digits, self.rows.encoding),
-            rounded.sum(axis=1, keepdims=True),
-        )
-        out = np.empty((len(vectors), self.n_variants), np.float32)
+        task = products.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
+        return Sketch(rounded * steps[:, None], Pass(self.rows, task, (self.means,)).run(self.resources))
 
-        def multiply(span: slice) -> None:
-            block = self.rows.fetch(span)
-            sums = np.zeros((len(vectors), len(block.addresses)))
-            products.tdot_integers(
-                self.rows.encoding.value, block.addresses, self._fills[span], interleaved, sums
-            )
-            out[:, span] = (sums / self._unit - totals * self.means[span]) * steps
+    def checksums(self) -> np.ndarray:
+        return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run(self.resources)
 
-        self.resources.map(multiply, self.rows.chunks(self.resources.threads))
-        return Sketch(rounded * steps, out)
+    def hold(self, variants: np.ndarray) -> bool:
+        return self.rows.store.hold(self.rows.index[variants])
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "EncodedColumns":
         return EncodedColumns(self, variants, dtype)
@@ -124,29 +134,42 @@ class EncodedMatrix:
 
 
 class EncodedColumns:
-    """The `Columns` of an `EncodedMatrix`."""
+    """The `Columns` of an `EncodedMatrix`. Rows that are not in memory are read again for each product."""
 
     def __init__(self, matrix: EncodedMatrix, variants: np.ndarray, dtype: type) -> None:
         self.matrix, self.encoding = matrix, matrix.rows.encoding.value
-        self.block, self.means = matrix.rows.fetch(variants), matrix.means[variants]
+        self.rows, self.means = matrix.rows.take(variants), matrix.means[variants]
         self.buffer = products.padded(1, matrix.rows.n_samples, dtype)
 
     def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
         self.buffer[0][self.matrix.places] = vector
-        return products.tdot(self.encoding, self.block.addresses, self.means, self.buffer, power)[0]
+        out = np.empty(len(self.means))
+        for span, block in self.rows.blocks():
+            out[span] = products.tdot(self.encoding, block.addresses, self.means[span], self.buffer, power)[0]
+        return out
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        used, total = coefficients.nonzero()[0], np.zeros_like(self.buffer)
-        products.dot(
-            self.encoding, self.block.addresses[used], self.means[used], coefficients[used][None], total
-        )
-        return total[0][self.matrix.places].astype(np.float64)
+        coefficients = np.ascontiguousarray(coefficients, np.float64)
+        self.buffer.fill(0)
+        for span, block in self.rows.blocks():
+            products.dot(
+                self.encoding, block.addresses, self.means[span], coefficients[None, span], self.buffer
+            )
+        total = self.buffer[0][self.matrix.places].astype(np.float64)
+        self.buffer.fill(0)
+        return total
 
     def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
         included = self.matrix.spread(np.ones((1, 1)), self.buffer.dtype.type)
         out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
-        scratch = products.padded(1, self.matrix.rows.n_samples, self.buffer.dtype)
-        products.neighbour_products(
-            self.encoding, self.block.addresses, self.means, included, windows, scratch, out
-        )
+        scratch = products.padded(1, self.rows.n_samples, self.buffer.dtype)
+        at_once = len(self.rows) if self.matrix.is_resident else READ_BYTES // self.rows.row_bytes
+        batches = windows[:, 0] // max(at_once, 1)
+        for batch in np.unique(batches):
+            part = windows[batches == batch]
+            span = slice(part[:, :2].min(), (part[:, ::2] + [1, 0]).max())
+            block, found = self.rows.fetch(span), np.zeros((len(part), out.shape[1]))
+            arguments = (self.means[span], included, part - span.start, scratch, found)
+            products.neighbour_products(self.encoding, block.addresses, *arguments)
+            out[batches == batch] = found
         return out

@@ -57,6 +57,16 @@ class Matrix(Protocol):
     def sketch_error(self) -> np.ndarray:
         """(p,): see `Sketch`."""
 
+    @property
+    def is_resident(self) -> bool:
+        """Whether all of it is in memory, so that a pass reads no file."""
+
+    def checksums(self) -> np.ndarray:
+        """(p,): numbers that change when a genotype does, and are the same on every machine. A pass."""
+
+    def hold(self, variants: np.ndarray) -> bool:
+        """Keep these variants in memory for now, and say if all fit. Not from a task."""
+
     def sketch_cost(self, n_vectors: int) -> float:
         """The time of a sketch, in products of one gathered variant with one vector."""
 

@@ -1,111 +1,38 @@
-"""Where encoded genotypes lie: one row of bytes a variant, in memory or in files."""
+"""Encoded genotypes: one row of bytes a variant."""
 
-import mmap
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
-from gwsel.kernels.encoding import SLACK, Encoding
+from gwsel.genotypes.segments import Segment
+from gwsel.genotypes.store import Block, Store
+from gwsel.kernels.encoding import Encoding
 
 CHUNK_BYTES = 32 << 20
-
-
-@dataclass(frozen=True)
-class Block:
-    """The addresses of some rows. They are valid for as long as the block is referenced."""
-
-    addresses: np.ndarray
-    owner: object
-
-
-class MemorySegment:
-    """Rows in memory. Threads may `write` different rows at once."""
-
-    def __init__(self, n_rows: int, row_bytes: int) -> None:
-        self.n_rows, self.row_bytes = n_rows, row_bytes
-        self.array = np.empty(n_rows * row_bytes + SLACK, np.uint8)[:-SLACK].reshape(n_rows, row_bytes)
-
-    def write(self, start: int, rows: np.ndarray) -> None:
-        self.array[start : start + len(rows)] = rows
-
-    def addresses(self) -> np.ndarray:
-        return self.array.ctypes.data + self.row_bytes * np.arange(self.n_rows)
-
-
-class FileSegment:
-    """Rows that follow one another in a file, from `offset` on."""
-
-    def __init__(self, file: BinaryIO, offset: int, n_rows: int, row_bytes: int) -> None:
-        self.file, self.offset, self.n_rows, self.row_bytes = file, offset, n_rows, row_bytes
-
-    @classmethod
-    def open(cls, path: Path, offset: int, n_rows: int, row_bytes: int) -> "FileSegment":
-        return cls(path.open("rb", buffering=0), offset, n_rows, row_bytes)
-
-    def __del__(self) -> None:
-        self.file.close()
-
-    def write(self, start: int, rows: np.ndarray) -> None:
-        data, position = (
-            memoryview(np.ascontiguousarray(rows)).cast("B"),
-            self.offset + start * self.row_bytes,
-        )
-        while data:
-            written = os.pwrite(self.file.fileno(), data, position)
-            data, position = data[written:], position + written
-
-    @cached_property
-    def _mapped(self) -> tuple[np.ndarray, MemorySegment]:
-        """The mapped file, and a copy of its last rows: reading past those could leave the mapping."""
-        mapping = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ)
-        rows = np.frombuffer(mapping, np.uint8, self.n_rows * self.row_bytes, self.offset)
-        rows = rows.reshape(self.n_rows, self.row_bytes)
-        last = MemorySegment(min(self.n_rows, SLACK // self.row_bytes + 1), self.row_bytes)
-        last.write(0, rows[-last.n_rows :])
-        return rows, last
-
-    def addresses(self) -> np.ndarray:
-        rows, last = self._mapped
-        mapped = rows.ctypes.data + self.row_bytes * np.arange(self.n_rows - last.n_rows)
-        return np.concatenate([mapped, last.addresses()])
-
-
-Segment = MemorySegment | FileSegment
-
-
-def allocate(n_rows: int, row_bytes: int, memory: int) -> Segment:
-    """Room for decoded rows: memory if they take under half of the budget, else a nameless temporary file."""
-    if n_rows * row_bytes <= memory // 2:
-        return MemorySegment(n_rows, row_bytes)
-    return FileSegment(tempfile.TemporaryFile(buffering=0), 0, n_rows, row_bytes)  # noqa: SIM115
+# A thread reads this much at a time, which stays in the CPU's cache until it is used.
+READ_BYTES = 4 << 20
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Variants over the same samples. `index` counts rows through the segments, laid end to end."""
+    """Variants over the same samples: the rows `index` of `store`."""
 
     encoding: Encoding
     n_samples: int
-    segments: tuple[Segment, ...]
+    store: Store
     index: np.ndarray
 
     @classmethod
     def of(cls, encoding: Encoding, n_samples: int, segment: Segment) -> "Rows":
-        return cls(encoding, n_samples, (segment,), np.arange(segment.n_rows))
+        return cls(encoding, n_samples, Store([segment]), np.arange(segment.n_rows))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
         """Join rows of one encoding over the same samples, without copying."""
-        sizes = [sum(segment.n_rows for segment in part.segments) for part in parts]
-        starts = np.cumsum([0, *sizes[:-1]])
-        index = np.concatenate([part.index + start for part, start in zip(parts, starts, strict=True)])
-        return replace(parts[0], segments=tuple(s for part in parts for s in part.segments), index=index)
+        starts = np.cumsum([0, *(len(part.store) for part in parts)])
+        index = np.concatenate([part.index + start for part, start in zip(parts, starts, strict=False)])
+        return replace(parts[0], store=Store([s for part in parts for s in part.store.segments]), index=index)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -118,13 +45,18 @@ class Rows:
         """Some of the variants, in any order, without copying."""
         return replace(self, index=self.index[variants])
 
-    @cached_property
-    def _addresses(self) -> np.ndarray:
-        return np.concatenate([segment.addresses() for segment in self.segments])[self.index]
-
     def fetch(self, variants: np.ndarray | slice) -> Block:
-        """Make some variants readable by kernels. Ask for no more than a chunk at a time."""
-        return Block(self._addresses[variants], self)
+        """Make a few variants readable by kernels."""
+        return self.store.fetch(self.index[variants])
+
+    def blocks(self) -> Iterator[tuple[slice, Block]]:
+        """All the variants, in as few spans as bounded reads allow."""
+        starts = [0]
+        if not self.store.is_resident:
+            step = max(1, READ_BYTES // self.row_bytes)
+            starts += np.flatnonzero(self.store.is_absent(self.index))[step::step].tolist()
+        for start, stop in zip(starts, [*starts[1:], len(self)], strict=True):
+            yield slice(start, stop), self.fetch(slice(start, stop))
 
     def chunks(self, threads: int = 1) -> Iterator[slice]:
         """Spans of variants, each the work of one task."""

@@ -38,26 +38,24 @@ def count_calls(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> Non
 
 @kernel
 def sum_dosages(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
-    """`out` (k, 3) gets the number of missing dosages, and the sum and the sum of squares of the others.
+    """`out` (k, 2) gets the number of missing dosages, and the sum of the others.
 
     `mask` (n,) uint8 is 255 for each counted sample, else 0.
     """
     # Within a run this long the sums fit 32 bits, which doubles the width of the vectors.
-    run = 1 << 14
+    run = 1 << 22
     for variant in range(len(addresses)):
         row = row_at(addresses[variant], len(mask))
-        out[variant, 0] = out[variant, 1] = out[variant, 2] = 0
+        out[variant, 0] = out[variant, 1] = 0
         for start in range(0, len(mask), run):
             codes, counted = row[start : start + run], mask[start : start + run]
-            missing = total = squares = np.int32(0)
+            missing = total = np.int32(0)
             for sample in range(len(codes)):
                 code = np.int32(codes[sample] & counted[sample])
-                missing = np.int32(missing + (code == DOSAGE_MISSING))
+                missing = np.int32(missing + np.int32(code == DOSAGE_MISSING))
                 total = np.int32(total + code)
-                squares = np.int32(squares + code * code)
             out[variant, 0] += missing
-            out[variant, 1] += total - missing * DOSAGE_MISSING
-            out[variant, 2] += squares - missing * DOSAGE_MISSING**2
+            out[variant, 1] += total - DOSAGE_MISSING * missing
 
 
 @kernel
@@ -69,3 +67,21 @@ def add_missing_calls(addresses: np.ndarray, out: np.ndarray) -> None:
             counts = out[plane]
             for byte in range(len(row)):
                 counts[byte] += (row[byte] >> (2 * plane)) & 3 == 1
+
+
+@kernel
+def checksums(addresses: np.ndarray, row_bytes: int) -> np.ndarray:
+    """For each row, the sum of its words times odd numbers that differ with their places, modulo 2³²."""
+    out, whole = np.empty(len(addresses), np.uint32), row_bytes // 4
+    for variant in range(len(addresses)):
+        row, words = (
+            row_at(addresses[variant], row_bytes),
+            row_at(addresses[variant], 4 * whole).view(np.uint32),
+        )
+        total = np.uint32(0)
+        for byte in range(4 * whole, row_bytes):
+            total = np.uint32(total * 257 + row[byte])
+        for word in range(whole):
+            total = np.uint32(total + words[word] * np.uint32(2 * word + 3))
+        out[variant] = total
+    return out

@@ -124,9 +124,8 @@ class Avx512Vnni(Avx2):
 
 
 def _choose() -> Generic:
-    features = set(
-        (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
-    )
+    chosen = vars(config)["CPU_FEATURES"]
+    features = set((get_host_cpu_features() if chosen is None else chosen).split(","))
     if {"+avx512bw", "+avx512vnni"} <= features:
         return Avx512Vnni()
     return Avx2() if "+avx2" in features else Generic()

@@ -34,4 +34,4 @@ def _byte_pointer(typing_context: Any, address: Any) -> Any:
 @numba.njit(inline="always")
 def row_at(address: int, size: int) -> np.ndarray:
     """Inside a kernel: the `size` bytes at an address from `Block.addresses`, as a uint8 array."""
-    return numba.carray(_byte_pointer(address), size)
+    return numba.carray(_byte_pointer(address), size)  # type: ignore[call-arg]

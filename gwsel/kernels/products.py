@@ -3,6 +3,8 @@
 Rows are given by their addresses. Vectors have the layout of `padded`, and their dtype sets the precision.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from gwsel.kernels.encoding import Encoding
@@ -40,16 +42,6 @@ def padded(n_vectors: int, n_samples: int, dtype: np.dtype | type) -> np.ndarray
     """Zero vectors for the float kernels: one, or whole groups, of whole registers."""
     rows = n_vectors if n_vectors == 1 else -(-n_vectors // GROUP) * GROUP
     return aligned_zeros((rows, -(-n_samples // 16) * 16), dtype)
-
-
-def interleave(digits: np.ndarray, encoding: Encoding) -> np.ndarray:
-    """int8 (C, n) in the order in which `tdot_integers` decodes samples."""
-    groups, steps = -(-len(digits) // GROUP), -(-digits.shape[1] // (WIDTH * encoding))
-    flat = np.zeros((groups * GROUP, steps * WIDTH * encoding), np.int8)
-    flat[: len(digits), : digits.shape[1]] = digits
-    ordered = aligned_zeros((groups, steps, encoding, GROUP, WIDTH), np.int8)
-    ordered[:] = flat.reshape(groups, GROUP, steps, WIDTH, encoding).transpose(0, 2, 4, 1, 3)
-    return ordered
 
 
 @kernel
@@ -94,17 +86,20 @@ def dot(
     n_rows, width = (_ROWS_FOR_ONE, 1) if n_vectors == 1 else (_ROWS_FOR_GROUP, GROUP)
     span = _FLOAT_SPAN * GROUP // width
     rows, centres = np.empty(n_rows, np.int64), np.empty(n_rows, out.dtype)
-    block = np.empty((n_rows, width), out.dtype)
+    block, used, n_used = np.empty((n_rows, width), out.dtype), np.empty(len(addresses), np.int64), 0
+    for row in range(len(addresses)):
+        used[n_used] = row
+        n_used += width > 1 or coefficients[0, row] != 0
     for first in range(0, stride, span):
         last = min(first + span, stride)
-        for start in range(0, len(addresses), n_rows):
-            _fill_tile(addresses, start, rows)
-            _fill_tile(means, start, centres)
+        for start in range(0, n_used, n_rows):
             for column in range(0, n_vectors, width):
                 for row in range(n_rows):
+                    source = used[min(start + row, n_used - 1)]
+                    rows[row], centres[row] = addresses[source], means[source]
                     for offset in range(width):
-                        inside = start + row < len(addresses) and column + offset < len(coefficients)
-                        block[row, offset] = coefficients[column + offset, start + row] if inside else 0.0
+                        inside = start + row < n_used and column + offset < len(coefficients)
+                        block[row, offset] = coefficients[column + offset, source] if inside else 0.0
                 if width == 1:
                     _dot_one(encoding, rows, centres, 1, out, stride, first, last, block)
                 else:
@@ -144,25 +139,64 @@ def neighbour_products(
 
 
 @kernel
-def tdot_integers(
-    encoding: int, addresses: np.ndarray, fills: np.ndarray, digits: np.ndarray, out: np.ndarray
-) -> None:
-    """Add to `out` (C, rows) the exact products of the uncentred rows with `digits`, as laid out by `interleave`."""
-    n_groups, steps = digits.shape[:2]
+def _tdot_digits(
+    encoding: int,
+    addresses: np.ndarray,
+    means: np.ndarray,
+    unit: int,
+    digits: np.ndarray,
+    factors: np.ndarray,
+) -> np.ndarray:
+    """(C, rows): `factors[0]` times each uncentred integer product, less `factors[1]` times the row's mean."""
+    n_groups, steps, n_vectors = digits.shape[0], digits.shape[1], factors.shape[1]
     span = _INTEGER_SPAN // (WIDTH * encoding)
     rows, upcoming = np.empty(_ROWS_FOR_GROUP, np.int64), np.empty(_ROWS_FOR_GROUP, np.int64)
-    missing, block = np.empty(_ROWS_FOR_GROUP, np.uint8), np.empty((_ROWS_FOR_GROUP, GROUP), np.int32)
+    fills, block = np.empty(_ROWS_FOR_GROUP, np.uint8), np.empty((_ROWS_FOR_GROUP, GROUP), np.int32)
+    sums, out = (
+        np.zeros((len(addresses), n_groups * GROUP)),
+        np.empty((n_vectors, len(addresses)), np.float32),
+    )
     for first in range(0, steps, span):
         last = min(first + span, steps)
         for start in range(0, len(addresses), _ROWS_FOR_GROUP):
             _fill_tile(addresses, start, rows)
-            _fill_tile(fills, start, missing)
+            for row in range(_ROWS_FOR_GROUP):
+                fills[row] = np.rint(means[min(start + row, len(means) - 1)] * unit)
             for group in range(n_groups):
                 # Each group fetches its share of the next tile, so that memory is read at an even pace.
                 for row in range(_ROWS_FOR_GROUP):
                     ahead = _ROWS_FOR_GROUP if row % n_groups == group else 0
                     upcoming[row] = addresses[min(start + row + ahead, len(addresses) - 1)]
-                _tdot_integers(encoding, rows, missing, digits[group], first, last, upcoming, block)
+                _tdot_integers(encoding, rows, unit, fills, digits[group], first, last, upcoming, block)
                 for row in range(min(_ROWS_FOR_GROUP, len(addresses) - start)):
-                    for offset in range(min(GROUP, len(out) - group * GROUP)):
-                        out[group * GROUP + offset, start + row] += block[row, offset]
+                    for offset in range(GROUP):
+                        sums[start + row, group * GROUP + offset] += block[row, offset]
+    for column in range(n_vectors):
+        for row in range(len(addresses)):
+            out[column, row] = sums[row, column] * factors[0, column] - means[row] * factors[1, column]
+    return out
+
+
+class IntegerProduct:
+    """Centred rows times the vectors `digits` (C, n) × `steps` (C,), in exact integer arithmetic.
+
+    One allele copy is `unit`, and a missing call is the mean rounded to a whole number of those.
+    """
+
+    def __init__(self, encoding: Encoding, unit: int, digits: np.ndarray, steps: np.ndarray) -> None:
+        self.encoding, self.unit, self.digits = encoding, unit, digits
+        self.factors = np.array([steps / unit, steps * digits.sum(axis=1, dtype=np.int64)])
+
+    @cached_property
+    def _interleaved(self) -> np.ndarray:
+        """The digits in the order in which this CPU's tile decodes the samples."""
+        digits, planes = self.digits, self.encoding.value
+        groups, steps = -(-len(digits) // GROUP), -(-digits.shape[1] // (WIDTH * planes))
+        flat = np.zeros((groups * GROUP, steps * WIDTH * planes), np.int8)
+        flat[: len(digits), : digits.shape[1]] = digits
+        ordered = aligned_zeros((groups, steps, planes, GROUP, WIDTH), np.int8)
+        ordered[:] = flat.reshape(groups, GROUP, steps, WIDTH, planes).transpose(0, 2, 4, 1, 3)
+        return ordered
+
+    def __call__(self, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
+        return _tdot_digits(self.encoding.value, addresses, means, self.unit, self._interleaved, self.factors)

@@ -163,28 +163,31 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
     @intrinsic
     def tile(_, encoding, addresses, means, power, vectors, stride, first, last, block):  # type: ignore[no-untyped-def]
         signature = types.void(encoding, addresses, means, power, vectors, stride, first, last, block)
-        return signature, lambda *emit: _for_each_encoding(*emit, write)  # type: ignore[call-arg]
+        return signature, lambda *emit: _for_each_encoding(*emit, write)
 
     return tile
 
 
 def integer_tile(n_rows: int, n_vectors: int) -> Any:
-    """An intrinsic `(encoding, addresses, fills, digits, first, last, upcoming, block)`.
+    """An intrinsic `(encoding, addresses, unit, fills, digits, first, last, upcoming, block)`.
 
     It sets the int32 `block` (n_rows, n_vectors) to Xᵀ·digits over steps `first` to `last`, where a step is
-    one register of a row. X is not centred, and a missing call is the row's byte of `fills`. `digits` is int8,
+    one register of a row. X is not centred: a hard call counts `unit` for each copy, and a missing one
+    the row's byte of `fills`. `digits` is int8,
     shaped (steps, samples in a byte, n_vectors, ISA.width). The rows at `upcoming` are fetched meanwhile.
     """
     cells = list(product(range(n_rows), range(n_vectors)))
     register = ir.VectorType(I8, ISA.width)
 
     def write(writer: _Writer, encoding: Encoding, *arguments: ir.Value) -> None:
-        addresses, fills, digits, first, last, upcoming, block = arguments
+        addresses, unit, fills, digits, first, last, upcoming, block = arguments
         builder, planes = writer.builder, encoding.value
         rows, next_rows = writer.rows(addresses, n_rows), writer.rows(upcoming, n_rows)
         missing = [broadcast(builder, fill, ISA.width) for fill in writer.items(fills, n_rows)]
         is_missing = constant(ir.IntType(1), [lane % 4 == _MISSING_CODE for lane in range(ISA.width)])
-        copies = constant(I8, [ISA.unit * count for count in _COPIES] * (ISA.width // 4))
+        copies = builder.mul(
+            constant(I8, _COPIES * (ISA.width // 4)), broadcast(builder, builder.trunc(unit, I8), ISA.width)
+        )
         tables = [builder.select(is_missing, fill, copies) for fill in missing]
         sums = {
             cell: cgutils.alloca_once_value(builder, constant(I32, [0] * (ISA.width // 4))) for cell in cells
@@ -219,8 +222,8 @@ def integer_tile(n_rows: int, n_vectors: int) -> Any:
             writer.store(writer.total(builder.load(cell), builder.add), writer.pointer(block, (index, 1)))
 
     @intrinsic
-    def tile(_, encoding, addresses, fills, digits, first, last, upcoming, block):  # type: ignore[no-untyped-def]
-        signature = types.void(encoding, addresses, fills, digits, first, last, upcoming, block)
-        return signature, lambda *emit: _for_each_encoding(*emit, write)  # type: ignore[call-arg]
+    def tile(_, encoding, addresses, unit, fills, digits, first, last, upcoming, block):  # type: ignore[no-untyped-def]
+        signature = types.void(encoding, addresses, unit, fills, digits, first, last, upcoming, block)
+        return signature, lambda *emit: _for_each_encoding(*emit, write)
 
     return tile

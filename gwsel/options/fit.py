@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from gwsel.options.batch import BatchOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.options.loci import LociOptions
 from gwsel.options.model import GridOptions, PenaltyOptions, TuningOptions
 from gwsel.options.resources import ResourceOptions
 from gwsel.options.trait import TraitOptions
@@ -16,4 +18,6 @@ class FitOptions:
     penalty: PenaltyOptions
     grid: GridOptions
     tuning: TuningOptions
+    loci: LociOptions
+    batch: BatchOptions
     resources: ResourceOptions

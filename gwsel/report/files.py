@@ -3,14 +3,15 @@
 import json
 import os
 import tempfile
-import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.report.lock import locked
 
 Prefix = str | os.PathLike[str]
 _TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
@@ -32,6 +33,14 @@ def check_writable(prefix: Prefix) -> None:
         raise InputError(f"cannot write to the output folder {path.parent}: {error.strerror}") from None
 
 
+@contextmanager
+def reserved(prefix: Prefix, lock: bool = True) -> Iterator[None]:
+    """Check that `prefix` can be written, and keep other runs from it."""
+    check_writable(prefix)
+    with locked(path_of(prefix, "lock")) if lock else nullcontext():
+        yield
+
+
 def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
@@ -43,24 +52,22 @@ def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
 
 
 def write_files(prefix: Prefix, contents: Mapping[str, pd.DataFrame | dict[str, Any] | str | None]) -> None:
-    """Write PREFIX.SUFFIX for each suffix; None removes an earlier run's file. Nothing is replaced until all is written."""
-    check_writable(prefix)
+    """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written."""
     targets = {suffix: path_of(prefix, suffix) for suffix in contents}
-    drafts = {
-        suffix: path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}") for suffix, path in targets.items()
-    }
-    try:
-        for suffix, content in contents.items():
-            if content is not None:
-                _write(drafts[suffix], content)
-        for suffix, content in contents.items():
-            if content is None:
-                targets[suffix].unlink(missing_ok=True)
-            else:
-                drafts[suffix].replace(targets[suffix])
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+    drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}
+    with reserved(prefix):
+        try:
+            for suffix, content in contents.items():
+                if content is not None:
+                    _write(drafts[suffix], content)
+            for suffix, content in contents.items():
+                if content is None:
+                    targets[suffix].unlink(missing_ok=True)
+                else:
+                    drafts[suffix].replace(targets[suffix])
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
 
 def read_saved_table(path: Path) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.options.model import GridOptions, PenaltyOptions
+from gwsel.selection.checkpoint import Checkpoint
 from gwsel.selection.curve import Curve, Step, Validation
 from gwsel.selection.grid import lambda_grid
 from gwsel.selection.marginal import keep_top
@@ -34,7 +35,16 @@ class Search:
         done = len(self.curve.steps)
         return [] if self.stopped else list(self.grid[done : done + count])
 
-    def record(self, solutions: Sequence[Solution]) -> None:
+    def resume(self, steps: Sequence[Step]) -> None:
+        """Take over the steps of an earlier run."""
+        if not steps:
+            return
+        self.curve.steps.extend(steps)
+        for index, path in enumerate(self.paths):
+            path.resume([step.lam for step in steps], [step.estimates[index] for step in steps])
+        log.info("Resuming from the checkpoint at λ = %.6g, step %d of the path", steps[-1].lam, len(steps))
+
+    def record(self, solutions: Sequence[Solution]) -> Step:
         """Take in one λ: a solution for each path."""
         full, validation = solutions[-1], self.curve.validation
         losses = validation.losses([solution.predictor.eta for solution in solutions])
@@ -50,6 +60,7 @@ class Search:
             validation.average(losses)[0],
             extra={"progress": (done, None if self.stops_early else len(self.grid))},
         )
+        return self.curve.steps[-1]
 
 
 def start_searches(
@@ -81,12 +92,23 @@ def start_searches(
     return searches
 
 
-def run_searches(searches: Sequence[Search], tracer: Tracer, lookahead: int = 1) -> None:
+def run_searches(
+    searches: Sequence[Search], tracer: Tracer, lookahead: int = 1, checkpoint: Checkpoint | None = None
+) -> None:
     """Follow each search to its end, with `lookahead` values of λ for each round of passes."""
-    while running := [(search, ahead) for search in searches if (ahead := search.upcoming(lookahead))]:
-        paths = [path for search, _ in running for path in search.paths]
-        solved = iter(tracer.advance(paths, [ahead for search, ahead in running for _ in search.paths]))
-        for search, _ in running:
+    if checkpoint:
+        for number, search in enumerate(searches):
+            search.resume(checkpoint.load(number))
+    while running := {
+        number: ahead for number, search in enumerate(searches) if (ahead := search.upcoming(lookahead))
+    }:
+        tasks = [(path, ahead) for number, ahead in running.items() for path in searches[number].paths]
+        solved = iter(tracer.advance(*zip(*tasks, strict=True)))
+        for number in running:
+            search = searches[number]
             for solutions in zip(*[next(solved) for _ in search.paths], strict=True):
-                if not search.stopped:
-                    search.record(solutions)
+                if search.stopped:
+                    break
+                step = search.record(solutions)
+                if checkpoint:
+                    checkpoint.save(number, len(search.curve.steps) - 1, step)

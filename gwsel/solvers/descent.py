@@ -81,7 +81,7 @@ def descend(
         if violation <= tolerance:
             # A variant's gradient about its own mean is the raw one only if the intercept is exact.
             predictor = fixed.settle(predictor, tolerance * finest / 1000, curvature)
-            return Solution(lam, variants, beta, gradient, predictor, violation, iteration)
+            return Solution(lam, variants, beta, predictor, violation, iteration)
         if iteration % _MEMORY == 0:
             roots = deviations
             if not family.is_quadratic:

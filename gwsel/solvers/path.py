@@ -12,15 +12,16 @@ from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import NULL_TOLERANCE, Estimate, Problem, Solution
 from gwsel.timing import Stopwatch
 
-# How far an optimality condition may be off, in units of λ·s_j^k: a fifth of what the manual promises.
+# How far an optimality condition may be off, in units of λ·s_j^k: at most a fifth of what the manual promises.
+# A fold's error moves the CV loss of a small cohort more, and there it is cheap to be stricter.
 PATH_TOLERANCE = 2e-3
 FINAL_TOLERANCE = 2e-4
+_TOLERANCE_PER_SAMPLE = 1.5e-7
 _LEAST_ADDITION = 200
 # A pass also tightens later bounds, so it is worth this share of its cost in single products saved.
 _PASS_WORTH = 0.4
 _MAX_PASSES = 3
 _MARGIN = 1.0
-_NONE = np.zeros(0, np.int64)
 
 
 class Path:
@@ -37,6 +38,14 @@ class Path:
         unscaled, unit = replace(problem, scale_power=1.0), training.family.scale
         self.null = replace(descend(unscaled, unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf)
         self.recent = [self.null]
+
+    def resume(self, lambdas: Sequence[float], estimates: Sequence[Estimate]) -> None:
+        """Go on from models that were solved earlier."""
+        training = self.problem.training
+        for lam, estimate in zip(lambdas[-2:], estimates[-2:], strict=True):
+            score = training.matrix.gather(estimate.variants).dot(estimate.beta)
+            predictor = training.fixed.at(score + estimate.gamma @ training.fixed.basis, estimate.gamma)
+            self.recent = [self.recent[-1], Solution(lam, estimate.variants, estimate.beta, predictor, 0.0)]
 
     def largest_lambda(self) -> float:
         """The smallest λ that selects no penalised variant; 0 if there is none to select."""
@@ -115,14 +124,20 @@ class _Point:
         else:
             near = off > -3 * PATH_TOLERANCE * problem.strictness
             entering = self.path.strongest(
-                self.suspects[near], gradient[near], np.count_nonzero(solution.beta)
+                self.suspects[near], gradient[near], int(np.count_nonzero(solution.beta))
             )
             self.start = solution.estimate().over(_merge(solution.variants, entering))
 
 
+def _working_sets(points: Sequence[_Point]) -> np.ndarray:
+    return np.concatenate([point.start.variants for point in points if point.start])
+
+
 @dataclass
 class Tracer:
-    """Moves paths along. `work` counts what that took, and `stopwatch` times it."""
+    """Moves paths along that have one matrix and one `Neighbours`.
+
+    `work` counts what that took, and `stopwatch` times it."""
 
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     work: Counter[str] = field(default_factory=Counter)
@@ -130,18 +145,21 @@ class Tracer:
     def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
         """Solve each path at its next `lambdas`, which are all checked in the same passes."""
         self._seed([path for path in paths if not path.known.vectors.any()])
+        matrix = paths[0].problem.training.matrix
+        tolerance = float(
+            np.clip(_TOLERANCE_PER_SAMPLE * matrix.n_samples, 2 * FINAL_TOLERANCE, PATH_TOLERANCE)
+        )
         checked_at = [path.recent[-1].lam for path in paths]
         points: list[list[_Point]] = [[] for _ in paths]
 
         def begin(index: int) -> _Point:
             path, lam = paths[index], lambdas[index][len(points[index])]
-            points[index].append(_Point(path, lam, path.guess(lam, checked_at[index]), PATH_TOLERANCE))
+            points[index].append(_Point(path, lam, path.guess(lam, checked_at[index]), tolerance))
             return points[index][-1]
 
-        resources = paths[0].problem.training.matrix.resources
         while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
             with self.stopwatch("screening"):
-                batch = resources.map(begin, due)
+                batch = matrix.resources.map(begin, due)
             self._solve(batch)
             for point in batch:
                 point.path.recent = [point.path.recent[-1], point.solution]
@@ -164,32 +182,37 @@ class Tracer:
         return [point.solution for point in points]
 
     def _seed(self, paths: Sequence[Path]) -> None:
-        """The marginal screen: a first pass on the residuals of the null models."""
-        residuals = [Gradients(path.problem, path.known, path.null.predictor.residual) for path in paths]
+        """A path's first pass. From the null model, that is the marginal screen."""
+        residuals = [
+            Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths
+        ]
         for path, gradients, sketch in zip(paths, residuals, self._sketch(residuals), strict=True):
             path.known = gradients.refined(*sketch, moved=False).known
 
     def _solve(self, points: Sequence[_Point]) -> None:
+        matrix, neighbours = points[0].path.problem.training.matrix, points[0].path.neighbours
         with self.stopwatch("local LD"):
-            for neighbours in dict.fromkeys(point.path.neighbours for point in points):
-                starts = [point.start for point in points if point.path.neighbours is neighbours]
-                neighbours.add(np.concatenate([_NONE, *(start.variants for start in starts if start)]))
+            fit_together = matrix.hold(working_sets := _working_sets(points))
+            neighbours.add(working_sets)
         with self.stopwatch("working sets"):
-            points[0].path.problem.training.matrix.resources.map(_Point.solve, points)
+            at_once = len(points) if fit_together else matrix.resources.threads
+            for start in range(0, len(points), at_once):
+                matrix.hold(_working_sets(group := points[start : start + at_once]))
+                matrix.resources.map(_Point.solve, group)
         self.work.update(solves=len(points), iterations=sum(point.solution.iterations for point in points))
 
     def _prove(self, points: Sequence[_Point]) -> None:
         matrix = points[0].path.problem.training.matrix
         while True:
             for _ in range(_MAX_PASSES):
-                if sum(len(point.suspects) for point in points) <= _PASS_WORTH * matrix.sketch_cost(
-                    len(points)
-                ):
+                share = _PASS_WORTH * matrix.sketch_cost(len(points)) / len(points)
+                if np.mean([len(point.suspects) for point in points]) <= share:
                     break
-                sketches = self._sketch([point.gradients for point in points])
+                vague = [point for point in points if len(point.suspects) > share / 4]
+                sketches = self._sketch([point.gradients for point in vague])
                 with self.stopwatch("screening"):
                     matrix.resources.map(
-                        lambda task: task[0].refine(*task[1]), zip(points, sketches, strict=True)
+                        lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True)
                     )
             with self.stopwatch("checks"):
                 self.work["suspects"] += sum(len(point.suspects) for point in points)
@@ -203,7 +226,7 @@ class Tracer:
         """One pass on the remainders: for each, its rounded vector and products."""
         if not gradients:
             return []
-        self.work["passes"] += 1
+        self.work["sketches"] += 1
         with self.stopwatch("passes"):
             sketch = gradients[0].problem.training.matrix.sketch(
                 np.array([each.remainder for each in gradients])

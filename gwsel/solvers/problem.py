@@ -97,7 +97,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Solution:
-    """The optimum at `lam` over a working set: increasing `variants`, with their `beta` and gradient Xᵀ(residual).
+    """The optimum at `lam` over a working set: increasing `variants` and their `beta`.
 
     `violation` is the most that an optimality condition is off, in units of λ·s_j^k.
     """
@@ -105,7 +105,6 @@ class Solution:
     lam: float
     variants: np.ndarray
     beta: np.ndarray
-    gradient: np.ndarray
     predictor: Predictor
     violation: float
     iterations: int = 0

@@ -29,17 +29,17 @@ def assert_holds(cohort, values):
     assert_allclose(decoded.T, np.nan_to_num(values - means), atol=1e-12)
 
 
-def test_default_qc_drops_rare_and_constant_variants(tmp_path, caplog):
+def test_default_qc_drops_rare_variants(tmp_path, caplog):
     copies = np.zeros((N, 6))
     copies[:9, 0], copies[:10, 1], copies[5:, 2], copies[:, 3], copies[:, 4] = 1, 1, 2, 1, np.nan
     prefix = write_bed(tmp_path / "a", copies, bp_position=[1, -9, 0, 4, 5, 6])
     with caplog.at_level(logging.INFO):
         cohort = load(prefix)
-    assert cohort.variants.POS.tolist() == [-9, 0]
-    assert cohort.exclusions["variants"] == {"minor allele count below 10 (--mac)": 3, "does not vary": 1}
+    assert cohort.variants.POS.tolist() == [-9, 0, 4]
+    assert cohort.exclusions["variants"] == {"minor allele count below 10 (--mac)": 3}
     assert "Excluded 3 of the variants: minor allele count below 10 (--mac)" in caplog.text
-    assert_holds(cohort, copies[:, 1:3])
-    assert load(prefix, mac=0).variants.ID.tolist() == ["rs0", "rs1", "rs2"]
+    assert_holds(cohort, copies[:, 1:4])
+    assert load(prefix, mac=0).exclusions["variants"] == {"no calls": 1}
 
 
 @pytest.mark.parametrize(("kept", "stored"), [(np.arange(1, N, 3), 30), (np.arange(20, N), N)])

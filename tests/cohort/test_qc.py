@@ -35,16 +35,11 @@ def agree_with_plink2(folder, files, flags, **trait):
         "--nonfounders",
         "--write-snplist",
         "--write-samples",
-        "--geno-counts",
         "--out",
         folder / "kept",
     )
     assert cohort.samples.IID.tolist() == plink2_table(folder / "kept.id").IID.tolist()
-    # A variant at which every sample is heterozygous passes plink2, but does not vary.
-    counts = plink2_table(folder / "kept.gcount")
-    constant = set(counts.ID[len(cohort.samples) == counts.HET_REF_ALT_CTS + counts.MISSING_CT])
-    theirs = (folder / "kept.snplist").read_text().split()
-    assert cohort.variants.ID.tolist() == [name for name in theirs if name not in constant]
+    assert cohort.variants.ID.tolist() == (folder / "kept.snplist").read_text().split()
     return cohort
 
 

@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gwsel.genotypes.counts import count_calls, count_uncalled, tally
-from gwsel.genotypes.rows import MemorySegment, Rows
+from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.segments import MemorySegment
 from gwsel.kernels.encoding import Encoding
 from tests.support.cohorts import RESOURCES, copies_of
 
@@ -23,7 +24,6 @@ def test_counts_agree_with_numpy_whatever_the_padding(encoding, n):
     found, chosen = tally(rows, samples, RESOURCES), copies[samples]
     assert_array_equal(found.present, np.isfinite(chosen).sum(axis=0))
     assert_allclose(found.copies, np.nansum(chosen, axis=0), rtol=1e-10)
-    assert_array_equal(found.varies, np.fmin.reduce(chosen) < np.fmax.reduce(chosen))
     assert_array_equal(
         count_calls(rows, samples, RESOURCES), (calls[samples, :, None] == range(3)).sum(axis=0)
     )

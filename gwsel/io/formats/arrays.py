@@ -10,6 +10,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches, decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import sample_table, variant_table
+from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
 NAME = "the genotype array"
@@ -24,6 +25,8 @@ class ArraySource:
 
     Samples and variants are named by a DataFrame's index and columns, or else by their positions from 0.
     """
+
+    encoding = Encoding.CALLS
 
     def __init__(self, data: Any) -> None:
         if data.ndim != 2 or not data.shape[1] > 0 or not data.shape[0] > 0:

@@ -17,6 +17,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
+from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
 
@@ -57,6 +58,8 @@ def _copies(site: Any, allele: int) -> np.ndarray:
 
 class BgenSource:
     """Each allele of a site but the last is the effect allele of one variant."""
+
+    encoding = Encoding.DOSAGES
 
     def __init__(self, path: Path, sample: Path | None) -> None:
         self.path = existing(path)

@@ -10,6 +10,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import join_rows, no_rows, share
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import GenotypeSource
+from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,10 @@ class JoinedSource:
         variants = pd.concat(tables, ignore_index=True)
         variants.attrs["source"] = f"{tables[0].attrs['source']} and {len(tables) - 1} more"
         return variants
+
+    @property
+    def encoding(self) -> Encoding:
+        return min(part.encoding for part in self.parts)
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         parts, start = [], 0

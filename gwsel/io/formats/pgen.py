@@ -15,6 +15,7 @@ from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.plink1 import read_bim, read_fam
 from gwsel.io.formats.source import beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
+from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
 _NOT_TRAITS = ("FID", "IID", "SID", "PAT", "MAT", "SEX")
@@ -85,19 +86,21 @@ class PgenSource:
             os.fsencode(self.path), len(self.samples), self._n_sites, allele_idx_offsets=self._allele_offsets
         )
 
-    def _may_hold_dosages(self) -> bool:
+    @property
+    def encoding(self) -> Encoding:
         """pgenlib does not say, and reads calls several times faster as such; two bytes of the header do.
 
         Modes 1 and 2 store only calls. So does mode 16 unless its record types are a byte wide.
         """
         with self.path.open("rb") as file:
             header = file.read(12)
-        return not (header[2] in (1, 2) or (header[2] == 16 and header[11] & 15 < 4))
+        only_calls = header[2] in (1, 2) or (header[2] == 16 and header[11] & 15 < 4)
+        return Encoding.CALLS if only_calls else Encoding.DOSAGES
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         n = len(self.samples)
         sites, alleles = self._site[variants], self._allele[variants]
-        dosages = self._may_hold_dosages()
+        dosages = self.encoding is Encoding.DOSAGES
         local = threading.local()
 
         def decode(span: slice) -> np.ndarray:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, decode_rows, recode_rows
-from gwsel.genotypes.rows import FileSegment, Rows
+from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
@@ -33,6 +34,8 @@ def read_bim(file: FieldFile) -> pd.DataFrame:
 
 class Plink1Source:
     """The effect allele is column 5 of the .bim."""
+
+    encoding = Encoding.CALLS
 
     def __init__(self, prefix: Path) -> None:
         self.path, bim, fam = (existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam"))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
+from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
 Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
@@ -28,6 +29,10 @@ class GenotypeSource(Protocol):
     @property
     def variants(self) -> pd.DataFrame:
         """CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text) and POS, with multiallelic sites split."""
+
+    @property
+    def encoding(self) -> Encoding:
+        """The widest that `read` may give."""
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         """The variants at increasing positions; all samples, or those at some positions in any order."""

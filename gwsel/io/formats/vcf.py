@@ -12,7 +12,8 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, encode_batch, join_rows, no_rows, recode_rows, share
-from gwsel.genotypes.rows import FileSegment, Rows
+from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.source import existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
@@ -75,6 +76,10 @@ class VcfSource:
     @property
     def variants(self) -> pd.DataFrame:
         return self._decode()[0]
+
+    @property
+    def encoding(self) -> Encoding:
+        return min(self._decode()[1].encodings, default=Encoding.CALLS)
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         return self._decode()[1].read(variants, resources, samples)

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from gwsel.errors import InputError
-from gwsel.genotypes.rows import FileSegment
+from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats import open_genotypes
 from tests.support.cohorts import RESOURCES, copies_of, random_copies, read_all, write_bed
 

@@ -1,0 +1,116 @@
+"""All that a fit reads and checks before its long work."""
+
+import logging
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import psutil
+
+from gwsel import __version__
+from gwsel.budget import Budget, Shape, divide
+from gwsel.cohort.load import Study, open_study
+from gwsel.errors import InputError
+from gwsel.io.genes import Genes, read_genes
+from gwsel.io.sample_tables import read_folds
+from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
+from gwsel.kernels.isa import ISA
+from gwsel.options.fit import FitOptions
+from gwsel.report.files import Prefix
+from gwsel.resources import Resources
+from gwsel.selection.folds import Folds, check_fold_count, check_folds
+
+log = logging.getLogger(__name__)
+
+# A process's size differs a little from run to run, and that must not change how a fit is run.
+_SIZE_STEP = 128 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """`traits` are positions in `study.traits`. `factors` cover all variants of the study's source."""
+
+    options: FitOptions
+    study: Study
+    traits: list[int]
+    lambdas: np.ndarray | None
+    factors: np.ndarray | None
+    genes: Genes | None
+    shape: Shape
+    budget: Budget
+
+    @property
+    def has_several_traits(self) -> bool:
+        return len(self.study.traits) > 1
+
+    def prefix(self, out: Prefix, trait: int) -> str:
+        """OUT, or OUT.TRAIT with what is unsafe in a file name replaced."""
+        if not self.has_several_traits:
+            return os.fspath(out)
+        names = [re.sub(r"[^\w.+-]", "_", name) for name in self.study.traits]
+        is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
+        return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
+
+
+def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
+    return Folds.of(*read_folds(fold_file, study.source.samples, samples))
+
+
+def prepare(genotypes: Any, options: FitOptions) -> Job:
+    in_use = psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP
+    resources = Resources.allotted(options.resources)
+    log.info(
+        "gwsel %s: %d threads, %s MiB, %s kernels",
+        __version__,
+        resources.threads,
+        f"{resources.memory >> 20:,}",
+        ISA.name,
+    )
+    lambdas = None if options.grid.lambdas is None else read_lambdas(options.grid.lambdas)
+    genes = None if options.loci.genes is None else read_genes(options.loci.genes)
+    study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
+    traits = options.batch.share(len(study.traits))
+    n_covariates, n_folds = _check_traits(study, traits, options)
+    factors = options.penalty.penalty_factors
+    factors = None if factors is None else read_penalty_factors(factors, study.source.variants)
+
+    n_samples, n_variants = len(study.source.samples), len(study.variants.kept)
+    l1_ratios = options.penalty.l1_ratios
+    # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
+    most_selected = min(n_variants, int(n_samples / 2 / max(min(l1_ratios), 1e-3)))
+    shape = Shape(
+        n_samples,
+        n_variants,
+        study.genotype_bytes(),
+        n_covariates,
+        n_folds + 1,
+        (n_folds + 1) * len(l1_ratios),
+        len(traits),
+        most_selected,
+    )
+    budget = divide(resources.memory, resources.threads, shape, in_use)
+    if budget.is_streamed:
+        log.info("The genotypes do not fit in that memory, so each pass reads them")
+    study = replace(study, resources=replace(resources, room=budget.room))
+    return Job(options, study, traits, lambdas, factors, genes, shape, budget)
+
+
+def _check_traits(study: Study, traits: list[int], options: FitOptions) -> tuple[int, int]:
+    """The numbers of covariates and folds. One sound trait is enough: the others fail when their turn comes."""
+
+    def check(index: int) -> tuple[int, int]:
+        samples, tuning = study.candidates(index).kept, options.tuning
+        trait, covariates, _ = study.phenotypes[index].select(samples)
+        if tuning.fold_file is None:
+            check_fold_count(trait, tuning.folds)
+            return covariates.shape[1], tuning.folds
+        check_folds(folds := given_folds(study, tuning.fold_file, samples), trait)
+        return covariates.shape[1], len(folds)
+
+    for index in traits[:-1]:
+        with suppress(InputError):
+            return check(index)
+    return check(traits[-1])

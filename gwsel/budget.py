@@ -1,0 +1,71 @@
+"""How a fit divides its memory budget. The sizes here are measured by benchmarks/memory.py."""
+
+import math
+from dataclasses import dataclass
+
+from gwsel.errors import InputError
+
+MIB = 1 << 20
+# Python, the libraries and the compiled kernels.
+_PROGRAM = 300 * MIB
+_THREAD = 16 * MIB
+_LEAST_ROOM = 16 * MIB
+# More traits than this gain little more from sharing a pass, and wait longer for their results.
+_MOST_TRAITS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α."""
+
+    n_samples: int
+    n_variants: int
+    genotype_bytes: int
+    n_covariates: int
+    n_fits: int
+    n_paths: int
+    n_traits: int
+    most_selected: int
+
+    def shared_bytes(self, threads: int) -> int:
+        tables = 450 * self.n_variants + (600 + 100 * (self.n_covariates + self.n_traits)) * self.n_samples
+        return _PROGRAM + tables + threads * (_THREAD + 1200 * self.most_selected + 200 * self.n_samples)
+
+    def trait_bytes(self, lookahead: int) -> int:
+        by_variant = 150 + 32 * self.n_fits + (12 + 16 * lookahead) * self.n_paths
+        by_sample = (48 + 8 * self.n_covariates) * self.n_fits + (48 + 88 * lookahead) * self.n_paths
+        by_selected = 2000 + 250 * self.n_paths
+        return by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Genotypes may fill `room` bytes. Each pass checks `lookahead` values of λ for `traits_at_once` traits."""
+
+    room: int
+    traits_at_once: int
+    lookahead: int
+    peak: int
+    is_streamed: bool
+
+
+def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
+    """`in_use` is what the process held before the fit, if that is more than the program itself."""
+    shared = shape.shared_bytes(threads) + max(0, in_use - _PROGRAM)
+    free, traits = memory - shared, min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
+    if (resident := (free - shape.genotype_bytes) // shape.trait_bytes(1)) >= 1:
+        traits = min(traits, resident)
+        working = traits * shape.trait_bytes(1)
+        return Budget(free - working, traits, 1, shared + working + shape.genotype_bytes, is_streamed=False)
+    for lookahead in (3, 2, 1):
+        # Working sets are read again and again, so they get the larger share if there is a choice.
+        if lookahead == 1 or 2 * shape.trait_bytes(lookahead) <= free:
+            break
+    if free - shape.trait_bytes(lookahead) < _LEAST_ROOM:
+        least = shared + shape.trait_bytes(1) + min(_LEAST_ROOM, shape.genotype_bytes)
+        raise InputError(
+            f"{memory // MIB:,} MiB of memory is too little for {shape.n_samples:,} samples and {shape.n_variants:,} "
+            f"variants; the least that works is --memory {math.ceil(least / MIB)}"
+        )
+    traits = max(1, min(traits, 2 * free // (3 * shape.trait_bytes(lookahead))))
+    return Budget(free - traits * shape.trait_bytes(lookahead), traits, lookahead, memory, is_streamed=True)

@@ -1,0 +1,84 @@
+"""Passes over the genome: the one way in which work reaches all rows, here or on a cluster."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwsel.genotypes.rows import Rows
+from gwsel.resources import Resources
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`task(addresses, *arrays)` for every block of `rows`, with that block's part of each of `per_variant`.
+
+    Variants are the last axis of those arrays and of the task's results, which are joined along it; or, if
+    `summed`, the results are added up. `task` may be sent to another machine: it is a module's function, or a
+    `functools.partial` of one, that returns its result and changes none of its arguments.
+    """
+
+    rows: Rows
+    task: Callable[..., np.ndarray]
+    per_variant: tuple[np.ndarray, ...] = ()
+    summed: bool = False
+
+    def run(self, resources: Resources) -> np.ndarray:
+        """Not from a task: it runs a Dask graph."""
+        return (resources.sweep or sweep)([self], resources)[0]
+
+    def on(self, addresses: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        return self.task(addresses, *(array.take(positions, axis=-1) for array in self.per_variant))
+
+
+def sweep(passes: Sequence[Pass], resources: Resources) -> list[np.ndarray]:
+    """Run passes over rows of one store together, so that each row is read once for all of them."""
+    store = passes[0].rows.store
+    wanted = np.zeros(len(store), bool)
+    for each in passes:
+        wanted[each.rows.index] = True
+    rows = replace(passes[0].rows, index=np.flatnonzero(wanted))
+    resources.work["genotype bytes swept"] += len(rows) * rows.row_bytes
+    # Where each pass's variants lie among `rows`, in increasing order.
+    orders = [np.argsort(each.rows.index, kind="stable") for each in passes]
+    places = [
+        np.cumsum(wanted)[each.rows.index[order]] - 1 for each, order in zip(passes, orders, strict=True)
+    ]
+    nothing = np.zeros(0, np.int64)
+    results = [each.on(nothing, nothing) for each in passes]
+    for index, (each, empty) in enumerate(zip(passes, results, strict=True)):
+        if not each.summed:
+            results[index] = np.empty((*empty.shape[:-1], len(each.rows)), empty.dtype)
+
+    def visit(chunks: list[slice]) -> dict[int, np.ndarray]:
+        sums: dict[int, np.ndarray] = {}
+        for chunk in chunks:
+            if not store.is_resident:
+                ahead = (chunk.stop - chunk.start) * resources.threads
+                store.announce(rows.index[chunk.start + ahead : chunk.stop + ahead])
+            for span, block in rows.take(chunk).blocks():
+                start = chunk.start + span.start
+                for index, each in enumerate(passes):
+                    first, last = places[index].searchsorted([start, chunk.start + span.stop])
+                    positions = orders[index][first:last]
+                    part = each.on(block.addresses[places[index][first:last] - start], positions)
+                    if each.summed:
+                        sums[index] = sums.get(index, 0) + part
+                    else:
+                        results[index][..., _as_slice(positions)] = part
+        return sums
+
+    # A sum takes one task a thread, so that it is held that often and always added in the same order.
+    chunks = list(rows.chunks(resources.threads))
+    n_tasks = resources.threads if any(each.summed for each in passes) else len(chunks)
+    for sums in resources.map(visit, [chunks[task::n_tasks] for task in range(n_tasks)]):
+        for index, part in sums.items():
+            results[index] = results[index] + part
+    return results
+
+
+def _as_slice(positions: np.ndarray) -> np.ndarray | slice:
+    """Consecutive positions as a slice, which is several times faster to assign to."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return slice(positions[0], positions[-1] + 1)
+    return positions

@@ -1,0 +1,73 @@
+"""The steps of a search on disk, so that a run that is killed goes on where it was."""
+
+import hashlib
+import logging
+import shutil
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gwsel.selection.curve import Step
+from gwsel.solvers.problem import Estimate
+
+log = logging.getLogger(__name__)
+
+
+def fingerprint(parts: Iterable[object]) -> str:
+    """A digest of arrays of numbers, and of anything else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+        digest.update(len(data).to_bytes(8) + data)
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """One file for each step, in `folder`. What a run of another `key` left there is removed unread."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.folder, self._own = folder, folder / key
+        if folder.exists() and not self._own.exists():
+            log.info("Ignoring %s: it is from other inputs or settings", folder)
+            self.remove()
+
+    @property
+    def is_finished(self) -> bool:
+        return (self._own / "finished").exists()
+
+    def finish(self) -> None:
+        """The results are saved. This mark stays while other traits of the run are not."""
+        self._own.mkdir(parents=True, exist_ok=True)
+        (self._own / "finished").touch()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def save(self, search: int, index: int, step: Step) -> None:
+        self._own.mkdir(parents=True, exist_ok=True)
+        path, estimates = self._own / f"{search}-{index}.npz", step.estimates
+        with path.with_suffix(".part").open("wb") as file:
+            np.savez(
+                file,
+                scalars=np.array([step.lam, step.training_loss, *step.losses]),
+                sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates]),
+                variants=np.concatenate([each.variants for each in estimates]),
+                coefficients=np.concatenate([part for each in estimates for part in (each.beta, each.gamma)]),
+            )
+        path.with_suffix(".part").replace(path)
+
+    def load(self, search: int) -> Sequence[Step]:
+        """The steps up to the first that is absent, or was damaged when its machine went down."""
+        steps: list[Step] = []
+        try:
+            while True:
+                with np.load(self._own / f"{search}-{len(steps)}.npz") as saved:
+                    scalars, sizes = saved["scalars"], saved["sizes"]
+                    variants = np.split(saved["variants"], sizes[:-1, 0].cumsum())
+                    parts = np.split(saved["coefficients"], sizes.cumsum()[:-1])
+                estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
+                steps.append(Step(scalars[0], estimates, scalars[2:], scalars[1]))
+        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+            return steps
