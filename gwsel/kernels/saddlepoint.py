@@ -13,7 +13,7 @@ from gwsel.kernels.jit import kernel
 _MAX_STEPS = 100
 # A tail whose exponent exceeds the other's by this much adds nothing to it.
 _NEGLIGIBLE = 12.0
-# The entries of `series`: the |t| up to which it holds, how many samples it leaves out, then the orders 2 to 6.
+# In `series`: the |t| up to which it holds, how many samples it leaves out, then the orders 2 to 6.
 _REACH, _LEFT_OUT, _SIZE = 0, 1, 7
 
 
@@ -76,7 +76,7 @@ def _derivatives(t: float, series: np.ndarray, exact: np.ndarray) -> tuple[float
 def solve(
     values: np.ndarray, mu: np.ndarray, scores: np.ndarray, variances: np.ndarray, out: np.ndarray
 ) -> None:
-    """For each row x of `values` (k, n) float32, with its observed S and the variance of S, fill `out` (k, 3, 3).
+    """For each row x of `values` (k, n) float32, with its observed S and S's variance, fill `out` (k, 3, 3).
 
     Its three searches are K′(t) = S, K′(t) = −S, and Firth's K′(t) − K‴(t) / 2K″(t) = S.
     Each gives t, the exponent t·K′(t) − K(t), which is infinite for a negligible tail, and K″(t).
@@ -88,6 +88,8 @@ def solve(
         for search in range(3):
             target = -scores[row] if search == 1 else scores[row]
             t, low, high, exponent, k2 = target / variances[row], -math.inf, math.inf, 0.0, 0.0
+            if search == 2:
+                t = 0.0
             for _ in range(_MAX_STEPS):
                 if abs(t) > series[_REACH]:
                     _expand(1.5 * abs(t), values[row], mu, series, exact)
@@ -96,12 +98,15 @@ def solve(
                 if search == 1 and exponent > out[row, 0, 1] + _NEGLIGIBLE:
                     exponent = math.inf
                     break
-                gap = target - k1 + (k3 / (2 * k2) if search == 2 and k2 > 0 else 0.0)
+                bend = k3 / k2 if search == 2 and k2 > 0 else 0.0
+                gap = target - k1 + bend / 2
                 if abs(gap) <= tolerance:
                     break
                 low, high = (t, high) if gap > 0 else (low, t)
                 # Newton's step, at most doubling t, or else a bisection: K′ is flat far from its root.
-                t += math.copysign(min(abs(gap / k2), max(abs(t), abs(target) / variances[row])), gap)
+                # Firth's equation can have a second root far out, so that search takes short steps from 0.
+                longest = max(abs(t), abs(target) / variances[row])
+                t += math.copysign(min(abs(gap / k2), longest, 1 / abs(bend)), gap)
                 if not low < t < high:
                     t = (low + high) / 2
             out[row, search, 0], out[row, search, 1], out[row, search, 2] = t, exponent, k2

@@ -1,4 +1,4 @@
-"""A test of each variant alone, adjusted for the covariates: the t-test of least squares, or else a score test.
+"""A test of each variant alone, adjusted for the covariates: least squares' t-test, or else a score test.
 
 Sample weights are sampling weights. They enter the estimate as they enter the loss, but a sample of weight 2
 is still one observation, so the score's variance has the weights squared.
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.selection.marginal import Adjustment, Scores
 from gwsel.selection.saddlepoint import CoinFlips
@@ -28,7 +29,7 @@ Tests = tuple[np.ndarray, np.ndarray, np.ndarray]
 def association(
     cohort: Cohort, offset: np.ndarray | None = None, variants: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """BETA, SE, P and NEG_LOG10_P, one row for each of the positions `variants` (default: all), numbered from 0.
+    """BETA, SE, P and NEG_LOG10_P, a row for each position in `variants` (default: all), numbered from 0.
 
     `offset` (n,) is a fixed term of the linear predictor. A variant that the covariates explain has NaN.
     """
@@ -105,7 +106,7 @@ def _t_test(null: _Null, matrix: Matrix) -> Tests:
     scores, variances = null.scores(matrix), null.family.weights**2
     freedom = matrix.n_samples - len(null.adjustment.basis) - 1
     if freedom < 1:
-        return tuple(np.full((3, matrix.n_variants), np.nan))
+        raise InputError(f"{matrix.n_samples} samples are too few to test a variant beside the covariates")
     # A variant that fits the trait perfectly leaves only rounding, which may be negative.
     left = np.maximum(null.loss_left(scores), np.finfo(float).eps)
     noise = null.dispersion(variances) * left * matrix.n_samples / freedom

@@ -14,7 +14,7 @@ _COLLINEAR = 1e-5
 
 @dataclass(frozen=True)
 class Scores:
-    """Each variant's `score` (p,) at a model, and its `information` (p,) once the covariates are projected out.
+    """Each variant's `score` (p,) at a model, and its `information` (p,) with the covariates projected out.
 
     Both are means over the samples. `share` (p,) is the part of the information that the covariates leave,
     and `loadings` (rank, p) are the variant's coordinates on the `Adjustment`'s basis.
@@ -28,7 +28,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A model's `residual` and `curvature` (n,), and a `basis` (rank, n) of its covariates, orthonormal under it."""
+    """A model's `residual` and `curvature` (n,), and its covariates as an orthonormal `basis` (rank, n)."""
 
     residual: np.ndarray
     curvature: np.ndarray

@@ -21,8 +21,8 @@ class CoinFlips:
 
     @classmethod
     def of(cls, family: Family, eta: np.ndarray) -> "CoinFlips":
-        """A weight is its class's mean weight times a rest that is held fixed. The class's part tells how cases
-        were oversampled, so it changes with y, and the odds among the analysed samples differ from the model's.
+        """A weight is its class's mean weight times a rest that is held fixed. The class's part undoes an
+        oversampling of cases: it changes with y, and the analysed samples' odds differ from the model's.
         """
         from scipy.special import expit
 
@@ -38,7 +38,7 @@ class CoinFlips:
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The two-sided log p-value of each variant's `score` (k,), and the tilt t that solves Firth's equation.
+        """The two-sided log p-value of each `score` (k,), and the tilt t that solves Firth's equation.
 
         A variant's adjusted values are its own less `loadings` (rank, k) on `basis` (rank, n).
         To first order the tilt is `score / variance`.
@@ -66,7 +66,7 @@ class CoinFlips:
 
 
 def _log_tail(tilt: np.ndarray, exponent: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """Barndorff-Nielsen's formula. It fails at the very end of the score's range, where Chernoff's bound is exact."""
+    """Barndorff-Nielsen's formula. It fails at the end of the score's range, where Chernoff's is exact."""
     from scipy.special import log_ndtr
 
     root = np.sqrt(2 * exponent)
