@@ -114,7 +114,8 @@ def _open_model(model: Any) -> Model:
     if not is_path(model):
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = Path(model).expanduser()
-    if path_of(path, "summary.json").is_file():
+    # A fit is often passed on without its oof table, which names the samples.
+    if all(path_of(path, name).is_file() for name in ("summary.json", "oof.tsv")):
         return _open_model(load(path))
     if not path.exists() or path.is_dir():
         path = path_of(path, "weights.tsv")

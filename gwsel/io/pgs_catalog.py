@@ -130,6 +130,10 @@ def _places(table: Table) -> tuple[np.ndarray, np.ndarray]:
             table.refuse(
                 (positions % 1 != 0) | (abs(positions) >= 2**53), position, "which is not a position"
             )
+            # A point before three digits marks thousands: 1.000 is not position 1.
+            small = table.take((positions > 0) & (positions < 1000))
+            grouped = np.strings.endswith(small.text(position).astype(TEXT), ".000")
+            small.refuse(grouped, position, "where '.' seems to mark thousands; save positions without it")
             names = _first_given(table, [chromosome])
             # pandas writes a column of chromosomes that has gaps as 1.0, 2.0, ...
             codes, distinct = pd.factorize(np.where(names == ".", "0", names))

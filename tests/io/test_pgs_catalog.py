@@ -60,6 +60,7 @@ def test_format_1_with_ids_only(tmp_path):
         ("dosage_2_weight", "1 1", "no column dosage_0_weight"),
         ("allelefrequency_effect", "1 35", "between 0 and 1"),
         ("chr_name chr_position", "1 1 2.5", "not a position"),
+        ("chr_name chr_position", "1 1 25.000", "mark thousands"),
         ("", "high", "line 5: effect_weight is 'high'"),
         ("", "NA", "a number is needed"),
     ],
