@@ -1,5 +1,6 @@
-"""From a fitted model to its loci."""
+"""From a fitted model to its loci, and to which of them are real."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,18 +9,32 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
+from gwsel.loci import error_control
+from gwsel.loci.background import Scan, scan_against_background
+from gwsel.loci.genes import gene_columns
+from gwsel.loci.genome import Genome
+from gwsel.loci.grouping import Shortlist, choose_leads
+from gwsel.loci.linkage import Linkage
+from gwsel.loci.members import assign_variants
+from gwsel.loci.signals import find_signals
+from gwsel.loci.tables import Calls, loci_tables
 from gwsel.options.loci import LociOptions
-from gwsel.selection.association import association
 from gwsel.selection.choice import Choice
+from gwsel.selection.significance import normal_log_p
+from gwsel.solvers.problem import Training
 
-_GAP = 250_000
+log = logging.getLogger(__name__)
+
+# Signals are those at this false discovery rate, so that a stricter `--fdr` only moves the line.
+_USUAL_FDR = 0.05
+_HIGH_INFLATION = 2.0
 
 
 @dataclass(frozen=True)
 class Loci:
     """table:     one row a locus, strongest first; LOCUS numbers them from 1.
     members:      one row for each selected variant of a locus, and for each LD proxy.
-    associations: NEG_LOG10_P of the genome-wide test, one row for each of the cohort's variants.
+    associations: NEG_LOG10_P of the calibrated genome-wide test, one row for each of the cohort's variants.
     assignment:   (p,) each variant's row in `table`, or -1.
     summary:      counts, inflation and method, ready for JSON.
     """
@@ -32,35 +47,77 @@ class Loci:
 
 
 def find_loci(cohort: Cohort, choice: Choice, options: LociOptions, genes: Genes | None) -> Loci:
-    tests, estimate = association(cohort), choice.solution.estimate()
-    members = cohort.variants.iloc[estimate.variants].assign(
-        BETA=estimate.beta, P=tests["P"].to_numpy()[estimate.variants]
+    """Group the selected variants into loci, and control the false discovery rate over those."""
+    genome, estimate = Genome.of(cohort.variants), choice.solution.estimate()
+    scan = scan_against_background(cohort, choice, genome.blocks)
+    calls = _call(choice.validation.trainings[-1], genome, scan, estimate.variants, options.fdr)
+    table, members = loci_tables(cohort, genome, estimate, calls)
+    if genes is not None:
+        table = table.join(gene_columns(genes, table, cohort.variants["CHROM"]))
+    log_p = normal_log_p(scan.z / np.sqrt(calls.correction))
+    loci = Loci(
+        table,
+        members.reset_index(drop=True),
+        pd.DataFrame({"NEG_LOG10_P": np.abs(log_p) / np.log(10)}),
+        assign_variants(genome, members.index.to_numpy(), members["LOCUS"].to_numpy() - 1),
+        _summary(table, scan, calls),
     )
-    members["NEG_LOG10_P"] = tests["NEG_LOG10_P"].fillna(0).to_numpy()[estimate.variants]
-    members = members.set_axis(estimate.variants).sort_values(["CHROM", "POS"])
-    apart = (members.CHROM != members.CHROM.shift()) | (members.POS.diff() > _GAP) | (members.POS <= 0)
-    groups = members.groupby(apart.cumsum())
-    leads = members.loc[groups.NEG_LOG10_P.idxmax()]
-    table = pd.DataFrame(
-        {
-            "CHROM": leads.CHROM.to_numpy(),
-            "START": groups.POS.min().to_numpy(),
-            "END": groups.POS.max().to_numpy(),
-            "LEAD_ID": leads.ID.to_numpy(),
-            "LEAD_POS": leads.POS.to_numpy(),
-            "N_SELECTED": groups.size().to_numpy(),
-            "MARGINAL_P": leads.P.to_numpy(),
-            "NEG_LOG10_P": leads.NEG_LOG10_P.to_numpy(),
-        }
-    ).sort_values("NEG_LOG10_P", ascending=False, kind="stable")
-    rows = np.argsort(table.index.to_numpy())[groups.ngroup().to_numpy()]
-    bound = np.minimum(table.MARGINAL_P * len(tests) / np.arange(1, len(table) + 1), 1)
-    q_values = np.minimum.accumulate(bound.to_numpy()[::-1])[::-1]
-    table = table.assign(
-        CONFIDENT=(q_values <= options.fdr).astype(int), Q_VALUE=q_values, LOCUS=np.arange(1, len(table) + 1)
-    )
-    assignment = np.full(len(tests), -1)
-    assignment[members.index] = rows
-    summary = {"n_loci": len(table), "n_confident": int(table.CONFIDENT.sum()), "fdr": options.fdr}
-    members = members.assign(LOCUS=rows + 1)[["LOCUS", "CHROM", "POS", "ID", "EFFECT_ALLELE", "BETA"]]
-    return Loci(table.reset_index(drop=True), members, tests[["NEG_LOG10_P"]], assignment, summary)
+    _log(loci.summary)
+    return loci
+
+
+def _call(training: Training, genome: Genome, scan: Scan, selected: np.ndarray, fdr: float) -> Calls:
+    n_tests = int(np.count_nonzero(~np.isnan(scan.z)))
+    measurable = error_control.can_measure_inflation(genome, scan.z)
+    inflation = error_control.median_inflation(scan.z) if measurable else None
+    linkage = Linkage.of(training.matrix, genome)
+    if not len(selected):
+        return Calls(selected, selected, [], selected, linkage.reach, inflation, n_tests, fdr)
+    shortlist = Shortlist.of(selected, genome, scan.blocks, scan.z)
+    # No locus can pass with less than what passes when each selected variant counts as one.
+    least = error_control.passing_deviate(np.nan_to_num(scan.z[selected]), n_tests, max(fdr, _USUAL_FDR))
+    found = find_signals(training, scan, shortlist.candidates, least)
+    leads = choose_leads(training.matrix, genome, linkage, found, scan.z, least)
+    if inflation is not None and inflation > 1:
+        strength = error_control.locus_strength(
+            np.concatenate([signals.strength for signals in found]), leads
+        )
+        sure = error_control.passing_deviate(strength / np.sqrt(inflation), n_tests, _USUAL_FDR)
+        inflation = error_control.inflation_beyond(training, scan, found, sure * np.sqrt(inflation))
+    return Calls(shortlist.selected, shortlist.deputies, found, leads, linkage.reach, inflation, n_tests, fdr)
+
+
+def _summary(table: pd.DataFrame, scan: Scan, calls: Calls) -> dict[str, Any]:
+    confident = table[table["CONFIDENT"] == 1]
+    background = "the other chromosomes' out-of-fold score and " if len(scan.residuals) > 1 else ""
+    corrected = "" if calls.inflation is None else ", with genomic control"
+    return {
+        "method": (
+            f"each lead variant is tested given {background}the stronger signals on its chromosome{corrected}; "
+            "the false discovery rate is over loci"
+        ),
+        "fdr": calls.fdr,
+        "n_loci": len(table),
+        "n_confident": len(confident),
+        "n_signals": int(confident["N_SIGNALS"].sum()),
+        "variance_explained": float(confident["VARIANCE_EXPLAINED"].sum()),
+        "reach": calls.reach,
+        "n_tests": calls.n_tests,
+        "neg_log10_p_threshold": float(-normal_log_p(np.array(calls.threshold)) / np.log(10)),
+        "inflation": calls.inflation,
+        "inflation_with_signals": None if calls.inflation is None else error_control.median_inflation(scan.z),
+        "correction": calls.correction,
+    }
+
+
+def _log(summary: dict[str, Any]) -> None:
+    if summary["inflation"] is None:
+        log.info("Too little of a genome to measure inflation: only the covariates correct for ancestry")
+    elif summary["inflation"] < _HIGH_INFLATION:
+        log.info("Inflation of the genome-wide test: %.3f", summary["inflation"])
+    else:
+        log.info(
+            "Inflation of the genome-wide test: %.3f. It is corrected, which costs power; "
+            "if ancestry is the cause, --pcs wins some back",
+            summary["inflation"],
+        )

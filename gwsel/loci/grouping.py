@@ -1,0 +1,120 @@
+"""Which selected variants form one locus."""
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Matrix
+from gwsel.loci.genome import Genome
+from gwsel.loci.linkage import LINKED_R2, Linkage, window_r2
+from gwsel.loci.signals import Signals
+
+# A variant whose association is mostly a signal's echo joins that signal from this r² on.
+_ECHO_R2 = 0.02
+# A lead that is no signal is compared with this many selected variants on either side.
+_BAND = 4
+# In a block with more selected variants, as in a ridge model, some stand for their neighbours.
+_MOST_CANDIDATES = 4096
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """`candidates` are each block's, in the genome's order. `deputies` (k,) stand for the `selected` (k,)."""
+
+    selected: np.ndarray
+    deputies: np.ndarray
+    candidates: list[np.ndarray]
+
+    @classmethod
+    def of(cls, selected: np.ndarray, genome: Genome, blocks: np.ndarray, z: np.ndarray) -> "Shortlist":
+        selected = selected[np.lexsort((genome.ranks[selected], blocks[selected]))]
+        parts = np.split(selected, np.flatnonzero(np.diff(blocks[selected])) + 1)
+        deputies = [
+            part[_deputies(np.nan_to_num(np.abs(z[part])), genome.chromosomes[part])] for part in parts
+        ]
+        candidates = [part[part == each] for part, each in zip(parts, deputies, strict=True)]
+        return cls(selected, np.concatenate(deputies), candidates)
+
+
+def _deputies(strength: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
+    """The strongest variants stand for themselves, and the best of each short run for the rest of it."""
+    count, half = len(strength), _MOST_CANDIDATES // 2
+    if count <= _MOST_CANDIDATES:
+        return np.arange(count)
+    runs = np.arange(count) * half // count + np.cumsum(np.diff(chromosomes, prepend=chromosomes[0]) != 0)
+    deputies = np.lexsort((-strength, runs))[np.searchsorted(runs, runs)]
+    strongest = np.argsort(-strength, kind="stable")[:half]
+    deputies[strongest] = strongest
+    return deputies
+
+
+def choose_leads(
+    matrix: Matrix, genome: Genome, linkage: Linkage, found: list[Signals], z: np.ndarray, least: float
+) -> np.ndarray:
+    """For the variants of `found`, laid end to end: the position there of each one's lead.
+
+    `z` (p,) is the scan's, and `least` the |z| of a signal.
+    """
+    variants, leads = np.concatenate([signals.variants for signals in found]), []
+    offset = 0
+    for signals in found:
+        own = _gather_around_signals(signals, genome, linkage, np.abs(z[signals.variants]), least)
+        leads.append(np.where(own < 0, -1, own + offset))
+        offset += len(own)
+    lead = np.concatenate(leads)
+    rest = np.flatnonzero(lead < 0)
+    rest = rest[np.argsort(genome.ranks[variants[rest]])]
+    strength = np.concatenate([signals.strength for signals in found])
+    lead[rest] = rest[_clump(matrix, genome, linkage, variants[rest], strength[rest])]
+    return lead
+
+
+def _gather_around_signals(
+    signals: Signals, genome: Genome, linkage: Linkage, marginal: np.ndarray, least: float
+) -> np.ndarray:
+    """Each variant's lead, or -1. It joins the signal that it is most linked to, or else a lead within reach."""
+    entered, r2, lead = signals.entered, signals.correlations**2, np.full(len(signals.variants), -1)
+    if not len(entered):
+        return lead
+    places = np.where(genome.located[signals.variants], genome.coordinates[signals.variants], np.nan)
+    near, linked = np.abs(places - places[entered, None]) <= linkage.reach, max(LINKED_R2, linkage.chance)
+    for step, signal in enumerate(entered):
+        earlier = entered[:step]
+        claims = np.where(r2[:step, signal] >= linked, 1 + r2[:step, signal], 0)
+        claims += near[:step, signal] & (lead[earlier] == earlier)
+        lead[signal] = lead[earlier[claims.argmax()]] if claims.any() else signal
+    is_echo = (marginal >= least) & (signals.strength**2 < marginal**2 / 2)
+    needed = np.where(is_echo, max(_ECHO_R2, linkage.chance), linked)
+    claims = np.where(r2 >= needed, 1 + r2, 0) + (near & (lead[entered] == entered)[:, None]) * (1 + r2) / 2
+    joins = (lead < 0) & claims.any(axis=0)
+    lead[joins] = lead[entered[claims.argmax(axis=0)[joins]]]
+    # A lead without a position gives way to the first signal of its locus that has one.
+    for signal in entered[genome.placed[signals.variants[entered]]]:
+        if not genome.placed[signals.variants[lead[signal]]]:
+            lead[lead == lead[signal]] = signal
+    return lead
+
+
+def _clump(
+    matrix: Matrix, genome: Genome, linkage: Linkage, variants: np.ndarray, strength: np.ndarray
+) -> np.ndarray:
+    """Each variant's lead: the strongest takes the free ones that are near or linked, and so on."""
+    index, chromosomes = np.arange(len(variants)), genome.chromosomes[variants]
+    stops = np.minimum(index + 1 + _BAND, np.searchsorted(chromosomes, chromosomes, side="right"))
+    band = window_r2(matrix, variants, np.column_stack([index, index + 1, stops]))
+    partners: list[list[int]] = [[] for _ in index]
+    for one, gap in np.argwhere(band >= max(LINKED_R2, linkage.chance)).tolist():
+        partners[one].append(one + gap + 1)
+        partners[one + gap + 1].append(one)
+    places, located = genome.coordinates[variants].tolist(), genome.located[variants].tolist()
+    lead = [-1] * len(variants)
+    for best in np.argsort(-strength, kind="stable").tolist():
+        if lead[best] < 0:
+            first = bisect_left(places, places[best] - linkage.reach)
+            span = range(first, bisect_right(places, places[best] + linkage.reach))
+            near = [other for other in span if located[other]] if located[best] else [best]
+            for other in near + partners[best]:
+                if lead[other] < 0:
+                    lead[other] = best
+    return np.array(lead, np.int64)

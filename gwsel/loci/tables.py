@@ -1,0 +1,143 @@
+"""The tables of loci and of their members."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
+from gwsel.loci.genome import Genome
+from gwsel.loci.members import find_proxies, r2_with_leads
+from gwsel.loci.signals import Signals
+from gwsel.selection.association import association
+from gwsel.selection.significance import normal_log_p
+from gwsel.solvers.problem import Estimate
+
+ROLES = np.array(["lead", "signal", "member", "proxy"], object)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Each `selected` variant is in the locus of its entry of `deputies`, which is a candidate.
+
+    The candidates are the variants of `found`, laid end to end, and `leads` gives the position of each one's lead.
+    """
+
+    selected: np.ndarray
+    deputies: np.ndarray
+    found: list[Signals]
+    leads: np.ndarray
+    reach: int
+    inflation: float | None
+    n_tests: int
+    fdr: float
+
+    def joined(self, name: str, dtype: type = np.float64) -> np.ndarray:
+        """A field of `Signals`, over all candidates."""
+        return np.concatenate([np.zeros(0, dtype), *(getattr(signals, name) for signals in self.found)])
+
+    @property
+    def correction(self) -> float:
+        """What every χ² is divided by."""
+        return max(self.inflation or 1.0, 1.0)
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        return self.joined("strength") / np.sqrt(self.correction)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The `strength` of a confident locus."""
+        return passing_deviate(locus_strength(self.strength, self.leads), self.n_tests, self.fdr)
+
+
+def loci_tables(
+    cohort: Cohort, genome: Genome, estimate: Estimate, calls: Calls
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """OUT.loci.tsv, and OUT.members.tsv indexed by each variant's position in the cohort."""
+    candidates, leads = calls.joined("variants", np.int64), np.unique(calls.leads)
+    marginal = association(cohort, variants=candidates[leads])
+    strength = locus_strength(calls.strength, calls.leads)
+    order = np.lexsort((-strength, -marginal["NEG_LOG10_P"].to_numpy()))
+    leads, marginal, rows = (
+        leads[order],
+        marginal.take(order),
+        np.argsort(order)[np.searchsorted(leads, calls.leads)],
+    )
+    q = q_values(strength[order], calls.n_tests)
+    confident, is_lead = q <= calls.fdr, calls.leads == np.arange(len(rows))
+    is_signal = confident[rows] & (is_lead | (calls.strength >= calls.threshold))
+    members = _members(cohort, genome, estimate, calls, rows, np.where(is_lead, 0, 2 - is_signal), is_signal)
+    lead, locus = cohort.variants.take(candidates[leads]), members["LOCUS"].to_numpy() - 1
+    starts, ends = _spans(genome, members, candidates[leads], lead["POS"].to_numpy())
+    is_proxy = members["ROLE"].to_numpy(object) == "proxy"
+    counted = np.where(is_lead | is_signal, calls.joined("explained"), 0)
+    table = {
+        "CHROM": lead["CHROM"].array,
+        "START": starts,
+        "END": ends,
+        "LEAD_ID": lead["ID"].array,
+        "LEAD_POS": lead["POS"].array,
+        "N_SELECTED": np.bincount(locus[~is_proxy], minlength=len(leads)),
+        "MARGINAL_P": marginal["P"].array,
+        "NEG_LOG10_P": marginal["NEG_LOG10_P"].array,
+        "CONFIDENT": confident.astype(np.int64),
+        "Q_VALUE": q,
+        "LOCUS": np.arange(1, len(leads) + 1),
+        "CALIBRATED_NEG_LOG10_P": np.abs(normal_log_p(strength[order])) / np.log(10),
+        "EFFECT_ALLELE": lead["EFFECT_ALLELE"].array,
+        "FREQ": lead["FREQ"].array,
+        "JOINT_BETA": members["JOINT_BETA"].loc[candidates[leads]].array,
+        "JOINT_SE": members["JOINT_SE"].loc[candidates[leads]].array,
+        "VARIANCE_EXPLAINED": np.bincount(rows, counted, len(leads)).astype(np.float64),
+        "N_SIGNALS": np.bincount(rows[is_signal], minlength=len(leads)),
+        "N_PROXIES": np.bincount(locus[is_proxy], minlength=len(leads)),
+    }
+    return pd.DataFrame(table), members
+
+
+def _members(
+    cohort: Cohort,
+    genome: Genome,
+    estimate: Estimate,
+    calls: Calls,
+    rows: np.ndarray,
+    roles: np.ndarray,
+    is_signal: np.ndarray,
+) -> pd.DataFrame:
+    """`rows`, `roles` and `is_signal` are the candidates'. Each locus's lead comes first, and its proxies last."""
+    candidates, place = calls.joined("variants", np.int64), np.full(len(genome.order), -1)
+    place[candidates] = np.arange(len(candidates))
+    proxies = find_proxies(cohort.matrix, genome, candidates[is_signal], calls.reach)
+    proxies = proxies[~np.isin(proxies["variant"], calls.selected)]
+    variants = np.concatenate([calls.selected, proxies["variant"]])
+    hosts = place[np.concatenate([calls.deputies, proxies["signal"]])]
+    role = np.where(
+        place[variants] == hosts, roles[hosts], 2 + (np.arange(len(hosts)) >= len(calls.selected))
+    )
+    order = np.lexsort((genome.ranks[variants], role, rows[hosts]))
+    variants, hosts, role = variants[order], hosts[order], role[order]
+    beta, tested = np.zeros(len(place)), np.where(role < 2, 1, np.nan)
+    beta[estimate.variants] = estimate.beta
+    members = cohort.variants.take(variants)[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE", "FREQ"]]
+    members.insert(0, "LOCUS", rows[hosts] + 1)
+    return members.set_axis(variants).assign(
+        ROLE=ROLES[role],
+        R2_LEAD=r2_with_leads(cohort.matrix, variants, candidates[calls.leads[hosts]]),
+        BETA=beta[variants],
+        JOINT_BETA=tested * calls.joined("beta")[hosts],
+        JOINT_SE=tested * calls.joined("error")[hosts] * np.sqrt(calls.correction),
+        CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(calls.strength[hosts])) / np.log(10),
+    )
+
+
+def _spans(genome: Genome, members: pd.DataFrame, leads: np.ndarray, fallback: np.ndarray) -> np.ndarray:
+    """(2, loci): the first and last known position on the lead's chromosome, or else `fallback`."""
+    positions, locus = members["POS"].to_numpy(), members["LOCUS"].to_numpy() - 1
+    known = (positions > 0) & (genome.chromosomes[members.index] == genome.chromosomes[leads][locus])
+    starts, ends = np.full(len(leads), np.iinfo(np.int64).max), np.zeros(len(leads), np.int64)
+    np.minimum.at(starts, locus[known], positions[known])
+    np.maximum.at(ends, locus[known], positions[known])
+    return np.where(ends > 0, (starts, ends), fallback)
