@@ -1,0 +1,82 @@
+"""The wall time, CPU time and peak memory of a command and of every process that it starts. Linux only.
+
+Linux starts a child's peak memory at its parent's size, so `measure` runs this small file in between.
+"""
+
+import ctypes
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+# A driver prints this line when its imports are done, and its time limit starts again.
+FITTING = "FITTING"
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Times are in seconds. `peak` is the resident bytes of the largest process."""
+
+    wall: float
+    user: float
+    system: float
+    peak: int
+    status: int
+    timed_out: bool
+    output: str
+
+    @property
+    def failure(self) -> str | None:
+        if self.status == 0 or self.timed_out:
+            return None
+        return f"failed with status {self.status}: " + " ".join(self.output.split())[-300:]
+
+
+def measure(command: list[object], timeout: float | None = None, **variables: str) -> Usage:
+    """`variables` are added to the environment."""
+    environment = os.environ | variables
+    # Either would stop OpenBLAS from choosing its best kernels.
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        environment.pop(name, None)
+    launcher = [sys.executable, __file__, str(timeout or 0), *map(str, command)]
+    return Usage(**json.loads(subprocess.check_output(launcher, env=environment)))
+
+
+def _supervise(timeout: float, command: list[str]) -> Usage:
+    # R's workers detach from it. This makes them our children, so that they are counted.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    start, lines, expired = time.perf_counter(), [], threading.Event()
+    process = subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    )
+
+    def stop(*_: object) -> None:
+        expired.set()
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    signal.setitimer(signal.ITIMER_REAL, timeout)
+    for line in process.stdout or ():
+        lines.append(line)
+        if line.strip() == FITTING:
+            signal.setitimer(signal.ITIMER_REAL, timeout)
+    status, wall = process.wait(), time.perf_counter() - start
+    timed_out = expired.is_set()
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Usage(wall, used.ru_utime, used.ru_stime, 1024 * used.ru_maxrss, status, timed_out, "".join(lines))
+
+
+if __name__ == "__main__":
+    print(json.dumps(vars(_supervise(float(sys.argv[1]), sys.argv[2:]))))
