@@ -23,17 +23,25 @@ def read_kinship(source: Any, samples: pd.DataFrame, cutoff: float) -> tuple[np.
     `source` is a path or a DataFrame. Pairs with a sample that is not in `samples` are left out.
     """
     if is_path(source):
-        table = read_table(source, _IID_NAMES, keep=lambda columns: (*_ID_NAMES, "KINSHIP"))
+        table = read_table(source, _IID_NAMES, keep=_wanted)
+        # The mark of the header line stays on its name when a spreadsheet moves the column.
+        table = replace(table, columns=[name.removeprefix("#") for name in table.columns])
     else:
         table = frame_table(pd.DataFrame(source), "the kinship table", _ID_NAMES)
     # plink2 writes -inf or nan for a sample without heterozygous calls.
     kinship, words = table.parse("KINSHIP")
     table.refuse(words, "KINSHIP", "which is not a number")
+    if np.isnan(kinship).all():
+        table.refuse(np.isnan(kinship), "KINSHIP", "and no other row has a kinship either")
     table.refuse(kinship > 0.75, "KINSHIP", "but kinship is 0.5 for identical twins and 0.25 for siblings")
     pairs = _find_pairs(table, samples)
     kept = (kinship >= cutoff) & (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
     pairs, first = np.unique(np.sort(pairs[kept], axis=1), axis=0, return_index=True)
     return pairs, kinship[kept][first]
+
+
+def _wanted(columns: list[str]) -> list[str]:
+    return [name for name in columns if name.removeprefix("#").upper() in (*_ID_NAMES, "KINSHIP")]
 
 
 def _find_pairs(table: Table, samples: pd.DataFrame) -> np.ndarray:

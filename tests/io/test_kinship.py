@@ -20,8 +20,9 @@ def read(folder, text, samples=SAMPLES):
         "FID\tID1\tID2\tKinship\nf\ta\t007\t0.25\ng\tc\tNA\t0.1\n",
         "ID1 ID2 HetHet IBS0 Kinship\na 007 0.1 0 0.25\nc NA 0.1 0 0.1\n-1 a 0.1 0 0.3\n",
         "Relatives\r\n\r\nIID1;IID2;KINSHIP\r\na;007;0,25\r\n007;a;0,25\r\nc;c;0,5\r\nc;NA;0,1\r\n",
+        "KINSHIP IID2 FID2 IID1 #FID1\n0.25 a f 007 f\n0.1 c g NA g\n",
     ],
-    ids=["plink2", "plink2 without FID", "KING", "UK Biobank", "spreadsheet"],
+    ids=["plink2", "plink2 without FID", "KING", "UK Biobank", "spreadsheet", "reordered"],
 )
 def test_common_layouts_give_the_same_pairs(tmp_path, text):
     assert read(tmp_path, text) == [([0, 1], 0.25), ([2, 3], 0.1)]
@@ -46,6 +47,7 @@ def test_one_iid_in_two_families_needs_fids(tmp_path):
         ("a c 0.2\n", "no header line"),
         ("IID1 IID2 KINSHIP\na c 0.2\na NA high\n", "line 3: KINSHIP is 'high'"),
         ("IID1 IID2 KINSHIP\na c 25\n", "line 2: KINSHIP is '25'"),
+        ("IID1,IID2,KINSHIP\na,c,\n", "line 2: KINSHIP is empty"),
         ("IID1,IID2,KINSHIP\na,,0.2\n", "line 2: IID2 is empty"),
         ("IID1 IID2 KINSHIP\nx y 0.2\n", "no sample in common"),
         ("IID1 IID2 KINSHIP\na c 0.2\na 7 0.2\n", "line 3: .* saved as numbers"),
