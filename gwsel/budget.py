@@ -1,6 +1,5 @@
 """How a fit divides its memory budget. The sizes here are measured by benchmarks/memory.py."""
 
-import math
 from dataclasses import dataclass
 
 from gwsel.errors import InputError
@@ -49,9 +48,23 @@ class Budget:
     is_streamed: bool
 
 
+def mebibytes(size: int) -> int:
+    return -(-size // MIB)
+
+
+def least_memory(threads: int, shape: Shape) -> int:
+    return shape.shared_bytes(threads) + shape.trait_bytes(1) + min(_LEAST_ROOM, shape.genotype_bytes)
+
+
 def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
     """`in_use` is what the process held before the fit, if that is more than the program itself."""
-    shared = shape.shared_bytes(threads) + max(0, in_use - _PROGRAM)
+    extra = max(0, in_use - _PROGRAM)
+    if memory < (least := least_memory(threads, shape) + extra):
+        raise InputError(
+            f"{memory // MIB:,} MiB of memory is too little for {shape.n_samples:,} samples and "
+            f"{shape.n_variants:,} variants; the least that works is --memory {mebibytes(least)}"
+        )
+    shared = shape.shared_bytes(threads) + extra
     free, traits = memory - shared, min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
     if (resident := (free - shape.genotype_bytes) // shape.trait_bytes(1)) >= 1:
         traits = min(traits, resident)
@@ -61,11 +74,5 @@ def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
         # Working sets are read again and again, so they get the larger share if there is a choice.
         if lookahead == 1 or 2 * shape.trait_bytes(lookahead) <= free:
             break
-    if free - shape.trait_bytes(lookahead) < _LEAST_ROOM:
-        least = shared + shape.trait_bytes(1) + min(_LEAST_ROOM, shape.genotype_bytes)
-        raise InputError(
-            f"{memory // MIB:,} MiB of memory is too little for {shape.n_samples:,} samples and {shape.n_variants:,} "
-            f"variants; the least that works is --memory {math.ceil(least / MIB)}"
-        )
     traits = max(1, min(traits, 2 * free // (3 * shape.trait_bytes(lookahead))))
     return Budget(free - traits * shape.trait_bytes(lookahead), traits, lookahead, memory, is_streamed=True)

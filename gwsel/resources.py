@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, TypeVar
 
-import dask.system
 import dask.threaded
 import dask.utils
-import psutil
 
+from gwsel import allocation
 from gwsel.errors import InputError
-from gwsel.options.resources import ResourceOptions
+from gwsel.options.resources import MachineOptions, ResourceOptions
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -40,10 +39,12 @@ class Resources:
             object.__setattr__(self, "room", self.memory // 2)
 
     @classmethod
-    def allotted(cls, options: ResourceOptions | None = None) -> "Resources":
-        options = options or ResourceOptions()
-        memory = psutil.virtual_memory().total if options.memory is None else parse_memory(options.memory)
-        return cls(options.threads or dask.system.CPU_COUNT, memory)
+    def allotted(cls, options: MachineOptions | None = None) -> "Resources":
+        options = options or MachineOptions()
+        # The rest is for the system, and for the other processes of a job.
+        memory = allocation.memory() * 9 // 10 if options.memory is None else parse_memory(options.memory)
+        is_remote = isinstance(options, ResourceOptions) and options.scheduler is not None
+        return cls(options.threads or allocation.cores(), memory, is_remote=is_remote)
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Run `function` on each item as one Dask graph. A task must not call `map` itself."""
@@ -57,7 +58,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="gwsel")
 
 
-def parse_memory(size: str | int) -> int:
+def parse_memory(size: str | int, flag: str = "--memory") -> int:
     """Bytes in `700` (MiB, as in PLINK), `8G`, `8GB` or `8GiB`. Units are binary, as in schedulers."""
     text = str(size).strip().upper().removesuffix("B").removesuffix("I")
     try:
@@ -65,4 +66,4 @@ def parse_memory(size: str | int) -> int:
             raise ValueError(text)
         return int(dask.utils.parse_bytes(text + ("iB" if text[-1].isalpha() else "MiB")))
     except (ValueError, IndexError):
-        raise InputError(f"--memory must be a size such as 700 (MiB) or 8G, not {size!r}") from None
+        raise InputError(f"{flag} must be a size such as 700 (MiB) or 8G, not {size!r}") from None

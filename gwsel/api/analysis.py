@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +12,21 @@ from gwsel.api.job import Job, given_folds
 from gwsel.api.result import FORMAT_VERSION, FitResult, load
 from gwsel.api.run import provenance
 from gwsel.cohort.load import Analysis
+from gwsel.cohort.model import Cohort
 from gwsel.loci.find import find_loci
 from gwsel.report import tables
 from gwsel.report.summary import closing_lines, summarise
 from gwsel.selection.checkpoint import Checkpoint, fingerprint
-from gwsel.selection.choice import choose
+from gwsel.selection.choice import Choice, choose
 from gwsel.selection.curve import Validation
-from gwsel.selection.folds import Folds, check_folds, random_folds
+from gwsel.selection.folds import Folds, check_folds, random_folds, relatives_summary
 from gwsel.selection.lasso import run_searches, start_searches
+from gwsel.selection.stability import Penalty, stability_selection
 from gwsel.solvers.path import Tracer
 from gwsel.solvers.problem import make_trainings
+from gwsel.structure.pcs import add_pcs, pcs_table
+from gwsel.structure.relatives import Relatives, find_relatives
+from gwsel.timing import Stopwatch
 
 log = logging.getLogger(__name__)
 
@@ -35,16 +41,11 @@ def fit_trait(
     """With a `prefix`, the run resumes from its checkpoint and saves its result. `lines` is its log."""
     options, tracer = job.options, Tracer()
     tuning, stopwatch = options.tuning, tracer.stopwatch
-    with stopwatch("reading and QC"):
+    with stopwatch("QC"):
         analysis = job.study.analyse(trait)
-    cohort = analysis.cohort
-    factors = np.ones(len(cohort.variants)) if job.factors is None else job.factors[analysis.variants]
-    if tuning.fold_file is None:
-        folds = random_folds(cohort.trait, tuning.folds, tuning.seed)
-    else:
-        folds = given_folds(job.study, tuning.fold_file, analysis.samples)
-    check_folds(folds, cohort.trait)
-
+    factors = np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
+    with stopwatch("relatives"):
+        relatives, folds = _make_folds(job, analysis)
     checkpoint = None
     if prefix is not None:
         checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, analysis, folds, factors))
@@ -52,6 +53,9 @@ def fit_trait(
             log.info("Finished by an earlier run")
             return load(prefix)
 
+    with stopwatch("principal components"):
+        cohort = add_pcs(analysis.cohort, options.structure.pcs, tuning.seed)
+    wait_for_all()
     with stopwatch("fold moments"):
         validation = Validation(
             folds, make_trainings(cohort, folds.masks(len(cohort.samples))), cohort.weights
@@ -61,27 +65,15 @@ def fit_trait(
     choice = choose(searches, tuning.select, tracer)
     del searches
     wait_for_all()
-    with stopwatch("loci"):
-        loci = find_loci(cohort, choice, options.loci, job.genes)
-    with stopwatch("tables"):
-        summary = (
-            {"format_version": FORMAT_VERSION} | summarise(cohort, choice, options) | {"loci": loci.summary}
-        )
-        result = FitResult(
-            weights=tables.weights_table(cohort, choice),
-            fixed=tables.fixed_table(cohort, choice),
-            cv=tables.cv_table(choice),
-            loci=loci.table,
-            oof=tables.oof_table(cohort, choice),
-            members=loci.members,
-            summary=summary,
-            log=lines,
-        )
-    summary["work"] = {"passes": round(job.study.passes_made(), 1), **tracer.work}
-    summary["seconds"] = {phase: round(seconds, 3) for phase, seconds in stopwatch.seconds.items()}
-    summary["provenance"] = provenance("fit", cohort.inputs) | {"seed": tuning.seed}
-    for line in closing_lines(summary, loci.table):
+
+    result = _describe(job, cohort, choice, factors, relatives, stopwatch)
+    if relatives is not None:
+        result.summary["relatives"] = relatives_summary(relatives, folds)
+    result.summary["work"] = {"passes": round(job.study.passes_made(), 1), **tracer.work}
+    result.summary["seconds"] = {phase: round(seconds, 3) for phase, seconds in stopwatch.seconds.items()}
+    for line in closing_lines(result.summary, result.loci):
         log.info("%s", line)
+    result = replace(result, log=lines)
     if prefix is not None and checkpoint is not None:
         log.info("Writing %s.*", prefix)
         result.save(prefix)
@@ -89,22 +81,74 @@ def fit_trait(
     return result
 
 
+def _make_folds(job: Job, analysis: Analysis) -> tuple[Relatives | None, Folds]:
+    cohort, tuning = analysis.cohort, job.options.tuning
+    relatives = None if job.relatives is None else job.relatives.among(analysis.samples)
+    if tuning.fold_file is None:
+        if relatives is None:
+            relatives = find_relatives(cohort, job.options.structure, tuning.seed)
+        folds = random_folds(cohort.trait, tuning.folds, tuning.seed, relatives)
+    else:
+        folds = given_folds(job.study, tuning.fold_file, analysis.samples)
+    check_folds(folds, cohort.trait)
+    return relatives, folds
+
+
+def _describe(
+    job: Job,
+    cohort: Cohort,
+    choice: Choice,
+    factors: np.ndarray,
+    relatives: Relatives | None,
+    stopwatch: Stopwatch,
+) -> FitResult:
+    """The chosen model's loci, stability and tables."""
+    options, seed = job.options, job.options.tuning.seed
+    with stopwatch("loci"):
+        loci = find_loci(cohort, choice, options.loci, job.genes)
+    with stopwatch("stability"):
+        penalty = Penalty(
+            choice.curve.l1_ratio, options.penalty.scale_power, factors, options.penalty.screen_top
+        )
+        stability = stability_selection(cohort, penalty, options.stability, seed, relatives)
+    with stopwatch("tables"):
+        summary = {
+            "format_version": FORMAT_VERSION,
+            **summarise(cohort, choice, options),
+            "loci": loci.summary,
+        }
+        if stability is not None:
+            loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
+            summary["stability"] = stability.summary(loci.assignment)
+        return FitResult(
+            weights=tables.weights_table(cohort, choice),
+            fixed=tables.fixed_table(cohort, choice),
+            cv=tables.cv_table(choice),
+            loci=loci.table,
+            members=loci.members,
+            oof=tables.oof_table(cohort, choice),
+            summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
+            pcs=pcs_table(cohort, options.structure.pcs),
+            stability=None if stability is None else stability.table(cohort.variants),
+        )
+
+
 def _identify(job: Job, analysis: Analysis, folds: Folds, factors: np.ndarray) -> str:
-    """All that the models depend on. Threads and memory are left out, so that a run may resume with others."""
+    """All that the results depend on: inputs by their content, and settings other than threads and memory."""
     cohort, options = analysis.cohort, job.options
     settings = [
         value
         for name, group in vars(options).items()
-        if name not in ("resources", "batch")
+        if name not in ("genotypes", "trait", "subsets", "resources", "batch")
         for value in vars(group).values()
-        if isinstance(value, str | int | float | None)
+        if isinstance(value, str | int | float)
     ]
     data = [
         analysis.samples,
         analysis.variants,
-        cohort.matrix.means,
+        cohort.matrix.checksums(),
         cohort.covariates.to_numpy(),
         cohort.weights,
     ]
     given = [*vars(cohort.trait).values(), *folds.held_out, factors, job.lambdas, options.penalty.l1_ratios]
-    return fingerprint([__version__, *settings, *data, *given, cohort.matrix.checksums()])
+    return fingerprint([__version__, *settings, *data, *given])

@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -22,6 +22,7 @@ from gwsel.options.fit import FitOptions
 from gwsel.report.files import Prefix
 from gwsel.resources import Resources
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
+from gwsel.structure.relatives import Relatives, read_relatives
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Job:
     lambdas: np.ndarray | None
     factors: np.ndarray | None
     genes: Genes | None
+    relatives: Relatives | None
     shape: Shape
     budget: Budget
 
@@ -73,7 +75,8 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
     study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
     traits = options.batch.share(len(study.traits))
-    n_covariates, n_folds = _check_traits(study, traits, options)
+    _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
+    relatives = read_relatives(options.structure, study.source.samples)
     factors = options.penalty.penalty_factors
     factors = None if factors is None else read_penalty_factors(factors, study.source.variants)
 
@@ -85,7 +88,7 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
         n_samples,
         n_variants,
         study.genotype_bytes(),
-        n_covariates,
+        n_covariates + options.structure.pcs,
         n_folds + 1,
         (n_folds + 1) * len(l1_ratios),
         len(traits),
@@ -95,22 +98,29 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(options, study, traits, lambdas, factors, genes, shape, budget)
+    return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget)
 
 
-def _check_traits(study: Study, traits: list[int], options: FitOptions) -> tuple[int, int]:
-    """The numbers of covariates and folds. One sound trait is enough: the others fail when their turn comes."""
+class Outline(NamedTuple):
+    family: str
+    n_covariates: int
+    n_folds: int
 
-    def check(index: int) -> tuple[int, int]:
-        samples, tuning = study.candidates(index).kept, options.tuning
-        trait, covariates, _ = study.phenotypes[index].select(samples)
-        if tuning.fold_file is None:
-            check_fold_count(trait, tuning.folds)
-            return covariates.shape[1], tuning.folds
-        check_folds(folds := given_folds(study, tuning.fold_file, samples), trait)
-        return covariates.shape[1], len(folds)
 
+def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
+    """Raise whatever is wrong with one trait, its covariates or its folds."""
+    samples, tuning = study.candidates(index).kept, options.tuning
+    trait, covariates, _ = study.phenotypes[index].select(samples)
+    if tuning.fold_file is None:
+        check_fold_count(trait, tuning.folds)
+        return Outline(trait.family, covariates.shape[1], tuning.folds)
+    check_folds(folds := given_folds(study, tuning.fold_file, samples), trait)
+    return Outline(trait.family, covariates.shape[1], len(folds))
+
+
+def _first_sound_trait(study: Study, traits: list[int], options: FitOptions) -> Outline:
+    """One is enough to go on: the others fail when their turn comes."""
     for index in traits[:-1]:
         with suppress(InputError):
-            return check(index)
-    return check(traits[-1])
+            return check_trait(study, index, options)
+    return check_trait(study, traits[-1], options)

@@ -20,7 +20,7 @@ from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
-from gwsel.io.chromosomes import has_human_codes, on_chromosomes
+from gwsel.io.chromosomes import has_human_codes, on_chromosomes, ploidies
 from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, open_genotypes
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import read_variant_list
@@ -75,33 +75,33 @@ class Study:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
         table, subsets, failures = self.source.variants, self.subsets, {}
         if subsets.extract is not None:
-            failures["not listed in --extract"] = ~_listed(subsets.extract, read_variant_list, table)
+            failures["not listed in --extract"] = ~read_listed(subsets.extract, read_variant_list, table)
         if subsets.exclude is not None:
-            failures["listed in --exclude"] = _listed(subsets.exclude, read_variant_list, table)
+            failures["listed in --exclude"] = read_listed(subsets.exclude, read_variant_list, table)
         if subsets.chr is not None:
             wanted = [subsets.chr] if isinstance(subsets.chr, str | int | np.integer) else subsets.chr
             failures["on another chromosome (--chr)"] = ~on_chromosomes(table.CHROM, wanted, self._human)
         return Selection.of_all("variants", len(table)).without(failures)
 
     @property
-    def _holds_predictors(self) -> bool:
+    def holds_predictors(self) -> bool:
         return isinstance(self.source, ArraySource) and not self.source.holds_calls
 
     def genotype_bytes(self) -> int:
         """The most memory that the listed variants can take."""
         n = len(self.source.samples)
         return len(self.variants.kept) * (
-            24 * n if self._holds_predictors else self.source.encoding.row_bytes(n)
+            24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
 
     def read(self) -> None:
         """Do now what all traits need of the genotypes."""
-        if not self._holds_predictors:
+        if not self.holds_predictors:
             _ = self._stored if self.subsets.mind is None else self._uncalled
 
     def passes_made(self) -> float:
         """How often the genotypes have been swept so far, for all traits."""
-        if self._holds_predictors:
+        if self.holds_predictors:
             return 0.0
         rows = self._stored.rows
         return self.resources.work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
@@ -113,7 +113,7 @@ class Study:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
         phenotypes, samples = self.phenotypes[trait], self.candidates(trait)
         selected = phenotypes.select(samples.kept)
-        if self._holds_predictors:
+        if self.holds_predictors:
             assert isinstance(self.source, ArraySource)
             matrix, variants = self._predictors(self.source.values, samples.kept)
         else:
@@ -122,13 +122,15 @@ class Study:
                 samples = samples.without({f"missing call rate above {self.subsets.mind:g} (--mind)": fails})
                 selected = phenotypes.select(samples.kept) if fails.any() else selected
             matrix, variants = self._genotypes(self._rows_of(samples.kept))
+        values, covariates, weights = selected
+        log.info("Trait %s: %s", values.name, phenotypes.describe(values))
         samples.report()
         variants.report()
         log.info("Analysing %s samples and %s variants", f"{len(samples.kept):,}", f"{len(variants.kept):,}")
-        values, covariates, weights = selected
+        table = self.source.variants.take(variants.kept).reset_index(drop=True)
         cohort = Cohort(
             phenotypes.samples[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
-            self.source.variants.take(variants.kept).reset_index(drop=True).assign(FREQ=matrix.means / 2),
+            table.assign(FREQ=matrix.means / 2, PLOIDY=ploidies(table.CHROM, self._human)),
             matrix,
             values,
             covariates,
@@ -209,9 +211,9 @@ def open_study(
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path}: No such file or directory")
     if subsets.keep is not None:
-        failures["not listed in --keep"] = ~_listed(subsets.keep, read_sample_list, samples)
+        failures["not listed in --keep"] = ~read_listed(subsets.keep, read_sample_list, samples)
     if subsets.remove is not None:
-        failures["listed in --remove"] = _listed(subsets.remove, read_sample_list, samples)
+        failures["listed in --remove"] = read_listed(subsets.remove, read_sample_list, samples)
     listed = Selection.of_all("samples", len(samples))
     if isinstance(source, JoinedSource) and source.n_left_out:
         listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
@@ -234,7 +236,7 @@ def load_cohort(
     return study.cohort()
 
 
-def _listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
+def read_listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
     """The mask of what is in any of several files, or in one list of another kind, such as IDs."""
     items = as_list(lists)
     if (

@@ -26,7 +26,7 @@ class Cohort:
     """The analysed samples and variants, both in file order.
 
     samples:    FID, IID (text).
-    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text), POS (int64), and FREQ, which is `matrix.means / 2`.
+    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text), POS, FREQ (`matrix.means / 2`) and PLOIDY.
     covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
     weights:    positive sample weights with mean 1.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
@@ -41,3 +41,7 @@ class Cohort:
     weights: np.ndarray
     exclusions: dict[str, dict[str, int]]
     inputs: dict[str, object]
+
+    def per_copy(self, variants: np.ndarray | slice) -> np.ndarray:
+        """What turns effects on the matrix into effects of one allele copy: 2 where it stores one copy as 2."""
+        return 2 / self.variants.PLOIDY.to_numpy()[variants]

@@ -74,7 +74,6 @@ class Phenotypes:
             require_full_rank(terms, self.covariates[0].source, self.name, trait.values)
         if self.options.inverse_normal and trait.family == "gaussian":
             trait = replace(trait, values=inverse_normal(trait.values))
-        log.info("Trait %s: %s", self.name, self._describe(trait))
         weights = self.weights[analysed]
         return trait, terms, weights / weights.mean()
 
@@ -106,7 +105,7 @@ class Phenotypes:
             )
             raise InputError(f"{where}: the trait {self.name} {fault} {among}")
 
-    def _describe(self, trait: Trait) -> str:
+    def describe(self, trait: Trait) -> str:
         n, family = len(trait.values), trait.family + ("" if self.options.family else " (from its values)")
         if trait.event is not None:
             return f"{family}, {trait.event.sum():.0f} events in {n} samples"

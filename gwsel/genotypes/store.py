@@ -47,7 +47,9 @@ class Store:
         if len(self) * self.row_bytes <= room:
             return self._place(FileSegment)
         absent = wanted[self._addresses[wanted] == 0]
-        self._open_cache(min(len(absent), max(0, room // self.row_bytes - np.count_nonzero(self._addresses))))
+        self._open_cache(
+            min(len(absent), max(0, room // self.row_bytes - int(np.count_nonzero(self._addresses))))
+        )
         self.hold(absent[: len(self._tenants)])
         self.is_resident = bool(self._addresses[wanted].all())
 

@@ -51,3 +51,9 @@ def _expand(word: str, human: bool) -> list[str]:
     if not (first.isdigit() and last.isdigit() and int(first) <= int(last) < 1000):
         raise InputError(f"--chr: {word!r} is not a range such as 1-22")
     return [normalise_chromosome(str(number), human) for number in range(int(first), int(last) + 1)]
+
+
+def ploidies(names: pd.Series, human: bool) -> np.ndarray:
+    """The most copies that PLINK 2 counts at each variant: 1 on Y and MT, although files store that as 2."""
+    codes, distinct = pd.factorize(names)
+    return np.where(np.isin(normalise_chromosomes(distinct, human), ["Y", "MT"]), 1, 2).astype(np.int8)[codes]

@@ -13,7 +13,7 @@ def _population_count(typing_context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-_popcount: Any = intrinsic(_population_count)
+popcount: Any = intrinsic(_population_count)
 
 
 @kernel
@@ -28,9 +28,9 @@ def count_calls(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> Non
         for word in range(len(mask)):
             low = words[word] & mask[word]
             high = (words[word] >> np.uint64(1)) & mask[word]
-            n_low += _popcount(low)
-            n_high += _popcount(high)
-            n_both += _popcount(low & high)
+            n_low += popcount(low)
+            n_high += popcount(high)
+            n_both += popcount(low & high)
         out[variant, 0] = n_low - n_both
         out[variant, 1] = n_high - n_both
         out[variant, 2] = n_both

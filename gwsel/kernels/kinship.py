@@ -6,7 +6,7 @@ whether it has the other one. A missing call, and padding, has neither.
 
 import numpy as np
 
-from gwsel.kernels.counts import _popcount as popcount
+from gwsel.kernels.counts import popcount as popcount
 from gwsel.kernels.jit import kernel, row_at
 
 WORD = 64

@@ -7,6 +7,8 @@ from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.loci import LociOptions
 from gwsel.options.model import GridOptions, PenaltyOptions, TuningOptions
 from gwsel.options.resources import ResourceOptions
+from gwsel.options.stability import StabilityOptions
+from gwsel.options.structure import StructureOptions
 from gwsel.options.trait import TraitOptions
 
 
@@ -18,6 +20,8 @@ class FitOptions:
     penalty: PenaltyOptions
     grid: GridOptions
     tuning: TuningOptions
+    structure: StructureOptions
+    stability: StabilityOptions
     loci: LociOptions
     batch: BatchOptions
     resources: ResourceOptions

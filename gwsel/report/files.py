@@ -73,8 +73,13 @@ def write_files(prefix: Prefix, contents: Mapping[str, pd.DataFrame | dict[str, 
 def read_saved_table(path: Path) -> pd.DataFrame:
     """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
     try:
-        return pd.read_csv(
-            path, sep="\t", converters=dict.fromkeys(_TEXT_COLUMNS, str), float_precision="round_trip"
-        )
+        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    for name in table.columns.difference(_TEXT_COLUMNS):
+        cells = table[name].mask(table[name] == "NA")
+        try:
+            table[name] = pd.to_numeric(cells)
+        except ValueError:
+            table[name] = cells
+    return table

@@ -13,7 +13,10 @@ _NEEDS_QUOTES = re.compile('[\t\n\r"]')
 def scan_table(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
     """`tests` is what `association` gives for all variants."""
     variants, p = cohort.variants, tests.P.to_numpy()
-    tests = tests.assign(P_BONFERRONI=bonferroni(p), P_BH=benjamini_hochberg(p))
+    scale = cohort.per_copy(slice(None))
+    tests = tests.assign(
+        BETA=tests.BETA * scale, SE=tests.SE * scale, P_BONFERRONI=bonferroni(p), P_BH=benjamini_hochberg(p)
+    )
     sites, alleles = variants[["CHROM", "POS", "ID", "EFFECT_ALLELE"]], variants[["OTHER_ALLELE", "FREQ"]]
     return pd.concat([sites, tests, alleles], axis=1)
 

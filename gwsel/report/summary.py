@@ -33,6 +33,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "select": options.tuning.select,
         "lambda_min": float(curve.steps[curve.choose("min")].lam),
         "lambda_1se": float(curve.steps[curve.choose("1se")].lam),
+        "n_pcs": options.structure.pcs,
         "screen_top": options.penalty.screen_top,
         "out_of_fold": out_of_fold_performance(choice),
         "exclusions": cohort.exclusions,
@@ -41,10 +42,11 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
 
 def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     performance = summary["out_of_fold"]
+    chosen = (
+        "Chosen λ = {lambda:.4g} (α = {l1_ratio:g}, rule {select}): {n_selected:,} of {n_variants:,} variants"
+    )
     lines = [
-        "Chosen λ = {lambda:.4g} (α = {l1_ratio:g}, rule {select}): {n_selected:,} of {n_variants:,} variants".format_map(
-            summary
-        ),
+        chosen.format_map(summary),
         "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}".format_map(
             performance
         ),

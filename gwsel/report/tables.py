@@ -9,7 +9,8 @@ from gwsel.selection.choice import Choice
 
 def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     estimate = choice.solution.estimate()
-    table = cohort.variants.take(estimate.variants).reset_index(drop=True).assign(BETA=estimate.beta)
+    table = cohort.variants.take(estimate.variants).reset_index(drop=True)
+    table["BETA"] = estimate.beta * cohort.per_copy(estimate.variants)
     return table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
 
 

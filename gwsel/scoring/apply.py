@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.chromosomes import has_human_codes, ploidies
 from gwsel.io.pgs_catalog import NO_ALLELE, Weights, read_weights
 from gwsel.options.score import MIN_MATCHED, MatchOptions
 from gwsel.scoring.matching import MATCHED, STATUSES, STRAND, Matches, match_variants
@@ -72,8 +73,9 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
             "and an absent variant counts as no copies",
             f"{unknown.sum():,}",
         )
+    chromosomes = variants.CHROM.mask(found, target.variants.CHROM.to_numpy()[matches.rows]).astype(str)
     terms = Terms(
-        variants.BETA.to_numpy(),
+        variants.BETA.to_numpy() * ploidies(chromosomes, has_human_codes(target.variants.CHROM)) / 2,
         variants.DOMINANCE.to_numpy(),
         2 * np.nan_to_num(frequencies),
         matches.swapped,

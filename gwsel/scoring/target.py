@@ -108,14 +108,14 @@ def _select(samples: pd.DataFrame, options: SampleOptions) -> tuple[np.ndarray, 
     if options.keep is None and options.remove is None:
         return np.arange(len(samples)), {}
     # These bring in the kernels of quality control, which a plain run is spared.
-    from gwsel.cohort.load import _listed
+    from gwsel.cohort.load import read_listed
     from gwsel.cohort.qc import Selection
 
     failures = {}
     if options.keep is not None:
-        failures["not listed in --keep"] = ~_listed(options.keep, read_sample_list, samples)
+        failures["not listed in --keep"] = ~read_listed(options.keep, read_sample_list, samples)
     if options.remove is not None:
-        failures["listed in --remove"] = _listed(options.remove, read_sample_list, samples)
+        failures["listed in --remove"] = read_listed(options.remove, read_sample_list, samples)
     selection = Selection.of_all("samples", len(samples)).without(failures)
     selection.report()
     return selection.kept, selection.excluded

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import gwsel
 from tests.support.cohorts import SHARED_DATA, load, plink2, plink2_table, random_copies, write_bed, write_vcf
 
 FLAGS = [
@@ -72,20 +73,22 @@ def test_exclusions_are_counted_in_plink2s_order(sex_chromosomes, tmp_path):
     assert [*cohort.exclusions["samples"].values(), geno, hwe, maf + mac] == removed
 
 
-def test_the_coding_beside_plink2s(sex_chromosomes, tmp_path):
-    """Males count 0 or 2 on X in both. On Y and MT, plink2 counts 0 or 1 where gwsel counts 0 or 2."""
+def test_the_coding_is_plink2s(sex_chromosomes, tmp_path):
+    """A male counts 0 or 2 on X, and 0 or 1 on Y and MT: in the model, and in every score."""
     cohort = load(sex_chromosomes, mac=1)
-    centred = cohort.matrix.decode(np.arange(len(cohort.variants)))
-    males = pd.read_csv(f"{sex_chromosomes}.fam", sep=" ", header=None)[4] == 1
-    for chromosome, scale in {"23": 1, "24": 0.5, "25": 1, "26": 0.5}.items():
+    males = (pd.read_csv(f"{sex_chromosomes}.fam", sep=" ", header=None)[4] == 1).to_numpy()
+    for chromosome in ("23", "24", "25", "26"):
         variant = cohort.variants.CHROM.tolist().index(chromosome)
-        (tmp_path / "weights").write_text(f"{cohort.variants.ID[variant]} A 1\n")
-        score = ["--score", tmp_path / "weights", "cols=+scoresums", "--out", tmp_path / "s"]
+        stored = cohort.matrix.decode(np.array([variant]))[0]
+        only = {"extract": [cohort.variants.ID[variant]], "mac": 1}
+        model = gwsel.fit(sex_chromosomes, stored, lambdas=[1e-6], out=tmp_path / "m", **only)
+        ours = model.predict(sex_chromosomes)
+        assert_allclose(ours + model.fixed.BETA[0], stored, atol=1e-4)
+        score = ["--score", tmp_path / "m.weights.tsv", "header", "cols=+scoresums", "--out", tmp_path / "s"]
         plink2("--bfile", sex_chromosomes, "--remove-nosex", *score)
         theirs = plink2_table(tmp_path / "s.sscore").set_index("IID").SCORE1_SUM
-        ours = pd.Series(centred[variant] + cohort.matrix.means[variant], cohort.samples.IID)
-        ours = ours[males.to_numpy() & (centred[variant] != 0)]
-        assert_allclose(theirs[ours.index], scale * ours, atol=1e-9)
+        ours = ours.droplevel("FID")[males & (stored != 0)]
+        assert_allclose(theirs[ours.index], ours, atol=1e-5)
 
 
 @pytest.mark.parametrize("flags", FLAGS, ids=str)

@@ -1,0 +1,139 @@
+"""Every product against plain NumPy on bed-reader's values, for each version of the kernels that this CPU can run."""
+
+import os
+import subprocess
+import sys
+
+import dask.array as da
+import numpy as np
+import pytest
+from bed_reader import open_bed
+from numpy.testing import assert_allclose
+
+from gwsel.genotypes.dense import DenseMatrix
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.segments import FileSegment, MemorySegment
+from gwsel.kernels.encoding import Encoding
+from gwsel.kernels.isa import ISA
+from gwsel.resources import Resources
+from tests.support.cohorts import RESOURCES, random_copies, write_bed
+
+VERSIONS = {
+    "generic": {"NUMBA_CPU_NAME": "generic"},
+    "avx2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
+}
+
+
+def make(kind, n, p, folder):
+    """A matrix over most of n stored samples, and its centred values (samples, p)."""
+    rng = np.random.default_rng(n)
+    copies = random_copies(n, p, seed=n)
+    copies[0], copies[:, 0] = 1, 2
+    samples = np.flatnonzero((rng.random(n) < 0.9) | (np.arange(n) == 0) | (n % 2 == 0))
+    if kind == "dosages":
+        stored = np.where(np.isnan(copies), 255, rng.integers(255, size=(n, p)))
+        stored[:, 0], segment = 254, MemorySegment(p, n)
+        segment.write(0, stored.T)
+        copies, rows = np.where(stored == 255, np.nan, stored / 127), Rows.of(Encoding.DOSAGES, n, segment)
+    elif kind in ("mapped", "streamed"):
+        path = write_bed(folder / "a", copies).with_suffix(".bed")
+        copies = open_bed(path).read(dtype="float64")
+        rows = Rows.of(Encoding.CALLS, n, FileSegment.open(path, 3, p, Encoding.CALLS.row_bytes(n)))
+        rows.store.occupy(rows.row_bytes * (p if kind == "mapped" else p // 3), rows.index)
+    copies = copies[samples]
+    means = np.nanmean(copies, axis=0)
+    if kind == "dense":
+        matrix = DenseMatrix.of(copies, RESOURCES)
+    elif kind == "lazy":
+        matrix = DenseMatrix.of(da.from_array(copies, (-1, 9)), Resources(2, 0))
+    else:
+        matrix = EncodedMatrix(rows, samples, means, np.isnan(copies).sum(axis=0), RESOURCES)
+    return matrix, np.nan_to_num(copies - means)
+
+
+@pytest.fixture(
+    params=[(kind, n) for kind in ("mapped", "dosages") for n in (3, 64, 259, 1027, 33_001)]
+    + [("streamed", 259), ("dense", 64), ("lazy", 64)],
+    ids=str,
+)
+def pair(request, tmp_path):
+    return make(*request.param, 21, tmp_path)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+def test_float_products(pair, dtype, error):
+    matrix, x = pair
+    rng, close = np.random.default_rng(0), {"atol": error * np.sqrt(len(x)), "rtol": 0}
+    for count in (1, 6):
+        vectors, coefficients = rng.normal(size=(count, len(x))), rng.normal(size=(count, 21))
+        coefficients[:, ::3] = 0
+        assert_allclose(matrix.tdot(vectors, dtype=dtype), vectors @ x, **close)
+        assert_allclose(matrix.tdot(vectors, 2, dtype), vectors @ x**2, **close)
+        assert_allclose(matrix.dot(coefficients, dtype), coefficients @ x.T, atol=error)
+    some = np.array([20, 3, 4, 11, 12, 13, 0, 7, 8])
+    columns = matrix.gather(some, dtype)
+    assert_allclose(columns.dot(coefficients[0, some]), x[:, some] @ coefficients[0, some], atol=error)
+    assert_allclose(columns.tdot(vectors[0]), vectors[0] @ x[:, some], **close)
+    assert_allclose(matrix.take(some).tdot(vectors, dtype=dtype), vectors @ x[:, some], **close)
+    assert_allclose(matrix.decode(some, dtype), x[:, some].T, atol=error)
+    gram, found = x[:, some].T @ x[:, some], columns.neighbour_products(np.array([[1, 0, 4], [8, 6, 9]]))
+    assert_allclose(found, [gram[1, :4], [*gram[8, 6:], 0]], atol=error * len(x))
+
+
+def test_a_sketch_keeps_its_bound(pair):
+    matrix, x = pair
+    vectors = np.random.default_rng(1).normal(size=(11, len(x)))
+    # Constant vectors give the largest sums that the integers must hold.
+    vectors[0], vectors[1], vectors[2] = 1, -1, 0
+    sketch = matrix.sketch(vectors)
+    peaks = np.abs(vectors).max(axis=1, keepdims=True)
+    assert (np.abs(sketch.vectors - vectors) <= peaks / 126 + 1e-12).all()
+    exact = sketch.vectors @ x
+    assert (
+        np.abs(sketch.products - exact) <= peaks * matrix.sketch_error * 1.00001 + 1e-6 * np.abs(exact) + 1e-8
+    ).all()
+
+
+def test_products_survive_any_turnover_of_the_cache(tmp_path):
+    matrix, x = make("streamed", 100, 60, tmp_path)
+    rng, columns = np.random.default_rng(2), matrix.gather(np.arange(60), np.float64)
+    for size in rng.integers(1, 40, 30):
+        assert matrix.hold(rng.choice(60, size, replace=False)) == (size <= 20)
+        assert_allclose(columns.tdot(x[:, 5]), x[:, 5] @ x, atol=1e-9)
+
+
+def test_checksums_see_two_samples_swapped(tmp_path):
+    def checksums(copies):
+        path = write_bed(tmp_path / "b", copies).with_suffix(".bed")
+        rows = Rows.of(Encoding.CALLS, 37, FileSegment.open(path, 3, 2, 10))
+        return EncodedMatrix(rows, np.arange(37), np.ones(2), np.zeros(2), RESOURCES).checksums()
+
+    one = np.eye(37)
+    sums = np.array([checksums(np.column_stack([one[0], one[sample]])) for sample in range(37)])
+    assert len(set(sums[:, 0])) == 1
+    assert len(set(sums[:, 1])) == 37
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+def test_other_kernel_versions(name):
+    if ISA.name in (name, "generic") or "NUMBA_CPU_NAME" in os.environ:
+        pytest.skip("this CPU has no further version to run")
+    script = (
+        f"import sys, pytest, gwsel.kernels.isa as k; assert k.ISA.name == {name!r}; sys.exit(pytest.main())"
+    )
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        "float or sketch",
+    ]
+    done = subprocess.run(
+        command, env=os.environ | VERSIONS[name], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
