@@ -17,6 +17,8 @@ CPUS = {
     "native": {},
     "avx2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+popcnt,+bmi2"},
 }
+# The peers run one process a core.
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 DRIVERS = {"adelie": "adelie_driver.py", "bigstatsr": "bigstatsr_driver.R"}
 
 
@@ -50,23 +52,9 @@ class Contest:
     def scans(self, cpus: list[str]) -> list[Row]:
         folder, cohort = self.job.folder, self.job.cohort
         samples = folder / "samples.tsv"
-        command = [
-            self.programs["plink2"],
-            "--bfile",
-            folder / "cohort",
-            "--extract",
-            folder / "variants.txt",
-        ]
-        command += [
-            "--pheno",
-            samples,
-            "--pheno-name",
-            "Y",
-            "--threads",
-            self.threads,
-            "--out",
-            folder / "plink",
-        ]
+        command: list[object] = [self.programs["plink2"], "--threads", self.threads]
+        command += ["--bfile", folder / "cohort", "--extract", folder / "variants.txt"]
+        command += ["--pheno", samples, "--pheno-name", "Y", "--out", folder / "plink"]
         command += ["--1"] if cohort.trait.family == "binomial" else []
         command += ["--glm", "hide-covar", "allow-no-covars"]
         if n_terms := cohort.covariates.shape[1]:
@@ -105,7 +93,7 @@ class Contest:
         command = [sys.executable, "-m", "gwsel", task, *self.job.flags, *flags]
         for _ in range(2):
             usage = measure(
-                [*command, "--threads", self.threads, "--out", self.job.folder / "gwsel"], **CPUS[cpu]
+                [*command, "--threads", self.threads, "--out", self.job.folder / "gwsel"], None, CPUS[cpu]
             )
             if usage.failure:
                 sys.exit(f"gwsel {task} {usage.failure}")
@@ -115,10 +103,10 @@ class Contest:
         """The wall time is that of the fit alone."""
         driver = [self.programs[peer], Path(__file__).with_name(DRIVERS[peer])]
         arguments = [self.job.folder, self.job.cohort.trait.family, self.threads]
-        conversion = measure([*driver, "convert", *arguments], OPENBLAS_NUM_THREADS="1")
+        conversion = measure([*driver, "convert", *arguments], None, ONE_BLAS_THREAD)
         if conversion.failure:
             return Row(peer, conversion, note="in its conversion")
-        usage = measure([*driver, step, *arguments], self.timeout, OPENBLAS_NUM_THREADS="1")
+        usage = measure([*driver, step, *arguments], self.timeout, ONE_BLAS_THREAD)
         note = f"conversion before it: {conversion.wall:.1f} s, {conversion.peak / 1e9:.2f} GB"
         if usage.status:
             return Row(peer, usage, note=note)

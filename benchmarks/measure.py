@@ -39,9 +39,11 @@ class Usage:
         return f"failed with status {self.status}: " + " ".join(self.output.split())[-300:]
 
 
-def measure(command: list[object], timeout: float | None = None, **variables: str) -> Usage:
+def measure(
+    command: list[object], timeout: float | None = None, variables: dict[str, str] | None = None
+) -> Usage:
     """`variables` are added to the environment."""
-    environment = os.environ | variables
+    environment = os.environ | (variables or {})
     # Either would stop OpenBLAS from choosing its best kernels.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         environment.pop(name, None)

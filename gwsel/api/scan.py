@@ -1,6 +1,7 @@
 """`gwsel.scan`: a test of every variant alone."""
 
 import logging
+import os
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,10 +42,8 @@ class ScanResult:
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.scan.tsv, .scan.log and .scan.summary.json. A fit's files there stay as they are."""
         log_text = "".join(f"{line}\n" for line in self.log)
-        write_files(
-            prefix,
-            {"scan.tsv": scan_text(self.table), "scan.log": log_text, "scan.summary.json": self.summary},
-        )
+        contents = {"tsv": scan_text(self.table), "log": log_text}
+        write_files(path_of(prefix, "scan"), {**contents, "summary.json": self.summary})
 
 
 def scan(
@@ -66,7 +65,7 @@ def scan(
             check_writable(out)
         log.info("gwsel %s, %d threads", __version__, resources.threads)
         study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
-        several, opening = len(study.traits) > 1, lines.copy()
+        opening = lines.copy()
         for trait, name in enumerate(study.traits):
             start = len(lines)
             try:
@@ -76,17 +75,21 @@ def scan(
                 continue
             results[name] = ScanResult(table, summary, opening + lines[start:])
             if out is not None:
-                prefix = _trait_prefix(out, name) if several else out
+                prefix = trait_prefix(out, study.traits, trait)
                 results[name].save(prefix)
                 log.info("Wrote %s", path_of(prefix, "scan.tsv"))
     if faults:
         raise InputError("; ".join(dict.fromkeys(faults)))
-    return results if several else results[study.traits[0]]
+    return results if len(study.traits) > 1 else results[study.traits[0]]
 
 
-def _trait_prefix(out: Prefix, trait: str) -> Prefix:
-    """What a file's name cannot hold is written as in a URL: LDL/HDL gives OUT.LDL%2FHDL."""
-    return path_of(out, re.sub(r"[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", trait))
+def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
+    """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
+    if len(traits) == 1:
+        return os.fspath(out)
+    names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
+    is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
+    return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
 
 
 def _scan_trait(study: Study, trait: int) -> tuple[pd.DataFrame, dict[str, Any]]:

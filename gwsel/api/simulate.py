@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import uuid
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from gwsel.api.run import running
 from gwsel.errors import InputError
 from gwsel.options.base import parse_options
 from gwsel.options.simulate import SimulateOptions
-from gwsel.report.files import Prefix, check_writable, path_of, write_files
+from gwsel.report.files import Prefix, path_of, reserved, write_files
 from gwsel.resources import Resources
 from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort
 
@@ -45,10 +44,10 @@ def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulati
     """Write OUT.bed, .bim, .fam, .pheno, .covar, .truth.tsv and .samples.tsv."""
     options = parse_options(SimulateOptions, keywords)
     n, p = options.population.samples, options.population.variants
-    _check_destination(out, bed_bytes(n, p))
     bed = path_of(out, "bed")
-    draft = bed.with_name(f".{bed.name}.{uuid.uuid4().hex[:8]}")
-    with running(verbose):
+    draft = bed.with_name(f".{bed.name}.part")
+    with running(verbose), reserved(out):
+        _check_destination(out, bed_bytes(n, p))
         log.info("Simulating %s samples and %s variants", f"{n:,}", f"{p:,}")
         try:
             with draft.open("wb") as file:
@@ -62,7 +61,6 @@ def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulati
 
 
 def _check_destination(out: Prefix, size: int) -> None:
-    check_writable(out)
     if not _is_simulated(out):
         for path in filter(os.path.lexists, (path_of(out, suffix) for suffix in _INPUT_SUFFIXES)):
             raise InputError(f"{path} exists and is not from gwsel simulate; choose another --out")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gwsel.options.base import option, require
-from gwsel.options.resources import ResourceOptions
+from gwsel.options.resources import MachineOptions
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class ArchitectureOptions:
 class SimulateOptions:
     population: PopulationOptions
     architecture: ArchitectureOptions
-    resources: ResourceOptions
+    resources: MachineOptions
 
     def __post_init__(self) -> None:
         causal, variants = self.architecture.causal, self.population.variants

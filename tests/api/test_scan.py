@@ -53,7 +53,7 @@ def test_a_faulty_trait_is_raised_after_the_others_are_saved(tmp_path):
     traits = pd.DataFrame({"flat": np.full(80, 3.5), "LDL/HDL": np.arange(80.0)})
     with pytest.raises(gwsel.InputError, match="flat is constant"):
         gwsel.scan(random_copies(80, 10), traits, pheno_name="all", out=tmp_path / "o")
-    assert [path.name for path in tmp_path.glob("*.tsv")] == ["o.LDL%2FHDL.scan.tsv"]
+    assert [path.name for path in tmp_path.glob("*.tsv")] == ["o.LDL_HDL.scan.tsv"]
 
 
 def test_odd_names_and_missing_tests_survive_the_file(tmp_path):
