@@ -12,6 +12,7 @@ from gwsel.api.job import Job, prepare
 from gwsel.api.result import FitResult, FitResults
 from gwsel.api.run import running, transcribing
 from gwsel.errors import ConvergenceError, InputError
+from gwsel.genotypes.cluster import connected
 from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
@@ -44,7 +45,8 @@ def fit(
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
         job = prepare(genotypes, options)
-        results = _fit_traits(job, out)
+        resources = stack.enter_context(connected(job.study.resources, options.resources))
+        results = _fit_traits(replace(job, study=replace(job.study, resources=resources)), out)
         if out is not None:
             for trait in job.traits:
                 if job.study.traits[trait] in results:

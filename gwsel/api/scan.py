@@ -13,6 +13,7 @@ from gwsel.api.result import FORMAT_VERSION
 from gwsel.api.run import provenance, running
 from gwsel.cohort.load import Study, open_study
 from gwsel.errors import InputError
+from gwsel.genotypes.cluster import connected
 from gwsel.options.base import parse_options
 from gwsel.options.scan import ScanOptions
 from gwsel.report.files import Prefix, check_writable, path_of, write_files
@@ -60,7 +61,7 @@ def scan(
     """
     options = parse_options(ScanOptions, keywords | {"pheno": pheno})
     resources, results, faults = Resources.allotted(options.resources), {}, []
-    with running(verbose) as lines:
+    with running(verbose) as lines, connected(resources, options.resources) as resources:
         if out is not None:
             check_writable(out)
         log.info("gwsel %s, %d threads", __version__, resources.threads)

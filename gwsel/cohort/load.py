@@ -16,6 +16,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Ploidy, Selection, VariantControl, exceeds, uncalled_share
 from gwsel.errors import InputError
+from gwsel.genotypes.cluster import settle
 from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
@@ -152,10 +153,10 @@ class Study:
             with suppress(InputError):
                 needed[self.candidates(trait).kept] = True
         # Passes take as long over idle samples as over the others, so a small subset repays its copy.
-        repack = needed.mean() < 0.5
+        repack = needed.mean() < 0.5 and not self.resources.is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
         rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
-        rows.store.occupy(self.resources.room, rows.index)
+        rows = settle(rows, self.resources)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
         return _Stored(rows, samples, Ploidy.of(chromosomes, self._human, sex, samples))
