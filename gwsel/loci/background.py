@@ -9,27 +9,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.cohort.model import Cohort
+from gwsel.genotypes.matrix import Matrix
 from gwsel.loci.linkage import GATHERED, pair_r2, rough_r2
 from gwsel.selection.association import association
 from gwsel.selection.choice import Choice
+from gwsel.selection.marginal import Adjustment
 from gwsel.selection.significance import normal_deviate
-from gwsel.solvers.fixed import FixedEffects, Predictor
-from gwsel.solvers.problem import NULL_TOLERANCE
+from gwsel.solvers.fixed import FixedEffects
+from gwsel.solvers.problem import NULL_TOLERANCE, Training
 
 # Copies are looked for among this many of the largest effects: roughly, and then over all samples.
 _COMPARED = 256
 _ROUGH_R2, _COPY_R2 = 0.6, 0.8
+# The kinship score has this many markers at most, and holds out each of this many parts of the samples.
+_MARKERS, _PARTS = 10_000, 4
 
 
 @dataclass(frozen=True)
 class Scan:
     """Each variant's `beta`, its `error` and the signed normal deviate `z` of its test: (p,), NaN if untested.
 
-    `blocks` (p,) says which of the `residuals` (n,) it was tested against.
+    `blocks` (p,) says which of the `backgrounds` it was tested against. Each holds the residual, and the basis that
+    its scores add to that of `covariates`. All have the curvature of the model of covariates alone.
     """
 
     blocks: np.ndarray
-    residuals: list[np.ndarray]
+    covariates: Adjustment
+    backgrounds: list[Adjustment]
     beta: np.ndarray
     error: np.ndarray
     z: np.ndarray
@@ -38,26 +44,39 @@ class Scan:
 def scan_against_background(cohort: Cohort, choice: Choice, blocks: np.ndarray) -> Scan:
     """`blocks` (p,) numbers the parts of the genome that are left out in turn."""
     blocks = _keep_copies_together(choice, blocks)
-    scores = _held_out_scores(choice, blocks)
-    family, covariates = choice.validation.trainings[-1].family, cohort.covariates.to_numpy(np.float64)
-    total = scores.sum(axis=0)
+    training, covariates = choice.validation.trainings[-1], cohort.covariates.to_numpy(np.float64)
+    models = [(estimate.variants, estimate.beta) for estimate in choice.step.estimates]
+    by_model = _held_out_scores(cohort.matrix, models, choice.validation.folds.held_out, blocks)
+    scores = np.stack([by_model, _kinship_scores(training, blocks)], axis=1)
+    family, total = training.family, scores.sum(axis=0)
 
-    def fit_null(block: int) -> Predictor:
-        # The slope is fitted, since the penalty has shrunk the score and what it leaves would be confounding.
-        fixed = FixedEffects(np.column_stack([covariates, total - scores[block]]), family)
-        start = fixed.at(np.zeros(len(total)), np.zeros(len(fixed.basis)))
-        return fixed.settle(start, NULL_TOLERANCE * family.scale)
+    # A loss without an intercept ignores a shift, so a constant is projected out as well.
+    basis = np.vstack([np.ones((int(not family.has_intercept), len(covariates))), training.fixed.basis])
+    shared = Adjustment.of(basis, training.null.residual, family.curvature(training.null.eta))
+
+    def fit_null(block: int) -> tuple[np.ndarray, Adjustment]:
+        # The slopes are fitted, since a penalty shrinks a score and what it leaves would be confounding.
+        others = total - scores[block]
+        fixed = FixedEffects(np.column_stack([covariates, *others]), family)
+        start = fixed.at(np.zeros(len(covariates)), np.zeros(len(fixed.basis)))
+        null = fixed.settle(start, NULL_TOLERANCE * family.scale)
+        return null.eta, Adjustment.of(projected(others, shared), null.residual, shared.curvature)
 
     nulls = cohort.matrix.resources.map(fit_null, range(len(scores)))
     beta, error, strength = np.empty((3, len(blocks)))
-    for block, null in enumerate(nulls):
+    for block, (offset, _) in enumerate(nulls):
         variants = np.flatnonzero(blocks == block)
-        tests = association(cohort, null.eta, variants)
+        tests = association(cohort, offset, variants)
         beta[variants], error[variants], strength[variants] = (
             tests[name].to_numpy() for name in ("BETA", "SE", "NEG_LOG10_P")
         )
     z = np.copysign(normal_deviate(-np.log(10) * strength), beta)
-    return Scan(blocks, [null.residual for null in nulls], beta, error, z)
+    return Scan(blocks, shared, [background for _, background in nulls], beta, error, z)
+
+
+def projected(vectors: np.ndarray, adjustment: Adjustment) -> np.ndarray:
+    """What the adjustment's basis leaves of `vectors` (..., n)."""
+    return vectors - (vectors * adjustment.curvature) @ adjustment.basis.T @ adjustment.basis
 
 
 def _keep_copies_together(choice: Choice, blocks: np.ndarray) -> np.ndarray:
@@ -82,18 +101,35 @@ def _keep_copies_together(choice: Choice, blocks: np.ndarray) -> np.ndarray:
     return (np.cumsum(np.bincount(moved) > 0) - 1)[moved]
 
 
-def _held_out_scores(choice: Choice, blocks: np.ndarray) -> np.ndarray:
-    """(blocks, n): each block's part of each sample's score, by the fit that has not seen the sample."""
-    matrix = choice.validation.trainings[-1].matrix
+def _kinship_scores(training: Training, blocks: np.ndarray) -> np.ndarray:
+    """(blocks, n): the trait of other samples, weighted by their likeness to each sample in each block.
+
+    A sparse model may tell populations apart by one marker, which would then look causal. This score uses
+    the marginal effects of thousands.
+    """
+    matrix, parts = training.matrix, np.arange(training.matrix.n_samples) % _PARTS
+    markers = np.arange(0, len(blocks), -(-len(blocks) // _MARKERS))
+    markers = markers[training.deviations[markers] > 0]
+    products = matrix.take(markers).tdot(training.null.residual * (parts != np.arange(_PARTS)[:, None]))
+    models = [(markers, effects) for effects in products / training.deviations[markers] ** 2]
+    return _held_out_scores(matrix, models, [np.flatnonzero(parts == part) for part in range(_PARTS)], blocks)
+
+
+def _held_out_scores(
+    matrix: Matrix,
+    models: list[tuple[np.ndarray, np.ndarray]],
+    held_out: list[np.ndarray],
+    blocks: np.ndarray,
+) -> np.ndarray:
+    """(blocks, n): each block's part of each sample's score, by the model (variants, effects) that held it out."""
     scores = np.zeros((blocks.max() + 1, matrix.n_samples))
 
     def score(fold: int) -> None:
-        estimate, samples = choice.step.estimates[fold], choice.validation.folds.held_out[fold]
-        for start in range(0, len(estimate.variants), GATHERED):
-            variants, beta = (each[start : start + GATHERED] for each in (estimate.variants, estimate.beta))
-            columns, homes = matrix.gather(variants), blocks[variants]
+        for start in range(0, len(models[fold][0]), GATHERED):
+            variants, effects = (each[start : start + GATHERED] for each in models[fold])
+            columns, homes, samples = matrix.gather(variants), blocks[variants], held_out[fold]
             for block in np.unique(homes):
-                scores[block, samples] += columns.dot(beta * (homes == block))[samples]
+                scores[block, samples] += columns.dot(effects * (homes == block))[samples]
 
-    matrix.resources.map(score, range(len(choice.validation.folds)))
+    matrix.resources.map(score, range(len(held_out)))
     return scores

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gwsel.loci.background import Scan
+from gwsel.genotypes.matrix import Matrix
+from gwsel.loci.background import Scan, projected
 from gwsel.loci.genome import Genome
 from gwsel.loci.linkage import GATHERED
 from gwsel.loci.signals import Signals
 from gwsel.selection.significance import benjamini_hochberg, genomic_inflation, normal_deviate, normal_log_p
-from gwsel.solvers.problem import Training
 
 # With fewer variants, or within one region of these base pairs, the median test may well be a signal's.
 _LEAST_VARIANTS, _LEAST_SPAN = 100, 10_000_000
@@ -47,10 +47,9 @@ def median_inflation(z: np.ndarray) -> float:
     return genomic_inflation(-normal_log_p(np.nanmedian(np.abs(z), keepdims=True)) / np.log(10))
 
 
-def inflation_beyond(training: Training, scan: Scan, found: list[Signals], least: float) -> float:
+def inflation_beyond(matrix: Matrix, scan: Scan, found: list[Signals], least: float) -> float:
     """λ_GC without the signals of |z| ≥ `least`: their echoes in LD raise the median, but are no confounding."""
-    matrix, raw = training.matrix, median_inflation(scan.z)
-    curvature = training.fixed.curvature(training.null.eta)
+    raw = median_inflation(scan.z)
     retested = np.arange(0, len(scan.z), -(-len(scan.z) // _MOST_RETESTED))
     z = scan.z.copy()
 
@@ -59,12 +58,12 @@ def inflation_beyond(training: Training, scan: Scan, found: list[Signals], least
         if not len(strong):
             return
         block = scan.blocks[signals.variants[0]]
-        residual, variants = scan.residuals[block], retested[scan.blocks[retested] == block]
+        background, variants = scan.backgrounds[block], retested[scan.blocks[retested] == block]
         # Each signal keeps an effect of the size of noise: removing all of it would deflate its neighbours.
         beta, error = signals.beta[strong], signals.error[strong]
         fitted = matrix.gather(signals.variants[strong]).dot(beta - np.sign(beta) * error * np.sqrt(raw))
-        change = training.fixed.compensate(fitted, curvature)[0] * curvature.weights
-        noise = residual @ residual / curvature.weights.sum()
+        change = projected(projected(fitted, scan.covariates), background) * background.curvature
+        noise = background.residual @ background.residual / background.curvature.sum()
         for part in np.array_split(variants, 1 + len(variants) // GATHERED):
             z[part] -= matrix.gather(part).tdot(change) * scan.error[part] / noise
 

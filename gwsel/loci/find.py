@@ -83,13 +83,13 @@ def _call(training: Training, genome: Genome, scan: Scan, selected: np.ndarray, 
             np.concatenate([signals.strength for signals in found]), leads
         )
         sure = error_control.passing_deviate(strength / np.sqrt(inflation), n_tests, _USUAL_FDR)
-        inflation = error_control.inflation_beyond(training, scan, found, sure * np.sqrt(inflation))
+        inflation = error_control.inflation_beyond(training.matrix, scan, found, sure * np.sqrt(inflation))
     return Calls(shortlist.selected, shortlist.deputies, found, leads, linkage.reach, inflation, n_tests, fdr)
 
 
 def _summary(table: pd.DataFrame, scan: Scan, calls: Calls) -> dict[str, Any]:
     confident = table[table["CONFIDENT"] == 1]
-    background = "the other chromosomes' out-of-fold score and " if len(scan.residuals) > 1 else ""
+    background = "the other chromosomes' out-of-fold scores and " if len(scan.backgrounds) > 1 else ""
     corrected = "" if calls.inflation is None else ", with genomic control"
     return {
         "method": (

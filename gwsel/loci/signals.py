@@ -20,7 +20,7 @@ class Signals:
     """What the forward selection found among the k `variants` of one block.
 
     entered:      (s,) the signals, as positions in `variants`, in the order in which they were taken.
-    correlations: (s, k) of each signal with each variant, beyond the covariates.
+    correlations: (s, k) of each signal with each variant, beyond the covariates and the background.
     strength:     (k,) the |z| of a signal given the earlier ones, and of any other variant given all.
     explained:    (k,) the share of the trait's variance, beyond the covariates, that goes with `strength`.
     beta, error:  (k,) the effect of one copy in a model with all the signals, and its standard error.
@@ -37,44 +37,45 @@ class Signals:
 
 def find_signals(training: Training, scan: Scan, candidates: list[np.ndarray], least: float) -> list[Signals]:
     """The signals among each block's `candidates` whose conditional |z| is at least `least`."""
-    matrix, null, family = training.matrix, training.null, training.family
-    # A loss without an intercept ignores a shift, so a constant is projected out as well.
-    basis = np.vstack([np.ones((int(not family.has_intercept), matrix.n_samples)), training.fixed.basis])
-    adjustment = Adjustment.of(basis, null.residual, family.curvature(null.eta))
-    scores = adjustment.scores(matrix.take(np.concatenate(candidates)))
-    total, edges = adjustment.curvature.sum(), np.cumsum([0, *map(len, candidates)])
-    variance = null.residual**2 @ training.inverse_weights / total
+    matrix, total = training.matrix, scan.covariates.curvature.sum()
+    scores = scan.covariates.scores(matrix.take(np.concatenate(candidates)))
+    edges, inverse_weights = np.cumsum([0, *map(len, candidates)]), training.inverse_weights
+    variance = scan.covariates.residual**2 @ inverse_weights / total
 
     def task(index: int) -> Signals:
         variants, span = candidates[index], slice(edges[index], edges[index + 1])
-        residual = scan.residuals[scan.blocks[variants[0]]]
-        geometry = _Geometry(matrix, variants, adjustment, scores.information[span], scores.loadings[:, span])
+        background = scan.backgrounds[scan.blocks[variants[0]]]
+        geometry = _Geometry(matrix, variants, background, scores.information[span], scores.loadings[:, span])
         # A score's variance is its information times `noise`; a z of 1 explains `noise` of the variance.
-        noise = max(residual @ residual / total, np.finfo(float).tiny)
-        z = geometry.project(residual) / np.sqrt(noise)
-        share = noise / max(residual**2 @ training.inverse_weights / total, noise)
+        noise = max(background.residual @ background.residual / total, np.finfo(float).tiny)
+        z = geometry.columns.tdot(background.residual) * geometry.scales / np.sqrt(noise)
+        share = noise / max(background.residual**2 @ inverse_weights / total, noise)
         return _select(geometry, scan, z, least, share, noise / variance)
 
     return matrix.resources.map(task, range(len(candidates)))
 
 
 class _Geometry:
-    """Some variants with the covariates projected out, and scaled to length 1. One that they explain is 0."""
+    """Some variants with the covariates and the background projected out, and scaled to length 1, or else to 0.
+
+    The background matters: variants that only ancestry correlates would seem to mask each other's effects.
+    `information` and `loadings` come for the covariates alone, and `kept` is the share that the background leaves.
+    """
 
     def __init__(
         self,
         matrix: Matrix,
         variants: np.ndarray,
-        adjustment: Adjustment,
+        background: Adjustment,
         information: np.ndarray,
         loadings: np.ndarray,
     ) -> None:
         self.matrix, self.variants, self.columns = matrix, variants, matrix.gather(variants)
-        self.curvature, self.loadings = adjustment.curvature, loadings
-        self.scales = np.nan_to_num(information**-0.5)
-
-    def project(self, residual: np.ndarray) -> np.ndarray:
-        return self.columns.tdot(residual) * self.scales
+        self.curvature = background.curvature
+        self.loadings = np.vstack([loadings, *map(self.columns.tdot, background.basis * self.curvature)])
+        kept = 1 - (self.loadings[len(loadings) :] ** 2).sum(axis=0) / information
+        self.kept = np.where(kept > _COLLINEAR, kept, np.nan)
+        self.scales = np.nan_to_num((information * self.kept) ** -0.5)
 
     def correlations(self, index: int) -> np.ndarray:
         values = self.matrix.decode(self.variants[index : index + 1], np.float32)[0]
@@ -90,7 +91,8 @@ def _select(
     divisor = np.where(central, 1, z)
     # Only a plain score is linear in the genotypes. Where the scan's tail is heavier, that carries over.
     tail = np.where(central, 1, np.minimum(np.nan_to_num(np.abs(scan.z[variants] / divisor)), 1))
-    unit = np.where(central, scan.error[variants], scan.beta[variants] / divisor)
+    errors = scan.error[variants] / np.sqrt(geometry.kept)
+    unit = np.where(central, errors, scan.beta[variants] / geometry.kept / divisor)
     # Rows that are never written take no memory.
     factor, correlations = np.empty((2, len(z), len(z)))
     entered: list[int] = []
@@ -115,8 +117,10 @@ def _select(
     effects[entered], variances[entered] = inverse @ steps, (inverse**2).sum(axis=1)
     conditional[entered], strength[entered] = steps, strengths
     # The scan's standard error has the noise that its own variant leaves.
-    own = np.maximum(1 - share * divisor**2 * ~central, 1e-6)
-    error = scan.error[variants] * np.sqrt(variances * unexplained / own)
+    own = np.maximum(1 - share * geometry.kept * divisor**2 * ~central, 1e-6)
+    errors *= np.sqrt(variances * unexplained / own)
     signals = np.array(entered, np.int64)
     explained = part * conditional**2
-    return Signals(variants, signals, correlations[:count].copy(), strength, explained, unit * effects, error)
+    return Signals(
+        variants, signals, correlations[:count].copy(), strength, explained, unit * effects, errors
+    )

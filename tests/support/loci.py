@@ -1,0 +1,102 @@
+"""Cohorts with a map, and models of them that scikit-learn fitted, for the tests of loci."""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import Lasso
+
+from gwsel.loci.find import find_loci
+from gwsel.options.loci import LociOptions
+from gwsel.selection.choice import Choice
+from gwsel.selection.curve import Curve, Step, Validation
+from gwsel.selection.folds import Folds
+from gwsel.solvers.problem import Estimate, Solution, make_trainings
+from tests.support.cohorts import load
+
+SPACING = 100_000
+
+
+def mapped(copies, y, per_chromosome=200, **keywords):
+    """A cohort whose variants v0, v1, ... lie `SPACING` apart."""
+    cohort, index = load(copies, pheno=y, mac=1, **keywords), np.arange(copies.shape[1])
+    assert len(cohort.variants) == len(index)
+    return remapped(
+        cohort,
+        CHROM=(index // per_chromosome + 1).astype(str),
+        POS=SPACING * (index % per_chromosome + 1),
+        ID=[f"v{j}" for j in index],
+    )
+
+
+def remapped(cohort, **columns):
+    return replace(cohort, variants=cohort.variants.assign(**columns))
+
+
+def values_of(cohort):
+    return cohort.matrix.decode(np.arange(len(cohort.variants))).T
+
+
+def lasso(z=2.8):
+    """A lasso that takes in the variants of about this |z|."""
+
+    def fit(x, y):
+        scales = np.maximum(x.std(axis=0), 1e-3)
+        return Lasso(z * y.std() / np.sqrt(len(y)), tol=1e-3).fit(x / scales, y).coef_ / scales
+
+    return fit
+
+
+def fixed_model(effects):
+    """The model {variant: effect}, whatever the data."""
+
+    def fit(x, y):
+        beta = np.zeros(x.shape[1])
+        beta[list(effects)] = list(effects.values())
+        return beta
+
+    return fit
+
+
+def choice_of(cohort, fit=None, n_folds=3):
+    x, n, fit = values_of(cohort), len(cohort.samples), fit or lasso()
+    folds = Folds.of(np.arange(n) % n_folds)
+    trainings = make_trainings(cohort, folds.masks(n))
+    betas = [fit(x[mask], cohort.trait.values[mask]) for mask in folds.masks(n)]
+    estimates = [
+        Estimate(np.flatnonzero(beta), beta[beta != 0], training.null.gamma)
+        for beta, training in zip(betas, trainings, strict=True)
+    ]
+    curve = Curve(
+        Validation(folds, trainings, cohort.weights), 1.0, [Step(1.0, estimates, np.zeros(n_folds), 0.0)]
+    )
+    full = estimates[-1]
+    return Choice([curve], curve, 0, Solution(1.0, full.variants, full.beta, trainings[-1].null, 0.0))
+
+
+def loci_of(cohort, fit=None, genes=None, **options):
+    choice = choice_of(cohort, fit)
+    loci = find_loci(cohort, choice, LociOptions(**options), genes)
+    check_consistency(loci, cohort, choice)
+    return loci
+
+
+def confident(loci):
+    return loci.table[loci.table.CONFIDENT == 1]
+
+
+def check_consistency(loci, cohort, choice):
+    """What holds for the loci of any model."""
+    table, members = loci.table, loci.members
+    variants = cohort.variants.reset_index().set_index("ID")["index"][members.ID].to_numpy()
+    selected = (members.ROLE != "proxy").to_numpy()
+    assert sorted(variants[selected]) == list(choice.solution.estimate().variants)
+    assert members.ID.is_unique
+    assert list(table.LOCUS) == list(range(1, len(table) + 1))
+    assert list(table.N_SELECTED) == list(members[selected].groupby("LOCUS").size())
+    assert list(table.LEAD_ID) == list(members.ID[members.ROLE == "lead"])
+    assert table.NEG_LOG10_P.dropna().is_monotonic_decreasing
+    assert table.LEAD_POS.between(table.START, table.END)[table.LEAD_POS > 0].all()
+    assert list(table.CONFIDENT) == list(loci.summary["fdr"] >= table.Q_VALUE)
+    assert list(table.N_SIGNALS > 0) == list(table.CONFIDENT == 1)
+    assert list(loci.assignment[variants] + 1) == list(members.LOCUS)
+    assert len(loci.associations) == len(loci.assignment) == len(cohort.variants)
