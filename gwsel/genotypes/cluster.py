@@ -17,7 +17,7 @@ from gwsel.genotypes.holding import PartialStore
 from gwsel.genotypes.remote import RemoteSweep
 from gwsel.genotypes.rows import Rows
 from gwsel.options.base import flag
-from gwsel.options.resources import ResourceOptions
+from gwsel.options.resources import MachineOptions, ResourceOptions
 from gwsel.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -37,9 +37,9 @@ def settle(rows: Rows, resources: Resources) -> Rows:
 
 
 @contextmanager
-def connected(resources: Resources, options: ResourceOptions) -> Iterator[Resources]:
+def connected(resources: Resources, options: MachineOptions) -> Iterator[Resources]:
     """`resources`, with their passes on the cluster if there is one. A caller's own client stays open."""
-    if options.scheduler is None:
+    if not isinstance(options, ResourceOptions) or options.scheduler is None:
         yield resources
         return
     # Dask takes a large argument for a mistake, but here it is the residuals.
@@ -78,7 +78,7 @@ def _client(options: ResourceOptions) -> AbstractContextManager[Any]:
             raise InputError(f"--tls-cert needs a scheduler at tls://, but {address} is not secured")
         ca, cert, key = (_tls_file(options, name) for name in ("tls_ca_file", "tls_cert", "tls_key"))
         security = Security(require_encryption=True, tls_ca_file=ca, tls_client_cert=cert, tls_client_key=key)
-    elif address.startswith("tls://") and not Security().tls_client_cert:
+    elif address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
         raise InputError(f"the scheduler at {address} needs --tls-ca-file, --tls-cert and --tls-key")
     try:
         return Client(address, security=security, set_as_default=False)
