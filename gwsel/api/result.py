@@ -1,23 +1,26 @@
 """A fitted model, in memory and on disk."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.report.files import Prefix, path_of, read_saved_table, write_files
+from gwsel.report.files import Prefix, path_of, read_saved_table, reserved, write_files
 
 FORMAT_VERSION = 1
 _TABLES = ("weights", "fixed", "cv", "loci", "members", "oof")
-# Tables that only some runs make, with the entry of the summary that says so.
-_OPTIONAL_TABLES = {"pcs": "n_pcs", "stability": "stability"}
+_OPTIONAL_TABLES = ("pcs", "stability")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitResult:
-    """The tables and the summary of `gwsel.fit`, as in the files that `save` writes."""
+    """The tables and the summary of `gwsel.fit`, as in the files that `save` writes.
+
+    `tables` holds those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
+    """
 
     weights: pd.DataFrame
     fixed: pd.DataFrame
@@ -28,7 +31,15 @@ class FitResult:
     summary: dict[str, Any]
     pcs: pd.DataFrame | None = None
     stability: pd.DataFrame | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})
+
+    def _further_tables(self) -> dict[str, pd.DataFrame]:
+        named = {name: getattr(self, name) for name in _OPTIONAL_TABLES} | self.tables
+        return {name: table for name, table in named.items() if table is not None}
 
     def __repr__(self) -> str:
         template = (
@@ -38,12 +49,16 @@ class FitResult:
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.weights.tsv and the other files of a fit."""
-        contents = {f"{name}.tsv": getattr(self, name) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-        if self.pcs is None:
+        further = self._further_tables()
+        tables = {name: getattr(self, name) for name in _TABLES} | further
+        texts = {
+            "log": "".join(f"{line}\n" for line in self.log),
+            "summary.json": self.summary | {"tables": list(further)},
+        }
+        with reserved(prefix):
             # An earlier run's components may be this run's covariates, so they stay.
-            del contents["pcs.tsv"]
-        text = "".join(f"{line}\n" for line in self.log)
-        write_files(prefix, contents | {"log": text, "summary.json": self.summary})
+            stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
+            write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
 
     def predict(
         self, genotypes: Any = None, covar: Any = None, *, fixed: bool = False, **options: Any
@@ -75,18 +90,37 @@ class FitResults(dict[str, FitResult]):
         self.failures: dict[str, Exception] = {}
 
 
-def load(prefix: Prefix) -> FitResult:
-    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
-    path = path_of(prefix, "summary.json")
+def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
+    path = path_of(prefix, suffix)
     try:
-        summary = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} was not written by gwsel fit")
+    return content
+
+
+def _listed_tables(summary: dict[str, Any]) -> list[str]:
+    """A name with a dot or a slash would be another run's file."""
+    return [name for name in summary.get("tables", []) if name.replace("-", "_").isidentifier()]
+
+
+def _earlier_tables(prefix: Prefix) -> list[str]:
+    with suppress(InputError):
+        return _listed_tables(_read_json(prefix, "summary.json"))
+    return []
+
+
+def load(prefix: Prefix) -> FitResult:
+    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
+    summary = _read_json(prefix, "summary.json")
     if summary.get("format_version") != FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {summary.get('format_version')}, and this gwsel reads up to "
-            f"{FORMAT_VERSION}; upgrade gwsel"
+            f"{path_of(prefix, 'summary.json')} has format version {summary.get('format_version')}, and this "
+            f"gwsel reads up to {FORMAT_VERSION}; upgrade gwsel"
         )
-    names = [*_TABLES, *(name for name, entry in _OPTIONAL_TABLES.items() if summary.get(entry))]
-    tables: dict[str, Any] = {name: read_saved_table(path_of(prefix, f"{name}.tsv")) for name in names}
-    return FitResult(**tables, summary=summary)
+    names = [*_TABLES, *_listed_tables(summary)]
+    tables = {name: read_saved_table(path_of(prefix, f"{name}.tsv")) for name in names}
+    fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
+    return FitResult(**fields, summary=summary, tables=tables)
