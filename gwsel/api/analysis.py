@@ -17,13 +17,12 @@ from gwsel.loci.find import find_loci
 from gwsel.report import tables
 from gwsel.report.summary import closing_lines, summarise
 from gwsel.selection.checkpoint import Checkpoint, fingerprint
-from gwsel.selection.choice import Choice, choose
-from gwsel.selection.curve import Validation
+from gwsel.selection.choice import Choice
 from gwsel.selection.folds import Folds, check_folds, random_folds, relatives_summary
-from gwsel.selection.lasso import run_searches, start_searches
+from gwsel.selection.search import Recipe, Run
 from gwsel.selection.stability import Penalty, stability_selection
+from gwsel.selection.tuning import tune
 from gwsel.solvers.path import Tracer
-from gwsel.solvers.problem import make_trainings
 from gwsel.structure.pcs import add_pcs, pcs_table
 from gwsel.structure.relatives import Relatives, find_relatives
 from gwsel.timing import Stopwatch
@@ -56,14 +55,8 @@ def fit_trait(
     with stopwatch("principal components"):
         cohort = add_pcs(analysis.cohort, options.structure.pcs, tuning.seed)
     wait_for_all()
-    with stopwatch("fold moments"):
-        validation = Validation(
-            folds, make_trainings(cohort, folds.masks(len(cohort.samples))), cohort.weights
-        )
-        searches = start_searches(validation, factors, job.lambdas, options.penalty, options.grid)
-    run_searches(searches, tracer, job.budget.lookahead, checkpoint)
-    choice = choose(searches, tuning.select, tracer)
-    del searches
+    run = Run(tracer, job.budget.lookahead, checkpoint)
+    choice = tune(cohort, folds, Recipe(options, factors, job.lambdas), run=run)
     wait_for_all()
 
     result = _describe(job, cohort, choice, factors, relatives, stopwatch)
@@ -108,7 +101,7 @@ def _describe(
         loci = find_loci(cohort, choice, options.loci, job.genes)
     with stopwatch("stability"):
         penalty = Penalty(
-            choice.curve.l1_ratio, options.penalty.scale_power, factors, options.penalty.screen_top
+            choice.curve.l1_ratio, options.penalty.scale_power, factors, options.filters.screen_top
         )
         stability = stability_selection(cohort, penalty, options.stability, seed, relatives)
     with stopwatch("tables"):

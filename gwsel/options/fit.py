@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from gwsel.options.batch import BatchOptions
+from gwsel.options.filters import FilterOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.loci import LociOptions
-from gwsel.options.model import GridOptions, PenaltyOptions, TuningOptions
+from gwsel.options.model import GridOptions, MethodOptions, PenaltyOptions, TuningOptions
 from gwsel.options.resources import ResourceOptions
 from gwsel.options.stability import StabilityOptions
 from gwsel.options.structure import StructureOptions
@@ -17,7 +18,9 @@ class FitOptions:
     genotypes: GenotypeOptions
     trait: TraitOptions
     subsets: SubsetOptions
+    method: MethodOptions
     penalty: PenaltyOptions
+    filters: FilterOptions
     grid: GridOptions
     tuning: TuningOptions
     structure: StructureOptions

@@ -7,8 +7,20 @@ from typing import Any
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
 
+METHODS = ("lasso",)
 RULES = ("min", "1se")
+CRITERIA = ("aic", "bic", "ebic")
 MAX_LAMBDAS = 10_000
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """Method"""
+
+    method: str = option("lasso", "how variants are selected (default: lasso)", choices=METHODS)
+
+    def __post_init__(self) -> None:
+        require(self.method in METHODS, "method", self.method, "one of " + ", ".join(METHODS))
 
 
 @dataclass(frozen=True)
@@ -25,12 +37,6 @@ class PenaltyOptions:
         type=float,
         metavar="K",
     )
-    screen_top: int | None = option(
-        None,
-        "fit only the N variants most correlated with the trait, chosen inside each fold",
-        type=int,
-        metavar="N",
-    )
 
     def __post_init__(self) -> None:
         ratios = self.l1_ratios
@@ -41,7 +47,6 @@ class PenaltyOptions:
             "above 0 and at most 1",
         )
         require(-2 <= self.scale_power <= 2, "scale_power", self.scale_power, "between -2 and 2")
-        require(self.screen_top is None or self.screen_top >= 1, "screen_top", self.screen_top, "at least 1")
 
     @property
     def l1_ratios(self) -> list[float]:

@@ -14,14 +14,21 @@ _LOCI_SHOWN = 10
 _LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "N_SELECTED", "NEG_LOG10_P", "CONFIDENT"]
 
 
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if np.isfinite(value) else None
+
+
 def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, Any]:
     curve = choice.curve
     loss, error = curve.losses()
     return {
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
-        "lambda": float(choice.step.lam),
-        "l1_ratio": curve.l1_ratio,
+        "method": options.method.method,
+        "settings": {name: np.asarray(value).item() for name, value in curve.settings.items()},
+        "lambda": _number(choice.step.lam),
+        "l1_ratio": _number(curve.l1_ratio),
         "scale_power": options.penalty.scale_power,
         "n_samples": cohort.matrix.n_samples,
         "n_variants": cohort.matrix.n_variants,
@@ -31,10 +38,10 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "max_kkt_violation": float(choice.solution.violation),
         "n_folds": len(choice.validation.folds),
         "select": options.tuning.select,
-        "lambda_min": float(curve.steps[curve.choose("min")].lam),
-        "lambda_1se": float(curve.steps[curve.choose("1se")].lam),
+        "lambda_min": _number(curve.steps[curve.choose("min")].lam),
+        "lambda_1se": _number(curve.steps[curve.choose("1se")].lam),
         "n_pcs": options.structure.pcs,
-        "screen_top": options.penalty.screen_top,
+        "screen_top": options.filters.screen_top,
         "out_of_fold": out_of_fold_performance(choice),
         "exclusions": cohort.exclusions,
     }
@@ -42,11 +49,15 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
 
 def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     performance = summary["out_of_fold"]
-    chosen = (
-        "Chosen λ = {lambda:.4g} (α = {l1_ratio:g}, rule {select}): {n_selected:,} of {n_variants:,} variants"
-    )
+    chosen = "model" if summary["lambda"] is None else "λ = {lambda:.4g}".format_map(summary)
+    how = [
+        *([] if summary["method"] == "lasso" else [summary["method"]]),
+        *([] if summary["l1_ratio"] is None else ["α = {l1_ratio:g}".format_map(summary)]),
+        *(f"{name} = {value}" for name, value in summary["settings"].items()),
+        f"rule {summary['select']}",
+    ]
     lines = [
-        chosen.format_map(summary),
+        f"Chosen {chosen} ({', '.join(how)}): {summary['n_selected']:,} of {summary['n_variants']:,} variants",
         "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}".format_map(
             performance
         ),

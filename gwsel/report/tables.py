@@ -28,25 +28,15 @@ def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
 
 
 def cv_table(choice: Choice) -> pd.DataFrame:
-    parts = []
+    """The curves' settings and the steps' figures follow the five usual columns."""
+    rows = []
     for curve in choice.curves:
-        sizes = [len(step.estimates[-1].variants) for step in curve.steps]
-        if curve is choice.curve:
-            sizes[choice.index] = int(np.count_nonzero(choice.solution.beta))
-        loss, error = curve.losses()
-        lambdas = [step.lam for step in curve.steps]
-        parts.append(
-            pd.DataFrame(
-                {
-                    "LAMBDA": lambdas,
-                    "L1_RATIO": curve.l1_ratio,
-                    "N_SELECTED": sizes,
-                    "CV_LOSS": loss,
-                    "CV_SE": error,
-                }
-            )
-        )
-    return pd.concat(parts).sort_values("LAMBDA", ascending=False, kind="stable", ignore_index=True)
+        for step, loss, error in zip(curve.steps, *curve.losses(), strict=True):
+            size = int(np.count_nonzero(choice.solution.beta)) if step is choice.step else step.size
+            row = {"LAMBDA": step.lam, "L1_RATIO": curve.l1_ratio, "N_SELECTED": size}
+            figures = {name: value for name, value in step.figures.items() if name not in row}
+            rows.append(row | {"CV_LOSS": loss, "CV_SE": error} | curve.settings | figures)
+    return pd.DataFrame(rows).sort_values("LAMBDA", ascending=False, kind="stable", ignore_index=True)
 
 
 def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:

@@ -45,29 +45,31 @@ class Checkpoint:
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def save(self, search: int, index: int, step: Step) -> None:
+    def save(self, curve: int, index: int, step: Step) -> None:
         self._own.mkdir(parents=True, exist_ok=True)
-        path, estimates = self._own / f"{search}-{index}.npz", step.estimates
+        path, estimates = self._own / f"{curve}-{index}.npz", step.estimates
         with path.with_suffix(".part").open("wb") as file:
             np.savez(
                 file,
-                scalars=np.array([step.lam, step.training_loss, *step.losses]),
-                sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates]),
-                variants=np.concatenate([each.variants for each in estimates]),
-                coefficients=np.concatenate([part for each in estimates for part in (each.beta, each.gamma)]),
+                scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
+                figures=np.array(list(step.figures), str),
+                sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates], int).reshape(-1, 2),
+                variants=np.concatenate([np.zeros(0, np.int64), *(each.variants for each in estimates)]),
+                coefficients=np.concatenate([[], *(part for e in estimates for part in (e.beta, e.gamma))]),
             )
         path.with_suffix(".part").replace(path)
 
-    def load(self, search: int) -> Sequence[Step]:
+    def load(self, curve: int) -> Sequence[Step]:
         """The steps up to the first that is absent, or was damaged when its machine went down."""
         steps: list[Step] = []
         try:
             while True:
-                with np.load(self._own / f"{search}-{len(steps)}.npz") as saved:
-                    scalars, sizes = saved["scalars"], saved["sizes"]
-                    variants = np.split(saved["variants"], sizes[:-1, 0].cumsum())
-                    parts = np.split(saved["coefficients"], sizes.cumsum()[:-1])
+                with np.load(self._own / f"{curve}-{len(steps)}.npz") as saved:
+                    scalars, names, sizes = saved["scalars"], saved["figures"].tolist(), saved["sizes"]
+                    variants = np.split(saved["variants"], sizes[:, 0].cumsum())[:-1]
+                    parts = np.split(saved["coefficients"], sizes.cumsum())
                 estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
-                steps.append(Step(scalars[0], estimates, scalars[2:], scalars[1]))
+                figures = dict(zip(names, scalars[2:].tolist(), strict=False))
+                steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
         except (OSError, EOFError, ValueError, zipfile.BadZipFile):
             return steps

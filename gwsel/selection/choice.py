@@ -1,18 +1,13 @@
 """The chosen model, and how well it predicts."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gwsel.selection.curve import Curve, Step, Validation
-from gwsel.selection.lasso import Search
-from gwsel.solvers.path import Tracer
+from gwsel.selection.search import Search
 from gwsel.solvers.problem import Solution
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,9 @@ class Choice:
         return model, [training.null.eta[samples] for training, _, samples in fits]
 
 
-def choose(searches: Sequence[Search], rule: str, tracer: Tracer) -> Choice:
-    """Take the α of least CV loss, apply `rule` to its curve, and finish the full fit there."""
-    search = min(searches, key=lambda search: search.curve.losses()[0].min())
-    curve, index = search.curve, search.curve.choose(rule)
-    if 0 < curve.choose("min") == len(search.grid) - 1 and not search.stopped:
-        log.warning("The CV loss is least at the last λ of the grid: a smaller λ may predict better")
-    step = curve.steps[index]
-    (solution,) = tracer.polish([search.paths[-1]], [step.lam], [step.estimates[-1]])
-    return Choice([search.curve for search in searches], curve, index, solution)
+def choose(search: Search) -> Choice:
+    """Take a search's best curve, apply the rule to it, and finish the full fit there."""
+    curve = min(search.curves, key=Curve.least)
+    index = curve.choose(curve.rule)
+    curve.steps[index], solution = search.finish(curve, index)
+    return Choice(search.curves, curve, index, solution)

@@ -1,0 +1,45 @@
+"""Cross-validation of whatever method the options name."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.selection import filters
+from gwsel.selection.choice import Choice, choose
+from gwsel.selection.curve import Curve, Validation
+from gwsel.selection.folds import Folds
+from gwsel.selection.lasso import Lasso
+from gwsel.selection.search import Recipe, Run, Search, Task, follow
+
+
+def tune(
+    cohort: Cohort, folds: Folds, recipe: Recipe, seen: np.ndarray | None = None, run: Run | None = None
+) -> Choice:
+    """Run the method on each of the filter's candidates, and choose among all their models.
+
+    With the mask `seen` (n,), no other sample is fitted or held out, and a fold that holds none drops out.
+    The choice's `solution.predictor.eta` (n,) still predicts all samples.
+    """
+    run = run or Run()
+    with run.tracer.stopwatch("fold moments"):
+        validation = Validation.of(cohort, folds, seen)
+    factors = np.ones(cohort.matrix.n_variants) if recipe.factors is None else recipe.factors
+    curves: list[Curve] = []
+    best = None
+    for candidate in filters.candidates(validation.trainings, factors, recipe.options):
+        for search in _searches(Task(validation, candidate.factors, candidate.settings, recipe, run)):
+            follow(search, run.checkpoint, len(curves))
+            curves += search.curves
+            # Finishing each leader at once frees its search, which is far larger than its model.
+            if best is None or min(curve.least() for curve in search.curves) < best.curve.least():
+                best = choose(search)
+            del search
+    assert best is not None
+    best.curve.warn_if_cut_short()
+    return replace(best, curves=curves)
+
+
+def _searches(task: Task) -> Iterator[Search]:
+    yield Lasso(task, task.options.penalty.l1_ratios)
