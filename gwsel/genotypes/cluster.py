@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -48,8 +47,11 @@ def connected(resources: Resources, options: MachineOptions) -> Iterator[Resourc
         remote, work = RemoteSweep(client), resources.work
         try:
             yield replace(resources, sweep=remote)
-        except CancelledError:
-            raise ConnectionError("the Dask scheduler is gone; the same command resumes the run") from None
+        except Exception as error:
+            # What Dask raises then depends on the moment.
+            if client.status == "running":
+                raise
+            raise ConnectionError("the Dask scheduler is gone; the same command resumes the run") from error
         finally:
             remote.close()
     if work["bytes sent"]:

@@ -1,6 +1,6 @@
 """Passes that count genotypes over some of the samples, which are given as positions in the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -33,18 +33,26 @@ class Tally:
 
 def count_calls(rows: Rows, samples: np.ndarray, resources: Resources) -> np.ndarray:
     """(p, 3): the hard calls with no, one and two copies of the effect allele."""
-    bits = np.zeros(64 * -(-rows.n_samples // 32), bool)
-    bits[2 * samples] = True
-    mask = np.packbits(bits, bitorder="little").view(np.uint64)
-    missing, one, none = Pass(rows, partial(_count_calls, rows.encoding, rows.n_samples, mask)).run(resources)
-    return np.column_stack([none, one, len(samples) - missing - one - none])
+    return count_calls_by_group(rows, [samples], resources)[0].T.astype(np.int64)
 
 
-def _count_calls(encoding: Encoding, n_samples: int, mask: np.ndarray, addresses: np.ndarray) -> np.ndarray:
-    counts = np.empty((len(addresses), 3), np.int64)
-    for span, block in _blocks_of_calls(encoding, n_samples, addresses):
-        kernels.count_calls(block.addresses, mask, counts[span])
-    return counts.T
+def count_calls_by_group(rows: Rows, groups: Sequence[np.ndarray], resources: Resources) -> np.ndarray:
+    """(groups, 3, p) int32: `count_calls` for several sets of samples, in one pass."""
+    bits = np.zeros((len(groups), 512 * -(-rows.n_samples // 256)), bool)
+    for mask, samples in zip(bits, groups, strict=True):
+        mask[2 * samples] = True
+    masks = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
+    return Pass(rows, partial(_count_calls, rows.encoding, rows.n_samples, masks)).run(resources)
+
+
+def _count_calls(encoding: Encoding, n_samples: int, masks: np.ndarray, addresses: np.ndarray) -> np.ndarray:
+    parts = [np.empty((len(masks), 3, 0), np.int32)]
+    for block in _blocks_of_calls(encoding, n_samples, addresses):
+        parts.append(np.empty((len(masks), 3, len(block.addresses)), np.int32))
+        kernels.count_calls(block.addresses, masks, parts[-1])
+    missing, one, none = np.concatenate(parts, axis=2).swapaxes(0, 1)
+    sizes = np.bitwise_count(masks).sum(axis=1, dtype=np.int32, keepdims=True)
+    return np.stack([none, one, sizes - missing - one - none], axis=1)
 
 
 def tally(rows: Rows, samples: np.ndarray, resources: Resources) -> Tally:
@@ -70,18 +78,15 @@ def count_uncalled(rows: Rows, resources: Resources) -> np.ndarray:
 
 def _count_uncalled(encoding: Encoding, n_samples: int, addresses: np.ndarray) -> np.ndarray:
     planes = np.zeros((4, Encoding.CALLS.row_bytes(n_samples)), np.int32)
-    for _, block in _blocks_of_calls(encoding, n_samples, addresses):
+    for block in _blocks_of_calls(encoding, n_samples, addresses):
         kernels.add_missing_calls(block.addresses, planes)
     return planes
 
 
-def _blocks_of_calls(
-    encoding: Encoding, n_samples: int, addresses: np.ndarray
-) -> Iterator[tuple[slice, Block]]:
-    whole = slice(0, len(addresses))
+def _blocks_of_calls(encoding: Encoding, n_samples: int, addresses: np.ndarray) -> Iterator[Block]:
     if encoding is Encoding.CALLS:
-        yield whole, Block(addresses, None)
+        yield Block(addresses, None)
         return
-    for span in batches(whole, batch_size(n_samples)):
+    for span in batches(slice(0, len(addresses)), batch_size(n_samples)):
         calls, _ = hard_calls(Block(addresses[span], None), n_samples, HARD_CALL_DISTANCE)
-        yield span, block_of(np.pad(calls, ((0, 0), (0, SLACK))))
+        yield block_of(np.pad(calls, ((0, 0), (0, SLACK))))

@@ -71,6 +71,9 @@ class DenseMatrix:
         chunks = self._chunks(np.arange(self.n_variants))
         return np.hstack(self.resources.map(lambda chunk: vectors @ self.decode(chunk).T ** power, chunks))
 
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.tdot(weights), self.tdot(weights, power=2)
+
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         chunks = self._chunks(np.flatnonzero(coefficients.any(axis=0)))
         return np.sum(

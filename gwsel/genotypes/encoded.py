@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from gwsel.genotypes.counts import count_calls_by_group
 from gwsel.genotypes.matrix import Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import READ_BYTES, Rows
@@ -82,6 +83,16 @@ class EncodedMatrix:
         task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
         return Pass(self.rows, task, (self.means,)).run(self.resources)[: len(vectors)]
 
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        levels = weights.max(axis=1, keepdims=True)
+        if self.rows.encoding is not Encoding.CALLS or ((weights != 0) & (weights != levels)).any():
+            return self.tdot(weights), self.tdot(weights, power=2)
+        counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights], self.resources)
+        values = np.arange(3)[:, None] - self.means
+        return levels * np.einsum("gcp,cp->gp", counts, values), levels * np.einsum(
+            "gcp,cp->gp", counts, values**2
+        )
+
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         used = np.flatnonzero(coefficients.any(axis=0))
         task = partial(_dot, self.rows.encoding.value, self.rows.n_samples, dtype)
@@ -140,22 +151,23 @@ class EncodedColumns:
         self.matrix, self.encoding = matrix, matrix.rows.encoding.value
         self.rows, self.means = matrix.rows.take(variants), matrix.means[variants]
         self.buffer = products.padded(1, matrix.rows.n_samples, dtype)
+        self.places, self.kept = matrix.places, list(self.rows.blocks()) if matrix.is_resident else None
 
     def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
-        self.buffer[0][self.matrix.places] = vector
+        self.buffer[0][self.places] = vector
         out = np.empty(len(self.means))
-        for span, block in self.rows.blocks():
+        for span, block in self.kept or self.rows.blocks():
             out[span] = products.tdot(self.encoding, block.addresses, self.means[span], self.buffer, power)[0]
         return out
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
         coefficients = np.ascontiguousarray(coefficients, np.float64)
         self.buffer.fill(0)
-        for span, block in self.rows.blocks():
+        for span, block in self.kept or self.rows.blocks():
             products.dot(
                 self.encoding, block.addresses, self.means[span], coefficients[None, span], self.buffer
             )
-        total = self.buffer[0][self.matrix.places].astype(np.float64)
+        total = self.buffer[0][self.places].astype(np.float64)
         self.buffer.fill(0)
         return total
 

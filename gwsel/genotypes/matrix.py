@@ -76,6 +76,9 @@ class Matrix(Protocol):
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
         """(C, n) → (C, p): Σᵢ xᵢⱼ^power · vectorᵢ, for power 1 or 2."""
 
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`tdot` of weights (C, n) at powers 1 and 2: a pass, and a cheap one where weights are 0 or equal."""
+
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         """(C, p) → (C, n). Variants whose coefficients are all zero cost nothing."""
 

@@ -192,7 +192,7 @@ class RemoteSweep:
         import asyncio
 
         async def watch() -> Any:
-            fetch = asyncio.ensure_future(self.client.gather(future, asynchronous=True))
+            fetch = asyncio.ensure_future(future)
             try:
                 while not (await asyncio.wait([fetch], timeout=_WATCH_SECONDS))[0]:
                     if address not in await self.client.scheduler.ncores():

@@ -17,23 +17,24 @@ popcount: Any = intrinsic(_population_count)
 
 
 @kernel
-def count_calls(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
-    """`out` (k, 3) gets the numbers of calls that are missing, have one copy, and have none.
+def count_calls(addresses: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
+    """`out` (m, 3, k) gets the numbers of calls that are missing, have one copy, and have none.
 
-    `mask` is a row as uint64 words, with the low bit of each counted sample set.
+    Each of the m `masks` is a row as uint64 words, with the low bit of each counted sample set.
     """
     for variant in range(len(addresses)):
-        words = row_at(addresses[variant], 8 * len(mask)).view(np.uint64)
-        n_low = n_high = n_both = np.uint64(0)
-        for word in range(len(mask)):
-            low = words[word] & mask[word]
-            high = (words[word] >> np.uint64(1)) & mask[word]
-            n_low += popcount(low)
-            n_high += popcount(high)
-            n_both += popcount(low & high)
-        out[variant, 0] = n_low - n_both
-        out[variant, 1] = n_high - n_both
-        out[variant, 2] = n_both
+        words = row_at(addresses[variant], 8 * masks.shape[1]).view(np.uint64)
+        for group in range(len(masks)):
+            n_low = n_high = n_both = np.uint64(0)
+            for word in range(len(words)):
+                low = words[word] & masks[group, word]
+                high = (words[word] >> np.uint64(1)) & masks[group, word]
+                n_low += popcount(low)
+                n_high += popcount(high)
+                n_both += popcount(low & high)
+            out[group, 0, variant] = n_low - n_both
+            out[group, 1, variant] = n_high - n_both
+            out[group, 2, variant] = n_both
 
 
 @kernel

@@ -43,13 +43,16 @@ def correlation_blocks(band: np.ndarray, places: np.ndarray) -> tuple[np.ndarray
         inverse[member] = 1 / np.sqrt(band[places[member], 0])
     lost = np.zeros(count + 2)
     for left in range(count):
+        total = 0.0
         for right in range(left + 1, count):
             apart = places[right] - places[left]
             if apart >= width:
                 break
-            square = (band[places[left], apart] * inverse[left] * inverse[right]) ** 2
-            lost[left + 1] += square * square
-            lost[right + 1] -= square * square
+            correlation = band[places[left], apart] * inverse[left] * inverse[right]
+            loss = correlation * correlation * correlation * correlation
+            lost[right + 1] -= loss
+            total += loss
+        lost[left + 1] += total
     cost, previous = np.zeros(count + 1), np.zeros(count + 1, np.int64)
     cut = 0.0
     for stop in range(1, count + 1):
@@ -104,58 +107,106 @@ def penalty_change(beta: np.ndarray, step: np.ndarray, l1: np.ndarray, l2: np.nd
 
 @kernel
 def minimise_model(
-    model: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    blocks: tuple[np.ndarray, np.ndarray],
+    low_rank: np.ndarray,
+    rank: int,
+    terms: np.ndarray,
     gradient: np.ndarray,
-    start: np.ndarray,
-    l1: np.ndarray,
-    l2: np.ndarray,
-    tolerance: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Minimise −gradientᵀd + dᵀBd / 2 + Σ l1·|b| + l2·b² / 2 over b = start + d. Returns b and Bd.
+    beta: np.ndarray,
+    tolerance: float,
+    last: np.ndarray,
+) -> np.ndarray:
+    """The step d to the minimum of −gradientᵀd + dᵀRBRd / 2 + Σ l1·|b| + l2·b² / 2, where b = beta + d.
 
-    `model` is B: the bounds and blocks of `correlation_blocks`, plus U·diag(signs)·Uᵀ for U (k, rank).
-    A coordinate moves only while its condition is off by more than its `tolerance`.
+    `terms` (4, k) is R's diagonal, l1, l2, and the unit of each optimality condition. B is the
+    `correlation_blocks` plus U·S·Uᵀ, where U is `rank` columns of `low_rank` and S alternates 1 and −1.
+    A coordinate moves only while it is off by more than `tolerance` units. `last` (2, k) gets Rd and BRd.
     """
-    bounds, blocks, low_rank, signs = model
-    count, rank = len(start), len(signs)
-    point, curvature, moved = start.copy(), np.empty(count), np.zeros(rank)
-    local = np.zeros(count, np.float32)
+    bounds, correlations = blocks
+    count, padded = len(beta), -(-rank // 16) * 16
+    point, curvature, scaled = np.empty(count), np.empty(count), np.empty((count, 4))
+    local, moved, signs = (
+        np.zeros(count, np.float32),
+        np.zeros(padded, np.float32),
+        np.ones(padded, np.float32),
+    )
+    signs[1::2] = -1
+    # In units of the tolerance, so that float32 has the range for any trait.
+    size = tolerance * terms[3, 0] / terms[0, 0] if count else 1.0
     for j in range(count):
-        total = 1.0
-        for r in range(rank):
-            total += signs[r] * low_rank[j, r] ** 2
-        curvature[j] = max(total, 1e-9)
+        root, total = terms[0, j], np.float32(1)
+        for r in range(padded):
+            total += signs[r] * low_rank[j, r] * low_rank[j, r]
+        point[j], curvature[j] = beta[j] * root / size, max(total, 1e-6)
+        scaled[j, 0], scaled[j, 1] = gradient[j] / (root * size), terms[1, j] / (root * size)
+        scaled[j, 2], scaled[j, 3] = terms[2, j] / root**2, tolerance * terms[3, j] / (root * size)
+    everyone = True
     for _ in range(_MAX_SWEEPS):
         settled = True
         for run in range(len(bounds) - 1):
-            first, size = bounds[run], bounds[run + 1] - bounds[run]
-            inside = local[first : first + size]
-            for _ in range(_MAX_BLOCK_SWEEPS):
+            first, length = bounds[run], bounds[run + 1] - bounds[run]
+            for repeat in range(_MAX_BLOCK_SWEEPS):
                 quiet = True
-                for j in range(first, first + size):
-                    pull = gradient[j] - local[j] - l2[j] * point[j]
-                    for r in range(rank):
-                        pull -= low_rank[j, r] * moved[r]
-                    off = abs(pull) - l1[j] if point[j] == 0 else abs(pull - np.copysign(l1[j], point[j]))
-                    if off <= tolerance[j]:
+                for j in range(first, first + length):
+                    if point[j] == 0 and (repeat or not everyone):
+                        continue
+                    coupled = local[j]
+                    for r in range(padded):
+                        coupled += low_rank[j, r] * moved[r]
+                    pull, l1 = scaled[j, 0] - coupled - scaled[j, 2] * point[j], scaled[j, 1]
+                    off = abs(pull) - l1 if point[j] == 0 else abs(pull - np.copysign(l1, point[j]))
+                    if off <= scaled[j, 3]:
                         continue
                     quiet = settled = False
-                    bend = curvature[j] + l2[j]
+                    bend = curvature[j] + scaled[j, 2]
                     target = pull + bend * point[j]
-                    value = np.copysign(abs(target) - l1[j], target) / bend if abs(target) > l1[j] else 0.0
-                    change, point[j] = value - point[j], value
-                    for other in range(size):
-                        inside[other] += np.float32(change) * blocks[j, other]
-                    for r in range(rank):
+                    value = np.copysign(abs(target) - l1, target) / bend if abs(target) > l1 else 0.0
+                    change, point[j] = np.float32(value - point[j]), value
+                    for other in range(np.uint64(length)):
+                        local[np.uint64(first) + other] += change * correlations[j, other]
+                    for r in range(padded):
                         moved[r] += signs[r] * low_rank[j, r] * change
                 if quiet:
                     break
-        if settled:
+        if settled and everyone:
             break
-    product = np.empty(count)
+        everyone = settled
+    step = np.empty(count)
     for j in range(count):
-        total = float(local[j])
-        for r in range(rank):
-            total += low_rank[j, r] * moved[r]
-        product[j] = total
-    return point, product
+        coupled = local[j]
+        for r in range(padded):
+            coupled += low_rank[j, r] * moved[r]
+        step[j] = point[j] * size / terms[0, j] - beta[j]
+        last[0, j], last[1, j] = step[j] * terms[0, j], coupled * size
+    return step
+
+
+@kernel
+def learn_step(
+    low_rank: np.ndarray, steps: np.ndarray, known: int, last: np.ndarray, fall: np.ndarray
+) -> bool:
+    """Make the model of `minimise_model` true along its `last` step, for which the gradient fell by R·`fall`.
+
+    This is BFGS on the part of the step that is conjugate to the `known` earlier `steps`, which leaves those
+    true. It adds two columns to `low_rank`, unless that part is too small to be measured.
+    """
+    count, shares, whole = len(fall), np.zeros(known), 0.0
+    for j in range(count):
+        whole += last[0, j] * fall[j]
+        for r in range(known):
+            shares[r] += last[0, j] * low_rank[j, 2 * r]
+    actual = expected = 0.0
+    for j in range(count):
+        for r in range(known):
+            last[0, j] -= shares[r] * steps[j, r]
+            last[1, j] -= shares[r] * low_rank[j, 2 * r]
+            fall[j] -= shares[r] * low_rank[j, 2 * r]
+        actual += last[0, j] * fall[j]
+        expected += last[0, j] * last[1, j]
+    if not min(actual, expected) > 1e-4 * abs(whole):
+        return False
+    for j in range(count):
+        steps[j, known] = last[0, j] / np.sqrt(actual)
+        low_rank[j, 2 * known] = fall[j] / np.sqrt(actual)
+        low_rank[j, 2 * known + 1] = last[1, j] / np.sqrt(expected)
+    return True

@@ -59,7 +59,7 @@ def tdot(
     n_vectors, stride = vectors.shape
     n_rows, width = (_ROWS_FOR_ONE, 1) if n_vectors == 1 else (_ROWS_FOR_GROUP, GROUP)
     span = _FLOAT_SPAN * GROUP // width
-    rows, centres = np.empty(n_rows, np.int64), np.empty(n_rows, vectors.dtype)
+    rows, centres = np.empty(2 * n_rows, np.int64), np.empty(n_rows, vectors.dtype)
     block, out = np.empty((n_rows, width), vectors.dtype), np.zeros((n_vectors, len(addresses)))
     for first in range(0, stride, span):
         last = min(first + span, stride)

@@ -21,42 +21,27 @@ _FLOAT32_LIMIT = 3e-7
 
 
 class QuadraticModel:
-    """The Hessian over a working set: `roots` on either side of correlation blocks plus low-rank updates."""
+    """The Hessian over a working set: roots on either side of correlation blocks plus low-rank updates.
 
-    def __init__(
-        self,
-        blocks: tuple[np.ndarray, np.ndarray],
-        roots: np.ndarray,
-        penalties: tuple[np.ndarray, np.ndarray],
-    ) -> None:
-        self.blocks, self.roots = blocks, roots
-        self.l1, self.l2 = penalties[0] / roots, penalties[1] / roots**2
-        self.low_rank, self.signs = np.empty((len(roots), 2 * _MEMORY)), np.tile([1.0, -1.0], _MEMORY)
-        self.steps, self.size = np.empty((_MEMORY, len(roots))), 0
+    `terms` are each variant's root, its two penalties and the unit of its optimality condition.
+    """
 
-    def propose(self, gradient: np.ndarray, beta: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
-        """The step to the model's minimum."""
-        model, start = (*self.blocks, self.low_rank, self.signs[: 2 * self.size]), beta * self.roots
-        point, self.bend = kernels.minimise_model(
-            model, gradient / self.roots, start, self.l1, self.l2, tolerance / self.roots
+    def __init__(self, blocks: tuple[np.ndarray, np.ndarray], *terms: np.ndarray) -> None:
+        self.blocks, self.terms, count = blocks, np.array(terms), len(terms[0])
+        self.low_rank, self.steps = (
+            np.zeros((count, 2 * _MEMORY), np.float32),
+            np.empty((count, _MEMORY), np.float32),
         )
-        self.step = point - start
-        return np.where(point == 0, -beta, self.step / self.roots)
+        self.last, self.size = np.empty((2, count)), 0
+
+    def propose(self, gradient: np.ndarray, beta: np.ndarray, tolerance: float) -> np.ndarray:
+        """The step to the model's minimum."""
+        model = (self.blocks, self.low_rank, 2 * self.size, self.terms)
+        return kernels.minimise_model(*model, gradient, beta, tolerance, self.last)
 
     def learn(self, fall: np.ndarray) -> None:
         """Take in how far the gradient fell for each unit of the proposed step."""
-        step, bend, fall = self.step, self.bend, fall / self.roots
-        # Only the part of a step that is conjugate to the earlier ones is news, and it leaves them true.
-        falls = self.low_rank[:, : 2 * self.size : 2]
-        shares = step @ falls
-        known, whole = falls @ shares, step @ fall
-        step, bend, fall = step - shares @ self.steps[: self.size], bend - known, fall - known
-        actual, expected = step @ fall, step @ bend
-        if min(actual, expected) > 1e-4 * abs(whole):
-            self.steps[self.size] = step / np.sqrt(actual)
-            self.low_rank[:, 2 * self.size] = fall / np.sqrt(actual)
-            self.low_rank[:, 2 * self.size + 1] = bend / np.sqrt(expected)
-            self.size += 1
+        self.size += kernels.learn_step(self.low_rank, self.steps, self.size, self.last, fall / self.terms[0])
 
 
 def descend(
@@ -69,7 +54,7 @@ def descend(
     deviations = training.deviations[variants].astype(np.float64)
     # The smallest unit, for a variant of standard deviation 1: errors in the residual are measured by it.
     finest = (unit / deviations).min(initial=lam)
-    precise = tolerance * finest < _FLOAT32_LIMIT * family.scale
+    precise = tolerance * finest < _FLOAT32_LIMIT * training.unit
     columns = training.matrix.gather(variants, np.float64 if precise else np.float32)
 
     predictor = fixed.at(columns.dot(beta) + start.gamma @ fixed.basis, start.gamma)
@@ -87,8 +72,8 @@ def descend(
             if not family.is_quadratic:
                 curvature = fixed.curvature(predictor.eta) if iteration else curvature
                 roots = np.sqrt(np.maximum(columns.tdot(curvature.weights, power=2), 1e-9 * deviations**2))
-            model = QuadraticModel(neighbours.blocks(variants), roots, penalties)
-        step = model.propose(gradient, beta, unit * max(0.3 * tolerance, 0.02 * violation))
+            model = QuadraticModel(neighbours.blocks(variants), roots, *penalties, unit)
+        step = model.propose(gradient, beta, max(0.3 * tolerance, 0.02 * violation))
         length, predictor = _search_line(
             fixed, curvature, predictor, columns.dot(step), (beta, step, *penalties)
         )

@@ -16,11 +16,14 @@ class Known:
 
     vectors: np.ndarray
     products: np.ndarray
+    is_nothing: bool = False
 
     @classmethod
     def nothing(cls, training: Training) -> "Known":
         return cls(
-            np.zeros((2, training.matrix.n_samples)), np.zeros((2, training.matrix.n_variants), np.float32)
+            np.zeros((2, training.matrix.n_samples)),
+            np.zeros((2, training.matrix.n_variants), np.float32),
+            True,
         )
 
 
@@ -32,33 +35,23 @@ class Gradients:
 
     def __init__(self, problem: Problem, known: Known, residual: np.ndarray) -> None:
         self.problem, self.known, self.residual = problem, known, residual
-        weighted = known.vectors * problem.training.inverse_weights
-        (aa, ab), (_, bb) = weighted @ known.vectors.T
-        a, b = weighted @ residual
-        determinant = aa * bb - ab * ab
-        if determinant > 1e-6 * aa * bb:
-            self.shares = np.array([a * bb - b * ab, b * aa - a * ab]) / determinant
-        else:
-            self.shares = np.array([a / aa if aa else 0.0, 0.0])
-        self.explained = self.shares @ known.vectors
-        self.remainder = residual - self.explained
+        metric = problem.training.inverse_weights
+        self.shares, self.remainder, self._distance, self._peak = screening.project(
+            known.vectors, residual, metric
+        )
 
     def refined(self, rounded: np.ndarray, products: np.ndarray, moved: bool) -> "Gradients":
         """After a sketch of the remainder. `moved` says that the residual is of another λ than the known one."""
-        mix = np.array([self.shares, self.shares - [1, 0] if moved else [0, 1]], np.float32)
-        vectors, combined = mix @ self.known.vectors, mix @ self.known.products
-        for row in range(2 if moved else 1):
-            vectors[row] += rounded
-            combined[row] += products
+        vectors = screening.advance_pair(self.known.vectors, self.shares, rounded, moved)
+        combined = screening.advance_pair(self.known.products, self.shares, products, moved)
         return Gradients(self.problem, Known(vectors, combined), self.residual)
 
     def estimates(self, variants: np.ndarray) -> np.ndarray:
-        return self.shares @ self.known.products[:, variants]
+        return self.shares @ self.known.products.take(variants, axis=1)
 
     def suspects(self, lam: float, skipped: np.ndarray) -> np.ndarray:
         """The variants, other than `skipped`, that cannot be proved to stay out at `lam`."""
-        distance = np.sqrt(self.remainder * self.problem.training.inverse_weights @ self.remainder)
-        return self._screen(distance, np.abs(self.explained).max(), lam, skipped)
+        return self._screen(self._distance, self._peak, lam, skipped)
 
     def likely(self, lam: float, skipped: np.ndarray) -> np.ndarray:
         """The variants, other than `skipped`, whose estimate passes the threshold at `lam`."""

@@ -59,9 +59,7 @@ class Path:
         estimate, residual = last.estimate(), last.predictor.residual
         if before.lam > last.lam > lam and np.isfinite(before.lam):
             reach = min((last.lam - lam) / (before.lam - last.lam), 1.0)
-            _, now, then = np.intersect1d(estimate.variants, before.variants, True, return_indices=True)
-            beta = estimate.beta * (1 + reach)
-            beta[now] -= reach * before.beta[then]
+            beta = (1 + reach) * estimate.beta - reach * before.beta_of(estimate.variants)
             beta[beta * estimate.beta < 0] = 0
             estimate = Estimate(
                 estimate.variants, beta, (1 + reach) * estimate.gamma - reach * before.predictor.gamma
@@ -83,8 +81,9 @@ class Path:
 
 
 def _merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The union of increasing `variants` and `more`."""
     merged = np.sort(np.concatenate([variants, more]), kind="stable")
-    return merged[np.diff(merged, prepend=-1) > 0]
+    return merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]
 
 
 class _Point:
@@ -144,7 +143,7 @@ class Tracer:
 
     def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
         """Solve each path at its next `lambdas`, which are all checked in the same passes."""
-        self._seed([path for path in paths if not path.known.vectors.any()])
+        self._seed([path for path in paths if path.known.is_nothing])
         matrix = paths[0].problem.training.matrix
         tolerance = float(
             np.clip(_TOLERANCE_PER_SAMPLE * matrix.n_samples, 2 * FINAL_TOLERANCE, PATH_TOLERANCE)

@@ -29,10 +29,15 @@ class Training:
     norms: np.ndarray
 
     @cached_property
+    def unit(self) -> float:
+        """s_y of the objective."""
+        return self.family.scale
+
+    @cached_property
     def null(self) -> Predictor:
         """The model of covariates alone."""
         start = self.fixed.at(np.zeros(self.matrix.n_samples), np.zeros(len(self.fixed.basis)))
-        return self.fixed.settle(start, NULL_TOLERANCE * self.family.scale)
+        return self.fixed.settle(start, NULL_TOLERANCE * self.unit)
 
     @cached_property
     def inverse_weights(self) -> np.ndarray:
@@ -46,13 +51,15 @@ def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Train
     for start in range(0, len(included), _WEIGHTS_IN_A_PASS):
         batch = np.array(included[start : start + _WEIGHTS_IN_A_PASS]) * cohort.weights
         batch /= batch.sum(axis=1, keepdims=True)
-        for weights, means, squares in zip(
-            batch, matrix.tdot(batch), matrix.tdot(batch, power=2), strict=True
-        ):
+        for weights, means, squares in zip(batch, *matrix.moments(batch), strict=True):
             variances = squares - means**2
             # Where the subtraction cancels, only the values themselves tell a constant from a near-constant.
             doubtful = np.flatnonzero(variances < 1e-2 * squares)
-            for variants in np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 20)):
+            for variants in (
+                np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 20))
+                if len(doubtful)
+                else ()
+            ):
                 values = matrix.decode(variants)
                 values = values - values[:, [weights.argmax()]]
                 variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
@@ -72,13 +79,14 @@ class Problem:
     factors: np.ndarray
 
     def scales(self, variants: np.ndarray | slice) -> np.ndarray:
-        return self.training.deviations[variants].astype(np.float64) ** self.scale_power
+        deviations = self.training.deviations[variants].astype(np.float64)
+        return deviations if self.scale_power == 1 else deviations**self.scale_power
 
     def penalties(self, variants: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """The weights of |β| and of β² / 2."""
         scales = self.scales(variants)
         strength = lam * self.factors[variants] * scales
-        return self.l1_ratio * strength, (1 - self.l1_ratio) / self.training.family.scale * strength * scales
+        return self.l1_ratio * strength, (1 - self.l1_ratio) / self.training.unit * strength * scales
 
     @cached_property
     def thresholds(self) -> np.ndarray:
@@ -108,6 +116,11 @@ class Solution:
     predictor: Predictor
     violation: float
     iterations: int = 0
+
+    def beta_of(self, variants: np.ndarray) -> np.ndarray:
+        """0 for those outside the working set."""
+        places = np.searchsorted(self.variants, variants)
+        return np.append(self.beta, 0)[places] * (np.append(self.variants, -1)[places] == variants)
 
     def estimate(self) -> "Estimate":
         active = self.beta != 0
