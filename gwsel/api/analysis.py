@@ -15,6 +15,7 @@ from gwsel.cohort.load import Analysis
 from gwsel.cohort.model import Cohort
 from gwsel.loci.find import find_loci
 from gwsel.report import tables
+from gwsel.report.plot_data import plot_data
 from gwsel.report.summary import closing_lines, summarise
 from gwsel.selection.checkpoint import Checkpoint, fingerprint
 from gwsel.selection.choice import Choice
@@ -123,6 +124,7 @@ def _describe(
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort, options.structure.pcs),
             stability=None if stability is None else stability.table(cohort.variants),
+            plot_data=plot_data(cohort, choice, loci),
         )
 
 

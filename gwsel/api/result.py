@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.report import page, plots
+from gwsel.report.figure import Figure
 from gwsel.report.files import Prefix, path_of, read_saved_table, reserved, write_files
 
 FORMAT_VERSION = 1
@@ -19,7 +21,8 @@ _OPTIONAL_TABLES = ("pcs", "stability")
 class FitResult:
     """The tables and the summary of `gwsel.fit`, as in the files that `save` writes.
 
-    `tables` holds those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
+    `tables` holds those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv. `plot_data` is
+    what the plots need beyond the tables.
     """
 
     weights: pd.DataFrame
@@ -32,6 +35,7 @@ class FitResult:
     pcs: pd.DataFrame | None = None
     stability: pd.DataFrame | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    plot_data: dict[str, Any] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -42,10 +46,12 @@ class FitResult:
         return {name: table for name, table in named.items() if table is not None}
 
     def __repr__(self) -> str:
-        template = (
-            "<FitResult of {trait} ({family}): {n_selected} of {n_variants} variants at λ = {lambda:.4g}>"
-        )
-        return template.format_map(self.summary)
+        template = "<FitResult of {trait} ({family}): {n_selected} of {n_variants} variants"
+        penalty = "" if self.summary["lambda"] is None else " at λ = {lambda:.4g}"
+        return f"{template}{penalty}>".format_map(self.summary)
+
+    def _repr_html_(self) -> str:
+        return page.notebook_view(self)
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.weights.tsv and the other files of a fit."""
@@ -53,12 +59,46 @@ class FitResult:
         tables = {name: getattr(self, name) for name in _TABLES} | further
         texts = {
             "log": "".join(f"{line}\n" for line in self.log),
+            "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
+            "report.html": page.fit_page(self),
             "summary.json": self.summary | {"tables": list(further)},
         }
         with reserved(prefix):
             # An earlier run's components may be this run's covariates, so they stay.
             stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
             write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
+
+    def save_report(self, prefix: Prefix) -> None:
+        """Write PREFIX.report.html alone."""
+        write_files(prefix, {"report.html": page.fit_page(self)})
+
+    def plot_cv(self) -> Figure:
+        """The held-out loss along the path, with the chosen model."""
+        return plots.cv_figure(self)
+
+    def plot_paths(self) -> Figure:
+        """The largest effects along the path."""
+        return _drawn(plots.paths_figure(self), "coefficient paths, which need several sparse models")
+
+    def plot_manhattan(self) -> Figure:
+        """The calibrated test of every variant, with the loci marked."""
+        return _drawn(plots.manhattan_figure(self), "genome-wide test")
+
+    def plot_qq(self) -> Figure:
+        """The calibrated tests against their expectation under no association."""
+        return _drawn(plots.qq_figure(self), "genome-wide test")
+
+    def plot_deciles(self) -> Figure:
+        """The trait by decile of the out-of-fold score."""
+        return _drawn(
+            plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals"
+        )
+
+    def plot_roc(self) -> Figure:
+        """The ROC curve of the out-of-fold score."""
+        return _drawn(
+            plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls"
+        )
 
     def predict(
         self, genotypes: Any = None, covar: Any = None, *, fixed: bool = False, **options: Any
@@ -81,6 +121,12 @@ class FitResult:
         write_scoring_file(
             path, self.weights, trait or self.summary["trait"], self.summary["family"], genome_build, name
         )
+
+
+def _drawn(figure: Figure | None, what: str) -> Figure:
+    if figure is None:
+        raise InputError(f"this fit has no {what}")
+    return figure
 
 
 class FitResults(dict[str, FitResult]):
@@ -123,4 +169,6 @@ def load(prefix: Prefix) -> FitResult:
     names = [*_TABLES, *_listed_tables(summary)]
     tables = {name: read_saved_table(path_of(prefix, f"{name}.tsv")) for name in names}
     fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-    return FitResult(**fields, summary=summary, tables=tables)
+    # A model that was passed on without its plots still scores.
+    plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
+    return FitResult(**fields, summary=summary, tables=tables, plot_data=plot_data)

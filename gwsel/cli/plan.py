@@ -17,9 +17,8 @@ def run(**flags: Any) -> None:
         f"Job:       {plan.n_traits} trait(s), {plan.n_samples:,} samples, {plan.n_variants:,} variants before QC"
     )
     print(f"Genotypes: {mebibytes(plan.genotype_bytes)} MiB, {held}")
-    print(
-        f"Memory:    {mebibytes(plan.memory)} MiB at most; the least that works is --memory {mebibytes(plan.least_memory)}"
-    )
+    least = f"the least that works is --memory {mebibytes(plan.least_memory)}"
+    print(f"Memory:    {mebibytes(plan.memory)} MiB at most; {least}")
     print(f"Passes:    about {plan.passes}")
     print(
         f"Time:      about {plan.seconds:.0f} s ({timedelta(seconds=round(plan.seconds))}) on {plan.threads} thread(s)"

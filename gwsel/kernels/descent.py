@@ -137,7 +137,7 @@ def minimise_model(
         root, total = terms[0, j], np.float32(1)
         for r in range(padded):
             total += signs[r] * low_rank[j, r] * low_rank[j, r]
-        point[j], curvature[j] = beta[j] * root / size, max(total, 1e-6)
+        point[j], curvature[j] = beta[j] * root / size, max(float(total), 1e-6)
         scaled[j, 0], scaled[j, 1] = gradient[j] / (root * size), terms[1, j] / (root * size)
         scaled[j, 2], scaled[j, 3] = terms[2, j] / root**2, tolerance * terms[3, j] / (root * size)
     everyone = True

@@ -5,7 +5,9 @@ import numpy as np
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
 
-WIDTH = 32
+_FIRST_WIDTH, _MOST_WIDTH = 16, 64
+# Solves that take more iterations than this are slowed by LD that the band does not reach.
+_SLOW = 8
 
 
 class Neighbours:
@@ -16,8 +18,16 @@ class Neighbours:
     """
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix, self.width = matrix, WIDTH
-        self.members, self.band = np.zeros(0, np.int64), np.zeros((0, self.width))
+        self.matrix = matrix
+        self._start(_FIRST_WIDTH)
+
+    def _start(self, width: int) -> None:
+        self.width, self.members, self.band = width, np.zeros(0, np.int64), np.zeros((0, width))
+
+    def adapt(self, iterations: float) -> None:
+        """Start again with a wider band if the last solves took that many iterations on average."""
+        if iterations > _SLOW and self.width < _MOST_WIDTH:
+            self._start(2 * self.width)
 
     def add(self, variants: np.ndarray) -> None:
         present = np.zeros(self.matrix.n_variants, bool)

@@ -21,7 +21,8 @@ _LEAST_ADDITION = 200
 # A pass also tightens later bounds, so it is worth this share of its cost in single products saved.
 _PASS_WORTH = 0.4
 _MAX_PASSES = 3
-_MARGIN = 1.0
+# The strong rule works on extrapolated gradients, so its margin is only this share of the step in λ.
+_MARGIN = 0.4
 
 
 class Path:
@@ -198,7 +199,9 @@ class Tracer:
             for start in range(0, len(points), at_once):
                 matrix.hold(_working_sets(group := points[start : start + at_once]))
                 matrix.resources.map(_Point.solve, group)
-        self.work.update(solves=len(points), iterations=sum(point.solution.iterations for point in points))
+        iterations = sum(point.solution.iterations for point in points)
+        self.work.update(solves=len(points), iterations=iterations)
+        neighbours.adapt(iterations / len(points))
 
     def _prove(self, points: Sequence[_Point]) -> None:
         matrix = points[0].path.problem.training.matrix
