@@ -16,6 +16,8 @@ from gwsel.errors import InputError
 from gwsel.genotypes.cluster import connected
 from gwsel.options.base import parse_options
 from gwsel.options.scan import ScanOptions
+from gwsel.report import page, scan_plots
+from gwsel.report.figure import Figure
 from gwsel.report.files import Prefix, check_writable, path_of, write_files
 from gwsel.report.scan import scan_table, scan_text
 from gwsel.resources import Resources
@@ -39,6 +41,19 @@ class ScanResult:
     def __repr__(self) -> str:
         template = "<ScanResult of {trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8>"
         return template.format_map(self.summary)
+
+    def _repr_html_(self) -> str:
+        line = "{n_genome_wide:,} of {n_tested:,} variants have P < 5×10⁻⁸ in {n_samples:,} samples"
+        title = page.heading(self.summary["trait"], line.format_map(self.summary))
+        return page.fragment([title, page.gallery(self.plot_manhattan(), self.plot_qq())])
+
+    def plot_manhattan(self) -> Figure:
+        """All tests along the genome, with each chromosome's strongest named if it has P < 5e-8."""
+        return scan_plots.manhattan_figure(self.table, self.summary["trait"], GENOME_WIDE)
+
+    def plot_qq(self) -> Figure:
+        """All tests against their expectation under no association."""
+        return scan_plots.qq_figure(self.table, self.summary["genomic_inflation"])
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.scan.tsv, .scan.log and .scan.summary.json. A fit's files there stay as they are."""

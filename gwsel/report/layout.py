@@ -1,0 +1,134 @@
+"""Where things go in a figure: the range and ticks of its axes, and which labels have room."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gwsel.report.figure import Axis, Figure, Label, Ticks
+from gwsel.report.text import shortened
+
+FORWARD: dict[str, Any] = {"linear": np.positive, "log": np.log10, "sqrt": np.sqrt}
+BACKWARD: dict[str, Any] = {"linear": np.positive, "log": lambda value: 10.0**value, "sqrt": np.square}
+# In pixels: the mean width of a character, and the height of a line.
+CHARACTER, LINE = 6.6, 15
+_PADDING = 0.04
+_LONGEST_LABEL = 24
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis laid out: its `limits` fall on the `pixels`."""
+
+    axis: Axis
+    limits: tuple[float, float]
+    pixels: tuple[float, float]
+
+    def __call__(self, values: Any) -> Any:
+        forward = FORWARD[self.axis.scale]
+        first, last = forward(self.limits)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = (forward(values) - first) / (last - first)
+        return self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
+
+    def ticks(self, given: Ticks | None, is_level: bool) -> Ticks:
+        """Those of `given`, or of round numbers, that have room."""
+        low, high = sorted(self.limits)
+        if given is None:
+            count = np.ptp(self.pixels) / (85 if is_level else 55)
+            given = [
+                (value, _tick_text(value)) for value in _round_numbers(low, high, self.axis.scale, count)
+            ]
+        kept: list[tuple[float, str]] = []
+        for value, text in given:
+            if not low <= value <= high:
+                continue
+            if kept:
+                needed = CHARACTER * (len(text) + len(kept[-1][1])) / 2 + 4 if is_level else LINE
+                if abs(self(value) - self(kept[-1][0])) < needed:
+                    continue
+            kept.append((value, text))
+        return kept
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`legend` has each entry's place in pixels, its kind, colour and name. `labels` are those with room."""
+
+    x: Scale
+    y: Scale
+    legend: list[tuple[float, float, str, str, str]]
+    labels: list[Label]
+
+    @classmethod
+    def of(cls, figure: Figure) -> "Layout":
+        (width, height), left = figure.size, 66
+        legend = _legend(figure, left)
+        top = (legend[-1][1] if legend else 18) + (48 if figure.above else 16)
+        xs = [mark.x for mark in figure.marks]
+        ys = [values for mark in figure.marks for values in (mark.y, mark.top)]
+        for rule in figure.rules:
+            (xs if rule.along == "x" else ys).append(np.array([rule.value]))
+        x = Scale(figure.x, _limits(figure.x, xs, _PADDING), (left, width - 16))
+        y = Scale(figure.y, _limits(figure.y, ys, 0.1 if figure.labels else _PADDING), (height - 46, top))
+        return cls(x, y, legend, _labels_with_room(figure, x, y))
+
+
+def _limits(axis: Axis, arrays: list[np.ndarray], padding_above: float) -> tuple[float, float]:
+    limits = axis.limits
+    if limits is None:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = FORWARD[axis.scale](np.concatenate([np.zeros(0), *arrays]))
+        values = values[np.isfinite(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
+        span = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1.0
+        low = 0.0 if axis.scale == "sqrt" else low - _PADDING * span
+        limits = (BACKWARD[axis.scale](low), BACKWARD[axis.scale](high + padding_above * span))
+    return limits[::-1] if axis.is_reversed else limits
+
+
+def _round_numbers(low: float, high: float, scale: str, count: float) -> list[float]:
+    if scale == "sqrt" or (scale == "log" and high > 5 * low):
+        powers = range(math.floor(math.log10(low)) if low else 0, math.ceil(math.log10(high)) + 1)
+        leading = (1,) if scale == "log" and high > 1000 * low else (1, 2, 5)
+        return [0.0, *(digit * 10.0**power for power in powers for digit in leading)]
+    rough = (high - low) / max(count, 2)
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = min((digit * unit for digit in (1, 2, 5, 10)), key=lambda step: abs(math.log(step / rough)))
+    return [index * step for index in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+def _tick_text(value: float) -> str:
+    return (f"{value:.3g}" if abs(value) >= 1e6 else f"{value:,.8g}").replace("-", "−")
+
+
+def _legend(figure: Figure, left: float) -> list[tuple[float, float, str, str, str]]:
+    named = [(str(mark.kind), mark.colour, mark.name) for mark in figure.marks if mark.name]
+    named += [("dashes", rule.colour, rule.name) for rule in figure.rules if rule.name]
+    entries, x, y = [], left, 38.0
+    for kind, colour, name in named:
+        name = shortened(name, 40)
+        width = 32 + 0.92 * CHARACTER * len(name)
+        if x > left and x + width > figure.size[0]:
+            x, y = left, y + LINE + 1
+        entries.append((x, y, kind, colour, name))
+        x += width
+    return entries
+
+
+def _labels_with_room(figure: Figure, x: Scale, y: Scale) -> list[Label]:
+    """A label at the plot's edge is moved inside."""
+    kept: list[Label] = []
+    for label in figure.labels:
+        text = shortened(label.text, _LONGEST_LABEL)
+        half = CHARACTER * len(text) / 2
+        centre = float(np.clip(x(label.x), x.pixels[0] + half, x.pixels[1] - half))
+        if all(
+            abs(centre - x(other.x)) > half + CHARACTER * len(other.text) / 2
+            or abs(y(label.y) - y(other.y)) > 1.4 * LINE
+            for other in kept
+        ):
+            value = np.interp(centre, x.pixels, FORWARD[x.axis.scale](x.limits))
+            kept.append(Label(float(BACKWARD[x.axis.scale](value)), label.y, text))
+    return kept

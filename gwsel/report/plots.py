@@ -1,0 +1,257 @@
+"""The plots of a fit, from what it saves."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from gwsel.report.figure import COLOURS, GREY, PALE, Axis, Figure, Label, Mark, Rule, estimates
+from gwsel.report.score_data import LEAST_DIFFERENT, LEAST_GROUP
+from gwsel.report.text import shortened
+
+LOSSES = {
+    "gaussian": "Mean squared error",
+    "binomial": "Binomial deviance",
+    "cox": "Partial-likelihood deviance",
+    "hinge": "Hinge loss",
+}
+LAMBDA_AXIS = Axis("λ (the penalty falls to the right)", "log", is_reversed=True)
+SIZE_AXIS = Axis("Variants in the model")
+_BLUE, _ORANGE = COLOURS[:2]
+_MOST_LABELS, _NAMED_PATHS = 25, 6
+
+
+class Fit(Protocol):
+    """What the plots and the page read of a fit."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def plot_data(self) -> dict[str, Any]: ...
+    @property
+    def cv(self) -> pd.DataFrame: ...
+    @property
+    def loci(self) -> pd.DataFrame: ...
+    @property
+    def fixed(self) -> pd.DataFrame: ...
+
+
+def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The chosen curve of the CV table, and all curves by name, that one first."""
+    settings = {"L1_RATIO": fit.summary["l1_ratio"]} | fit.summary.get("settings", {})
+    keys = [key for key in settings if key in fit.cv and fit.cv[key].nunique() > 1]
+    if not keys:
+        return fit.cv, {"": fit.cv}
+
+    def name(values: Any) -> str:
+        texts = (value if isinstance(value, str) else f"{value:g}" for value in values)
+        words = ("α" if key == "L1_RATIO" else key.lower().replace("_", " ") for key in keys)
+        return ", ".join(map(" = ".join, zip(words, texts, strict=True)))
+
+    curves = {name(values): curve for values, curve in fit.cv.groupby(keys, sort=False, dropna=False)}
+    chosen = name(settings[key] for key in keys)
+    return curves[chosen], {chosen: curves[chosen]} | curves
+
+
+def _path_axis(fit: Fit) -> tuple[str, Axis, list[Rule]]:
+    """The column of the CV table that models lie along, its axis, and the lines that mark the choice."""
+    summary = fit.summary
+    if summary["lambda"] is None:
+        size = summary["n_selected"]
+        sizes = fit.cv["N_SELECTED"]
+        axis = Axis(SIZE_AXIS.label, "sqrt") if sizes.max() > 10 * len(sizes) else SIZE_AXIS
+        return "N_SELECTED", axis, [Rule("x", size, _ORANGE, f"chosen: {size:,}")]
+    values = {
+        "1se": summary["lambda_1se"],
+        "min": summary["lambda_min"],
+        summary["select"]: summary["lambda"],
+    }
+    rules = [
+        Rule("x", value, _ORANGE, f"λ {rule} = {value:.3g} (chosen)")
+        if rule == summary["select"]
+        else Rule("x", value, GREY, f"λ {rule} = {value:.3g}")
+        for rule, value in values.items()
+    ]
+    return "LAMBDA", LAMBDA_AXIS, rules
+
+
+def sizes_above(curve: pd.DataFrame) -> Axis:
+    steps = curve.iloc[:: -(-len(curve) // 10)]
+    return Axis(
+        SIZE_AXIS.label, ticks=list(zip(steps["LAMBDA"], steps["N_SELECTED"].map("{:,}".format), strict=True))
+    )
+
+
+def cv_figure(fit: Fit) -> Figure:
+    (chosen, curves), (column, axis, rules) = _curves(fit), _path_axis(fit)
+    marks = estimates(chosen[column], chosen["CV_LOSS"], chosen["CV_SE"], name=next(iter(curves)))
+    is_few = len(curves) < len(COLOURS)
+    others = [
+        Mark(
+            "line",
+            curve[column],
+            curve["CV_LOSS"],
+            *((COLOURS[2 + i], 1.4, name) if is_few else (PALE, 1.4, "")),
+        )
+        for i, (name, curve) in enumerate(list(curves.items())[1:])
+    ]
+    return Figure(
+        "Cross-validation",
+        "The loss on held-out samples, with one standard error. Lower is better.",
+        axis,
+        Axis(LOSSES.get(fit.summary["family"], "Held-out loss")),
+        [*others, *marks],
+        rules,
+        above=sizes_above(chosen) if column == "LAMBDA" and chosen["N_SELECTED"].nunique() > 1 else None,
+    )
+
+
+def paths_figure(fit: Fit) -> Figure | None:
+    data = fit.plot_data.get("paths")
+    if not data or not data["ids"]:
+        return None
+    _, axis, rules = _path_axis(fit)
+    colours = [colour for colour in COLOURS if colour != _ORANGE]
+    marks = [
+        Mark("line", data["x"], effects, colours[i], 2, shortened(name, 24))
+        if i < _NAMED_PATHS
+        else Mark("line", data["x"], effects, PALE, 1)
+        for i, (name, effects) in enumerate(zip(data["ids"], data["effects"], strict=True))
+    ]
+    model = "chosen model" if fit.summary["n_selected"] else "largest model tried"
+    return Figure(
+        "Coefficient paths",
+        f"The {len(marks)} largest effects of the {model}, along the path. The orange line is the choice.",
+        axis,
+        Axis("Effect per standard deviation"),
+        marks[_NAMED_PATHS:] + marks[:_NAMED_PATHS],
+        [Rule("x", rule.value, rule.colour) for rule in rules],
+    )
+
+
+def manhattan(
+    data: dict[str, Any], title: str, caption: str, line: Rule, marked: dict[str, str], names: list[str]
+) -> Figure:
+    """`data` is from `manhattan_data`, and `marked` says what its "confident" and "selected" variants are.
+
+    `names` are those of all the confident ones.
+    """
+    styles = {
+        "odd": ("#8a99a8", 4.6),
+        "even": ("#bcc6d0", 4.6),
+        "selected": (_BLUE, 4.6),
+        "confident": (_ORANGE, 7.5),
+    }
+    marks = [
+        Mark("points", data[key]["x"], data[key]["y"], *style, marked.get(key, ""))
+        for key, style in styles.items()
+        if data.get(key, {}).get("x")
+    ]
+    peaks = data["confident"]
+    tallest = sorted(zip(peaks["y"], peaks["x"], peaks["rank"], strict=True), reverse=True)[:_MOST_LABELS]
+    across = np.concatenate([np.zeros(0), *(mark.x for mark in marks)])
+    margin = 0.01 * np.ptp(across) if len(across) else 0
+    top = max(line.value, *(mark.y.max() for mark in marks), 1) * (1.25 if data["scale"] == "sqrt" else 1.12)
+    return Figure(
+        title,
+        caption,
+        Axis(
+            data["label"],
+            ticks=data["ticks"],
+            limits=(across.min() - margin, across.max() + margin) if margin else None,
+        ),
+        Axis("−log₁₀ P" + " (square-root scale)" * (data["scale"] == "sqrt"), data["scale"], (0, top)),
+        marks,
+        [line],
+        [Label(x, y, names[rank]) for y, x, rank in tallest],
+        size=(1064, 400),
+    )
+
+
+def manhattan_figure(fit: Fit) -> Figure | None:
+    if "manhattan" not in fit.plot_data:
+        return None
+    loci, summary = fit.loci[fit.loci["CONFIDENT"] == 1], fit.summary["loci"]
+    names = loci["NEAREST_GENE"].fillna(loci["LEAD_ID"]) if "NEAREST_GENE" in loci else loci["LEAD_ID"]
+    caption = (
+        "The calibrated test of every variant, thinned where points overlap. A locus is judged given the stronger "
+        "signals on its chromosome, so its place against the line alone does not decide."
+    )
+    line = Rule(
+        "y", summary["neg_log10_p_threshold"], _ORANGE, f"{100 * summary['fdr']:g}% false discovery rate"
+    )
+    marked = {"confident": "lead of a confident locus", "selected": "lead of another selected locus"}
+    title = f"Genome-wide association with {fit.summary['trait']}"
+    return manhattan(fit.plot_data["manhattan"], title, caption, line, marked, names.tolist())
+
+
+def qq(data: dict[str, Any], inflation: float | None, caption: str) -> Figure:
+    expected = data["expected"]
+    name = "" if inflation is None else f"genomic inflation {inflation:.3f}"
+    marks = [
+        Mark("line", [0, expected[0]], [0, expected[0]], GREY, 1.2, "no association"),
+        Mark("dashes", expected, data["low"], PALE, 1.2, "95% band"),
+        Mark("dashes", expected, data["high"], PALE, 1.2),
+        Mark("points", expected, data["observed"], _BLUE, 4.5, name),
+    ]
+    return Figure("QQ plot", caption, Axis("Expected −log₁₀ P"), Axis("Observed −log₁₀ P"), marks)
+
+
+def qq_figure(fit: Fit) -> Figure | None:
+    if not fit.plot_data.get("qq"):
+        return None
+    summary = fit.summary["loci"]
+    caption = "The tests of the Manhattan plot. A tail above the line is signal."
+    if summary["correction"] > 1:
+        caption += f" Every χ² has been divided by {summary['correction']:.3f} to correct for inflation."
+    return qq(fit.plot_data["qq"], None, caption)
+
+
+def deciles_figure(fit: Fit) -> Figure | None:
+    if (data := fit.plot_data.get("deciles")) is None:
+        return None
+    sizes, trait = np.array(data["n"]), shortened(fit.summary["trait"], 30)
+    middles = 100 * (sizes.cumsum() - sizes / 2) / sizes.sum()
+    label = {"mean": f"Mean of {trait}", "share": "Share of cases", "rate": "Events per unit of time"}[
+        data["kind"]
+    ]
+    caption = "Each sample is scored by a model that did not see it. Raw values, with 95% intervals."
+    if len(sizes) < 10:
+        least = {
+            "mean": "",
+            "share": f", {LEAST_DIFFERENT} cases and {LEAST_DIFFERENT} controls",
+            "rate": f" and {LEAST_DIFFERENT} events",
+        }
+        caption += f" Deciles are merged until each has {LEAST_GROUP} samples{least[data['kind']]}."
+    return Figure(
+        "Trait by decile of the score",
+        caption,
+        Axis(
+            "Percentile of the out-of-fold score",
+            limits=(0, 100),
+            ticks=[(x, str(x)) for x in range(0, 101, 10)],
+        ),
+        Axis(label),
+        [
+            Mark("bars", middles, data["low"], _BLUE, 1.4, top=data["high"]),
+            Mark("points", middles, data["mean"], _BLUE, 8),
+        ],
+        [Rule("y", data["overall"], name="all samples")],
+    )
+
+
+def roc_figure(fit: Fit) -> Figure | None:
+    if (data := fit.plot_data.get("roc")) is None:
+        return None
+    x, y = (np.cumsum([0, *data[key]]) / sum(data[key]) for key in ("controls", "cases"))
+    return Figure(
+        "ROC curve",
+        f"The out-of-fold score without the covariates. Each step has at least {LEAST_DIFFERENT} cases and "
+        f"{LEAST_DIFFERENT} controls; the AUC is that of the full curve.",
+        Axis("False positive rate", limits=(0, 1)),
+        Axis("True positive rate", limits=(0, 1)),
+        [
+            Mark("dashes", [0, 1], [0, 1], GREY, 1.2, "chance"),
+            Mark("line", x, y, _BLUE, 2.2, f"genetic score alone, AUC {data['auc']:.3f}"),
+        ],
+    )

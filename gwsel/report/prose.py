@@ -1,0 +1,124 @@
+"""A fit in plain words: what it found, and how."""
+
+from typing import Any
+
+from gwsel.report.plots import LOSSES, Fit
+from gwsel.report.text import counted, joined
+
+_METRICS = {"R2": "R²"}
+_MODELS = {
+    "gaussian": "linear regression",
+    "binomial": "logistic regression",
+    "cox": "Cox regression",
+    "hinge": "a linear support vector machine",
+}
+_METHODS = {
+    "forward": "forward selection",
+    "backward": "backward elimination",
+    "stepwise": "stepwise selection",
+}
+_RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
+_MOST_COVARIATES = 12
+
+
+def metric_name(summary: dict[str, Any]) -> str:
+    metric = summary["out_of_fold"]["metric"]
+    return _METRICS.get(metric, metric)
+
+
+def method_name(summary: dict[str, Any]) -> str:
+    method, l1_ratio = summary.get("method", "lasso"), summary["l1_ratio"]
+    if method != "lasso":
+        return _METHODS.get(method, f"the method “{method}”")
+    return {0: "ridge", 1: "the lasso"}.get(l1_ratio, f"the elastic net (α = {l1_ratio:g})")
+
+
+def findings(fit: Fit) -> str:
+    summary, loci = fit.summary, fit.summary["loci"]
+    performance, rate = summary["out_of_fold"], f"a false discovery rate of {100 * loci['fdr']:g}%"
+    selected = f"{summary['n_selected']:,}" if summary["n_selected"] else "none"
+    sentences = [f"The model has {selected} of the {counted(summary['n_variants'], 'variant')}."]
+    if loci["n_confident"]:
+        top = fit.loci[fit.loci["CONFIDENT"] == 1].iloc[0]
+        place = "" if top.CHROM == "0" else f" on chromosome {top.CHROM}"
+        gene = f", near {top.NEAREST_GENE}" if isinstance(top.get("NEAREST_GENE"), str) else ""
+        sentences += [
+            f"Of its {counted(loci['n_loci'], 'locus', 'loci')}, "
+            f"{counted(loci['n_confident'], 'is', 'are')} confident at {rate}.",
+            f"The strongest is at {str(top.LEAD_ID)[:60]}{place}{gene}.",
+        ]
+        if loci["n_loci"] > loci["n_confident"]:
+            sentences.append("The other loci may help to predict, but should not be reported as findings.")
+    else:
+        sentences.append(f"No locus is confident at {rate}.")
+    values = "{model:.3f}, against {covariates:.3f} for the covariates alone".format_map(performance)
+    sentences.append(
+        f"In samples that it had not seen, its {metric_name(summary)} is {values.replace('-', '−')}."
+    )
+    if not performance["beats_covariates"]:
+        sentences.append("It predicts no better than they do, within the error of cross-validation.")
+    return " ".join(sentences)
+
+
+def methods(fit: Fit) -> str:
+    """A paragraph for a paper."""
+    summary, loci = fit.summary, fit.summary["loci"]
+    family, inputs = summary["family"], summary["provenance"]["inputs"]
+    transformed = ", after a rank-based inverse normal transformation," * bool(inputs.get("inverse_normal"))
+    sentences = [
+        f"We analysed {summary['trait']}{transformed} in {counted(summary['n_samples'], 'sample')} and "
+        f"{counted(summary['n_variants'], 'variant')} with gwsel {summary['provenance']['version']}.",
+        f"All variants were considered jointly, by {_MODELS.get(family, family)} with {method_name(summary)}"
+        f"{_adjustment(fit)}.",
+        "Samples were weighted." * ("sample_weights" in inputs),
+        "Missing genotypes were set to the variant's mean.",
+        *_tuning(summary),
+        f"The final model, fitted on all samples, has {counted(summary['n_selected'], 'variant')}.",
+        f"Selected variants were grouped into loci by linkage disequilibrium; {loci['method']}.",
+        f"At a rate of {100 * loci['fdr']:g}%, {loci['n_confident']:,} of "
+        f"{counted(loci['n_loci'], 'locus', 'loci')} {'was' if loci['n_confident'] == 1 else 'were'} confident.",
+    ]
+    if loci["inflation"] is not None:
+        sentences.append(f"The genomic inflation factor before correction was {loci['inflation']:.3f}.")
+    if stability := summary.get("stability"):
+        sentences.append(
+            "Stability selection on {n_subsamples} half-samples kept {n_stable:,} variants at a frequency of "
+            "{threshold:g}, with at most {false_bound:.2g} expected to be false.".format_map(stability)
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _adjustment(fit: Fit) -> str:
+    """A category's levels stay out: they can be family or sample IDs."""
+    names = list(dict.fromkeys(term.partition("=")[0] for term in fit.fixed["TERM"] if term != "INTERCEPT"))
+    if len(names) > _MOST_COVARIATES:
+        names[_MOST_COVARIATES - 1 :] = [f"{len(names) - _MOST_COVARIATES + 1:,} others"]
+    return f", and with {joined(names)} as unpenalised covariates" if names else ""
+
+
+def _tuning(summary: dict[str, Any]) -> list[str]:
+    validation, rule = f"{summary['n_folds']}-fold cross-validation", summary["select"]
+    loss = LOSSES.get(summary["family"], "loss").lower()
+    what = (
+        "The size of the model" if summary["lambda"] is None else f"The penalty (λ = {summary['lambda']:.4g})"
+    )
+    how = {
+        "min": f"for the least {loss} in {validation}",
+        "1se": f"by the one-standard-error rule on the {loss} in {validation}",
+    }.get(rule, f"by {_RULES.get(rule, rule)}, and assessed by {validation}")
+    sentences = [f"{what} was chosen {how}."]
+    if summary["scale_power"] != 1:
+        sentences.append(
+            f"Effects were penalised by the variant's standard deviation to the power {summary['scale_power']:g}."
+        )
+    if summary["screen_top"]:
+        sentences.append(
+            f"Each fit saw only {summary['screen_top']:,} variants, screened on its own training samples."
+        )
+    if (relatives := summary.get("relatives")) and relatives["n_pairs"]:
+        together = relatives["n_pairs"] - relatives["n_pairs_split"]
+        sentences.append(
+            f"Of {counted(relatives['n_pairs'], 'pair')} of relatives (kinship above {relatives['cutoff']:.3g}), "
+            f"{together:,} shared a fold."
+        )
+    return sentences

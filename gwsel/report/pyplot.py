@@ -1,0 +1,64 @@
+"""A figure in matplotlib, to restyle or to save in any of its formats."""
+
+from typing import Any
+
+import numpy as np
+
+from gwsel.io.optional import import_optional
+from gwsel.report.figure import Figure, Ticks
+from gwsel.report.layout import Layout, Scale
+
+_PIXELS_AN_INCH, _POINTS_A_PIXEL = 80, 0.9
+# A dollar in a trait's name starts no formula.
+_AS_TEXT = {"parse_math": False}
+
+
+def new_axes(figure: Figure, shown: bool) -> Any:
+    """Axes that pyplot knows of if they are to be `shown`."""
+    module = import_optional("matplotlib.pyplot" if shown else "matplotlib.figure", "plot")
+    inches = [pixels / _PIXELS_AN_INCH for pixels in figure.size]
+    return (module.figure if shown else module.Figure)(figsize=inches, layout="constrained").subplots()
+
+
+def draw(figure: Figure, ax: Any) -> Any:
+    layout = Layout.of(figure)
+    for mark in figure.marks:
+        style, size = {"color": mark.colour, "label": mark.name or None}, mark.size * _POINTS_A_PIXEL
+        if mark.kind == "bars":
+            ax.vlines(mark.x, mark.y, mark.top, linewidth=size, **style)
+        elif mark.kind == "points":
+            ax.plot(mark.x, mark.y, "o", markersize=size, markeredgewidth=0, **style)
+        else:
+            ax.plot(mark.x, mark.y, "--" if mark.kind == "dashes" else "-", linewidth=size, **style)
+    for rule in figure.rules:
+        across = ax.axvline if rule.along == "x" else ax.axhline
+        across(rule.value, color=rule.colour, linestyle="--", linewidth=1, label=rule.name or None)
+    for label in layout.labels:
+        place = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
+        ax.annotate(label.text, (label.x, label.y), fontsize="small", **place, **_AS_TEXT)
+    for name, scale in (("x", layout.x), ("y", layout.y)):
+        _set_scale(ax, name, scale)
+        _label(getattr(ax, f"{name}axis"), scale.axis.label, scale.ticks(scale.axis.ticks, name == "x"))
+    if figure.above:
+        _label(ax.secondary_xaxis("top").xaxis, figure.above.label, layout.x.ticks(figure.above.ticks, True))
+    ax.set_title(figure.title, loc="left", **_AS_TEXT)
+    ax.spines[["top", "right"]].set_visible(False)
+    if layout.legend:
+        for text in ax.legend(fontsize="small", edgecolor="none").get_texts():
+            text.set(**_AS_TEXT)
+    return ax
+
+
+def _set_scale(ax: Any, name: str, scale: Scale) -> None:
+    set_scale = getattr(ax, f"set_{name}scale")
+    if scale.axis.scale == "sqrt":
+        set_scale("function", functions=(lambda value: np.sqrt(np.maximum(value, 0)), np.square))
+    else:
+        set_scale(scale.axis.scale)
+    ax.set(**{f"{name}lim": scale.limits})
+
+
+def _label(axis: Any, label: str, ticks: Ticks) -> None:
+    axis.set_label_text(label, **_AS_TEXT)
+    axis.set_ticks([value for value, _ in ticks], [text for _, text in ticks], **_AS_TEXT)
+    axis.set_ticks([], minor=True)
