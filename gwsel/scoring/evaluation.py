@@ -1,4 +1,4 @@
-"""What a score adds to the covariates in predicting a trait: R² or AUC, with 95% intervals."""
+"""What a score adds to the covariates in predicting a trait: R², AUC or C-index, with 95% intervals."""
 
 import logging
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Selection
 from gwsel.errors import InputError
 from gwsel.options.trait import TraitOptions
-from gwsel.solvers.families import Binomial, Family, Gaussian
+from gwsel.selection.concordance import ordered_pairs
+from gwsel.solvers.families import LIKELIHOODS, Family
 from gwsel.solvers.fixed import FixedEffects
 
 log = logging.getLogger(__name__)
@@ -38,10 +39,6 @@ class Estimate:
 
 
 def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
-    if options.family == "cox":
-        raise InputError(
-            "a score is evaluated on a quantitative or case/control trait, not on a time to event"
-        )
     traits = read_phenotypes(samples, options)
     if len(traits) > 1:
         raise InputError(f"a score is evaluated on one trait, but --pheno-name gives {len(traits)}")
@@ -72,7 +69,11 @@ def evaluate(
         *(result["covariates"], result["gain"], *result["gain_interval"]),
     )
     if result["effect_per_sd"] < 0:
-        log.warning("The trait falls as the score rises, and the %s does not show that", result["metric"])
+        log.warning(
+            "The %s falls as the score rises, and the %s does not show that",
+            "trait" if trait.event is None else "hazard",
+            result["metric"],
+        )
     if result["in_sample"]:
         log.warning(
             "This %s is too high, as the model was trained on these samples; the fit's summary has the "
@@ -91,19 +92,19 @@ def performance(
     weights = weights / weights.sum()
     is_quantitative = trait.family == "gaussian"
     spread = np.sqrt(weights @ (score - weights @ score) ** 2)
-    family = (Gaussian if is_quantitative else Binomial)(trait, weights)
-    measure = _r2 if is_quantitative else _auc
+    family = LIKELIHOODS[trait.family](trait, weights)
+    metric, measure = {"gaussian": ("R2", _r2), "cox": ("C-index", _c_index)}.get(trait.family, ("AUC", _auc))
     without, _ = _regress(covariates, family)
     # A constant score adds nothing, and refitting would only break ties by rounding.
     varies = score.min() < score.max()
     with_score, effects = (
         _regress(np.column_stack([covariates, score]), family) if varies else (without, [0.0])
     )
-    baseline, model = measure(trait.values, without, weights), measure(trait.values, with_score, weights)
+    baseline, model = measure(trait, without, weights), measure(trait, with_score, weights)
     gain = model - baseline
     interval = _interval_of_square if is_quantitative else _interval
     return {
-        "metric": "R2" if is_quantitative else "AUC",
+        "metric": metric,
         "model": model.value,
         "model_interval": interval(model),
         "covariates": baseline.value,
@@ -122,20 +123,31 @@ def _regress(columns: np.ndarray, family: Family) -> tuple[np.ndarray, Any]:
     return intercept + (columns * effects).sum(axis=1), effects
 
 
-def _r2(y: np.ndarray, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+    y = trait.values
     errors, totals = weights * (y - eta) ** 2, weights * (y - weights @ y) ** 2
     unexplained = errors.sum() / totals.sum()
     return Estimate(max(0.0, float(1 - unexplained)), (unexplained * totals - errors) / totals.sum())
 
 
-def _auc(y: np.ndarray, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+def _auc(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
     """DeLong's method: a sample's influence is the share of the other class that it is in order with."""
-    _, rank = np.unique(eta, return_inverse=True)
+    y, rank = trait.values, np.unique(eta, return_inverse=True)[1]
     cases, controls = weights * y / (weights @ y), weights * (1 - y) / (weights @ (1 - y))
     by_rank = np.array([np.bincount(rank, cases), np.bincount(rank, controls)])
     cases_below, controls_below = (by_rank.cumsum(axis=1) - by_rank / 2)[:, rank]
     auc = float(cases @ controls_below)
     return Estimate(auc, cases * (controls_below - auc) + controls * (1 - cases_below - auc))
+
+
+def _c_index(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+    """A ratio of sums over pairs: a sample's influence is what its own pairs add to it."""
+    assert trait.event is not None
+    right, pairs = ordered_pairs(trait.values, trait.event, eta, weights)
+    if not pairs.any():
+        raise InputError(f"no event in {trait.name} comes before another sample's time, so it has no C-index")
+    index = float(right.sum() / pairs.sum())
+    return Estimate(index, 2 * (right - index * pairs) / pairs.sum())
 
 
 def _interval(estimate: Estimate) -> list[float]:

@@ -12,33 +12,34 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
+from gwsel.selection.counting import EventCounts
 from gwsel.selection.marginal import Adjustment, Scores
 from gwsel.selection.saddlepoint import CoinFlips
 from gwsel.selection.significance import normal_deviate, normal_log_p, student_log_p
-from gwsel.solvers.families import FAMILIES, Binomial, Family
+from gwsel.solvers.families import LIKELIHOODS, Cox, Family
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.problem import NULL_TOLERANCE
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
+# A Cox score's χ² differs from the likelihood ratio's by about a third of |β|·χ² at most.
+_SKEW_MATTERS = 1.0
 
 Tests = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Each variant's effect, its standard error and the log of its p-value."""
 
 
 def association(
-    cohort: Cohort, offset: np.ndarray | None = None, variants: np.ndarray | None = None
+    cohort: Cohort, offset: np.ndarray | None = None, variants: np.ndarray | None = None, robust: bool = False
 ) -> pd.DataFrame:
     """BETA, SE, P and NEG_LOG10_P, a row for each position in `variants` (default: all), numbered from 0.
 
     `offset` (n,) is a fixed term of the linear predictor. A variant that the covariates explain has NaN.
+    With `robust`, a t-test's P is no less than that of a score test that assumes nothing of the errors' variances.
     """
     matrix = cohort.matrix if variants is None else cohort.matrix.take(variants)
     null = _Null.of(cohort, offset)
-    if null.family.is_quadratic:
-        test = _t_test
-    else:
-        test = _saddlepoint_test if isinstance(null.family, Binomial) else _score_test
+    test = (_robust_test if robust else _t_test) if null.family.is_quadratic else _score_test
     beta, error, log_p = test(null, matrix) if matrix.n_variants else np.empty((3, 0))
     return pd.DataFrame(
         {"BETA": beta, "SE": error, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
@@ -55,9 +56,7 @@ class _Null:
 
     @classmethod
     def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "_Null":
-        # The hinge loss is no likelihood, so its two classes get the logistic test.
-        kind = Binomial if cohort.trait.family == "hinge" else FAMILIES[cohort.trait.family]
-        family = kind(cohort.trait, cohort.weights / cohort.weights.sum())
+        family = LIKELIHOODS[cohort.trait.family](cohort.trait, cohort.weights / cohort.weights.sum())
         fixed, ones = FixedEffects(cohort.covariates.to_numpy(np.float64), family), np.ones(len(family.y))
         start = fixed.at(0 * ones if offset is None else offset - offset.mean(), np.zeros(len(fixed.basis)))
         predictor = fixed.settle(start, NULL_TOLERANCE * family.scale)
@@ -87,6 +86,10 @@ class _Null:
         """Σᵢ (adjusted xᵢ)² · variancesᵢ, given the variances (n,) of the residuals."""
         if not self.is_weighted:
             return scores.information * variances.sum() / self.adjustment.curvature.sum()
+        return self.sandwich(matrix, scores, variances)
+
+    def sandwich(self, matrix: Matrix, scores: Scores, variances: np.ndarray) -> np.ndarray:
+        """`score_variance`, for variances that are not in proportion to the curvature."""
         basis, loadings = self.adjustment.basis, scores.loadings
         squares = matrix.tdot(variances[None], power=2, dtype=np.float64)[0]
         crossed = matrix.tdot(basis * variances, dtype=np.float64)
@@ -115,30 +118,32 @@ def _t_test(null: _Null, matrix: Matrix) -> Tests:
     return beta, error, student_log_p(beta / error, freedom)
 
 
-def _one_step(scores: Scores, variance: np.ndarray) -> Tests:
-    """The score test, and the first Newton step from the null as the effect."""
-    deviation = np.sqrt(variance)
-    log_p = normal_log_p(scores.score / deviation)
-    return scores.score / scores.information, deviation / scores.information, log_p
+def _robust_test(null: _Null, matrix: Matrix) -> Tests:
+    """A skewed trait misleads the t-test in one tail, and the test on the residuals' own squares in the other."""
+    (beta, error, log_p), scores = _t_test(null, matrix), null.scores(matrix)
+    variance = np.maximum(null.sandwich(matrix, scores, null.predictor.residual**2), np.finfo(float).tiny)
+    return beta, error, np.maximum(log_p, normal_log_p(scores.score / np.sqrt(variance)))
 
 
 def _score_test(null: _Null, matrix: Matrix) -> Tests:
-    scores, variances = null.scores(matrix), null.family.weights * null.adjustment.curvature
-    return _one_step(scores, null.overdispersion(variances) * null.score_variance(matrix, scores, variances))
-
-
-def _saddlepoint_test(null: _Null, matrix: Matrix) -> Tests:
-    scores, flips = null.scores(matrix), CoinFlips.of(null.family, null.predictor.eta)
-    variance, excess = (
-        null.score_variance(matrix, scores, flips.variances),
-        null.overdispersion(flips.variances),
+    """The effect is the first Newton step from the null, or in the tail the solution of Firth's equation."""
+    scores, family = null.scores(matrix), null.family
+    outcomes = (
+        EventCounts.of(family, null.adjustment.curvature)
+        if isinstance(family, Cox)
+        else CoinFlips.of(family, null.predictor.eta)
     )
-    beta, error, log_p = _one_step(scores, excess * variance)
+    variance = null.score_variance(matrix, scores, outcomes.variances)
+    excess = null.overdispersion(outcomes.variances)
+    beta, error = scores.score / scores.information, np.sqrt(excess * variance) / scores.information
+    log_p = normal_log_p(beta / error)
     # Near the centre the normal curve will do, unless one Newton step is a long one.
-    tail = np.flatnonzero(np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error)
-    if len(tail):
+    is_far = np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error
+    if isinstance(family, Cox):
+        is_far &= np.abs(beta) ** 3 > _SKEW_MATTERS * error**2
+    if len(tail := np.flatnonzero(is_far)):
         score, variance = scores.score[tail] / np.sqrt(excess), variance[tail]
-        log_p[tail], tilt = flips.tails(
+        log_p[tail], tilt = outcomes.tails(
             matrix.take(tail), null.adjustment.basis, scores.loadings[:, tail], score, variance
         )
         beta[tail] *= tilt / (score / variance)

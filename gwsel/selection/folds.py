@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 # How far a fold may be from its share of all samples, and of each class, for the sake of relatives.
 _SIZE_SLACK, _CLASS_SLACK = 0.25, 0.5
+# A fold needs events but no censorings, so a handful of those is not a class.
+_FEWEST_CENSORED = 50
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,23 @@ class Folds:
 
 def strata_of(trait: Trait) -> np.ndarray:
     """The classes that every fold should hold in the same proportions."""
-    return np.zeros(len(trait.values), int) if trait.family == "gaussian" else trait.values.astype(int)
+    if trait.event is not None and (trait.event == 0).sum() >= min(trait.event.sum(), _FEWEST_CENSORED):
+        return trait.event.astype(int)
+    return (
+        trait.values.astype(int)
+        if trait.family in ("binomial", "hinge")
+        else np.zeros(len(trait.values), int)
+    )
 
 
 def check_fold_count(trait: Trait, n_folds: int) -> None:
     counts = np.bincount(strata_of(trait))
-    if counts.min() < n_folds:
-        kind = "samples" if len(counts) == 1 else ("controls", "cases")[counts.argmin()]
+    count, kind = counts.min(), "samples" if len(counts) == 1 else ("controls", "cases")[counts.argmin()]
+    if trait.event is not None:
+        count, kind = int(trait.event.sum()), "events"
+    if count < n_folds:
         raise InputError(
-            f"trait {trait.name} has {counts.min()} {kind}, fewer than the {n_folds} folds; lower --folds"
+            f"trait {trait.name} has {count} {kind}, fewer than the {n_folds} folds; lower --folds"
         )
 
 
@@ -143,3 +153,5 @@ def check_folds(folds: Folds, trait: Trait) -> None:
     for label, mask in zip(folds.labels, folds.masks(len(trait.values)), strict=False):
         if not mask.any() or np.ptp(trait.values[mask]) == 0:
             raise InputError(f"trait {trait.name} does not vary among the samples outside fold {label}")
+        if trait.event is not None and not trait.event[mask].any():
+            raise InputError(f"trait {trait.name} has no event among the samples outside fold {label}")

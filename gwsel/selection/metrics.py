@@ -1,10 +1,13 @@
 """How well a model predicts held-out samples, beside the covariates alone."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from gwsel.cohort.model import Trait
 from gwsel.selection.choice import Choice
+from gwsel.selection.concordance import ordered_pairs
 
 
 def concordant_pairs(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
@@ -14,23 +17,27 @@ def concordant_pairs(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> t
     return float(cases @ (controls.cumsum() - controls / 2)), float(cases.sum() * controls.sum())
 
 
-def _auc(
-    y: np.ndarray, weights: np.ndarray, held_out: Sequence[np.ndarray], etas: Sequence[np.ndarray]
+def concordance(
+    trait: Trait, weights: np.ndarray, held_out: Sequence[np.ndarray], etas: Sequence[np.ndarray]
 ) -> float:
-    """Pairs are taken within folds, whose intercepts differ, unless no fold holds both classes."""
-    pairs = [
-        concordant_pairs(y[samples], eta, weights[samples])
-        for samples, eta in zip(held_out, etas, strict=True)
-    ]
-    right, total = np.sum(pairs, axis=0)
+    """The AUC, or for times to an event the C-index, of `etas`: one for the samples of each fold.
+
+    Pairs are taken within folds, whose intercepts differ, unless no fold holds a pair.
+    """
+
+    def pairs(samples: np.ndarray, eta: np.ndarray) -> Any:
+        if trait.event is None:
+            return concordant_pairs(trait.values[samples], eta, weights[samples])
+        return ordered_pairs(trait.values[samples], trait.event[samples], eta, weights[samples]).sum(axis=1)
+
+    right, total = np.sum(list(map(pairs, held_out, etas)), axis=0)
     if not total:
-        samples = np.concatenate(held_out)
-        right, total = concordant_pairs(y[samples], np.concatenate(etas), weights[samples])
-    return float(right / total)
+        right, total = pairs(np.concatenate(held_out), np.concatenate(etas))
+    return float(right / total) if total else 0.5
 
 
 def out_of_fold_performance(choice: Choice) -> dict[str, object]:
-    """R² or AUC of the model and of the covariates alone, and whether the model is clearly better."""
+    """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better."""
     validation = choice.validation
     family = validation.trainings[-1].family
     baseline = validation.losses([training.null.eta for training in validation.trainings])
@@ -41,10 +48,10 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
             for loss in (choice.step.losses, baseline)
         )
     else:
-        metric = "AUC"
+        metric = "AUC" if family.trait.event is None else "C-index"
         held_out = validation.folds.held_out
         model, covariates = (
-            _auc(family.y, validation.weights, held_out, etas) for etas in choice.held_out_etas()
+            concordance(family.trait, validation.weights, held_out, etas) for etas in choice.held_out_etas()
         )
     return {
         "metric": metric,
