@@ -19,6 +19,7 @@ from gwsel.report.plot_data import plot_data
 from gwsel.report.summary import closing_lines, summarise
 from gwsel.selection.checkpoint import Checkpoint, fingerprint
 from gwsel.selection.choice import Choice
+from gwsel.selection.filters import chosen_count
 from gwsel.selection.folds import Folds, check_folds, random_folds, relatives_summary
 from gwsel.selection.search import Recipe, Run
 from gwsel.selection.stability import Penalty, stability_selection
@@ -101,9 +102,8 @@ def _describe(
     with stopwatch("loci"):
         loci = find_loci(cohort, choice, options.loci, job.genes)
     with stopwatch("stability"):
-        penalty = Penalty(
-            choice.curve.l1_ratio, options.penalty.scale_power, factors, options.filters.screen_top
-        )
+        filters = replace(options.filters, screen_top=chosen_count(choice))
+        penalty = Penalty(choice.curve.l1_ratio, options.penalty.scale_power, factors, filters)
         stability = stability_selection(cohort, penalty, options.stability, seed, relatives)
     with stopwatch("tables"):
         summary = {

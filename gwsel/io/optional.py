@@ -1,4 +1,4 @@
-"""Readers that are installed only on request."""
+"""Packages that are installed only on request."""
 
 import importlib
 from types import ModuleType
@@ -12,6 +12,6 @@ def import_optional(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"this file needs the Python module {module}, which could not be imported ({error}); "
+            f"this needs the Python module {module}, which could not be imported ({error}); "
             f'run pip install ".[{extra}]" in the gwsel checkout'
         ) from error

@@ -28,3 +28,6 @@ class FitOptions:
     loci: LociOptions
     batch: BatchOptions
     resources: ResourceOptions
+
+    def __post_init__(self) -> None:
+        self.filters.check_use(self.method.method, self.stability.stability)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from gwsel.options.filters import filter_note
+
 from gwsel.report.plots import LOSSES, Fit
 from gwsel.report.text import counted, joined
 
@@ -112,9 +114,7 @@ def _tuning(summary: dict[str, Any]) -> list[str]:
             f"Effects were penalised by the variant's standard deviation to the power {summary['scale_power']:g}."
         )
     if summary["screen_top"]:
-        sentences.append(
-            f"Each fit saw only {summary['screen_top']:,} variants, screened on its own training samples."
-        )
+        sentences.append(f"{filter_note(summary)}.")
     if (relatives := summary.get("relatives")) and relatives["n_pairs"]:
         together = relatives["n_pairs"] - relatives["n_pairs_split"]
         sentences.append(

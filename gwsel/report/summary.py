@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.options.filters import filter_note
 from gwsel.options.fit import FitOptions
 from gwsel.selection.choice import Choice
+from gwsel.selection.filters import chosen_count
 from gwsel.selection.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
@@ -25,7 +27,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
     return {
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
-        "method": options.method.method,
+        "method": "pcs" if options.filters.filter == "pcs" else options.method.method,
         "settings": {name: np.asarray(value).item() for name, value in curve.settings.items()},
         "lambda": _number(choice.step.lam),
         "l1_ratio": _number(curve.l1_ratio),
@@ -41,7 +43,8 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "lambda_min": _number(curve.steps[curve.choose("min")].lam),
         "lambda_1se": _number(curve.steps[curve.choose("1se")].lam),
         "n_pcs": options.structure.pcs,
-        "screen_top": options.filters.screen_top,
+        "filter": options.filters.filter,
+        "screen_top": chosen_count(choice),
         "out_of_fold": out_of_fold_performance(choice),
         "exclusions": cohort.exclusions,
     }
@@ -63,7 +66,7 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         ),
     ]
     if summary["screen_top"]:
-        lines.append(f"Each fit saw only its top {summary['screen_top']:,} variants (--screen-top)")
+        lines.append(filter_note(summary))
     if not performance["beats_covariates"]:
         empty = "" if summary["n_selected"] else "is empty: it "
         lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")

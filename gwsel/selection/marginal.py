@@ -54,12 +54,3 @@ def marginal_scores(training: Training, predictor: Predictor) -> tuple[np.ndarra
     curvature = training.family.curvature(predictor.eta)
     scores = Adjustment.of(training.fixed.basis, predictor.residual, curvature).scores(training.matrix)
     return scores.score, scores.information
-
-
-def keep_top(training: Training, factors: np.ndarray, count: int) -> np.ndarray:
-    """Penalty factors that bar all but the `count` penalised variants of largest partial correlation."""
-    score, information = marginal_scores(training, training.null)
-    strength = np.where(factors > 0, np.nan_to_num(score**2 / information), -1)
-    barred = factors > 0
-    barred[np.argsort(-strength, kind="stable")[:count]] = False
-    return np.where(barred, np.inf, factors)

@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
+from gwsel.options.filters import FilterOptions
 from gwsel.options.stability import StabilityOptions
+from gwsel.selection.filters import keeping, rankings
 from gwsel.selection.folds import partitions, strata_of
-from gwsel.selection.marginal import keep_top
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, Tracer
 from gwsel.solvers.problem import Problem, make_trainings
@@ -34,7 +35,7 @@ class Penalty:
     l1_ratio: float
     scale_power: float
     factors: np.ndarray
-    screen_top: int | None = None
+    filters: FilterOptions = field(default_factory=FilterOptions)
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ def stability_selection(
     selected: list[np.ndarray] = []
     largest = None
     while masks := list(itertools.islice(halves, _batch_size(cohort))):
-        paths = _start_paths(cohort, masks, penalty)
+        paths = _start_paths(cohort, masks, penalty, seed)
         largest = paths[0].largest_lambda() if largest is None else largest
         selected += _follow(paths, _GRID * (largest or 1.0), quota)
         del paths
@@ -136,14 +137,16 @@ def _batch_size(cohort: Cohort) -> int:
     return int(np.clip(matrix.resources.memory // 4 // path_bytes, 1, _MOST_PATHS))
 
 
-def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Penalty) -> list[Path]:
-    neighbours, paths = Neighbours(cohort.matrix), []
-    for training in make_trainings(cohort, masks):
-        problem = Problem(training, penalty.l1_ratio, penalty.scale_power, penalty.factors)
-        if penalty.screen_top:
-            problem = replace(problem, factors=keep_top(training, penalty.factors, penalty.screen_top))
-        paths.append(Path(problem, neighbours))
-    return paths
+def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Penalty, seed: int) -> list[Path]:
+    neighbours, trainings = Neighbours(cohort.matrix), make_trainings(cohort, masks)
+    factors = [penalty.factors] * len(trainings)
+    if penalty.filters.filter:
+        ranked = rankings(trainings, penalty.factors, penalty.filters, seed)
+        factors = [keeping(ranking, penalty.factors) for ranking in ranked]
+    return [
+        Path(Problem(training, penalty.l1_ratio, penalty.scale_power, each), neighbours)
+        for training, each in zip(trainings, factors, strict=True)
+    ]
 
 
 def _follow(paths: Sequence[Path], grid: np.ndarray, quota: int) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.selection import filters
 from gwsel.selection.choice import Choice, choose
 from gwsel.selection.curve import Curve, Validation
+from gwsel.selection.filters.components import ComponentRegression
 from gwsel.selection.folds import Folds
 from gwsel.selection.lasso import Lasso
 from gwsel.selection.search import Recipe, Run, Search, Task, follow
@@ -42,4 +43,7 @@ def tune(
 
 
 def _searches(task: Task) -> Iterator[Search]:
+    if task.options.filters.filter == "pcs":
+        yield ComponentRegression(task)
+        return
     yield Lasso(task, task.options.penalty.l1_ratios)

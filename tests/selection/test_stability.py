@@ -5,6 +5,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from gwsel.errors import InputError
+from gwsel.options.filters import FilterOptions
 from gwsel.options.stability import StabilityOptions
 from gwsel.selection import stability as module
 from gwsel.selection.stability import Penalty, Stability, stability_selection
@@ -31,7 +32,7 @@ def masks(monkeypatch):
 
 
 def select(cohort, count, factors=None, relatives=None, screen_top=None, seed=1):
-    penalty = Penalty(1.0, 1.0, np.ones(P) if factors is None else factors, screen_top)
+    penalty = Penalty(1.0, 1.0, np.ones(P) if factors is None else factors, FilterOptions(screen_top))
     return stability_selection(cohort, penalty, StabilityOptions(count), seed, relatives)
 
 
