@@ -1,0 +1,1 @@
+"""Batch jobs: their scripts, their submission, and workers on several nodes."""
