@@ -3,7 +3,6 @@
 from typing import Any
 
 from gwsel.options.filters import filter_note
-
 from gwsel.report.plots import LOSSES, Fit
 from gwsel.report.text import counted, joined
 
@@ -67,8 +66,9 @@ def methods(fit: Fit) -> str:
     summary, loci = fit.summary, fit.summary["loci"]
     family, inputs = summary["family"], summary["provenance"]["inputs"]
     transformed = ", after a rank-based inverse normal transformation," * bool(inputs.get("inverse_normal"))
+    cases = f" ({counted(fit.plot_data['n_cases'], 'case')})" if "n_cases" in fit.plot_data else ""
     sentences = [
-        f"We analysed {summary['trait']}{transformed} in {counted(summary['n_samples'], 'sample')} and "
+        f"We analysed {summary['trait']}{transformed} in {counted(summary['n_samples'], 'sample')}{cases} and "
         f"{counted(summary['n_variants'], 'variant')} with gwsel {summary['provenance']['version']}.",
         f"All variants were considered jointly, by {_MODELS.get(family, family)} with {method_name(summary)}"
         f"{_adjustment(fit)}.",
@@ -76,10 +76,13 @@ def methods(fit: Fit) -> str:
         "Missing genotypes were set to the variant's mean.",
         *_tuning(summary),
         f"The final model, fitted on all samples, has {counted(summary['n_selected'], 'variant')}.",
-        f"Selected variants were grouped into loci by linkage disequilibrium; {loci['method']}.",
-        f"At a rate of {100 * loci['fdr']:g}%, {loci['n_confident']:,} of "
-        f"{counted(loci['n_loci'], 'locus', 'loci')} {'was' if loci['n_confident'] == 1 else 'were'} confident.",
     ]
+    if loci["n_loci"]:
+        sentences.append(
+            f"Selected variants were grouped by linkage disequilibrium into {counted(loci['n_loci'], 'locus', 'loci')}, "
+            f"of which {counted(loci['n_confident'], 'was', 'were')} confident at a false discovery rate of "
+            f"{100 * loci['fdr']:g}% ({loci['method']})."
+        )
     if loci["inflation"] is not None:
         sentences.append(f"The genomic inflation factor before correction was {loci['inflation']:.3f}.")
     if stability := summary.get("stability"):
@@ -95,7 +98,7 @@ def _adjustment(fit: Fit) -> str:
     names = list(dict.fromkeys(term.partition("=")[0] for term in fit.fixed["TERM"] if term != "INTERCEPT"))
     if len(names) > _MOST_COVARIATES:
         names[_MOST_COVARIATES - 1 :] = [f"{len(names) - _MOST_COVARIATES + 1:,} others"]
-    return f", and with {joined(names)} as unpenalised covariates" if names else ""
+    return f", adjusted for {joined(names)}" if names else ""
 
 
 def _tuning(summary: dict[str, Any]) -> list[str]:
