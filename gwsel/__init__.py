@@ -12,6 +12,7 @@ _HOMES = {
     "FitResults": "api.result",
     "plan": "api.plan",
     "scan": "api.scan",
+    "diagnose": "api.diagnose",
     "score": "api.score",
     "export": "api.export",
     "simulate": "api.simulate",

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -11,6 +11,8 @@ from gwsel.errors import InputError
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
 from gwsel.report.files import Prefix, path_of, read_saved_table, reserved, write_files
+
+Part = TypeVar("Part")
 
 FORMAT_VERSION = 1
 _TABLES = ("weights", "fixed", "cv", "loci", "members", "oof")
@@ -78,27 +80,23 @@ class FitResult:
 
     def plot_paths(self) -> Figure:
         """The largest effects along the path."""
-        return _drawn(plots.paths_figure(self), "coefficient paths, which need several sparse models")
+        return drawn(plots.paths_figure(self), "coefficient paths, which need several sparse models")
 
     def plot_manhattan(self) -> Figure:
         """The calibrated test of every variant, with the loci marked."""
-        return _drawn(plots.manhattan_figure(self), "genome-wide test")
+        return drawn(plots.manhattan_figure(self), "genome-wide test")
 
     def plot_qq(self) -> Figure:
         """The calibrated tests against their expectation under no association."""
-        return _drawn(plots.qq_figure(self), "genome-wide test")
+        return drawn(plots.qq_figure(self), "genome-wide test")
 
     def plot_deciles(self) -> Figure:
         """The trait by decile of the out-of-fold score."""
-        return _drawn(
-            plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals"
-        )
+        return drawn(plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals")
 
     def plot_roc(self) -> Figure:
         """The ROC curve of the out-of-fold score."""
-        return _drawn(
-            plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls"
-        )
+        return drawn(plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls")
 
     def predict(
         self, genotypes: Any = None, covar: Any = None, *, fixed: bool = False, **options: Any
@@ -123,10 +121,11 @@ class FitResult:
         )
 
 
-def _drawn(figure: Figure | None, what: str) -> Figure:
-    if figure is None:
-        raise InputError(f"this fit has no {what}")
-    return figure
+def drawn(part: Part | None, what: str) -> Part:
+    """What a plot needs, or an error that says `what` is absent."""
+    if part is None:
+        raise InputError(f"this result has no {what}")
+    return part
 
 
 class FitResults(dict[str, FitResult]):

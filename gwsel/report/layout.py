@@ -12,7 +12,7 @@ from gwsel.report.text import shortened
 FORWARD: dict[str, Any] = {"linear": np.positive, "log": np.log10, "sqrt": np.sqrt}
 BACKWARD: dict[str, Any] = {"linear": np.positive, "log": lambda value: 10.0**value, "sqrt": np.square}
 # In pixels: the mean width of a character, and the height of a line.
-CHARACTER, LINE = 6.6, 15
+CHARACTER, LINE = 7.0, 15
 _PADDING = 0.04
 _LONGEST_LABEL = 24
 
@@ -63,7 +63,7 @@ class Layout:
 
     @classmethod
     def of(cls, figure: Figure) -> "Layout":
-        (width, height), left = figure.size, 66
+        (width, height), left = figure.size, 72
         legend = _legend(figure, left)
         top = (legend[-1][1] if legend else 18) + (48 if figure.above else 16)
         xs = [mark.x for mark in figure.marks]
@@ -89,9 +89,10 @@ def _limits(axis: Axis, arrays: list[np.ndarray], padding_above: float) -> tuple
 
 
 def _round_numbers(low: float, high: float, scale: str, count: float) -> list[float]:
-    if scale == "sqrt" or (scale == "log" and high > 5 * low):
+    if scale == "sqrt" or (scale == "log" and high > 4 * low):
         powers = range(math.floor(math.log10(low)) if low else 0, math.ceil(math.log10(high)) + 1)
-        leading = (1,) if scale == "log" and high > 1000 * low else (1, 2, 5)
+        span = high / low if scale == "log" else 100
+        leading = (1,) if span > 1000 else (1, 2, 5) if span > 20 else (1, 2, 3, 5)
         return [0.0, *(digit * 10.0**power for power in powers for digit in leading)]
     rough = (high - low) / max(count, 2)
     unit = 10.0 ** math.floor(math.log10(rough))
@@ -109,7 +110,7 @@ def _legend(figure: Figure, left: float) -> list[tuple[float, float, str, str, s
     entries, x, y = [], left, 38.0
     for kind, colour, name in named:
         name = shortened(name, 40)
-        width = 32 + 0.92 * CHARACTER * len(name)
+        width = 34 + CHARACTER * len(name)
         if x > left and x + width > figure.size[0]:
             x, y = left, y + LINE + 1
         entries.append((x, y, kind, colour, name))

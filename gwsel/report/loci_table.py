@@ -55,6 +55,7 @@ def loci_html(loci: pd.DataFrame, most: int, is_sortable: bool) -> str:
     starts = ["<tr class=confident>" if value else "<tr>" for value in shown["CONFIDENT"]]
     rows = map("".join, zip(starts, *(_cells(shown[name]) for name in names), strict=True))
     note = "Effects are per allele copy, given the chromosome's other signals. Selection inflates them."
+    note += " The q-value is corrected for ancestry and relatedness; the marginal P is not."
     if len(shown) < len(loci):
         note += (
             f" These are {len(shown):,} of {counted(len(loci), 'locus', 'loci')}; the table of loci has all."

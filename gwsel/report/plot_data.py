@@ -17,11 +17,13 @@ def plot_data(cohort: Cohort, choice: Choice, loci: Loci) -> dict[str, Any]:
     strength, leads = loci.associations["NEG_LOG10_P"].to_numpy(), _leads(cohort, loci)
     confident = loci.table["CONFIDENT"].to_numpy() == 1
     marked = {"confident": leads[confident], "selected": leads[~confident]}
-    data = {
+    data: dict[str, Any] = {
         "manhattan": manhattan_data(cohort.variants, strength, marked),
         "qq": qq_data(strength),
         "paths": _paths(cohort, choice),
     }
+    if cohort.trait.family in ("binomial", "hinge"):
+        data["n_cases"] = int(cohort.trait.values.sum())
     if choice.solution.beta.any():
         samples, scores = map(np.concatenate, (choice.validation.folds.held_out, choice.held_out_scores))
         data |= score_data(cohort.trait, samples, scores)

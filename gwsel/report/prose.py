@@ -79,7 +79,7 @@ def methods(fit: Fit) -> str:
     ]
     if loci["n_loci"]:
         sentences.append(
-            f"Selected variants were grouped by linkage disequilibrium into {counted(loci['n_loci'], 'locus', 'loci')}, "
+            f"Linkage disequilibrium grouped them into {counted(loci['n_loci'], 'locus', 'loci')}, "
             f"of which {counted(loci['n_confident'], 'was', 'were')} confident at a false discovery rate of "
             f"{100 * loci['fdr']:g}% ({loci['method']})."
         )

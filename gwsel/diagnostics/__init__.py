@@ -1,0 +1,1 @@
+"""Why a penalised model behaves as it does."""
