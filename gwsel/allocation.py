@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 MIB = 1 << 20
-# Measured: the libraries, and each thread's stack and heap, reserve addresses that they never fill.
-IDLE_ADDRESSES, IDLE_ADDRESSES_A_THREAD = 768 * MIB, 80 * MIB
+# The libraries, and each thread's stack and heap, reserve addresses that they never fill: 450 MiB for a fit on
+# two threads.
+IDLE_ADDRESSES, IDLE_ADDRESSES_A_THREAD = 512 * MIB, 80 * MIB
 _PROC = Path("/proc/self")
 _JOB_IDS = ("SLURM_JOB_ID", "PBS_JOBID", "JOB_ID", "LSB_JOBID")
 

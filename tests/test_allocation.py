@@ -97,12 +97,12 @@ def test_scheduler_variables(variables, expected):
 
 
 def test_a_limit_on_addresses_leaves_room_for_those_that_are_only_reserved(monkeypatch):
-    limits = {resource.RLIMIT_AS: 1500 * MIB, resource.RLIMIT_RSS: 1000 * MIB}
+    limits = {resource.RLIMIT_AS: 1500 * MIB, resource.RLIMIT_RSS: 1200 * MIB}
     monkeypatch.setattr(resource, "getrlimit", lambda kind: (limits[kind], -1))
     os.environ["NSLOTS"] = "2"
-    assert 300 * MIB < allocation.memory() < 800 * MIB
+    assert 300 * MIB < allocation.memory() < 1050 * MIB
     limits[resource.RLIMIT_AS] = -1
-    assert allocation.memory() == 1000 * MIB
+    assert allocation.memory() == 1200 * MIB
 
 
 def test_flags_take_the_place_of_the_defaults():

@@ -22,7 +22,7 @@ from gwsel.resources import Resources
 log = logging.getLogger(__name__)
 
 INSTALL = 'run pip install ".[cluster]" in the gwsel checkout'
-# Measured: what `distributed` and the messages on their way add to the client's memory.
+# Set aside for `distributed`, and for the messages on their way.
 _CLIENT_BYTES = 64 << 20
 
 
