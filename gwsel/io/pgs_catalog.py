@@ -4,7 +4,7 @@ import gzip
 import logging
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -43,12 +43,14 @@ class Weights:
     """A score. With x copies of its effect allele, a variant adds OFFSET + BETA·x + DOMINANCE·(1 − |x − 1|).
 
     `variants` has those three, ID ("." if none), EFFECT_ALLELE, OTHER_ALLELE ("." if not known), CHROM and
-    POS ("0" and 0 if not known), and FREQ (NaN if not known). `header` has the `#key=value` lines.
+    POS ("0" and 0 if not known), and FREQ and HET_FREQ (NaN if not known). `header` has the `#key=value` lines.
+    Each of `pairs` names two rows, and adds its number times the product of their x − 2·FREQ.
     """
 
     variants: pd.DataFrame
     source: str
     header: dict[str, str]
+    pairs: list[tuple[int, int, float]] = field(default_factory=list)
 
     @property
     def build(self) -> str | None:
@@ -78,12 +80,36 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
             "CHROM": chromosomes,
             "POS": positions,
             "FREQ": _frequencies(table, effect),
+            "HET_FREQ": table.numbers("HET_FREQ") if "HET_FREQ" in table else np.nan,
             **_effects(table),
         }
     )
-    weights = Weights(variants, table.source, _header(table.preamble))
+    variants, pairs = _gather_terms(table, variants) if "TERM" in table else (variants, [])
+    weights = Weights(variants, table.source, _header(table.preamble), pairs)
     _check_header(weights, table)
     return weights
+
+
+def _gather_terms(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[int, int, float]]]:
+    """From a row for each ADD or DOM and two for each PAIR, to one for each variant, and the pairs."""
+    terms, beta = pd.Series(table.text("TERM"), dtype=str).str.upper(), rows.BETA
+    is_pair = terms.str.fullmatch(r"PAIR\d+").to_numpy(bool)
+    table.refuse(
+        ~is_pair & ~terms.isin(["ADD", "DOM"]).to_numpy(),
+        "TERM",
+        "but a term is ADD, DOM or PAIR1, PAIR2, ...",
+    )
+    by_term = beta.groupby(terms)
+    is_whole = (by_term.transform("size") == 2) & (by_term.transform("nunique") == 1)
+    table.refuse(is_pair & ~is_whole.to_numpy(), "TERM", "but a pair has two rows with the same BETA")
+    table.refuse(is_pair & rows.FREQ.isna().to_numpy(), "TERM", "but the variants of a pair need a FREQ")
+    rows = rows.assign(BETA=beta.where(terms == "ADD", 0), DOMINANCE=beta.where(terms == "DOM", 0))
+    site = ["ID", "EFFECT_ALLELE", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]
+    groups = rows.groupby(site, sort=False, dropna=False, as_index=False)
+    variants = groups.agg({"HET_FREQ": "max", "OFFSET": "sum", "BETA": "sum", "DOMINANCE": "sum"})
+    sides = terms[is_pair].sort_values(kind="stable").index.to_numpy().reshape(-1, 2)
+    ones, others = groups.ngroup().to_numpy()[sides].T.tolist()
+    return variants, list(zip(ones, others, beta.to_numpy()[sides[:, 0]].tolist(), strict=True))
 
 
 def _header(lines: list[str]) -> dict[str, str]:
@@ -238,6 +264,11 @@ def write_scoring_file(
 def _catalog_columns(weights: pd.DataFrame, human: bool) -> pd.DataFrame:
     if weights.empty:
         raise InputError("the model has no variants to export")
+    if "TERM" in weights:
+        raise InputError(
+            "the model has dominance or interaction terms, which a scoring file of additive weights would lose; "
+            "pass on its weights.tsv, which gwsel score applies"
+        )
     chromosomes = pd.Series(normalise_chromosomes(weights.CHROM, human), weights.index)
     placed = (weights.POS > 0) & (chromosomes != "0")
     for cause, lacking in (

@@ -1,7 +1,9 @@
 """A model's scores in a cohort, and an account of how much of the model was found there."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -53,7 +55,7 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
     # The model's frequencies are those of its training samples.
     peers = np.flatnonzero(trained) if trained is not None and trained.any() else target.kept
     matches = match_variants(variants, target.variants, lambda rows: target.frequencies(rows, peers), options)
-    table = _match_table(variants, matches, target)
+    table = _match_table(model.weights, matches, target)
     summary = _account(table, matches)
     least = (MIN_MATCHED if has_alleles else 1.0) if options.min_matched is None else options.min_matched
     found = matches.rows >= 0
@@ -74,20 +76,47 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
             f"{unknown.sum():,}",
         )
     chromosomes = variants.CHROM.mask(found, target.variants.CHROM.to_numpy()[matches.rows]).astype(str)
+    copies = ploidies(chromosomes, has_human_codes(target.variants.CHROM)) / 2
+    means, heterozygous = 2 * np.nan_to_num(frequencies), variants.HET_FREQ.to_numpy()
     terms = Terms(
-        variants.BETA.to_numpy() * ploidies(chromosomes, has_human_codes(target.variants.CHROM)) / 2,
+        variants.BETA.to_numpy() * copies,
         variants.DOMINANCE.to_numpy(),
-        2 * np.nan_to_num(frequencies),
+        means,
+        np.where(np.isnan(heterozygous), means * (1 - means / 2), heterozygous),
         matches.swapped,
     )
     constant = variants.OFFSET.sum() + terms.take(~found).expected().sum()
     samples = target.source.samples.take(target.kept).reset_index(drop=True)
     scores = samples[["FID", "IID"]].assign(
-        SCORE=target.sum(matches.rows[found], terms.take(found)) + constant
+        SCORE=target.sum(matches.rows[found], terms.take(found))
+        + constant
+        + _sum_pairs(
+            model.weights.pairs, target, matches.rows, replace(terms, beta=copies, dominance=0 * copies)
+        )
     )
     if (scores.FID == "").all():
         scores["FID"] = "0"
     return Scored(scores, table, summary, trained)
+
+
+def _sum_pairs(
+    pairs: list[tuple[int, int, float]], target: Target, rows: np.ndarray, copies: Terms
+) -> np.ndarray:
+    """`copies` count each variant's effect allele. A variant that was not found is at its mean, and adds nothing."""
+
+    def centred(variants: list[int], beta: list[float]) -> np.ndarray:
+        terms = copies.take(np.array(variants))
+        terms = replace(terms, beta=terms.beta * beta)
+        return target.sum(rows[variants], terms) - terms.expected().sum()
+
+    total, found = (
+        np.zeros(len(target.kept)),
+        (pair for pair in pairs if min(rows[pair[0]], rows[pair[1]]) >= 0),
+    )
+    for one, group in groupby(sorted(found), itemgetter(0)):
+        _, others, beta = zip(*group, strict=True)
+        total += centred([one], [1.0]) * centred(list(others), list(beta))
+    return total
 
 
 def _require_same_columns(model: Model, target: Target) -> None:
@@ -101,17 +130,21 @@ def _require_same_columns(model: Model, target: Target) -> None:
         )
 
 
-def _variances(variants: pd.DataFrame) -> np.ndarray:
-    """Each variant's own variance in the score, under Hardy–Weinberg equilibrium."""
+def _variances(weights: Weights) -> np.ndarray:
+    """Each variant's own variance in the score, under Hardy–Weinberg equilibrium. A pair's counts for both."""
+    variants = weights.variants
     frequency, dominance = variants.FREQ.to_numpy(), variants.DOMINANCE.to_numpy()
     frequency = np.where((frequency >= 0) & (frequency <= 1), frequency, _TYPICAL_FREQUENCY)
     heterozygous = 2 * frequency * (1 - frequency)
     slope = variants.BETA.to_numpy() + dominance * (1 - 2 * frequency)
-    return heterozygous * slope**2 + (heterozygous * dominance) ** 2
+    variances = heterozygous * slope**2 + (heterozygous * dominance) ** 2
+    for one, other, beta in weights.pairs:
+        variances[[one, other]] += beta**2 * heterozygous[one] * heterozygous[other]
+    return variances
 
 
-def _match_table(variants: pd.DataFrame, matches: Matches, target: Target) -> pd.DataFrame:
-    variances = _variances(variants)
+def _match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFrame:
+    variants, variances = weights.variants, _variances(weights)
     if not variances.any():
         variances = np.ones(len(variants))
     theirs = target.variants[["ID", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].take(np.maximum(matches.rows, 0))

@@ -26,19 +26,20 @@ _COPIES = {
 
 @dataclass(frozen=True)
 class Terms:
-    """What k variants add to a score. `mean` stands in for missing copies of the effect allele."""
+    """What k variants add to a score. A missing call takes the `mean` copies and the share `heterozygous`."""
 
     beta: np.ndarray
     dominance: np.ndarray
     mean: np.ndarray
+    heterozygous: np.ndarray
     swapped: np.ndarray
 
     def take(self, variants: np.ndarray | slice) -> "Terms":
         return Terms(*(values[variants] for values in vars(self).values()))
 
     def expected(self) -> np.ndarray:
-        """(k,): the mean of each term, with heterozygotes as under Hardy–Weinberg equilibrium."""
-        return self.beta * self.mean + self.dominance * self.mean * (1 - self.mean / 2)
+        """(k,): the mean of each term."""
+        return self.beta * self.mean + self.dominance * self.heterozygous
 
     def at(self, counted: np.ndarray) -> np.ndarray:
         """(m, k), from the copies (m, k) or (m, 1) of the alleles that the cohort counts; NaN is missing."""

@@ -16,7 +16,7 @@ def test_sums_equal_plain_numpy_whatever_the_threads(n, k, dosages):
     copies = np.where(swapped, 2 - copies_of(rows), copies_of(rows))
     additive = np.where(np.isnan(copies), 2 * frequency, copies)
     heterozygous = np.where(np.isnan(copies), 2 * frequency * (1 - frequency), np.minimum(copies, 2 - copies))
-    terms = Terms(beta, dominance, 2 * frequency, swapped)
+    terms = Terms(beta, dominance, 2 * frequency, 2 * frequency * (1 - frequency), swapped)
     one, three = (sum_rows(rows, terms, Resources(threads, 1 << 30)) for threads in (1, 3))
     np.testing.assert_allclose(one, additive @ beta + heterozygous @ dominance, rtol=0, atol=1e-11)
     assert one.tolist() == three.tolist()

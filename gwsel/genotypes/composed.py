@@ -1,0 +1,138 @@
+"""A matrix whose columns come from several others."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Sketch
+from gwsel.resources import Resources
+
+
+@dataclass(frozen=True, eq=False)
+class ComposedMatrix:
+    """A `Matrix` whose column j is the next one of `parts[owners[j]]`. The first part is a whole `Matrix`."""
+
+    parts: list[Any]
+    owners: np.ndarray
+
+    @cached_property
+    def _columns(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.owners == owner) for owner in range(len(self.parts))]
+
+    def _split(self, variants: np.ndarray) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+        """Each part that has some of `variants`, their places among those, and their numbers in the part."""
+        owners = self.owners[variants]
+        for owner, (part, columns) in enumerate(zip(self.parts, self._columns, strict=True)):
+            if len(places := np.flatnonzero(owners == owner)):
+                yield part, places, columns.searchsorted(variants[places])
+
+    def _join(self, compute: Callable[[Any], Any], *shape: int, dtype: type = np.float64) -> np.ndarray:
+        """(*shape, p), from what `compute` gives for each part."""
+        out = np.empty((*shape, self.n_variants), dtype)
+        for part, columns in zip(self.parts, self._columns, strict=True):
+            if len(columns):
+                out[..., columns] = compute(part)
+        return out
+
+    @property
+    def n_samples(self) -> int:
+        return self.parts[0].n_samples
+
+    @property
+    def n_variants(self) -> int:
+        return len(self.owners)
+
+    @property
+    def resources(self) -> Resources:
+        return self.parts[0].resources
+
+    @property
+    def is_resident(self) -> bool:
+        return self.parts[0].is_resident
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self._join(lambda part: part.means)
+
+    @cached_property
+    def sketch_error(self) -> np.ndarray:
+        return self._join(lambda part: part.sketch_error, dtype=np.float32)
+
+    def checksums(self) -> np.ndarray:
+        """Those of the first part, which the others are derived from."""
+        return self.parts[0].checksums()
+
+    def hold(self, variants: np.ndarray) -> bool:
+        fits = [part.hold(own) for part, _, own in self._split(variants)]
+        return all(fits)
+
+    def sketch_cost(self, n_vectors: int) -> float:
+        return sum(part.sketch_cost(n_vectors) for part in self.parts)
+
+    def take(self, variants: np.ndarray) -> "ComposedMatrix":
+        owners = self.owners[variants]
+        own = [columns.searchsorted(variants[owners == owner]) for owner, columns in enumerate(self._columns)]
+        return ComposedMatrix([part.take(kept) for part, kept in zip(self.parts, own, strict=True)], owners)
+
+    def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
+        return self._join(lambda part: part.tdot(vectors, power, dtype), len(vectors))
+
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first, second = self._join(lambda part: part.moments(weights), 2, len(weights))
+        return first, second
+
+    def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+        total = np.zeros((len(coefficients), self.n_samples))
+        for part, places, _ in self._split(np.arange(self.n_variants)):
+            total += part.dot(coefficients[:, places], dtype)
+        return total
+
+    def sketch(self, vectors: np.ndarray) -> Sketch:
+        """The other parts get the first one's rounded vectors, which rounding leaves as they are."""
+        first = self.parts[0].sketch(vectors)
+
+        def multiply(part: Any) -> np.ndarray:
+            return (first if part is self.parts[0] else part.sketch(first.vectors)).products
+
+        return Sketch(first.vectors, self._join(multiply, len(vectors), dtype=np.float32))
+
+    def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "ComposedColumns":
+        held = [(part.gather(own, dtype), places) for part, places, own in self._split(variants)]
+        return ComposedColumns(self, variants, held)
+
+    def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        out = np.empty((len(variants), self.n_samples), dtype)
+        for part, places, own in self._split(variants):
+            out[places] = part.decode(own, dtype)
+        return out
+
+
+@dataclass(frozen=True)
+class ComposedColumns:
+    """`held` has each part's columns, and their places among `variants`."""
+
+    matrix: ComposedMatrix
+    variants: np.ndarray
+    held: list[tuple[Any, np.ndarray]]
+
+    def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
+        out = np.empty(len(self.variants))
+        for columns, places in self.held:
+            out[places] = columns.tdot(vector, power)
+        return out
+
+    def dot(self, coefficients: np.ndarray) -> np.ndarray:
+        total = np.zeros(self.matrix.n_samples)
+        for columns, places in self.held:
+            total += columns.dot(coefficients[places])
+        return total
+
+    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
+        for products, (row, start, stop) in zip(out, windows, strict=True):
+            (values,) = self.matrix.decode(self.variants[row : row + 1])
+            products[: stop - start] = self.matrix.gather(self.variants[start:stop]).tdot(values)
+        return out
