@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
-from gwsel.options.resources import MachineOptions
+from gwsel.options.resources import ResourceOptions
 from gwsel.options.trait import TraitOptions
 
 
@@ -12,4 +12,4 @@ class ScanOptions:
     genotypes: GenotypeOptions
     trait: TraitOptions
     subsets: SubsetOptions
-    resources: MachineOptions
+    resources: ResourceOptions

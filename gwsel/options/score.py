@@ -5,7 +5,7 @@ from typing import Any
 
 from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions
-from gwsel.options.resources import ResourceOptions
+from gwsel.options.resources import MachineOptions
 from gwsel.options.trait import TraitOptions
 
 KEYS = ("auto", "position", "id")
@@ -51,7 +51,7 @@ class PredictOptions:
     genotypes: GenotypeOptions
     samples: SampleOptions
     matching: MatchOptions
-    resources: ResourceOptions
+    resources: MachineOptions
 
 
 @dataclass(frozen=True)
