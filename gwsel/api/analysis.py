@@ -13,6 +13,7 @@ from gwsel.api.result import FORMAT_VERSION, FitResult, load
 from gwsel.api.run import provenance
 from gwsel.cohort.load import Analysis
 from gwsel.cohort.model import Cohort
+from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
 from gwsel.report import tables
 from gwsel.report.plot_data import plot_data
@@ -21,6 +22,7 @@ from gwsel.selection.checkpoint import Checkpoint, fingerprint
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count
 from gwsel.selection.folds import Folds, check_folds, random_folds, relatives_summary
+from gwsel.selection.limits import check_size
 from gwsel.selection.search import Recipe, Run
 from gwsel.selection.stability import Penalty, stability_selection
 from gwsel.selection.tuning import tune
@@ -45,6 +47,8 @@ def fit_trait(
     with stopwatch("QC"):
         analysis = job.study.analyse(trait)
     factors = np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
+    if options.filters.filter is None:
+        check_size(options.method.method, len(analysis.variants), len(analysis.samples))
     with stopwatch("relatives"):
         relatives, folds = _make_folds(job, analysis)
     checkpoint = None
@@ -57,7 +61,7 @@ def fit_trait(
     with stopwatch("principal components"):
         cohort = add_pcs(analysis.cohort, options.structure.pcs, tuning.seed)
     wait_for_all()
-    run = Run(tracer, job.budget.lookahead, checkpoint)
+    run = Run(tracer, job.budget.lookahead, checkpoint, job.spare)
     choice = tune(cohort, folds, Recipe(options, factors, job.lambdas), run=run)
     wait_for_all()
 
@@ -100,10 +104,13 @@ def _describe(
     """The chosen model's loci, stability and tables."""
     options, seed = job.options, job.options.tuning.seed
     with stopwatch("loci"):
-        loci = find_loci(cohort, choice, options.loci, job.genes)
+        additive = additive_view(cohort, choice)
+        loci = find_loci(cohort, additive, options.loci, job.genes)
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
-        penalty = Penalty(choice.curve.l1_ratio, options.penalty.scale_power, factors, filters)
+        # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
+        l1_ratio = choice.curve.l1_ratio if choice.curve.l1_ratio > 0 else 1.0
+        penalty = Penalty(l1_ratio, options.penalty.scale_power, factors, filters)
         stability = stability_selection(cohort, penalty, options.stability, seed, relatives)
     with stopwatch("tables"):
         summary = {
@@ -114,6 +121,9 @@ def _describe(
         if stability is not None:
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
             summary["stability"] = stability.summary(loci.assignment)
+        further = tables.refit_tables(cohort, choice, options, job.spare)
+        if further:
+            summary["p_values_after_selection"] = bool(further["coefficients"].AFTER_SELECTION.any())
         return FitResult(
             weights=tables.weights_table(cohort, choice),
             fixed=tables.fixed_table(cohort, choice),
@@ -124,7 +134,8 @@ def _describe(
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort, options.structure.pcs),
             stability=None if stability is None else stability.table(cohort.variants),
-            plot_data=plot_data(cohort, choice, loci),
+            tables=further,
+            plot_data=plot_data(cohort, additive, loci),
         )
 
 

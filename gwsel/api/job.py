@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from gwsel import __version__
-from gwsel.budget import Budget, Shape, divide
+from gwsel.budget import Budget, Shape, divide, least_memory
 from gwsel.cohort.load import Study, open_study
 from gwsel.errors import InputError
 from gwsel.io.genes import Genes, read_genes
@@ -22,6 +22,7 @@ from gwsel.options.fit import FitOptions
 from gwsel.report.files import Prefix
 from gwsel.resources import Resources
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
+from gwsel.selection.limits import check_flags, check_method
 from gwsel.structure.relatives import Relatives, read_relatives
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,10 @@ _SIZE_STEP = 128 << 20
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are positions in `study.traits`. `factors` cover all variants of the study's source."""
+    """`traits` are positions in `study.traits`. `factors` cover all variants of the study's source.
+
+    A trait's method may hold `spare` bytes beside what the `budget` counts.
+    """
 
     options: FitOptions
     study: Study
@@ -43,6 +47,7 @@ class Job:
     relatives: Relatives | None
     shape: Shape
     budget: Budget
+    spare: int
 
     @property
     def has_several_traits(self) -> bool:
@@ -62,6 +67,7 @@ def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
 
 
 def prepare(genotypes: Any, options: FitOptions) -> Job:
+    check_flags(options)
     in_use = psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP
     resources = Resources.allotted(options.resources)
     log.info(
@@ -83,7 +89,10 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     n_samples, n_variants = len(study.source.samples), len(study.variants.kept)
     l1_ratios = options.penalty.l1_ratios
     # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
-    most_selected = min(n_variants, int(n_samples / 2 / max(min(l1_ratios), 1e-3)))
+    most_selected = min(n_variants, int(n_samples / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3)))
+    if 0 in l1_ratios:
+        # Ridge selects all, but a variant in its tables takes far less than one in a working set.
+        most_selected = max(most_selected, n_variants // 8)
     shape = Shape(
         n_samples,
         n_variants,
@@ -94,11 +103,21 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
         len(traits),
         most_selected,
     )
-    budget = divide(resources.memory, resources.threads, shape, in_use)
+    budget, spare = _divide(resources, shape, in_use, options)
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget)
+    return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget, spare)
+
+
+def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions) -> tuple[Budget, int]:
+    """Any method but the lasso gets half of what the least run leaves, and what the genotypes then leave."""
+    budget = divide(resources.memory, resources.threads, shape, in_use)
+    if options.method.method != "lasso" or options.method.refit or 0 in options.penalty.l1_ratios:
+        reserved = max(0, resources.memory - least_memory(resources.threads, shape) - in_use) // 2
+        reserved = reserved if budget.is_streamed else min(reserved, resources.memory // 4)
+        budget = divide(resources.memory - reserved, resources.threads, shape, in_use)
+    return budget, (resources.memory - budget.peak) // budget.traits_at_once
 
 
 class Outline(NamedTuple):
@@ -111,6 +130,7 @@ def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
     """Raise whatever is wrong with one trait, its covariates or its folds."""
     samples, tuning = study.candidates(index).kept, options.tuning
     trait, covariates, _ = study.phenotypes[index].select(samples)
+    check_method(options, trait.family)
     if tuning.fold_file is None:
         check_fold_count(trait, tuning.folds)
         return Outline(trait.family, covariates.shape[1], tuning.folds)

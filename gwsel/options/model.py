@@ -7,9 +7,11 @@ from typing import Any
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
 
-METHODS = ("lasso",)
-RULES = ("min", "1se")
+UNPENALISED = ("ols", "forward", "backward", "stepwise", "best-subset", "l0")
+METHODS = ("lasso", "relaxed", "adaptive", *UNPENALISED)
+RIDGE_SOLVERS = ("auto", "direct", "cg")
 CRITERIA = ("aic", "bic", "ebic")
+RULES = ("min", "1se", *CRITERIA)
 MAX_LAMBDAS = 10_000
 
 
@@ -18,9 +20,25 @@ class MethodOptions:
     """Method"""
 
     method: str = option("lasso", "how variants are selected (default: lasso)", choices=METHODS)
+    max_size: int | None = option(None, "most variants that a search by size selects", type=int, metavar="N")
+    adaptive_power: float = option(
+        1.0,
+        "the adaptive lasso divides a penalty by the first effect to this power (default: 1)",
+        type=float,
+        metavar="G",
+    )
+    ridge_solver: str = option(
+        "auto", "decompose, or use conjugate gradients (default: auto, the faster)", choices=RIDGE_SOLVERS
+    )
+    refit: bool = option(False, "refit the selected variants without a penalty, for OUT.coefficients.tsv")
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, "method", self.method, "one of " + ", ".join(METHODS))
+        size, power = self.max_size, self.adaptive_power
+        require(size is None or (size >= 1 and size % 1 == 0), "max_size", size, "a whole number from 1")
+        object.__setattr__(self, "max_size", size and int(size))
+        require(0 < power <= 2, "adaptive_power", power, "above 0 and at most 2")
+        require(self.ridge_solver in RIDGE_SOLVERS, "ridge_solver", self.ridge_solver, "auto, direct or cg")
 
 
 @dataclass(frozen=True)
@@ -28,7 +46,9 @@ class PenaltyOptions:
     """Penalty"""
 
     l1_ratio: float | str | Sequence[float] = option(
-        1.0, "share α of the lasso in the penalty; CV chooses among several (default: 1)", metavar="A[,A...]"
+        1.0,
+        "share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)",
+        metavar="A[,A...]",
     )
     penalty_factors: Any = option(None, "table ID FACTOR; 1 by default, and 0 is unpenalised", metavar="FILE")
     scale_power: float = option(
@@ -41,10 +61,10 @@ class PenaltyOptions:
     def __post_init__(self) -> None:
         ratios = self.l1_ratios
         require(
-            bool(ratios) and all(0 < a <= 1 for a in ratios),
+            bool(ratios) and all(0 <= a <= 1 for a in ratios),
             "l1_ratio",
             self.l1_ratio,
-            "above 0 and at most 1",
+            "between 0 and 1",
         )
         require(-2 <= self.scale_power <= 2, "scale_power", self.scale_power, "between -2 and 2")
 
@@ -90,11 +110,13 @@ class TuningOptions:
     folds: int = option(10, "number of folds (default: 10)", type=int, metavar="K")
     fold_file: Any = option(None, "table FID IID FOLD, in place of random folds", metavar="FILE")
     select: str = option(
-        "min", "λ of least CV loss, or the largest within one SE of it (default: min)", choices=RULES
+        "min",
+        "least CV loss, the simplest model within one SE of it, or a criterion for a size (default: min)",
+        choices=RULES,
     )
     seed: int = option(1, "seed of all that is random (default: 1)", type=int, metavar="N")
 
     def __post_init__(self) -> None:
         require(self.folds >= 2, "folds", self.folds, "at least 2")
-        require(self.select in RULES, "select", self.select, "min or 1se")
+        require(self.select in RULES, "select", self.select, "one of " + ", ".join(RULES))
         require(self.seed >= 0, "seed", self.seed, "at least 0")

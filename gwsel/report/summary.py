@@ -37,7 +37,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "n_selected": int(np.count_nonzero(choice.solution.beta)),
         "cv_loss": float(loss[choice.index]),
         "cv_se": float(error[choice.index]),
-        "max_kkt_violation": float(choice.solution.violation),
+        "max_kkt_violation": _number(choice.solution.violation),
         "n_folds": len(choice.validation.folds),
         "select": options.tuning.select,
         "lambda_min": _number(curve.steps[curve.choose("min")].lam),
@@ -67,6 +67,10 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     ]
     if summary["screen_top"]:
         lines.append(filter_note(summary))
+    if summary.get("p_values_after_selection"):
+        lines.append(
+            "The table of coefficients is a refit of selected variants, so its p-values are too small"
+        )
     if not performance["beats_covariates"]:
         empty = "" if summary["n_selected"] else "is empty: it "
         lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")

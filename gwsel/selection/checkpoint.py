@@ -1,6 +1,7 @@
 """The steps of a search on disk, so that a run that is killed goes on where it was."""
 
 import hashlib
+import itertools
 import logging
 import shutil
 import zipfile
@@ -29,6 +30,8 @@ class Checkpoint:
 
     def __init__(self, folder: Path, key: str) -> None:
         self.folder, self._own = folder, folder / key
+        # A run with the same key starts the same curves in the same order.
+        self.numbers = itertools.count()
         if folder.exists() and not self._own.exists():
             log.info("Ignoring %s: it is from other inputs or settings", folder)
             self.remove()

@@ -27,8 +27,7 @@ class Lasso:
     def __init__(self, task: Task, l1_ratios: Sequence[float]) -> None:
         self.task, self.neighbours = task, Neighbours(task.trainings[-1].matrix)
         self.paths = {l1_ratio: self._start(l1_ratio) for l1_ratio in l1_ratios}
-        self.own_curves = [task.curve(l1_ratio, len(each.grid)) for l1_ratio, each in self.paths.items()]
-        self.curves = self.own_curves
+        self.curves = [task.curve(l1_ratio, len(each.grid)) for l1_ratio, each in self.paths.items()]
 
     def _start(self, l1_ratio: float) -> _Paths:
         task, grid = self.task, self.task.recipe.lambdas
@@ -45,10 +44,10 @@ class Lasso:
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
         run = self.task.run
-        for curve in self.own_curves:
+        for curve in self.curves:
             for fit, path in enumerate(self.paths[curve.l1_ratio].paths if curve.steps else []):
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
-        while running := [curve for curve in self.own_curves if not curve.is_done]:
+        while running := [curve for curve in self.curves if not curve.is_done]:
             tasks = [
                 (path, list(self.paths[curve.l1_ratio].grid[len(curve.steps) :][: run.lookahead]))
                 for curve in running

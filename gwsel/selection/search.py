@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
 
+from gwsel.errors import InputError
+from gwsel.genotypes.matrix import Matrix
 from gwsel.options.fit import FitOptions
 from gwsel.selection.checkpoint import Checkpoint
 from gwsel.selection.curve import Curve, Step, Validation
@@ -62,6 +65,17 @@ class Task:
     def spare(self) -> int:
         return self.trainings[-1].matrix.resources.memory // 4 if self.run.spare is None else self.run.spare
 
+    def too_little_memory(self, what: str, needed: int) -> InputError:
+        return InputError(
+            f"{what} needs {-(-needed >> 20):,} MiB, and the budget leaves it {self.spare >> 20:,}; raise --memory"
+        )
+
+    def allowed(self) -> tuple[np.ndarray, Matrix]:
+        """The variants that any fit may use, and their matrix."""
+        variants = np.flatnonzero(reduce(np.logical_or, map(np.isfinite, self.factors)))
+        matrix = self.trainings[-1].matrix
+        return variants, matrix if len(variants) == matrix.n_variants else matrix.take(variants)
+
     def curve(self, l1_ratio: float, length: int, **settings: Any) -> Curve:
         """An empty curve that will take up to `length` steps."""
         return Curve(
@@ -86,18 +100,18 @@ class Search(Protocol):
         """A step with the estimates of all its fits, and its full fit as it is delivered."""
 
 
-def follow(search: Search, checkpoint: Checkpoint | None, first: int) -> None:
-    """Fill a search's curves, which have the numbers from `first` on in the checkpoint."""
-    numbers = {id(curve): first + place for place, curve in enumerate(search.curves)}
+def follow(search: Search, checkpoint: Checkpoint | None) -> None:
+    """Fill a search's curves."""
+    numbers = {curve: next(checkpoint.numbers) for curve in search.curves} if checkpoint else {}
     for curve in search.curves:
-        if checkpoint and (steps := checkpoint.load(numbers[id(curve)])):
+        if checkpoint and (steps := checkpoint.load(numbers[curve])):
             curve.steps.extend(steps)
             log.info("Resuming from the checkpoint at %s, step %d of the path", steps[-1].place, len(steps))
     for curve, step in search.steps():
         curve.steps.append(step)
         _log(curve)
         if checkpoint:
-            checkpoint.save(numbers[id(curve)], len(curve.steps) - 1, step)
+            checkpoint.save(numbers[curve], len(curve.steps) - 1, step)
 
 
 def _log(curve: Curve) -> None:

@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from gwsel.cohort.model import Cohort
+from gwsel.options.model import UNPENALISED
 from gwsel.selection import filters
 from gwsel.selection.choice import Choice, choose
 from gwsel.selection.curve import Curve, Validation
 from gwsel.selection.filters.components import ComponentRegression
 from gwsel.selection.folds import Folds
 from gwsel.selection.lasso import Lasso
+from gwsel.selection.limits import check_method
 from gwsel.selection.search import Recipe, Run, Search, Task, follow
+from gwsel.selection.terms import add_terms
 
 
 def tune(
@@ -23,6 +26,7 @@ def tune(
     With the mask `seen` (n,), no other sample is fitted or held out, and a fold that holds none drops out.
     The choice's `solution.predictor.eta` (n,) still predicts all samples.
     """
+    check_method(recipe.options, cohort.trait.family)
     run = run or Run()
     with run.tracer.stopwatch("fold moments"):
         validation = Validation.of(cohort, folds, seen)
@@ -30,8 +34,9 @@ def tune(
     curves: list[Curve] = []
     best = None
     for candidate in filters.candidates(validation.trainings, factors, recipe.options):
-        for search in _searches(Task(validation, candidate.factors, candidate.settings, recipe, run)):
-            follow(search, run.checkpoint, len(curves))
+        task = add_terms(Task(validation, candidate.factors, candidate.settings, recipe, run), cohort)
+        for search in _searches(task):
+            follow(search, task.run.checkpoint)
             curves += search.curves
             # Finishing each leader at once frees its search, which is far larger than its model.
             if best is None or min(curve.least() for curve in search.curves) < best.curve.least():
@@ -43,7 +48,22 @@ def tune(
 
 
 def _searches(task: Task) -> Iterator[Search]:
+    """A method's code is imported when it is asked for, so that the lasso does not wait for it."""
+    method, l1_ratios = task.options.method.method, task.options.penalty.l1_ratios
     if task.options.filters.filter == "pcs":
         yield ComponentRegression(task)
-        return
-    yield Lasso(task, task.options.penalty.l1_ratios)
+    elif method in UNPENALISED:
+        from gwsel.selection.wrappers import SEARCHES
+
+        yield SEARCHES[method](task)
+    elif method != "lasso":
+        from gwsel.selection.two_stage import Relaxed, adaptive
+
+        yield Relaxed(task) if method == "relaxed" else adaptive(task)
+    else:
+        if any(l1_ratios):
+            yield Lasso(task, [l1_ratio for l1_ratio in l1_ratios if l1_ratio])
+        if 0 in l1_ratios:
+            from gwsel.selection.ridge import Ridge
+
+            yield Ridge(task)

@@ -1,0 +1,189 @@
+"""One fit's moves in a search by size: take in the best variant of the genome, drop one, or swap two."""
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Matrix
+from gwsel.solvers.regression import Refit, chunks
+
+# A variant that the model explains but for this share of its sum of squares is no candidate.
+COLLINEAR = 1e-4
+# A sketch's rounding follows the variant that it is made of, so products with its proxies are made in floats.
+_PROXY_R2 = 0.01
+# How far the other products may leave a variant's information off, as a share of its sum of squares.
+_SLACK = 2e-3
+_CHECKED = 64
+# A move must lower the loss by this share, so that copies of a variant do not take turns.
+_BETTER = 1e-9
+
+
+class Greedy:
+    """A `fit`, and for each of the increasing `variants` (k,) what it would gain from that one.
+
+    `score` is a variant's product with the residual, and `information` the part of its sum of `squares` that
+    the model leaves, at the curvature of the covariates alone. A variant would lower the loss by
+    score² / information / 2. Both lag behind by the `moves`: directions (n,) that came (+1) or went (−1).
+    """
+
+    def __init__(self, fit: Refit, variants: np.ndarray, factors: np.ndarray, squares: np.ndarray) -> None:
+        self.fit, self.variants, self.squares = fit, variants, squares
+        self.matrix, self.forced = fit.training.matrix, variants[factors == 0]
+        self.is_open = (factors > 0) & np.isfinite(factors) & (fit.training.deviations[variants] > 0)
+        self.information, self.score = squares.copy(), np.zeros(len(variants))
+        self.moves: list[tuple[np.ndarray, int]] = []
+        # The residual that `score` is of, and its size when `score` was last made in floats.
+        self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(~np.isin(self.fit.variants, self.forced)))
+
+    def vectors(self) -> list[np.ndarray]:
+        """What a pass must multiply. In least squares the residual changes only along the moves."""
+        vectors = [direction * self.fit.curvature for direction, _ in self.moves]
+        return (
+            vectors
+            if self.fit.family.is_quadratic
+            else [*vectors, self.fit.predictor.residual - self.residual]
+        )
+
+    def absorb(self, rounded: np.ndarray, products: np.ndarray) -> None:
+        """Take in a sketch of `vectors`."""
+        fit = self.fit
+        for (direction, sign), row in zip(self.moves, products, strict=False):
+            row = row.astype(np.float64)
+            proxies = np.flatnonzero(row**2 > _PROXY_R2 * self.squares)
+            row[proxies] = self._products(proxies, direction * fit.curvature)
+            self.information -= sign * row**2
+            if fit.family.is_quadratic:
+                self.score -= sign * (direction @ fit.training.null.residual) * row
+        if not fit.family.is_quadratic:
+            self.score, self.residual = self.score + products[-1], self.residual + rounded[-1]
+        self.moves = []
+
+    def _products(self, places: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        return self.matrix.gather(self.variants[places], np.float64).tdot(vector)
+
+    def _hopes(self, places: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Twice the most that each variant may gain."""
+        squares = self.squares[places]
+        least = np.maximum(self.information[places] - _SLACK * squares, COLLINEAR * squares + 1e-300)
+        return self.score[places] ** 2 / least
+
+    def _leaders(self, among: np.ndarray) -> np.ndarray:
+        """The most hopeful of a mask (k,), with their scores made in floats."""
+        hopes = np.where(among, self._hopes(), -1)
+        places = np.sort(np.argpartition(-hopes, min(_CHECKED, len(hopes)) - 1)[:_CHECKED])
+        places = places[among[places]]
+        self.score[places] = self._products(places, self.fit.predictor.residual)
+        return places
+
+    def _outside(self) -> np.ndarray:
+        outside = self.is_open.copy()
+        outside[np.searchsorted(self.variants, self.fit.variants)] = False
+        return outside
+
+    def _measure(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some variants' exact loadings (q + size, c) on the model, and their information; inf if too little."""
+        fit, squares = self.fit, np.empty(len(places))
+        loadings = np.empty((len(fit.root), len(places)))
+        for span in chunks(len(places), self.matrix.n_samples):
+            rows = self.matrix.decode(self.variants[places[span]])
+            weighted = rows * fit.curvature
+            loadings[:, span], squares[span] = fit.root @ fit.products(weighted), np.vecdot(rows, weighted)
+        information = squares - (loadings**2).sum(axis=0)
+        return loadings, np.where(information > COLLINEAR * squares, information, np.inf)
+
+    def grow(self) -> bool:
+        """Take in the variant that gains most. False if none is left."""
+        outside = self._outside()
+        while outside.any():
+            places = self._leaders(outside)
+            hopes, best, most = self._hopes(places), -1, 0.0
+            for leader in np.argsort(-hopes, kind="stable"):
+                if best >= 0 and hopes[leader] <= most:
+                    break
+                (information,) = self._measure(places[[leader]])[1]
+                gain = self.score[places[leader]] ** 2 / information
+                is_tied = gain >= most * (1 - _BETTER) and places[leader] < best
+                if np.isfinite(information) and (best < 0 or gain > most * (1 + _BETTER) or is_tied):
+                    best, most = places[leader], gain
+            if best >= 0:
+                self.moves.append(_add(self.fit, self.variants[best]))
+                return True
+            outside[places] = False
+        return False
+
+    def prune(self, bar: float) -> bool:
+        """Drop the weakest variant if that leaves a loss below `bar`."""
+        fit, trial = self.fit, copy(self.fit)
+        costs = np.where(np.isin(fit.variants, self.forced), np.inf, fit.beta**2 / fit.variances())
+        if (place := int(costs.argmin())) == len(costs) - 1:
+            return False
+        moves = [(trial.drop(place), -1)]
+        trial.solve()
+        return self._accept(trial, moves, bar)
+
+    def _accept(self, trial: Refit, moves: list[tuple[np.ndarray, int]], bar: float) -> bool:
+        if is_better := trial.predictor.loss < bar * (1 - _BETTER):
+            self.fit, self.moves = trial, self.moves + moves
+        return is_better
+
+    def swap(self) -> bool:
+        """Make the best exchange of a variant of the model for a hopeful one or a proxy, if any gains."""
+        fit, outside = self.fit, self._outside()
+        if not outside.any() or not self.size:
+            return False
+        places = np.union1d(
+            self._leaders(outside), self._leaders(outside & (2 * self.information < self.squares))
+        )
+        loadings, information = self._measure(places)
+        # With a variant added, these would be the others' effects and variances.
+        slopes, effects = (fit.root.T @ loadings)[fit.n_fixed :], self.score[places] / information
+        costs = (fit.beta[:, None] - slopes * effects) ** 2 / (
+            fit.variances()[:, None] + slopes**2 / information
+        )
+        gains = self.score[places] * effects - costs
+        gains[np.isin(fit.variants, self.forced)] = 0
+        leaving, entering = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[leaving, entering] <= _BETTER * fit.predictor.loss:
+            return False
+        trial = copy(fit)
+        moves = [_add(trial, self.variants[places[entering]]), (trial.drop(int(leaving)), -1)]
+        trial.solve()
+        return self._accept(trial, moves, fit.predictor.loss)
+
+
+def _add(fit: Refit, variant: int) -> tuple[np.ndarray, int]:
+    fit.add(np.array([variant]))
+    fit.solve()
+    return fit.combine(fit.root[-1]), 1
+
+
+def start(
+    matrix: Matrix, variants: np.ndarray, fits: Sequence[Refit], factors: Sequence[np.ndarray]
+) -> list[Greedy]:
+    """`matrix` has `variants`. A pass for each of the fits' terms measures what they leave of every variant."""
+    squares = matrix.tdot(np.array([fit.curvature for fit in fits]), power=2)
+    searches = [Greedy(*each) for each in zip(fits, [variants] * len(fits), factors, squares, strict=True)]
+    for term in range(max(len(fit.root) for fit in fits)):
+        having = [each for each in searches if term < len(each.fit.root)]
+        vectors = [each.fit.combine(each.fit.root[term]) * each.fit.curvature for each in having]
+        for each, products in zip(having, matrix.tdot(np.array(vectors)), strict=True):
+            each.information -= products**2
+    return searches
+
+
+def catch_up(matrix: Matrix, searches: Sequence[Greedy]) -> None:
+    """One integer pass for the moves of all fits, and a float pass for those whose loss has halved."""
+    if moved := [each for each in searches if each.moves]:
+        vectors = [each.vectors() for each in moved]
+        sketch, edges = matrix.sketch(np.vstack(vectors)), np.cumsum([len(each) for each in vectors])[:-1]
+        parts = zip(moved, np.split(sketch.vectors, edges), np.split(sketch.products, edges), strict=True)
+        matrix.resources.map(lambda part: part[0].absorb(*part[1:]), parts)
+    if stale := [each for each in searches if 2 * each.fit.predictor.loss < each.measured]:
+        residuals = np.array([each.fit.predictor.residual for each in stale])
+        for each, residual, score in zip(stale, residuals, matrix.tdot(residuals), strict=True):
+            each.residual, each.score, each.measured = residual, score, each.fit.predictor.loss
