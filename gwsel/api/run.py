@@ -3,7 +3,7 @@
 import logging
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -54,10 +54,15 @@ class Transcript:
 _TRANSCRIPT: ContextVar[Transcript | None] = ContextVar("transcript", default=None)
 
 
+_HEARD: ContextVar[Callable[[logging.LogRecord], bool]] = ContextVar("heard", default=lambda record: True)
+
+
 class _Router(logging.Handler):
     """Every line reaches the run's transcript, whatever level the program's own logging is set to."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if not _HEARD.get()(record):
+            return
         transcript = _TRANSCRIPT.get()
         if transcript is not None:
             transcript.add(record)
@@ -95,6 +100,23 @@ def transcribing(tag: str) -> AbstractContextManager[list[str]]:
     transcript = Transcript(run.verbose, tag)
     transcript.lines += run.lines
     return _recording(transcript)
+
+
+@contextmanager
+def hushed(but: logging.Logger) -> Iterator[None]:
+    """For work that is repeated often: of other loggers only warnings are heard, and each only once."""
+    warned: set[object] = set()
+
+    def is_heard(record: logging.LogRecord) -> bool:
+        is_news = record.levelno >= logging.WARNING and record.msg not in warned
+        warned.add(record.msg)
+        return is_news or record.name == but.name
+
+    token = _HEARD.set(is_heard)
+    try:
+        yield
+    finally:
+        _HEARD.reset(token)
 
 
 def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:

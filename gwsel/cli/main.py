@@ -15,7 +15,19 @@ from gwsel.errors import ConvergenceError, InputError
 # Each is a module here with a one-line docstring, `configure(parser)` and `run(**flags)`.
 COMMANDS = [
     name
-    for name in ("fit", "scan", "score", "export", "report", "diagnose", "plan", "submit", "simulate", "demo")
+    for name in (
+        "fit",
+        "assess",
+        "scan", "epistasis",
+        "score",
+        "export",
+        "report",
+        "diagnose",
+        "plan",
+        "submit",
+        "simulate",
+        "demo",
+    )
     if find_spec(f"gwsel.cli.{name}")
 ]
 
