@@ -47,16 +47,14 @@ class Diagnostics:
     log: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return "<Diagnostics of {trait}: {df:.1f} degrees of freedom at λ = {lambda:.4g}>".format_map(
-            self.summary
-        )
+        return "<Diagnostics of {trait}: {n_selected} variants at λ = {lambda:.4g}>".format_map(self.summary)
 
     def _repr_html_(self) -> str:
         return page.fragment(self._parts())
 
     def _parts(self) -> list[str]:
-        figures = [self.plot_errors(), self.plot_freedom()]
-        figures += [self.plot_shrinkage()] if self.path["SHRINKAGE"].notna().any() else []
+        along = {"CV_LOSS": self.plot_errors, "DF": self.plot_freedom, "SHRINKAGE": self.plot_shrinkage}
+        figures = [plot() for column, plot in along.items() if self.path[column].notna().any()]
         figures += [] if self.bias_variance is None else [self.plot_bias_variance()]
         figures += [] if self.irrepresentable is None else [self.plot_irrepresentable()]
         title = f"Diagnostics of {self.summary['trait']}"
@@ -134,7 +132,10 @@ def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:
     _, folds = _make_folds(job, analysis)
     cohort = add_pcs(analysis.cohort, options.structure.pcs, seed)
     choice = tune(
-        cohort, folds, Recipe(options, factors, job.lambdas), run=Run(lookahead=job.budget.lookahead)
+        cohort,
+        folds,
+        Recipe(options, factors, job.lambdas),
+        run=Run(lookahead=job.budget.lookahead, spare=job.spare),
     )
     trainings = choice.validation.trainings
     problem = Problem(trainings[-1], choice.curve.l1_ratio, options.penalty.scale_power, factors)
@@ -190,10 +191,17 @@ def _condition(
 
 
 def _findings(summary: dict[str, Any]) -> list[str]:
+    freedom = " and {df:,.1f} degrees of freedom" * ("df" in summary)
+    model = "At λ = {lambda:.4g} the model has {n_selected:,} variants" + freedom
     lines = [
-        "At λ = {lambda:.4g} the model has {n_selected:,} variants and {df:,.1f} degrees of freedom. Its loss is "
-        "{training_loss:.4g} in training and {cv_loss:.4g} held out.".format_map(summary)
+        (model + ". Its loss is {training_loss:.4g} in training and {cv_loss:.4g} held out.").format_map(
+            summary
+        )
     ]
+    if not summary["l1_ratio"]:
+        lines.append(
+            "Shrinkage, bias and variance are computed for the lasso and the elastic net, not for ridge."
+        )
     if condition := summary.get("irrepresentable"):
         verdict = "fails at {n_violating:,} other variants" if condition["n_violating"] else "holds"
         text = (

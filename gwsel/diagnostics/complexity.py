@@ -10,10 +10,7 @@ from gwsel.solvers.problem import Problem
 
 def path_table(curve: Curve, problem: Problem, seed: int) -> pd.DataFrame:
     """One row for each step. `problem` is that of the full fit."""
-    training = problem.training
     freedom, shrinkage = np.transpose([_complexity(step, problem, seed) for step in curve.steps])
-    # The objective has half of a squared error or a deviance.
-    to_cv_units = 1 if training.family.trait.family == "hinge" else 2
     loss, error = curve.losses()
     return pd.DataFrame(
         {
@@ -21,11 +18,22 @@ def path_table(curve: Curve, problem: Problem, seed: int) -> pd.DataFrame:
             "N_SELECTED": [step.size for step in curve.steps],
             "DF": freedom.round(8),
             "SHRINKAGE": shrinkage,
-            "TRAINING_LOSS": [to_cv_units * step.training_loss for step in curve.steps],
+            "TRAINING_LOSS": _training_losses(curve),
             "CV_LOSS": loss,
             "CV_SE": error,
         }
     )
+
+
+def _training_losses(curve: Curve) -> np.ndarray:
+    """In the units of the CV loss: the objective has half of a squared error or a deviance."""
+    validation, losses = curve.validation, np.array([step.training_loss for step in curve.steps])
+    full = validation.trainings[-1]
+    if full.family.trait.family != "cox":
+        return losses if full.family.trait.family == "hinge" else 2 * losses
+    # The two partial likelihoods differ by a constant, so both start from that of the covariates alone.
+    start, _ = validation.average(validation.losses([each.null.eta for each in validation.trainings]))
+    return start + 2 * (losses - full.null.loss)
 
 
 def _complexity(step: Step, problem: Problem, seed: int) -> tuple[float, float]:

@@ -1,10 +1,9 @@
 """The Hessian of one fit's loss over some variants, once the covariates have given way."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from gwsel.selection.marginal import Adjustment
 from gwsel.solvers.problem import Training
 
 # Up to this many variants and values the matrix is formed; beyond, only its products with vectors are.
@@ -14,7 +13,7 @@ _TOLERANCE, _MOST_ITERATIONS, _PROBES = 1e-6, 2000, 8
 
 
 class Gram:
-    """G = X̃ᵀWX̃ (k, k): W is the curvature at `eta`, and X̃ what the covariates leave of the `variants`.
+    """G = X̃ᵀWX̃ (k, k): W is the loss's Hessian at `eta`, and X̃ what the covariates leave of the `variants`.
 
     It is worked on in units of each variant's standard deviation, which conditions it.
     """
@@ -23,23 +22,23 @@ class Gram:
         self.matrix, self.variants, self.size = training.matrix, variants, len(variants)
         self.deviations = training.deviations[variants].astype(np.float64)
         self.columns = self.matrix.gather(variants, np.float64)
-        # A loss without an intercept ignores a shift, so a constant is projected out as well.
-        basis = np.vstack([np.ones((int(not training.family.has_intercept), len(eta))), training.fixed.basis])
-        self._covariates = Adjustment.of(basis, eta, training.family.curvature(eta))
+        self._bend = partial(training.family.bend, eta, training.family.curvature(eta))
+        self._basis = training.fixed.basis
+        bent = self._bend(self._basis)
+        # Row r is what one unit of gradient on the basis's vector r takes from a residual, once that has moved.
+        self._giving_way = np.linalg.pinv(bent @ self._basis.T, hermitian=True) @ bent
         self._is_dense = self.size <= _MOST_DENSE and self.size * len(eta) <= _MOST_VALUES
 
-    def _weighted(self, vectors: np.ndarray) -> np.ndarray:
-        basis, curvature = self._covariates.basis, self._covariates.curvature
-        return (vectors - (vectors * curvature) @ basis.T @ basis) * curvature
+    def _settled(self, residuals: np.ndarray) -> np.ndarray:
+        return residuals - residuals @ self._basis.T @ self._giving_way
 
     def pull(self, effects: np.ndarray) -> np.ndarray:
         """WX̃·`effects` (n,). Its product with a variant is how much they lower that variant's gradient."""
-        return self._weighted(self.columns.dot(effects))
+        return self._settled(self._bend(self.columns.dot(effects)[None]))[0]
 
     def gradient(self, residual: np.ndarray) -> np.ndarray:
         """X̃ᵀ·`residual` (k,), so that `solve` of it is a Newton step."""
-        basis, curvature = self._covariates.basis, self._covariates.curvature
-        return self.columns.tdot(residual - basis @ residual @ basis * curvature)
+        return self.columns.tdot(self._settled(residual))
 
     def _times(self, vector: np.ndarray) -> np.ndarray:
         return self.columns.tdot(self.pull(vector / self.deviations)) / self.deviations
@@ -47,7 +46,7 @@ class Gram:
     @cached_property
     def _dense(self) -> np.ndarray:
         values = self.matrix.decode(self.variants) / self.deviations[:, None]
-        return self._weighted(values) @ values.T
+        return self._settled(self._bend(values)) @ values.T
 
     def _solve(self, target: np.ndarray, ridge: np.ndarray | float = 0.0) -> np.ndarray:
         """Conjugate gradients from 0 also reach the shortest solution of a singular system."""

@@ -101,7 +101,7 @@ def _opening(fit: Fit) -> list[str]:
             "-", "−"
         ),
     }
-    line = f"Genome-wide selection by {prose.method_name(summary)} · gwsel {provenance['version']}"
+    line = f"Genome-wide model with {prose.method_name(summary)} · gwsel {provenance['version']}"
     items = (f"<div><b>{value}</b>{escaped(name)}</div>" for name, value in cards.items())
     return [
         heading(summary["trait"], f"{line} · {provenance['date'][:10]}"),

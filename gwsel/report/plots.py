@@ -19,6 +19,7 @@ LAMBDA_AXIS = Axis("λ (the penalty falls to the right)", "log", is_reversed=Tru
 SIZE_AXIS = Axis("Variants in the model")
 _BLUE, _ORANGE = COLOURS[:2]
 _MOST_LABELS, _NAMED_PATHS = 25, 6
+_SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
 
 
 class Fit(Protocol):
@@ -34,6 +35,8 @@ class Fit(Protocol):
     def loci(self) -> pd.DataFrame: ...
     @property
     def fixed(self) -> pd.DataFrame: ...
+    @property
+    def weights(self) -> pd.DataFrame: ...
 
 
 def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
@@ -45,7 +48,7 @@ def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
 
     def name(values: Any) -> str:
         texts = (value if isinstance(value, str) else f"{value:g}" for value in values)
-        words = ("α" if key == "L1_RATIO" else key.lower().replace("_", " ") for key in keys)
+        words = (_SYMBOLS.get(key, key.lower().replace("_", " ")) for key in keys)
         return ", ".join(map(" = ".join, zip(words, texts, strict=True)))
 
     curves = {name(values): curve for values, curve in fit.cv.groupby(keys, sort=False, dropna=False)}
@@ -56,6 +59,9 @@ def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
 def _path_axis(fit: Fit) -> tuple[str, Axis, list[Rule]]:
     """The column of the CV table that models lie along, its axis, and the lines that mark the choice."""
     summary = fit.summary
+    if summary.get("method") == "pcs":
+        count = summary["screen_top"]
+        return "SCREEN_TOP", Axis("Principal components"), [Rule("x", count, _ORANGE, f"chosen: {count}")]
     if summary["lambda"] is None:
         size = summary["n_selected"]
         sizes = fit.cv["N_SELECTED"]

@@ -17,6 +17,10 @@ _METHODS = {
     "forward": "forward selection",
     "backward": "backward elimination",
     "stepwise": "stepwise selection",
+    "best-subset": "best-subset selection",
+    "l0": "an L0 penalty",
+    "ols": "no penalty",
+    "pcs": "principal components",
 }
 _RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
 _MOST_COVARIATES = 12
@@ -29,16 +33,31 @@ def metric_name(summary: dict[str, Any]) -> str:
 
 def method_name(summary: dict[str, Any]) -> str:
     method, l1_ratio = summary.get("method", "lasso"), summary["l1_ratio"]
-    if method != "lasso":
-        return _METHODS.get(method, f"the method “{method}”")
-    return {0: "ridge", 1: "the lasso"}.get(l1_ratio, f"the elastic net (α = {l1_ratio:g})")
+    if l1_ratio is None:
+        return _METHODS.get(method, method)
+    kind = "" if method == "lasso" else f"{method} "
+    return {0: "a ridge penalty", 1: f"the {kind}lasso"}.get(
+        l1_ratio, f"the {kind}elastic net (α = {l1_ratio:g})"
+    )
+
+
+def _contents(fit: Fit) -> str:
+    count, variants = fit.summary["n_selected"], counted(fit.summary["n_variants"], "variant")
+    if "TERM" not in fit.weights:
+        return f"{count:,} of the {variants}" if count else f"none of the {variants}"
+    terms = fit.weights["TERM"]
+    kinds = {
+        "additive effect": (terms == "ADD").sum(),
+        "dominance effect": (terms == "DOM").sum(),
+        "pairwise product": terms[terms.str.startswith("PAIR")].nunique(),
+    }
+    return joined([counted(number, kind) for kind, number in kinds.items() if number])
 
 
 def findings(fit: Fit) -> str:
     summary, loci = fit.summary, fit.summary["loci"]
     performance, rate = summary["out_of_fold"], f"a false discovery rate of {100 * loci['fdr']:g}%"
-    selected = f"{summary['n_selected']:,}" if summary["n_selected"] else "none"
-    sentences = [f"The model has {selected} of the {counted(summary['n_variants'], 'variant')}."]
+    sentences = [f"The model has {_contents(fit)}."]
     if loci["n_confident"]:
         top = fit.loci[fit.loci["CONFIDENT"] == 1].iloc[0]
         place = "" if top.CHROM == "0" else f" on chromosome {top.CHROM}"
@@ -75,11 +94,11 @@ def methods(fit: Fit) -> str:
         "Samples were weighted." * ("sample_weights" in inputs),
         "Missing genotypes were set to the variant's mean.",
         *_tuning(summary),
-        f"The final model, fitted on all samples, has {counted(summary['n_selected'], 'variant')}.",
+        f"The final model, fitted on all samples, has {_contents(fit)}.",
     ]
     if loci["n_loci"]:
         sentences.append(
-            f"Linkage disequilibrium grouped them into {counted(loci['n_loci'], 'locus', 'loci')}, "
+            f"Linkage disequilibrium grouped its variants into {counted(loci['n_loci'], 'locus', 'loci')}, "
             f"of which {counted(loci['n_confident'], 'was', 'were')} confident at a false discovery rate of "
             f"{100 * loci['fdr']:g}% ({loci['method']})."
         )
@@ -111,13 +130,16 @@ def _tuning(summary: dict[str, Any]) -> list[str]:
         "min": f"for the least {loss} in {validation}",
         "1se": f"by the one-standard-error rule on the {loss} in {validation}",
     }.get(rule, f"by {_RULES.get(rule, rule)}, and assessed by {validation}")
-    sentences = [f"{what} was chosen {how}."]
+    if "GAMMA" in summary.get("settings", {}):
+        what += f", with the relaxation (γ = {summary['settings']['GAMMA']:g}),"
+    is_tuned = summary.get("method") != "ols"
+    sentences = [f"{what} was chosen {how}." if is_tuned else f"It was assessed by {validation}."]
     if summary["scale_power"] != 1:
         sentences.append(
             f"Effects were penalised by the variant's standard deviation to the power {summary['scale_power']:g}."
         )
     if summary["screen_top"]:
-        sentences.append(f"{filter_note(summary)}.")
+        sentences.append(filter_note(summary) + ".")
     if (relatives := summary.get("relatives")) and relatives["n_pairs"]:
         together = relatives["n_pairs"] - relatives["n_pairs_split"]
         sentences.append(

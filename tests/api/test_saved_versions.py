@@ -31,3 +31,10 @@ def test_a_later_version_is_refused(tmp_path):
     (tmp_path / "version1.summary.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(InputError, match="upgrade gwsel"):
         gwsel.score(tmp_path / "version1", np.zeros((2, 2)))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_model_of_each_version_gets_its_page(tmp_path, version):
+    gwsel.load(SAVED / f"version{version}").save_report(tmp_path / "o")
+    page = (tmp_path / "o.report.html").read_text()
+    assert all(title in page for title in ("Genome-wide association", "Coefficient paths", "by decile"))

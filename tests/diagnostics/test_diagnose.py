@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import ElasticNet, Lasso
 from sklearn.metrics import log_loss
+from statsmodels.duration.hazard_regression import PHReg
 
 import gwsel
 from gwsel.cli.main import main
@@ -160,3 +161,16 @@ def test_the_command_writes_tables_and_a_page_and_follows_alleles(tmp_path):
         == 5
         == result._repr_html_().count("<svg")
     )
+
+
+def test_cox_shrinkage_is_a_newton_step_of_statsmodels():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"time": rng.exponential(np.exp(-Y)), "event": rng.random(N) < 0.7}).astype(float)
+    options = {"pheno_name": "time", "event_name": "event", "lambdas": [0.1], "mac": 1, "folds": 3}
+    beta = beta_of(gwsel.fit(COPIES, table, **options), P)
+    x = X[:, beta != 0]
+    model, beta = PHReg(table.time, x, table.event), beta[beta != 0]
+    refit = beta - np.linalg.solve(model.hessian(beta), model.score(beta))
+    expected = 1 - np.abs(beta) @ x.std(axis=0) / (np.abs(refit) @ x.std(axis=0))
+    path = gwsel.diagnose(COPIES, table, replicates=0, **options).path
+    np.testing.assert_allclose([path.SHRINKAGE[0], path.DF[0]], [expected, len(beta)], rtol=2e-3)
