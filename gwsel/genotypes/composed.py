@@ -31,7 +31,7 @@ class ComposedMatrix:
 
     def _join(self, compute: Callable[[Any], Any], *shape: int, dtype: type = np.float64) -> np.ndarray:
         """(*shape, p), from what `compute` gives for each part."""
-        out = np.empty((*shape, self.n_variants), dtype)
+        out: np.ndarray = np.empty((*shape, self.n_variants), dtype)
         for part, columns in zip(self.parts, self._columns, strict=True):
             if len(columns):
                 out[..., columns] = compute(part)
@@ -104,7 +104,7 @@ class ComposedMatrix:
         return ComposedColumns(self, variants, held)
 
     def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        out = np.empty((len(variants), self.n_samples), dtype)
+        out: np.ndarray = np.empty((len(variants), self.n_samples), dtype)
         for part, places, own in self._split(variants):
             out[places] = part.decode(own, dtype)
         return out

@@ -42,7 +42,8 @@ def pair_dot(values: np.ndarray, pairs: np.ndarray, coefficients: np.ndarray) ->
     for start in range(0, len(out), _SPAN):
         part = out[start : start + _SPAN]
         for pair in range(len(pairs)):
-            if coefficient := coefficients[pair]:
+            coefficient = coefficients[pair]
+            if coefficient != 0:
                 one, other = values[pairs[pair, 0]][start:], values[pairs[pair, 1]][start:]
                 for sample in range(len(part)):
                     part[sample] += coefficient * one[sample] * other[sample]

@@ -11,6 +11,7 @@ from gwsel.options.resources import MachineOptions
 from gwsel.options.trait import TraitOptions
 
 MAX_INTERACTING = 200
+NULL_SURVIVORS = 300
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class PairOptions:
     max_r2: float = option(0.1, "skip pairs whose r² is above this (default: 0.1)", type=float, metavar="X")
     screen_p: float | None = option(
         None,
-        "the screen's p-value at which a pair gets the exact test (default: 300 over the number of pairs)",
+        f"the screen's p-value at which a pair gets the exact test (default: {NULL_SURVIVORS} over all pairs)",
         type=float,
         metavar="P",
     )

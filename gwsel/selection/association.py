@@ -46,6 +46,11 @@ def association(
     )
 
 
+def null_residual(cohort: Cohort) -> np.ndarray:
+    """(n,): what the covariates leave of the trait, as the tests see it."""
+    return _Null.of(cohort, None).predictor.residual
+
+
 @dataclass(frozen=True)
 class _Null:
     """The model of the covariates and the offset alone."""

@@ -5,14 +5,15 @@ import numpy as np
 from gwsel.cohort.model import Trait
 from gwsel.solvers.families.base import Family
 
-# A parabola replaces the hinge this far on either side of the corner, and lies at most a quarter of this above it.
-HALF_WIDTH = 0.05
-# The share of the parabola's curvature that the straight parts are given, to keep Newton's steps finite.
-_LEAST_CURVATURE = 1e-3
+# The loss lies at most half of this above the hinge.
+WIDTH = 0.05
 
 
 class Hinge(Family):
-    """max(0, 1 − margin), where the margin is `eta` for a case and −`eta` for a control."""
+    """(t + √(t² + WIDTH²)) / 2 for max(0, t), where t is 1 − `eta` for a case and 1 + `eta` for a control.
+
+    Unlike Huber's rounding, this has curvature everywhere, which Newton's steps on the covariates need.
+    """
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
         super().__init__(trait, weights)
@@ -20,18 +21,18 @@ class Hinge(Family):
         self._signed_weights = self._signs * weights
 
     def _losses(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each sample's loss, and its slope from 0 to 1."""
-        shortfall = 1 + HALF_WIDTH - self._signs * eta
-        slopes = (shortfall / (2 * HALF_WIDTH)).clip(0, 1)
-        return slopes * (shortfall - HALF_WIDTH * slopes), slopes
+        """Each sample's loss, and the root in it."""
+        shortfall = 1 - self._signs * eta
+        root = np.sqrt(shortfall**2 + WIDTH**2)
+        return (shortfall + root) / 2, root
 
     def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
-        losses, slopes = self._losses(eta)
-        return self.weights @ losses, self._signed_weights * slopes
+        losses, root = self._losses(eta)
+        return self.weights @ losses, self._signed_weights * losses / root
 
     def curvature(self, eta: np.ndarray) -> np.ndarray:
-        is_curved = np.abs(1 - self._signs * eta) < HALF_WIDTH
-        return self.weights * np.maximum(is_curved, _LEAST_CURVATURE) / (2 * HALF_WIDTH)
+        _, root = self._losses(eta)
+        return WIDTH**2 / 2 * self.weights / (root * root * root)
 
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
         return float(np.average(self._losses(eta)[0][samples], weights=weights[samples]))

@@ -1,0 +1,55 @@
+"""The test of one pair, and the model that it is tested against."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.genotypes.dense import DenseMatrix
+from gwsel.interactions.serial import Serial
+from gwsel.selection.association import association
+
+MOST_SIGNALS = 30
+_LEVEL = 0.05
+_MOST_CANDIDATES = 2000
+
+
+def with_covariates(cohort: Cohort, values: np.ndarray) -> Cohort:
+    """`values` (k, n) join the covariates."""
+    return replace(
+        cohort, covariates=pd.DataFrame(np.column_stack([cohort.covariates.to_numpy(float), values.T]))
+    )
+
+
+def additive_signals(cohort: Cohort) -> np.ndarray:
+    """The strongest variants that pass Bonferroni's bound, each given the earlier ones.
+
+    Two imperfect tags of one additive effect seem to interact, unless that effect is in the model.
+    """
+    least = -np.log10(_LEVEL / cohort.matrix.n_variants)
+    strength = association(cohort).NEG_LOG10_P.fillna(0).to_numpy()
+    candidates = np.argsort(-strength, kind="stable")[: min(_MOST_CANDIDATES, (strength > least).sum())]
+    signals, strength = candidates[:0], strength[candidates]
+    while strength.max(initial=0) > least and len(signals) < min(MOST_SIGNALS, cohort.matrix.n_samples // 20):
+        signals = np.append(signals, candidates[strength.argmax()])
+        given = with_covariates(cohort, cohort.matrix.decode(signals))
+        strength = association(given, variants=candidates).NEG_LOG10_P.fillna(0).to_numpy()
+    return signals
+
+
+def examine_pairs(cohort: Cohort, pairs: np.ndarray, max_r2: float) -> pd.DataFrame:
+    """BETA, SE, P, NEG_LOG10_P and R2 of each of `pairs` (k, 2). A pair above `max_r2` has only its R2."""
+    matrix, serial = cohort.matrix, Serial.within(cohort.matrix.resources)
+
+    def examine(pair: np.ndarray) -> list[float]:
+        one, other = values = matrix.decode(pair)
+        r2 = min((one @ other) ** 2 / (one @ one) / (other @ other), 1.0)
+        if r2 > max_r2:
+            return [*[np.nan] * 4, r2]
+        product = DenseMatrix.of((one * other)[:, None], serial)
+        test = association(replace(with_covariates(cohort, values), matrix=product), robust=True)
+        return [*test.to_numpy()[0], r2]
+
+    # One thread does it all: each test is many small steps, which would only wait for each other's turn in Python.
+    return pd.DataFrame(map(examine, pairs), columns=["BETA", "SE", "P", "NEG_LOG10_P", "R2"], dtype=float)
