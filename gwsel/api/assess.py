@@ -13,10 +13,10 @@ from gwsel.api.analysis import fit_trait
 from gwsel.api.job import Job, given_folds, prepare
 from gwsel.api.result import FitResult
 from gwsel.api.run import hushed, provenance, running, transcribing
-from gwsel.assessment.schemes import Draw, check_inner, make_draws
+from gwsel.assessment.schemes import Draw, check_draw, make_draws
 from gwsel.assessment.signatures import RandomSignatures
 from gwsel.assessment.tables import Outcome, with_standing
-from gwsel.assessment.trials import Trial, run_trials
+from gwsel.assessment.trials import Trial, is_solved_at_once, run_trials
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.cluster import connected
@@ -24,7 +24,8 @@ from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.options.assess import AssessmentOptions, parse_methods
 from gwsel.options.fit import FitOptions
 from gwsel.report.files import Prefix, path_of, reserved, write_files
-from gwsel.selection.search import Recipe
+from gwsel.selection.limits import check_flags, check_method, check_size
+from gwsel.selection.search import Recipe, Run
 from gwsel.structure.pcs import add_pcs
 from gwsel.structure.relatives import find_relatives
 
@@ -96,12 +97,17 @@ def assess(
     The arguments are those of `fit`, and `scheme`, `repeats`, `split`, `random_sets` and `compare`.
     """
     options, methods = parse_methods(keywords | {"pheno": pheno})
+    for method in methods.values():
+        check_flags(method)
+        if options.random_sets and (method.terms.dominance or method.terms.interactions):
+            raise InputError(
+                "--random-sets matches variants, so it cannot take --dominance or --interactions"
+            )
     with running(verbose) as lines, ExitStack() as stack:
         if out is not None:
             stack.enter_context(reserved(out, lock=False))
             stack.enter_context(reserved(path_of(out, "assess")))
-        # Memory is planned for the method with the most paths.
-        job = prepare(genotypes, max(methods.values(), key=lambda each: len(each.penalty.l1_ratios)))
+        job = prepare(genotypes, max(methods.values(), key=_appetite))
         if job.has_several_traits:
             raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
         resources = stack.enter_context(connected(job.study.resources, job.options.resources))
@@ -117,6 +123,12 @@ def assess(
             log.info("Writing %s.*", path_of(out, "assess"))
             result.save(out)
     return result
+
+
+def _appetite(options: FitOptions) -> tuple[bool, int]:
+    """Memory is planned for one method: one that needs more than the lasso, with the most paths."""
+    ratios = options.penalty.l1_ratios
+    return options.method.method != "lasso" or 0 in ratios, len(ratios)
 
 
 def _with_method(job: Job, options: FitOptions) -> Job:
@@ -138,17 +150,22 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
     if relatives is None and (given is None or options.scheme == "loo"):
         relatives = find_relatives(cohort, structure, tuning.seed)
     draws = make_draws(cohort.trait, options, tuning, relatives, given)
+    n_sets = int(options.random_sets)
     for draw in draws:
-        check_inner(draw, cohort.trait)
+        if not all(is_solved_at_once(draw, each.options, cohort, n_sets > 0) for each in jobs.values()):
+            check_draw(draw, cohort.trait)
+    for each in jobs.values():
+        check_method(each.options, cohort.trait.family)
+        if each.options.filters.filter is None:
+            check_size(each.options.method.method, len(analysis.variants), len(analysis.samples))
     cohort, trials = add_pcs(cohort, structure.pcs, tuning.seed), {}
     for name, each in jobs.items():
         factors = np.ones(len(analysis.variants)) if each.factors is None else each.factors[analysis.variants]
         recipe = Recipe(each.options, factors, each.lambdas)
-        trials[name] = _try_method(
-            name, cohort, draws, recipe, each.budget.lookahead, int(options.random_sets)
-        )
+        run = Run(lookahead=each.budget.lookahead, spare=each.spare)
+        trials[name] = _try_method(name, cohort, draws, recipe, run, n_sets)
 
-    outcome = Outcome(cohort, draws, trials, pooled=options.scheme == "loo")
+    outcome = Outcome(cohort, draws, trials)
     performance, random = outcome.performance(), outcome.random() if options.random_sets else None
     summary = {
         "trait": cohort.trait.name,
@@ -160,7 +177,7 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
         "n_variants": cohort.matrix.n_variants,
         "n_tests": len(draws[0].tests),
         "repeats": len(draws),
-        "random_sets": int(options.random_sets),
+        "random_sets": n_sets,
         "exclusions": cohort.exclusions,
         "provenance": provenance("assess", cohort.inputs) | {"seed": tuning.seed},
     }
@@ -169,7 +186,7 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
 
 
 def _try_method(
-    name: str, cohort: Cohort, draws: list[Draw], recipe: Recipe, lookahead: int, n_sets: int
+    name: str, cohort: Cohort, draws: list[Draw], recipe: Recipe, run: Run, n_sets: int
 ) -> list[list[Trial]]:
     assert recipe.factors is not None
     seed, total = recipe.options.tuning.seed, sum(len(draw.tests) for draw in draws)
@@ -178,7 +195,7 @@ def _try_method(
     with hushed(but=log):
         for draw in draws:
             repeats.append([])
-            for trial in run_trials(cohort, draw, recipe, lookahead, signatures):
+            for trial in run_trials(cohort, draw, recipe, run, signatures):
                 repeats[-1].append(trial)
                 done, size = sum(map(len, repeats)), f"{trial.chosen['N_SELECTED']:,.0f}"
                 if total <= 100 or done % (total // 50) == 0:

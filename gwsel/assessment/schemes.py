@@ -28,6 +28,7 @@ class Draw:
     tests: Folds
     inner: Folds | None
     blocks: list[list[np.ndarray]]
+    leaves_one_out: bool = False
 
     @classmethod
     def of(cls, tests: Folds, inner: Folds | None) -> "Draw":
@@ -52,21 +53,23 @@ def make_draws(
         folds = given or random_folds(trait, tuning.folds, seed, relatives)
         if options.scheme == "nested" and len(folds) < 3:
             raise InputError("nested CV tunes on the other folds, so it needs at least 3 folds")
-        tests = _families(len(trait.values), relatives) if options.scheme == "loo" else folds
-        draws.append(Draw.of(tests, None if options.scheme == "cv" else folds))
-    for draw in draws:
-        check_folds(draw.tests, trait)
+        if options.scheme == "loo":
+            draws.append(
+                replace(Draw.of(_families(len(trait.values), relatives), folds), leaves_one_out=True)
+            )
+        else:
+            draws.append(Draw.of(folds, None if options.scheme == "cv" else folds))
     return draws
 
 
-def check_inner(draw: Draw, trait: Trait) -> None:
+def check_draw(draw: Draw, trait: Trait) -> None:
     """Every fit within every trial needs a trait that varies."""
     if draw.inner is None:
-        return
+        return check_folds(draw.tests, trait)
     if len(draw.tests) > MOST_LEFT_OUT:
         raise InputError(
             f"this would tune the method {len(draw.tests):,} times, and the limit is {MOST_LEFT_OUT:,}; "
-            "use --scheme nested with fewer folds"
+            "use --scheme nested with fewer folds, or for ridge the LOO column of gwsel fit"
         )
     for label, test in zip(draw.tests.labels, draw.tests.held_out, strict=True):
         labels = [f"{inner} and {label}" for inner in draw.inner.labels]

@@ -21,15 +21,11 @@ _RANDOM = ("SIGNATURE_R", "RANDOM_R", "RANDOM_P")
 
 @dataclass(frozen=True)
 class Outcome:
-    """`trials` has, for each method and each of `draws`, a `Trial` for each test.
-
-    With `pooled`, the tests are too small to hold pairs for an AUC, so pairs are taken across them.
-    """
+    """`trials` has, for each method and each of `draws`, a `Trial` for each test."""
 
     cohort: Cohort
     draws: list[Draw]
     trials: dict[str, list[list[Trial]]]
-    pooled: bool
 
     @property
     def metric(self) -> str:
@@ -70,10 +66,10 @@ class Outcome:
             return concordance(trait, weights, groups, [eta[samples] for samples in groups])
 
         def has_pairs(block: np.ndarray) -> bool:
-            return not self.pooled and events[block].any() and np.ptp(trait.values[block]) > 0
+            return not draw.leaves_one_out and events[block].any() and np.ptp(trait.values[block]) > 0
 
         blocks = [measure([block]) if has_pairs(block) else np.nan for block in itertools.chain(*draw.blocks)]
-        return measure([tested] if self.pooled else draw.tests.held_out), np.array(blocks)
+        return measure([tested] if draw.leaves_one_out else draw.tests.held_out), np.array(blocks)
 
     def performance(self) -> pd.DataFrame:
         """Repeats use the same samples, so a standard error is their mean and does not shrink with them."""

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gwsel.assessment.closed_form import LeftOut
 from gwsel.assessment.schemes import Draw
 from gwsel.assessment.signatures import RandomSignatures
 from gwsel.cohort.model import Cohort
+from gwsel.options.fit import FitOptions
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count
 from gwsel.selection.search import Recipe, Run
@@ -39,20 +41,30 @@ class Trial:
 
 
 def run_trials(
-    cohort: Cohort, draw: Draw, recipe: Recipe, lookahead: int, signatures: RandomSignatures | None
+    cohort: Cohort, draw: Draw, recipe: Recipe, run: Run, signatures: RandomSignatures | None
 ) -> Iterator[Trial]:
     """One `Trial` for each of the draw's tests."""
     if draw.inner is None:
-        choice = tune(cohort, draw.tests, recipe, run=Run(lookahead=lookahead))
+        choice = tune(cohort, draw.tests, recipe, run=run)
         for fold, blocks in enumerate(draw.blocks):
             yield _trial(cohort, choice, fold, draw.tests.held_out[fold], blocks, signatures)
         return
+    left_out = LeftOut(cohort) if is_solved_at_once(draw, recipe.options, cohort, bool(signatures)) else None
     for samples, blocks in zip(draw.tests.held_out, draw.blocks, strict=True):
+        if left_out and (etas := left_out.etas(samples)):
+            y, weights = cohort.trait.values[samples], cohort.weights[samples]
+            both = [Prediction(eta, 0.0, (y - eta)[None] ** 2 @ weights / weights.sum()) for eta in etas]
+            yield Trial(both[0], both[1], {"N_SELECTED": left_out.size})
+            continue
         seen = np.ones(cohort.matrix.n_samples, bool)
         seen[samples] = False
-        choice = tune(cohort, draw.inner, recipe, seen, Run(lookahead=lookahead))
-        yield _trial(cohort, choice, None, samples, blocks, signatures)
-        del choice
+        yield _trial(cohort, tune(cohort, draw.inner, recipe, seen, run), None, samples, blocks, signatures)
+
+
+def is_solved_at_once(draw: Draw, options: FitOptions, cohort: Cohort, has_baseline: bool) -> bool:
+    """Whether the trials have a closed form: least squares, with nothing to screen or tune."""
+    is_plain = options.method.method == "ols" and options.filters.filter is None
+    return draw.leaves_one_out and is_plain and cohort.trait.family == "gaussian" and not has_baseline
 
 
 def _trial(

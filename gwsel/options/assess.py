@@ -16,6 +16,7 @@ SCHEMES = ("nested", "cv", "split", "loo")
 MAX_REPEATS = 100
 MAX_RANDOM_SETS = 10_000
 _MOST_PARTS = 100
+_SWITCH = {"yes": True, "no": False}
 # Methods that are compared have the same samples, variants and folds.
 _SHARED_GROUPS = ("genotypes", "trait", "subsets", "structure", "batch", "resources", "loci", "stability")
 _SHARED_FIELDS = ("folds", "fold_file", "seed")
@@ -27,7 +28,7 @@ class AssessmentOptions:
 
     compare: Any = option(
         None,
-        "methods to assess on the same folds, each with its own options: lasso 'ols screen-top=10,100'",
+        "methods to assess on the same folds, each with its own options: lasso ridge 'ols screen-top=10,100'",
         nargs="+",
         action="extend",
         metavar="METHOD",
@@ -82,7 +83,8 @@ def parse_methods(keywords: Mapping[str, Any]) -> tuple[AssessmentOptions, dict[
     common, given = {name: keywords[name] for name in set(keywords) - own}, assessment.compare
     if given is None:
         options = parse_options(FitOptions, common)
-        return assessment, {"pcs" if options.filters.filter == "pcs" else options.method.method: options}
+        name = "ridge" if options.penalty.l1_ratios == [0] else options.method.method
+        return assessment, {"pcs" if options.filters.filter == "pcs" else name: options}
     if not isinstance(given, Mapping):
         given = {" ".join(str(text).split()): text for text in ([given] if isinstance(given, str) else given)}
     require(bool(given), "compare", assessment.compare, "at least one method")
@@ -120,16 +122,13 @@ def _overrides(method: Mapping[str, Any] | str) -> dict[str, Any]:
     return keywords
 
 
-_SWITCH = {"yes": True, "no": False}
-
-
 def _words(text: str) -> dict[str, Any]:
     try:
         words = shlex.split(text)
     except ValueError as error:
         raise InputError(str(error)) from None
     if words and "=" not in words[0]:
-        words[0] = f"method={words[0]}"
+        words[:1] = ["method=lasso", "l1_ratio=0"] if words[0] == "ridge" else [f"method={words[0]}"]
     if not words or not all("=" in word for word in words):
         raise InputError("write a method and then OPTION=VALUE, as in 'lasso filter=f-score screen-top=100'")
     pairs = (word.split("=", 1) for word in words)

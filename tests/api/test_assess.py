@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, LinearRegression
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
@@ -107,11 +107,19 @@ def test_leave_one_out():
 
 
 @pytest.mark.parametrize(
-    "method", ["lasso filter=iterated screen-top=2,8", "lasso filter=pcs screen-top=2,9"]
+    "method",
+    [
+        "lasso filter=iterated screen-top=2,8 n-lambda=4",
+        "lasso filter=pcs screen-top=2,9",
+        "lasso interactions=3 n-lambda=4",
+        "ridge n-lambda=4",
+        "adaptive n-lambda=4",
+        "forward select=bic max-size=4",
+    ],
 )
 def test_a_test_fold_s_trait_changes_none_of_its_predictions(method):
     changed = np.where(FOLD == 0, 9 * X[:, 50], Y)
-    one, other = (gwsel.assess(COPIES, y, compare=method, fold_file=FOLD, **GRID) for y in (Y, changed))
+    one, other = (gwsel.assess(COPIES, y, compare=method, fold_file=FOLD) for y in (Y, changed))
     difference = np.abs(predicted(one, method) - predicted(other, method))
     assert difference[FOLD == 0].max() < 1e-5 < difference[FOLD > 0].max()
 
@@ -149,6 +157,8 @@ def test_the_command_writes_its_tables(tmp_path):
         ({"compare": ["lasso folds=3"]}, "not an option of one method"),
         ({"compare": ["lasso 3"]}, "OPTION=VALUE"),
         ({"compare": ["lasso n-lambda=x"]}, "not a value of --n-lambda"),
+        ({"compare": ["lasso", "ols l1-ratio=0.5"]}, "has no use for"),
+        ({"dominance": True, "random_sets": 5}, "matches variants"),
         ({"compare": ["laso"]}, "--compare 'laso': --method must be"),
     ],
 )
@@ -157,7 +167,25 @@ def test_refusals(keywords, message):
         gwsel.assess(COPIES, Y, **keywords)
 
 
-def test_leave_one_out_has_a_limit():
-    rng = np.random.default_rng(0)
+def test_leave_one_out_has_a_limit_unless_it_has_a_closed_form():
+    x, y = np.split(np.random.default_rng(0).normal(size=(1001, 4)), [3], axis=1)
     with pytest.raises(gwsel.InputError, match="the limit is 1,000"):
-        gwsel.assess(rng.normal(size=(1001, 3)), rng.normal(size=1001), scheme="loo")
+        gwsel.assess(x, y[:, 0], scheme="loo")
+    assert gwsel.assess(x, y[:, 0], scheme="loo", method="ols").summary["n_tests"] == 1001
+
+
+def test_least_squares_leaves_out_each_family_in_closed_form(tmp_path):
+    n, kinship, rng = 40, tmp_path / "pairs.kin0", np.random.default_rng(1)
+    kinship.write_text("#IID1\tIID2\tKINSHIP\n0\t1\t0.25\n1\t2\t0.25\n")
+    # Only sample 9 has the last column, so without it that column drops out.
+    x = np.column_stack([rng.normal(size=(n, 3)), np.arange(n) == 9])
+    y, weights, families, expected = Y[:n], rng.uniform(0.5, 2, n), np.arange(n).clip(2), np.empty((2, n))
+    for family in np.unique(families):
+        out = families == family
+        for row, columns in zip(expected, (x, x[:, :1]), strict=True):
+            row[out] = LinearRegression().fit(columns[~out], y[~out], weights[~out]).predict(columns[out])
+    result = gwsel.assess(
+        x[:, 1:], y, covar=x[:, 0], sample_weights=weights, method="ols", scheme="loo", kinship=kinship
+    )
+    assert_allclose([predicted(result, "ols"), predicted(result, "covariates")], expected, atol=1e-7)
+    assert result.performance.R2[0] == pytest.approx(r2_score(y, expected[0], sample_weight=weights))

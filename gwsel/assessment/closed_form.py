@@ -1,0 +1,39 @@
+"""Leave-one-out for least squares, from one fit and its hat matrix."""
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.selection.limits import check_size
+from gwsel.solvers.problem import make_trainings
+from gwsel.solvers.regression import refit
+
+_LEAST_LEFT = 1e-6
+
+
+class LeftOut:
+    """The model of all `size` independent variants, and that of the covariates, without any few samples."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        n_samples, n_variants = cohort.matrix.n_samples, cohort.matrix.n_variants
+        (training,) = make_trainings(cohort, [np.ones(n_samples, bool)])
+        check_size("ols", n_variants, n_samples - len(training.fixed.basis))
+        if (needed := 8 * n_variants * (n_samples + 5 * n_variants)) > cohort.matrix.resources.memory // 2:
+            raise InputError(
+                f"leave-one-out needs {needed >> 20:,} MiB, over half of the budget; raise --memory"
+            )
+        fit = refit(training, np.arange(n_variants))
+        basis = np.fromiter(map(fit.combine, fit.root), (float, n_samples), len(fit.root))
+        self.family, self.size = training.family, len(fit.variants)
+        self.fits = [(basis, fit.predictor.eta), (training.fixed.basis, training.null.eta)]
+
+    def etas(self, samples: np.ndarray) -> list[np.ndarray] | None:
+        """Both models' predictions. None if these samples alone fix some effect, which then drops out."""
+        y, roots, etas = self.family.y[samples], np.sqrt(self.family.weights[samples]), []
+        for basis, eta in self.fits:
+            rows = basis[:, samples] * roots
+            left, vectors = np.linalg.eigh(np.eye(len(samples)) - rows.T @ rows)
+            if left[0] < _LEAST_LEFT:
+                return None
+            etas.append(y - vectors / left @ (vectors.T @ (roots * (y - eta[samples]))) / roots)
+        return etas
