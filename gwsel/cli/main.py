@@ -18,7 +18,8 @@ COMMANDS = [
     for name in (
         "fit",
         "assess",
-        "scan", "epistasis",
+        "scan",
+        "epistasis",
         "score",
         "export",
         "report",

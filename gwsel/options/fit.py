@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gwsel.options.batch import BatchOptions
 from gwsel.options.filters import FilterOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.options.interactions import TermOptions
 from gwsel.options.loci import LociOptions
 from gwsel.options.model import GridOptions, MethodOptions, PenaltyOptions, TuningOptions
 from gwsel.options.resources import ResourceOptions
@@ -21,6 +22,7 @@ class FitOptions:
     method: MethodOptions
     penalty: PenaltyOptions
     filters: FilterOptions
+    terms: TermOptions
     grid: GridOptions
     tuning: TuningOptions
     structure: StructureOptions
@@ -31,3 +33,4 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         self.filters.check_use(self.method.method, self.stability.stability)
+        self.terms.check_use(self.method.method, self.filters.filter, self.penalty.l1_ratios)
