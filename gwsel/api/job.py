@@ -111,11 +111,12 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
 
 
 def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions) -> tuple[Budget, int]:
-    """Any method but the lasso gets half of what the least run leaves, and what the genotypes then leave."""
+    """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
     budget = divide(resources.memory, resources.threads, shape, in_use)
     if options.method.method != "lasso" or options.method.refit or 0 in options.penalty.l1_ratios:
-        reserved = max(0, resources.memory - least_memory(resources.threads, shape) - in_use) // 2
-        reserved = reserved if budget.is_streamed else min(reserved, resources.memory // 4)
+        threads = resources.threads
+        least_room = least_memory(threads, shape) - shape.shared_bytes(threads) - shape.trait_bytes(1)
+        reserved = min(max(0, budget.room - least_room) // 2, resources.memory // 4)
         budget = divide(resources.memory - reserved, resources.threads, shape, in_use)
     return budget, (resources.memory - budget.peak) // budget.traits_at_once
 

@@ -26,7 +26,9 @@ def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
 
 
 def _mean_score(cohort: Cohort, choice: Choice) -> float:
-    return float(choice.solution.beta @ choice.validation.trainings[-1].matrix.means[choice.solution.variants])
+    return float(
+        choice.solution.beta @ choice.validation.trainings[-1].matrix.means[choice.solution.variants]
+    )
 
 
 def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from gwsel.solvers.ridge import RidgeProblem, Spectrum, direct_cost
 log = logging.getLogger(__name__)
 
 # The scores' error as a share of their spread: along the path, as delivered, and of a random trait.
-_PATH_TOLERANCE, _FINAL_TOLERANCE, _PROBE_TOLERANCE = 1e-3, 4e-5, 2e-2
+_PATH_TOLERANCE, _FINAL_TOLERANCE, _PROBE_TOLERANCE = 1e-3, 1e-5, 2e-2
 # Operations: what the exact figures of the full fit are worth, what is too little to matter,
 # and what conjugate gradients usually spend on a genotype.
 _AFFORDABLE, _NEGLIGIBLE, _ITERATIVE = 3e11, 1e10, 600

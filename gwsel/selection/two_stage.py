@@ -13,7 +13,7 @@ from gwsel.selection.lasso import Lasso
 from gwsel.selection.search import Task, follow
 from gwsel.solvers.descent import descend
 from gwsel.solvers.problem import Estimate, Problem, Solution, Training
-from gwsel.solvers.regression import predictor_of
+from gwsel.solvers.regression import predictor_of, refit
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 _SHARES = (0.75, 0.5, 0.25, 0.0)
 # A refit's largest gradient, in units of the trait and of the variant's standard deviation.
 _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-5, 1e-7
+# Up to this size a refit on the whole Hessian is cheap, and beyond it the local LD must do.
+_SMALL = 64
 
 Pair = tuple[Solution, Solution]
 """One fit's lasso model, and the unpenalised model of the same variants."""
@@ -71,6 +73,9 @@ class Relaxed:
             lasso = Solution(
                 step.lam, estimate.variants, estimate.beta, predictor_of(training, estimate), 0.0
             )
+            if len(estimate.variants) <= _SMALL:
+                free = refit(training, estimate.variants).solution()
+                return lasso, replace(free, variants=lasso.variants, beta=free.beta_of(lasso.variants))
             return lasso, descend(problem, unit, estimate, self.lasso.neighbours, tolerance)
 
         with self.task.run.tracer.stopwatch("refits"):

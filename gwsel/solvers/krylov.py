@@ -57,12 +57,13 @@ class Subspace(Regression):
         """(n,): its products with the variants are the objective's gradient, downhill."""
         return self.predictor.residual - self.ridge * self.dual()
 
-    def is_within(self, gradient: np.ndarray, lam: float, tolerance: float) -> bool:
+    def is_within(self, gradient: np.ndarray, tolerance: float) -> bool:
         """The objective curves by at least μ, which bounds the scores' error by the `gradient` (k,)."""
         error = np.sqrt(gradient**2 @ self.problem.priors / (4 * self.ridge))
         size = np.sqrt(self.curvature @ (self.predictor.eta - self.problem.null.eta) ** 2)
         is_close = error <= tolerance * max(size, 1e-4 * self.family.scale)
-        return is_close and self.problem.violation(lam, gradient) <= _KKT_SHARE * tolerance
+        violation = self.problem.violation(self.ridge * self.family.scale, gradient)
+        return is_close and violation <= _KKT_SHARE * tolerance
 
     def extend(self, dual: np.ndarray, score: np.ndarray, square: float) -> None:
         """Search one more direction, of squared length `square`."""
@@ -97,9 +98,7 @@ def converge(
     for rounds in range(_MAX_ROUNDS):
         slacks = np.array([space.slack() for space, _ in running])
         gradients = matrix.tdot(slacks, dtype=dtype)
-        late = [
-            row for row, (space, bar) in enumerate(running) if not space.is_within(gradients[row], lam, bar)
-        ]
+        late = [row for row, (space, bar) in enumerate(running) if not space.is_within(gradients[row], bar)]
         if not late:
             return rounds
         running, gradients = [running[row] for row in late], gradients[late]

@@ -15,6 +15,7 @@ from gwsel.solvers.problem import Estimate, Solution, Training
 ALIASED = 1e-9
 # How closely the linear predictor is fitted, in units of the trait.
 _TOLERANCE = 1e-8
+_LAST_DIGIT = 2e-15
 _MAX_ITERATIONS = 2000
 _MEMORY = 12
 _CHUNK_VALUES = 1 << 21
@@ -101,9 +102,11 @@ class Regression(ABC):
     def solve(self) -> None:
         """L-BFGS from the measured Hessian, which for least squares is one exact step."""
         pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
-        gradient, least = self._gradient(), _TOLERANCE * self.family.scale
+        # Under a weak penalty the residual is small itself, and must be as much more exact.
+        share = np.clip(100 * self.ridge or 1, 1e-6, 1)
+        gradient, least = self._gradient(), _TOLERANCE * share * self.family.scale
         for _ in range(_MAX_ITERATIONS):
-            if np.linalg.norm(gradient) <= max(least, ROUNDING * np.linalg.norm(self.predictor.gamma)):
+            if np.linalg.norm(gradient) <= max(least, _LAST_DIGIT * np.linalg.norm(self.predictor.gamma)):
                 return
             direction = _quasi_newton(gradient, pairs)
             step = direction * self._move(direction @ self.root, gradient @ direction)
@@ -119,7 +122,7 @@ class Regression(ABC):
         while True:
             trial = self.fixed.at(origin.eta + length * change, origin.gamma + length * shift)
             rise = trial.loss - origin.loss + self.ridge * length * step @ (self.beta + length * step / 2)
-            if rise <= ROUNDING * (origin.loss + self.family.scale**2) - 1e-4 * length * promised:
+            if self.family.is_quadratic or rise <= ROUNDING * (origin.loss + 1) - 1e-4 * length * promised:
                 self.predictor, self.beta = trial, self.beta + length * step
                 return length
             length /= 2

@@ -10,6 +10,7 @@ from sklearn.linear_model import Lasso
 import gwsel
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
+from gwsel.selection import two_stage
 from gwsel.selection.folds import Folds
 from gwsel.selection.search import Recipe
 from gwsel.selection.tuning import tune
@@ -98,7 +99,9 @@ def lasso(lam, mask, factors):
     return beta, Y - left[:, 0] + left[:, 1:] @ beta
 
 
-def test_relaxed_lasso_blends_within_each_fold():
+@pytest.mark.parametrize("small", [0, 64])
+def test_relaxed_lasso_blends_within_each_fold(small, monkeypatch):
+    monkeypatch.setattr(two_stage, "_SMALL", small)
     result = fit(40, method="relaxed", lambdas=[0.4, 0.2, 0.1], no_early_stop=True)
     assert len(result.cv) == 15
     for row in result.cv.itertuples():
@@ -110,6 +113,18 @@ def test_relaxed_lasso_blends_within_each_fold():
         if result.cv.CV_LOSS.min() == row.CV_LOSS:
             assert result.summary["settings"]["GAMMA"] == row.GAMMA < 1
             assert_allclose(X[:, :40] @ beta_of(result, 40) + Z @ result.fixed.BETA, etas[-1], atol=1e-4)
+
+
+def test_relaxed_logistic_lasso_ends_at_the_refit():
+    table = fit(y=CASE, method="relaxed", lambdas=[0.1]).cv.set_index("GAMMA")
+    etas = []
+    for mask in MASKS[:3]:
+        alone = gwsel.fit(X[mask], CASE[mask], covar=AGE[mask], lambdas=[0.1], folds=2, mac=1)
+        design = np.column_stack([Z, X[:, selected(alone)]])
+        etas.append(design @ sm.Logit(CASE[mask], design[mask]).fit(disp=False).params)
+    assert_allclose(
+        table.CV_LOSS[0], 2 * np.logaddexp(0, (1 - 2 * CASE) * np.choose(FOLD, etas)).mean(), rtol=1e-5
+    )
 
 
 def test_adaptive_lasso_takes_its_weights_from_each_fold():

@@ -83,6 +83,12 @@ def test_cox_ridge_meets_its_optimality_conditions():
     assert np.abs(residual @ X / X.std(axis=0) - lam * X.std(axis=0) * beta).max() < 1e-3 * lam
 
 
+@pytest.mark.parametrize(("shift", "unit"), [(1e7, 1), (0, 1e-9)])
+def test_the_unit_and_the_origin_of_the_trait_do_not_matter(shift, unit):
+    usual, moved = fit(30, l1_ratio=0), fit(30, shift + unit * Y, l1_ratio=0, ridge_solver="cg")
+    assert_allclose(moved.weights.BETA / unit, usual.weights.BETA, atol=1e-5)
+
+
 def test_few_directions_give_the_same_model(monkeypatch):
     usual = fit(l1_ratio=0, ridge_solver="direct")
     monkeypatch.setattr(ridge, "_MOST_DIRECTIONS", 8)
