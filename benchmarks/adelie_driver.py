@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from bed_reader import open_bed
+from scipy.optimize import minimize
 from scipy.special import expit
 
 CORES = os.sched_getaffinity(0)
@@ -22,6 +23,7 @@ import adelie  # noqa: E402 (it pins the process to one core, so the cores are n
 STEP, FOLDER, FAMILY, THREADS = sys.argv[1], Path(sys.argv[2]), sys.argv[3], int(sys.argv[4])
 SAMPLES = pd.read_csv(FOLDER / "samples.tsv", sep="\t")
 Y, Z = SAMPLES.Y.to_numpy(float), SAMPLES.filter(regex="^Z").assign(one=1.0).to_numpy(float)
+EVENT = SAMPLES.EVENT.to_numpy(float) if FAMILY == "cox" else None
 # The full fit is the longest, so it goes first. It holds out the fold 0, which is empty.
 TRAINING = np.array([fold != SAMPLES.FOLD for fold in [0, *np.unique(SAMPLES.FOLD)]])
 WEIGHTS = TRAINING / TRAINING.sum(axis=1, keepdims=True)
@@ -42,9 +44,32 @@ def convert() -> None:
     FILE.write(calls, n_threads=THREADS)
 
 
+def family(weights: np.ndarray) -> object:
+    if FAMILY == "cox":
+        return adelie.glm.cox(np.full(len(Y), -1.0), Y, EVENT, weights=weights, tie_method="breslow")
+    return getattr(adelie.glm, FAMILY)(Y, weights=weights)
+
+
+def partial_likelihoods(etas: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """Breslow's log partial likelihood of the `counted` samples, for each row of `etas`."""
+    order = np.flatnonzero(counted)[np.argsort(-Y[counted])]
+    at_risk = np.exp(etas[:, order]).cumsum(axis=1)[
+        :, np.searchsorted(-Y[order], -Y[order], side="right") - 1
+    ]
+    return (etas[:, order] - np.log(at_risk)) @ EVENT[order]
+
+
 def covariates_alone(weights: np.ndarray) -> np.ndarray:
-    """The linear predictor, by Newton's method."""
+    """The linear predictor, by Newton's method, or for Cox by BFGS."""
     eta = np.zeros(len(Y))
+    if FAMILY == "cox":
+        if not (terms := ((Z[:, :-1] - Z[:, :-1].mean(axis=0)) / Z[:, :-1].std(axis=0))).size:
+            return eta
+
+        def loss(gamma: np.ndarray) -> float:
+            return -partial_likelihoods((terms @ gamma)[None], weights > 0)[0] / len(Y)
+
+        return terms @ minimize(loss, np.zeros(terms.shape[1])).x
     for _ in range(1 if FAMILY == "gaussian" else 10):
         mean = eta if FAMILY == "gaussian" else expit(eta)
         curvature = weights if FAMILY == "gaussian" else weights * mean * (1 - mean)
@@ -59,9 +84,10 @@ def held_out_losses(path: int) -> np.ndarray:
     lambdas = np.loadtxt(FOLDER / "lambdas.txt")
     state = adelie.grpnet(
         matrix,
-        getattr(adelie.glm, FAMILY)(Y, weights=WEIGHTS[path]),
+        family(WEIGHTS[path]),
         penalty=np.load(FOLDER / "deviations.npy")[path],
         offsets=offsets,
+        intercept=FAMILY != "cox",
         lmda_path=lambdas,
         early_exit=False,
         progress_bar=False,
@@ -70,11 +96,10 @@ def held_out_losses(path: int) -> np.ndarray:
         raise RuntimeError(f"adelie stopped after {len(state.lmdas)} of {len(lambdas)} λ")
     if path == 0:
         return np.zeros(len(lambdas))
-    held_out = ~TRAINING[path]
-    eta, y = (
-        adelie.diagnostic.predict(matrix, state.betas, state.intercepts, offsets=offsets)[:, held_out],
-        Y[held_out],
-    )
+    etas = adelie.diagnostic.predict(matrix, state.betas, state.intercepts, offsets=offsets)
+    if FAMILY == "cox":
+        return 2 * (partial_likelihoods(etas, TRAINING[path]) - partial_likelihoods(etas, TRAINING[0]))
+    eta, y = etas[:, ~TRAINING[path]], Y[~TRAINING[path]]
     return ((y - eta) ** 2 if FAMILY == "gaussian" else 2 * (np.logaddexp(0, eta) - y * eta)).sum(axis=1)
 
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from contenders import CPUS, Contest, Row
-from prepare import WORKLOADS, make_job, make_workload, peer_program
+from prepare import WORKLOADS, make_job, make_workload, peer_program, survival_inputs
 
 from gwsel.errors import InputError
 from gwsel.kernels.isa import ISA
@@ -29,7 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--cohort", metavar="PREFIX", help="existing PLINK 1 files, in place of a workload")
     add("--pheno", metavar="FILE", help="default: PREFIX.pheno")
     add("--covar", metavar="FILE", help="default: PREFIX.covar if there is one")
-    add("--trait", default="quant", metavar="A,B", help="default: quant")
+    add("--trait", default="quant", metavar="A,B", help="default: quant; survival is a Cox model")
     add("--peers", default=",".join(PEERS), metavar="A,B", help="default: %(default)s; may be empty")
     add("--peer-timeout", type=float, metavar="S", help="stop a peer's fit after this many seconds")
     add("--cpu", choices=CPUS, default="native", help="avx2 also times gwsel without AVX-512")
@@ -79,6 +79,8 @@ def main() -> None:
     peers = [peer for peer in flags.peers.split(",") if peer]
     if not set(peers) <= set(PEERS):
         parser.error(f"--peers takes {', '.join(PEERS)}")
+    if flags.held_out and "survival" in flags.trait.split(","):
+        parser.error("--held-out compares with bigstatsr, which has no Cox model")
     work = flags.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     needed = [peer for peer in peers if peer == "bigstatsr" or not flags.held_out]
@@ -92,11 +94,15 @@ def main() -> None:
     print(f"Cohort: {prefix}, .bed of {Path(f'{prefix}.bed').stat().st_size / 1e9:.3f} GB", flush=True)
     for trait in flags.trait.split(","):
         with tempfile.TemporaryDirectory(prefix="job-", dir=work) as folder:
+            own, able = inputs | {"pheno_name": trait}, programs
+            if trait == "survival":
+                own = survival_inputs(inputs, Path(folder), flags.seed)
+                able = {peer: program for peer, program in programs.items() if peer == "adelie"}
             try:
-                job = make_job(inputs | {"pheno_name": trait}, Path(folder), flags.seed)
+                job = make_job(own, Path(folder), flags.seed)
             except InputError as error:
                 parser.error(str(error))
-            compare(Contest(job, programs, flags.threads, flags.peer_timeout), flags)
+            compare(Contest(job, able, flags.threads, flags.peer_timeout), flags)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ class Job:
     """gwsel's `inputs` as keywords, the `cohort` that it makes of them, and the peers' `folder`.
 
     The folder has cohort.bed, .bim and .fam, with samples numbered from 1 and variants from 0;
-    variants.txt, the analysed ones; and samples.tsv: FID IID FOLD HELD_OUT Y, then the covariates' terms.
+    variants.txt, the analysed ones; and samples.tsv: FID IID FOLD HELD_OUT Y, any EVENT, and the covariates' terms.
     """
 
     inputs: dict[str, str]
@@ -89,6 +89,18 @@ class Job:
         return [
             word for name, value in self.inputs.items() for word in ("--" + name.replace("_", "-"), value)
         ]
+
+
+def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str, str]:
+    """The columns time and event of PREFIX.survival. Without that file, hazards that rise with the trait quant."""
+    path = Path(f"{inputs['bfile']}.survival")
+    if not path.exists():
+        table, rng = pd.read_csv(inputs["pheno"], sep=r"\s+", dtype=str), np.random.default_rng(seed)
+        quant, path = table.quant.astype(float), folder / "survival.tsv"
+        onset, end = rng.exponential(np.exp(1.5 * (quant.mean() - quant))), rng.uniform(0.1, 1, len(table))
+        table = table[["FID", "IID"]].assign(time=np.minimum(onset, end), event=(onset < end).astype(int))
+        table.to_csv(path, sep="\t", index=False)
+    return inputs | {"pheno": str(path), "pheno_name": "time", "event_name": "event"}
 
 
 def make_job(inputs: dict[str, str], folder: Path, seed: int) -> Job:
@@ -104,6 +116,8 @@ def make_job(inputs: dict[str, str], folder: Path, seed: int) -> Job:
     np.savetxt(folder / "variants.txt", analysis.variants, "%d")
     table = pd.DataFrame({"FID": rows + 1, "IID": rows + 1, "FOLD": rows % FOLDS + 1})
     table = table.assign(HELD_OUT=held_out.astype(int), Y=cohort.trait.values)
+    if cohort.trait.event is not None:
+        table["EVENT"] = cohort.trait.event
     terms = pd.DataFrame(cohort.covariates.to_numpy()).add_prefix("Z")
     for name, content in {
         "samples.tsv": pd.concat([table, terms], axis=1),

@@ -1,6 +1,7 @@
 """The test of one pair, and the model that it is tested against."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -51,5 +52,6 @@ def examine_pairs(cohort: Cohort, pairs: np.ndarray, max_r2: float) -> pd.DataFr
         test = association(replace(with_covariates(cohort, values), matrix=product), robust=True)
         return [*test.to_numpy()[0], r2]
 
-    # One thread does it all: each test is many small steps, which would only wait for each other's turn in Python.
-    return pd.DataFrame(map(examine, pairs), columns=["BETA", "SE", "P", "NEG_LOG10_P", "R2"], dtype=float)
+    tasks = np.array_split(pairs, matrix.resources.threads)
+    tests = chain.from_iterable(matrix.resources.map(lambda task: list(map(examine, task)), tasks))
+    return pd.DataFrame(tests, columns=["BETA", "SE", "P", "NEG_LOG10_P", "R2"], dtype=float)

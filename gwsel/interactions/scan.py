@@ -11,13 +11,16 @@ from gwsel.errors import InputError
 from gwsel.interactions.exact import additive_signals, examine_pairs, with_covariates
 from gwsel.interactions.pairs import LEAST_CARRIERS, Pairs, check_size
 from gwsel.interactions.screen import MOST_SURVIVORS, screen
+from gwsel.loci.error_control import median_inflation
 from gwsel.options.interactions import NULL_SURVIVORS, PairOptions
 from gwsel.selection.association import null_residual
-from gwsel.selection.significance import normal_deviate
+from gwsel.selection.significance import normal_deviate, normal_log_p
 
 log = logging.getLogger(__name__)
 
 LEVEL = 0.05
+# Among fewer pairs the median test is too uncertain to correct by.
+_LEAST_SAMPLE = 10_000
 
 
 def scan_pairs(
@@ -40,18 +43,28 @@ def scan_pairs(
     log.info("Screening %s pairs, given %d additive signals", f"{n_pairs:,}", len(signals))
     adjusted = with_covariates(cohort, cohort.matrix.decode(signals))
     least = abs(float(normal_deviate(np.log(screen_p))))
-    survivors, n_passed = screen(cohort.matrix, null_residual(adjusted), pairs, least)
-    if n_passed > len(survivors):
+    screened = screen(cohort.matrix, null_residual(adjusted), pairs, least)
+    # Products of genotypes mark families and populations as well, which inflates all pairs.
+    inflation, excess = None, 1.0
+    if len(screened.sample) >= _LEAST_SAMPLE:
+        inflation = median_inflation(screened.sample)
+        excess = np.sqrt(max(inflation, 1.0))
+        log.info("Inflation of the pairs' test: %.3f", inflation)
+    survivors = screened.survivors(least * excess)
+    if screened.n_passed > len(survivors) == len(screened.strongest):
         log.warning(
             "%s pairs passed the screen, and only the strongest %s are tested; ancestry can be the cause",
-            *(f"{count:,}" for count in (n_passed, len(survivors))),
+            *(f"{count:,}" for count in (screened.n_passed, len(survivors))),
         )
     tests = examine_pairs(adjusted, survivors, options.max_r2)
-    table = _table(cohort, survivors, tests, n_pairs)
+    z = normal_deviate(-np.log(10) * tests.NEG_LOG10_P.to_numpy()) / excess
+    tests.insert(4, "P_BONFERRONI", np.minimum(np.exp(normal_log_p(z)) * n_pairs, 1))
+    table = _table(cohort, survivors, tests)
     return table, {
         "n_pairs": n_pairs,
         "screen_p": screen_p,
-        "n_passed_screen": n_passed,
+        "n_passed_screen": len(survivors),
+        "inflation": inflation,
         "n_in_ld": int((options.max_r2 < tests.R2).sum()),
         "n_tested": len(table),
         "n_significant": int((table.P_BONFERRONI <= LEVEL).sum()),
@@ -59,11 +72,10 @@ def scan_pairs(
     }
 
 
-def _table(cohort: Cohort, pairs: np.ndarray, tests: pd.DataFrame, n_pairs: int) -> pd.DataFrame:
+def _table(cohort: Cohort, pairs: np.ndarray, tests: pd.DataFrame) -> pd.DataFrame:
     sites = cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "FREQ"]]
     sides = [sites.take(pairs[:, side]).reset_index(drop=True).add_suffix(str(side + 1)) for side in range(2)]
     scale = cohort.per_copy(pairs).prod(axis=1)
     tests = tests.assign(BETA=tests.BETA * scale, SE=tests.SE * scale)
-    tests.insert(4, "P_BONFERRONI", np.minimum(tests.P * n_pairs, 1))
     table = pd.concat([*sides, tests], axis=1)[tests.P.notna()]
     return table.sort_values("NEG_LOG10_P", ascending=False, kind="stable", ignore_index=True)

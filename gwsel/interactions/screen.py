@@ -4,7 +4,7 @@ For a block of variants a, the vectors r·a are rounded to one byte and multipli
 """
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,46 +19,71 @@ MOST_SURVIVORS = 100_000
 _BLOCK_BYTES, _PRODUCTS = 1 << 18, 1 << 21
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 16, 128
 _PRODUCTS_A_ROUND = 3e12
+_SAMPLED = 200_000
 
 
-def screen(matrix: Any, residual: np.ndarray, pairs: Pairs, least: float) -> tuple[np.ndarray, int]:
-    """The pairs (k, 2) of variants whose |z| reaches `least`, up to `MOST_SURVIVORS`, and how many did."""
-    resources, n_samples = matrix.resources, matrix.n_samples
+@dataclass(frozen=True)
+class Screened:
+    """`strongest` has rows |z|, one, other: up to `MOST_SURVIVORS` of the `n_passed` pairs that passed.
+
+    `sample` is the |z| of evenly spread pairs, whether they passed or not.
+    """
+
+    strongest: np.ndarray
+    n_passed: int
+    sample: np.ndarray
+
+    @classmethod
+    def join(cls, parts: list["Screened"]) -> "Screened":
+        rows = np.vstack([np.empty((0, 3)), *(part.strongest for part in parts)])
+        if len(rows) > MOST_SURVIVORS:
+            rows = rows[np.lexsort(rows.T[::-1])[-MOST_SURVIVORS:]]
+        sample = np.concatenate([[], *(part.sample for part in parts)])
+        return cls(rows, sum(part.n_passed for part in parts), sample)
+
+    def survivors(self, least: float) -> np.ndarray:
+        """The variants (k, 2) of the pairs whose |z| reaches `least`, in file order."""
+        pairs = self.strongest[self.strongest[:, 0] >= least, 1:].astype(np.int64)
+        return np.unique(np.sort(pairs, axis=1), axis=0)
+
+
+def screen(matrix: Any, residual: np.ndarray, pairs: Pairs, least: float) -> Screened:
+    """A pair passes if its |z| reaches `least`."""
+    resources, n_samples, n_pairs = matrix.resources, matrix.n_samples, pairs.count()
     residual = residual / np.abs(residual).max()
     # Without LD, the score's variance is the product of these two variants' figures.
     variances = matrix.tdot(residual[None] ** 2, power=2)[0] / np.linalg.norm(residual)
     scales = (np.maximum(variances, 1e-30) ** -0.5)[pairs.order].astype(np.float32)
     ordered = replace(matrix.take(pairs.order), resources=Serial.within(resources))
     size = 4 * int(np.clip(_BLOCK_BYTES // n_samples, _SMALLEST_BLOCK, _LARGEST_BLOCK) // 4)
+    stride = 1 + n_pairs // _SAMPLED
 
-    def scan(start: int) -> tuple[np.ndarray, int]:
-        """Rows |z|, one, other."""
-        block, found, count = np.arange(start, min(start + size, pairs.n_leading)), np.empty((0, 3)), 0
-        if not len(partners := pairs.partners(block)):
-            return found, count
-        vectors = ordered.decode(block, np.float32) * residual.astype(np.float32) * scales[block, None]
-        for part in np.array_split(partners, 1 + len(partners) * size // _PRODUCTS):
-            z = ordered.take(part).sketch(vectors).products
-            np.abs(z, out=z)
-            rows, columns = np.divmod(np.flatnonzero(z >= np.float32(least) / scales[part]), len(part))
-            ones, others = block[rows], part[columns]
-            new = np.c_[z[rows, columns] * scales[others], ones, others][pairs.includes(ones, others)]
-            found, count = _strongest([found, new]), count + len(new)
-        return found, count
+    def multiply(block: np.ndarray, vectors: np.ndarray, partners: np.ndarray) -> Screened:
+        products = ordered.take(partners).sketch(vectors).products
+        np.abs(products, out=products)
 
-    starts, survivors, n_passed = np.arange(0, pairs.n_leading, size), np.empty((0, 3)), 0
-    n_rounds = min(
-        1 + int(pairs.count() * n_samples / _PRODUCTS_A_ROUND), -(-len(starts) // resources.threads)
-    )
+        def rows_at(cells: np.ndarray) -> np.ndarray:
+            rows, columns = np.divmod(cells, len(partners))
+            ones, others = block[rows], partners[columns]
+            found = np.c_[products[rows, columns] * scales[others], pairs.order[ones], pairs.order[others]]
+            return found[pairs.includes(ones, others)]
+
+        passed = rows_at(np.flatnonzero(products >= np.float32(least) / scales[partners]))
+        return Screened(passed, len(passed), rows_at(np.arange(stride // 2, products.size, stride))[:, 0])
+
+    def scan(start: int) -> Screened:
+        block, found = np.arange(start, min(start + size, pairs.n_leading)), Screened.join([])
+        if len(partners := pairs.partners(block)):
+            vectors = ordered.decode(block, np.float32) * residual.astype(np.float32) * scales[block, None]
+            for part in np.array_split(partners, 1 + len(partners) * size // _PRODUCTS):
+                found = Screened.join([found, multiply(block, vectors, part)])
+        return found
+
+    starts, found = np.arange(0, pairs.n_leading, size), Screened.join([])
+    n_rounds = min(1 + int(n_pairs * n_samples / _PRODUCTS_A_ROUND), -(-len(starts) // resources.threads))
     for done in range(n_rounds):
         # Each round takes blocks from all over the triangle, so that rounds are equally long.
-        found, counts = zip(*resources.map(scan, starts[done::n_rounds].tolist()), strict=True)
-        survivors, n_passed = _strongest([survivors, *found]), n_passed + sum(counts)
+        found = Screened.join([found, *resources.map(scan, starts[done::n_rounds].tolist())])
         if n_rounds > 1:
             log.info("Screened %.1f%%", 100 * (done + 1) / n_rounds, extra={"progress": (done + 1, n_rounds)})
-    return np.unique(np.sort(pairs.order[survivors[:, 1:].astype(np.int64)], axis=1), axis=0), n_passed
-
-
-def _strongest(parts: list[np.ndarray]) -> np.ndarray:
-    rows = np.vstack(parts)
-    return rows if len(rows) <= MOST_SURVIVORS else rows[np.lexsort(rows.T[::-1])[-MOST_SURVIVORS:]]
+    return found

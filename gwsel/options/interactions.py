@@ -11,7 +11,7 @@ from gwsel.options.resources import MachineOptions
 from gwsel.options.trait import TraitOptions
 
 MAX_INTERACTING = 200
-NULL_SURVIVORS = 300
+NULL_SURVIVORS = 100
 
 
 @dataclass(frozen=True)

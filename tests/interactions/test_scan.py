@@ -89,6 +89,16 @@ def test_an_additive_trait_gives_no_pair(seed):
     assert result.summary["n_tested"] > 20 and not significant(result)
 
 
+def test_families_are_corrected_for():
+    rng, families = np.random.default_rng(0), np.arange(1500) // 30
+    parents = rng.random((2, 2, 50, 300)) < 0.4
+    copies = np.where(rng.random((2, 1500, 300)) < 0.5, *parents[:, :, families]).sum(axis=0)
+    y = rng.normal(size=50)[families] + rng.normal(size=1500)
+    related, unrelated = (gwsel.epistasis(each, y) for each in (copies, rng.permuted(copies, axis=0)))
+    assert related.summary["inflation"] > 1.3 and not significant(related)
+    assert unrelated.summary["inflation"] == pytest.approx(1, abs=0.06)
+
+
 def test_tags_of_an_untyped_effect_are_skipped(tmp_path):
     rng = np.random.default_rng(0)
     haplotypes = rng.random((2, 3000, 2)) < 0.4

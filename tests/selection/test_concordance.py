@@ -1,11 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from statsmodels.duration.hazard_regression import PHReg
 
+import gwsel
 from gwsel.cohort.model import Trait
 from gwsel.scoring.evaluation import performance
 from gwsel.selection.concordance import ordered_pairs
-from tests.support.survival import c_index, onsets
+from tests.support.survival import c_index, cox_keywords, onsets
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -30,3 +32,14 @@ def test_a_score_is_evaluated_by_its_c_index_with_a_jackknife_interval():
     assert np.ptp(found["model_interval"]) / 2 == pytest.approx(
         1.96 * np.sqrt(199 * np.var(without_each)), rel=0.03
     )
+
+
+def test_score_takes_a_time_and_an_event():
+    copies = np.random.default_rng(1).binomial(2, 0.4, (300, 2))
+    table, weights = (
+        onsets(copies @ [0.6, -0.4]),
+        pd.DataFrame({"ID": ["0", "1"], "EFFECT_ALLELE": ".", "BETA": [0.6, -0.4]}),
+    )
+    evaluation = gwsel.score(weights, copies, **cox_keywords(table)).summary["evaluation"]
+    assert evaluation["model"] == pytest.approx(c_index(table, copies @ [0.6, -0.4]))
+    assert evaluation["covariates"] == 0.5
