@@ -1,0 +1,143 @@
+"""`gwsel.fit` as a regressor, a classifier and a selector."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gwsel.api.fit import fit
+from gwsel.errors import InputError
+from gwsel.sklearn.inputs import Adapter, as_trait
+
+
+class _Model(Adapter):
+    """`cv` is the most folds to draw, or a splitter whose test sets share out the samples.
+
+    `options` holds any other keywords of `gwsel.fit`, and `result_` is what that returned.
+    """
+
+    def __init__(
+        self,
+        method: str = "lasso",
+        *,
+        l1_ratio: Any = 1.0,
+        filter: str | None = None,
+        screen_top: Any = None,
+        select: str = "min",
+        cv: Any = 10,
+        covariates: Any = None,
+        random_state: Any = 1,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.method, self.l1_ratio, self.filter, self.screen_top = method, l1_ratio, filter, screen_top
+        self.select, self.cv, self.covariates = select, cv, covariates
+        self.random_state, self.options = random_state, options
+
+    def _fit(self, X: np.ndarray, y: np.ndarray, family: str, groups: Any) -> np.ndarray:
+        """Returns the coefficients (p,)."""
+        variants, keywords = self._arguments(X, y, family)
+        keywords |= self._folds(X, y, groups, family != "gaussian") | {"seed": self._seed()}
+        keywords |= {
+            name: getattr(self, name) for name in ("method", "l1_ratio", "filter", "screen_top", "select")
+        }
+        keywords |= self.options or {}
+        for name in filter(keywords.get, ("dominance", "interactions", "pcs")):
+            raise InputError(f"{name} adds terms that are not columns of X; use gwsel.fit")
+        self.result_ = result = fit(variants, **keywords)
+
+        columns = np.flatnonzero(~self._is_covariate)[result.weights.ID.to_numpy(int)]
+        coefficients, self._means = np.zeros((2, X.shape[1]))
+        coefficients[columns], self._means[columns] = result.weights.BETA, 2 * result.weights.FREQ
+        if len(result.fixed) != 1 + self._is_covariate.sum():
+            raise InputError("options may not add covariates; make them columns of X, named in covariates")
+        self._intercept, *coefficients[self._is_covariate] = result.fixed.BETA
+        self.lambda_ = result.summary["lambda"]
+        return coefficients
+
+    def _folds(self, X: Any, y: np.ndarray, groups: Any, by_class: bool) -> dict[str, Any]:
+        if isinstance(self.cv, int | np.integer):
+            if groups is not None:
+                raise InputError("groups needs a cv that uses them, such as GroupKFold()")
+            fewest = np.bincount(y).min() if by_class else len(y)
+            return {"folds": min(self.cv, max(2, int(fewest)))}
+        tests = [test for _, test in check_cv(self.cv).split(X, y, groups)]
+        if not np.array_equal(np.sort(np.concatenate(tests)), np.arange(len(y))):
+            raise InputError("cv must put every sample in exactly one test set, as KFold does")
+        folds = np.empty(len(y), int)
+        folds[np.concatenate(tests)] = np.repeat(range(len(tests)), [len(test) for test in tests])
+        return {"fold_file": folds}
+
+    def _linear_predictor(self, X: Any) -> np.ndarray:
+        """A missing value takes its column's mean in the training data."""
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+        coefficients = self.coef_.ravel()
+        used = np.flatnonzero((coefficients != 0) & ~self._is_covariate)
+        values = np.where(np.isnan(X[:, used]), self._means[used], X[:, used])
+        fixed = self._covariates_of(X) @ coefficients[self._is_covariate]
+        return self._intercept + fixed + values @ coefficients[used]
+
+
+class GwselRegressor(RegressorMixin, _Model):
+    """A linear model of a quantitative trait, by any of gwsel's methods, tuned by cross-validation."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        self.coef_ = self._fit(*self._validate(X, y), "gaussian", groups)
+        self.intercept_ = self._intercept
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._linear_predictor(X)
+
+
+class GwselClassifier(ClassifierMixin, _Model):
+    """A logistic model of two classes, by any of gwsel's methods, tuned by cross-validation."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        X, y = self._validate(X, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise InputError(f"Only binary classification is supported. y has {len(self.classes_)} classes")
+        self.coef_ = self._fit(X, codes, "binomial", groups)[None]
+        self.intercept_ = np.array([self._intercept])
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log odds of `classes_[1]`."""
+        return self._linear_predictor(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        is_second = self.decision_function(X) > 0
+        return self.classes_[is_second.astype(int)]
+
+    def _has_probabilities(self) -> bool:
+        return (self.options or {}).get("family") != "hinge"
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return expit(self.decision_function(X)[:, None] * [-1, 1])
+
+
+class GwselSelector(SelectorMixin, _Model):
+    """Keeps the covariates and the columns that the tuned model selects. A y of two values is two classes."""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        X, y = self._validate(X, y)
+        self.coef_ = self._fit(X, *as_trait(y), groups)
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return (self.coef_ != 0) | self._is_covariate
