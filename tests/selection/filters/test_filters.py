@@ -118,6 +118,25 @@ def test_folds_share_their_passes(name):
     assert swept(4) == swept(1) > 0
 
 
+@pytest.mark.parametrize("family", ["cox", "hinge"])
+@pytest.mark.parametrize("name", [name for name in FILTERS if name != "variance"])
+def test_other_losses_gain_from_every_filter(name, family):
+    times = pd.DataFrame({"time": np.exp(-Y), "event": np.arange(N) % 5 > 0}).astype(float)
+    trait = {"pheno": times, "event_name": "event"} if family == "cox" else {"pheno": CASE, "family": family}
+    count = 40 if name == "pcs" else 10
+    result = gwsel.fit(
+        COPIES, **trait, filter=name, screen_top=count, forest_trees=10, lambdas=[0.02], **QUICK
+    )
+    assert result.summary["out_of_fold"]["gain"] > 0.08
+
+
+def test_traits_that_share_passes_keep_their_own_rankings(tmp_path):
+    traits, options = pd.DataFrame({"a": Y, "b": CASE}), {"filter": "iterated", "screen_top": 4, **QUICK}
+    both = gwsel.fit(COPIES, traits, pheno_name="all", lambdas=[0.01], out=tmp_path / "o", **options)
+    for name in traits:
+        assert both[name].weights.equals(gwsel.fit(COPIES, traits[name], lambdas=[0.01], **options).weights)
+
+
 def test_cv_chooses_the_number_kept():
     options = {"filter": "f-score", "lambdas": [0.1, 0.01], **QUICK}
     alone = {count: gwsel.fit(COPIES, Y, screen_top=count, **options) for count in (1, 10, 100)}
