@@ -54,9 +54,14 @@ class Outcome:
         trait, weights, draw = self.cohort.trait, self.cohort.weights, self.draws[repeat]
         tested = np.concatenate(draw.tests.held_out)
         if self.metric == "R2":
-            variance = float(np.cov(trait.values[tested], aweights=weights[tested], ddof=0)) or np.nan
-            shares = 1 - self._losses(method, repeat) / variance
-            return self._average(repeat, shares)[0], shares
+            squares = (trait.values - np.average(trait.values[tested], weights=weights[tested])) ** 2
+            totals = np.array(
+                [squares[b] @ weights[b] / weights[b].sum() for b in itertools.chain(*draw.blocks)]
+            )
+            losses, variance = self._losses(method, repeat), self._average(repeat, totals)[0] or np.nan
+            left = self._average(repeat, losses)[0] / variance
+            # The ratio is linearised, since a block that varies more also has the larger loss.
+            return 1 - left, 1 - left - (losses - left * totals) / variance
         # Leaving out a case lowers the intercept, which alone would make a pooled AUC fall.
         eta, predictions = np.zeros(len(weights)), self._predictions(method, repeat)
         eta[tested] = np.concatenate([each.eta - each.centre for each in predictions]).round(10)
