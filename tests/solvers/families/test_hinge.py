@@ -15,7 +15,9 @@ def least_hinge_objective(x, z, signs, penalties):
     return linprog(costs, -np.c_[margins, np.eye(n)], -np.ones(n), bounds=bounds).fun
 
 
-@pytest.mark.parametrize(("seed", "cases"), [(0, 0.5), (1, 0.3), (2, 0.5), (3, 0.1)])
+@pytest.mark.parametrize(
+    ("seed", "cases"), [(0, 0.5), (1, 0.3), (2, 0.5), (3, 0.1), (1, 0.5), (2, 0.3), (3, 0.5)]
+)
 def test_the_fit_is_optimal_and_close_to_the_true_hinge(seed, cases):
     copies, z = linked_copies(200, 150, seed), np.random.default_rng(seed).normal(size=(200, seed // 2))
     liability = trait_of(copies, seed=seed, causal=3) + z.sum(axis=1)
