@@ -4,12 +4,10 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, TypeVar
-
-import dask.threaded
-import dask.utils
 
 from gwsel import allocation
 from gwsel.errors import InputError
@@ -48,7 +46,12 @@ class Resources:
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Run `function` on each item as one Dask graph. A task must not call `map` itself."""
-        graph = {("task", index): (partial(function, item),) for index, item in enumerate(items)}
+        import dask.threaded
+
+        graph = {
+            ("task", index): (partial(copy_context().run, function, item),)
+            for index, item in enumerate(items)
+        }
         return list(dask.threaded.get(graph, list(graph), pool=_pool(self.threads, os.getpid())))
 
 
@@ -60,6 +63,8 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 def parse_memory(size: str | int, flag: str = "--memory") -> int:
     """Bytes in `700` (MiB, as in PLINK), `8G`, `8GB` or `8GiB`. Units are binary, as in schedulers."""
+    import dask.utils
+
     text = str(size).strip().upper().removesuffix("B").removesuffix("I")
     try:
         if not text[0].isdigit():

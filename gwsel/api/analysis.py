@@ -50,7 +50,7 @@ def fit_trait(
     if options.filters.filter is None:
         check_size(options.method.method, len(analysis.variants), len(analysis.samples))
     with stopwatch("relatives"):
-        relatives, folds = _make_folds(job, analysis)
+        relatives, folds = make_folds(job, analysis)
     checkpoint = None
     if prefix is not None:
         checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, analysis, folds, factors))
@@ -68,7 +68,11 @@ def fit_trait(
     result = _describe(job, cohort, choice, factors, relatives, stopwatch)
     if relatives is not None:
         result.summary["relatives"] = relatives_summary(relatives, folds)
-    result.summary["work"] = {"passes": round(job.study.passes_made(), 1), **tracer.work}
+    result.summary["work"] = {
+        "passes": round(job.study.passes_made(), 1),
+        **tracer.work,
+        **job.study.resources.work,
+    }
     result.summary["seconds"] = {phase: round(seconds, 3) for phase, seconds in stopwatch.seconds.items()}
     for line in closing_lines(result.summary, result.loci):
         log.info("%s", line)
@@ -80,7 +84,7 @@ def fit_trait(
     return result
 
 
-def _make_folds(job: Job, analysis: Analysis) -> tuple[Relatives | None, Folds]:
+def make_folds(job: Job, analysis: Analysis) -> tuple[Relatives | None, Folds]:
     cohort, tuning = analysis.cohort, job.options.tuning
     relatives = None if job.relatives is None else job.relatives.among(analysis.samples)
     if tuning.fold_file is None:
@@ -143,11 +147,11 @@ def _identify(job: Job, analysis: Analysis, folds: Folds, factors: np.ndarray) -
     """All that the results depend on: inputs by their content, and settings other than threads and memory."""
     cohort, options = analysis.cohort, job.options
     settings = [
-        value
+        np.ravel(value).tolist()
         for name, group in vars(options).items()
         if name not in ("genotypes", "trait", "subsets", "resources", "batch")
-        for value in vars(group).values()
-        if isinstance(value, str | int | float)
+        for option, value in vars(group).items()
+        if option not in ("penalty_factors", "lambdas", "fold_file", "kinship")
     ]
     data = [
         analysis.samples,
@@ -156,5 +160,5 @@ def _identify(job: Job, analysis: Analysis, folds: Folds, factors: np.ndarray) -
         cohort.covariates.to_numpy(),
         cohort.weights,
     ]
-    given = [*vars(cohort.trait).values(), *folds.held_out, factors, job.lambdas, options.penalty.l1_ratios]
+    given = [*vars(cohort.trait).values(), *folds.held_out, factors, job.lambdas]
     return fingerprint([__version__, *settings, *data, *given])

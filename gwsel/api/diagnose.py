@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.api.analysis import _make_folds
+from gwsel.api.analysis import make_folds
 from gwsel.api.job import Job, prepare
 from gwsel.api.result import FORMAT_VERSION, drawn
 from gwsel.api.run import provenance, running
@@ -129,7 +129,7 @@ def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:
     options, seed, analysis = job.options, job.options.tuning.seed, job.study.analyse(0)
     support = None if own.support is None else read_support(own.support, analysis.cohort.variants)
     factors = np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
-    _, folds = _make_folds(job, analysis)
+    _, folds = make_folds(job, analysis)
     cohort = add_pcs(analysis.cohort, options.structure.pcs, seed)
     choice = tune(
         cohort,

@@ -16,7 +16,7 @@ from gwsel.genotypes.cluster import connected
 from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
-from gwsel.report.files import Prefix, reserved
+from gwsel.report.files import Prefix, reserved, trait_prefix
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ def fit(
         if out is not None:
             for trait in job.traits:
                 if job.study.traits[trait] in results:
-                    shutil.rmtree(checkpoint_folder(job.prefix(out, trait)), ignore_errors=True)
+                    shutil.rmtree(
+                        checkpoint_folder(trait_prefix(out, job.study.traits, trait)), ignore_errors=True
+                    )
     return results if job.has_several_traits else next(iter(results.values()))
 
 
@@ -61,7 +63,10 @@ def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
     finished: dict[int, FitResult] = {}
 
     def fit_one(trait: int) -> None:
-        name, prefix = job.study.traits[trait], None if out is None else job.prefix(out, trait)
+        name, prefix = (
+            job.study.traits[trait],
+            None if out is None else trait_prefix(out, job.study.traits, trait),
+        )
         with transcribing(f"[{name}] " if job.has_several_traits else "") as lines, ExitStack() as stack:
             try:
                 if prefix is not None:

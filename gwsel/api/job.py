@@ -1,8 +1,6 @@
 """All that a fit reads and checks before its long work."""
 
 import logging
-import os
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,11 +13,10 @@ from gwsel.budget import Budget, Shape, divide, least_memory
 from gwsel.cohort.load import Study, open_study
 from gwsel.errors import InputError
 from gwsel.io.genes import Genes, read_genes
-from gwsel.io.sample_tables import read_folds
+from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
-from gwsel.report.files import Prefix
 from gwsel.resources import Resources
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
 from gwsel.selection.limits import check_flags, check_method
@@ -53,14 +50,6 @@ class Job:
     def has_several_traits(self) -> bool:
         return len(self.study.traits) > 1
 
-    def prefix(self, out: Prefix, trait: int) -> str:
-        """OUT, or OUT.TRAIT with what is unsafe in a file name replaced."""
-        if not self.has_several_traits:
-            return os.fspath(out)
-        names = [re.sub(r"[^\w.+-]", "_", name) for name in self.study.traits]
-        is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
-        return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
-
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
     return Folds.of(*read_folds(fold_file, study.source.samples, samples))
@@ -80,6 +69,9 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     lambdas = None if options.grid.lambdas is None else read_lambdas(options.grid.lambdas)
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
     study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
+    if options.tuning.fold_file is not None:
+        table = read_sample_table(options.tuning.fold_file, study.source.samples, "fold")
+        options = replace(options, tuning=replace(options.tuning, fold_file=table))
     traits = options.batch.share(len(study.traits))
     _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
     relatives = read_relatives(options.structure, study.source.samples)

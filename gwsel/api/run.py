@@ -4,7 +4,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
@@ -23,11 +23,14 @@ class Transcript:
     def __init__(self, verbose: bool, tag: str = "") -> None:
         self.verbose, self.tag = verbose, tag
         self.lines: list[str] = []
+        # The logs of the traits in progress, which get what the run says meanwhile.
+        self.listeners: list[Transcript] = []
         self._bar: Any = None
 
     def add(self, record: logging.LogRecord) -> None:
         line = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
-        self.lines.append(line)
+        for transcript in (self, *self.listeners):
+            transcript.lines.append(line)
         if not self.verbose:
             return
         if hasattr(record, "progress") and not self.tag and sys.stderr.isatty():
@@ -93,13 +96,19 @@ def running(verbose: bool) -> Iterator[list[str]]:
         yield lines
 
 
-def transcribing(tag: str) -> AbstractContextManager[list[str]]:
+@contextmanager
+def transcribing(tag: str) -> Iterator[list[str]]:
     """Within `running`, the log of one trait: the run's lines so far and then its own, shown after `tag`."""
     run = _TRANSCRIPT.get()
     assert run is not None
     transcript = Transcript(run.verbose, tag)
     transcript.lines += run.lines
-    return _recording(transcript)
+    run.listeners.append(transcript)
+    try:
+        with _recording(transcript) as lines:
+            yield lines
+    finally:
+        run.listeners.remove(transcript)
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 """`gwsel.scan`: a test of every variant alone."""
 
 import logging
-import os
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +16,7 @@ from gwsel.options.base import parse_options
 from gwsel.options.scan import ScanOptions
 from gwsel.report import page, scan_plots
 from gwsel.report.figure import Figure
-from gwsel.report.files import Prefix, check_writable, path_of, write_files
+from gwsel.report.files import Prefix, check_writable, path_of, trait_prefix, write_files
 from gwsel.report.scan import scan_table, scan_text
 from gwsel.resources import Resources
 from gwsel.selection.association import association
@@ -97,15 +95,6 @@ def scan(
     if faults:
         raise InputError("; ".join(dict.fromkeys(faults)))
     return results if len(study.traits) > 1 else results[study.traits[0]]
-
-
-def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
-    """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
-    if len(traits) == 1:
-        return os.fspath(out)
-    names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
-    is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
-    return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
 
 
 def _scan_trait(study: Study, trait: int) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gwsel import kernels
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import MemorySegment, allocate
 from gwsel.genotypes.store import Block
-from gwsel.kernels import recode
 from gwsel.kernels.encoding import Encoding
 from gwsel.resources import Resources
 
@@ -37,7 +37,7 @@ def encode_batch(copies: np.ndarray, n_samples: int, encoding: Encoding) -> np.n
     if copies.dtype == np.int8 and encoding is Encoding.CALLS:
         return _pack(copies, n_samples)
     dosages = np.empty((len(copies), n_samples), np.uint8)
-    recode.round_dosages(np.ascontiguousarray(copies, np.float32), dosages)
+    kernels.recode.round_dosages(np.ascontiguousarray(copies, np.float32), dosages)
     if encoding is Encoding.DOSAGES:
         return dosages
     calls, lost = hard_calls(block_of(dosages), n_samples, 0)
@@ -48,7 +48,7 @@ def hard_calls(dosages: Block, n_samples: int, distance: int) -> tuple[np.ndarra
     """CALLS from DOSAGES, and how many were set missing for being over `distance` units from a call."""
     copies = np.empty((len(dosages.addresses), 4 * Encoding.CALLS.row_bytes(n_samples)), np.int8)
     copies[:, n_samples:] = 0
-    lost = recode.harden(dosages.addresses, n_samples, distance, copies)
+    lost = kernels.recode.harden(dosages.addresses, n_samples, distance, copies)
     return _pack(copies, n_samples), lost
 
 
@@ -61,7 +61,7 @@ def _pack(copies: np.ndarray, n_samples: int) -> np.ndarray:
     calls = np.empty((len(copies), Encoding.CALLS.row_bytes(n_samples)), np.uint8)
     if padding := 4 * calls.shape[1] - copies.shape[1]:
         copies = np.pad(copies, ((0, 0), (0, padding)))
-    recode.pack_copies(np.ascontiguousarray(copies), calls)
+    kernels.recode.pack_copies(np.ascontiguousarray(copies), calls)
     return calls
 
 
@@ -103,9 +103,11 @@ def recode_rows(
         block = rows.fetch(span)
         out = np.empty((len(block.addresses), target.row_bytes(n_samples)), np.uint8)
         if target is Encoding.CALLS:
-            recode.gather_calls(block.addresses, rows.n_samples, positions, out)
+            kernels.recode.gather_calls(block.addresses, rows.n_samples, positions, out)
         else:
-            recode.gather_dosages(block.addresses, rows.n_samples, rows.encoding.value, positions, out)
+            kernels.recode.gather_dosages(
+                block.addresses, rows.n_samples, rows.encoding.value, positions, out
+            )
         return out
 
     recoded = _fill(produce, target, len(rows), n_samples, 4 * batch_size(rows.n_samples), resources)

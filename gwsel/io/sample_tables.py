@@ -89,7 +89,7 @@ def read_folds(
 
     `analysed` indexes `samples`; by default all of them are analysed.
     """
-    folds = read_sample_table(source, samples, "fold")
+    folds = source if isinstance(source, SampleTable) else read_sample_table(source, samples, "fold")
     table, name = folds.table, folds.value_column("FOLD")
     analysed = np.arange(len(samples)) if analysed is None else analysed
     rows = folds.rows[analysed]

@@ -5,6 +5,7 @@ for different CPUs or argument types can take the same number, and from then on 
 """
 
 import hashlib
+import logging
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,12 +13,20 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
+
+log = logging.getLogger(__name__)
 
 
 @cache
 def _sources() -> bytes:
     """A kernel holds the code of those that it calls, so a change to any file here outdates them all."""
     return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).digest()
+
+
+@cache
+def _announce() -> None:
+    log.info("Compiling kernels for this CPU, which takes up to a minute. Later runs reuse them")
 
 
 class _Entries(IndexDataCacheFile):
@@ -42,6 +51,14 @@ class _SharedCache(FunctionCache):
         super().__init__(function)
         stamp = (self._impl.locator.get_source_stamp(), _sources())
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own first imports all that it could need to compile, which takes longer than a small fit.
+        rtsys.initialize(target_context)
+        loaded = self._load_overload(sig, target_context)
+        if loaded is None:
+            _announce()
+        return loaded
 
     def save_overload(self, sig: Any, data: Any) -> None:
         # A home folder over its quota costs the next run a compilation, and this one nothing.

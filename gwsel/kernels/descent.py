@@ -190,17 +190,19 @@ def learn_step(
     This is BFGS on the part of the step that is conjugate to the `known` earlier `steps`, which leaves those
     true. It adds two columns to `low_rank`, unless that part is too small to be measured.
     """
-    count, shares, whole = len(fall), np.zeros(known), 0.0
+    count, shares, falls, whole = len(fall), np.zeros(known), np.zeros(known), 0.0
     for j in range(count):
         whole += last[0, j] * fall[j]
         for r in range(known):
             shares[r] += last[0, j] * low_rank[j, 2 * r]
+            # The same as `shares` if the loss is quadratic. If not, only this keeps the model positive definite.
+            falls[r] += fall[j] * steps[j, r]
     actual = expected = 0.0
     for j in range(count):
         for r in range(known):
             last[0, j] -= shares[r] * steps[j, r]
             last[1, j] -= shares[r] * low_rank[j, 2 * r]
-            fall[j] -= shares[r] * low_rank[j, 2 * r]
+            fall[j] -= falls[r] * low_rank[j, 2 * r]
         actual += last[0, j] * fall[j]
         expected += last[0, j] * last[1, j]
     if not min(actual, expected) > 1e-4 * abs(whole):

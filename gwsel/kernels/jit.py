@@ -8,17 +8,15 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from gwsel.kernels.cache import cached
+
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function that releases the GIL, cached on disk where a folder is writable."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:
-        return numba.njit(**options)(function)
+    return cached(numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
 
 
 @intrinsic

@@ -126,9 +126,12 @@ def _members(
     return members.set_axis(variants).assign(
         ROLE=ROLES[role],
         R2_LEAD=r2_with_leads(cohort.matrix, variants, candidates[calls.leads[hosts]]),
-        BETA=beta[variants],
-        JOINT_BETA=tested * calls.joined("beta")[hosts],
-        JOINT_SE=tested * calls.joined("error")[hosts] * np.sqrt(calls.correction),
+        BETA=beta[variants] * cohort.per_copy(variants),
+        JOINT_BETA=tested * cohort.per_copy(variants) * calls.joined("beta")[hosts],
+        JOINT_SE=tested
+        * cohort.per_copy(variants)
+        * calls.joined("error")[hosts]
+        * np.sqrt(calls.correction),
         CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(calls.strength[hosts])) / np.log(10),
     )
 

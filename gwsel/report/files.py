@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -19,6 +20,15 @@ _TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE"
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
     return Path(f"{os.fspath(prefix)}.{suffix}")
+
+
+def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
+    """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
+    if len(traits) == 1:
+        return os.fspath(out)
+    names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
+    is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
+    return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
 
 
 def check_writable(prefix: Prefix) -> None:

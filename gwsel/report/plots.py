@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.report.figure import COLOURS, GREY, PALE, Axis, Figure, Label, Mark, Rule, estimates
-from gwsel.report.score_data import LEAST_DIFFERENT, LEAST_GROUP
 from gwsel.report.text import shortened
+
+# A group has this many samples, and this many that differ from its commonest value: so cases, and controls.
+LEAST_GROUP, LEAST_DIFFERENT = 10, 5
 
 LOSSES = {
     "gaussian": "Mean squared error",

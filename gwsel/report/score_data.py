@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Trait
+from gwsel.report.plots import LEAST_DIFFERENT, LEAST_GROUP
 from gwsel.selection.metrics import concordant_pairs
 
-# A group has this many samples, and this many that differ from its commonest value: so cases, and controls.
-LEAST_GROUP, LEAST_DIFFERENT = 10, 5
 _Z_95 = 1.959964
 
 

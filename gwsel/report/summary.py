@@ -13,7 +13,7 @@ from gwsel.selection.filters import chosen_count
 from gwsel.selection.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
-_LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "N_SELECTED", "NEG_LOG10_P", "CONFIDENT"]
+_LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "N_SELECTED", "NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
 
 
 def _number(value: float) -> float | None:
@@ -43,6 +43,8 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "lambda_min": _number(curve.steps[curve.choose("min")].lam),
         "lambda_1se": _number(curve.steps[curve.choose("1se")].lam),
         "n_pcs": options.structure.pcs,
+        "dominance": options.terms.dominance,
+        "interactions": options.terms.interactions,
         "filter": options.filters.filter,
         "screen_top": chosen_count(choice),
         "out_of_fold": out_of_fold_performance(choice),
@@ -75,11 +77,8 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         empty = "" if summary["n_selected"] else "is empty: it "
         lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")
     if len(loci):
-        lines.append(f"Loci: {len(loci):,}, of which {loci.CONFIDENT.sum():,} confident. The strongest:")
-        lines += (
-            loci[_LOCUS_COLUMNS]
-            .head(_LOCI_SHOWN)
-            .to_string(index=False, float_format="{:.1f}".format)
-            .splitlines()
-        )
+        lines.append(f"Loci: {len(loci):,}, of which {loci.CONFIDENT.sum():,} confident. The surest:")
+        shown = loci.sort_values("Q_VALUE", kind="stable")[_LOCUS_COLUMNS].head(_LOCI_SHOWN)
+        formats = {"NEG_LOG10_P": "{:.1f}".format, "Q_VALUE": "{:.2g}".format}
+        lines += shown.to_string(index=False, formatters=formats).splitlines()
     return lines

@@ -9,13 +9,16 @@ import numpy as np
 
 from gwsel.errors import ConvergenceError
 from gwsel.kernels import descent as kernels
-from gwsel.solvers.fixed import ROUNDING, Curvature, FixedEffects, Predictor
+from gwsel.solvers.fixed import Curvature, FixedEffects, Predictor
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import Estimate, Problem, Solution
 
-MAX_ITERATIONS = 5000
-_MEMORY = 16  # steps that a model learns from before it starts afresh
+MAX_ITERATIONS = 20_000
+# A model learns from this many steps and then starts afresh. A quadratic loss that is still not solved has
+# nearly as many variants as samples, and gets a longer memory each time, up to this many numbers.
+_MEMORY, _MOST_NUMBERS = 16, 1 << 18
 _SUFFICIENT_DECREASE = 1e-2
+_SHORTEST_STEP = 1e-12
 # float32 products serve while the tolerance on a gradient is above this share of the trait's spread.
 _FLOAT32_LIMIT = 3e-7
 
@@ -26,11 +29,11 @@ class QuadraticModel:
     `terms` are each variant's root, its two penalties and the unit of its optimality condition.
     """
 
-    def __init__(self, blocks: tuple[np.ndarray, np.ndarray], *terms: np.ndarray) -> None:
+    def __init__(self, blocks: tuple[np.ndarray, np.ndarray], memory: int, *terms: np.ndarray) -> None:
         self.blocks, self.terms, count = blocks, np.array(terms), len(terms[0])
         self.low_rank, self.steps = (
-            np.zeros((count, 2 * _MEMORY), np.float32),
-            np.empty((count, _MEMORY), np.float32),
+            np.zeros((count, 2 * memory), np.float32),
+            np.empty((count, memory), np.float32),
         )
         self.last, self.size = np.empty((2, count)), 0
 
@@ -61,27 +64,35 @@ def descend(
     curvature = fixed.curvature(predictor.eta)
     predictor = fixed.settle(predictor, tolerance * finest / 10, curvature)
     gradient = columns.tdot(predictor.residual)
+    age, memory = 0, _MEMORY
     for iteration in range(MAX_ITERATIONS):
         violation = kernels.worst_violation(gradient, beta, *penalties, unit)
         if violation <= tolerance:
             # A variant's gradient about its own mean is the raw one only if the intercept is exact.
             predictor = fixed.settle(predictor, tolerance * finest / 1000, curvature)
             return Solution(lam, variants, beta, predictor, violation, iteration)
-        if iteration % _MEMORY == 0:
+        if age == 0:
             roots = deviations
             if not family.is_quadratic:
                 curvature = fixed.curvature(predictor.eta) if iteration else curvature
                 roots = np.sqrt(np.maximum(columns.tdot(curvature.weights, power=2), 1e-9 * deviations**2))
-            model = QuadraticModel(neighbours.blocks(variants), roots, *penalties, unit)
+            elif iteration and 2 * memory <= min(len(beta), _MOST_NUMBERS // len(beta)):
+                memory *= 2
+            model = QuadraticModel(neighbours.blocks(variants), memory, roots, *penalties, unit)
         step = model.propose(gradient, beta, max(0.3 * tolerance, 0.02 * violation))
-        length, predictor = _search_line(
-            fixed, curvature, predictor, columns.dot(step), (beta, step, *penalties)
-        )
+        found = _search_line(fixed, curvature, predictor, columns.dot(step), (beta, step, *penalties))
+        if found is None and age == 0:
+            break
+        if found is None:
+            # Rounding has spoilt what the model learnt.
+            age = 0
+            continue
+        (length, predictor), age = found, (age + 1) % memory
         predictor = fixed.settle(predictor, violation * finest / 30, curvature)
         beta, before, gradient = beta + length * step, gradient, columns.tdot(predictor.residual)
         model.learn((before - gradient) / length)
     raise ConvergenceError(
-        f"the fit at λ = {lam:.6g} did not converge in {MAX_ITERATIONS} iterations "
+        f"the fit at λ = {lam:.6g} did not converge in {iteration + 1} iterations "
         f"(an optimality condition is off by {violation:.2g}·λ); use a grid that ends at a larger λ"
     )
 
@@ -92,15 +103,18 @@ def _search_line(
     origin: Predictor,
     change: np.ndarray,
     move: tuple[np.ndarray, ...],
-) -> tuple[float, Predictor]:
-    """How much of a step to take. The whole step comes first, since only it lands on exact zeros."""
+) -> tuple[float, Predictor] | None:
+    """How much of a step to take, if any helps. The whole step comes first, since only it lands on exact zeros."""
     beta, step, l1, l2 = move
+    if not np.isfinite(change).all():
+        return None
     change, shift = fixed.compensate(change, curvature)
     promised = min(0.0, kernels.penalty_change(beta, step, l1, l2) - origin.residual @ change)
     length = 1.0
-    while True:
+    while length > _SHORTEST_STEP:
         trial = fixed.at(origin.eta + length * change, origin.gamma + length * shift)
         rise = trial.loss - origin.loss + kernels.penalty_change(beta, length * step, l1, l2)
-        if rise <= _SUFFICIENT_DECREASE * length * promised + ROUNDING * origin.loss or length < 1e-12:
+        if rise <= _SUFFICIENT_DECREASE * length * promised + origin.rounding:
             return length, trial
         length *= max(0.1, -length * promised / (2 * (rise - length * promised)))
+    return None

@@ -9,7 +9,6 @@ from gwsel.solvers.families import Family
 
 _MAX_NEWTON_STEPS = 200
 _RANK_TOLERANCE = 1e-14
-# A rise of the loss by this share of it may be rounding.
 ROUNDING = 1e-13
 
 
@@ -22,12 +21,19 @@ class Predictor:
     loss: float
     residual: np.ndarray
 
+    @property
+    def rounding(self) -> float:
+        """A rise of the loss by this much may be rounding: of its sum, or of a large intercept."""
+        size = abs(self.loss)
+        return ROUNDING * (size + 0.01 * size**0.5 * (abs(self.gamma[0]) if len(self.gamma) else 0))
+
 
 @dataclass(frozen=True)
 class Curvature:
-    """The family's curvature (n,) at some point, and the inverse Hessian of `gamma` that it gives."""
+    """At some point: the family's curvature (n,), the basis times its Hessian, and the inverse Hessian of `gamma`."""
 
     weights: np.ndarray
+    bent: np.ndarray
     inverse: np.ndarray
 
 
@@ -49,25 +55,27 @@ class FixedEffects:
         rotation = vectors[:, kept] / np.sqrt(values[kept])
         self._to_covariates = rotation / spread[:, None]
         self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), (centred @ rotation).T])
-        self._constant = self._measure(weights) if family.is_quadratic else None
+        self._constant = self._measure(np.zeros(len(weights))) if family.is_quadratic else None
 
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
         """The intercept, and the covariates' effects in their own units."""
         effects = self._to_covariates @ gamma[int(self.family.has_intercept) :]
         return (gamma[0] - self._centres @ effects if self.family.has_intercept else 0.0), effects
 
-    def _measure(self, weights: np.ndarray) -> Curvature:
-        return Curvature(weights, np.linalg.pinv(self.basis * weights @ self.basis.T, hermitian=True))
+    def _measure(self, eta: np.ndarray) -> Curvature:
+        weights = self.family.curvature(eta)
+        bent = self.family.bend(eta, weights, self.basis)
+        return Curvature(weights, bent, np.linalg.pinv(bent @ self.basis.T, hermitian=True))
 
     def curvature(self, eta: np.ndarray) -> Curvature:
-        return self._constant or self._measure(self.family.curvature(eta))
+        return self._constant or self._measure(eta)
 
     def at(self, eta: np.ndarray, gamma: np.ndarray) -> Predictor:
         return Predictor(eta, gamma, *self.family.evaluate(eta))
 
     def compensate(self, change: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
         """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way."""
-        shift = -curvature.inverse @ (self.basis @ (curvature.weights * change))
+        shift = -curvature.inverse @ (curvature.bent @ change)
         return change + shift @ self.basis, shift
 
     def settle(self, predictor: Predictor, tolerance: float, curvature: Curvature | None = None) -> Predictor:
@@ -84,7 +92,7 @@ class FixedEffects:
             previous, step = size, curvature.inverse @ gradient
             while True:
                 trial = self.at(predictor.eta + step @ self.basis, predictor.gamma + step)
-                if not trial.loss > predictor.loss * (1 + ROUNDING) or self.family.is_quadratic:
+                if not trial.loss > predictor.loss + predictor.rounding or self.family.is_quadratic:
                     break
                 step = step / 2
             predictor = trial

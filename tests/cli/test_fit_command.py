@@ -118,3 +118,14 @@ def test_a_terminal_gets_a_progress_bar():
     os.close(ours)
     assert b"%|" in shown
     assert "%|" not in Path("o.log").read_text()
+
+
+def test_a_plain_fit_and_a_plain_score_import_no_more_than_they_need():
+    def imported(*words):
+        script = (
+            "import sys; from gwsel.cli.main import main; assert not main(sys.argv[1:]); print(*sys.modules)"
+        )
+        return set(subprocess.check_output([sys.executable, "-c", script, *words], text=True).split())
+
+    assert not {"scipy.stats", "dask.array", "distributed", "sklearn", "matplotlib"} & imported(*FIT)
+    assert not {"numba", "scipy"} & imported("score", "--model", "o", "--bfile", "a", "--out", "s")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import gwsel
 from gwsel.errors import ConvergenceError
 from gwsel.solvers import descent
 from gwsel.solvers.gradients import Gradients
@@ -72,3 +73,13 @@ def test_a_fit_that_does_not_converge_raises(monkeypatch):
     monkeypatch.setattr(descent, "MAX_ITERATIONS", 2)
     with pytest.raises(ConvergenceError, match="did not converge"):
         Tracer().advance(paths, [[paths[-1].largest_lambda() / 20]] * 4)
+
+
+@pytest.mark.parametrize(("family", "shift"), [("gaussian", 0), ("gaussian", 1e7), ("binomial", 0)])
+def test_a_path_converges_where_the_model_interpolates(family, shift):
+    copies = linked_copies(60, 300)
+    y = trait_of(copies, family) + shift
+    grid = {"n_lambda": 8, "lambda_min_ratio": 1e-2 if shift else 1e-4}
+    cv = gwsel.fit(copies, y, folds=3, mac=1, no_early_stop=True, **grid).cv
+    assert len(cv) == 8
+    assert 20 < cv.N_SELECTED.iloc[-1] < 70

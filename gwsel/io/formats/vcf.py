@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel import kernels
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, encode_batch, join_rows, no_rows, recode_rows, share
 from gwsel.genotypes.rows import Rows
@@ -17,7 +18,6 @@ from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.source import existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
-from gwsel.kernels.recode import count_allele
 from gwsel.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -111,7 +111,7 @@ class VcfSource:
             listed: list[tuple[str, str, str, str, int]] = []
             for record, allele, called, dosages in self._alleles():
                 row = len(listed) % len(batch)
-                if not count_allele(called, dosages, allele, batch[row]):
+                if not kernels.recode.count_allele(called, dosages, allele, batch[row]):
                     self._refuse(record, "a DS value is below 0, or above the sample's number of chromosomes")
                 alt = record.ALT[allele - 1] if record.ALT else "."
                 listed.append((record.CHROM, record.ID or ".", alt, record.REF, record.POS))

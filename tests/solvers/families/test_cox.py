@@ -82,3 +82,13 @@ def test_too_few_events_are_refused():
         gwsel.fit(copies, **cox_keywords(table))
     with pytest.raises(gwsel.InputError, match="no event among the samples outside fold"):
         gwsel.fit(copies, **cox_keywords(table), fold_file=np.arange(300) // 100)
+
+
+@pytest.mark.parametrize(("effect", "followed"), [(3, 0.001), (8, 1)])
+def test_a_strong_covariate_converges(effect, followed):
+    copies, z, _ = cohort(8, n=400, p=20)
+    table = onsets(effect * z[:, 0], followed=followed)
+    result = gwsel.fit(copies, **cox_keywords(table), covar=z, folds=3, lambdas=[10.0])
+    np.testing.assert_allclose(
+        result.fixed.BETA, PHReg(table.time, z, status=table.event).fit().params, rtol=1e-5
+    )
