@@ -1,4 +1,4 @@
-"""How a fit divides its memory budget. The sizes here are measured by benchmarks/memory.py."""
+"""How a fit divides its memory budget. The sizes here are fitted to measured peaks; benchmarks/large.py checks them."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,10 @@ from gwsel.errors import InputError
 
 MIB = 1 << 20
 # Python, the libraries and the compiled kernels.
-_PROGRAM = 300 * MIB
-_THREAD = 16 * MIB
+_PROGRAM = 224 * MIB
+# What compiling kernels adds. Any run may meet one that is not cached, so a budget always sets it aside.
+COMPILER = 144 * MIB
+_THREAD = 6 * MIB
 _LEAST_ROOM = 16 * MIB
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
@@ -27,13 +29,17 @@ class Shape:
     most_selected: int
 
     def shared_bytes(self, threads: int) -> int:
-        tables = 450 * self.n_variants + (600 + 100 * (self.n_covariates + self.n_traits)) * self.n_samples
-        return _PROGRAM + tables + threads * (_THREAD + 1200 * self.most_selected + 200 * self.n_samples)
+        tables = 200 * self.n_variants + (700 + 170 * self.n_covariates + 60 * self.n_traits) * self.n_samples
+        by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
+        return _PROGRAM + COMPILER + tables + threads * by_thread
 
     def trait_bytes(self, lookahead: int) -> int:
-        by_variant = 150 + 32 * self.n_fits + (12 + 16 * lookahead) * self.n_paths
-        by_sample = (48 + 8 * self.n_covariates) * self.n_fits + (48 + 88 * lookahead) * self.n_paths
-        by_selected = 2000 + 250 * self.n_paths
+        # The folds' moments are found before the paths begin.
+        by_variant = 60 + max(
+            48 * min(self.n_fits, 12), (12 + 14 * lookahead) * self.n_paths + 8 * self.n_fits
+        )
+        by_sample = (40 + 8 * self.n_covariates) * self.n_fits + (60 + 95 * lookahead) * self.n_paths
+        by_selected = 1000 + 200 * self.n_paths
         return by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
 
 
@@ -66,10 +72,11 @@ def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
         )
     shared = shape.shared_bytes(threads) + extra
     free, traits = memory - shared, min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
-    if (resident := (free - shape.genotype_bytes) // shape.trait_bytes(1)) >= 1:
-        traits = min(traits, resident)
-        working = traits * shape.trait_bytes(1)
-        return Budget(free - working, traits, 1, shared + working + shape.genotype_bytes, is_streamed=False)
+    for lookahead in (2, 1):
+        if (resident := (free - shape.genotype_bytes) // shape.trait_bytes(lookahead)) >= 1:
+            working = min(traits, resident) * shape.trait_bytes(lookahead)
+            peak = shared + working + shape.genotype_bytes
+            return Budget(free - working, min(traits, resident), lookahead, peak, is_streamed=False)
     for lookahead in (3, 2, 1):
         # Working sets are read again and again, so they get the larger share if there is a choice.
         if lookahead == 1 or 2 * shape.trait_bytes(lookahead) <= free:

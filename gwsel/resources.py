@@ -1,7 +1,7 @@
 """The threads and memory of one run, and the Dask graphs that use them."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -45,14 +45,32 @@ class Resources:
         return cls(options.threads or allocation.cores(), memory, is_remote=is_remote)
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        """Run `function` on each item as one Dask graph. A task must not call `map` itself."""
+        """Run `function` on each item, as one Dask graph. It must not call `map` itself.
+
+        Each thread has one task, which takes the next item when it is free: many items take under a
+        millisecond, less than a scheduler needs to hand out another task.
+        """
         import dask.threaded
 
+        waiting, results = deque(enumerate(items)), {}
+
+        def work() -> None:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[index] = function(item)
+
         graph = {
-            ("task", index): (partial(copy_context().run, function, item),)
-            for index, item in enumerate(items)
+            ("work", task): (partial(copy_context().run, work),)
+            for task in range(min(self.threads, len(waiting)))
         }
-        return list(dask.threaded.get(graph, list(graph), pool=_pool(self.threads, os.getpid())))
+        try:
+            dask.threaded.get(graph, list(graph), pool=_pool(self.threads, os.getpid()))
+        finally:
+            waiting.clear()
+        return [results[index] for index in range(len(results))]
 
 
 @cache

@@ -25,7 +25,7 @@ from gwsel.structure.relatives import Relatives, read_relatives
 log = logging.getLogger(__name__)
 
 # A process's size differs a little from run to run, and that must not change how a fit is run.
-_SIZE_STEP = 128 << 20
+_SIZE_STEP = 112 << 20
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,16 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget, spare)
 
 
+def is_plain_lasso(options: FitOptions) -> bool:
+    return (
+        options.method.method == "lasso" and not options.method.refit and 0 not in options.penalty.l1_ratios
+    )
+
+
 def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions) -> tuple[Budget, int]:
     """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
     budget = divide(resources.memory, resources.threads, shape, in_use)
-    if options.method.method != "lasso" or options.method.refit or 0 in options.penalty.l1_ratios:
+    if not is_plain_lasso(options):
         threads = resources.threads
         least_room = least_memory(threads, shape) - shape.shared_bytes(threads) - shape.trait_bytes(1)
         reserved = min(max(0, budget.room - least_room) // 2, resources.memory // 4)

@@ -2,18 +2,22 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gwsel.api.job import Job, check_trait, prepare
+from gwsel.api.job import Job, check_trait, is_plain_lasso, prepare
 from gwsel.api.run import running
-from gwsel.budget import least_memory
+from gwsel.budget import COMPILER, least_memory
 from gwsel.errors import InputError
-from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.rows import CHUNK_BYTES, Rows
+from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
 from gwsel.genotypes.segments import MemorySegment
+from gwsel.kernels.cache import is_cached
+from gwsel.kernels.descent import minimise_model
+from gwsel.kernels.products import IntegerProduct
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
 from gwsel.report.files import Prefix, check_writable
@@ -22,13 +26,13 @@ from gwsel.resources import Resources
 log = logging.getLogger(__name__)
 
 # Fitted to the workloads of docs/performance.md.
-_START_SECONDS = 1.3
-_SECONDS_A_SOLVE = 0.0015
+_START_SECONDS, _COMPILE_SECONDS = 1.5, 15.0
+_SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
+_SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
 _USUAL_STEPS = 38
-_PASSES_A_STEP = 0.55
-_OTHER_PASSES = 8
+_PASSES_A_STEP, _STREAMED_PASSES_A_STEP, _OTHER_PASSES = 0.4, 0.6, 8
 # The time of the work on working sets, in multiples of the time of the passes.
-_SOLVER_SHARE = {"gaussian": 1.0, "binomial": 2.0}
+_SOLVER_SHARE, _SOLVER_SHARE_NOT_GAUSSIAN = 2.0, 2.5
 _SAMPLED_CHUNKS = 4
 
 
@@ -69,10 +73,18 @@ def plan(
             except InputError as error:
                 log.warning("trait %s will not be fitted: %s", job.study.traits[trait], error)
         shape, budget, threads = job.shape, job.budget, job.study.resources.threads
+        is_compiled = is_cached(minimise_model)
+        if not is_plain_lasso(options):
+            log.warning("The passes and the time are the lasso's; this method may take several times more")
         passes, seconds = _forecast(job, families)
+    memory = budget.peak - COMPILER * is_compiled
+    if not is_plain_lasso(options):
+        # Other methods hold more, up to what is spare.
+        memory += min(job.spare * budget.traits_at_once, max(memory, shape.genotype_bytes))
+    seconds += _COMPILE_SECONDS * (not is_compiled)
     least = least_memory(threads, shape)
     sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
-    return Plan(budget.peak, least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
+    return Plan(memory, least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
 
 
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
@@ -81,45 +93,51 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     steps = _USUAL_STEPS
     if job.options.grid.no_early_stop:
         steps = len(job.lambdas) if job.lambdas is not None else job.options.grid.n_lambda or 2 * steps
-    groups = -(-len(families) // budget.traits_at_once)
-    passes = groups * (_OTHER_PASSES + round(steps * min(_PASSES_A_STEP, 1 / budget.lookahead)))
+    path_passes = steps * (_STREAMED_PASSES_A_STEP if budget.is_streamed else _PASSES_A_STEP)
+    passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
-    share = sum(1 + _SOLVER_SHARE.get(family, 2.0) for family in families)
-    computing = multiplying * (_OTHER_PASSES + steps * _PASSES_A_STEP) * share
-    reads = passes if budget.is_streamed else 1
-    solving = _SECONDS_A_SOLVE * steps * shape.n_paths * len(families)
-    return passes, _START_SECONDS + solving + (computing + reading * reads) / threads
+    share = sum(
+        1 + (_SOLVER_SHARE if family == "gaussian" else _SOLVER_SHARE_NOT_GAUSSIAN) for family in families
+    )
+    solves = steps * shape.n_paths * len(families)
+    parallel = multiplying * (_OTHER_PASSES + steps * _PASSES_A_STEP) * share
+    parallel += (
+        reading * (passes if budget.is_streamed else 1) + _SECONDS_A_SOLVED_SAMPLE * shape.n_samples * solves
+    )
+    if (
+        job.options.tuning.fold_file is None
+        and job.relatives is None
+        and not job.options.structure.ignore_relatives
+    ):
+        parallel += _SECONDS_A_PAIR * shape.n_samples**2 * len(families)
+    tables = (_SECONDS_A_SAMPLE * shape.n_samples + _SECONDS_A_VARIANT * shape.n_variants) * len(families)
+    return passes, _START_SECONDS + tables + _SECONDS_A_SOLVE * solves + parallel / threads
 
 
 def _seconds_a_byte(job: Job) -> tuple[float, float]:
     """Timed here, for one thread: reading these genotypes, and multiplying them with the residuals of all fits."""
-    study, n_samples, alone = job.study, job.shape.n_samples, Resources(1, 4 * CHUNK_BYTES)
+    study, shape, alone = job.study, job.shape, Resources(1, CHUNK_BYTES)
     encoding = study.source.encoding
-    row_bytes = encoding.row_bytes(n_samples)
-    count = min(job.shape.n_variants, max(16, CHUNK_BYTES // 8 // row_bytes))
-    readings = [0.0]
-    if not study.holds_predictors:
-        starts = np.linspace(0, job.shape.n_variants - count, _SAMPLED_CHUNKS).astype(int)
-        spans = [study.variants.kept[start : start + count] for start in starts]
-        readings = [
-            _timed(lambda span=span: study.source.read(span, alone).fetch(slice(None))) for span in spans
-        ]
-    rows = Rows.of(encoding, n_samples, segment := MemorySegment(count, row_bytes))
-    segment.array.fill(0)
-    matrix = EncodedMatrix(
-        rows.take(np.arange(8 * count) % count),
-        np.arange(n_samples),
-        np.ones(8 * count),
-        np.zeros(8 * count),
-        alone,
+    row_bytes = encoding.row_bytes(shape.n_samples)
+    count = min(shape.n_variants, max(16, READ_BYTES // row_bytes))
+
+    def read(start: int) -> object:
+        return study.source.read(study.variants.kept[start : start + count], alone).fetch(slice(None))
+
+    starts = (
+        [] if study.holds_predictors else np.linspace(0, shape.n_variants - count, _SAMPLED_CHUNKS, dtype=int)
     )
-    vectors = np.ones((job.shape.n_paths, n_samples))
-    fixed = min(_timed(lambda: matrix.take(np.arange(1)).sketch(vectors)) for _ in range(2))
-    multiplying = min(_timed(lambda: matrix.sketch(vectors)) for _ in range(2)) - fixed
-    return float(np.median(readings)) / (count * row_bytes), max(multiplying, 0) / (8 * count * row_bytes)
+    reading = np.median([_timed(partial(read, start)) for start in starts] or [0.0])
+    segment, digits = MemorySegment(count, row_bytes), np.ones((shape.n_paths, shape.n_samples), np.int8)
+    segment.array.fill(0)
+    multiply = partial(
+        IntegerProduct(encoding, 1, digits, np.ones(len(digits))), segment.addresses(), np.ones(count)
+    )
+    multiplying = min(_timed(multiply) for _ in range(4))
+    return float(reading) / (count * row_bytes), multiplying / (count * row_bytes)
 
 
-def _timed(action: Any) -> float:
+def _timed(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start

@@ -1,5 +1,6 @@
 """The matrix of hard calls or dosages, which stay encoded in every product."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,6 +10,7 @@ from gwsel.genotypes.counts import count_calls_by_group
 from gwsel.genotypes.matrix import Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import READ_BYTES, Rows
+from gwsel.genotypes.store import Block
 from gwsel.kernels import counts, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
@@ -151,7 +153,10 @@ class EncodedColumns:
         self.matrix, self.encoding = matrix, matrix.rows.encoding.value
         self.rows, self.means = matrix.rows.take(variants), matrix.means[variants]
         self.buffer = products.padded(1, matrix.rows.n_samples, dtype)
-        self.places, self.kept = matrix.places, list(self.rows.blocks()) if matrix.is_resident else None
+        self.places = matrix.places
+        self.kept: Iterable[tuple[slice, Block]] | None = (
+            list(self.rows.blocks()) if matrix.is_resident else None
+        )
 
     def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
         self.buffer[0][self.places] = vector
@@ -161,12 +166,13 @@ class EncodedColumns:
         return out
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        coefficients = np.ascontiguousarray(coefficients, np.float64)
+        coefficients, means, blocks = np.ascontiguousarray(coefficients, np.float64), self.means, self.kept
+        if blocks is None:
+            used = coefficients.nonzero()[0]
+            coefficients, means, blocks = coefficients[used], means[used], self.rows.take(used).blocks()
         self.buffer.fill(0)
-        for span, block in self.kept or self.rows.blocks():
-            products.dot(
-                self.encoding, block.addresses, self.means[span], coefficients[None, span], self.buffer
-            )
+        for span, block in blocks:
+            products.dot(self.encoding, block.addresses, means[span], coefficients[None, span], self.buffer)
         total = self.buffer[0][self.places].astype(np.float64)
         self.buffer.fill(0)
         return total

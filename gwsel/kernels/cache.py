@@ -29,13 +29,23 @@ def _announce() -> None:
     log.info("Compiling kernels for this CPU, which takes up to a minute. Later runs reuse them")
 
 
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
+
+
 class _Entries(IndexDataCacheFile):
     """There is no index: a file's name follows from what it holds, and each file appears whole."""
 
     def _name(self, key: Any) -> str:
         signature, machine, _ = key
-        digest = hashlib.sha256(repr((numba.__version__, signature, machine)).encode()).hexdigest()
-        return f"{Path(self._index_name).stem}.{digest[:20]}.nbc"
+        return f"{self.stem(machine)}.{_digest(signature)}.nbc"
+
+    def stem(self, machine: Any) -> str:
+        return f"{Path(self._index_name).stem}.{_digest((numba.__version__, machine))}"
+
+    def holds_any(self, machine: Any) -> bool:
+        paths = Path(self._cache_path).glob(f"{self.stem(machine)}.*.nbc")
+        return any(self._load_data(path.name)[0] == self._source_stamp for path in paths)
 
     def save(self, key: Any, data: Any) -> None:
         self._save_data(self._name(key), (self._source_stamp, data))
@@ -71,3 +81,9 @@ def cached(dispatcher: Any) -> Any:
     with suppress(RuntimeError):
         dispatcher._cache = _SharedCache(dispatcher.py_func)
     return dispatcher
+
+
+def is_cached(dispatcher: Any) -> bool:
+    """Whether a kernel is on disk for this CPU."""
+    machine = dispatcher.targetctx.codegen().magic_tuple()
+    return isinstance(dispatcher._cache, _SharedCache) and dispatcher._cache._cache_file.holds_any(machine)

@@ -131,5 +131,6 @@ def _held_out_scores(
             for block in np.unique(homes):
                 scores[block, samples] += columns.dot(effects * (homes == block))[samples]
 
+    matrix.hold(np.concatenate([variants for variants, _ in models]))
     matrix.resources.map(score, range(len(held_out)))
     return scores

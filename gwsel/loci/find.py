@@ -74,6 +74,7 @@ def _call(training: Training, genome: Genome, scan: Scan, selected: np.ndarray, 
     if not len(selected):
         return Calls(selected, selected, [], selected, linkage.reach, inflation, n_tests, fdr)
     shortlist = Shortlist.of(selected, genome, scan.blocks, scan.z)
+    training.matrix.hold(np.concatenate(shortlist.candidates))
     # No locus can pass with less than what passes when each selected variant counts as one.
     least = error_control.passing_deviate(np.nan_to_num(scan.z[selected]), n_tests, max(fdr, _USUAL_FDR))
     found = find_signals(training, scan, shortlist.candidates, least)

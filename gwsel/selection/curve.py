@@ -131,6 +131,12 @@ class Curve:
     def _has_stopped(self) -> bool:
         return self.stops_early and bool(self.steps) and self.has_passed_minimum()
 
+    def steps_to_come(self) -> int:
+        """How many more λ it will take at the least, if its grid has them."""
+        if not (self.stops_early and self.steps):
+            return self.length
+        return max(1, _LEAST_STEPS_PAST + 1 + int(self._judged(self.rule).argmin()) - len(self.steps))
+
     def has_passed_minimum(self) -> bool:
         loss = self._judged(self.rule)
         best, last = int(loss.argmin()), self.steps[-1]

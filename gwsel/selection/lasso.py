@@ -49,7 +49,7 @@ class Lasso:
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
         while running := [curve for curve in self.curves if not curve.is_done]:
             tasks = [
-                (path, list(self.paths[curve.l1_ratio].grid[len(curve.steps) :][: run.lookahead]))
+                (path, list(self.paths[curve.l1_ratio].grid[len(curve.steps) :][: self._ahead(curve)]))
                 for curve in running
                 for path in self.paths[curve.l1_ratio].paths
             ]
@@ -59,6 +59,11 @@ class Lasso:
                     if curve.is_done:
                         break
                     yield curve, self.task.validation.step(solutions)
+
+    def _ahead(self, curve: Curve) -> int:
+        """The last steps cost the most, so none is taken in vain unless that saves reading the file."""
+        lookahead, matrix = self.task.run.lookahead, self.task.trainings[-1].matrix
+        return min(lookahead, curve.steps_to_come()) if matrix.is_resident else lookahead
 
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
         step, path = curve.steps[index], self.paths[curve.l1_ratio].paths[-1]

@@ -102,7 +102,10 @@ class _Point:
     def solve(self) -> None:
         assert self.start is not None
         self.solution = descend(self.path.problem, self.lam, self.start, self.path.neighbours, self.tolerance)
-        self._screen(Gradients(self.path.problem, self.known, self.solution.predictor.residual))
+        self.screen(self.known)
+
+    def screen(self, known: Known) -> None:
+        self._screen(Gradients(self.path.problem, known, self.solution.predictor.residual))
 
     def refine(self, rounded: np.ndarray, products: np.ndarray) -> None:
         self._screen(self.gradients.refined(rounded, products, moved=self.known is self.path.known))
@@ -163,6 +166,8 @@ class Tracer:
             self._solve(batch)
             for point in batch:
                 point.path.recent = [point.path.recent[-1], point.solution]
+        if matrix.is_resident and any(len(series) > 1 for series in points):
+            self._interpolate(points)
         self._prove([point for series in points for point in series])
         for path, series in zip(paths, points, strict=True):
             path.known = series[-1].known
@@ -203,19 +208,33 @@ class Tracer:
         self.work.update(solves=len(points), iterations=iterations)
         neighbours.adapt(iterations / len(points))
 
+    def _interpolate(self, points: Sequence[Sequence[_Point]]) -> None:
+        """A residual between two that are known is bounded better than one beyond them, so it may need no pass."""
+        if self._refine([series[-1] for series in points]):
+            with self.stopwatch("screening"):
+                earlier = [(point, series[-1].known) for series in points for point in series[:-1]]
+                points[0][0].path.problem.training.matrix.resources.map(
+                    lambda task: task[0].screen(task[1]), earlier
+                )
+
+    def _refine(self, points: Sequence[_Point]) -> bool:
+        """Make a pass, if that is cheaper than checking the suspects one by one."""
+        matrix = points[0].path.problem.training.matrix
+        share = _PASS_WORTH * matrix.sketch_cost(len(points)) / len(points)
+        if np.mean([len(point.suspects) for point in points]) <= share:
+            return False
+        vague = [point for point in points if len(point.suspects) > share / 4]
+        sketches = self._sketch([point.gradients for point in vague])
+        with self.stopwatch("screening"):
+            matrix.resources.map(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
+        return True
+
     def _prove(self, points: Sequence[_Point]) -> None:
         matrix = points[0].path.problem.training.matrix
         while True:
             for _ in range(_MAX_PASSES):
-                share = _PASS_WORTH * matrix.sketch_cost(len(points)) / len(points)
-                if np.mean([len(point.suspects) for point in points]) <= share:
+                if not self._refine(points):
                     break
-                vague = [point for point in points if len(point.suspects) > share / 4]
-                sketches = self._sketch([point.gradients for point in vague])
-                with self.stopwatch("screening"):
-                    matrix.resources.map(
-                        lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True)
-                    )
             with self.stopwatch("checks"):
                 self.work["suspects"] += sum(len(point.suspects) for point in points)
                 matrix.resources.map(_Point.check, points)
