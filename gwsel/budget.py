@@ -78,8 +78,8 @@ def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
             peak = shared + working + shape.genotype_bytes
             return Budget(free - working, min(traits, resident), lookahead, peak, is_streamed=False)
     for lookahead in (3, 2, 1):
-        # Working sets are read again and again, so they get the larger share if there is a choice.
-        if lookahead == 1 or 2 * shape.trait_bytes(lookahead) <= free:
+        # The rest is for the working sets, which are read again and again if they are not held.
+        if lookahead == 1 or shape.trait_bytes(lookahead) + max(_LEAST_ROOM, free // 4) <= free:
             break
     traits = max(1, min(traits, 2 * free // (3 * shape.trait_bytes(lookahead))))
     return Budget(free - traits * shape.trait_bytes(lookahead), traits, lookahead, memory, is_streamed=True)

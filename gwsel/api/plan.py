@@ -124,10 +124,8 @@ def _seconds_a_byte(job: Job) -> tuple[float, float]:
     def read(start: int) -> object:
         return study.source.read(study.variants.kept[start : start + count], alone).fetch(slice(None))
 
-    starts = (
-        [] if study.holds_predictors else np.linspace(0, shape.n_variants - count, _SAMPLED_CHUNKS, dtype=int)
-    )
-    reading = np.median([_timed(partial(read, start)) for start in starts] or [0.0])
+    starts = np.linspace(0, shape.n_variants - count, _SAMPLED_CHUNKS, dtype=int)
+    reading = 0.0 if study.holds_predictors else np.median([_timed(partial(read, start)) for start in starts])
     segment, digits = MemorySegment(count, row_bytes), np.ones((shape.n_paths, shape.n_samples), np.int8)
     segment.array.fill(0)
     multiply = partial(
