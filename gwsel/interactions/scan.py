@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.interactions.exact import additive_signals, examine_pairs, with_covariates
+from gwsel.interactions.exact import LEVEL, additive_signals, examine_pairs, with_covariates
 from gwsel.interactions.pairs import LEAST_CARRIERS, Pairs, check_size
 from gwsel.interactions.screen import MOST_SURVIVORS, screen
 from gwsel.loci.error_control import median_inflation
@@ -18,7 +18,6 @@ from gwsel.selection.significance import normal_deviate, normal_log_p
 
 log = logging.getLogger(__name__)
 
-LEVEL = 0.05
 # Among fewer pairs the median test is too uncertain to correct by.
 _LEAST_SAMPLE = 10_000
 
@@ -56,7 +55,7 @@ def scan_pairs(
             "%s pairs passed the screen, and only the strongest %s are tested; ancestry can be the cause",
             *(f"{count:,}" for count in (screened.n_passed, len(survivors))),
         )
-    tests = examine_pairs(adjusted, survivors, options.max_r2)
+    tests = examine_pairs(adjusted, survivors, options.max_r2, LEVEL / n_pairs)
     z = normal_deviate(-np.log(10) * tests.NEG_LOG10_P.to_numpy()) / excess
     tests.insert(4, "P_BONFERRONI", np.minimum(np.exp(normal_log_p(z)) * n_pairs, 1))
     table = _table(cohort, survivors, tests)

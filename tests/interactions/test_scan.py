@@ -8,10 +8,12 @@ from scipy.stats import norm
 
 import gwsel
 from gwsel.cli.main import main
-from gwsel.interactions import pairs, screen
-from tests.support.cohorts import random_copies, write_bed
+from gwsel.interactions import exact, pairs, screen
+from tests.support.cohorts import SHARED_DATA, random_copies, write_bed
 from tests.support.oracle import imputed, linked_copies
 from tests.support.survival import cox_keywords, onsets
+
+MOUSE = SHARED_DATA / "mouse"
 
 
 def centred(copies):
@@ -110,6 +112,24 @@ def test_tags_of_an_untyped_effect_are_skipped(tmp_path):
     assert not significant(gwsel.epistasis(prefix, y))
     twins = gwsel.epistasis(np.c_[haplotypes.sum(axis=0)[:, [0, 0]]], y)
     assert twins.table.empty and twins.summary["n_in_ld"] == 1
+
+
+@pytest.mark.skipif(not MOUSE.exists(), reason="needs the mouse data")
+def test_a_product_that_marks_a_long_haplotype_is_not_significant(monkeypatch):
+    """By least squares on all variants of its chromosome, this pair's z falls from 7.1 to 0.2."""
+    files, pair = (MOUSE / "mouse_hs1940.bed", MOUSE / "traits.tsv"), ["rs13482244", "rs6282965"]
+    keywords = {"pheno_name": "MCH", "chr": "14", "focus": pair[:1], "screen_p": 1e-6}
+    result = gwsel.epistasis(*files, **keywords)
+    assert pair[1] in set(result.table.ID2) and not significant(result)
+    monkeypatch.setattr(exact, "_tags", lambda cohort, product: np.empty((0, len(product))))
+    assert pair in significant(gwsel.epistasis(*files, **keywords))
+
+
+def test_a_true_pair_among_linked_variants_is_still_found():
+    copies = linked_copies(2000, 150, 0, missing=0.02)
+    x, common = centred(copies), np.flatnonzero(np.abs(np.nanmean(copies, axis=0) - 1) < 0.3)[[0, -1]]
+    y = 0.5 * x[:, common].prod(axis=1) + np.random.default_rng(0).normal(size=2000)
+    assert list(map(str, common)) in significant(gwsel.epistasis(copies, y))
 
 
 def test_the_command_writes_what_python_gives(tmp_path):
