@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gwsel.errors import InputError
 from gwsel.options.batch import BatchOptions
 from gwsel.options.filters import FilterOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
@@ -34,3 +35,7 @@ class FitOptions:
     def __post_init__(self) -> None:
         self.filters.check_use(self.method.method, self.stability.stability)
         self.terms.check_use(self.method.method, self.filters.filter, self.penalty.l1_ratios)
+        if self.method.refit and (self.terms.dominance or self.terms.interactions):
+            raise InputError(
+                "--refit tests additive effects, so it cannot take --dominance or --interactions"
+            )

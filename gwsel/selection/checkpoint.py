@@ -36,6 +36,10 @@ class Checkpoint:
             log.info("Ignoring %s: it is from other inputs or settings", folder)
             self.remove()
 
+    def within(self, key: str) -> "Checkpoint":
+        """For the next curves, if they also depend on something that this run computed."""
+        return Checkpoint(self._own / str(next(self.numbers)), key)
+
     @property
     def is_finished(self) -> bool:
         return (self._own / "finished").exists()

@@ -33,17 +33,19 @@ def check_method(options: FitOptions, family: str) -> None:
 def check_flags(options: FitOptions) -> None:
     """Refuse what the method would ignore."""
     own, ratios = options.method, options.penalty.l1_ratios
-    has_penalty = own.method not in UNPENALISED
+    has_components = options.filters.filter == "pcs"
+    has_penalty = own.method not in UNPENALISED and not has_components
     ignored = {
         "--l1-ratio": not has_penalty and ratios != [1],
         "--scale-power": not has_penalty and options.penalty.scale_power != 1,
         "a grid of λ": not has_penalty and not options.grid.is_default,
-        "--max-size": own.max_size is not None and (has_penalty or own.method == "ols"),
+        "--max-size": own.max_size is not None and (own.method not in UNPENALISED or own.method == "ols"),
         "--adaptive-power": own.adaptive_power != 1 and own.method != "adaptive",
     }
     for name, is_ignored in ignored.items():
         if is_ignored:
-            raise InputError(f"--method {own.method} has no use for {name}")
+            asked = "--filter pcs" if has_components else f"--method {own.method}"
+            raise InputError(f"{asked} has no use for {name}")
     if own.ridge_solver != "auto" and 0 not in ratios:
         raise InputError("--ridge-solver needs --l1-ratio 0")
 

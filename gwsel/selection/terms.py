@@ -15,6 +15,7 @@ from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.options.model import GridOptions
+from gwsel.selection.checkpoint import fingerprint
 from gwsel.selection.lasso import Lasso
 from gwsel.selection.search import Recipe, Run, Task
 from gwsel.solvers.problem import make_trainings
@@ -46,8 +47,10 @@ def add_terms(task: Task, cohort: Cohort) -> Task:
     if options.interactions:
         chosen = _first_selected(task, int(options.interactions))
         blocks.append(_pairs(cohort.matrix, chosen, task.spare))
-        # The pairs are numbered as this run chose them, so no other run's steps would fit.
-        task = replace(task, run=replace(task.run, checkpoint=None))
+        if checkpoint := task.run.checkpoint:
+            # Saved steps number the pairs as their run chose them, and rounding could change that choice.
+            key = fingerprint([*chosen, blocks[-1][2]])
+            task = replace(task, run=replace(task.run, checkpoint=checkpoint.within(key)))
     matrix = _compose(blocks)
     log.info(
         "Offering %s dominance terms and %s pairs",

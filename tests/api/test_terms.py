@@ -156,6 +156,7 @@ def test_faults_are_refused(saved):
         ({"dominance": True}, "needs genotypes"),
         ({"interactions": 201}, "from 2 to 200"),
         ({"interactions": 3, "l1_ratio": 0}, "need the lasso"),
+        ({"interactions": 3, "refit": True}, "--refit tests additive effects"),
     ):
         with pytest.raises(gwsel.InputError, match=cause):
             gwsel.fit(CENTRED, Y, **keywords)

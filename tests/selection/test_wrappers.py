@@ -178,6 +178,8 @@ def test_copies_and_a_variant_of_one_fold_are_left_out_where_they_add_nothing(me
         {"method": "relaxed"},
         {"method": "adaptive"},
         {"l1_ratio": 0},
+        {"interactions": 4},
+        {"interactions": 4, "screen_top": "6,12"},
     ],
 )
 def test_a_broken_run_resumes(options, tmp_path, monkeypatch):
@@ -200,6 +202,7 @@ def test_a_broken_run_resumes(options, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"filter": "pcs", "screen_top": 3, "l1_ratio": 0.5}, "--filter pcs has no use for --l1-ratio"),
         ({"method": "ols"}, "at most 149 variants with so few samples, not 220"),
         ({"method": "backward", "p": 120}, "at most 97 variants with so few samples"),
         ({"method": "best-subset", "max_size": 5}, "reaches size 4 among 220 variants"),
