@@ -15,6 +15,7 @@ from gwsel.cohort.load import Analysis
 from gwsel.cohort.model import Cohort
 from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
+from gwsel.options.fit import FitOptions
 from gwsel.report import tables
 from gwsel.report.plot_data import plot_data
 from gwsel.report.summary import closing_lines, summarise
@@ -46,9 +47,8 @@ def fit_trait(
     tuning, stopwatch = options.tuning, tracer.stopwatch
     with stopwatch("QC"):
         analysis = job.study.analyse(trait)
-    factors = np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
-    if options.filters.filter is None:
-        check_size(options.method.method, len(analysis.variants), len(analysis.samples))
+    check_variant_count(options, analysis)
+    factors = penalty_factors(job, analysis)
     with stopwatch("relatives"):
         relatives, folds = make_folds(job, analysis)
     checkpoint = None
@@ -82,6 +82,16 @@ def fit_trait(
         result.save(prefix)
         checkpoint.finish()
     return result
+
+
+def penalty_factors(job: Job, analysis: Analysis) -> np.ndarray:
+    """(p,), of the analysed variants."""
+    return np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
+
+
+def check_variant_count(options: FitOptions, analysis: Analysis) -> None:
+    if options.filters.filter is None:
+        check_size(options.method.method, len(analysis.variants), len(analysis.samples))
 
 
 def make_folds(job: Job, analysis: Analysis) -> tuple[Relatives | None, Folds]:

@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from gwsel.api.analysis import fit_trait
+from gwsel.api.analysis import check_variant_count, fit_trait, penalty_factors
 from gwsel.api.job import Job, given_folds, prepare
 from gwsel.api.result import FitResult
 from gwsel.api.run import hushed, provenance, running, transcribing
@@ -24,7 +23,7 @@ from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.options.assess import AssessmentOptions, parse_methods
 from gwsel.options.fit import FitOptions
 from gwsel.report.files import Prefix, path_of, reserved, write_files
-from gwsel.selection.limits import check_flags, check_method, check_size
+from gwsel.selection.limits import check_flags, check_method
 from gwsel.selection.search import Recipe, Run
 from gwsel.structure.pcs import add_pcs
 from gwsel.structure.relatives import find_relatives
@@ -156,12 +155,10 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
             check_draw(draw, cohort.trait)
     for each in jobs.values():
         check_method(each.options, cohort.trait.family)
-        if each.options.filters.filter is None:
-            check_size(each.options.method.method, len(analysis.variants), len(analysis.samples))
+        check_variant_count(each.options, analysis)
     cohort, trials = add_pcs(cohort, structure.pcs, tuning.seed), {}
     for name, each in jobs.items():
-        factors = np.ones(len(analysis.variants)) if each.factors is None else each.factors[analysis.variants]
-        recipe = Recipe(each.options, factors, each.lambdas)
+        recipe = Recipe(each.options, penalty_factors(each, analysis), each.lambdas)
         run = Run(lookahead=each.budget.lookahead, spare=each.spare)
         trials[name] = _try_method(name, cohort, draws, recipe, run, n_sets)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.api.analysis import make_folds
+from gwsel.api.analysis import make_folds, penalty_factors
 from gwsel.api.job import Job, prepare
 from gwsel.api.result import FORMAT_VERSION, drawn
 from gwsel.api.run import provenance, running
@@ -128,7 +128,7 @@ def diagnose(
 def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:
     options, seed, analysis = job.options, job.options.tuning.seed, job.study.analyse(0)
     support = None if own.support is None else read_support(own.support, analysis.cohort.variants)
-    factors = np.ones(len(analysis.variants)) if job.factors is None else job.factors[analysis.variants]
+    factors = penalty_factors(job, analysis)
     _, folds = make_folds(job, analysis)
     cohort = add_pcs(analysis.cohort, options.structure.pcs, seed)
     choice = tune(

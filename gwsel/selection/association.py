@@ -18,7 +18,7 @@ from gwsel.selection.saddlepoint import CoinFlips
 from gwsel.selection.significance import normal_deviate, normal_log_p, student_log_p
 from gwsel.solvers.families import LIKELIHOODS, Cox, Family
 from gwsel.solvers.fixed import FixedEffects, Predictor
-from gwsel.solvers.problem import NULL_TOLERANCE
+from gwsel.solvers.problem import fit_null
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
@@ -63,8 +63,7 @@ class _Null:
     def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "_Null":
         family = LIKELIHOODS[cohort.trait.family](cohort.trait, cohort.weights / cohort.weights.sum())
         fixed, ones = FixedEffects(cohort.covariates.to_numpy(np.float64), family), np.ones(len(family.y))
-        start = fixed.at(0 * ones if offset is None else offset - offset.mean(), np.zeros(len(fixed.basis)))
-        predictor = fixed.settle(start, NULL_TOLERANCE * family.scale)
+        predictor = fit_null(fixed, offset)
         # A loss without an intercept ignores a shift, so a constant tells it nothing either.
         basis = fixed.basis if family.has_intercept else np.vstack([ones, fixed.basis])
         return cls(

@@ -16,6 +16,13 @@ NULL_TOLERANCE = 1e-11
 _WEIGHTS_IN_A_PASS = 12
 
 
+def fit_null(fixed: FixedEffects, offset: np.ndarray | None = None) -> Predictor:
+    """The model of the fixed effects alone, beside an `offset` (n,) of the linear predictor."""
+    rank, n_samples = fixed.basis.shape
+    start = fixed.at(np.zeros(n_samples) if offset is None else offset - offset.mean(), np.zeros(rank))
+    return fixed.settle(start, NULL_TOLERANCE * fixed.family.scale)
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     """A cohort as one fit sees it. Over that fit's weighted samples, each variant has the standard deviation
@@ -36,8 +43,7 @@ class Training:
     @cached_property
     def null(self) -> Predictor:
         """The model of covariates alone."""
-        start = self.fixed.at(np.zeros(self.matrix.n_samples), np.zeros(len(self.fixed.basis)))
-        return self.fixed.settle(start, NULL_TOLERANCE * self.unit)
+        return fit_null(self.fixed)
 
     @cached_property
     def inverse_weights(self) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gwsel.solvers.families import Gaussian
 from gwsel.solvers.fixed import FixedEffects, Predictor
-from gwsel.solvers.problem import NULL_TOLERANCE, Solution, Training
+from gwsel.solvers.problem import Solution, Training, fit_null
 from gwsel.solvers.regression import chunks
 
 
@@ -69,8 +69,7 @@ class RidgeProblem:
 
     @cached_property
     def null(self) -> Predictor:
-        start = self.fixed.at(np.zeros(self.training.matrix.n_samples), np.zeros(len(self.fixed.basis)))
-        return self.fixed.settle(start, NULL_TOLERANCE * self.fixed.family.scale)
+        return fit_null(self.fixed)
 
     def for_trait(self, values: np.ndarray) -> "RidgeProblem":
         """The same least-squares problem with another trait (n,)."""

@@ -11,7 +11,7 @@ from gwsel.selection.curve import Curve, Step
 from gwsel.selection.search import Task
 from gwsel.selection.turns import in_turns
 from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import NULL_TOLERANCE, Solution, Training
+from gwsel.solvers.problem import Solution, Training, fit_null
 from gwsel.structure.svd import principal_components
 
 
@@ -36,8 +36,7 @@ def _solve(training: Training, terms: _Terms, count: int) -> Solution:
     values, own = terms.values[: terms.n_free + count], training.fixed.basis
     first = int(training.family.has_intercept)
     fixed = FixedEffects(np.vstack([own[first:], values]).T, training.family)
-    start = fixed.at(np.zeros(values.shape[1]), np.zeros(len(fixed.basis)))
-    intercept, effects = fixed.coefficients(fixed.settle(start, NULL_TOLERANCE * training.unit).gamma)
+    intercept, effects = fixed.coefficients(fit_null(fixed).gamma)
     gamma, shares = np.split(np.append([intercept][:first], effects), [len(own)])
     predictor = training.fixed.at(gamma @ own + shares @ values, gamma)
     beta = shares @ terms.loadings[: len(values)]
