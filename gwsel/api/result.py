@@ -15,7 +15,15 @@ from gwsel.report.files import Prefix, path_of, read_saved_table, reserved, writ
 Part = TypeVar("Part")
 
 FORMAT_VERSION = 1
-_TABLES = ("weights", "fixed", "cv", "loci", "members", "oof")
+# The tables of every fit, with the columns that every version gives them.
+_TABLES = {
+    "weights": "ID EFFECT_ALLELE BETA OTHER_ALLELE CHROM POS FREQ",
+    "fixed": "TERM BETA",
+    "cv": "LAMBDA L1_RATIO N_SELECTED CV_LOSS CV_SE",
+    "loci": "CHROM START END LEAD_ID LEAD_POS N_SELECTED MARGINAL_P NEG_LOG10_P",
+    "members": "LOCUS ID",
+    "oof": "FID IID FOLD SCORE",
+}
 _OPTIONAL_TABLES = ("pcs", "stability")
 
 
@@ -167,6 +175,10 @@ def load(prefix: Prefix) -> FitResult:
         )
     names = [*_TABLES, *_listed_tables(summary)]
     tables = {name: read_saved_table(path_of(prefix, f"{name}.tsv")) for name in names}
+    for name, columns in _TABLES.items():
+        if absent := [column for column in columns.split() if column not in tables[name]]:
+            path = path_of(prefix, f"{name}.tsv")
+            raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
     fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
     # A model that was passed on without its plots still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}

@@ -3,7 +3,6 @@
 import logging
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from gwsel import __version__
 from gwsel.api.result import FORMAT_VERSION, FitResult, load
 from gwsel.api.run import provenance, running
 from gwsel.errors import InputError
+from gwsel.io.paths import user_path
 from gwsel.io.pgs_catalog import read_weights
 from gwsel.io.tables import is_path
 from gwsel.options.base import flag, parse_options
@@ -113,7 +113,7 @@ def _open_model(model: Any) -> Model:
         return Model(read_weights(model))
     if not is_path(model):
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
-    path = Path(model).expanduser()
+    path = user_path(model)
     # A fit is often passed on without its oof table, which names the samples.
     if all(path_of(path, name).is_file() for name in ("summary.json", "oof.tsv")):
         return _open_model(load(path))

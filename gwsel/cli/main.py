@@ -2,12 +2,13 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
-from typing import NoReturn
+from typing import Any, NoReturn, TextIO
 
 from gwsel import __version__
 from gwsel.errors import ConvergenceError, InputError
@@ -68,10 +69,27 @@ def main(argv: Sequence[str]) -> int:
         COMMAND.reset(token)
 
 
+class _Outlet(io.FileIO):
+    """A reader that leaves, as `head` does, must not cost a run its results."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _lenient(stream: TextIO) -> TextIO:
+    """The same stream, which neither a closed pipe nor a λ in an ASCII locale can fail."""
+    buffer = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
+
+
 def run() -> NoReturn:
     """The entry point. It owns the process, so it spares it BLAS's idle threads and most garbage collection."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(200_000)
+    sys.stdout, sys.stderr = (stream and _lenient(stream) for stream in (sys.stdout, sys.stderr))
     status = main(sys.argv[1:])
     gc.freeze()
     sys.exit(status)

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from gwsel.errors import InputError
+from gwsel.io.paths import user_path
 
 _GENE_TYPE = re.compile(r"(.+_)?(pseudo)?gene", re.IGNORECASE)
 _PART_TYPES = ("transcript", "mRNA", "exon", "CDS")
@@ -41,7 +42,7 @@ class Genes:
 
 def read_genes(path: str | os.PathLike[str]) -> Genes:
     """The format is told from the first line of data, whatever the file's name."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     try:
         _, first = next(_lines(path), ("", ""))
         cells = first.split("\t")

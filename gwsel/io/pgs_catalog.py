@@ -5,7 +5,6 @@ import logging
 import os
 import uuid
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.cells import TEXT, is_missing
 from gwsel.io.chromosomes import normalise_chromosomes
+from gwsel.io.paths import user_path
 from gwsel.io.tables import Table, frame_table, read_table
 
 log = logging.getLogger(__name__)
@@ -228,7 +228,7 @@ def write_scoring_file(
     name: str | None,
 ) -> None:
     """Write a fit's weights in format 2.0, gzipped if `path` ends in .gz. `name` defaults to the file's."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     name = name or path.name.partition(".")[0]
     if not name.strip() or not genome_build.strip():
         raise InputError("a scoring file needs a name, and a genome build such as GRCh38")

@@ -76,6 +76,12 @@ def match_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
             f"in {source}" + ("; add an FID column" if ids.fid is None and file.fid is not None else "")
         )
     spare = np.flatnonzero(uses == 0)
+    if len(spare) and len(found) and samples.attrs.get("numbered"):
+        # IDs from 1, or those of a larger cohort, would each match another sample's row.
+        raise InputError(
+            f"{table.where(spare[0])}: {ids.label(spare[0])} is no row of {source}, whose rows have no IDs "
+            "and count from 0; give the genotypes as a DataFrame indexed by IID, or this table as an array"
+        )
     if len(spare):
         rivals = find_samples(ids.take(spare), file) if _without_families(ids, file) else np.array([-1])
         for sample in np.flatnonzero((rivals >= 0) & (rows >= 0))[:1]:

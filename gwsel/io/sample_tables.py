@@ -174,7 +174,8 @@ def _name_columns(table: Table, samples: pd.DataFrame, what: str, has_values: bo
 
 
 def _with_id_columns(source: Any, samples: pd.DataFrame, what: str) -> pd.DataFrame:
-    if not isinstance(source, pd.Series | pd.DataFrame):
+    has_index = isinstance(source, pd.Series | pd.DataFrame)
+    if not has_index:
         source = np.asarray(source)
         if source.ndim not in (1, 2):
             raise InputError(
@@ -192,6 +193,12 @@ def _with_id_columns(source: Any, samples: pd.DataFrame, what: str) -> pd.DataFr
     if index.name is None and index.dtype.kind in "iu":
         if index.equals(pd.RangeIndex(len(index))):
             frame = _aligned(frame, samples, f"the {what} table")
+            if has_index and _are_shuffled_numbers(samples["IID"]):
+                raise InputError(
+                    f"the index of the {what} table could be row numbers or IDs, and "
+                    f"{genotype_source(samples)} has those IDs in another order; if IDs, name it IID, "
+                    "and if not, give an array"
+                )
             return frame.assign(FID=samples["FID"].to_numpy(), IID=samples["IID"].to_numpy())
         if index.max() < len(samples):
             raise InputError(
@@ -201,6 +208,11 @@ def _with_id_columns(source: Any, samples: pd.DataFrame, what: str) -> pd.DataFr
     if [str(name).upper() for name in index.names] == ["IID", "FID"]:
         levels.reverse()
     return frame.rename_axis(levels).reset_index()
+
+
+def _are_shuffled_numbers(iid: pd.Series) -> bool:
+    numbers = list(map(str, range(len(iid))))
+    return iid.tolist() != numbers and set(iid.tolist()) == set(numbers)
 
 
 def _aligned(frame: pd.DataFrame, samples: pd.DataFrame, what: str) -> pd.DataFrame:

@@ -14,6 +14,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.cells import TEXT, parse_numbers
+from gwsel.io.paths import user_path
 from gwsel.io.table_layout import Layout, Row, fits, is_filler, open_table
 
 BLOCK_ROWS = 512  # Rows held as Python strings at a time; few enough to stay in the CPU's cache.
@@ -137,7 +138,7 @@ def read_table(
     `keep` maps the header's names to those worth holding, so that a wide file costs little memory.
     The table may have no rows.
     """
-    path = Path(source).expanduser()
+    path = user_path(source)
     with open_table(path, expect, words=headerless == "words") as (layout, rows):
         if layout.header is None and headerless == "refuse":
             raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")

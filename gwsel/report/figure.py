@@ -3,10 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+
+from gwsel.io.paths import user_path
 
 # Told apart with any kind of colour vision.
 COLOURS = ("#0b6aa8", "#d55e00", "#009e73", "#b5579b", "#d99a00", "#4fa8dd", "#5b4ea3", "#7a5230")
@@ -97,8 +98,9 @@ class Figure:
 
     def save(self, path: str | os.PathLike[str], dpi: int = 300) -> None:
         """Write a file of the kind that its ending names. All but .svg need matplotlib."""
-        if Path(path).suffix.lower() == ".svg":
-            Path(path).write_text(self.svg(), encoding="utf-8")
+        path = user_path(path)
+        if path.suffix.lower() == ".svg":
+            path.write_text(self.svg(), encoding="utf-8")
         else:
             from gwsel.report.pyplot import draw, new_axes
 

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.paths import user_path
 from gwsel.report.lock import locked
 
 Prefix = str | os.PathLike[str]
@@ -19,21 +20,22 @@ _TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE"
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
-    return Path(f"{os.fspath(prefix)}.{suffix}")
+    return user_path(f"{os.fspath(prefix)}.{suffix}")
 
 
 def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
     """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
+    prefix = os.fspath(user_path(out))
     if len(traits) == 1:
-        return os.fspath(out)
+        return prefix
     names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
     is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
-    return f"{os.fspath(out)}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
+    return f"{prefix}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
 
 
 def check_writable(prefix: Prefix) -> None:
     """Refuse a prefix that could not be written, before the long work."""
-    if not os.path.basename(prefix):  # noqa: PTH119 (a Path drops the closing slash)
+    if os.path.basename(prefix) in ("", ".", "..", "~"):  # noqa: PTH119 (a Path drops the closing slash)
         raise InputError(f"--out {os.fspath(prefix)!r} needs a name for the files, as in results/height")
     path = path_of(prefix, "summary.json")
     try:
@@ -51,6 +53,11 @@ def reserved(prefix: Prefix, lock: bool = True) -> Iterator[None]:
         yield
 
 
+def _plain(value: Any) -> Any:
+    """Options that came from NumPy, as in a loop over an array, reach the summary."""
+    return value.tolist()
+
+
 def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
@@ -58,7 +65,9 @@ def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
                 file, sep="\t", index=False, float_format="%.15g", na_rep="NA", lineterminator="\n"
             )
         else:
-            file.write(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
+            file.write(
+                content if isinstance(content, str) else json.dumps(content, indent=2, default=_plain) + "\n"
+            )
 
 
 def write_files(prefix: Prefix, contents: Mapping[str, pd.DataFrame | dict[str, Any] | str | None]) -> None:
@@ -85,7 +94,7 @@ def read_saved_table(path: Path) -> pd.DataFrame:
     try:
         table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None
     for name in table.columns.difference(_TEXT_COLUMNS):
         cells = table[name].mask(table[name] == "NA")
         try:

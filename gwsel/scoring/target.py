@@ -13,6 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
+from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.options.score import PredictOptions, SampleOptions
@@ -54,10 +55,7 @@ class Target:
         """The mask of the source's samples that a table FID IID lists; None if there is no telling."""
         own = self.source.samples
         # The rows of a plain array are numbered, and any two arrays share their numbers.
-        numbered = isinstance(self.source, ArraySource) and own.IID.tolist() == list(
-            map(str, range(len(own)))
-        )
-        if samples is None or numbered:
+        if samples is None or own.attrs.get("numbered"):
             return None
         return find_samples(Ids.of(samples), Ids.of(own)) >= 0
 
@@ -81,6 +79,8 @@ class Target:
         for variant in variants[np.asarray(wrong.any(axis=0))][:1]:
             fault = "a value outside 0 to 2; a missing call is NaN" if are_alleles else "an infinite value"
             raise InputError(f"column {self.variants.ID[variant]} of {self.name} holds {fault}")
+        if not are_alleles and len(variants):
+            refuse_missing_codes(values)
 
     def sum(self, variants: np.ndarray, terms: Terms) -> np.ndarray:
         """For each kept sample, the sum of the terms, whose variants are at these positions in any order."""

@@ -129,3 +129,25 @@ def test_a_plain_fit_and_a_plain_score_import_no_more_than_they_need():
 
     assert not {"scipy.stats", "dask.array", "distributed", "sklearn", "matplotlib"} & imported(*FIT)
     assert not {"numba", "scipy"} & imported("score", "--model", "o", "--bfile", "a", "--out", "s")
+
+
+def test_a_closed_pipe_does_not_cost_the_results():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "gwsel", *FIT], stdout=writer, stderr=writer, check=False)
+    os.close(writer)
+    assert done.returncode == 0
+    assert "Chosen λ" in outputs()["o.log"].decode()
+
+
+def test_help_in_an_ascii_locale():
+    command, locale = [sys.executable, "-m", "gwsel", "fit", "--help"], {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    done = subprocess.run(command, env=os.environ | locale, capture_output=True, check=True)
+    assert "--l1-ratio" in done.stdout.decode("ascii")
+
+
+def test_a_saved_table_without_its_columns_is_bad_input(capsys):
+    assert main(FIT) == 0
+    Path("o.cv.tsv").write_text(Path("o.cv.tsv").read_text().replace("\t", ","))
+    assert main(["report", "--model", "o"]) == 2
+    assert "o.cv.tsv has no column LAMBDA" in capsys.readouterr().err

@@ -1,5 +1,7 @@
 """Samples × variants as a NumPy array, a Dask array or a DataFrame."""
 
+import warnings
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +19,28 @@ NAME = "the genotype array"
 
 
 def _are_calls(values: Any) -> Any:
-    return ((values == 0) | (values == 1) | (values == 2) | (values != values)).all()
+    return (values == 0) | (values == 1) | (values == 2) | (values != values)
+
+
+def _everywhere(test: Callable[[Any], Any], values: Any) -> bool:
+    n, p = values.shape
+    if not isinstance(values, np.ndarray):
+        return bool(test(values).all())
+    return all(test(values[span]).all() for span in batches(slice(0, n), batch_size(p)))
+
+
+def refuse_missing_codes(values: Any, codes: tuple[int, ...] = (-127, -9)) -> None:
+    """Refuse allele counts (n, p) with a reader's code for a missing call, which would pass as a number."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        least = float(np.nanmin(values))
+    if least not in codes or not _everywhere(lambda x: (x == least) | ~((x < 0) | (x > 2)), values):
+        return
+    # -1, 0 and 1 are centred counts.
+    if least != -1 or np.nanmax(values) > 1:
+        raise InputError(
+            f"{NAME} holds allele counts and {least:g}; write missing calls as NaN, or mask them with "
+            f"numpy.ma.masked_equal(genotypes, {least:g})"
+        )
 
 
 class ArraySource:
@@ -48,15 +71,16 @@ class ArraySource:
             raise InputError(f"{NAME}: the index must be IID, or FID and IID")
         fid = index.get_level_values(0).astype(str) if index.nlevels == 2 else ""
         self.samples = sample_table(NAME, fid, index.get_level_values(-1).astype(str))
+        self.samples.attrs["numbered"] = index.name is None and index.equals(pd.RangeIndex(len(index)))
         self.variants = variant_table(NAME, "0", list(map(str, columns)), ".", ".", np.zeros(len(columns)))
 
     @cached_property
     def holds_calls(self) -> bool:
         """Whether every value is 0, 1, 2 or NaN. Any other array holds general predictors."""
-        n, p = self.values.shape
-        if not isinstance(self.values, np.ndarray):
-            return bool(_are_calls(self.values))
-        return all(_are_calls(self.values[span]) for span in batches(slice(0, n), batch_size(p)))
+        if _everywhere(_are_calls, self.values):
+            return True
+        refuse_missing_codes(self.values, (-127, -9, -1))
+        return False
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         n = len(self.samples)

@@ -7,6 +7,7 @@ from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.io.formats.source import beside
+from gwsel.io.paths import user_path
 from gwsel.options.base import flag
 from gwsel.options.genotypes import GenotypeOptions, as_list
 
@@ -37,7 +38,7 @@ def expand(paths: Any) -> list[Path]:
         if not 0 < numbers.stop - numbers.start <= MAX_RANGE:
             raise InputError(f"{text}: {match[0]} must count upwards, through at most {MAX_RANGE:,} files")
         expanded += [text.replace(match[0], str(number).zfill(len(match[1]))) for number in numbers]
-    return [Path(os.path.expanduser(text)) for text in expanded]  # noqa: PTH111 (Path's raises on ~nobody)
+    return list(map(user_path, expanded))
 
 
 def locate(genotypes: Any, options: GenotypeOptions) -> list[tuple[str, Path]]:
