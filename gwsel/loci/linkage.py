@@ -66,6 +66,8 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
         columns = matrix.gather(variants[needed])
         products = columns.neighbour_products(np.column_stack([centres, others[:, 0], others[:, -1] + 1]))
         squares = columns.tdot(np.ones(matrix.n_samples), power=2)
+        # A variant that does not vary is linked to none.
+        squares = np.where(squares > 0, squares, np.inf)
         out[rows, : products.shape[1]] = products**2 / (squares[centres, None] * squares[others])
 
     filled, threads = np.flatnonzero(windows[:, 2] > windows[:, 1]), matrix.resources.threads

@@ -57,6 +57,15 @@ def test_a_default_index_beside_shuffled_genotypes_is_ambiguous(model):
     assert_same_model(gwsel.fit(shuffled, Y[shuffled.index], **options), model)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_variant_that_does_not_vary_is_no_proxy(tmp_path):
+    copies = COPIES.copy()
+    copies[:, ::3] = 1
+    members = gwsel.fit(write_bed(tmp_path / "a", copies), Y, **QUICK).members
+    assert members.R2_LEAD.notna().all()
+    assert (members.ID.str[2:].astype(int) % 3).all()
+
+
 def test_options_from_numpy_are_saved(tmp_path):
     gwsel.fit(COPIES, Y, seed=np.int64(3), fdr=np.float32(0.25), out=tmp_path / "o", **QUICK)
     summary = gwsel.load(tmp_path / "o").summary
