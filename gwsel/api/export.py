@@ -1,11 +1,13 @@
 """`gwsel.export`: a model as a PGS Catalog scoring file."""
 
 import logging
+from pathlib import Path
 
 from gwsel.api.result import FitResult, load
 from gwsel.api.run import running
+from gwsel.errors import InputError
 from gwsel.io.pgs_catalog import write_scoring_file
-from gwsel.report.files import Prefix
+from gwsel.report.files import Prefix, path_of
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,10 @@ def export(
     `name` is the score's, by default the file's. `trait` replaces the name of the trait's column.
     """
     fit = model if isinstance(model, FitResult) else load(model)
+    if not isinstance(model, FitResult):
+        own = [path_of(model, suffix).resolve() for suffix in fit.suffixes()]
+        if Path(out).expanduser().resolve() in own:
+            raise InputError(f"{out} is a file of the model itself; choose another name for the scoring file")
     with running(verbose):
         trait = trait or fit.summary["trait"]
         write_scoring_file(out, fit.weights, trait, fit.summary["family"], genome_build, name)

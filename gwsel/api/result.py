@@ -78,6 +78,14 @@ class FitResult:
             stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
             write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
 
+    def suffixes(self) -> list[str]:
+        """Those of the files that `load` reads."""
+        return [
+            *(f"{name}.tsv" for name in (*_TABLES, *self._further_tables())),
+            "plots.json",
+            "summary.json",
+        ]
+
     def save_report(self, prefix: Prefix) -> None:
         """Write PREFIX.report.html alone."""
         write_files(prefix, {"report.html": page.fit_page(self)})

@@ -233,3 +233,9 @@ def test_components_and_stability_are_saved_and_a_later_run_may_use_the_componen
     assert gwsel.load(out).stability is gwsel.load(out).pcs is None
     eta = second.predict(prefix, covar=tmp_path / "o.pcs.tsv")
     assert np.mean(Y - eta) == pytest.approx(0, abs=1e-6)
+
+
+def test_export_does_not_overwrite_the_model(tmp_path):
+    gwsel.fit(write_bed(tmp_path / "a", COPIES), Y, out=tmp_path / "o", **GRID)
+    with pytest.raises(gwsel.InputError, match="a file of the model itself"):
+        gwsel.export(tmp_path / "o", tmp_path / "o.weights.tsv", genome_build="GRCh38")

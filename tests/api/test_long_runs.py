@@ -79,7 +79,8 @@ def test_a_run_resumes_after_a_full_disk(prefix, tmp_path, monkeypatch, options)
     for step in (1, 9):
         interrupt(monkeypatch, step, prefix, out=out, **options)
     result = gwsel.fit(prefix, out=out, threads=1, **options)
-    assert set(resumed_at(result)) == {9}
+    # The second α saves its steps of a round after the first, which failed in that round.
+    assert resumed_at(result) in ([9], [9, 8], [9, 9])
     assert_same_model(result, gwsel.fit(prefix, **options))
     assert not [path for path in tmp_path.iterdir() if path.suffix in (".checkpoint", ".lock", ".part")]
 
