@@ -25,6 +25,8 @@ _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 8, 400
 _PROBED, _MOST_PROBES = 20_000, 8
 # Below this share of the mean eigenvalue, μ would magnify the rounding of float32.
 _FLOAT32_LIMIT = 0.03
+# So few variants are soon spanned, and further directions would be the rounding of float32 alone.
+_FEW_VARIANTS = 64
 
 
 class Ridge:
@@ -48,7 +50,8 @@ class Ridge:
         self.capacity = min(spare // direction, _MOST_DIRECTIONS)
         if self.iterative and self.capacity < _FEWEST_DIRECTIONS:
             raise task.too_little_memory("ridge", task.spare - spare + _FEWEST_DIRECTIONS * direction)
-        self._start(np.float32)
+        is_few = min(problem.size for problem in self.problems) <= _FEW_VARIANTS
+        self._start(np.float64 if is_few else np.float32)
 
     def _grid(self) -> np.ndarray:
         full, scale = self.full, self.family.scale

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from gwsel.errors import InputError
+from gwsel.errors import ConvergenceError, InputError
 from gwsel.kernels.subsets import best_subsets
 from gwsel.selection.curve import Curve, Step
 from gwsel.selection.limits import check_size, largest_subset
@@ -172,7 +172,12 @@ def _shrink(size: int, both: tuple[Refit, np.ndarray]) -> None:
         if not fit.family.is_quadratic and (size < _REFRESH or size % _REFRESH == 0):
             fit.refresh()
         fit.drop(int(np.where(is_forced, np.inf, fit.beta**2 / fit.variances()).argmin()))
-        fit.solve()
+        try:
+            fit.solve()
+        except ConvergenceError:
+            # The larger model separated the classes, so its effects and its Hessian are no start for this one.
+            fit.restart()
+            fit.solve()
 
 
 class BestSubset(_BySize):

@@ -189,6 +189,11 @@ class Refit(Regression):
             self.predictor, self.beta = self.training.null, 0 * self.beta
         return unique
 
+    def restart(self) -> None:
+        """Go back to effects of 0, and measure the Hessian there."""
+        self.predictor, self.beta = self.training.null, 0 * self.beta
+        self.refresh()
+
     def beside(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the model leaves of the Gram matrix (c, c) of other variants, and their products with its residual."""
         whole = copy(self)

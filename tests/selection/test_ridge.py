@@ -135,3 +135,19 @@ def test_mice_have_an_interior_minimum(solver):
     shift = len(y) * result.summary["lambda"] / y.std()
     score = kernel @ np.linalg.solve(kernel + shift * np.eye(len(y)), y - y.mean())
     assert np.abs(x @ result.weights.BETA - score).max() < 1e-4 * score.std()
+
+
+def test_a_filter_that_leaves_few_variants_converges():
+    """In float32, the iterations on this cohort's three variants never ended."""
+    rng = np.random.default_rng(1039)
+    rng.integers(2, size=2)
+    x = rng.binomial(2, rng.uniform(0.05, 0.5, 60), (240, 60)).astype(float)
+    x[:, 5] = x[:, 4]
+    centred = x - x.mean(axis=0)
+    y = centred[:, 0] + (x[:, 1] == 1) + 1.2 * centred[:, 2] * centred[:, 3]
+    rng.integers(4)
+    x[rng.random(x.shape) < 0.02] = np.nan
+    y = y + rng.normal(size=240) + rng.normal(size=240)
+    y = np.where(np.arange(240) < 4, np.nan, y > np.median(y))
+    options = {"filter": "mutual-information", "screen_top": "3,8", "scheme": "split", "folds": 3}
+    assert gwsel.assess(x, y, l1_ratio=0, **options).final.summary["max_kkt_violation"] < 1e-3

@@ -218,3 +218,13 @@ def test_a_broken_run_resumes(options, tmp_path, monkeypatch):
 def test_what_a_method_cannot_serve_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         fit(**options)
+
+
+def test_backward_goes_on_from_a_model_that_separates_the_classes():
+    rng = np.random.default_rng(0)
+    x = rng.binomial(2, 0.3, (60, 24)).astype(float)
+    y = (x[:, 0] + x[:, 1] + rng.normal(size=60) > 1.2) * 1.0
+    result = gwsel.fit(x, y, method="backward", folds=3)
+    singles = [sm.Logit(y, sm.add_constant(column)).fit(disp=0).aic for column in x.T]
+    assert list(result.cv.N_SELECTED) == list(range(25))
+    assert np.abs(result.cv.AIC[1] - np.array(singles)).min() < 1e-6

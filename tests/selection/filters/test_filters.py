@@ -93,7 +93,8 @@ def test_forest_ranks_the_screened_variants_by_importance():
 
 @pytest.mark.parametrize("name", FILTERS)
 def test_no_filter_sees_a_held_out_trait(name):
-    options = {"filter": name, "screen_top": 8, "lambdas": [0.01], "forest_trees": 5, "covar": AGE, **QUICK}
+    options = {"filter": name, "screen_top": 8, "forest_trees": 5, "covar": AGE, **QUICK}
+    options["lambdas"] = None if name == "pcs" else [0.01]
     changed = np.where(SEEN, Y, X[:, 77] * 5)
     one, other = (gwsel.fit(COPIES, y, **options) for y in (Y, changed))
     assert np.ptp((one.oof.SCORE - other.oof.SCORE)[~SEEN]) < 1e-4 < np.ptp(one.oof.SCORE[~SEEN])
@@ -123,9 +124,9 @@ def test_folds_share_their_passes(name):
 def test_other_losses_gain_from_every_filter(name, family):
     times = pd.DataFrame({"time": np.exp(-Y), "event": np.arange(N) % 5 > 0}).astype(float)
     trait = {"pheno": times, "event_name": "event"} if family == "cox" else {"pheno": CASE, "family": family}
-    count = 40 if name == "pcs" else 10
+    count, lambdas = (40, None) if name == "pcs" else (10, [0.02])
     result = gwsel.fit(
-        COPIES, **trait, filter=name, screen_top=count, forest_trees=10, lambdas=[0.02], **QUICK
+        COPIES, **trait, filter=name, screen_top=count, forest_trees=10, lambdas=lambdas, **QUICK
     )
     assert result.summary["out_of_fold"]["gain"] > 0.08
 
