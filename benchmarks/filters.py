@@ -13,7 +13,7 @@ import time
 import numpy as np
 from sklearn.feature_selection import f_classif, mutual_info_classif
 
-from gwsel.cohort.load import load_cohort
+from gwsel.cohort.load import open_study
 from gwsel.options.filters import FilterOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.trait import TraitOptions
@@ -34,7 +34,7 @@ def main() -> None:
     flags = parser.parse_args()
     trait = TraitOptions(flags.pheno, flags.pheno_name, family="binomial")
     resources = Resources.allotted()
-    cohort = load_cohort(flags.prefix, GenotypeOptions(), trait, SubsetOptions(), resources)
+    cohort = open_study(flags.prefix, GenotypeOptions(), trait, SubsetOptions(), resources).cohort()
     matrix, y = cohort.matrix, cohort.trait.values
     n, p = matrix.n_samples, matrix.n_variants
     masks, values = random_folds(cohort.trait, 10, 1).masks(n), matrix.decode(np.arange(p), np.float32)

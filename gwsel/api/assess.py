@@ -64,8 +64,7 @@ class Assessment:
         contents = {"tsv": self.performance} | {f"{name}.tsv": getattr(self, name) for name in names}
         if self.final is not None:
             self.final.save(path_of(prefix, "final"))
-        text = "".join(f"{line}\n" for line in self.log)
-        write_files(path_of(prefix, "assess"), contents | {"log": text, "summary.json": self.summary})
+        write_files(path_of(prefix, "assess"), contents | {"log": self.log, "summary.json": self.summary})
 
 
 def compare(

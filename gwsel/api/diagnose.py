@@ -67,7 +67,7 @@ class Diagnostics:
             "irrepresentable.tsv": None if self.irrepresentable is None else scan_text(self.irrepresentable),
             "bias_variance.tsv": self.bias_variance,
             "report.html": page.document(f"{self.summary['trait']} · gwsel diagnose", self._parts()),
-            "log": "".join(f"{line}\n" for line in self.log),
+            "log": self.log,
             "summary.json": self.summary,
         }
         write_files(path_of(prefix, "diagnose"), contents)

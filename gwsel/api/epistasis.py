@@ -38,9 +38,8 @@ class EpistasisResult:
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.epistasis.tsv, .epistasis.log and .epistasis.summary.json."""
-        lines = "".join(f"{line}\n" for line in self.log)
         write_files(
-            path_of(prefix, "epistasis"), {"tsv": self.table, "log": lines, "summary.json": self.summary}
+            path_of(prefix, "epistasis"), {"tsv": self.table, "log": self.log, "summary.json": self.summary}
         )
 
 

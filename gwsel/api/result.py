@@ -68,7 +68,7 @@ class FitResult:
         further = self._further_tables()
         tables = {name: getattr(self, name) for name in _TABLES} | further
         texts = {
-            "log": "".join(f"{line}\n" for line in self.log),
+            "log": self.log,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
             "report.html": page.fit_page(self),
             "summary.json": self.summary | {"tables": list(further)},

@@ -55,8 +55,7 @@ class ScanResult:
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.scan.tsv, .scan.log and .scan.summary.json. A fit's files there stay as they are."""
-        log_text = "".join(f"{line}\n" for line in self.log)
-        contents = {"tsv": scan_text(self.table), "log": log_text}
+        contents = {"tsv": scan_text(self.table), "log": self.log}
         write_files(path_of(prefix, "scan"), {**contents, "summary.json": self.summary})
 
 

@@ -39,8 +39,7 @@ class ScoreResult:
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.scores.tsv, .matches.tsv, .score.json and .score.log; a fit has none of these."""
         files: dict[str, Any] = {"scores.tsv": self.scores, "matches.tsv": self.matches}
-        lines = "".join(f"{line}\n" for line in self.log)
-        write_files(prefix, files | {"score.log": lines, "score.json": self.summary})
+        write_files(prefix, files | {"score.log": self.log, "score.json": self.summary})
 
 
 def score(

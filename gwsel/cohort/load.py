@@ -223,20 +223,6 @@ def open_study(
     return Study(source, phenotypes, listed.without(failures), subsets, resources, inputs)
 
 
-def load_cohort(
-    genotypes: Any,
-    formats: GenotypeOptions,
-    traits: TraitOptions,
-    subsets: SubsetOptions,
-    resources: Resources,
-) -> Cohort:
-    """`open_study` and `Study.cohort` at once, for a single trait."""
-    study = open_study(genotypes, formats, traits, subsets, resources)
-    if len(study.traits) > 1:
-        raise InputError(f"this takes one trait, but --pheno-name gives {len(study.traits)}")
-    return study.cohort()
-
-
 def read_listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
     """The mask of what is in any of several files, or in one list of another kind, such as IDs."""
     items = as_list(lists)

@@ -16,7 +16,7 @@ from gwsel.selection.choice import Choice
 from gwsel.selection.marginal import Adjustment
 from gwsel.selection.significance import normal_deviate
 from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import NULL_TOLERANCE, Training
+from gwsel.solvers.problem import Training, fit_null
 
 # Copies are looked for among this many of the largest effects: roughly, and then over all samples.
 _COMPARED = 256
@@ -54,15 +54,13 @@ def scan_against_background(cohort: Cohort, choice: Choice, blocks: np.ndarray) 
     basis = np.vstack([np.ones((int(not family.has_intercept), len(covariates))), training.fixed.basis])
     shared = Adjustment.of(basis, training.null.residual, family.curvature(training.null.eta))
 
-    def fit_null(block: int) -> tuple[np.ndarray, Adjustment]:
+    def fit_background(block: int) -> tuple[np.ndarray, Adjustment]:
         # The slopes are fitted, since a penalty shrinks a score and what it leaves would be confounding.
         others = total - scores[block]
-        fixed = FixedEffects(np.column_stack([covariates, *others]), family)
-        start = fixed.at(np.zeros(len(covariates)), np.zeros(len(fixed.basis)))
-        null = fixed.settle(start, NULL_TOLERANCE * family.scale)
+        null = fit_null(FixedEffects(np.column_stack([covariates, *others]), family))
         return null.eta, Adjustment.of(projected(others, shared), null.residual, shared.curvature)
 
-    nulls = cohort.matrix.resources.map(fit_null, range(len(scores)))
+    nulls = cohort.matrix.resources.map(fit_background, range(len(scores)))
     beta, error, strength = np.empty((3, len(blocks)))
     for block, (offset, _) in enumerate(nulls):
         variants = np.flatnonzero(blocks == block)

@@ -16,6 +16,8 @@ from gwsel.io.paths import user_path
 from gwsel.report.lock import locked
 
 Prefix = str | os.PathLike[str]
+# A table, a JSON object, the lines of a log, or text.
+Content = pd.DataFrame | dict[str, Any] | list[str] | str
 _TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
 
 
@@ -58,19 +60,21 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _write(path: Path, content: pd.DataFrame | dict[str, Any] | str) -> None:
+def _write(path: Path, content: Content) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
             content.to_csv(
                 file, sep="\t", index=False, float_format="%.15g", na_rep="NA", lineterminator="\n"
             )
+        elif isinstance(content, list):
+            file.writelines(f"{line}\n" for line in content)
         else:
             file.write(
                 content if isinstance(content, str) else json.dumps(content, indent=2, default=_plain) + "\n"
             )
 
 
-def write_files(prefix: Prefix, contents: Mapping[str, pd.DataFrame | dict[str, Any] | str | None]) -> None:
+def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
     """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written."""
     targets = {suffix: path_of(prefix, suffix) for suffix in contents}
     drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}

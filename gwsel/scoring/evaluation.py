@@ -15,6 +15,7 @@ from gwsel.options.trait import TraitOptions
 from gwsel.selection.concordance import ordered_pairs
 from gwsel.solvers.families import LIKELIHOODS, Family
 from gwsel.solvers.fixed import FixedEffects
+from gwsel.solvers.problem import fit_null
 
 log = logging.getLogger(__name__)
 
@@ -117,8 +118,7 @@ def performance(
 def _regress(columns: np.ndarray, family: Family) -> tuple[np.ndarray, Any]:
     """The linear predictor, and the columns' effects."""
     fixed = FixedEffects(columns, family)
-    start = fixed.at(np.zeros(len(columns)), np.zeros(len(fixed.basis)))
-    intercept, effects = fixed.coefficients(fixed.settle(start, 1e-10 * family.scale).gamma)
+    intercept, effects = fixed.coefficients(fit_null(fixed).gamma)
     # Row by row, so that samples with equal columns tie exactly.
     return intercept + (columns * effects).sum(axis=1), effects
 

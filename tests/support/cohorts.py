@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from bed_reader import to_bed
 
-from gwsel.cohort.load import load_cohort
+from gwsel.cohort.load import open_study
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.options.base import split_options
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
@@ -96,4 +96,4 @@ def option_groups(**keywords):
 
 
 def load(genotypes=None, **keywords):
-    return load_cohort(genotypes, *option_groups(**keywords), RESOURCES)
+    return open_study(genotypes, *option_groups(**keywords), RESOURCES).cohort()
