@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from gwsel.report.lock import locked
 
 Prefix = str | os.PathLike[str]
 # A table, a JSON object, the lines of a log, or text.
-Content = pd.DataFrame | dict[str, Any] | list[str] | str
+Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str
 _TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
 
 

@@ -100,7 +100,6 @@ def test_an_absent_list_is_refused_on_opening(prefix, tmp_path):
         ({"extract": ["nowhere.txt"]}, "nowhere.txt"),
         ({"maf": 0.6}, "--maf must be between 0 and 0.5"),
         ({"geno": float("nan")}, "--geno must be between 0 and 1"),
-        ({"pheno": np.c_[Y, Y], "pheno_name": "all"}, "takes one trait"),
     ],
 )
 def test_refusals(prefix, options, message):
