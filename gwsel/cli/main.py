@@ -7,31 +7,26 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn, TextIO
 
 from gwsel import __version__
 from gwsel.errors import ConvergenceError, InputError
 
 # Each is a module here with a one-line docstring, `configure(parser)` and `run(**flags)`.
-COMMANDS = [
-    name
-    for name in (
-        "fit",
-        "assess",
-        "scan",
-        "epistasis",
-        "score",
-        "export",
-        "report",
-        "diagnose",
-        "plan",
-        "submit",
-        "simulate",
-        "demo",
-    )
-    if find_spec(f"gwsel.cli.{name}")
-]
+COMMANDS = (
+    "fit",
+    "assess",
+    "scan",
+    "epistasis",
+    "score",
+    "export",
+    "report",
+    "diagnose",
+    "plan",
+    "submit",
+    "simulate",
+    "demo",
+)
 
 
 class _Parser(argparse.ArgumentParser):
