@@ -124,12 +124,14 @@ class EncodedMatrix:
         return self.n_variants * -(-n_vectors // products.GROUP) * products.GROUP / _INTEGER_SPEEDUP
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        steps = np.abs(vectors).max(axis=1) / self._isa.digit
-        rounded = np.rint(vectors / np.where(steps > 0, steps, 1)[:, None])
+        steps = np.maximum(vectors.max(axis=1), -vectors.min(axis=1)) / self._isa.digit
+        rounded = vectors / np.where(steps > 0, steps, 1)[:, None]
+        np.rint(rounded, out=rounded)
         digits = np.zeros((len(vectors), self.rows.n_samples), np.int8)
         digits[:, self.places] = rounded
         task = products.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
-        return Sketch(rounded * steps[:, None], Pass(self.rows, task, (self.means,)).run(self.resources))
+        rounded *= steps[:, None]
+        return Sketch(rounded, Pass(self.rows, task, (self.means,)).run(self.resources))
 
     def checksums(self) -> np.ndarray:
         return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run(self.resources)

@@ -85,7 +85,7 @@ def dot(
     n_vectors, stride = out.shape
     n_rows, width = (_ROWS_FOR_ONE, 1) if n_vectors == 1 else (_ROWS_FOR_GROUP, GROUP)
     span = _FLOAT_SPAN * GROUP // width
-    rows, centres = np.empty(n_rows, np.int64), np.empty(n_rows, out.dtype)
+    rows, centres = np.empty(2 * n_rows, np.int64), np.empty(n_rows, out.dtype)
     block, used, n_used = np.empty((n_rows, width), out.dtype), np.empty(len(addresses), np.int64), 0
     for row in range(len(addresses)):
         used[n_used] = row
@@ -97,6 +97,7 @@ def dot(
                 for row in range(n_rows):
                     source = used[min(start + row, n_used - 1)]
                     rows[row], centres[row] = addresses[source], means[source]
+                    rows[n_rows + row] = addresses[used[min(start + n_rows + row, n_used - 1)]]
                     for offset in range(width):
                         inside = start + row < n_used and column + offset < len(coefficients)
                         block[row, offset] = coefficients[column + offset, source] if inside else 0.0

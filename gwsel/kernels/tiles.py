@@ -111,7 +111,7 @@ def _float_decoder(
 def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
     """An intrinsic `(encoding, addresses, means, power, vectors, stride, first, last, block)`.
 
-    If `transposed`, `addresses` goes on with as many upcoming rows, which are fetched meanwhile.
+    With several rows, `addresses` goes on with as many upcoming rows, which are fetched meanwhile.
     It covers samples `first` to `last` of `vectors`, whose rows are `stride` apart. With X the tile's centred
     genotypes, it sets `block` (n_rows, n_vectors) to Xᵀ·vectors if `transposed`, else adds X·block to `vectors`.
     """
@@ -144,7 +144,7 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
                 writer.pointer(vectors, (stride, column), (loop.index, lanes)) for column in range(n_vectors)
             ]
             values = [writer.load(place, zero.type) for place in places]
-            if transposed:
+            if n_rows > 1:
                 # One line of one upcoming row a step keeps pace with the tile's own reading.
                 turn = writer.pointer(addresses, (n_rows, 1), (builder.urem(loop.index, I64(n_rows)), 1))
                 (ahead,) = writer.rows(turn, 1)

@@ -54,7 +54,8 @@ class FixedEffects:
         kept = values > _RANK_TOLERANCE * values.max(initial=0) * len(values)
         rotation = vectors[:, kept] / np.sqrt(values[kept])
         self._to_covariates = rotation / spread[:, None]
-        self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), (centred @ rotation).T])
+        # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
+        self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), rotation.T @ centred.T])
         self._constant = self._measure(np.zeros(len(weights))) if family.is_quadratic else None
 
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
