@@ -48,11 +48,12 @@ class Resources:
         """Run `function` on each item, as one Dask graph. It must not call `map` itself.
 
         Each thread has one task, which takes the next item when it is free: many items take under a
-        millisecond, less than a scheduler needs to hand out another task.
+        millisecond, less than a scheduler needs to hand out another task. A single item needs no graph.
         """
-        import dask.threaded
-
         waiting, results = deque(enumerate(items)), {}
+        if len(waiting) == 1:
+            return [function(waiting[0][1])]
+        import dask.threaded
 
         def work() -> None:
             while True:

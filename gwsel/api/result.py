@@ -173,20 +173,27 @@ def _earlier_tables(prefix: Prefix) -> list[str]:
     return []
 
 
-def load(prefix: Prefix) -> FitResult:
-    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
+def load_summary(prefix: Prefix) -> dict[str, Any]:
     summary = _read_json(prefix, "summary.json")
     if summary.get("format_version") != FORMAT_VERSION:
         raise InputError(
             f"{path_of(prefix, 'summary.json')} has format version {summary.get('format_version')}, and this "
             f"gwsel reads up to {FORMAT_VERSION}; upgrade gwsel"
         )
-    names = [*_TABLES, *_listed_tables(summary)]
-    tables = {name: read_saved_table(path_of(prefix, f"{name}.tsv")) for name in names}
-    for name, columns in _TABLES.items():
-        if absent := [column for column in columns.split() if column not in tables[name]]:
-            path = path_of(prefix, f"{name}.tsv")
-            raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
+    return summary
+
+
+def load_table(prefix: Prefix, name: str) -> pd.DataFrame:
+    table = read_saved_table(path := path_of(prefix, f"{name}.tsv"))
+    if absent := [column for column in _TABLES.get(name, "").split() if column not in table]:
+        raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
+    return table
+
+
+def load(prefix: Prefix) -> FitResult:
+    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
+    summary = load_summary(prefix)
+    tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
     fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
     # A model that was passed on without its plots still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}

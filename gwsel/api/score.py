@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gwsel import __version__
-from gwsel.api.result import FORMAT_VERSION, FitResult, load
+from gwsel.api.result import FORMAT_VERSION, FitResult, load_summary, load_table
 from gwsel.api.run import provenance, running
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
@@ -115,7 +115,8 @@ def _open_model(model: Any) -> Model:
     path = user_path(model)
     # A fit is often passed on without its oof table, which names the samples.
     if all(path_of(path, name).is_file() for name in ("summary.json", "oof.tsv")):
-        return _open_model(load(path))
+        summary = load_summary(path)
+        return Model.of_fit(load_table(path, "weights"), load_table(path, "oof"), summary)
     if not path.exists() or path.is_dir():
         path = path_of(path, "weights.tsv")
         if not path.exists():

@@ -15,7 +15,7 @@ from gwsel.resources import Resources
 
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18
-_BATCHES_A_TASK = 16
+_BATCHES_A_TASK = 128
 
 _BYTES = np.arange(256)
 _COPIES = {
