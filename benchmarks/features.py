@@ -7,6 +7,7 @@ imports and no loading of kernels.
 import sys
 import tempfile
 import time
+from contextlib import chdir
 from pathlib import Path
 
 from large import GWSEL
@@ -17,19 +18,28 @@ from gwsel.options.base import flag
 
 FEATURES = [
     ("fit", {}),
+    ("score", {"model": "OUT"}),
     ("fit", {"pheno_name": "case"}),
+    ("fit", {"pheno_name": "case", "family": "hinge"}),
     ("fit", {"l1_ratio": 0.5}),
     ("fit", {"l1_ratio": 0}),
     ("fit", {"method": "relaxed"}),
     ("fit", {"method": "adaptive"}),
-    ("fit", {"method": "forward", "max_size": 100}),
+    ("fit", {"method": "forward", "max_size": 100, "no_early_stop": True}),
+    ("fit", {"method": "stepwise", "max_size": 100}),
+    ("fit", {"method": "l0", "max_size": 100}),
     ("fit", {"screen_top": 1000}),
+    ("fit", {"filter": "mutual-information", "screen_top": 1000}),
+    ("fit", {"filter": "iterated", "screen_top": 1000}),
+    ("fit", {"filter": "forest", "screen_top": 100}),
+    ("fit", {"filter": "pcs", "screen_top": 10}),
     ("fit", {"dominance": True}),
     ("fit", {"pcs": 10}),
     ("fit", {"stability": 100}),
     ("scan", {}),
     ("scan", {"pheno_name": "case"}),
     ("assess", {"scheme": "split"}),
+    ("diagnose", {}),
     ("plan", {}),
 ]
 
@@ -42,11 +52,11 @@ def words(options: dict[str, object]) -> list[str]:
     ]
 
 
-def main(cohort: str, folder: Path) -> None:
+def main(cohort: str) -> None:
     inputs = {"bfile": cohort, "pheno": f"{cohort}.pheno", "pheno_name": "quant", "covar": f"{cohort}.covar"}
     print("| Feature | Command, s | Python, s |\n|---|---|---|")
     for task, own in FEATURES:
-        options = inputs | own | {"out": folder / "o"}
+        options = inputs | own | {"out": "OUT"}
         for _ in range(2):
             start = time.perf_counter()
             getattr(gwsel, task)(**options)
@@ -59,5 +69,6 @@ def main(cohort: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+    prefix = str(Path(sys.argv[1]).resolve())
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        main(prefix)

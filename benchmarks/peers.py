@@ -34,7 +34,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--peer-timeout", type=float, metavar="S", help="stop a peer's fit after this many seconds")
     add("--cpu", choices=CPUS, default="native", help="avx2 also times gwsel without AVX-512")
     add("--threads", type=int, default=2, help="default: 2")
-    add("--held-out", action="store_true", help="compare default models on 20%% of samples held out")
+    add("--held-out", type=float, default=0, metavar="SHARE", help="compare default models on these samples")
     add("--work", type=Path, default=Path(__file__).with_name("work"), help="default: benchmarks/work")
     add("--envs", type=Path, help="where the peers are installed, or will be (default: the work folder)")
     return parser
@@ -99,7 +99,7 @@ def main() -> None:
                 own = survival_inputs(inputs, Path(folder), flags.seed)
                 able = {peer: program for peer, program in programs.items() if peer == "adelie"}
             try:
-                job = make_job(own, Path(folder), flags.seed)
+                job = make_job(own, Path(folder), flags.seed, flags.held_out)
             except InputError as error:
                 parser.error(str(error))
             compare(Contest(job, able, flags.threads, flags.peer_timeout), flags)

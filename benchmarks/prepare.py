@@ -24,7 +24,6 @@ WORKLOADS = {
     "sparse": "--samples 20000 --variants 100000 --causal 100 --h2 0.25",
 }
 FOLDS = 10
-HELD_OUT_SHARE = 0.2
 
 
 def _program(name: str) -> str:
@@ -103,12 +102,12 @@ def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str
     return inputs | {"pheno": str(path), "pheno_name": "time", "event_name": "event"}
 
 
-def make_job(inputs: dict[str, str], folder: Path, seed: int) -> Job:
+def make_job(inputs: dict[str, str], folder: Path, seed: int, held_out_share: float) -> Job:
     options = parse_options(ScanOptions, inputs)
     study = open_study(None, options.genotypes, options.trait, options.subsets, Resources.allotted())
     analysis = study.analyse()
     cohort, rows = analysis.cohort, analysis.samples
-    held_out = np.random.default_rng(seed).permutation(len(rows)) < HELD_OUT_SHARE * len(rows)
+    held_out = np.random.default_rng(seed).permutation(len(rows)) < held_out_share * len(rows)
     (folder / "cohort.bed").symlink_to(Path(f"{inputs['bfile']}.bed").resolve())
     variants, samples = range(len(study.source.variants)), range(1, len(study.source.samples) + 1)
     (folder / "cohort.bim").write_text("".join(f"1\t{j}\t0\t{j + 1}\tA\tC\n" for j in variants))
