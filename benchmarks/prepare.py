@@ -49,7 +49,11 @@ def peer_program(peer: str, envs: Path) -> str | Path:
         if not folder.exists():
             # adelie needs NumPy 1, so it cannot share gwsel's environment.
             create = [_program("uv"), "venv", "--python", "3.11", folder]
-            _install(folder, create, ["uv", "pip", "install", "-p", python, "adelie==1.1.52", "bed-reader"])
+            _install(
+                folder,
+                create,
+                ["uv", "pip", "install", "-p", python, "adelie==1.1.52", "bed-reader", "pandas"],
+            )
         return python
     if not (folder := envs / "r").exists():
         create = [_program("micromamba"), "create", "-y", "-p", folder, "-c", "conda-forge"]

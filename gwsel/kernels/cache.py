@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.environment import Environment
 from numba.core.runtime import rtsys
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,13 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
+def _is_environments(part: object) -> bool:
+    """Those of the functions that a kernel calls. Only a call from Python reads one, and to load them is to
+    import much of Numba's compiler, which takes a twentieth of a small fit.
+    """
+    return isinstance(part, tuple) and all(isinstance(each, Environment) for each in part)
+
+
 class _Entries(IndexDataCacheFile):
     """There is no index: a file's name follows from what it holds, and each file appears whole."""
 
@@ -48,7 +56,8 @@ class _Entries(IndexDataCacheFile):
         return any(self._load_data(path.name)[0] == self._source_stamp for path in paths)
 
     def save(self, key: Any, data: Any) -> None:
-        self._save_data(self._name(key), (self._source_stamp, data))
+        kept = tuple(() if _is_environments(part) else part for part in data)
+        self._save_data(self._name(key), (self._source_stamp, kept))
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):

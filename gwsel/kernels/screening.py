@@ -67,11 +67,7 @@ def screen(
         over[j] = bound + norms[j] * remainder + sketch_errors[j] * peak > level * thresholds[j]
     for j in skipped:
         over[j] = 0
-    # Not `over.sum()`: a kernel that calls it imports SciPy's linear algebra when it is loaded.
-    total = 0
-    for j in range(count):
-        total += over[j]
-    found, size = np.empty(total + 1, np.int64), 0
+    found, size = np.empty(np.int64(over.sum()) + 1, np.int64), 0
     # Few are over, so eight at a time are passed by.
     words = over.view(np.uint64)
     for word in range(len(words)):

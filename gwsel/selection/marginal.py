@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.fixed import Predictor
+from gwsel.solvers.fixed import Predictor, inverse_root
 from gwsel.solvers.problem import Training
 
 # A variant with less of its variance left than this is one of the covariates.
@@ -36,9 +36,7 @@ class Adjustment:
 
     @classmethod
     def of(cls, basis: np.ndarray, residual: np.ndarray, curvature: np.ndarray) -> "Adjustment":
-        values, vectors = np.linalg.eigh(basis * curvature @ basis.T)
-        kept = values > 1e-14 * values.max(initial=0)
-        return cls(residual, curvature, (vectors[:, kept] / np.sqrt(values[kept])).T @ basis)
+        return cls(residual, curvature, inverse_root(basis * curvature @ basis.T).T @ basis)
 
     def scores(self, matrix: Matrix, dtype: type = np.float32) -> Scores:
         """Two passes. The information is NaN where the covariates explain the variant."""

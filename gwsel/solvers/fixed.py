@@ -12,6 +12,13 @@ _RANK_TOLERANCE = 1e-14
 ROUNDING = 1e-13
 
 
+def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE) -> np.ndarray:
+    """R with Rᵀ·gram·R = I, without the directions whose eigenvalue is below that share of the largest."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > tolerance * values.max(initial=0)
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
 @dataclass(frozen=True)
 class Predictor:
     """The linear predictor `eta` (n,) of all samples, with `gamma` on the basis, and the family's values there."""
@@ -50,9 +57,7 @@ class FixedEffects:
         spread = np.sqrt(weights @ centred**2)
         spread[spread <= 1e-12 * np.abs(self._centres)] = np.inf
         centred /= spread
-        values, vectors = np.linalg.eigh(centred.T * weights @ centred)
-        kept = values > _RANK_TOLERANCE * values.max(initial=0) * len(values)
-        rotation = vectors[:, kept] / np.sqrt(values[kept])
+        rotation = inverse_root(centred.T * weights @ centred, _RANK_TOLERANCE * len(spread))
         self._to_covariates = rotation / spread[:, None]
         # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
         self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), rotation.T @ centred.T])
@@ -66,7 +71,8 @@ class FixedEffects:
     def _measure(self, eta: np.ndarray) -> Curvature:
         weights = self.family.curvature(eta)
         bent = self.family.bend(eta, weights, self.basis)
-        return Curvature(weights, bent, np.linalg.pinv(bent @ self.basis.T, hermitian=True))
+        root = inverse_root(bent @ self.basis.T, 1e-15)
+        return Curvature(weights, bent, root @ root.T)
 
     def curvature(self, eta: np.ndarray) -> Curvature:
         return self._constant or self._measure(eta)
