@@ -89,14 +89,13 @@ class Contest:
         return float((pd.Series(predicted).rank()[y == 1].mean() - (y.sum() + 1) / 2) / (1 - y).sum())
 
     def _gwsel(self, task: str, cpu: str, *flags: object) -> Row:
-        """The whole command, on its second run: the first compiles the kernels and caches the files."""
+        """The whole command: the median of three runs, after one that compiles the kernels and caches the files."""
         command = [sys.executable, "-m", "gwsel", task, *self.job.flags, *flags]
-        for _ in range(2):
-            usage = measure(
-                [*command, "--threads", self.threads, "--out", self.job.folder / "gwsel"], None, CPUS[cpu]
-            )
-            if usage.failure:
-                sys.exit(f"gwsel {task} {usage.failure}")
+        command += ["--threads", self.threads, "--out", self.job.folder / "gwsel"]
+        runs = [measure(command, None, CPUS[cpu]) for _ in range(4)]
+        for failure in filter(None, (run.failure for run in runs)):
+            sys.exit(f"gwsel {task} {failure}")
+        usage = sorted(runs[1:], key=lambda run: run.wall)[1]
         return Row("gwsel" + ("" if cpu == "native" else f" ({cpu})"), usage)
 
     def _peer(self, peer: str, step: str) -> Row:
