@@ -34,11 +34,11 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     parser = _Parser(prog="gwsel", description="Genome-wide variable selection.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"gwsel {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    for name in names:
         module = import_module(f"gwsel.cli.{name}")
         usage = f"gwsel {name} [options]"
         command = commands.add_parser(
@@ -51,7 +51,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str]) -> int:
     """Returns the exit status: 0 done, 2 bad input or usage, 1 anything else."""
-    flags = vars(build_parser().parse_args(argv))
+    # A command does not wait for the options of the others.
+    named = [word for word in argv[:1] if word in COMMANDS]
+    flags = vars(build_parser(named or COMMANDS).parse_args(argv))
     from gwsel.api.run import COMMAND
 
     token = COMMAND.set(["gwsel", *argv])
