@@ -34,7 +34,9 @@ def build_parser() -> argparse.ArgumentParser:
     add("--peer-timeout", type=float, metavar="S", help="stop a peer's fit after this many seconds")
     add("--cpu", choices=CPUS, default="native", help="avx2 also times gwsel without AVX-512")
     add("--threads", type=int, default=2, help="default: 2")
-    add("--held-out", type=float, default=0, metavar="SHARE", help="compare default models on these samples")
+    add(
+        "--held-out", type=float, default=0, metavar="SHARE", help="hold out this share, and compare defaults"
+    )
     add("--work", type=Path, default=Path(__file__).with_name("work"), help="default: benchmarks/work")
     add("--envs", type=Path, help="where the peers are installed, or will be (default: the work folder)")
     return parser
@@ -86,6 +88,8 @@ def main() -> None:
     needed = [peer for peer in peers if peer == "bigstatsr" or not flags.held_out]
     programs = {peer: peer_program(peer, (flags.envs or work).resolve()) for peer in needed}
     prefix = flags.cohort or make_workload(flags.workload, flags.seed, flags.generator, work)
+    if not Path(f"{prefix}.bed").exists():
+        parser.error(f"there is no {prefix}.bed; --workload makes a cohort")
     inputs = {"bfile": str(prefix), "pheno": flags.pheno or f"{prefix}.pheno"}
     if flags.covar or Path(f"{prefix}.covar").exists():
         inputs["covar"] = flags.covar or f"{prefix}.covar"

@@ -34,11 +34,29 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:12]
 
 
-def _is_environments(part: object) -> bool:
-    """Those of the functions that a kernel calls. Only a call from Python reads one, and to load them is to
-    import much of Numba's compiler, which takes a twentieth of a small fit.
+def _environment(name: str, constants: list[object]) -> Environment:
+    environment = Environment({})
+    environment.env_name, environment.consts[:] = name, constants
+    return environment
+
+
+class _Detached:
+    """A callee's environment, pickled without its module's globals, which no compiled code reads.
+
+    To load those is to import much of Numba's compiler, which takes a twentieth of a small fit.
     """
-    return isinstance(part, tuple) and all(isinstance(each, Environment) for each in part)
+
+    def __init__(self, environment: Environment) -> None:
+        self.arguments = (environment.env_name, list(environment.consts))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _environment, self.arguments
+
+
+def _detach(part: object) -> object:
+    if isinstance(part, tuple) and all(isinstance(each, Environment) for each in part):
+        return tuple(map(_Detached, part))
+    return part
 
 
 class _Entries(IndexDataCacheFile):
@@ -56,8 +74,7 @@ class _Entries(IndexDataCacheFile):
         return any(self._load_data(path.name)[0] == self._source_stamp for path in paths)
 
     def save(self, key: Any, data: Any) -> None:
-        kept = tuple(() if _is_environments(part) else part for part in data)
-        self._save_data(self._name(key), (self._source_stamp, kept))
+        self._save_data(self._name(key), (self._source_stamp, tuple(map(_detach, data))))
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):

@@ -55,3 +55,22 @@ def test_kernels_run_where_no_cache_folder_can_be_made(tmp_path):
     # A file in a folder's place stops root too.
     (blocked := tmp_path / "__pycache__").touch()
     assert outputs(start(tmp_path, "x86-64", HOME=str(blocked), XDG_CACHE_HOME=str(blocked))) == [["6", "0"]]
+
+
+def test_a_cached_kernel_raises_its_own_error_without_importing_the_compiler(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import sys
+import numpy as np
+from gwsel.kernels.jit import kernel
+
+@kernel
+def put(target, values):
+    target[:] = values
+
+try:
+    put(np.zeros(3), np.zeros(4))
+except Exception as error:
+    print(type(error).__name__, "numba.np.arrayobj" in sys.modules)
+""")
+    assert outputs(start(tmp_path, "x86-64")) == [["ValueError", "True"]]
+    assert outputs(start(tmp_path, "x86-64")) == [["ValueError", "False"]]
