@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ def connected(resources: Resources, options: MachineOptions) -> Iterator[Resourc
             yield replace(resources, sweep=remote)
         except Exception as error:
             # What Dask raises then depends on the moment.
-            if client.status == "running":
+            if _is_connected(client):
                 raise
             raise ConnectionError("the Dask scheduler is gone; the same command resumes the run") from error
         finally:
@@ -62,6 +62,13 @@ def connected(resources: Resources, options: MachineOptions) -> Iterator[Resourc
         log.info(template, work["cluster sweeps"], sent, received)
     else:
         log.warning("no pass ran on the cluster")
+
+
+def _is_connected(client: Any) -> bool:
+    """A request can fail before the client has noticed its loss, so the scheduler is asked."""
+    with suppress(Exception):
+        return client.status == "running" and client.nthreads() is not None
+    return False
 
 
 def _client(options: ResourceOptions) -> AbstractContextManager[Any]:
