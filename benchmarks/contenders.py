@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measure import Usage, measure
-from prepare import Job
+from prepare import Job, words
 
 import gwsel
 
@@ -90,7 +90,7 @@ class Contest:
 
     def _gwsel(self, task: str, cpu: str, *flags: object) -> Row:
         """The whole command: the median of three runs, after one that compiles the kernels and caches the files."""
-        command = [sys.executable, "-m", "gwsel", task, *self.job.flags, *flags]
+        command = [sys.executable, "-m", "gwsel", task, *words(self.job.inputs), *flags]
         command += ["--threads", self.threads, "--out", self.job.folder / "gwsel"]
         runs = [measure(command, None, CPUS[cpu]) for _ in range(4)]
         for failure in filter(None, (run.failure for run in runs)):

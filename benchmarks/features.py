@@ -12,9 +12,9 @@ from pathlib import Path
 
 from large import GWSEL
 from measure import measure
+from prepare import words
 
 import gwsel
-from gwsel.options.base import flag
 
 FEATURES = [
     ("fit", {}),
@@ -42,14 +42,6 @@ FEATURES = [
     ("diagnose", {}),
     ("plan", {}),
 ]
-
-
-def words(options: dict[str, object]) -> list[str]:
-    return [
-        word
-        for name, value in options.items()
-        for word in [flag(name), str(value)][: 1 if value is True else 2]
-    ]
 
 
 def main(cohort: str) -> None:

@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
-from gwsel.options.base import parse_options
+from gwsel.options.base import flag, parse_options
 from gwsel.options.scan import ScanOptions
 from gwsel.resources import Resources
 
@@ -87,11 +88,14 @@ class Job:
     folder: Path
     held_out: np.ndarray
 
-    @property
-    def flags(self) -> list[str]:
-        return [
-            word for name, value in self.inputs.items() for word in ("--" + name.replace("_", "-"), value)
-        ]
+
+def words(options: Mapping[str, object]) -> list[str]:
+    """Python's keywords as the command's flags."""
+    return [
+        word
+        for name, value in options.items()
+        for word in ([flag(name)] if value is True else [flag(name), str(value)])
+    ]
 
 
 def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str, str]:
