@@ -15,7 +15,7 @@ from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
 from gwsel.options.base import flag, parse_options
 from gwsel.options.scan import ScanOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 WORKLOADS = {
     "tiny": "--samples 1000 --variants 3000 --causal 20",
@@ -113,14 +113,14 @@ def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str
 def make_job(inputs: dict[str, str], folder: Path, seed: int, held_out_share: float) -> Job:
     options = parse_options(ScanOptions, inputs)
     study = open_study(None, options.genotypes, options.trait, options.subsets, Resources.allotted())
-    analysis = study.analyse()
-    cohort, rows = analysis.cohort, analysis.samples
+    cohort = study.cohort()
+    rows = cohort.source_samples
     held_out = np.random.default_rng(seed).permutation(len(rows)) < held_out_share * len(rows)
     (folder / "cohort.bed").symlink_to(Path(f"{inputs['bfile']}.bed").resolve())
     variants, samples = range(len(study.source.variants)), range(1, len(study.source.samples) + 1)
     (folder / "cohort.bim").write_text("".join(f"1\t{j}\t0\t{j + 1}\tA\tC\n" for j in variants))
     (folder / "cohort.fam").write_text("".join(f"{i}\t{i}\t0\t0\t0\t-9\n" for i in samples))
-    np.savetxt(folder / "variants.txt", analysis.variants, "%d")
+    np.savetxt(folder / "variants.txt", cohort.source_variants, "%d")
     table = pd.DataFrame({"FID": rows + 1, "IID": rows + 1, "FOLD": rows % FOLDS + 1})
     table = table.assign(HELD_OUT=held_out.astype(int), Y=cohort.trait.values)
     if cohort.trait.event is not None:

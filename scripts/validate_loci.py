@@ -17,7 +17,7 @@ import pandas as pd
 from bed_reader import open_bed
 
 import gwsel
-from gwsel.loci.genome import Genome
+from gwsel.cohort.genome import Genome
 
 GENOME_WIDE = 5e-8
 TRAITS_AT_ONCE = 10

@@ -4,7 +4,7 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.selection.limits import check_size
+from gwsel.methods.limits import check_size
 from gwsel.solvers.problem import make_trainings
 from gwsel.solvers.regression import refit
 

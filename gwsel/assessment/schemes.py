@@ -8,8 +8,8 @@ from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.options.assess import AssessmentOptions
 from gwsel.options.model import TuningOptions
-from gwsel.selection.folds import Folds, check_folds, partitions, random_folds, strata_of
 from gwsel.structure.relatives import Relatives
+from gwsel.tuning.folds import Folds, check_folds, partitions, random_folds, strata_of
 
 # Each that is left out costs a whole cross-validated fit.
 MOST_LEFT_OUT = 1000

@@ -8,8 +8,8 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.selection.joint import fit_jointly
 from gwsel.solvers.families import FAMILIES
+from gwsel.solvers.joint import fit_jointly
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import Training
 

@@ -11,9 +11,9 @@ from gwsel.assessment.schemes import Draw
 from gwsel.assessment.signatures import correlations
 from gwsel.assessment.trials import Prediction, Trial
 from gwsel.cohort.model import Cohort
-from gwsel.selection.curve import Validation
-from gwsel.selection.folds import Folds
-from gwsel.selection.metrics import concordance
+from gwsel.tuning.curve import Validation
+from gwsel.tuning.folds import Folds
+from gwsel.tuning.metrics import concordance
 
 BASELINE = "covariates"
 _RANDOM = ("SIGNATURE_R", "RANDOM_R", "RANDOM_P")

@@ -10,11 +10,11 @@ from gwsel.assessment.closed_form import LeftOut
 from gwsel.assessment.schemes import Draw
 from gwsel.assessment.signatures import RandomSignatures
 from gwsel.cohort.model import Cohort
+from gwsel.filters import chosen_count
+from gwsel.methods.tune import tune
 from gwsel.options.fit import FitOptions
-from gwsel.selection.choice import Choice
-from gwsel.selection.filters import chosen_count
-from gwsel.selection.search import Recipe, Run
-from gwsel.selection.tuning import tune
+from gwsel.tuning.choice import Choice
+from gwsel.tuning.search import Recipe, Run
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(**flags: Any) -> None:
-    from gwsel.api.export import export
+    from gwsel.pipeline.export import export
 
     export(verbose=True, **flags)

@@ -4,8 +4,8 @@ from datetime import timedelta
 from typing import Any
 
 import gwsel
-from gwsel.budget import mebibytes
 from gwsel.cli.fit import configure
+from gwsel.runtime.budget import mebibytes
 
 __all__ = ["configure", "run"]
 

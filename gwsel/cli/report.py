@@ -13,6 +13,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(**flags: Any) -> None:
-    from gwsel.api.report import report
+    from gwsel.pipeline.report import report
 
     print(f"Wrote {report(**flags)}", file=sys.stderr)

@@ -14,13 +14,12 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.qc import Ploidy, Selection, VariantControl, exceeds, uncalled_share
+from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_share
 from gwsel.errors import InputError
-from gwsel.genotypes.cluster import settle
 from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.chromosomes import has_human_codes, on_chromosomes, ploidies
 from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, open_genotypes
 from gwsel.io.sample_tables import read_sample_list
@@ -28,18 +27,9 @@ from gwsel.io.variant_tables import read_variant_list
 from gwsel.options.base import flag
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.options.trait import TraitOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """A cohort, and the positions of its samples and variants in the study's source."""
-
-    cohort: Cohort
-    samples: np.ndarray
-    variants: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -57,7 +47,7 @@ class Study:
 
     source: GenotypeSource
     phenotypes: list[Phenotypes]
-    listed: Selection
+    listed: Survivors
     subsets: SubsetOptions
     resources: Resources
     inputs: dict[str, object]
@@ -66,13 +56,13 @@ class Study:
     def traits(self) -> list[str]:
         return [phenotypes.name for phenotypes in self.phenotypes]
 
-    def candidates(self, trait: int) -> Selection:
+    def candidates(self, trait: int) -> Survivors:
         """The listed samples that have the trait and its covariates. Only --mind drops more."""
         missing = self.phenotypes[trait].missing
         return self.listed.without({reason: mask[self.listed.kept] for reason, mask in missing.items()})
 
     @cached_property
-    def variants(self) -> Selection:
+    def variants(self) -> Survivors:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
         table, subsets, failures = self.source.variants, self.subsets, {}
         if subsets.extract is not None:
@@ -82,7 +72,7 @@ class Study:
         if subsets.chr is not None:
             wanted = [subsets.chr] if isinstance(subsets.chr, str | int | np.integer) else subsets.chr
             failures["on another chromosome (--chr)"] = ~on_chromosomes(table.CHROM, wanted, self._human)
-        return Selection.of_all("variants", len(table)).without(failures)
+        return Survivors.of_all("variants", len(table)).without(failures)
 
     @property
     def holds_predictors(self) -> bool:
@@ -108,9 +98,6 @@ class Study:
         return self.resources.work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
 
     def cohort(self, trait: int = 0) -> Cohort:
-        return self.analyse(trait).cohort
-
-    def analyse(self, trait: int = 0) -> Analysis:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
         phenotypes, samples = self.phenotypes[trait], self.candidates(trait)
         selected = phenotypes.select(samples.kept)
@@ -129,7 +116,7 @@ class Study:
         variants.report()
         log.info("Analysing %s samples and %s variants", f"{len(samples.kept):,}", f"{len(variants.kept):,}")
         table = self.source.variants.take(variants.kept).reset_index(drop=True)
-        cohort = Cohort(
+        return Cohort(
             phenotypes.samples[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
             table.assign(FREQ=matrix.means / 2, PLOIDY=ploidies(table.CHROM, self._human)),
             matrix,
@@ -138,8 +125,9 @@ class Study:
             weights,
             exclusions={"samples": samples.excluded, "variants": variants.excluded},
             inputs=self.inputs,
+            source_samples=samples.kept,
+            source_variants=variants.kept,
         )
-        return Analysis(cohort, samples.kept, variants.kept)
 
     @cached_property
     def _human(self) -> bool:
@@ -168,7 +156,7 @@ class Study:
     def _uncalled(self) -> np.ndarray:
         return uncalled_share(self._stored.rows, self._stored.ploidy, self.resources)
 
-    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Selection]:
+    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         """`samples` are positions in the stored rows."""
         stored = self._stored
         tally, failures = VariantControl(stored.rows, samples, stored.ploidy, self.resources).run(
@@ -179,7 +167,7 @@ class Study:
         means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]
         return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing, self.resources), variants
 
-    def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Selection]:
+    def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         """An array that holds more than 0, 1 and 2 has no alleles to count."""
         for name in ("mind", "geno", "hwe", "maf"):
             if getattr(self.subsets, name) is not None:
@@ -215,7 +203,7 @@ def open_study(
         failures["not listed in --keep"] = ~read_listed(subsets.keep, read_sample_list, samples)
     if subsets.remove is not None:
         failures["listed in --remove"] = read_listed(subsets.remove, read_sample_list, samples)
-    listed = Selection.of_all("samples", len(samples))
+    listed = Survivors.of_all("samples", len(samples))
     if isinstance(source, JoinedSource) and source.n_left_out:
         listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
     given = {"genotypes": genotypes} | vars(formats) | vars(traits) | vars(subsets)

@@ -31,6 +31,7 @@ class Cohort:
     weights:    positive sample weights with mean 1.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
     inputs:     {option name: what was given}, for provenance.
+    source_samples, source_variants: the increasing positions of both in the genotype files.
     """
 
     samples: pd.DataFrame
@@ -41,6 +42,8 @@ class Cohort:
     weights: np.ndarray
     exclusions: dict[str, dict[str, int]]
     inputs: dict[str, object]
+    source_samples: np.ndarray
+    source_variants: np.ndarray
 
     def per_copy(self, variants: np.ndarray | slice) -> np.ndarray:
         """What turns effects on the matrix into effects of one allele copy: 2 where it stores one copy as 2."""

@@ -13,7 +13,7 @@ from gwsel.io.chromosomes import normalise_chromosomes
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
 from gwsel.options.genotypes import SubsetOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ MALE, FEMALE = 1, 2
 
 
 @dataclass(frozen=True)
-class Selection:
+class Survivors:
     """Positions of the samples or variants still in, and how many were left out for each reason."""
 
     noun: str
@@ -31,10 +31,10 @@ class Selection:
     excluded: dict[str, int]
 
     @classmethod
-    def of_all(cls, noun: str, size: int) -> "Selection":
+    def of_all(cls, noun: str, size: int) -> "Survivors":
         return cls(noun, np.arange(size), {})
 
-    def without(self, failures: dict[str, np.ndarray]) -> "Selection":
+    def without(self, failures: dict[str, np.ndarray]) -> "Survivors":
         """Drop by masks over `kept`. Whatever fails several is counted under the first."""
         passing, excluded = np.ones(len(self.kept), bool), dict(self.excluded)
         for reason, fails in failures.items():
@@ -44,7 +44,7 @@ class Selection:
         if not passing.any():
             reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
             raise InputError(f"no {self.noun} are left ({reasons})")
-        return Selection(self.noun, self.kept[passing], excluded)
+        return Survivors(self.noun, self.kept[passing], excluded)
 
     def report(self) -> None:
         for reason, count in self.excluded.items():

@@ -12,7 +12,7 @@ from gwsel.options.diagnose import DiagnosticOptions
 from gwsel.solvers.families import FAMILIES
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, Tracer
+from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -59,12 +59,12 @@ def bias_variance(
     # Over the replicates, for each λ: each sample's summed error, the summed mean squared error, and the sizes.
     errors, squares, sizes = np.zeros((len(_GRID), len(truth))), np.zeros(len(_GRID)), np.zeros(len(_GRID))
     for start in range(0, replicates, _PATHS_AT_ONCE):
-        stop, tracer = min(start + _PATHS_AT_ONCE, replicates), Tracer()
+        stop, solver = min(start + _PATHS_AT_ONCE, replicates), PathSolver()
         paths = list(_paths(cohort, problem, map(simulation.trait, range(start, stop))))
         if not start:
             grid = _GRID * (max(path.largest_lambda() for path in paths) or 1.0)
         for step, lam in enumerate(grid):
-            for (solution,) in tracer.advance(paths, [[lam]] * len(paths)):
+            for (solution,) in solver.advance(paths, [[lam]] * len(paths)):
                 error = solution.predictor.eta[held_out] - truth
                 errors[step] += error
                 squares[step] += weights @ error**2

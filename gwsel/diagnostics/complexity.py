@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.diagnostics.gram import Gram
-from gwsel.selection.curve import Curve, Step
 from gwsel.solvers.problem import Problem
+from gwsel.tuning.curve import Curve, Step
 
 
 def path_table(curve: Curve, problem: Problem, seed: int) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.genotypes.matrix import Sketch
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.store import Block
 from gwsel.kernels import counts as kernels
 from gwsel.kernels.encoding import DOSAGE_UNIT, SLACK, Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 # PLINK 2 takes a dosage within 0.1 of a whole number as a hard call, and any other as no call.
 HARD_CALL_DISTANCE = int(0.1 * DOSAGE_UNIT)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gwsel.genotypes.matrix import Sketch
 from gwsel.genotypes.rows import CHUNK_BYTES
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 _BLAS_SPEEDUP = 8
 

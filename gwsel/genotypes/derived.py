@@ -12,7 +12,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import allocate
 from gwsel.kernels import terms
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 _BYTES = np.arange(256)
 _HETEROZYGOUS = {

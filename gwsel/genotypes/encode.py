@@ -11,7 +11,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import MemorySegment, allocate
 from gwsel.genotypes.store import Block
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 # Genotypes handled at a time: few enough to stay in the cache until they are packed.
 BATCH_GENOTYPES = 1 << 20

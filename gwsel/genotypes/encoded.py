@@ -14,7 +14,7 @@ from gwsel.genotypes.store import Block
 from gwsel.kernels import counts, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 # Measured: how many integer products of a pass take the time of one float product,
 # and how many rows a pass reads in the time of one row read on its own.

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwsel.genotypes.rows import Rows
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 
 @dataclass(frozen=True)

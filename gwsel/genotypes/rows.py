@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwsel.genotypes.segments import Segment
-from gwsel.genotypes.store import Block, Store
+from gwsel.genotypes.store import Block, PartialStore, Store
 from gwsel.kernels.encoding import Encoding
+from gwsel.runtime.resources import Resources
 
 CHUNK_BYTES = 32 << 20
 # A thread reads this much at a time, which stays in the CPU's cache until it is used.
 READ_BYTES = 4 << 20
+# Set aside for `distributed`, and for the messages on their way.
+_CLIENT_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +66,12 @@ class Rows:
         n_chunks = threads * max(1, -(-len(self) * self.row_bytes // (CHUNK_BYTES * threads)))
         size = max(1, -(-len(self) // n_chunks))
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
+
+
+def settle(rows: Rows, resources: Resources) -> Rows:
+    """Give the rows their room in memory. With a cluster, this machine fills it with working sets alone."""
+    room = resources.room
+    if resources.is_remote:
+        rows, room = replace(rows, store=PartialStore(rows.store.segments)), room - _CLIENT_BYTES
+    rows.store.occupy(room, rows.index)
+    return rows

@@ -8,7 +8,7 @@ import numpy as np
 from greenlet import getcurrent, greenlet
 
 from gwsel.genotypes.passes import Pass, sweep
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 
 class SharedPasses:

@@ -104,3 +104,22 @@ class Store:
         counts = np.diff(np.flatnonzero(first), append=len(rows))
         columns = (owners[first], (rows - self.starts[owners])[first], slots[first], counts)
         return zip(*(column.tolist() for column in columns), strict=True)
+
+
+class PartialStore(Store):
+    """A store of which this machine needs only a part: it reads no row until that row is asked for."""
+
+    def occupy(self, room: int, wanted: np.ndarray) -> None:
+        absent = self.is_absent(np.arange(len(self)))
+        free = room // self.row_bytes - int(np.count_nonzero(~absent))
+        self._open_cache(max(0, min(free, int(np.count_nonzero(absent[wanted])))))
+
+    def copy(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, row bytes)."""
+        buffer = MemorySegment(len(rows), self.row_bytes)
+        self._read(rows, buffer, np.arange(len(rows)))
+        return buffer.array
+
+    def write(self, rows: np.ndarray, data: np.ndarray) -> None:
+        for segment, start, slot, count in self._runs(rows, np.arange(len(rows))):
+            self.segments[segment].write(start, data[slot : slot + count])

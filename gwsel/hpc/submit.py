@@ -6,20 +6,20 @@ from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
-from gwsel import allocation
-from gwsel.allocation import MIB
-from gwsel.api.plan import Plan, plan
-from gwsel.budget import mebibytes
+from gwsel.cluster.connect import INSTALL
+from gwsel.cluster.remote import worker_memory
 from gwsel.errors import InputError
-from gwsel.genotypes.cluster import INSTALL
-from gwsel.genotypes.remote import worker_memory
 from gwsel.hpc.scripts import fit_script, python
 from gwsel.hpc.systems import SYSTEMS, Request, installed_system
 from gwsel.options.base import flag, groups_of, require, split_options
 from gwsel.options.fit import FitOptions
 from gwsel.options.genotypes import as_list
 from gwsel.options.submit import QueueOptions, WorkerOptions, parse_walltime
-from gwsel.resources import parse_memory
+from gwsel.pipeline.plan import Plan, plan
+from gwsel.runtime import allocation
+from gwsel.runtime.allocation import MIB
+from gwsel.runtime.budget import mebibytes
+from gwsel.runtime.resources import parse_memory
 
 # The machine that submits says nothing of the one that runs, so defaults stay within a usual node.
 _USUAL_THREADS = 8

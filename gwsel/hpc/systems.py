@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gwsel.allocation import IDLE_ADDRESSES, IDLE_ADDRESSES_A_THREAD, MIB
 from gwsel.errors import InputError
+from gwsel.runtime.allocation import IDLE_ADDRESSES, IDLE_ADDRESSES_A_THREAD, MIB
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.association.marginal import association
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.dense import DenseMatrix
 from gwsel.interactions.serial import Serial
-from gwsel.selection.association import association
 
 MOST_SIGNALS = 30
 LEVEL = 0.05

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.association.marginal import null_residual
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.interactions.exact import LEVEL, additive_signals, examine_pairs, with_covariates
@@ -13,8 +14,7 @@ from gwsel.interactions.pairs import LEAST_CARRIERS, Pairs, check_size
 from gwsel.interactions.screen import MOST_SURVIVORS, screen
 from gwsel.loci.error_control import median_inflation
 from gwsel.options.interactions import NULL_SURVIVORS, PairOptions
-from gwsel.selection.association import null_residual
-from gwsel.selection.significance import normal_deviate, normal_log_p
+from gwsel.stats.significance import normal_deviate, normal_log_p
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from gwsel.resources import Item, Resources, Value
+from gwsel.runtime.resources import Item, Resources, Value
 
 
 class Serial(Resources):

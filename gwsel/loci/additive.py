@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from gwsel.cohort.model import Cohort
-from gwsel.selection.choice import Choice
-from gwsel.selection.terms import ADDITIVE, DOMINANCE, TermMatrix
+from gwsel.methods.terms import ADDITIVE, DOMINANCE, TermMatrix
 from gwsel.solvers.families import LIKELIHOODS
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Estimate
+from gwsel.tuning.choice import Choice
 
 
 @dataclass(frozen=True)

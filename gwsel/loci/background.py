@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.association.adjustment import Adjustment
+from gwsel.association.marginal import association
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
 from gwsel.loci.linkage import GATHERED, pair_r2, rough_r2
-from gwsel.selection.association import association
-from gwsel.selection.choice import Choice
-from gwsel.selection.marginal import Adjustment
-from gwsel.selection.significance import normal_deviate
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Training, fit_null
+from gwsel.stats.significance import normal_deviate
+from gwsel.tuning.choice import Choice
 
 # Copies are looked for among this many of the largest effects: roughly, and then over all samples.
 _COMPARED = 256

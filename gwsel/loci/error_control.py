@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
 from gwsel.loci.background import Scan, projected
-from gwsel.loci.genome import Genome
 from gwsel.loci.linkage import GATHERED
 from gwsel.loci.signals import Signals
-from gwsel.selection.significance import benjamini_hochberg, genomic_inflation, normal_deviate, normal_log_p
+from gwsel.stats.significance import benjamini_hochberg, genomic_inflation, normal_deviate, normal_log_p
 
 # With fewer variants, or within one region of these base pairs, the median test may well be a signal's.
 _LEAST_VARIANTS, _LEAST_SPAN = 100, 10_000_000

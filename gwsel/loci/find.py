@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
 from gwsel.loci import error_control
 from gwsel.loci.background import Scan, scan_against_background
 from gwsel.loci.genes import gene_columns
-from gwsel.loci.genome import Genome
 from gwsel.loci.grouping import Shortlist, choose_leads
 from gwsel.loci.linkage import Linkage
 from gwsel.loci.members import assign_variants
 from gwsel.loci.signals import find_signals
-from gwsel.loci.tables import Calls, loci_tables
+from gwsel.loci.tables import Discoveries, loci_tables
 from gwsel.options.loci import LociOptions
-from gwsel.selection.choice import Choice
-from gwsel.selection.significance import normal_log_p
 from gwsel.solvers.problem import Training
+from gwsel.stats.significance import normal_log_p
+from gwsel.tuning.choice import Choice
 
 log = logging.getLogger(__name__)
 
@@ -50,29 +50,31 @@ def find_loci(cohort: Cohort, choice: Choice, options: LociOptions, genes: Genes
     """Group the selected variants into loci, and control the false discovery rate over those."""
     genome, estimate = Genome.of(cohort.variants), choice.solution.estimate()
     scan = scan_against_background(cohort, choice, genome.blocks)
-    calls = _call(choice.validation.trainings[-1], genome, scan, estimate.variants, options.fdr)
-    table, members = loci_tables(cohort, genome, estimate, calls)
+    discoveries = _discover(choice.validation.trainings[-1], genome, scan, estimate.variants, options.fdr)
+    table, members = loci_tables(cohort, genome, estimate, discoveries)
     if genes is not None:
         table = table.join(gene_columns(genes, table, cohort.variants["CHROM"]))
-    log_p = normal_log_p(scan.z / np.sqrt(calls.correction))
+    log_p = normal_log_p(scan.z / np.sqrt(discoveries.correction))
     loci = Loci(
         table,
         members.reset_index(drop=True),
         pd.DataFrame({"NEG_LOG10_P": np.abs(log_p) / np.log(10)}),
         assign_variants(genome, members.index.to_numpy(), members["LOCUS"].to_numpy() - 1),
-        _summary(table, scan, calls),
+        _summary(table, scan, discoveries),
     )
     _log(loci.summary)
     return loci
 
 
-def _call(training: Training, genome: Genome, scan: Scan, selected: np.ndarray, fdr: float) -> Calls:
+def _discover(
+    training: Training, genome: Genome, scan: Scan, selected: np.ndarray, fdr: float
+) -> Discoveries:
     n_tests = int(np.count_nonzero(~np.isnan(scan.z)))
     measurable = error_control.can_measure_inflation(genome, scan.z)
     inflation = error_control.median_inflation(scan.z) if measurable else None
     linkage = Linkage.of(training.matrix, genome)
     if not len(selected):
-        return Calls(selected, selected, [], selected, linkage.reach, inflation, n_tests, fdr)
+        return Discoveries(selected, selected, [], selected, linkage.reach, inflation, n_tests, fdr)
     shortlist = Shortlist.of(selected, genome, scan.blocks, scan.z)
     training.matrix.hold(np.concatenate(shortlist.candidates))
     # No locus can pass with less than what passes when each selected variant counts as one.
@@ -85,29 +87,33 @@ def _call(training: Training, genome: Genome, scan: Scan, selected: np.ndarray, 
         )
         sure = error_control.passing_deviate(strength / np.sqrt(inflation), n_tests, _USUAL_FDR)
         inflation = error_control.inflation_beyond(training.matrix, scan, found, sure * np.sqrt(inflation))
-    return Calls(shortlist.selected, shortlist.deputies, found, leads, linkage.reach, inflation, n_tests, fdr)
+    return Discoveries(
+        shortlist.selected, shortlist.deputies, found, leads, linkage.reach, inflation, n_tests, fdr
+    )
 
 
-def _summary(table: pd.DataFrame, scan: Scan, calls: Calls) -> dict[str, Any]:
+def _summary(table: pd.DataFrame, scan: Scan, discoveries: Discoveries) -> dict[str, Any]:
     confident = table[table["CONFIDENT"] == 1]
     background = "the other chromosomes' out-of-fold scores and " if len(scan.backgrounds) > 1 else ""
-    corrected = "" if calls.inflation is None else ", with genomic control"
+    corrected = "" if discoveries.inflation is None else ", with genomic control"
     return {
         "method": (
             f"each lead variant is tested given {background}the stronger signals on its chromosome{corrected}; "
             "the false discovery rate is over loci"
         ),
-        "fdr": calls.fdr,
+        "fdr": discoveries.fdr,
         "n_loci": len(table),
         "n_confident": len(confident),
         "n_signals": int(confident["N_SIGNALS"].sum()),
         "variance_explained": float(confident["VARIANCE_EXPLAINED"].sum()),
-        "reach": calls.reach,
-        "n_tests": calls.n_tests,
-        "neg_log10_p_threshold": float(-normal_log_p(np.array(calls.threshold)) / np.log(10)),
-        "inflation": calls.inflation,
-        "inflation_with_signals": None if calls.inflation is None else error_control.median_inflation(scan.z),
-        "correction": calls.correction,
+        "reach": discoveries.reach,
+        "n_tests": discoveries.n_tests,
+        "neg_log10_p_threshold": float(-normal_log_p(np.array(discoveries.threshold)) / np.log(10)),
+        "inflation": discoveries.inflation,
+        "inflation_with_signals": None
+        if discoveries.inflation is None
+        else error_control.median_inflation(scan.z),
+        "correction": discoveries.correction,
     }
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.genome import Genome
 from gwsel.loci.linkage import LINKED_R2, Linkage, window_r2
 from gwsel.loci.signals import Signals
 

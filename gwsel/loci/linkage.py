@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.genome import Genome
 
 # Variants that one task holds, and genotypes that are decoded at a time.
 GATHERED = 4096

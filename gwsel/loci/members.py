@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.genome import Genome
 from gwsel.loci.linkage import window_r2
 
 PROXY_R2 = 0.8

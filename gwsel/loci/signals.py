@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.association.adjustment import Adjustment
 from gwsel.genotypes.matrix import Matrix
 from gwsel.loci.background import Scan
-from gwsel.selection.marginal import Adjustment
 from gwsel.solvers.problem import Training
 
 # A variant that the signals explain but for this share of its variance cannot be told from them.

@@ -6,20 +6,20 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from gwsel.association.marginal import association
+from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
-from gwsel.loci.genome import Genome
 from gwsel.loci.members import find_proxies, r2_with_leads
 from gwsel.loci.signals import Signals
-from gwsel.selection.association import association
-from gwsel.selection.significance import normal_log_p
 from gwsel.solvers.problem import Estimate
+from gwsel.stats.significance import normal_log_p
 
 ROLES = np.array(["lead", "signal", "member", "proxy"], object)
 
 
 @dataclass(frozen=True)
-class Calls:
+class Discoveries:
     """Each `selected` variant is in the locus of its entry of `deputies`, which is a candidate.
 
     The candidates are the variants of `found`, laid end to end, and `leads` gives the position of each one's lead.
@@ -54,26 +54,28 @@ class Calls:
 
 
 def loci_tables(
-    cohort: Cohort, genome: Genome, estimate: Estimate, calls: Calls
+    cohort: Cohort, genome: Genome, estimate: Estimate, discoveries: Discoveries
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """OUT.loci.tsv, and OUT.members.tsv indexed by each variant's position in the cohort."""
-    candidates, leads = calls.joined("variants", np.int64), np.unique(calls.leads)
+    candidates, leads = discoveries.joined("variants", np.int64), np.unique(discoveries.leads)
     marginal = association(cohort, variants=candidates[leads])
-    strength = locus_strength(calls.strength, calls.leads)
+    strength = locus_strength(discoveries.strength, discoveries.leads)
     order = np.lexsort((-strength, -marginal["NEG_LOG10_P"].to_numpy()))
     leads, marginal, rows = (
         leads[order],
         marginal.take(order),
-        np.argsort(order)[np.searchsorted(leads, calls.leads)],
+        np.argsort(order)[np.searchsorted(leads, discoveries.leads)],
     )
-    q = q_values(strength[order], calls.n_tests)
-    confident, is_lead = q <= calls.fdr, calls.leads == np.arange(len(rows))
-    is_signal = confident[rows] & (is_lead | (calls.strength >= calls.threshold))
-    members = _members(cohort, genome, estimate, calls, rows, np.where(is_lead, 0, 2 - is_signal), is_signal)
+    q = q_values(strength[order], discoveries.n_tests)
+    confident, is_lead = q <= discoveries.fdr, discoveries.leads == np.arange(len(rows))
+    is_signal = confident[rows] & (is_lead | (discoveries.strength >= discoveries.threshold))
+    members = _members(
+        cohort, genome, estimate, discoveries, rows, np.where(is_lead, 0, 2 - is_signal), is_signal
+    )
     lead, locus = cohort.variants.take(candidates[leads]), members["LOCUS"].to_numpy() - 1
     starts, ends = _spans(genome, members, candidates[leads], lead["POS"].to_numpy())
     is_proxy = members["ROLE"].to_numpy(object) == "proxy"
-    counted = np.where(is_lead | is_signal, calls.joined("explained"), 0)
+    counted = np.where(is_lead | is_signal, discoveries.joined("explained"), 0)
     table = {
         "CHROM": lead["CHROM"].array,
         "START": starts,
@@ -102,20 +104,20 @@ def _members(
     cohort: Cohort,
     genome: Genome,
     estimate: Estimate,
-    calls: Calls,
+    discoveries: Discoveries,
     rows: np.ndarray,
     roles: np.ndarray,
     is_signal: np.ndarray,
 ) -> pd.DataFrame:
     """`rows`, `roles` and `is_signal` are the candidates'. Each locus's lead comes first, and its proxies last."""
-    candidates, place = calls.joined("variants", np.int64), np.full(len(genome.order), -1)
+    candidates, place = discoveries.joined("variants", np.int64), np.full(len(genome.order), -1)
     place[candidates] = np.arange(len(candidates))
-    proxies = find_proxies(cohort.matrix, genome, candidates[is_signal], calls.reach)
-    proxies = proxies[~np.isin(proxies["variant"], calls.selected)]
-    variants = np.concatenate([calls.selected, proxies["variant"]])
-    hosts = place[np.concatenate([calls.deputies, proxies["signal"]])]
+    proxies = find_proxies(cohort.matrix, genome, candidates[is_signal], discoveries.reach)
+    proxies = proxies[~np.isin(proxies["variant"], discoveries.selected)]
+    variants = np.concatenate([discoveries.selected, proxies["variant"]])
+    hosts = place[np.concatenate([discoveries.deputies, proxies["signal"]])]
     role = np.where(
-        place[variants] == hosts, roles[hosts], 2 + (np.arange(len(hosts)) >= len(calls.selected))
+        place[variants] == hosts, roles[hosts], 2 + (np.arange(len(hosts)) >= len(discoveries.selected))
     )
     order = np.lexsort((genome.ranks[variants], role, rows[hosts]))
     variants, hosts, role = variants[order], hosts[order], role[order]
@@ -125,14 +127,14 @@ def _members(
     members.insert(0, "LOCUS", rows[hosts] + 1)
     return members.set_axis(variants).assign(
         ROLE=ROLES[role],
-        R2_LEAD=r2_with_leads(cohort.matrix, variants, candidates[calls.leads[hosts]]),
+        R2_LEAD=r2_with_leads(cohort.matrix, variants, candidates[discoveries.leads[hosts]]),
         BETA=beta[variants] * cohort.per_copy(variants),
-        JOINT_BETA=tested * cohort.per_copy(variants) * calls.joined("beta")[hosts],
+        JOINT_BETA=tested * cohort.per_copy(variants) * discoveries.joined("beta")[hosts],
         JOINT_SE=tested
         * cohort.per_copy(variants)
-        * calls.joined("error")[hosts]
-        * np.sqrt(calls.correction),
-        CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(calls.strength[hosts])) / np.log(10),
+        * discoveries.joined("error")[hosts]
+        * np.sqrt(discoveries.correction),
+        CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(discoveries.strength[hosts])) / np.log(10),
     )
 
 

@@ -1,1 +1,1 @@
-"""Results, and the files that hold them."""
+"""Drawing alone: figures and pages, from the tables of a result."""

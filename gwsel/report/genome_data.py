@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.genome import Genome
 from gwsel.io.chromosomes import normalise_chromosome
-from gwsel.loci.genome import Genome
 
 # One point stands for all in a cell of this grid, which is smaller than a drawn point.
 _COLUMNS, _ROWS = 400, 110

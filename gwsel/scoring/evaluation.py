@@ -9,13 +9,13 @@ import pandas as pd
 
 from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.qc import Selection
+from gwsel.cohort.qc import Survivors
 from gwsel.errors import InputError
 from gwsel.options.trait import TraitOptions
-from gwsel.selection.concordance import ordered_pairs
 from gwsel.solvers.families import LIKELIHOODS, Family
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import fit_null
+from gwsel.stats.concordance import ordered_pairs
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def evaluate(
     phenotypes: Phenotypes, scores: np.ndarray, kept: np.ndarray, trained: np.ndarray | None
 ) -> dict[str, Any]:
     """`scores` belong to the samples `kept`. `trained` is the mask of the training set among all samples."""
-    samples = Selection("samples", kept, {}).without(
+    samples = Survivors("samples", kept, {}).without(
         {reason: mask[kept] for reason, mask in phenotypes.missing.items()}
     )
     if trained is not None and (~trained[samples.kept]).sum() >= MIN_NEW_SAMPLES:

@@ -11,7 +11,7 @@ import numpy as np
 
 from gwsel.genotypes.rows import Rows
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18

@@ -17,7 +17,7 @@ from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.options.score import PredictOptions, SampleOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from gwsel.scoring.sums import Terms, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
@@ -109,13 +109,13 @@ def _select(samples: pd.DataFrame, options: SampleOptions) -> tuple[np.ndarray, 
         return np.arange(len(samples)), {}
     # These bring in the kernels of quality control, which a plain run is spared.
     from gwsel.cohort.load import read_listed
-    from gwsel.cohort.qc import Selection
+    from gwsel.cohort.qc import Survivors
 
     failures = {}
     if options.keep is not None:
         failures["not listed in --keep"] = ~read_listed(options.keep, read_sample_list, samples)
     if options.remove is not None:
         failures["listed in --remove"] = read_listed(options.remove, read_sample_list, samples)
-    selection = Selection.of_all("samples", len(samples)).without(failures)
+    selection = Survivors.of_all("samples", len(samples)).without(failures)
     selection.report()
     return selection.kept, selection.excluded

@@ -10,7 +10,7 @@ import pandas as pd
 from gwsel.genotypes.encode import encode_batch
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.simulate import ArchitectureOptions, SimulateOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from gwsel.simulation.genomes import SPACING, Pedigree, chromosome
 
 BED_HEADER = b"\x6c\x1b\x01"

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gwsel.api.run import running
 from gwsel.cohort.load import open_study
+from gwsel.filters import rankings
 from gwsel.options.base import parse_options, require
 from gwsel.options.fit import FitOptions
-from gwsel.resources import Resources
-from gwsel.selection.filters import rankings
+from gwsel.runtime.log import running
+from gwsel.runtime.resources import Resources
 from gwsel.sklearn.inputs import Adapter, as_trait
 from gwsel.solvers.problem import make_trainings
 
@@ -42,12 +42,14 @@ class FilterSelector(SelectorMixin, Adapter):
         options = parse_options(FitOptions, keywords | (self.options or {}))
         with running(verbose=False):
             resources = Resources.allotted(options.resources)
-            analysis = open_study(
+            cohort = open_study(
                 variants, options.genotypes, options.trait, options.subsets, resources
-            ).analyse()
-            trainings = make_trainings(analysis.cohort, [np.ones(len(analysis.samples), bool)])
-            (ranking,) = rankings(trainings, np.ones(len(analysis.variants)), options.filters, self._seed())
-        self.ranked_ = np.flatnonzero(~self._is_covariate)[analysis.variants[ranking]]
+            ).cohort()
+            trainings = make_trainings(cohort, [np.ones(len(cohort.source_samples), bool)])
+            (ranking,) = rankings(
+                trainings, np.ones(len(cohort.source_variants)), options.filters, self._seed()
+            )
+        self.ranked_ = np.flatnonzero(~self._is_covariate)[cohort.source_variants[ranking]]
         return self
 
     def _get_support_mask(self) -> np.ndarray:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gwsel.runtime.timing import Stopwatch
 from gwsel.solvers.descent import descend
 from gwsel.solvers.gradients import Gradients, Known
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import NULL_TOLERANCE, Estimate, Problem, Solution
-from gwsel.timing import Stopwatch
 
 # How far an optimality condition may be off, in units of λ·s_j^k: at most a fifth of what the manual promises.
 # A fold's error moves the CV loss of a small cohort more, and there it is cheap to be stricter.
@@ -137,7 +137,7 @@ def _working_sets(points: Sequence[_Point]) -> np.ndarray:
 
 
 @dataclass
-class Tracer:
+class PathSolver:
     """Moves paths along that have one matrix and one `Neighbours`.
 
     `work` counts what that took, and `stopwatch` times it."""

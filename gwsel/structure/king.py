@@ -14,7 +14,7 @@ from gwsel.kernels import kinship as kernels
 from gwsel.kernels.encoding import SLACK, Encoding
 from gwsel.kernels.kinship import SCREEN_WORDS, TILE, WORD
 from gwsel.kernels.products import aligned_zeros
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from gwsel.structure.markers import common_autosomal, ranks_in_runs
 
 log = logging.getLogger(__name__)

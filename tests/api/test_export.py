@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import gwsel
-from gwsel.api.export import export
 from gwsel.errors import InputError
 from gwsel.io.pgs_catalog import read_weights
+from gwsel.pipeline.export import export
 from tests.support.scoring import Panel
 
 

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import gwsel
-from gwsel.api import job
 from gwsel.cli.main import main
 from gwsel.genotypes import rows
-from gwsel.selection.checkpoint import Checkpoint
+from gwsel.pipeline import job
+from gwsel.tuning.checkpoint import Checkpoint
 from tests.support.cohorts import write_bed
 from tests.support.oracle import assert_same_model, linked_copies, trait_of
 

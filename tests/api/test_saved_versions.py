@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import gwsel
-from gwsel.api.result import FORMAT_VERSION
 from gwsel.errors import InputError
+from gwsel.results.fit import FORMAT_VERSION
 from tests.support.scoring import Panel
 
 SAVED = Path(__file__).parent / "saved"

@@ -6,7 +6,7 @@ import pytest
 
 import gwsel
 from gwsel.cli.main import main
-from gwsel.report.files import read_saved_table
+from gwsel.results.files import read_saved_table
 from tests.support.cohorts import plink2, plink2_table, random_copies
 
 

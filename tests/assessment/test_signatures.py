@@ -5,7 +5,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gwsel
 from gwsel.assessment.signatures import RandomSignatures, correlations
-from gwsel.selection.joint import RIDGE
+from gwsel.solvers.joint import RIDGE
 from gwsel.solvers.problem import make_trainings
 from tests.support.cohorts import load, random_copies
 from tests.support.oracle import imputed

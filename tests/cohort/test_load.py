@@ -70,11 +70,11 @@ def test_traits_share_one_read_and_have_their_own_samples(prefix):
     pheno = pd.DataFrame({"a": np.where(np.arange(N) < 50, Y, np.nan), "flat": 1.5, "b": Y})
     study = open_study(prefix, *option_groups(pheno=pheno, pheno_name="all", mac=1), RESOURCES)
     assert study.traits == ["a", "flat", "b"]
-    first, last = study.analyse(0), study.analyse(2)
-    assert first.cohort.matrix.rows.store.segments == last.cohort.matrix.rows.store.segments
-    assert_array_equal(first.samples, np.arange(50))
-    assert_holds(first.cohort, COPIES[:50, first.variants])
-    assert_holds(last.cohort, COPIES)
+    first, last = study.cohort(0), study.cohort(2)
+    assert first.matrix.rows.store.segments == last.matrix.rows.store.segments
+    assert_array_equal(first.source_samples, np.arange(50))
+    assert_holds(first, COPIES[:50, first.source_variants])
+    assert_holds(last, COPIES)
     with pytest.raises(InputError, match="constant"):
         study.cohort(1)
 

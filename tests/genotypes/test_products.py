@@ -16,7 +16,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment, MemorySegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.isa import ISA
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from tests.support.cohorts import RESOURCES, random_copies, write_bed
 
 VERSIONS = {

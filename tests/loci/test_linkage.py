@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gwsel.cohort.genome import Genome
 from gwsel.loci import linkage
-from gwsel.loci.genome import Genome
 from gwsel.loci.members import r2_with_leads
 from tests.support.cohorts import random_copies
 from tests.support.loci import mapped, values_of

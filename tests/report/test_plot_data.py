@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 
 from gwsel.cohort.model import Trait
 from gwsel.report.genome_data import manhattan_data, qq_data
-from gwsel.report.score_data import score_data
 from gwsel.report.text import p_value
+from gwsel.results.score_data import score_data
 
 
 def grouped(family, y, scores, event=None):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gwsel.io.formats import ArraySource
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from gwsel.scoring.sums import Terms, sum_rows
 from tests.support.cohorts import copies_of, random_copies, read_all
 

@@ -8,7 +8,7 @@ from gwsel.errors import ConvergenceError
 from gwsel.solvers import descent
 from gwsel.solvers.gradients import Gradients
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, Tracer
+from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
 from tests.support.cohorts import load
 from tests.support.oracle import imputed, linked_copies, trait_of, violation
@@ -35,9 +35,9 @@ def test_every_fit_is_optimal_over_all_variants(seed):
         (1, 0, 0.5)[seed % 3],
     )
     paths, x, z = start(seed, family, alpha, power)
-    grid, tracer = paths[-1].largest_lambda() * np.geomspace(1, 0.02, (24, 6)[seed % 2]), Tracer()
+    grid, solver = paths[-1].largest_lambda() * np.geomspace(1, 0.02, (24, 6)[seed % 2]), PathSolver()
     for ahead in grid.reshape(-1, 1 + seed % 3):
-        for path, solutions in zip(paths, tracer.advance(paths, [ahead] * 4), strict=True):
+        for path, solutions in zip(paths, solver.advance(paths, [ahead] * 4), strict=True):
             problem, training = path.problem, path.problem.training
             for solution in solutions:
                 beta = np.zeros(x.shape[1])
@@ -51,16 +51,16 @@ def test_every_fit_is_optimal_over_all_variants(seed):
 def test_the_largest_lambda_is_the_first_that_selects_nothing():
     paths, _, _ = start(1, "gaussian")
     largest = paths[-1].largest_lambda()
-    (solutions,) = Tracer().advance(paths[-1:], [[largest, 0.99 * largest]])
+    (solutions,) = PathSolver().advance(paths[-1:], [[largest, 0.99 * largest]])
     assert [np.count_nonzero(solution.beta) > 0 for solution in solutions] == [False, True]
 
 
 def test_the_screen_clears_only_variants_that_stay_out():
     paths, x, _ = start(5, "gaussian")
-    path, tracer, cleared = paths[0], Tracer(), 0
+    path, solver, cleared = paths[0], PathSolver(), 0
     for lam in path.largest_lambda() * np.geomspace(1, 0.1, 30):
         known = path.known
-        residual = tracer.advance([path], [[lam]])[0][0].predictor.residual
+        residual = solver.advance([path], [[lam]])[0][0].predictor.residual
         suspects = Gradients(path.problem, known, residual).suspects(0.9 * lam, np.zeros(0, np.int64))
         over = np.flatnonzero(np.abs(residual @ x) > 0.9 * lam * path.problem.thresholds)
         assert set(over) <= set(suspects)
@@ -72,7 +72,7 @@ def test_a_fit_that_does_not_converge_raises(monkeypatch):
     paths, _, _ = start(1, "binomial")
     monkeypatch.setattr(descent, "MAX_ITERATIONS", 2)
     with pytest.raises(ConvergenceError, match="did not converge"):
-        Tracer().advance(paths, [[paths[-1].largest_lambda() / 20]] * 4)
+        PathSolver().advance(paths, [[paths[-1].largest_lambda() / 20]] * 4)
 
 
 @pytest.mark.parametrize(("family", "shift"), [("gaussian", 0), ("gaussian", 1e7), ("binomial", 0)])

@@ -9,7 +9,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import recode_rows
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.structure import StructureOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from gwsel.structure import king
 from gwsel.structure.markers import common_autosomal
 from gwsel.structure.relatives import Relatives, find_relatives, read_relatives

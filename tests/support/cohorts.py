@@ -15,7 +15,7 @@ from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.options.base import split_options
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.trait import TraitOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 RESOURCES = Resources(threads=2, memory=1 << 30)
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"

@@ -13,7 +13,7 @@ from gwsel.io.formats.plink1 import Plink1Source
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.formats.vcf import VcfSource
 from gwsel.options.genotypes import GenotypeOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 __all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "open_genotypes"]
 

@@ -13,7 +13,7 @@ from gwsel.genotypes.encode import batch_size, batches, decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 NAME = "the genotype array"
 

@@ -18,7 +18,7 @@ from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 
 def read_sample(file: FieldFile) -> pd.DataFrame:

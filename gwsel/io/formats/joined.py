@@ -11,7 +11,7 @@ from gwsel.genotypes.encode import join_rows, no_rows, share
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from gwsel.io.formats.plink1 import read_bim, read_fam
 from gwsel.io.formats.source import beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 _NOT_TRAITS = ("FID", "IID", "SID", "PAT", "MAT", "SEX")
 

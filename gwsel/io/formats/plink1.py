@@ -12,7 +12,7 @@ from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
 INDIVIDUAL_MAJOR = b"\x6c\x1b\x00"

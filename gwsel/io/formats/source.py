@@ -10,7 +10,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
 from gwsel.kernels.encoding import Encoding
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 
 Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
 _SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}

@@ -11,7 +11,7 @@ from gwsel.genotypes import encode
 from gwsel.io.formats import open_genotypes
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.options.genotypes import GenotypeOptions
-from gwsel.resources import Resources
+from gwsel.runtime.resources import Resources
 from tests.support.cohorts import (
     RESOURCES,
     copies_of,

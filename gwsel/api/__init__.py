@@ -1,1 +1,0 @@
-"""One function a task. The command is a thin layer on these."""

@@ -1,0 +1,1 @@
+"""Tests of variants, and the LD between them."""

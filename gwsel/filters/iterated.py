@@ -1,0 +1,28 @@
+"""Iterated marginal screening, after Fan and Lv's ISIS: screen what the variants kept so far leave unexplained."""
+
+import numpy as np
+
+from gwsel.association.adjustment import marginal_scores
+from gwsel.filters.univariate import top
+from gwsel.solvers.joint import fit_jointly
+from gwsel.solvers.neighbours import Neighbours
+from gwsel.solvers.problem import Training
+
+
+def iterated_ranking(training: Training, factors: np.ndarray, count: int) -> np.ndarray:
+    """Each round doubles the number kept, so the first N do not depend on `count`."""
+    matrix, neighbours = training.matrix, Neighbours(training.matrix)
+    score, information = marginal_scores(training, training.null)
+    information[training.deviations == 0] = np.nan
+    kept, free = np.zeros(0, np.int64), np.flatnonzero(factors == 0)
+    while len(kept) < count:
+        if len(held := np.concatenate([free, kept])):
+            matrix.hold(held)
+            neighbours.add(held)
+            score = matrix.tdot(fit_jointly(training, held, neighbours).predictor.residual[None])[0]
+        more = top(score**2 / information, factors, max(1, len(kept)))
+        if not len(more):
+            break
+        information[more] = np.nan
+        kept = np.concatenate([kept, more])
+    return kept[:count]

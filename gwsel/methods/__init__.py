@@ -1,0 +1,1 @@
+"""The ways of selecting variants, one a file."""

@@ -1,0 +1,67 @@
+"""Standard errors and tests of an unpenalised model."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.solvers.problem import Training
+from gwsel.solvers.regression import Refit, refit
+from gwsel.stats.significance import normal_log_p, student_log_p
+
+log = logging.getLogger(__name__)
+
+# Log odds beyond this are 0 or 1 to all purposes: the estimate is on its way to infinity.
+_SEPARATED = 14
+
+
+def coefficients(cohort: Cohort, training: Training, variants: np.ndarray, is_selected: bool) -> pd.DataFrame:
+    """OUT.coefficients.tsv: the fixed effects, and then `variants`. One that others explain has NaN.
+
+    `is_selected` says that the trait had a part in choosing them, which makes the p-values too small.
+    """
+    training.matrix.hold(variants)
+    fit = refit(training, variants)
+    fit.refresh()
+    fit.solve()
+    freedom = int(np.count_nonzero(training.family.weights)) - len(fit.root)
+    to_table = _to_table(cohort, fit)
+    beta = to_table @ np.append(fit.predictor.gamma, fit.beta)
+    error = np.sqrt(_variances(fit, to_table @ fit.root.T, freedom))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = beta / error
+        log_p = student_log_p(t, freedom) if fit.family.is_quadratic else normal_log_p(t)
+    if not fit.family.is_quadratic and np.abs(fit.predictor.eta[fit.family.weights > 0]).max() > _SEPARATED:
+        log.warning(
+            "The refit all but separates cases from controls, so some effects have no finite estimate"
+        )
+    n_fixed = 1 + cohort.covariates.shape[1]
+    places = np.append(np.arange(n_fixed), n_fixed + np.searchsorted(variants, fit.variants))
+    tests = {"BETA": beta, "SE": error, "T": t, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
+    named = cohort.variants.take(variants)
+    terms = {
+        "TERM": ["INTERCEPT", *cohort.covariates.columns, *named.ID],
+        "EFFECT_ALLELE": ["."] * n_fixed + list(named.EFFECT_ALLELE),
+    }
+    return pd.DataFrame(terms).join(pd.DataFrame(tests, places)).assign(AFTER_SELECTION=int(is_selected))
+
+
+def _to_table(cohort: Cohort, fit: Refit) -> np.ndarray:
+    """From the fit's coefficients to the intercept, the covariates in their units, and one copy of an allele."""
+    fixed = np.column_stack([np.append(*fit.fixed.coefficients(unit)) for unit in np.eye(fit.n_fixed)])
+    mapping = np.zeros((len(fixed) + len(fit.variants), len(fit.root)))
+    mapping[: len(fixed), : fit.n_fixed] = fixed
+    mapping[0, fit.n_fixed :] = -cohort.matrix.means[fit.variants]
+    np.fill_diagonal(mapping[len(fixed) :, fit.n_fixed :], cohort.per_copy(fit.variants))
+    return mapping
+
+
+def _variances(fit: Refit, loadings: np.ndarray, freedom: int) -> np.ndarray:
+    """Of the combinations `loadings` @ `fit.root`. Sampling weights take the sandwich estimate (HC1)."""
+    weights = fit.family.weights[fit.family.weights > 0]
+    if np.ptp(weights):
+        influence = loadings @ fit.root
+        return np.vecdot(influence @ fit.gram(fit.predictor.residual**2), influence) * len(weights) / freedom
+    noise = 2 * fit.predictor.loss / freedom if fit.family.is_quadratic else 1 / len(weights)
+    return noise * np.vecdot(loadings, loadings)

@@ -1,0 +1,78 @@
+"""Regression on each fit's own first principal components, carried back to effects of the variants."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gwsel.errors import InputError
+from gwsel.solvers.fixed import FixedEffects
+from gwsel.solvers.problem import Solution, Training, fit_null
+from gwsel.structure.svd import principal_components
+from gwsel.tuning.curve import Curve, Step
+from gwsel.tuning.search import Task
+from gwsel.tuning.turns import in_turns
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """The unpenalised variants, and then the components: `values` (k, n) is `matrix.dot(loadings)`."""
+
+    values: np.ndarray
+    loadings: np.ndarray
+    n_free: int
+
+
+def _terms(training: Training, free: np.ndarray, count: int, seed: int) -> _Terms:
+    matrix, deviations = training.matrix, training.deviations.astype(np.float64)
+    variances = np.where(deviations > 0, deviations**2, np.inf)
+    components = principal_components(matrix, count, seed, training.family.weights, variances)
+    loadings = np.vstack([free[:, None] == np.arange(matrix.n_variants), components.loadings])
+    return _Terms(matrix.dot(loadings, np.float64), loadings, len(free))
+
+
+def _solve(training: Training, terms: _Terms, count: int) -> Solution:
+    values, own = terms.values[: terms.n_free + count], training.fixed.basis
+    first = int(training.family.has_intercept)
+    fixed = FixedEffects(np.vstack([own[first:], values]).T, training.family)
+    intercept, effects = fixed.coefficients(fit_null(fixed).gamma)
+    gamma, shares = np.split(np.append([intercept][:first], effects), [len(own)])
+    predictor = training.fixed.at(gamma @ own + shares @ values, gamma)
+    beta = shares @ terms.loadings[: len(values)]
+    return Solution(np.nan, np.arange(len(beta)), beta, predictor, 0.0)
+
+
+class ComponentRegression:
+    """A `Search` with one step for each number of components."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.counts = task, task.options.filters.counts
+        matrix, most, free = task.trainings[-1].matrix, self.counts[-1], np.flatnonzero(task.factors[-1] == 0)
+        room = min(np.count_nonzero(each.family.weights) - len(each.fixed.basis) for each in task.trainings)
+        if most + len(free) >= room:
+            raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
+        held = 8 * (most + len(free)) * (matrix.n_samples + matrix.n_variants) * len(task.trainings)
+        at_work = 8 * (most + 12) * (16 * matrix.n_samples + 4 * matrix.n_variants)
+        if held + at_work > matrix.resources.memory // 2:
+            raise InputError(
+                f"{most} components in each fold would take {held + at_work >> 20:,} MiB, over half of the "
+                "memory budget; lower --screen-top or raise --memory"
+            )
+        find = partial(_terms, free=free, count=most, seed=task.options.tuning.seed)
+        self.terms = in_turns(find, task.trainings, at_work)
+        self.curves = [replace(task.curve(np.nan, len(self.counts)), stops_early=False)]
+
+    def _step(self, count: int) -> tuple[Step, Solution]:
+        fits = zip(self.task.trainings, self.terms, strict=True)
+        solutions = [_solve(training, terms, count) for training, terms in fits]
+        size = int(np.count_nonzero(solutions[-1].beta))
+        return self.task.validation.step(solutions, N_SELECTED=size, SCREEN_TOP=count), solutions[-1]
+
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        (curve,) = self.curves
+        for count in self.counts[len(curve.steps) :]:
+            yield curve, replace(self._step(count)[0], estimates=[])
+
+    def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
+        return self._step(self.counts[index])

@@ -1,0 +1,166 @@
+"""Stability selection on complementary pairs of half-samples (Shah and Samworth 2013)."""
+
+import itertools
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.filters import keeping, rankings
+from gwsel.options.filters import FilterOptions
+from gwsel.options.stability import StabilityOptions
+from gwsel.solvers.neighbours import Neighbours
+from gwsel.solvers.path import Path, PathSolver
+from gwsel.solvers.problem import Problem, make_trainings
+from gwsel.structure.relatives import Relatives
+from gwsel.tuning.folds import partitions, strata_of
+
+log = logging.getLogger(__name__)
+
+# Each path goes down these shares of the largest λ until it has selected its quota.
+_GRID = np.geomspace(1, 1e-3, 80)
+# A pass gains nothing from more columns than this.
+_MOST_PATHS = 24
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The penalty of the cross-validated model. `factors` (p,) are the user's, before any screen."""
+
+    l1_ratio: float
+    scale_power: float
+    factors: np.ndarray
+    filters: FilterOptions = field(default_factory=FilterOptions)
+
+
+@dataclass(frozen=True)
+class Stability:
+    """Each half-sample has `selected` up to `quota` of the `n_candidates` penalised variants."""
+
+    selected: list[np.ndarray]
+    quota: int
+    n_candidates: int
+    threshold: float
+
+    def bound(self, frequency: float | np.ndarray) -> np.ndarray:
+        """The most false variants to expect among those with at least this frequency; NaN up to one half."""
+        excess = 2 * np.asarray(frequency) - 1
+        return self.quota**2 / self.n_candidates / np.where(excess > 0, excess, np.nan)
+
+    def frequencies(self) -> tuple[np.ndarray, np.ndarray]:
+        """The variants that were ever selected, and the share of the half-samples that selected each."""
+        variants, counts = np.unique(np.concatenate(self.selected), return_counts=True)
+        return variants, counts / len(self.selected)
+
+    def locus_frequencies(self, assignment: np.ndarray, n_loci: int) -> np.ndarray:
+        """The share of half-samples with any variant of each locus. `assignment` (p,) is a locus or -1."""
+        loci = np.concatenate([np.unique(assignment[variants]) for variants in self.selected])
+        return np.bincount(loci[loci >= 0], minlength=n_loci) / len(self.selected)
+
+    def table(self, variants: pd.DataFrame) -> pd.DataFrame:
+        """OUT.stability.tsv, from the cohort's `variants`: those ever selected, the most frequent first."""
+        chosen, frequencies = self.frequencies()
+        table = variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE"]].take(chosen)
+        table = table.assign(
+            FREQUENCY=frequencies,
+            STABLE=(frequencies >= self.threshold).astype(int),
+            FALSE_BOUND=self.bound(frequencies),
+        )
+        return table.sort_values("FREQUENCY", ascending=False, kind="stable", ignore_index=True)
+
+    def summary(self, assignment: np.ndarray | None = None) -> dict[str, Any]:
+        """For OUT.summary.json; with each variant's locus, it covers the loci too."""
+        bound = float(self.bound(self.threshold))
+        summary = {
+            "n_subsamples": len(self.selected),
+            "quota": self.quota,
+            "threshold": self.threshold,
+            "n_stable": int(np.count_nonzero(self.frequencies()[1] >= self.threshold)),
+            "false_bound": bound,
+        }
+        if assignment is not None and (assignment >= 0).any():
+            sizes = np.bincount(assignment[assignment >= 0])
+            stable = self.locus_frequencies(assignment, len(sizes)) >= self.threshold
+            # A null region of L variants is selected up to L times as often as a variant. That enters the
+            # bound squared, and the genome holds L times fewer such regions.
+            summary["n_stable_loci"] = int(stable.sum())
+            summary["false_loci_bound"] = bound * float(sizes @ sizes / sizes.sum())
+        return summary
+
+
+def stability_selection(
+    cohort: Cohort,
+    penalty: Penalty,
+    options: StabilityOptions,
+    seed: int,
+    relatives: Relatives | None = None,
+) -> Stability | None:
+    """Select variants in each half-sample; None without --stability. An odd number of them is rounded up."""
+    if not options.stability:
+        return None
+    n_candidates = int(np.count_nonzero((penalty.factors > 0) & np.isfinite(penalty.factors)))
+    if not n_candidates:
+        raise InputError("--stability needs variants to select, but every penalty factor is 0")
+    allowed = np.sqrt(options.stability_false * (2 * options.stability_threshold - 1) * n_candidates)
+    # The lasso cannot select more variants than there are samples, and nears that only at tiny λ.
+    quota = max(1, int(min(allowed, n_candidates / 2, cohort.matrix.n_samples / 8)))
+    splits = partitions(strata_of(cohort.trait), 2, np.random.default_rng([seed, 1]), relatives)
+    n_subsamples = 2 * -(-int(options.stability) // 2)
+    halves = itertools.islice((split == half for split in splits for half in (0, 1)), n_subsamples)
+    selected: list[np.ndarray] = []
+    largest = None
+    while masks := list(itertools.islice(halves, _batch_size(cohort))):
+        paths = _start_paths(cohort, masks, penalty, seed)
+        largest = paths[0].largest_lambda() if largest is None else largest
+        selected += _follow(paths, _GRID * (largest or 1.0), quota)
+        del paths
+        progress = (len(selected), n_subsamples)
+        log.info("Stability selection: %d of %d half-samples", *progress, extra={"progress": progress})
+    stability = Stability(selected, quota, n_candidates, options.stability_threshold)
+    message = (
+        "Stable variants (among the first {quota:,} in {threshold:.0%} of the half-samples): {n_stable:,}; "
+        "expected false ones: at most {false_bound:.2g}"
+    )
+    log.info("%s", message.format_map(stability.summary()))
+    return stability
+
+
+def _batch_size(cohort: Cohort) -> int:
+    """How many paths fit a quarter of the memory budget."""
+    matrix = cohort.matrix
+    path_bytes = 64 * matrix.n_variants + 8 * matrix.n_samples * (24 + cohort.covariates.shape[1])
+    return int(np.clip(matrix.resources.memory // 4 // path_bytes, 1, _MOST_PATHS))
+
+
+def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Penalty, seed: int) -> list[Path]:
+    neighbours, trainings = Neighbours(cohort.matrix), make_trainings(cohort, masks)
+    factors = [penalty.factors] * len(trainings)
+    if penalty.filters.filter:
+        ranked = rankings(trainings, penalty.factors, penalty.filters, seed)
+        factors = [keeping(ranking, penalty.factors) for ranking in ranked]
+    return [
+        Path(Problem(training, penalty.l1_ratio, penalty.scale_power, each), neighbours)
+        for training, each in zip(trainings, factors, strict=True)
+    ]
+
+
+def _follow(paths: Sequence[Path], grid: np.ndarray, quota: int) -> list[np.ndarray]:
+    """Each path's `quota` largest standardised effects, at the first λ at which it has that many."""
+    solver, selected = PathSolver(), [np.zeros(0, np.int64) for _ in paths]
+    for lam in grid:
+        running = [index for index, variants in enumerate(selected) if len(variants) < quota]
+        if not running:
+            break
+        solved = solver.advance([paths[index] for index in running], [[lam]] * len(running))
+        for index, (solution,) in zip(running, solved, strict=True):
+            problem, estimate = paths[index].problem, solution.estimate()
+            penalised = problem.factors[estimate.variants] > 0
+            variants = estimate.variants[penalised]
+            effects = np.abs(estimate.beta[penalised]) * problem.training.deviations[variants]
+            selected[index] = np.sort(variants[np.argsort(-effects, kind="stable")[:quota]])
+    return selected

@@ -1,0 +1,127 @@
+"""Dominance and interaction terms, offered to a search as further columns of its matrix."""
+
+import logging
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.genotypes.composed import ComposedMatrix
+from gwsel.genotypes.counts import count_calls
+from gwsel.genotypes.derived import PairMatrix, heterozygosity
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.matrix import Matrix
+from gwsel.methods.lasso import Lasso
+from gwsel.options.model import GridOptions
+from gwsel.solvers.problem import make_trainings
+from gwsel.tuning.checkpoint import fingerprint
+from gwsel.tuning.search import Recipe, Run, Task
+
+log = logging.getLogger(__name__)
+
+ADDITIVE, DOMINANCE, PAIR = range(3)
+# A term that rests on fewer samples would outrank real ones once it is standardised, as a singleton does.
+LEAST_CARRIERS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class TermMatrix(ComposedMatrix):
+    """Each column's kind is in `kinds`, and its variants in `parents` (p, 2): twice the same but for a pair."""
+
+    kinds: np.ndarray
+    parents: np.ndarray
+
+
+def add_terms(task: Task, cohort: Cohort) -> Task:
+    """The same task with the terms that its options ask for. Each fit may use only the pairs that it chose."""
+    options, variants = task.options.terms, np.arange(cohort.matrix.n_variants)
+    if not (options.dominance or options.interactions):
+        return task
+    blocks: list[tuple[int, Any, np.ndarray]] = [(ADDITIVE, cohort.matrix, np.c_[variants, variants])]
+    chosen = []
+    if options.dominance:
+        blocks.append(_dominance(cohort.matrix, task.spare))
+    if options.interactions:
+        chosen = _first_selected(task, int(options.interactions))
+        blocks.append(_pairs(cohort.matrix, chosen, task.spare))
+        if checkpoint := task.run.checkpoint:
+            # Saved steps number the pairs as their run chose them, and rounding could change that choice.
+            key = fingerprint([*chosen, blocks[-1][2]])
+            task = replace(task, run=replace(task.run, checkpoint=checkpoint.within(key)))
+    matrix = _compose(blocks)
+    log.info(
+        "Offering %s dominance terms and %s pairs",
+        *(f"{np.count_nonzero(matrix.kinds == kind):,}" for kind in (DOMINANCE, PAIR)),
+    )
+    factors = [
+        np.where(
+            matrix.kinds == ADDITIVE,
+            own[matrix.parents[:, 0]],
+            np.where(own > 0, own, 1)[matrix.parents].mean(1),
+        )
+        for own in task.factors
+    ]
+    for own, allowed in zip(factors, chosen, strict=False):
+        own[(matrix.kinds == PAIR) & ~np.isin(matrix.parents, allowed).all(axis=1)] = np.inf
+    included = [training.family.weights > 0 for training in task.trainings]
+    trainings = make_trainings(replace(cohort, matrix=matrix), included)
+    return replace(task, validation=replace(task.validation, trainings=trainings), factors=factors)
+
+
+def _compose(blocks: list[tuple[int, Any, np.ndarray]]) -> TermMatrix:
+    """A dominance term follows its variant, since the solver expects correlated columns to be neighbours."""
+    kinds, parts, parents = zip(*(block for block in blocks if len(block[2])), strict=True)
+    owners, joined = np.repeat(np.arange(len(parts)), list(map(len, parents))), np.vstack(parents)
+    order = np.lexsort((joined[:, 0], np.take(kinds, owners) == PAIR))
+    return TermMatrix(list(parts), owners[order], np.take(kinds, owners[order]), joined[order])
+
+
+def _dominance(matrix: Matrix, room: int) -> tuple[int, Any, np.ndarray]:
+    """Without enough of each genotype, heterozygosity is the additive term again."""
+    if not isinstance(matrix, EncodedMatrix):
+        raise InputError("--dominance needs genotypes, but the array holds more than 0, 1, 2 and NaN")
+    kept = np.flatnonzero(
+        count_calls(matrix.rows, matrix.samples, matrix.resources).min(axis=1) >= LEAST_CARRIERS
+    )
+    return DOMINANCE, heterozygosity(matrix.take(kept), room) if len(kept) else None, np.c_[kept, kept]
+
+
+def _first_selected(task: Task, count: int) -> list[np.ndarray]:
+    """For each fit, the first `count` variants to enter its own additive lasso; all, if there are no more."""
+    usable = [
+        np.flatnonzero(np.isfinite(factors) & (training.deviations > 0))
+        for training, factors in zip(task.trainings, task.factors, strict=True)
+    ]
+    if max(map(len, usable)) <= count:
+        return usable
+    recipe = Recipe(replace(task.options, grid=GridOptions(no_early_stop=True)))
+    entered: list[dict[int, None]] = [{} for _ in usable]
+    for curve, step in Lasso(replace(task, recipe=recipe, run=Run(task.run.solver)), [1.0]).steps():
+        curve.steps.append(step)
+        for own, training, estimate in zip(entered, task.trainings, step.estimates, strict=True):
+            sizes = np.abs(estimate.beta) * training.deviations[estimate.variants]
+            own.update(dict.fromkeys(estimate.variants[np.argsort(-sizes, kind="stable")].tolist()))
+        if min(map(len, entered)) >= count:
+            break
+    return [np.sort(np.array(list(own)[:count], np.int64)) for own in entered]
+
+
+def _pairs(matrix: Matrix, chosen: list[np.ndarray], room: int) -> tuple[int, Any, np.ndarray]:
+    """Products of centred variants: they do not depend on which allele is counted, and a missing call gives 0."""
+    variants = np.unique(np.concatenate(chosen))
+    if (needed := 16 * len(variants) * matrix.n_samples) > room:
+        raise InputError(
+            f"the {len(variants):,} interacting variants of all folds need {needed >> 20:,} MiB, and "
+            f"{room >> 20:,} are spare; lower --interactions or raise --memory"
+        )
+    listed = {pair for own in chosen for pair in combinations(variants.searchsorted(own).tolist(), 2)}
+    pairs, values = np.array(sorted(listed), np.int64).reshape(-1, 2), matrix.decode(variants)
+    powers = values**2
+    squares = powers @ powers.T
+    powers **= 2
+    # For a term that is equal in m samples and 0 in the others, (Σq²)² / Σq⁴ is m.
+    pairs = pairs[(squares**2 > LEAST_CARRIERS * (powers @ powers.T))[pairs[:, 0], pairs[:, 1]]]
+    return PAIR, PairMatrix.of(values, pairs, matrix.resources), variants[pairs]

@@ -1,0 +1,1 @@
+"""Each task from its inputs to its result."""

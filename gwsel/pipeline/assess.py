@@ -1,0 +1,212 @@
+"""`gwsel.assess` and `gwsel.compare`: how well methods will predict new samples."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from gwsel.assessment.schemes import Draw, check_draw, make_draws
+from gwsel.assessment.signatures import RandomSignatures
+from gwsel.assessment.tables import Outcome, with_standing
+from gwsel.assessment.trials import Trial, is_solved_at_once, run_trials
+from gwsel.cluster.connect import connected
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
+from gwsel.methods.limits import check_flags, check_method
+from gwsel.options.assess import AssessmentOptions, parse_methods
+from gwsel.options.fit import FitOptions
+from gwsel.pipeline.analysis import check_variant_count, fit_trait, penalty_factors
+from gwsel.pipeline.job import Job, given_folds, prepare
+from gwsel.results.files import Prefix, path_of, reserved, write_files
+from gwsel.results.fit import FitResult
+from gwsel.runtime.log import hushed, provenance, running, transcribing
+from gwsel.structure.pcs import add_pcs
+from gwsel.structure.relatives import find_relatives
+from gwsel.tuning.search import Recipe, Run
+
+log = logging.getLogger(__name__)
+
+_TITLES = {
+    "nested": "Nested cross-validation",
+    "cv": "Plain cross-validation, which flatters a method a little by tuning on the folds that it reports",
+    "split": "The test set",
+    "loo": "Leave-one-out",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """The tables of `gwsel.assess`, as in the files that `save` writes. `final` is the refit of a split."""
+
+    performance: pd.DataFrame
+    pairs: pd.DataFrame
+    folds: pd.DataFrame
+    predictions: pd.DataFrame
+    summary: dict[str, Any]
+    random: pd.DataFrame | None = None
+    final: FitResult | None = None
+    log: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        table = self.performance.drop(columns=["LOSS", "LOSS_SE", "TUNING_LOSS"])
+        text = table.to_string(
+            index=False, na_rep="", float_format="{:.4f}".format, formatters={"N_SELECTED": "{:,.0f}".format}
+        )
+        return f"{_TITLES[self.summary['scheme']]}: {self.summary['trait']}\n{text}"
+
+    def save(self, prefix: Prefix) -> None:
+        """Write PREFIX.assess.*, and the final model as PREFIX.final.*. A fit's files there stay as they are."""
+        names = ("pairs", "folds", "predictions", "random")
+        contents = {"tsv": self.performance} | {f"{name}.tsv": getattr(self, name) for name in names}
+        if self.final is not None:
+            self.final.save(path_of(prefix, "final"))
+        write_files(path_of(prefix, "assess"), contents | {"log": self.log, "summary.json": self.summary})
+
+
+def compare(
+    genotypes: Any = None,
+    pheno: Any = None,
+    *,
+    methods: Sequence[str] | Mapping[str, str | Mapping[str, Any]],
+    **keywords: Any,
+) -> Assessment:
+    """`assess` several methods on the same folds.
+
+    methods: texts such as `["lasso", "ols screen-top=10,100"]`, or keywords of `fit` under names of your own:
+             `{"net": {"l1_ratio": 0.5}, "top 50": {"screen_top": 50}}`.
+    """
+    return assess(genotypes, pheno, compare=methods, **keywords)
+
+
+def assess(
+    genotypes: Any = None,
+    pheno: Any = None,
+    *,
+    out: Prefix | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Assessment:
+    """Test a method on samples that had no part in its screening, tuning or fitting.
+
+    The arguments are those of `fit`, and `scheme`, `repeats`, `split`, `random_sets` and `compare`.
+    """
+    options, methods = parse_methods(keywords | {"pheno": pheno})
+    for method in methods.values():
+        check_flags(method)
+        if options.random_sets and (method.terms.dominance or method.terms.interactions):
+            raise InputError(
+                "--random-sets matches variants, so it cannot take --dominance or --interactions"
+            )
+    with running(verbose) as lines, ExitStack() as stack:
+        if out is not None:
+            stack.enter_context(reserved(out, lock=False))
+            stack.enter_context(reserved(path_of(out, "assess")))
+        job = prepare(genotypes, max(methods.values(), key=_appetite))
+        if job.has_several_traits:
+            raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
+        resources = stack.enter_context(connected(job.study.resources, job.options.resources))
+        job = replace(job, study=replace(job.study, resources=resources))
+        jobs = {name: _with_method(job, method) for name, method in methods.items()}
+        result = _assess(jobs, options)
+        if options.scheme == "split":
+            result = _with_final_fit(result, jobs)
+        for line in repr(result).splitlines():
+            log.info("%s", line)
+        result = replace(result, log=lines)
+        if out is not None:
+            log.info("Writing %s.*", path_of(out, "assess"))
+            result.save(out)
+    return result
+
+
+def _appetite(options: FitOptions) -> tuple[bool, int]:
+    """Memory is planned for one method: one that needs more than the lasso, with the most paths."""
+    ratios = options.penalty.l1_ratios
+    return options.method.method != "lasso" or 0 in ratios, len(ratios)
+
+
+def _with_method(job: Job, options: FitOptions) -> Job:
+    lambdas, factors = options.grid.lambdas, options.penalty.penalty_factors
+    if lambdas is not job.options.grid.lambdas:
+        job = replace(job, lambdas=None if lambdas is None else read_lambdas(lambdas))
+    if factors is not job.options.penalty.penalty_factors:
+        variants = job.study.source.variants
+        job = replace(job, factors=None if factors is None else read_penalty_factors(factors, variants))
+    return replace(job, options=options)
+
+
+def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
+    job = next(iter(jobs.values()))
+    tuning, structure, cohort = job.options.tuning, job.options.structure, job.study.cohort()
+    given = (
+        None if tuning.fold_file is None else given_folds(job.study, tuning.fold_file, cohort.source_samples)
+    )
+    relatives = None if job.relatives is None else job.relatives.among(cohort.source_samples)
+    if relatives is None and (given is None or options.scheme == "loo"):
+        relatives = find_relatives(cohort, structure, tuning.seed)
+    draws = make_draws(cohort.trait, options, tuning, relatives, given)
+    n_sets = int(options.random_sets)
+    for draw in draws:
+        if not all(is_solved_at_once(draw, each.options, cohort, n_sets > 0) for each in jobs.values()):
+            check_draw(draw, cohort.trait)
+    for each in jobs.values():
+        check_method(each.options, cohort.trait.family)
+        check_variant_count(each.options, cohort)
+    cohort, trials = add_pcs(cohort, structure.pcs, tuning.seed), {}
+    for name, each in jobs.items():
+        recipe = Recipe(each.options, penalty_factors(each, cohort), each.lambdas)
+        run = Run(lookahead=each.budget.lookahead, spare=each.spare)
+        trials[name] = _try_method(name, cohort, draws, recipe, run, n_sets)
+
+    outcome = Outcome(cohort, draws, trials)
+    performance, random = outcome.performance(), outcome.random() if options.random_sets else None
+    summary = {
+        "trait": cohort.trait.name,
+        "family": cohort.trait.family,
+        "scheme": options.scheme,
+        "metric": outcome.metric,
+        "methods": list(jobs),
+        "n_samples": cohort.matrix.n_samples,
+        "n_variants": cohort.matrix.n_variants,
+        "n_tests": len(draws[0].tests),
+        "repeats": len(draws),
+        "random_sets": n_sets,
+        "exclusions": cohort.exclusions,
+        "provenance": provenance("assess", cohort.inputs) | {"seed": tuning.seed},
+    }
+    performance = performance if random is None else with_standing(performance, random)
+    return Assessment(performance, outcome.pairs(), outcome.folds(), outcome.predictions(), summary, random)
+
+
+def _try_method(
+    name: str, cohort: Cohort, draws: list[Draw], recipe: Recipe, run: Run, n_sets: int
+) -> list[list[Trial]]:
+    assert recipe.factors is not None
+    seed, total = recipe.options.tuning.seed, sum(len(draw.tests) for draw in draws)
+    signatures = RandomSignatures(cohort, recipe.factors, n_sets, seed) if n_sets else None
+    repeats: list[list[Trial]] = []
+    with hushed(but=log):
+        for draw in draws:
+            repeats.append([])
+            for trial in run_trials(cohort, draw, recipe, run, signatures):
+                repeats[-1].append(trial)
+                done, size = sum(map(len, repeats)), f"{trial.chosen['N_SELECTED']:,.0f}"
+                if total <= 100 or done % (total // 50) == 0:
+                    extra = {"progress": (done, total)}
+                    log.info("%s, test %d of %d: %s selected", name, done, total, size, extra=extra)
+    if n_sets and any(trial.products is None for trials in repeats for trial in trials):
+        log.info("%s keeps over half of the variants, so no random set differs much from its own", name)
+    return repeats
+
+
+def _with_final_fit(result: Assessment, jobs: dict[str, Job]) -> Assessment:
+    """The validation set picks the method, so that its loss on the test set stays unbiased."""
+    best = str(result.performance.set_index("METHOD").TUNING_LOSS.idxmin())
+    log.info("%s is best on the validation set. Fitting it on all samples", best)
+    with transcribing("[final] ") as lines:
+        final = fit_trait(jobs[best], 0, None, lines, lambda: None)
+    return replace(result, final=final, summary=result.summary | {"final_method": best})

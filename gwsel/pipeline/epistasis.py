@@ -1,0 +1,109 @@
+"""`gwsel.epistasis`: a test of pairs of variants for interaction."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from gwsel import __version__
+from gwsel.cohort.load import open_study, read_listed
+from gwsel.errors import InputError
+from gwsel.interactions.pairs import check_size
+from gwsel.interactions.scan import scan_pairs
+from gwsel.io.variant_tables import read_variant_list
+from gwsel.options.base import parse_options
+from gwsel.options.interactions import EpistasisOptions
+from gwsel.results.files import Prefix, check_writable, path_of, write_files
+from gwsel.results.fit import FORMAT_VERSION
+from gwsel.runtime.log import provenance, running
+from gwsel.runtime.resources import Resources
+
+log = logging.getLogger(__name__)
+
+_PAIRS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EpistasisResult:
+    """The table and the summary of `gwsel.epistasis`, as in the files that `save` writes."""
+
+    table: pd.DataFrame
+    summary: dict[str, Any]
+    log: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        template = "<EpistasisResult of {trait} ({family}): {n_significant} of {n_pairs} pairs significant>"
+        return template.format_map(self.summary)
+
+    def save(self, prefix: Prefix) -> None:
+        """Write PREFIX.epistasis.tsv, .epistasis.log and .epistasis.summary.json."""
+        write_files(
+            path_of(prefix, "epistasis"), {"tsv": self.table, "log": self.log, "summary.json": self.summary}
+        )
+
+
+def epistasis(
+    genotypes: Any = None,
+    pheno: Any = None,
+    *,
+    out: Prefix | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> EpistasisResult:
+    """Test all pairs of variants, or those with one in `focus`, given both main effects and the covariates."""
+    options = parse_options(EpistasisOptions, keywords | {"pheno": pheno})
+    resources, subsets, focus = Resources.allotted(options.resources), options.subsets, options.pairs.focus
+    with running(verbose) as lines:
+        if out is not None:
+            check_writable(out)
+        log.info("gwsel %s, %d threads", __version__, resources.threads)
+        study = open_study(genotypes, options.genotypes, options.trait, subsets, resources)
+        if len(study.traits) > 1:
+            raise InputError(f"epistasis takes one trait, but --pheno-name gives {len(study.traits)}")
+        if focus is not None:
+            focus = read_listed(focus, read_variant_list, study.source.variants)
+        # What --maf leaves is known only once the genotypes are read.
+        if subsets.maf is None:
+            n_listed = len(listed := study.variants.kept)
+            n_leading = n_listed if focus is None else int(focus[listed].sum())
+            check_size(n_leading * (2 * n_listed - n_leading - 1) // 2, len(study.candidates(0).kept))
+        cohort = study.cohort()
+        if focus is not None and not (focus := focus[cohort.source_variants]).any():
+            raise InputError("no variant of --focus is left after the variant filters")
+        table, counts = scan_pairs(cohort, focus, options.pairs)
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "trait": cohort.trait.name,
+            "family": cohort.trait.family,
+            "n_samples": cohort.matrix.n_samples,
+            "n_variants": cohort.matrix.n_variants,
+            "n_focus": None if focus is None else int(focus.sum()),
+            "gap": options.pairs.gap,
+            "max_r2": options.pairs.max_r2,
+            **counts,
+            "exclusions": cohort.exclusions,
+            "provenance": provenance("epistasis", cohort.inputs),
+        }
+        _tell(table, summary)
+        result = EpistasisResult(table, summary, lines)
+        if out is not None:
+            result.save(out)
+    return result
+
+
+def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:
+    log.info(
+        "Of the pairs at least {gap:g} kb apart (--gap), {n_passed_screen:,} passed the screen, {n_in_ld:,} of them "
+        "with r² above {max_r2:g} (--max-r2). Significant at 5% by Bonferroni: {n_significant:,}".format_map(
+            summary
+        )
+    )
+    for pair in table.head(min(max(summary["n_significant"], 1), _PAIRS_SHOWN)).itertuples():
+        log.info(
+            "%s × %s: -log10 P = %.1f, corrected P = %.2g",
+            pair.ID1,
+            pair.ID2,
+            pair.NEG_LOG10_P,
+            pair.P_BONFERRONI,
+        )

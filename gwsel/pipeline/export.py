@@ -1,0 +1,36 @@
+"""`gwsel.export`: a model as a PGS Catalog scoring file."""
+
+import logging
+from pathlib import Path
+
+from gwsel.errors import InputError
+from gwsel.io.pgs_catalog import write_scoring_file
+from gwsel.results.files import Prefix, path_of
+from gwsel.results.fit import FitResult, load
+from gwsel.runtime.log import running
+
+log = logging.getLogger(__name__)
+
+
+def export(
+    model: FitResult | Prefix,
+    out: Prefix,
+    *,
+    genome_build: str,
+    name: str | None = None,
+    trait: str | None = None,
+    verbose: bool = False,
+) -> None:
+    """Write a fit, or the one saved under a prefix, to the file `out`; gzipped if that ends in .gz.
+
+    `name` is the score's, by default the file's. `trait` replaces the name of the trait's column.
+    """
+    fit = model if isinstance(model, FitResult) else load(model)
+    if not isinstance(model, FitResult):
+        own = [path_of(model, suffix).resolve() for suffix in fit.suffixes()]
+        if Path(out).expanduser().resolve() in own:
+            raise InputError(f"{out} is a file of the model itself; choose another name for the scoring file")
+    with running(verbose):
+        trait = trait or fit.summary["trait"]
+        write_scoring_file(out, fit.weights, trait, fit.summary["family"], genome_build, name)
+        log.info("Wrote %s variants to %s", f"{len(fit.weights):,}", out)

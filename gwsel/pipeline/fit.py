@@ -1,0 +1,86 @@
+"""`gwsel.fit`: one run, for one trait or many."""
+
+import logging
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from gwsel.cluster.connect import connected
+from gwsel.errors import ConvergenceError, InputError
+from gwsel.genotypes.sharing import SharedPasses
+from gwsel.options.base import parse_options
+from gwsel.options.fit import FitOptions
+from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
+from gwsel.pipeline.job import Job, prepare
+from gwsel.results.files import Prefix, reserved, trait_prefix
+from gwsel.results.fit import FitResult, FitResults
+from gwsel.runtime.log import running, transcribing
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    genotypes: Any = None,
+    pheno: Any = None,
+    *,
+    out: Prefix | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Any:
+    """Fit the cross-validated lasso or elastic net over all variants.
+
+    genotypes: a path or prefix, a list of them, or samples × variants as a NumPy or Dask array or a DataFrame.
+    pheno:     a path, a Series or DataFrame indexed by sample, or an array in the order of the genotypes.
+    out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
+    verbose:   show the log on standard error.
+    keywords:  every flag of `gwsel fit`, with underscores: `pheno_name="height"`, `l1_ratio=0.5`.
+
+    Returns a `FitResult`; or, for several traits, `FitResults`: a dict of them with the `failures` apart.
+    """
+    options = parse_options(FitOptions, keywords | {"pheno": pheno})
+    with running(verbose), ExitStack() as stack:
+        if out is not None:
+            # Batches of one job array share OUT, and never write under it.
+            stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
+        job = prepare(genotypes, options)
+        resources = stack.enter_context(connected(job.study.resources, options.resources))
+        results = _fit_traits(replace(job, study=replace(job.study, resources=resources)), out)
+        if out is not None:
+            for trait in job.traits:
+                if job.study.traits[trait] in results:
+                    shutil.rmtree(
+                        checkpoint_folder(trait_prefix(out, job.study.traits, trait)), ignore_errors=True
+                    )
+    return results if job.has_several_traits else next(iter(results.values()))
+
+
+def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
+    """Traits run in groups, each of which shares its passes."""
+    shared, results = SharedPasses(job.study.resources), FitResults()
+    job = replace(job, study=replace(job.study, resources=replace(job.study.resources, sweep=shared)))
+    finished: dict[int, FitResult] = {}
+
+    def fit_one(trait: int) -> None:
+        name, prefix = (
+            job.study.traits[trait],
+            None if out is None else trait_prefix(out, job.study.traits, trait),
+        )
+        with transcribing(f"[{name}] " if job.has_several_traits else "") as lines, ExitStack() as stack:
+            try:
+                if prefix is not None:
+                    stack.enter_context(reserved(prefix))
+                finished[trait] = fit_trait(job, trait, prefix, lines, shared.wait_for_all)
+            except (InputError, ConvergenceError) as error:
+                if not job.has_several_traits:
+                    raise
+                log.warning("not fitted: %s", error)
+                results.failures[name] = error.with_traceback(None)
+
+    job.study.read()
+    at_once = job.budget.traits_at_once
+    for start in range(0, len(job.traits), at_once):
+        shared.run(partial(fit_one, trait) for trait in job.traits[start : start + at_once])
+    results.update({job.study.traits[trait]: finished[trait] for trait in sorted(finished)})
+    return results

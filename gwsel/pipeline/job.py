@@ -1,0 +1,145 @@
+"""All that a fit reads and checks before its long work."""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from gwsel import __version__
+from gwsel.cohort.load import Study, open_study
+from gwsel.errors import InputError
+from gwsel.io.genes import Genes, read_genes
+from gwsel.io.sample_tables import read_folds, read_sample_table
+from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
+from gwsel.kernels.isa import ISA
+from gwsel.methods.limits import check_flags, check_method
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Budget, Shape, divide, least_memory
+from gwsel.runtime.resources import Resources
+from gwsel.structure.relatives import Relatives, read_relatives
+from gwsel.tuning.folds import Folds, check_fold_count, check_folds
+
+log = logging.getLogger(__name__)
+
+# A process's size differs a little from run to run, and that must not change how a fit is run.
+_SIZE_STEP = 112 << 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """`traits` are positions in `study.traits`. `factors` cover all variants of the study's source.
+
+    A trait's method may hold `spare` bytes beside what the `budget` counts.
+    """
+
+    options: FitOptions
+    study: Study
+    traits: list[int]
+    lambdas: np.ndarray | None
+    factors: np.ndarray | None
+    genes: Genes | None
+    relatives: Relatives | None
+    shape: Shape
+    budget: Budget
+    spare: int
+
+    @property
+    def has_several_traits(self) -> bool:
+        return len(self.study.traits) > 1
+
+
+def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
+    return Folds.of(*read_folds(fold_file, study.source.samples, samples))
+
+
+def prepare(genotypes: Any, options: FitOptions) -> Job:
+    check_flags(options)
+    in_use = psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP
+    resources = Resources.allotted(options.resources)
+    log.info(
+        "gwsel %s: %d threads, %s MiB, %s kernels",
+        __version__,
+        resources.threads,
+        f"{resources.memory >> 20:,}",
+        ISA.name,
+    )
+    lambdas = None if options.grid.lambdas is None else read_lambdas(options.grid.lambdas)
+    genes = None if options.loci.genes is None else read_genes(options.loci.genes)
+    study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
+    if options.tuning.fold_file is not None:
+        table = read_sample_table(options.tuning.fold_file, study.source.samples, "fold")
+        options = replace(options, tuning=replace(options.tuning, fold_file=table))
+    traits = options.batch.share(len(study.traits))
+    _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
+    relatives = read_relatives(options.structure, study.source.samples)
+    factors = options.penalty.penalty_factors
+    factors = None if factors is None else read_penalty_factors(factors, study.source.variants)
+
+    n_samples, n_variants = len(study.source.samples), len(study.variants.kept)
+    l1_ratios = options.penalty.l1_ratios
+    # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
+    most_selected = min(n_variants, int(n_samples / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3)))
+    if 0 in l1_ratios:
+        # Ridge selects all, but a variant in its tables takes far less than one in a working set.
+        most_selected = max(most_selected, n_variants // 8)
+    shape = Shape(
+        n_samples,
+        n_variants,
+        study.genotype_bytes(),
+        n_covariates + options.structure.pcs,
+        n_folds + 1,
+        (n_folds + 1) * len(l1_ratios),
+        len(traits),
+        most_selected,
+    )
+    budget, spare = _divide(resources, shape, in_use, options)
+    if budget.is_streamed:
+        log.info("The genotypes do not fit in that memory, so each pass reads them")
+    study = replace(study, resources=replace(resources, room=budget.room))
+    return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget, spare)
+
+
+def is_plain_lasso(options: FitOptions) -> bool:
+    return (
+        options.method.method == "lasso" and not options.method.refit and 0 not in options.penalty.l1_ratios
+    )
+
+
+def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions) -> tuple[Budget, int]:
+    """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
+    budget = divide(resources.memory, resources.threads, shape, in_use)
+    if not is_plain_lasso(options):
+        threads = resources.threads
+        least_room = least_memory(threads, shape) - shape.shared_bytes(threads) - shape.trait_bytes(1)
+        reserved = min(max(0, budget.room - least_room) // 2, resources.memory // 4)
+        budget = divide(resources.memory - reserved, resources.threads, shape, in_use)
+    return budget, (resources.memory - budget.peak) // budget.traits_at_once
+
+
+class Outline(NamedTuple):
+    family: str
+    n_covariates: int
+    n_folds: int
+
+
+def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
+    """Raise whatever is wrong with one trait, its covariates or its folds."""
+    samples, tuning = study.candidates(index).kept, options.tuning
+    trait, covariates, _ = study.phenotypes[index].select(samples)
+    check_method(options, trait.family)
+    if tuning.fold_file is None:
+        check_fold_count(trait, tuning.folds)
+        return Outline(trait.family, covariates.shape[1], tuning.folds)
+    check_folds(folds := given_folds(study, tuning.fold_file, samples), trait)
+    return Outline(trait.family, covariates.shape[1], len(folds))
+
+
+def _first_sound_trait(study: Study, traits: list[int], options: FitOptions) -> Outline:
+    """One is enough to go on: the others fail when their turn comes."""
+    for index in traits[:-1]:
+        with suppress(InputError):
+            return check_trait(study, index, options)
+    return check_trait(study, traits[-1], options)

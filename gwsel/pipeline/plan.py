@@ -1,0 +1,141 @@
+"""`gwsel.plan`: what a fit will need, without running it."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gwsel.errors import InputError
+from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
+from gwsel.genotypes.segments import MemorySegment
+from gwsel.kernels.cache import is_cached
+from gwsel.kernels.descent import minimise_model
+from gwsel.kernels.products import IntegerProduct
+from gwsel.options.base import parse_options
+from gwsel.options.fit import FitOptions
+from gwsel.pipeline.job import Job, check_trait, is_plain_lasso, prepare
+from gwsel.results.files import Prefix, check_writable
+from gwsel.runtime.budget import COMPILER, least_memory
+from gwsel.runtime.log import running
+from gwsel.runtime.resources import Resources
+
+log = logging.getLogger(__name__)
+
+# Fitted to the workloads of docs/performance.md.
+_START_SECONDS, _COMPILE_SECONDS = 1.0, 15.0
+_SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
+_SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
+_USUAL_STEPS = 38
+_PASSES_A_STEP, _STREAMED_PASSES_A_STEP, _OTHER_PASSES = 0.4, 0.6, 8
+# The time of the work on working sets, in multiples of the time of the passes.
+_SOLVER_SHARE, _SOLVER_SHARE_NOT_GAUSSIAN = 2.6, 3.0
+_SAMPLED_CHUNKS = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`memory` is the peak to expect, and `least_memory` the smallest budget that works, both in bytes."""
+
+    memory: int
+    least_memory: int
+    seconds: float
+    passes: int
+    threads: int
+    n_traits: int
+    n_samples: int
+    n_variants: int
+    genotype_bytes: int
+    is_streamed: bool
+
+
+def plan(
+    genotypes: Any = None,
+    pheno: Any = None,
+    *,
+    out: Prefix | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Plan:
+    """Check the inputs of `gwsel.fit` with the same arguments, and estimate its memory, passes and time."""
+    options = parse_options(FitOptions, keywords | {"pheno": pheno})
+    with running(verbose):
+        if out is not None:
+            check_writable(out)
+        job = prepare(genotypes, options)
+        families = []
+        for trait in job.traits:
+            try:
+                families.append(check_trait(job.study, trait, options).family)
+            except InputError as error:
+                log.warning("trait %s will not be fitted: %s", job.study.traits[trait], error)
+        shape, budget, threads = job.shape, job.budget, job.study.resources.threads
+        is_compiled = is_cached(minimise_model)
+        if not is_plain_lasso(options):
+            log.warning("The passes and the time are the lasso's; this method may take several times more")
+        passes, seconds = _forecast(job, families)
+    memory = budget.peak - COMPILER * is_compiled
+    if not is_plain_lasso(options):
+        # Other methods hold more, up to what is spare.
+        memory += min(job.spare * budget.traits_at_once, max(memory, shape.genotype_bytes))
+    seconds += _COMPILE_SECONDS * (not is_compiled)
+    least = least_memory(threads, shape)
+    sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
+    return Plan(memory, least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
+
+
+def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
+    """The passes and the seconds."""
+    shape, budget, threads = job.shape, job.budget, job.study.resources.threads
+    steps = _USUAL_STEPS
+    if job.options.grid.no_early_stop:
+        steps = len(job.lambdas) if job.lambdas is not None else job.options.grid.n_lambda or 2 * steps
+    path_passes = steps * (_STREAMED_PASSES_A_STEP if budget.is_streamed else _PASSES_A_STEP)
+    passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
+    reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
+    share = sum(
+        1 + (_SOLVER_SHARE if family == "gaussian" else _SOLVER_SHARE_NOT_GAUSSIAN) for family in families
+    )
+    solves = steps * shape.n_paths * len(families)
+    parallel = multiplying * (_OTHER_PASSES + steps * _PASSES_A_STEP) * share
+    parallel += (
+        reading * (passes if budget.is_streamed else 1) + _SECONDS_A_SOLVED_SAMPLE * shape.n_samples * solves
+    )
+    if (
+        job.options.tuning.fold_file is None
+        and job.relatives is None
+        and not job.options.structure.ignore_relatives
+    ):
+        parallel += _SECONDS_A_PAIR * shape.n_samples**2 * len(families)
+    tables = (_SECONDS_A_SAMPLE * shape.n_samples + _SECONDS_A_VARIANT * shape.n_variants) * len(families)
+    return passes, _START_SECONDS + tables + _SECONDS_A_SOLVE * solves + parallel / threads
+
+
+def _seconds_a_byte(job: Job) -> tuple[float, float]:
+    """Timed here, for one thread: reading these genotypes, and multiplying them with the residuals of all fits."""
+    study, shape, alone = job.study, job.shape, Resources(1, CHUNK_BYTES)
+    encoding = study.source.encoding
+    row_bytes = encoding.row_bytes(shape.n_samples)
+    count = min(shape.n_variants, max(16, READ_BYTES // row_bytes))
+
+    def read(start: int) -> object:
+        return study.source.read(study.variants.kept[start : start + count], alone).fetch(slice(None))
+
+    starts = np.linspace(0, shape.n_variants - count, _SAMPLED_CHUNKS, dtype=int)
+    reading = 0.0 if study.holds_predictors else np.median([_timed(partial(read, start)) for start in starts])
+    segment, digits = MemorySegment(count, row_bytes), np.ones((shape.n_paths, shape.n_samples), np.int8)
+    segment.array.fill(0)
+    multiply = partial(
+        IntegerProduct(encoding, 1, digits, np.ones(len(digits))), segment.addresses(), np.ones(count)
+    )
+    multiplying = min(_timed(multiply) for _ in range(4))
+    return float(reading) / (count * row_bytes), multiplying / (count * row_bytes)
+
+
+def _timed(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start

@@ -1,0 +1,91 @@
+"""`gwsel.simulate`: PLINK files of a cohort whose truth is known."""
+
+import logging
+import os
+import shutil
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.options.base import parse_options
+from gwsel.options.simulate import SimulateOptions
+from gwsel.results.files import Prefix, path_of, reserved, write_files
+from gwsel.runtime.log import running
+from gwsel.runtime.resources import Resources
+from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort
+
+log = logging.getLogger(__name__)
+
+_INPUT_SUFFIXES = ("bed", "bim", "fam", "pheno", "covar")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """Where a simulated cohort is, with the `truth` and `samples` of `gwsel.simulation.cohort.Tables`."""
+
+    prefix: str
+    truth: pd.DataFrame
+    samples: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"<Simulation at {self.prefix}: {len(self.samples)} samples, {len(self.truth)} causal variants>"
+        )
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The keywords that give this cohort to `gwsel.fit` or `gwsel.scan`, but for `pheno_name`."""
+        return {"bfile": self.prefix, "pheno": f"{self.prefix}.pheno", "covar": f"{self.prefix}.covar"}
+
+
+def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulation:
+    """Write OUT.bed, .bim, .fam, .pheno, .covar, .truth.tsv and .samples.tsv."""
+    options = parse_options(SimulateOptions, keywords)
+    n, p = options.population.samples, options.population.variants
+    bed = path_of(out, "bed")
+    draft = bed.with_name(f".{bed.name}.part")
+    with running(verbose), reserved(out):
+        _check_destination(out, bed_bytes(n, p))
+        log.info("Simulating %s samples and %s variants", f"{n:,}", f"{p:,}")
+        try:
+            with draft.open("wb") as file:
+                tables = simulate_cohort(file, options, Resources.allotted(options.resources))
+            write_files(out, _contents(tables))
+            draft.replace(bed)
+        finally:
+            draft.unlink(missing_ok=True)
+        log.info("Wrote %s with .bim, .fam, .pheno (quant, case), .covar, .truth.tsv and .samples.tsv", bed)
+    return Simulation(os.fspath(out), tables.truth, tables.samples)
+
+
+def _check_destination(out: Prefix, size: int) -> None:
+    if not _is_simulated(out):
+        for path in filter(os.path.lexists, (path_of(out, suffix) for suffix in _INPUT_SUFFIXES)):
+            raise InputError(f"{path} exists and is not from gwsel simulate; choose another --out")
+    folder = path_of(out, "bed").parent
+    if size > (free := shutil.disk_usage(folder).free):
+        raise InputError(
+            f"the .bed would take {size / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB free"
+        )
+
+
+def _is_simulated(prefix: Prefix) -> bool:
+    return all(path_of(prefix, suffix).exists() for suffix in ("truth.tsv", "samples.tsv"))
+
+
+def _contents(tables: Tables) -> dict[str, pd.DataFrame | str]:
+    def headless(table: pd.DataFrame) -> str:
+        return table.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
+
+    samples, ids = tables.samples, ["FID", "IID"]
+    bim = tables.variants.assign(CM=0)[["CHROM", "ID", "CM", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]]
+    return {
+        "bim": headless(bim),
+        "fam": headless(samples[ids].assign(FATHER=0, MOTHER=0, SEX=samples.sex, PHENO=-9)),
+        "pheno": samples[[*ids, "quant", "case"]],
+        "covar": samples[[*ids, "age", "sex"]],
+        "truth.tsv": tables.truth,
+        "samples.tsv": samples[[*ids, "POPULATION", "GENETIC"]],
+    }

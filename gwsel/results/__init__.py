@@ -1,0 +1,1 @@
+"""What a task returns, in memory and on disk."""

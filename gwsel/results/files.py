@@ -1,0 +1,108 @@
+"""Results on disk: a set of files appears whole, or the earlier one stays."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.io.paths import user_path
+from gwsel.results.lock import locked
+
+Prefix = str | os.PathLike[str]
+# A table, a JSON object, the lines of a log, or text.
+Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str
+_TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
+
+
+def path_of(prefix: Prefix, suffix: str) -> Path:
+    return user_path(f"{os.fspath(prefix)}.{suffix}")
+
+
+def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
+    """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
+    prefix = os.fspath(user_path(out))
+    if len(traits) == 1:
+        return prefix
+    names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
+    is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
+    return f"{prefix}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
+
+
+def check_writable(prefix: Prefix) -> None:
+    """Refuse a prefix that could not be written, before the long work."""
+    if os.path.basename(prefix) in ("", ".", "..", "~"):  # noqa: PTH119 (a Path drops the closing slash)
+        raise InputError(f"--out {os.fspath(prefix)!r} needs a name for the files, as in results/height")
+    path = path_of(prefix, "summary.json")
+    try:
+        with tempfile.NamedTemporaryFile(prefix=f".{path.name}.", dir=path.parent):
+            pass
+    except OSError as error:
+        raise InputError(f"cannot write to the output folder {path.parent}: {error.strerror}") from None
+
+
+@contextmanager
+def reserved(prefix: Prefix, lock: bool = True) -> Iterator[None]:
+    """Check that `prefix` can be written, and keep other runs from it."""
+    check_writable(prefix)
+    with locked(path_of(prefix, "lock")) if lock else nullcontext():
+        yield
+
+
+def _plain(value: Any) -> Any:
+    """Options that came from NumPy, as in a loop over an array, reach the summary."""
+    return value.tolist()
+
+
+def _write(path: Path, content: Content) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        if isinstance(content, pd.DataFrame):
+            content.to_csv(
+                file, sep="\t", index=False, float_format="%.15g", na_rep="NA", lineterminator="\n"
+            )
+        elif isinstance(content, list):
+            file.writelines(f"{line}\n" for line in content)
+        else:
+            file.write(
+                content if isinstance(content, str) else json.dumps(content, indent=2, default=_plain) + "\n"
+            )
+
+
+def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
+    """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written."""
+    targets = {suffix: path_of(prefix, suffix) for suffix in contents}
+    drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}
+    with reserved(prefix):
+        try:
+            for suffix, content in contents.items():
+                if content is not None:
+                    _write(drafts[suffix], content)
+            for suffix, content in contents.items():
+                if content is None:
+                    targets[suffix].unlink(missing_ok=True)
+                else:
+                    drafts[suffix].replace(targets[suffix])
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
+
+
+def read_saved_table(path: Path) -> pd.DataFrame:
+    """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
+    try:
+        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None
+    for name in table.columns.difference(_TEXT_COLUMNS):
+        cells = table[name].mask(table[name] == "NA")
+        try:
+            table[name] = pd.to_numeric(cells)
+        except ValueError:
+            table[name] = cells
+    return table

@@ -1,0 +1,200 @@
+"""A fitted model, in memory and on disk."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.report import page, plots
+from gwsel.report.figure import Figure
+from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+
+Part = TypeVar("Part")
+
+FORMAT_VERSION = 1
+# The tables of every fit, with the columns that every version gives them.
+_TABLES = {
+    "weights": "ID EFFECT_ALLELE BETA OTHER_ALLELE CHROM POS FREQ",
+    "fixed": "TERM BETA",
+    "cv": "LAMBDA L1_RATIO N_SELECTED CV_LOSS CV_SE",
+    "loci": "CHROM START END LEAD_ID LEAD_POS N_SELECTED MARGINAL_P NEG_LOG10_P",
+    "members": "LOCUS ID",
+    "oof": "FID IID FOLD SCORE",
+}
+_OPTIONAL_TABLES = ("pcs", "stability")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FitResult:
+    """The tables and the summary of `gwsel.fit`, as in the files that `save` writes.
+
+    `tables` holds those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv. `plot_data` is
+    what the plots need beyond the tables.
+    """
+
+    weights: pd.DataFrame
+    fixed: pd.DataFrame
+    cv: pd.DataFrame
+    loci: pd.DataFrame
+    members: pd.DataFrame
+    oof: pd.DataFrame
+    summary: dict[str, Any]
+    pcs: pd.DataFrame | None = None
+    stability: pd.DataFrame | None = None
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    plot_data: dict[str, Any] = field(default_factory=dict)
+    log: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})
+
+    def _further_tables(self) -> dict[str, pd.DataFrame]:
+        named = {name: getattr(self, name) for name in _OPTIONAL_TABLES} | self.tables
+        return {name: table for name, table in named.items() if table is not None}
+
+    def __repr__(self) -> str:
+        template = "<FitResult of {trait} ({family}): {n_selected} of {n_variants} variants"
+        penalty = "" if self.summary["lambda"] is None else " at λ = {lambda:.4g}"
+        return f"{template}{penalty}>".format_map(self.summary)
+
+    def _repr_html_(self) -> str:
+        return page.notebook_view(self)
+
+    def save(self, prefix: Prefix) -> None:
+        """Write PREFIX.weights.tsv and the other files of a fit."""
+        further = self._further_tables()
+        tables = {name: getattr(self, name) for name in _TABLES} | further
+        texts = {
+            "log": self.log,
+            "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
+            "report.html": page.fit_page(self),
+            "summary.json": self.summary | {"tables": list(further)},
+        }
+        with reserved(prefix):
+            # An earlier run's components may be this run's covariates, so they stay.
+            stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
+            write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
+
+    def suffixes(self) -> list[str]:
+        """Those of the files that `load` reads."""
+        return [
+            *(f"{name}.tsv" for name in (*_TABLES, *self._further_tables())),
+            "plots.json",
+            "summary.json",
+        ]
+
+    def save_report(self, prefix: Prefix) -> None:
+        """Write PREFIX.report.html alone."""
+        write_files(prefix, {"report.html": page.fit_page(self)})
+
+    def plot_cv(self) -> Figure:
+        """The held-out loss along the path, with the chosen model."""
+        return plots.cv_figure(self)
+
+    def plot_paths(self) -> Figure:
+        """The largest effects along the path."""
+        return drawn(plots.paths_figure(self), "coefficient paths, which need several sparse models")
+
+    def plot_manhattan(self) -> Figure:
+        """The calibrated test of every variant, with the loci marked."""
+        return drawn(plots.manhattan_figure(self), "genome-wide test")
+
+    def plot_qq(self) -> Figure:
+        """The calibrated tests against their expectation under no association."""
+        return drawn(plots.qq_figure(self), "genome-wide test")
+
+    def plot_deciles(self) -> Figure:
+        """The trait by decile of the out-of-fold score."""
+        return drawn(plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals")
+
+    def plot_roc(self) -> Figure:
+        """The ROC curve of the out-of-fold score."""
+        return drawn(plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls")
+
+    def predict(
+        self, genotypes: Any = None, covar: Any = None, *, fixed: bool = False, **options: Any
+    ) -> pd.Series:
+        """Σ βx by FID and IID; with `covar` or `fixed`, plus the intercept and the covariates' part."""
+        from gwsel.scoring.apply import Model
+        from gwsel.scoring.predict import predict
+
+        model = Model.of_fit(self.weights, self.oof, self.summary)
+        terms = self.fixed if fixed or covar is not None else None
+        minus_nine = not self.summary["provenance"]["inputs"].get("no_input_missing_phenotype")
+        return predict(model, genotypes, terms, covar, minus_nine, **options)
+
+    def export(
+        self, path: Prefix, *, genome_build: str, name: str | None = None, trait: str | None = None
+    ) -> None:
+        """Write the model as a PGS Catalog scoring file."""
+        from gwsel.io.pgs_catalog import write_scoring_file
+
+        write_scoring_file(
+            path, self.weights, trait or self.summary["trait"], self.summary["family"], genome_build, name
+        )
+
+
+def drawn(part: Part | None, what: str) -> Part:
+    """What a plot needs, or an error that says `what` is absent."""
+    if part is None:
+        raise InputError(f"this result has no {what}")
+    return part
+
+
+class FitResults(dict[str, FitResult]):
+    """The results of several traits, by name. `failures` holds the error of each trait that has none."""
+
+    def __init__(self) -> None:
+        self.failures: dict[str, Exception] = {}
+
+
+def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
+    path = path_of(prefix, suffix)
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} was not written by gwsel fit")
+    return content
+
+
+def _listed_tables(summary: dict[str, Any]) -> list[str]:
+    """A name with a dot or a slash would be another run's file."""
+    return [name for name in summary.get("tables", []) if name.replace("-", "_").isidentifier()]
+
+
+def _earlier_tables(prefix: Prefix) -> list[str]:
+    with suppress(InputError):
+        return _listed_tables(_read_json(prefix, "summary.json"))
+    return []
+
+
+def load_summary(prefix: Prefix) -> dict[str, Any]:
+    summary = _read_json(prefix, "summary.json")
+    if summary.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path_of(prefix, 'summary.json')} has format version {summary.get('format_version')}, and this "
+            f"gwsel reads up to {FORMAT_VERSION}; upgrade gwsel"
+        )
+    return summary
+
+
+def load_table(prefix: Prefix, name: str) -> pd.DataFrame:
+    table = read_saved_table(path := path_of(prefix, f"{name}.tsv"))
+    if absent := [column for column in _TABLES.get(name, "").split() if column not in table]:
+        raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
+    return table
+
+
+def load(prefix: Prefix) -> FitResult:
+    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
+    summary = load_summary(prefix)
+    tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
+    fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
+    # A model that was passed on without its plots still scores.
+    plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
+    return FitResult(**fields, summary=summary, tables=tables, plot_data=plot_data)

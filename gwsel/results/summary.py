@@ -1,0 +1,84 @@
+"""What a fit says about itself: its summary, and the lines that end its log."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.filters import chosen_count
+from gwsel.options.filters import filter_note
+from gwsel.options.fit import FitOptions
+from gwsel.tuning.choice import Choice
+from gwsel.tuning.metrics import out_of_fold_performance
+
+_LOCI_SHOWN = 10
+_LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "N_SELECTED", "NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
+
+
+def _number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return float(value) if np.isfinite(value) else None
+
+
+def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, Any]:
+    curve = choice.curve
+    loss, error = curve.losses()
+    return {
+        "trait": cohort.trait.name,
+        "family": cohort.trait.family,
+        "method": "pcs" if options.filters.filter == "pcs" else options.method.method,
+        "settings": {name: np.asarray(value).item() for name, value in curve.settings.items()},
+        "lambda": _number(choice.step.lam),
+        "l1_ratio": _number(curve.l1_ratio),
+        "scale_power": options.penalty.scale_power,
+        "n_samples": cohort.matrix.n_samples,
+        "n_variants": cohort.matrix.n_variants,
+        "n_selected": int(np.count_nonzero(choice.solution.beta)),
+        "cv_loss": float(loss[choice.index]),
+        "cv_se": float(error[choice.index]),
+        "max_kkt_violation": _number(choice.solution.violation),
+        "n_folds": len(choice.validation.folds),
+        "select": options.tuning.select,
+        "lambda_min": _number(curve.steps[curve.choose("min")].lam),
+        "lambda_1se": _number(curve.steps[curve.choose("1se")].lam),
+        "n_pcs": options.structure.pcs,
+        "dominance": options.terms.dominance,
+        "interactions": options.terms.interactions,
+        "filter": options.filters.filter,
+        "screen_top": chosen_count(choice),
+        "out_of_fold": out_of_fold_performance(choice),
+        "exclusions": cohort.exclusions,
+    }
+
+
+def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
+    performance = summary["out_of_fold"]
+    chosen = "model" if summary["lambda"] is None else "λ = {lambda:.4g}".format_map(summary)
+    how = [
+        *([] if summary["method"] == "lasso" else [summary["method"]]),
+        *([] if summary["l1_ratio"] is None else ["α = {l1_ratio:g}".format_map(summary)]),
+        *(f"{name} = {value}" for name, value in summary["settings"].items()),
+        f"rule {summary['select']}",
+    ]
+    lines = [
+        f"Chosen {chosen} ({', '.join(how)}): {summary['n_selected']:,} of {summary['n_variants']:,} variants",
+        "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}".format_map(
+            performance
+        ),
+    ]
+    if summary["screen_top"]:
+        lines.append(filter_note(summary))
+    if summary.get("p_values_after_selection"):
+        lines.append(
+            "The table of coefficients is a refit of selected variants, so its p-values are too small"
+        )
+    if not performance["beats_covariates"]:
+        empty = "" if summary["n_selected"] else "is empty: it "
+        lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")
+    if len(loci):
+        lines.append(f"Loci: {len(loci):,}, of which {loci.CONFIDENT.sum():,} confident. The surest:")
+        shown = loci.sort_values("Q_VALUE", kind="stable")[_LOCUS_COLUMNS].head(_LOCI_SHOWN)
+        formats = {"NEG_LOG10_P": "{:.1f}".format, "Q_VALUE": "{:.2g}".format}
+        lines += shown.to_string(index=False, formatters=formats).splitlines()
+    return lines

@@ -1,0 +1,83 @@
+"""The tables of a fitted model."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.methods.limits import REFIT_FAMILIES, largest_refit
+from gwsel.methods.terms import TermMatrix
+from gwsel.options.fit import FitOptions
+from gwsel.options.model import UNPENALISED
+from gwsel.results.terms import terms_table
+from gwsel.tuning.choice import Choice
+
+log = logging.getLogger(__name__)
+
+
+def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    estimate = choice.solution.estimate()
+    if isinstance(matrix := choice.validation.trainings[-1].matrix, TermMatrix):
+        return terms_table(cohort, matrix, estimate)
+    table = cohort.variants.take(estimate.variants).reset_index(drop=True)
+    table["BETA"] = estimate.beta * cohort.per_copy(estimate.variants)
+    return table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+
+
+def _mean_score(cohort: Cohort, choice: Choice) -> float:
+    return float(
+        choice.solution.beta @ choice.validation.trainings[-1].matrix.means[choice.solution.variants]
+    )
+
+
+def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    fixed = choice.validation.trainings[-1].fixed
+    intercept, effects = fixed.coefficients(choice.solution.predictor.gamma)
+    terms = [("INTERCEPT", intercept - _mean_score(cohort, choice))] if fixed.family.has_intercept else []
+    return pd.DataFrame(
+        [*terms, *zip(cohort.covariates.columns, effects, strict=True)], columns=["TERM", "BETA"]
+    )
+
+
+def refit_tables(cohort: Cohort, choice: Choice, options: FitOptions, spare: int) -> dict[str, pd.DataFrame]:
+    """OUT.coefficients.tsv, where the method or --refit asks for it and `spare` bytes allow."""
+    method = options.method.method
+    is_wanted = options.method.refit or method in ("relaxed", *UNPENALISED)
+    if not is_wanted or cohort.trait.family not in REFIT_FAMILIES:
+        return {}
+    from gwsel.methods.coefficients import coefficients
+
+    training, variants = choice.validation.trainings[-1], choice.solution.estimate().variants
+    is_selected = method != "ols" or options.filters.filter is not None
+    if not is_selected:
+        variants = np.arange(cohort.matrix.n_variants)
+    if len(variants) > (most := largest_refit(cohort.matrix.n_samples - len(training.fixed.basis), spare)):
+        log.warning(
+            "No table of coefficients: a refit takes at most %d variants here, not %d", most, len(variants)
+        )
+        return {}
+    return {"coefficients": coefficients(cohort, training, variants, is_selected)}
+
+
+def cv_table(choice: Choice) -> pd.DataFrame:
+    """The curves' settings and the steps' figures follow the five usual columns."""
+    rows = []
+    for curve in choice.curves:
+        for step, loss, error in zip(curve.steps, *curve.losses(), strict=True):
+            size = int(np.count_nonzero(choice.solution.beta)) if step is choice.step else step.size
+            row = {"LAMBDA": step.lam, "L1_RATIO": curve.l1_ratio, "N_SELECTED": size}
+            figures = {name: value for name, value in step.figures.items() if name not in row}
+            rows.append(row | {"CV_LOSS": loss, "CV_SE": error} | curve.settings | figures)
+    return pd.DataFrame(rows).sort_values("LAMBDA", ascending=False, kind="stable", ignore_index=True)
+
+
+def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    """Every fold's scores are centred on the final model's mean. Each fold's own mean would only add noise."""
+    folds = choice.validation.folds
+    samples = np.concatenate(folds.held_out)
+    table = cohort.samples.take(samples).assign(
+        FOLD=np.repeat(folds.labels, [len(held_out) for held_out in folds.held_out]),
+        SCORE=np.concatenate(choice.held_out_scores) + _mean_score(cohort, choice),
+    )
+    return table.take(np.argsort(samples, kind="stable")).reset_index(drop=True)

@@ -1,0 +1,26 @@
+"""OUT.weights.tsv of a fit that was offered non-additive terms."""
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Cohort
+from gwsel.methods.terms import ADDITIVE, DOMINANCE, PAIR, TermMatrix
+from gwsel.solvers.problem import Estimate
+
+
+def terms_table(cohort: Cohort, matrix: TermMatrix, estimate: Estimate) -> pd.DataFrame:
+    """A pair has a row for each of its variants. TERM comes first, where PLINK looks for IDs and then finds none."""
+    kinds, parents = matrix.kinds[estimate.variants], matrix.parents[estimate.variants]
+    per_copy, is_pair = cohort.per_copy(parents), kinds == PAIR
+    terms, sides = np.nonzero(np.c_[np.ones_like(is_pair), is_pair])
+    beta = estimate.beta * np.select([kinds == ADDITIVE, is_pair], [per_copy[:, 0], per_copy.prod(axis=1)], 1)
+    table = cohort.variants.take(parents[terms, sides]).reset_index(drop=True).assign(BETA=beta[terms])
+    table = table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+    if (kinds == ADDITIVE).all():
+        return table
+    names = [
+        f"PAIR{number}" if kind == PAIR else ("ADD", "DOM")[kind]
+        for kind, number in zip(kinds, is_pair.cumsum(), strict=True)
+    ]
+    table.insert(0, "TERM", np.take(names, terms))
+    return table.assign(HET_FREQ=np.where(kinds == DOMINANCE, matrix.means[estimate.variants], np.nan)[terms])

@@ -1,1 +1,0 @@
-"""Folds, cross-validation and marginal tests."""

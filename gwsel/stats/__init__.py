@@ -1,0 +1,1 @@
+"""Statistics of plain arrays: tails, corrections for many tests, and concordance."""

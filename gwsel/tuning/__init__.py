@@ -1,0 +1,1 @@
+"""Cross-validation: folds, curves, checkpoints and the choice of a model."""

@@ -1,0 +1,82 @@
+"""The steps of a search on disk, so that a run that is killed goes on where it was."""
+
+import hashlib
+import itertools
+import logging
+import shutil
+import zipfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gwsel.solvers.problem import Estimate
+from gwsel.tuning.curve import Step
+
+log = logging.getLogger(__name__)
+
+
+def fingerprint(parts: Iterable[object]) -> str:
+    """A digest of arrays of numbers, and of anything else by its `repr`."""
+    digest = hashlib.sha256()
+    for part in parts:
+        data = part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+        digest.update(len(data).to_bytes(8) + data)
+    return digest.hexdigest()
+
+
+class Checkpoint:
+    """One file for each step, in `folder`. What a run of another `key` left there is removed unread."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.folder, self._own = folder, folder / key
+        # A run with the same key starts the same curves in the same order.
+        self.numbers = itertools.count()
+        if folder.exists() and not self._own.exists():
+            log.info("Ignoring %s: it is from other inputs or settings", folder)
+            self.remove()
+
+    def within(self, key: str) -> "Checkpoint":
+        """For the next curves, if they also depend on something that this run computed."""
+        return Checkpoint(self._own / str(next(self.numbers)), key)
+
+    @property
+    def is_finished(self) -> bool:
+        return (self._own / "finished").exists()
+
+    def finish(self) -> None:
+        """The results are saved. This mark stays while other traits of the run are not."""
+        self._own.mkdir(parents=True, exist_ok=True)
+        (self._own / "finished").touch()
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def save(self, curve: int, index: int, step: Step) -> None:
+        self._own.mkdir(parents=True, exist_ok=True)
+        path, estimates = self._own / f"{curve}-{index}.npz", step.estimates
+        with path.with_suffix(".part").open("wb") as file:
+            np.savez(
+                file,
+                scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
+                figures=np.array(list(step.figures), str),
+                sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates], int).reshape(-1, 2),
+                variants=np.concatenate([np.zeros(0, np.int64), *(each.variants for each in estimates)]),
+                coefficients=np.concatenate([[], *(part for e in estimates for part in (e.beta, e.gamma))]),
+            )
+        path.with_suffix(".part").replace(path)
+
+    def load(self, curve: int) -> Sequence[Step]:
+        """The steps up to the first that is absent, or was damaged when its machine went down."""
+        steps: list[Step] = []
+        try:
+            while True:
+                with np.load(self._own / f"{curve}-{len(steps)}.npz") as saved:
+                    scalars, names, sizes = saved["scalars"], saved["figures"].tolist(), saved["sizes"]
+                    variants = np.split(saved["variants"], sizes[:, 0].cumsum())[:-1]
+                    parts = np.split(saved["coefficients"], sizes.cumsum())
+                estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
+                figures = dict(zip(names, scalars[2:].tolist(), strict=False))
+                steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
+        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+            return steps

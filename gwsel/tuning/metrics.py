@@ -1,0 +1,63 @@
+"""How well a model predicts held-out samples, beside the covariates alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gwsel.cohort.model import Trait
+from gwsel.stats.concordance import ordered_pairs
+from gwsel.tuning.choice import Choice
+
+
+def concordant_pairs(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The weight of the case–control pairs that `score` puts in order (ties count half), and of all pairs."""
+    _, rank = np.unique(score, return_inverse=True)
+    cases, controls = np.bincount(rank, weights * y), np.bincount(rank, weights * (1 - y))
+    return float(cases @ (controls.cumsum() - controls / 2)), float(cases.sum() * controls.sum())
+
+
+def concordance(
+    trait: Trait, weights: np.ndarray, held_out: Sequence[np.ndarray], etas: Sequence[np.ndarray]
+) -> float:
+    """The AUC, or for times to an event the C-index, of `etas`: one for the samples of each fold.
+
+    Pairs are taken within folds, whose intercepts differ, unless no fold holds a pair.
+    """
+
+    def pairs(samples: np.ndarray, eta: np.ndarray) -> Any:
+        if trait.event is None:
+            return concordant_pairs(trait.values[samples], eta, weights[samples])
+        return ordered_pairs(trait.values[samples], trait.event[samples], eta, weights[samples]).sum(axis=1)
+
+    right, total = np.sum(list(map(pairs, held_out, etas)), axis=0)
+    if not total:
+        right, total = pairs(np.concatenate(held_out), np.concatenate(etas))
+    return float(right / total) if total else 0.5
+
+
+def out_of_fold_performance(choice: Choice) -> dict[str, object]:
+    """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better."""
+    validation = choice.validation
+    family = validation.trainings[-1].family
+    baseline = validation.losses([training.null.eta for training in validation.trainings])
+    if family.trait.family == "gaussian":
+        metric = "R2"
+        model, covariates = (
+            1 - float(validation.average(loss)[0]) / family.scale**2
+            for loss in (choice.step.losses, baseline)
+        )
+    else:
+        metric = "AUC" if family.trait.event is None else "C-index"
+        held_out = validation.folds.held_out
+        model, covariates = (
+            concordance(family.trait, validation.weights, held_out, etas) for etas in choice.held_out_etas()
+        )
+    return {
+        "metric": metric,
+        "model": model,
+        "covariates": covariates,
+        "gain": model - covariates,
+        "beats_covariates": choice.solution.beta.any().item()
+        and validation.is_clearly_above(baseline, choice.step.losses),
+    }
