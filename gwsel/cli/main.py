@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any, NoReturn, TextIO
 
 from gwsel import __version__
+from gwsel.cli.flags import Parser
 from gwsel.errors import ConvergenceError, InputError
 
 # Each is a module here with a one-line docstring, `configure(parser)` and `run(**flags)`.
@@ -29,13 +30,8 @@ COMMANDS = (
 )
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
-
-
 def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
-    parser = _Parser(prog="gwsel", description="Genome-wide variable selection.", allow_abbrev=False)
+    parser = Parser(prog="gwsel", description="Genome-wide variable selection.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"gwsel {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for name in names:

@@ -81,7 +81,8 @@ def test_bad_input_exits_2_early_and_leaves_earlier_results(flags, cause, capsys
             if path.suffix == ".bim"
             else path.read_bytes()[:-7]
         )
-    assert main(FIT + flags) == 2
+    given = dict(zip(FIT[1::2] + flags[::2], FIT[2::2] + flags[1::2], strict=True))
+    assert main(["fit", *(f"{name}={value}" for name, value in given.items())]) == 2
     shown = capsys.readouterr().err
     assert cause in shown.splitlines()[-1]
     assert shown.count("error") == 1

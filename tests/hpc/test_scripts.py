@@ -46,7 +46,8 @@ def submit(cohort, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def submit(*flags, system="slurm"):
-        status = main(["submit", "--dry-run", f"--system={system}", *cohort, "--pheno-name=all", *flags])
+        traits = [] if any(flag.startswith("--pheno-name") for flag in flags) else ["--pheno-name=all"]
+        status = main(["submit", "--dry-run", f"--system={system}", *cohort, *traits, *flags])
         return status, capsys.readouterr()[status > 0]
 
     return submit
