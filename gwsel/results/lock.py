@@ -1,18 +1,33 @@
 """One writer at a time for an output prefix."""
 
-import errno
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import IO
 
 from gwsel.errors import InputError
 
 _HELD: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
-# Some cluster file systems are mounted without locks.
-_UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+
+
+def _take(file: IO[str], path: Path) -> bool:
+    """Lock the open file `path`. False if another run has it."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        # Where flock is built on fcntl, a lock that is held may show as a lack of permission.
+        return False
+    except OSError:
+        # A file system without locks. Each kind says so with a code of its own, such as Cray's 524.
+        return True
+    try:
+        # The last holder may have removed the file between our opening and locking it.
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -23,13 +38,7 @@ def locked(path: Path) -> Iterator[None]:
         yield
         return
     with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # The last holder may have removed the file between our opening and locking it.
-            is_ours = os.path.samestat(os.fstat(file.fileno()), path.stat())
-        except OSError as error:
-            is_ours = error.errno in _UNSUPPORTED
-        if not is_ours:
+        if not _take(file, path):
             raise InputError(f"another run is writing {path.with_suffix('')}.*; wait for it, or change --out")
         token = _HELD.set(_HELD.get() | {path})
         try:

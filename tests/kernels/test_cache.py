@@ -4,8 +4,12 @@ import os
 import platform
 import subprocess
 import sys
+from importlib import import_module
 
+import numba
 import pytest
+
+from gwsel.kernels import cache, entries
 
 # With two more arguments, the process waits for its rival just before it first writes to the cache.
 PROGRAM = """
@@ -74,3 +78,62 @@ except Exception as error:
 """)
     assert outputs(start(tmp_path, "x86-64")) == [["ValueError", "True"]]
     assert outputs(start(tmp_path, "x86-64")) == [["ValueError", "False"]]
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Makes a kernel anew, as the next process would, with its cache in tmp_path/__pycache__."""
+    (tmp_path / "answer.py").write_text("def answer():\n    return 0x1122334455667788\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    yield lambda: cache.cached(numba.njit(import_module("answer").answer))
+    del sys.modules["answer"]
+
+
+def is_loaded(kernel):
+    assert kernel() == 0x1122334455667788
+    return bool(kernel.stats.cache_hits)
+
+
+DAMAGE = {
+    "empty": lambda content: b"",
+    "truncated": lambda content: content[: len(content) // 2],
+    "garbage": lambda content: content[::-1],
+    "one bit of the machine code": lambda content: content.replace(b"\x88\x77\x66", b"\x89\x77\x66"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_compiled_again_and_replaced(tmp_path, fresh, damage):
+    assert not is_loaded(fresh())
+    (entry,) = tmp_path.glob("__pycache__/*.nbc")
+    entry.write_bytes(DAMAGE[damage](entry.read_bytes()))
+    assert not cache.is_cached(fresh())
+    assert not is_loaded(fresh())
+    assert cache.is_cached(fresh()) and is_loaded(fresh())
+
+
+@pytest.mark.parametrize("gone", ["module", "_load_overload", "_save_overload", "__init__"])
+def test_kernels_are_compiled_if_numbas_private_classes_change(fresh, monkeypatch, gone):
+    if gone == "module":
+        monkeypatch.delitem(sys.modules, entries.__name__)
+        monkeypatch.delattr("numba.core.caching.IndexDataCacheFile")
+    else:
+        monkeypatch.delattr(f"numba.core.caching.Cache.{gone}")
+    assert not is_loaded(fresh()) and not is_loaded(fresh())
+
+
+def test_a_stamp_follows_the_content_of_a_module_and_of_those_that_it_imports(tmp_path, monkeypatch):
+    sources = {
+        "top": "from gwsel.kernels.middle import f\nfrom . import relative",
+        "middle": "def f():\n    from gwsel.kernels import bottom, top",
+        "bottom": "import gwsel.kernels.base",
+    } | dict.fromkeys(["relative", "base", "unrelated"], "")
+    monkeypatch.setattr(cache, "_FOLDER", tmp_path)
+
+    def stamp(edited=None):
+        for name, source in sources.items():
+            (tmp_path / f"{name}.py").write_text(source + "\nx = 1" * (name == edited))
+        return cache.source_stamp.__wrapped__(tmp_path / "top.py")
+
+    assert {name for name in sources if stamp(name) == stamp()} == {"unrelated"}
