@@ -20,7 +20,6 @@ from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
-from gwsel.io.chromosomes import has_human_codes, on_chromosomes, ploidies
 from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, open_genotypes
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import read_variant_list
@@ -71,7 +70,9 @@ class Study:
             failures["listed in --exclude"] = read_listed(subsets.exclude, read_variant_list, table)
         if subsets.chr is not None:
             wanted = [subsets.chr] if isinstance(subsets.chr, str | int | np.integer) else subsets.chr
-            failures["on another chromosome (--chr)"] = ~on_chromosomes(table.CHROM, wanted, self._human)
+            failures["on another chromosome (--chr)"] = ~self.source.chromosome_set.listed(
+                table.CHROM, wanted
+            )
         return Survivors.of_all("variants", len(table)).without(failures)
 
     @property
@@ -118,7 +119,7 @@ class Study:
         table = self.source.variants.take(variants.kept).reset_index(drop=True)
         return Cohort(
             phenotypes.samples[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
-            table.assign(FREQ=matrix.means / 2, PLOIDY=ploidies(table.CHROM, self._human)),
+            table.assign(FREQ=matrix.means / 2, PLOIDY=self.source.chromosome_set.ploidies(table.CHROM)),
             matrix,
             values,
             covariates,
@@ -127,11 +128,9 @@ class Study:
             inputs=self.inputs,
             source_samples=samples.kept,
             source_variants=variants.kept,
+            sex=self.source.samples.SEX.to_numpy()[samples.kept],
+            chromosome_set=self.source.chromosome_set,
         )
-
-    @cached_property
-    def _human(self) -> bool:
-        return has_human_codes(self.source.variants.CHROM)
 
     @cached_property
     def _stored(self) -> _Stored:
@@ -147,7 +146,7 @@ class Study:
         rows = settle(rows, self.resources)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
-        return _Stored(rows, samples, Ploidy.of(chromosomes, self._human, sex, samples))
+        return _Stored(rows, samples, Ploidy.of(chromosomes, self.source.chromosome_set, sex, samples))
 
     def _rows_of(self, samples: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._stored.samples, samples)

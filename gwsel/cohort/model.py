@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.genotypes.matrix import Matrix
+from gwsel.io.chromosomes import ChromosomeSet
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Cohort:
     """The analysed samples and variants, both in file order.
 
     samples:    FID, IID (text).
-    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text), POS, FREQ (`matrix.means / 2`) and PLOIDY.
+    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ (`matrix.means / 2`)
+                and PLOIDY. `chromosome_set` says what the codes in CHROM mean.
+    sex:        1 male, 2 female or 0 unknown, as the genotype files give it.
     covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
     weights:    positive sample weights with mean 1.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
@@ -44,6 +47,12 @@ class Cohort:
     inputs: dict[str, object]
     source_samples: np.ndarray
     source_variants: np.ndarray
+    sex: np.ndarray
+    chromosome_set: ChromosomeSet
+
+    def on(self, *chromosomes: str) -> np.ndarray:
+        """Mask of the variants on chromosomes such as "X" and "Y", however the file spells them."""
+        return self.chromosome_set.on(self.variants.CHROM, *chromosomes)
 
     def per_copy(self, variants: np.ndarray | slice) -> np.ndarray:
         """What turns effects on the matrix into effects of one allele copy: 2 where it stores one copy as 2."""

@@ -9,7 +9,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
 from gwsel.genotypes.rows import Rows
-from gwsel.io.chromosomes import normalise_chromosomes
+from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
 from gwsel.options.genotypes import SubsetOptions
@@ -53,7 +53,10 @@ class Survivors:
 
 @dataclass(frozen=True)
 class Ploidy:
-    """Masks of the variants on X, Y and MT, and of the samples that are male, female, or counted on Y."""
+    """Masks of the variants on X, Y and MT, and of the samples that are male, female, or counted on Y.
+
+    Every chromosome of a haploid species counts as MT does.
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -63,11 +66,12 @@ class Ploidy:
     carriers: np.ndarray
 
     @classmethod
-    def of(cls, chromosomes: pd.Series, human: bool, sex: np.ndarray, samples: np.ndarray) -> "Ploidy":
+    def of(
+        cls, chromosomes: pd.Series, species: ChromosomeSet, sex: np.ndarray, samples: np.ndarray
+    ) -> "Ploidy":
         """`sex` covers the whole file, and the masks its `samples`."""
-        codes, distinct = pd.factorize(chromosomes)
-        names = normalise_chromosomes(distinct, human)
-        x, y, mt = ((names == name)[codes] for name in ("X", "Y", "MT"))
+        x, y = (species.on(chromosomes, name) & (not species.is_haploid) for name in ("X", "Y"))
+        mt = (species.ploidies(chromosomes) == 1) & ~y
         # Where no sex is known, as in a VCF, counting only males would drop the whole of Y.
         males = sex[samples] == MALE
         return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))

@@ -2,58 +2,111 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
 
-_HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
-_HUMAN_NUMBERS = {name: number for number, name in _HUMAN_CODES.items()}
 _STANDARD = re.compile(r"(?:chr)?0*(\d+|XY|X|Y|MT|M|PAR1|PAR2)", re.IGNORECASE)
+# PLINK numbers these in this order, after the autosomes.
+_NUMBERED = ("X", "Y", "XY", "MT")
+_NOT_AUTOSOMES = (*_NUMBERED, "PAR1", "PAR2", "Z", "W", "chrZ", "chrW")
+
+
+@dataclass(frozen=True)
+class ChromosomeSet:
+    """What the chromosome codes of a cohort mean.
+
+    `size` is that of --chr-set: the pairs of autosomes, or minus the chromosomes of a haploid species.
+    If it is None, every number is an autosome.
+    """
+
+    size: int | None
+
+    @classmethod
+    def of_header(cls, lines: Iterable[str]) -> "ChromosomeSet | None":
+        """The set in a ##chrSet line of a .pvar or VCF."""
+        for line in lines:
+            if match := re.match(r"##chrSet=<.*?(autosomePairCt|haploidCt)=(\d+)", line):
+                return cls(int(match[2]) * (-1 if match[1] == "haploidCt" else 1))
+        return None
+
+    @cached_property
+    def _codes(self) -> dict[str, str]:
+        if self.size is None or self.is_haploid:
+            return {}
+        return {str(number): name for number, name in enumerate(_NUMBERED, self.size + 1)}
+
+    @property
+    def is_haploid(self) -> bool:
+        return self.size is not None and self.size < 0
+
+    def name(self, spelling: str) -> str:
+        """One name for each chromosome: `chr1` is `1`, `chrM` is `MT` and, in humans, `23` is `X`."""
+        match = _STANDARD.fullmatch(spelling)
+        if not match:
+            return spelling
+        code = match[1].upper()
+        return "MT" if code == "M" else self._codes.get(code, code)
+
+    def names(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
+        """The `name` of each, as an array of objects."""
+        codes, distinct = pd.factorize(spellings)
+        return np.array([self.name(str(each)) for each in distinct], object)[codes]
+
+    def on(self, spellings: pd.Series | np.ndarray, *names: str) -> np.ndarray:
+        """Mask of the variants on the chromosomes with these names."""
+        codes, distinct = pd.factorize(spellings)
+        return np.array([self.name(str(each)) in names for each in distinct], bool)[codes]
+
+    def are_autosomes(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
+        return ~self.on(spellings, *_NOT_AUTOSOMES)
+
+    def ploidies(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
+        """The most copies that PLINK 2 counts at each variant: 1 on Y and MT, although files store 2."""
+        return np.where(self.on(spellings, "Y", "MT") | self.is_haploid, np.int8(1), np.int8(2))
+
+    def listed(self, spellings: pd.Series, wanted: Iterable[object]) -> np.ndarray:
+        """Mask of the variants on the chromosomes of a list such as `["1-4,", 22, "chrX"]`."""
+        words = " ".join(map(str, wanted)).replace(",", " ").split()
+        return self.on(spellings, *(name for word in words for name in self._expand(word)))
+
+    def _expand(self, word: str) -> list[str]:
+        ends = word.split("-")
+        if len(ends) != 2 or not all(not end or _STANDARD.fullmatch(end) for end in ends):
+            return [self.name(word)]
+        numbers = {name: number for number, name in self._codes.items()}
+        first, last = (numbers.get(end, end) for end in map(self.name, ends))
+        if not (first.isdigit() and last.isdigit() and int(first) <= int(last) < 1000):
+            raise InputError(f"--chr: {word!r} is not a range such as 1-22")
+        return [self.name(str(number)) for number in range(int(first), int(last) + 1)]
+
+
+HUMAN = ChromosomeSet(22)
+ALL_NUMBERS_AUTOSOMES = ChromosomeSet(None)
+
+
+def set_of_codes(spellings: pd.Series | np.ndarray) -> ChromosomeSet:
+    """Human, unless there is a chromosome 27, or a number beside the name that it would stand for."""
+    distinct = set(ALL_NUMBERS_AUTOSOMES.names(pd.unique(spellings)))
+    is_human = "27" not in distinct and len(set(map(HUMAN.name, distinct))) == len(distinct)
+    return HUMAN if is_human else ALL_NUMBERS_AUTOSOMES
 
 
 def normalise_chromosome(name: str, human: bool = True) -> str:
-    """One spelling for each chromosome: `chr1` is `1`, `chrM` is `MT` and, in humans, `23` is `X`."""
-    match = _STANDARD.fullmatch(name)
-    if not match:
-        return name
-    code = match[1].upper()
-    if code == "M":
-        return "MT"
-    return _HUMAN_CODES.get(code, code) if human else code
+    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).name(name)
 
 
 def normalise_chromosomes(names: pd.Series | np.ndarray, human: bool = True) -> np.ndarray:
-    """`normalise_chromosome` of each name, as an array of objects."""
-    codes, distinct = pd.factorize(names)
-    return np.array([normalise_chromosome(str(name), human) for name in distinct], object)[codes]
+    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).names(names)
 
 
 def has_human_codes(names: pd.Series) -> bool:
-    """Whether 23 to 26 stand for X, Y, XY and MT. In a species with a chromosome 27 they are autosomes."""
-    distinct = {normalise_chromosome(name, human=False) for name in names.unique()}
-    return "27" not in distinct and not {"23", "X"} <= distinct
-
-
-def on_chromosomes(names: pd.Series, wanted: Iterable[object], human: bool) -> np.ndarray:
-    """Mask of the variants on the chromosomes of a list such as `["1-4,", 22, "chrX"]`."""
-    chromosomes = normalise_chromosomes(names, human)
-    words = " ".join(map(str, wanted)).replace(",", " ").split()
-    return pd.Index(chromosomes).isin([name for word in words for name in _expand(word, human)])
-
-
-def _expand(word: str, human: bool) -> list[str]:
-    ends = word.split("-")
-    if len(ends) != 2 or not all(not end or _STANDARD.fullmatch(end) for end in ends):
-        return [normalise_chromosome(word, human)]
-    first, last = (_HUMAN_NUMBERS.get(end, end) for end in map(normalise_chromosome, ends))
-    if not (first.isdigit() and last.isdigit() and int(first) <= int(last) < 1000):
-        raise InputError(f"--chr: {word!r} is not a range such as 1-22")
-    return [normalise_chromosome(str(number), human) for number in range(int(first), int(last) + 1)]
+    return set_of_codes(names) == HUMAN
 
 
 def ploidies(names: pd.Series, human: bool) -> np.ndarray:
-    """The most copies that PLINK 2 counts at each variant: 1 on Y and MT, although files store that as 2."""
-    codes, distinct = pd.factorize(names)
-    return np.where(np.isin(normalise_chromosomes(distinct, human), ["Y", "MT"]), 1, 2).astype(np.int8)[codes]
+    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).ploidies(names)

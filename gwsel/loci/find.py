@@ -53,7 +53,7 @@ def find_loci(cohort: Cohort, choice: Choice, options: LociOptions, genes: Genes
     discoveries = _discover(choice.validation.trainings[-1], genome, scan, estimate.variants, options.fdr)
     table, members = loci_tables(cohort, genome, estimate, discoveries)
     if genes is not None:
-        table = table.join(gene_columns(genes, table, cohort.variants["CHROM"]))
+        table = table.join(gene_columns(genes, table, cohort.variants["CHROM"], cohort.chromosome_set))
     log_p = normal_log_p(scan.z / np.sqrt(discoveries.correction))
     loci = Loci(
         table,

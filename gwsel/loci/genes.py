@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
-from gwsel.io.chromosomes import has_human_codes, normalise_chromosomes
+from gwsel.io.chromosomes import HUMAN, ChromosomeSet
 from gwsel.io.genes import Genes
 from gwsel.io.tables import listing
 
@@ -15,13 +15,14 @@ log = logging.getLogger(__name__)
 _MOST_LISTED = 50
 
 
-def gene_columns(genes: Genes, loci: pd.DataFrame, chromosomes: pd.Series) -> pd.DataFrame:
+def gene_columns(
+    genes: Genes, loci: pd.DataFrame, chromosomes: pd.Series, species: ChromosomeSet = HUMAN
+) -> pd.DataFrame:
     """NEAREST_GENE, GENE_DISTANCE (bp from the lead), N_GENES and GENES for the rows of `loci`.
 
     `chromosomes` are the names in the genotype file. An unplaced lead is taken at its locus's middle.
     """
-    human = has_human_codes(chromosomes) and has_human_codes(pd.Series(genes.chromosomes))
-    theirs, ours = (normalise_chromosomes(names, human) for names in (genes.chromosomes, loci["CHROM"]))
+    theirs, ours = species.names(genes.chromosomes), species.names(loci["CHROM"])
     starts, ends, leads = (loci[name].to_numpy() for name in ("START", "END", "LEAD_POS"))
     leads = np.where(leads > 0, leads, (starts + ends) // 2)
     nearest, listed = np.full((2, len(loci)), None, object)

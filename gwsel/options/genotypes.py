@@ -3,6 +3,7 @@
 # ruff: noqa: RUF009 (these helpers return dataclass fields)
 
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,21 @@ class GenotypeOptions:
     vcf_field: str = option(
         "DS", "DS takes a VCF's dosages where it has them, and GT only its calls", choices=VCF_FIELDS
     )
+    chr_set: int | None = option(
+        None,
+        "the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT "
+        "(default: the file's ##chrSet, or else 22 unless the file contradicts it)",
+        type=int,
+        metavar="N",
+    )
 
     def __post_init__(self) -> None:
         require(self.vcf_field in VCF_FIELDS, "vcf_field", self.vcf_field, "DS or GT")
+        size = self.chr_set
+        is_valid = size is None or (isinstance(size, Integral) and size != 0)
+        require(
+            is_valid, "chr_set", size, "the number of autosome pairs, or minus that of haploid chromosomes"
+        )
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,19 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.io.chromosomes import has_human_codes, normalise_chromosomes
 
 LEAST_MAF = 0.05
-_NOT_AUTOSOMES = ("X", "Y", "XY", "MT", "PAR1", "PAR2", "Z", "W", "chrZ", "chrW")
 
 
 def common_autosomal(cohort: Cohort, most: int) -> np.ndarray:
     """Up to `most` common variants, evenly spread, in the order of the genome."""
     variants = cohort.variants
     codes, names = pd.factorize(variants.CHROM)
-    names = normalise_chromosomes(names, has_human_codes(pd.Series(names)))
-    usable = ~np.isin(names, _NOT_AUTOSOMES)[codes]
+    usable = cohort.chromosome_set.are_autosomes(names)[codes]
     maf = 0.5 - np.abs(0.5 - cohort.matrix.means / 2)
     usable &= maf >= LEAST_MAF
     # An unplaced variant may lie on X, and has no neighbours to be pruned against. An array has no others.
-    placed = usable & (names != "0")[codes] & (variants.POS.to_numpy() > 0)
+    placed = usable & ~cohort.chromosome_set.on(names, "0")[codes] & (variants.POS.to_numpy() > 0)
     usable = placed if 2 * placed.sum() > usable.sum() else usable
     order = np.lexsort((variants.POS.to_numpy(), codes))
     order = order[usable[order]]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gwsel.io.chromosomes import set_of_codes
 from gwsel.io.genes import Genes
 from gwsel.loci import genes as annotation
 from tests.support.cohorts import random_copies
@@ -14,7 +15,7 @@ GENES = Genes("genes.gtf", *(pd.DataFrame(ROWS)[column].to_numpy() for column in
 
 def columns(*loci):
     table = pd.DataFrame(loci, columns=["CHROM", "START", "END", "LEAD_POS"])
-    found = annotation.gene_columns(GENES, table, table.CHROM).astype(object)
+    found = annotation.gene_columns(GENES, table, table.CHROM, set_of_codes(table.CHROM)).astype(object)
     return found.where(found.notna(), None).to_numpy().tolist()
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gwsel.errors import InputError
+from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.arrays import ArraySource
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.joined import JoinedSource
@@ -37,7 +38,20 @@ def open_genotypes(
     if len(samples) < len(files):
         samples = (samples or [None]) * len(files)
     parts = [_open(name, path, sample, options) for (name, path), sample in zip(files, samples, strict=True)]
-    return parts[0] if len(parts) == 1 else JoinedSource(parts, resources or Resources(threads=1, memory=0))
+    source = parts[0] if len(parts) == 1 else JoinedSource(parts, resources or Resources(threads=1, memory=0))
+    source.declared = _declared(parts, options.chr_set)
+    return source
+
+
+def _declared(parts: list[GenotypeSource], size: int | None) -> ChromosomeSet | None:
+    """The chromosome set of --chr-set and of the files' headers, which must agree."""
+    sets = {part.declared: f"the ##chrSet of {part.paths[0]}" for part in parts if part.declared}
+    if size is not None:
+        sets[ChromosomeSet(size)] = "--chr-set"
+    if len(sets) > 1:
+        first, second, *_ = (f"{giver} gives {each.size}" for each, giver in sets.items())
+        raise InputError(f"the number of autosome pairs is in doubt: {first}, but {second}")
+    return next(iter(sets), None)
 
 
 def _open(name: str, path: Path, sample: Path | None, options: GenotypeOptions) -> GenotypeSource:

@@ -11,7 +11,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches, decode_rows
 from gwsel.genotypes.rows import Rows
-from gwsel.io.formats.source import sample_table, variant_table
+from gwsel.io.formats.source import GenotypeSource, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
@@ -43,7 +43,7 @@ def refuse_missing_codes(values: Any, codes: tuple[int, ...] = (-127, -9)) -> No
         )
 
 
-class ArraySource:
+class ArraySource(GenotypeSource):
     """`values` (n, p) is a NumPy or Dask array with NaN for missing.
 
     Samples and variants are named by a DataFrame's index and columns, or else by their positions from 0.
@@ -55,7 +55,7 @@ class ArraySource:
         if data.ndim != 2 or not data.shape[1] > 0 or not data.shape[0] > 0:
             raise InputError(f"{NAME} must be samples × variants, but its shape is {data.shape}")
         index, columns = pd.RangeIndex(data.shape[0]), pd.RangeIndex(data.shape[1])
-        self.values = data
+        self.values, self.paths = data, []
         if isinstance(data, pd.DataFrame):
             for name, dtype in data.dtypes.items():
                 if dtype.kind not in "biuf":

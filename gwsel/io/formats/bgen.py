@@ -15,7 +15,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.fields import FieldFile
-from gwsel.io.formats.source import existing, sample_table, variant_table
+from gwsel.io.formats.source import GenotypeSource, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
@@ -56,13 +56,14 @@ def _copies(site: Any, allele: int) -> np.ndarray:
     return np.where(ploidy == 0, np.nan, copies)
 
 
-class BgenSource:
+class BgenSource(GenotypeSource):
     """Each allele of a site but the last is the effect allele of one variant."""
 
     encoding = Encoding.DOSAGES
 
     def __init__(self, path: Path, sample: Path | None) -> None:
         self.path = existing(path)
+        self.paths = [path, sample or path.with_suffix(".sample")]
         bgen = import_optional("bgen", "bgen")
         with self._reading():
             self._reader = bgen.BgenReader(str(path.absolute()), delay_parsing=True)
@@ -100,14 +101,15 @@ class BgenSource:
             raise InputError(f"{self.path}: there are no variants")
         if sites[-1].next_variant_offset > self.path.stat().st_size:
             raise InputError(f"{self.path} is truncated, within its last variant")
-        return [(site, allele) for site in sites for allele in range(max(1, len(site.alleles) - 1))]
+        return [(s, a) for s in sites for a in (range(1, len(s.alleles)) if len(s.alleles) > 2 else [0])]
 
     @cached_property
     def variants(self) -> pd.DataFrame:
         listed = []
         for site, allele in self._alleles:
             name = site.rsid if site.rsid not in ("", ".") else site.varid or "."
-            listed.append((site.chrom or "0", name, site.alleles[allele], site.alleles[-1], site.pos))
+            other = site.alleles[0 if allele else -1]
+            listed.append((site.chrom or "0", name, site.alleles[allele], other, site.pos, max(allele, 1)))
         return variant_table(self.path, *zip(*listed, strict=True))
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:

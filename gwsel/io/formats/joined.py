@@ -24,7 +24,7 @@ def _positions(part: pd.DataFrame, samples: pd.DataFrame) -> np.ndarray:
     return pd.MultiIndex.from_frame(part[ids]).get_indexer(pd.MultiIndex.from_frame(samples[ids]))
 
 
-class JoinedSource:
+class JoinedSource(GenotypeSource):
     """The variants of each file in turn, over the samples that all of them hold, in the order of the first.
 
     `n_left_out` counts the samples that only some of the files hold.
@@ -32,6 +32,7 @@ class JoinedSource:
 
     def __init__(self, parts: list[GenotypeSource], resources: Resources) -> None:
         self.parts, self.resources = parts, resources
+        self.paths = list(dict.fromkeys(path for part in parts for path in part.paths))
         first = parts[0].samples
         positions = [_positions(part.samples, first) for part in parts]
         shared = np.ones(len(first), bool)

@@ -11,9 +11,10 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, decode_rows
 from gwsel.genotypes.rows import Rows
+from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.plink1 import read_bim, read_fam
-from gwsel.io.formats.source import beside, existing, sample_table, variant_table
+from gwsel.io.formats.source import GenotypeSource, beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
@@ -35,14 +36,14 @@ def read_psam(file: FieldFile) -> pd.DataFrame:
     return sample_table(file.path, table.get("FID", ""), table.IID, table.get("SEX"), table.get("PHENO"))
 
 
-def read_pvar(file: FieldFile) -> pd.DataFrame:
+def read_pvar(file: FieldFile, trusted: bool) -> pd.DataFrame:
     """One row a site: EFFECT_ALLELE may list several alleles."""
     names = file.header("CHROM")
     if names is None:
         return read_bim(file)
     # INFO may hold spaces.
     table = file.read(_places(file, names, "CHROM", "POS", "ID", "REF", "ALT"), whole="POS", exact=False)
-    return variant_table(file.path, table.CHROM, table.ID, table.ALT, table.REF, table.POS)
+    return variant_table(file.path, table.CHROM, table.ID, table.ALT, table.REF, table.POS, 1, trusted)
 
 
 def _places(file: FieldFile, names: list[str], *required: str) -> dict[str, int]:
@@ -52,7 +53,7 @@ def _places(file: FieldFile, names: list[str], *required: str) -> dict[str, int]
     return {name: names.index(name) for name in required}
 
 
-class PgenSource:
+class PgenSource(GenotypeSource):
     """Each ALT allele of a site is the effect allele of one variant."""
 
     def __init__(self, prefix: Path) -> None:
@@ -61,7 +62,11 @@ class PgenSource:
         psam = existing(beside(prefix, ".psam"), beside(prefix, ".fam"))
         self._pgenlib = import_optional("pgenlib", "pgen")
         self.samples = read_psam(FieldFile.open(psam))
-        self.variants = sites = read_pvar(FieldFile.open(pvar))
+        self.paths, file = [self.path, pvar, psam], FieldFile.open(pvar)
+        self.declared = ChromosomeSet.of_header(file.comments)
+        with self.path.open("rb") as pgen:
+            header = pgen.read(12).ljust(12)
+        self.variants = sites = read_pvar(file, header[2] != 1 and header[11] >> 6 < 2)
         n_alts = np.array([alts.count(",") + 1 for alts in sites.EFFECT_ALLELE.tolist()])
         self._n_sites = len(sites)
         self._site = np.repeat(np.arange(len(sites), dtype=np.uint32), n_alts)
@@ -71,6 +76,7 @@ class PgenSource:
             self._allele_offsets = np.cumsum(np.append(0, n_alts + 1)).astype(np.uintp)
             split = sites.assign(EFFECT_ALLELE=sites.EFFECT_ALLELE.str.split(","))
             self.variants = split.explode("EFFECT_ALLELE", ignore_index=True).astype({"EFFECT_ALLELE": str})
+            self.variants["ALT_INDEX"] = self._allele.astype(np.uint16)
         try:
             # Reading the last site finds a truncated file now.
             with self._reader() as reader:

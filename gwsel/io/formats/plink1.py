@@ -10,7 +10,7 @@ from gwsel.genotypes.encode import batch_size, decode_rows, recode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.fields import FieldFile
-from gwsel.io.formats.source import beside, existing, sample_table, variant_table
+from gwsel.io.formats.source import GenotypeSource, beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
@@ -32,13 +32,14 @@ def read_bim(file: FieldFile) -> pd.DataFrame:
     return variant_table(file.path, table.CHROM, table.ID, table.A1, table.A2, table.POS)
 
 
-class Plink1Source:
+class Plink1Source(GenotypeSource):
     """The effect allele is column 5 of the .bim."""
 
     encoding = Encoding.CALLS
 
     def __init__(self, prefix: Path) -> None:
         self.path, bim, fam = (existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam"))
+        self.paths = [self.path, bim, fam]
         with self.path.open("rb") as file:
             self.magic = file.read(len(VARIANT_MAJOR))
         if self.magic not in (VARIANT_MAJOR, INDIVIDUAL_MAJOR):

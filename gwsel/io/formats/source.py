@@ -1,14 +1,17 @@
 """What every genotype format offers."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
+from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.formats.species import infer_chromosome_set
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
@@ -16,26 +19,29 @@ Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
 _SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
 
 
-class GenotypeSource(Protocol):
-    """Genotypes that have been opened, but not read."""
+class GenotypeSource:
+    """Genotypes that have been opened, but not read.
 
-    @property
-    def samples(self) -> pd.DataFrame:
-        """FID ("" if the format has none), IID, SEX (1 male, 2 female, 0 unknown) and perhaps PHENO (text).
+    samples:  FID ("" if the format has none), IID, SEX (1 male, 2 female, 0 unknown) and perhaps PHENO
+              (text). `attrs["source"]` names the file.
+    paths:    every file that is read.
+    declared: the chromosome set that the user or the file gives, if either does.
+    """
 
-        `attrs["source"]` names the file.
-        """
+    samples: pd.DataFrame
+    paths: list[Path]
+    declared: ChromosomeSet | None = None
+    variants: pd.DataFrame
+    encoding: Encoding
 
-    @property
-    def variants(self) -> pd.DataFrame:
-        """CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE (text) and POS, with multiallelic sites split."""
-
-    @property
-    def encoding(self) -> Encoding:
-        """The widest that `read` may give."""
+    @cached_property
+    def chromosome_set(self) -> ChromosomeSet:
+        """The declared one, or else the one that the codes and the calls show."""
+        return self.declared or infer_chromosome_set(self.variants, self.samples.SEX.to_numpy(), self.read)
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         """The variants at increasing positions; all samples, or those at some positions in any order."""
+        raise NotImplementedError
 
 
 def sample_table(
@@ -65,11 +71,20 @@ def variant_table(
     effect: Texts,
     other: Texts,
     positions: Sequence[int] | np.ndarray,
+    alt_index: Sequence[int] | np.ndarray | int = 1,
+    other_is_ref: Sequence[bool] | np.ndarray | bool = False,
 ) -> pd.DataFrame:
+    """CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, POS, REF and ALT_INDEX.
+
+    A site with k + 1 alleles is k adjacent rows with ALT_INDEX 1 to k and the same OTHER_ALLELE, whose copies
+    are 2 less the sum of those rows. REF is that allele if the file says so, and else "".
+    """
     table = pd.DataFrame(
         {"CHROM": chrom, "ID": ids, "EFFECT_ALLELE": effect, "OTHER_ALLELE": other}, dtype=str
     )
     table["POS"] = np.asarray(positions, np.int64)
+    table["REF"] = table.OTHER_ALLELE.where(np.broadcast_to(other_is_ref, len(table)), "")
+    table["ALT_INDEX"] = np.broadcast_to(alt_index, len(table)).astype(np.uint16)
     table.attrs["source"] = str(source)
     return table
 

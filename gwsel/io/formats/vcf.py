@@ -15,7 +15,8 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, encode_batch, join_rows, no_rows, recode_rows, share
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment
-from gwsel.io.formats.source import existing, sample_table, variant_table
+from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.formats.source import GenotypeSource, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
@@ -59,7 +60,7 @@ class _Store:
         return join_rows(parts, resources).take(np.argsort(np.concatenate(places)))
 
 
-class VcfSource:
+class VcfSource(GenotypeSource):
     """Each ALT allele of a site is the effect allele of one variant.
 
     Listing the variants takes a full read, so the genotypes are encoded during it, and kept.
@@ -67,9 +68,11 @@ class VcfSource:
 
     def __init__(self, path: Path, field: str) -> None:
         self.path, self.field = existing(path), field
+        self.paths = [path]
         self._check_complete()
         with closing(self._open()) as vcf:
             self.samples = sample_table(path, "", vcf.samples)
+            self.declared = ChromosomeSet.of_header(vcf.raw_header.splitlines())
         # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
         self._decoded: tuple[pd.DataFrame, _Store] | None = None
 
@@ -108,13 +111,23 @@ class VcfSource:
             log.info("Decoding %s", self.path)
             n = len(self.samples)
             store, batch = _Store(n), np.empty((batch_size(n), n), np.float32)
-            listed: list[tuple[str, str, str, str, int]] = []
+            listed: list[tuple[Any, ...]] = []
             for record, allele, called, dosages in self._alleles():
                 row = len(listed) % len(batch)
                 if not kernels.recode.count_allele(called, dosages, allele, batch[row]):
                     self._refuse(record, "a DS value is below 0, or above the sample's number of chromosomes")
                 alt = record.ALT[allele - 1] if record.ALT else "."
-                listed.append((record.CHROM, record.ID or ".", alt, record.REF, record.POS))
+                listed.append(
+                    (
+                        record.CHROM,
+                        record.ID or ".",
+                        alt,
+                        record.REF,
+                        record.POS,
+                        allele,
+                        not record.INFO.get("PR"),
+                    )
+                )
                 if row == len(batch) - 1:
                     store.append(batch)
             if not listed:

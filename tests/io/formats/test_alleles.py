@@ -37,6 +37,8 @@ def test_multiallelic_sites_are_split(tmp_path, suffix):
     assert source.variants.EFFECT_ALLELE.tolist() == ["A", "A", "C", "TT", ".", "T"]
     assert source.variants.ID.tolist() == ["a", "b", "b", "b", ".", "b"]
     assert source.variants.POS.tolist() == [10, 20, 20, 20, 30, 40]
+    assert source.variants.ALT_INDEX.tolist() == [1, 1, 2, 3, 1, 1]
+    assert source.variants.REF.tolist() == ["G"] * 6
     expected = [
         [1, 2, 0, nan],
         [1, 0, 0, nan],
@@ -96,8 +98,8 @@ def test_bgen_probabilities_become_dosages(tmp_path):
             writer.add_variant("v", ".", "01", 9 - position, list(alleles), genotypes, ploidy, phased, 16)
     source = open_genotypes(tmp_path / "a.bgen")
     assert source.variants.iloc[-2:].to_numpy().tolist() == [
-        ["01", "v", "A", "T", 6],
-        ["01", "v", "C", "T", 6],
+        ["01", "v", "C", "A", 6, "", 1],
+        ["01", "v", "T", "A", 6, "", 2],
     ]
-    expected = [[1.5, 0.5, 0, nan], [1.5, 0, 1, nan], [1.5, 0.5, 1, nan], [1, 0, 1, 0], [1, 2, 0, 1]]
+    expected = [[1.5, 0.5, 0, nan], [1.5, 0, 1, nan], [1.5, 0.5, 1, nan], [1, 2, 0, 1], [0, 0, 1, 1]]
     assert_allclose(variants_by_row(source), expected, rtol=0, atol=1 / 250)

@@ -77,6 +77,8 @@ def test_odd_values_stay_as_written(prefix):
         "EFFECT_ALLELE": ["0", "AT", "NA"],
         "OTHER_ALLELE": ["A", "A", "T"],
         "POS": [100000, -9, 0],
+        "REF": ["", "", ""],
+        "ALT_INDEX": [1, 1, 1],
     }
 
 
