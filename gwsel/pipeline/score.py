@@ -16,6 +16,7 @@ from gwsel.options.base import flag, parse_options
 from gwsel.options.score import ScoreOptions
 from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, write_files
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table
+from gwsel.results.tsv import has_bare_ids
 from gwsel.runtime.log import provenance, running
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
@@ -122,4 +123,6 @@ def _open_model(model: Any) -> Model:
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
     oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
-    return Model(read_weights(path), read_saved_table(oof) if oof.is_file() else None)
+    is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
+    weights = read_weights(read_saved_table(path) if is_bare else path)
+    return Model(weights, read_saved_table(oof) if oof.is_file() else None)

@@ -14,11 +14,11 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.results.lock import locked
+from gwsel.results.tsv import parse_table, table_text
 
 Prefix = str | os.PathLike[str]
 # A table, a JSON object, the lines of a log, or text.
 Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str
-_TEXT_COLUMNS = ("FID", "IID", "FOLD", "ID", "LEAD_ID", "CHROM", "EFFECT_ALLELE", "OTHER_ALLELE", "TERM")
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
@@ -63,9 +63,7 @@ def _plain(value: Any) -> Any:
 def _write(path: Path, content: Content) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
-            content.to_csv(
-                file, sep="\t", index=False, float_format="%.15g", na_rep="NA", lineterminator="\n"
-            )
+            file.writelines(table_text(content))
         elif isinstance(content, list):
             file.writelines(f"{line}\n" for line in content)
         else:
@@ -96,13 +94,6 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
 def read_saved_table(path: Path) -> pd.DataFrame:
     """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
     try:
-        table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
+        return parse_table(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None
-    for name in table.columns.difference(_TEXT_COLUMNS):
-        cells = table[name].mask(table[name] == "NA")
-        try:
-            table[name] = pd.to_numeric(cells)
-        except ValueError:
-            table[name] = cells
-    return table
