@@ -4,7 +4,8 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.methods.limits import check_size
+from gwsel.methods.ols import LeastSquares
+from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import make_trainings
 from gwsel.solvers.regression import refit
 
@@ -17,8 +18,8 @@ class LeftOut:
     def __init__(self, cohort: Cohort) -> None:
         n_samples, n_variants = cohort.matrix.n_samples, cohort.matrix.n_variants
         (training,) = make_trainings(cohort, [np.ones(n_samples, bool)])
-        check_size("ols", n_variants, n_samples - len(training.fixed.basis))
-        if (needed := 8 * n_variants * (n_samples + 5 * n_variants)) > cohort.matrix.resources.memory // 2:
+        LeastSquares.check_size(n_variants, n_samples - len(training.fixed.basis))
+        if (needed := 8 * n_variants * (n_samples + 5 * n_variants)) > granted().memory // 2:
             raise InputError(
                 f"leave-one-out needs {needed >> 20:,} MiB, over half of the budget; raise --memory"
             )

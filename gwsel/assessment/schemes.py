@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gwsel.cohort.model import Trait
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.options.assess import AssessmentOptions
 from gwsel.options.model import TuningOptions
-from gwsel.structure.relatives import Relatives
 from gwsel.tuning.folds import Folds, check_folds, partitions, random_folds, strata_of
 
 # Each that is left out costs a whole cross-validated fit.
@@ -40,9 +40,10 @@ def make_draws(
     options: AssessmentOptions,
     tuning: TuningOptions,
     relatives: Relatives | None,
-    given: Folds | None,
+    first: Folds,
 ) -> list[Draw]:
-    """The first repeat of CV has the folds of `fit` at the same seed, or those `given` by the user."""
+    """The `first` repeat of CV has the folds of `fit` at the same seed, or the user's own."""
+    given = None if tuning.fold_file is None else first
     if given is not None and options.repeats > 1:
         raise InputError("--repeats draws new folds, and --fold-file fixes them; leave one out")
     seeds, draws = range(tuning.seed, tuning.seed + int(options.repeats)), []
@@ -50,7 +51,7 @@ def make_draws(
         if options.scheme == "split":
             draws.append(_split(trait, options.parts, np.random.default_rng(seed), relatives, given))
             continue
-        folds = given or random_folds(trait, tuning.folds, seed, relatives)
+        folds = random_folds(trait, tuning.folds, seed, relatives) if draws else first
         if options.scheme == "nested" and len(folds) < 3:
             raise InputError("nested CV tunes on the other folds, so it needs at least 3 folds")
         if options.scheme == "loo":

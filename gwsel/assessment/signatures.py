@@ -7,8 +7,8 @@ just as the random ones are.
 import numpy as np
 
 from gwsel.cohort.model import Cohort
-from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.solvers.families import FAMILIES
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.families.base import family_of
 from gwsel.solvers.joint import fit_jointly
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import Training
@@ -28,8 +28,8 @@ class RandomSignatures:
     def __init__(self, cohort: Cohort, factors: np.ndarray, count: int, seed: int) -> None:
         matrix, rng = cohort.matrix, np.random.default_rng([seed, 2])
         self.cohort, self.neighbours = cohort, Neighbours(matrix)
-        self.family = FAMILIES[cohort.trait.family](cohort.trait, cohort.weights / cohort.weights.sum())
-        if isinstance(matrix, EncodedMatrix):
+        self.family = family_of(cohort.trait, cohort.weights)
+        if matrix.holds_genotypes:
             likeness = np.minimum(matrix.means, 2 - matrix.means)
         else:
             likeness = matrix.tdot(np.ones((1, matrix.n_samples)), power=2)[0]
@@ -74,7 +74,7 @@ class RandomSignatures:
             sets = [self.matched(variants, number) for number in numbers[start : start + _SETS_AT_ONCE]]
             matrix.hold(np.concatenate(sets))
             self.neighbours.add(np.concatenate(sets))
-            products += matrix.resources.map(measure, sets)
+            products += parallel(measure, sets)
         return np.array(products)
 
 

@@ -13,7 +13,7 @@ from gwsel.assessment.trials import Prediction, Trial
 from gwsel.cohort.model import Cohort
 from gwsel.tuning.curve import Validation
 from gwsel.tuning.folds import Folds
-from gwsel.tuning.metrics import concordance
+from gwsel.tuning.metrics import METRICS, concordance
 
 BASELINE = "covariates"
 _RANDOM = ("SIGNATURE_R", "RANDOM_R", "RANDOM_P")
@@ -30,7 +30,7 @@ class Outcome:
     @property
     def metric(self) -> str:
         trait = self.cohort.trait
-        return "R2" if trait.family == "gaussian" else "AUC" if trait.event is None else "C_INDEX"
+        return METRICS[trait.kind].upper().replace("-", "_")
 
     def _predictions(self, method: str, repeat: int) -> list[Prediction]:
         if method == BASELINE:

@@ -11,10 +11,10 @@ from gwsel.assessment.schemes import Draw
 from gwsel.assessment.signatures import RandomSignatures
 from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
-from gwsel.methods.tune import tune
 from gwsel.options.fit import FitOptions
+from gwsel.selection.tune import tune
 from gwsel.tuning.choice import Choice
-from gwsel.tuning.search import Recipe, Run
+from gwsel.tuning.task import Recipe
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Trial:
 
 
 def run_trials(
-    cohort: Cohort, draw: Draw, recipe: Recipe, run: Run, signatures: RandomSignatures | None
+    cohort: Cohort, draw: Draw, recipe: Recipe, signatures: RandomSignatures | None
 ) -> Iterator[Trial]:
     """One `Trial` for each of the draw's tests."""
     if draw.inner is None:
-        choice = tune(cohort, draw.tests, recipe, run=run)
+        choice = tune(cohort, draw.tests, recipe)
         for fold, blocks in enumerate(draw.blocks):
             yield _trial(cohort, choice, fold, draw.tests.held_out[fold], blocks, signatures)
         return
@@ -58,7 +58,7 @@ def run_trials(
             continue
         seen = np.ones(cohort.matrix.n_samples, bool)
         seen[samples] = False
-        yield _trial(cohort, tune(cohort, draw.inner, recipe, seen, run), None, samples, blocks, signatures)
+        yield _trial(cohort, tune(cohort, draw.inner, recipe, seen), None, samples, blocks, signatures)
 
 
 def is_solved_at_once(draw: Draw, options: FitOptions, cohort: Cohort, has_baseline: bool) -> bool:
@@ -76,7 +76,7 @@ def _trial(
     signatures: RandomSignatures | None,
 ) -> Trial:
     """Test the fit of one of the choice's folds, or for None its full fit."""
-    training = choice.validation.trainings[-1 if fold is None else fold]
+    training = choice.full if fold is None else choice.validation.trainings[fold]
     if fold is None:
         estimate, eta = choice.solution.estimate(), choice.solution.predictor.eta
     else:

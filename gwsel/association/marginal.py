@@ -9,21 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gwsel.association.adjustment import Adjustment, Scores
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.families import LIKELIHOODS, Cox, Family
-from gwsel.solvers.families.coin_flips import CoinFlips
-from gwsel.solvers.families.event_counts import EventCounts
+from gwsel.solvers.adjustment import Adjustment, Scores
+from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.problem import fit_null
 from gwsel.stats.significance import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
-# A Cox score's χ² differs from the likelihood ratio's by about a third of |β|·χ² at most.
-_SKEW_MATTERS = 1.0
 
 Tests = tuple[np.ndarray, np.ndarray, np.ndarray]
 """Each variant's effect, its standard error and the log of its p-value."""
@@ -38,7 +34,7 @@ def association(
     With `robust`, a t-test's P is no less than that of a score test that assumes nothing of the errors' variances.
     """
     matrix = cohort.matrix if variants is None else cohort.matrix.take(variants)
-    null = _Null.of(cohort, offset)
+    null = NullModel.of(cohort, offset)
     test = (_robust_test if robust else _t_test) if null.family.is_quadratic else _score_test
     beta, error, log_p = test(null, matrix) if matrix.n_variants else np.empty((3, 0))
     return pd.DataFrame(
@@ -48,11 +44,11 @@ def association(
 
 def null_residual(cohort: Cohort) -> np.ndarray:
     """(n,): what the covariates leave of the trait, as the tests see it."""
-    return _Null.of(cohort, None).predictor.residual
+    return NullModel.of(cohort, None).predictor.residual
 
 
 @dataclass(frozen=True)
-class _Null:
+class NullModel:
     """The model of the covariates and the offset alone."""
 
     family: Family
@@ -60,15 +56,11 @@ class _Null:
     adjustment: Adjustment
 
     @classmethod
-    def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "_Null":
-        family = LIKELIHOODS[cohort.trait.family](cohort.trait, cohort.weights / cohort.weights.sum())
-        fixed, ones = FixedEffects(cohort.covariates.to_numpy(np.float64), family), np.ones(len(family.y))
+    def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "NullModel":
+        family = family_of(cohort.trait, cohort.weights).likelihood()
+        fixed = FixedEffects(cohort.covariates.to_numpy(np.float64), family)
         predictor = fit_null(fixed, offset)
-        # A loss without an intercept ignores a shift, so a constant tells it nothing either.
-        basis = fixed.basis if family.has_intercept else np.vstack([ones, fixed.basis])
-        return cls(
-            family, predictor, Adjustment.of(basis, predictor.residual, family.curvature(predictor.eta))
-        )
+        return cls(family, predictor, Adjustment.at(fixed, predictor))
 
     @property
     def is_weighted(self) -> bool:
@@ -109,7 +101,7 @@ class _Null:
         return max(1.0, self.dispersion(variances)) if self.is_weighted else 1.0
 
 
-def _t_test(null: _Null, matrix: Matrix) -> Tests:
+def _t_test(null: NullModel, matrix: Matrix) -> Tests:
     scores, variances = null.scores(matrix), null.family.weights**2
     freedom = matrix.n_samples - len(null.adjustment.basis) - 1
     if freedom < 1:
@@ -122,30 +114,22 @@ def _t_test(null: _Null, matrix: Matrix) -> Tests:
     return beta, error, student_log_p(beta / error, freedom)
 
 
-def _robust_test(null: _Null, matrix: Matrix) -> Tests:
+def _robust_test(null: NullModel, matrix: Matrix) -> Tests:
     """A skewed trait misleads the t-test in one tail, and the test on the residuals' own squares in the other."""
     (beta, error, log_p), scores = _t_test(null, matrix), null.scores(matrix)
     variance = np.maximum(null.sandwich(matrix, scores, null.predictor.residual**2), np.finfo(float).tiny)
     return beta, error, np.maximum(log_p, normal_log_p(scores.score / np.sqrt(variance)))
 
 
-def _score_test(null: _Null, matrix: Matrix) -> Tests:
+def _score_test(null: NullModel, matrix: Matrix) -> Tests:
     """The effect is the first Newton step from the null, or in the tail the solution of Firth's equation."""
-    scores, family = null.scores(matrix), null.family
-    outcomes = (
-        EventCounts.of(family, null.adjustment.curvature)
-        if isinstance(family, Cox)
-        else CoinFlips.of(family, null.predictor.eta)
-    )
+    scores = null.scores(matrix)
+    outcomes = null.family.outcomes(null.predictor.eta)
     variance = null.score_variance(matrix, scores, outcomes.variances)
     excess = null.overdispersion(outcomes.variances)
     beta, error = scores.score / scores.information, np.sqrt(excess * variance) / scores.information
     log_p = normal_log_p(beta / error)
-    # Near the centre the normal curve will do, unless one Newton step is a long one.
-    is_far = np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error
-    if isinstance(family, Cox):
-        is_far &= np.abs(beta) ** 3 > _SKEW_MATTERS * error**2
-    if len(tail := np.flatnonzero(is_far)):
+    if len(tail := np.flatnonzero(outcomes.is_far(beta, error))):
         score, variance = scores.score[tail] / np.sqrt(excess), variance[tail]
         log_p[tail], tilt = outcomes.tails(
             matrix.take(tail), null.adjustment.basis, scores.loadings[:, tail], score, variance

@@ -15,7 +15,7 @@ from gwsel.cluster.remote import RemoteSweep
 from gwsel.errors import InputError
 from gwsel.options.base import flag
 from gwsel.options.resources import MachineOptions, ResourceOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted, using
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +23,18 @@ INSTALL = 'run pip install ".[cluster]" in the gwsel checkout'
 
 
 @contextmanager
-def connected(resources: Resources, options: MachineOptions) -> Iterator[Resources]:
-    """`resources`, with their passes on the cluster if there is one. A caller's own client stays open."""
+def connected(options: MachineOptions) -> Iterator[None]:
+    """Run the passes on the cluster, if there is one. A caller's own client stays open."""
     if not isinstance(options, ResourceOptions) or options.scheduler is None:
-        yield resources
+        yield
         return
     # Dask takes a large argument for a mistake, but here it is the residuals.
     quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
     with quiet, _client(options) as client:
-        remote, work = RemoteSweep(client), resources.work
+        remote, work = RemoteSweep(client), granted().work
         try:
-            yield replace(resources, sweep=remote)
+            with using(replace(granted(), sweep=remote)):
+                yield
         except Exception as error:
             # What Dask raises then depends on the moment.
             if _is_connected(client):

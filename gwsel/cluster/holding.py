@@ -17,7 +17,7 @@ from gwsel.genotypes.segments import FileSegment, Segment, allocate
 from gwsel.genotypes.store import PartialStore
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime import allocation
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 
 
 @dataclass(frozen=True)
@@ -130,4 +130,5 @@ def sweep_rows(holding: Holding, request: bytes) -> bytes:
         Pass(Rows(holding.encoding, holding.n_samples, holding.store, index.astype(np.int64)), *rest)
         for index, *rest in parts
     ]
-    return pickle.dumps(sweep(passes, Resources(threads, holding.room)))
+    with using(Resources(threads, holding.room)):
+        return pickle.dumps(sweep(passes))

@@ -22,7 +22,7 @@ from gwsel.cluster.holding import (
 from gwsel.genotypes.passes import Pass, sweep
 from gwsel.genotypes.rows import READ_BYTES, Rows
 from gwsel.genotypes.store import PartialStore
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 
 log = logging.getLogger(__name__)
 
@@ -79,24 +79,24 @@ class RemoteSweep:
         """Free the workers' memory."""
         self._holdings.clear()
 
-    def __call__(self, passes: Sequence[Pass], resources: Resources) -> list[np.ndarray]:
-        rows = passes[0].rows
+    def __call__(self, passes: Sequence[Pass]) -> list[np.ndarray]:
+        rows, work = passes[0].rows, granted().work
         if not isinstance(rows.store, PartialStore):
-            return sweep(passes, resources)
+            return sweep(passes)
         pending, results = np.zeros(len(rows.store), bool), _Results(passes)
         for each in passes:
             pending[each.rows.index] = True
-        resources.work["cluster sweeps"] += 1
+        work["cluster sweeps"] += 1
         for _ in range(_ATTEMPTS):
             if pending.any() and (threads := self._muster(rows)):
-                self._attempt(results, pending, threads, resources.work)
+                self._attempt(results, pending, threads, work)
         # Only now may a task run here: it then caches a layout for this CPU, which must not be sent.
         if pending.any():
             places = [np.flatnonzero(pending[each.rows.index]) for each in passes]
-            results.add(places, sweep(results.restricted(places), resources))
+            results.add(places, sweep(results.restricted(places)))
         # A pass over no rows has had no part.
         return [
-            sweep([each], resources)[0] if array is None else array
+            sweep([each])[0] if array is None else array
             for each, array in zip(passes, results.arrays, strict=True)
         ]
 

@@ -164,7 +164,7 @@ class Study:
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
         means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]
-        return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing, self.resources), variants
+        return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing), variants
 
     def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         """An array that holds more than 0, 1 and 2 has no alleles to count."""

@@ -5,21 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.options.registry import FAMILIES
 
 
 @dataclass(frozen=True)
 class Trait:
-    """`values` is float64, one an analysed sample: 0 or 1 where `family` is binomial or hinge.
+    """`values` is float64, one an analysed sample: 0 or 1 for a binary trait.
 
-    For cox, `values` is the time, and `event` is 1.0 for an event and 0.0 for a censoring.
+    For survival, `values` is the time, and `event` is 1.0 for an event and 0.0 for a censoring.
     """
 
     name: str
     family: str
     values: np.ndarray
     event: np.ndarray | None = None
+
+    @property
+    def kind(self) -> str:
+        """One of quantitative, binary and survival."""
+        return FAMILIES[self.family].kind
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,7 @@ class Cohort:
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
     inputs:     {option name: what was given}, for provenance.
     source_samples, source_variants: the increasing positions of both in the genotype files.
+    relatives:  None if they were not looked for, or could not be told.
     """
 
     samples: pd.DataFrame
@@ -49,6 +57,7 @@ class Cohort:
     source_variants: np.ndarray
     sex: np.ndarray
     chromosome_set: ChromosomeSet
+    relatives: Relatives | None = None
 
     def on(self, *chromosomes: str) -> np.ndarray:
         """Mask of the variants on chromosomes such as "X" and "Y", however the file spells them."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.options.diagnose import DiagnosticOptions
-from gwsel.solvers.families import FAMILIES
+from gwsel.solvers.families.gaussian import Gaussian
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, PathSolver
@@ -85,7 +85,7 @@ def bias_variance(
 def _paths(cohort: Cohort, problem: Problem, traits: Iterator[np.ndarray]) -> Iterator[Path]:
     neighbours, covariates = Neighbours(cohort.matrix), cohort.covariates.to_numpy(np.float64)
     for values in traits:
-        family = FAMILIES["gaussian"](Trait("simulated", "gaussian", values), problem.training.family.weights)
+        family = Gaussian(Trait("simulated", "gaussian", values), problem.training.family.weights)
         training = replace(problem.training, family=family, fixed=FixedEffects(covariates, family))
         yield Path(replace(problem, training=training), neighbours)
 

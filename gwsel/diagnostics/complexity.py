@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gwsel.diagnostics.gram import Gram
+from gwsel.diagnostics.gram import Hessian
 from gwsel.solvers.problem import Problem
+from gwsel.solvers.regression import predictor_of
 from gwsel.tuning.curve import Curve, Step
 
 
@@ -28,7 +29,7 @@ def path_table(curve: Curve, problem: Problem, seed: int) -> pd.DataFrame:
 def _training_losses(curve: Curve) -> np.ndarray:
     """In the units of the CV loss: the objective has half of a squared error or a deviance."""
     validation, losses = curve.validation, np.array([step.training_loss for step in curve.steps])
-    full = validation.trainings[-1]
+    full = validation.full
     if full.family.trait.family != "cox":
         return losses if full.family.trait.family == "hinge" else 2 * losses
     # The two partial likelihoods differ by a constant, so both start from that of the covariates alone.
@@ -40,13 +41,11 @@ def _complexity(step: Step, problem: Problem, seed: int) -> tuple[float, float]:
     """The degrees of freedom, and the share of Σ|β|·s that the penalty takes from a refit of the same variants."""
     if problem.l1_ratio == 0:
         return step.figures["DF"], np.nan
-    training, estimate = problem.training, step.estimates[-1]
+    training, estimate = problem.training, step.full
     if not len(estimate.variants):
         return 0.0, np.nan
     training.matrix.hold(estimate.variants)
-    eta = training.matrix.gather(estimate.variants, np.float64).dot(estimate.beta)
-    predictor = training.fixed.at(eta + estimate.gamma @ training.fixed.basis, estimate.gamma)
-    gram = Gram(training, estimate.variants, predictor.eta)
-    refit = estimate.beta + gram.solve(gram.gradient(predictor.residual))
+    gram = Hessian(training, estimate.variants, predictor_of(training, estimate))
+    refit = estimate.beta + gram.solve(gram.score())
     kept = np.abs(estimate.beta) @ gram.deviations / (np.abs(refit) @ gram.deviations)
     return gram.freedom(problem.penalties(estimate.variants, step.lam)[1], seed), 1 - float(kept)

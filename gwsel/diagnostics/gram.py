@@ -1,9 +1,11 @@
-"""The Hessian of one fit's loss over some variants, once the covariates have given way."""
+"""Equations in the Hessian of one fit's loss over some variants."""
 
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
+from gwsel.solvers.adjustment import Adjustment, Gram
+from gwsel.solvers.fixed import Predictor
 from gwsel.solvers.problem import Training
 
 # Up to this many variants and values the matrix is formed; beyond, only its products with vectors are.
@@ -12,41 +14,20 @@ _RANK_TOLERANCE = 1e-10
 _TOLERANCE, _MOST_ITERATIONS, _PROBES = 1e-6, 2000, 8
 
 
-class Gram:
-    """G = X̃ᵀWX̃ (k, k): W is the loss's Hessian at `eta`, and X̃ what the covariates leave of the `variants`.
+class Hessian(Gram):
+    """The Gram matrix at a `model`. It is solved in units of each variant's standard deviation, which conditions it."""
 
-    It is worked on in units of each variant's standard deviation, which conditions it.
-    """
-
-    def __init__(self, training: Training, variants: np.ndarray, eta: np.ndarray) -> None:
-        self.matrix, self.variants, self.size = training.matrix, variants, len(variants)
-        self.deviations = training.deviations[variants].astype(np.float64)
-        self.columns = self.matrix.gather(variants, np.float64)
-        self._bend = partial(training.family.bend, eta, training.family.curvature(eta))
-        self._basis = training.fixed.basis
-        bent = self._bend(self._basis)
-        # Row r is what one unit of gradient on the basis's vector r takes from a residual, once that has moved.
-        self._giving_way = np.linalg.pinv(bent @ self._basis.T, hermitian=True) @ bent
-        self._is_dense = self.size <= _MOST_DENSE and self.size * len(eta) <= _MOST_VALUES
-
-    def _settled(self, residuals: np.ndarray) -> np.ndarray:
-        return residuals - residuals @ self._basis.T @ self._giving_way
-
-    def pull(self, effects: np.ndarray) -> np.ndarray:
-        """WX̃·`effects` (n,). Its product with a variant is how much they lower that variant's gradient."""
-        return self._settled(self._bend(self.columns.dot(effects)[None]))[0]
-
-    def gradient(self, residual: np.ndarray) -> np.ndarray:
-        """X̃ᵀ·`residual` (k,), so that `solve` of it is a Newton step."""
-        return self.columns.tdot(self._settled(residual))
+    def __init__(self, training: Training, variants: np.ndarray, model: Predictor) -> None:
+        super().__init__(training.matrix, variants, Adjustment.at(training.fixed, model, is_diagonal=False))
+        self.size, self.deviations = len(variants), training.deviations[variants].astype(np.float64)
+        self._is_dense = self.size <= _MOST_DENSE and self.size * len(model.eta) <= _MOST_VALUES
 
     def _times(self, vector: np.ndarray) -> np.ndarray:
-        return self.columns.tdot(self.pull(vector / self.deviations)) / self.deviations
+        return self.times(vector / self.deviations) / self.deviations
 
     @cached_property
     def _dense(self) -> np.ndarray:
-        values = self.matrix.decode(self.variants) / self.deviations[:, None]
-        return self._settled(self._bend(values)) @ values.T
+        return self.dense() / np.outer(self.deviations, self.deviations)
 
     def _solve(self, target: np.ndarray, ridge: np.ndarray | float = 0.0) -> np.ndarray:
         """Conjugate gradients from 0 also reach the shortest solution of a singular system."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsel.diagnostics.gram import Gram
+from gwsel.diagnostics.gram import Hessian
 from gwsel.errors import InputError
 from gwsel.solvers.problem import Problem
 
@@ -19,9 +19,9 @@ def irrepresentability(problem: Problem, support: np.ndarray, signs: np.ndarray 
     training, thresholds = problem.training, problem.thresholds
     variants = np.union1d(support, np.flatnonzero(thresholds == 0))
     training.matrix.hold(variants)
-    gram = Gram(training, variants, training.null.eta)
+    gram = Hessian(training, variants, training.null)
     if signs is None:
-        directions = np.sign(gram.solve(gram.gradient(training.null.residual)))
+        directions = np.sign(gram.solve(gram.score()))
     else:
         directions = np.zeros(len(variants))
         directions[np.searchsorted(variants, support)] = signs
@@ -31,6 +31,6 @@ def irrepresentability(problem: Problem, support: np.ndarray, signs: np.ndarray 
             "the support's variants are linearly dependent, given the covariates, so no trait could tell "
             "their effects apart; keep one of each set of copies"
         )
-    products = np.abs(training.matrix.tdot(gram.pull(effects)[None], dtype=np.float64)[0])
+    products = np.abs(training.matrix.tdot(gram.pull(gram.columns.dot(effects)[None]), dtype=np.float64)[0])
     products[variants] = np.nan
     return products / np.where(thresholds > 0, thresholds, np.nan)

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,36 +11,24 @@ from gwsel.filters.forest import forest_rankings
 from gwsel.filters.iterated import iterated_ranking
 from gwsel.filters.univariate import STATISTICS, top
 from gwsel.options.filters import FilterOptions
-from gwsel.options.fit import FitOptions
 from gwsel.solvers.problem import Training
 from gwsel.tuning.choice import Choice
+from gwsel.tuning.task import Task
 from gwsel.tuning.turns import in_turns
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """One way to filter. `factors` has the penalty factors (p,) of each training; inf bars a variant.
-
-    `settings` tell it from the other candidates, as further columns of OUT.cv.tsv.
-    """
-
-    factors: list[np.ndarray]
-    settings: dict[str, Any] = field(default_factory=dict)
-
-
-def candidates(
-    trainings: Sequence[Training], factors: np.ndarray, options: FitOptions
-) -> Iterator[Candidate]:
-    """The method runs on each in turn, and CV chooses among all. `factors` (p,) are the user's."""
-    filters = options.filters
+def candidates(task: Task) -> Iterator[Task]:
+    """The task as each way to filter leaves it. The method runs on each in turn, and CV chooses among all."""
+    filters, factors = task.options.filters, task.factors[-1]
     if filters.filter in (None, "pcs"):
-        yield Candidate([factors] * len(trainings))
+        yield task
         return
-    ranked = rankings(trainings, factors, filters, options.tuning.seed)
+    ranked = rankings(task.trainings, factors, filters, task.options.tuning.seed)
     for count in filters.counts:
-        yield Candidate([keeping(ranking[:count], factors) for ranking in ranked], {"SCREEN_TOP": count})
+        kept = [keeping(ranking[:count], factors) for ranking in ranked]
+        yield replace(task, factors=kept, settings={"SCREEN_TOP": count})
         if count >= max(map(len, ranked)):
             return
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from gwsel.errors import InputError
 from gwsel.io.optional import import_optional
+from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import Training
 
 # Impurity importance is mostly noise in the last splits, and they take most of the time.
@@ -18,7 +19,7 @@ def forest_rankings(
     """Each training's pool, the most important first. The trees predict what the covariates leave."""
     ensemble, matrix = import_optional("sklearn.ensemble", "sklearn"), trainings[0].matrix
     # The decoded pool, and its copy over the fit's samples.
-    if (size := 8 * matrix.n_samples * max(map(len, pools))) > matrix.resources.memory // 4:
+    if (size := 8 * matrix.n_samples * max(map(len, pools))) > granted().memory // 4:
         raise InputError(
             f"the forest's variants would take {size >> 20:,} MiB, over a quarter of the memory budget; "
             "lower --forest-pool or raise --memory"
@@ -34,7 +35,7 @@ def forest_rankings(
             max_features="sqrt",
             min_samples_leaf=LEAST_LEAF,
             random_state=seed % 2**32,
-            n_jobs=matrix.resources.threads,
+            n_jobs=granted().threads,
         )
         values = matrix.decode(pool, np.float32).take(samples, axis=1).T
         target = residual[samples] / weights / training.family.scale

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gwsel.association.adjustment import marginal_scores
 from gwsel.filters.univariate import top
+from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.joint import fit_jointly
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.problem import Training
@@ -12,7 +12,8 @@ from gwsel.solvers.problem import Training
 def iterated_ranking(training: Training, factors: np.ndarray, count: int) -> np.ndarray:
     """Each round doubles the number kept, so the first N do not depend on `count`."""
     matrix, neighbours = training.matrix, Neighbours(training.matrix)
-    score, information = marginal_scores(training, training.null)
+    scores = Adjustment.at(training.fixed, training.null).scores(matrix)
+    score, information = scores.score, scores.information
     information[training.deviations == 0] = np.nan
     kept, free = np.zeros(0, np.int64), np.flatnonzero(factors == 0)
     while len(kept) < count:

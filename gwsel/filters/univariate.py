@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gwsel.association.adjustment import marginal_scores
 from gwsel.genotypes.counts import count_calls_by_group
 from gwsel.genotypes.encode import batch_size, batches
-from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
+from gwsel.runtime.resources import granted, parallel
+from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.problem import Training
 
 # A trait with more values than this is cut into as many classes of equal size.
@@ -26,8 +26,8 @@ def outcome(training: Training) -> np.ndarray:
 
 def score_statistic(training: Training) -> np.ndarray:
     """Proportional to the score test with the covariates; for a quantitative trait, to the partial r²."""
-    score, information = marginal_scores(training, training.null)
-    return np.where(training.deviations > 0, score**2 / information, np.nan)
+    scores = Adjustment.at(training.fixed, training.null).scores(training.matrix)
+    return np.where(training.deviations > 0, scores.score**2 / scores.information, np.nan)
 
 
 def f_score(training: Training) -> np.ndarray:
@@ -66,8 +66,9 @@ def _classes(training: Training, samples: np.ndarray) -> np.ndarray:
 
 def _cross_counts(matrix: Matrix, groups: list[np.ndarray]) -> np.ndarray:
     """(groups, 3, p): each group's samples by genotype, or by the third of a general predictor's values."""
-    if isinstance(matrix, EncodedMatrix):
-        return count_calls_by_group(matrix.rows, [matrix.samples[each] for each in groups], matrix.resources)
+    if matrix.holds_genotypes:
+        rows, stored = matrix.packed()
+        return count_calls_by_group(rows, [stored[each] for each in groups], granted())
     samples, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
 
     def count(span: slice) -> np.ndarray:
@@ -77,7 +78,7 @@ def _cross_counts(matrix: Matrix, groups: list[np.ndarray]) -> np.ndarray:
         return np.add.reduceat(thirds.T[:, None] == np.arange(3)[:, None], starts, dtype=np.int64)
 
     spans = batches(slice(0, matrix.n_variants), batch_size(matrix.n_samples))
-    return np.concatenate(matrix.resources.map(count, spans), axis=-1)
+    return np.concatenate(parallel(count, spans), axis=-1)
 
 
 STATISTICS = {

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Sketch
-from gwsel.runtime.resources import Resources
+from gwsel.genotypes.matrix import Matrix, Sketch, Terms
 
 
 @dataclass(frozen=True, eq=False)
-class ComposedMatrix:
-    """A `Matrix` whose column j is the next one of `parts[owners[j]]`. The first part is a whole `Matrix`."""
+class ComposedMatrix(Matrix):
+    """Column j is the next one of `parts[owners[j]]`."""
 
-    parts: list[Any]
+    parts: list[Matrix]
     owners: np.ndarray
+    terms: Terms | None = None
+    holds_genotypes = False
 
     @cached_property
     def _columns(self) -> list[np.ndarray]:
@@ -44,10 +45,6 @@ class ComposedMatrix:
     @property
     def n_variants(self) -> int:
         return len(self.owners)
-
-    @property
-    def resources(self) -> Resources:
-        return self.parts[0].resources
 
     @property
     def is_resident(self) -> bool:
@@ -131,8 +128,13 @@ class ComposedColumns:
         return total
 
     def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
-        for products, (row, start, stop) in zip(out, windows, strict=True):
-            (values,) = self.matrix.decode(self.variants[row : row + 1])
-            products[: stop - start] = self.matrix.gather(self.variants[start:stop]).tdot(values)
-        return out
+        return products_by_row(self.matrix, self.variants, windows)
+
+
+def products_by_row(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """`Columns.neighbour_products` of some variants, with one of them decoded at a time."""
+    out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
+    for products, (row, start, stop) in zip(out, windows, strict=True):
+        (values,) = matrix.decode(variants[row : row + 1])
+        products[: stop - start] = matrix.gather(variants[start:stop]).tdot(values)
+    return out

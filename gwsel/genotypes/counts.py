@@ -42,7 +42,7 @@ def count_calls_by_group(rows: Rows, groups: Sequence[np.ndarray], resources: Re
     for mask, samples in zip(bits, groups, strict=True):
         mask[2 * samples] = True
     masks = np.packbits(bits, axis=1, bitorder="little").view(np.uint64)
-    return Pass(rows, partial(_count_calls, rows.encoding, rows.n_samples, masks)).run(resources)
+    return Pass(rows, partial(_count_calls, rows.encoding, rows.n_samples, masks)).run()
 
 
 def _count_calls(encoding: Encoding, n_samples: int, masks: np.ndarray, addresses: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def tally(rows: Rows, samples: np.ndarray, resources: Resources) -> Tally:
         return Tally.of_calls(count_calls(rows, samples, resources))
     mask = np.zeros(rows.n_samples, np.uint8)
     mask[samples] = 255
-    missing, total = Pass(rows, partial(_sum_dosages, mask)).run(resources)
+    missing, total = Pass(rows, partial(_sum_dosages, mask)).run()
     return Tally(len(samples) - missing, total / DOSAGE_UNIT)
 
 
@@ -72,7 +72,7 @@ def _sum_dosages(mask: np.ndarray, addresses: np.ndarray) -> np.ndarray:
 
 def count_uncalled(rows: Rows, resources: Resources) -> np.ndarray:
     """(n,): for each sample, the variants at which it has no hard call."""
-    planes = Pass(rows, partial(_count_uncalled, rows.encoding, rows.n_samples), summed=True).run(resources)
+    planes = Pass(rows, partial(_count_uncalled, rows.encoding, rows.n_samples), summed=True).run()
     return planes.T.ravel()[: rows.n_samples]
 
 

@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwsel.genotypes.composed import products_by_row
 from gwsel.genotypes.counts import tally
 from gwsel.genotypes.encode import batch_size, batches
 from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.matrix import Sketch
+from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import allocate
 from gwsel.kernels import terms
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted, parallel
 
 _BYTES = np.arange(256)
 _HETEROZYGOUS = {
@@ -22,10 +23,10 @@ _HETEROZYGOUS = {
 }
 
 
-def heterozygosity(matrix: EncodedMatrix, room: int) -> EncodedMatrix:
+def heterozygosity(matrix: Matrix, room: int) -> EncodedMatrix:
     """1 − |x − 1| of every variant: in memory if that takes at most `room` bytes, else in a temporary file."""
-    rows, table = matrix.rows, _HETEROZYGOUS[matrix.rows.encoding].astype(np.uint8)
-    segment = allocate(len(rows), rows.row_bytes, room)
+    rows, samples = matrix.packed()
+    table, segment = _HETEROZYGOUS[rows.encoding].astype(np.uint8), allocate(len(rows), rows.row_bytes, room)
 
     def recode(chunk: slice) -> None:
         for span in batches(chunk, 4 * batch_size(rows.n_samples)):
@@ -33,40 +34,29 @@ def heterozygosity(matrix: EncodedMatrix, room: int) -> EncodedMatrix:
             terms.translate(block.addresses, table, out)
             segment.write(span.start, out)
 
-    matrix.resources.map(recode, rows.chunks(matrix.resources.threads))
-    # The new rows exist only here, so their passes are neither shared nor sent to a cluster.
-    recoded, resources = (
-        Rows.of(rows.encoding, rows.n_samples, segment),
-        replace(matrix.resources, sweep=None),
-    )
-    counts = tally(recoded, matrix.samples, resources)
-    return EncodedMatrix(recoded, matrix.samples, counts.copies / counts.present, matrix.n_missing, resources)
+    parallel(recode, rows.chunks(granted().threads))
+    recoded = Rows.of(rows.encoding, rows.n_samples, segment)
+    counts = tally(recoded, samples, granted())
+    return EncodedMatrix(recoded, samples, counts.copies / counts.present, len(samples) - counts.present)
 
 
 @dataclass(frozen=True, eq=False)
-class PairMatrix:
+class PairMatrix(Matrix):
     """Products of two rows of `values` (variants, n), for each of `pairs` (p, 2). No product is ever stored."""
 
     values: np.ndarray
     pairs: np.ndarray
     means: np.ndarray
-    resources: Resources
+    holds_genotypes = False
 
     @classmethod
-    def of(cls, values: np.ndarray, pairs: np.ndarray, resources: Resources) -> "PairMatrix":
+    def of(cls, values: np.ndarray, pairs: np.ndarray) -> "PairMatrix":
         values, pairs = np.ascontiguousarray(values), np.ascontiguousarray(pairs)
-        return cls(values, pairs, (values @ values.T)[pairs[:, 0], pairs[:, 1]] / values.shape[1], resources)
+        return cls(values, pairs, (values @ values.T)[pairs[:, 0], pairs[:, 1]] / values.shape[1])
 
     @property
-    def n_variants(self) -> int:
-        return len(self.pairs)
-
-    @property
-    def sketch_error(self) -> np.ndarray:
-        return np.zeros(self.n_variants, np.float32)
-
-    def hold(self, variants: np.ndarray) -> bool:
-        return True
+    def n_samples(self) -> int:
+        return self.values.shape[1]
 
     def sketch_cost(self, n_vectors: int) -> float:
         return self.n_variants * n_vectors
@@ -75,16 +65,10 @@ class PairMatrix:
         return replace(self, pairs=self.pairs[variants], means=self.means[variants])
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
-        return np.array(self.resources.map(lambda vector: PairColumns(self).tdot(vector, power), vectors))
-
-    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.tdot(weights), self.tdot(weights, power=2)
+        return np.array(parallel(lambda vector: PairColumns(self).tdot(vector, power), vectors))
 
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        return np.array(self.resources.map(PairColumns(self).dot, coefficients))
-
-    def sketch(self, vectors: np.ndarray) -> Sketch:
-        return Sketch(vectors, self.tdot(vectors))
+        return np.array(parallel(PairColumns(self).dot, coefficients))
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "PairColumns":
         return PairColumns(self.take(variants))
@@ -107,3 +91,6 @@ class PairColumns:
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
         matrix, coefficients = self.matrix, np.ascontiguousarray(coefficients, np.float64)
         return terms.pair_dot(matrix.values, matrix.pairs, coefficients) - coefficients @ matrix.means
+
+    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
+        return products_by_row(self.matrix, np.arange(self.matrix.n_variants), windows)

@@ -7,14 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from gwsel.genotypes.counts import count_calls_by_group
-from gwsel.genotypes.matrix import Sketch
+from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import READ_BYTES, Rows
 from gwsel.genotypes.store import Block
 from gwsel.kernels import counts, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 
 # Measured: how many integer products of a pass take the time of one float product,
 # and how many rows a pass reads in the time of one row read on its own.
@@ -46,26 +46,25 @@ def _checksums(row_bytes: int, addresses: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class EncodedMatrix:
+class EncodedMatrix(Matrix):
     """A `Matrix` on `rows`. Of their samples it has those at the increasing positions `samples`."""
 
     rows: Rows
     samples: np.ndarray
     means: np.ndarray
     n_missing: np.ndarray
-    resources: Resources
+    holds_genotypes = True
 
     @property
     def n_samples(self) -> int:
         return len(self.samples)
 
     @property
-    def n_variants(self) -> int:
-        return len(self.rows)
-
-    @property
     def is_resident(self) -> bool:
         return self.rows.store.is_resident
+
+    def packed(self) -> tuple[Rows, np.ndarray]:
+        return self.rows, self.samples
 
     def take(self, variants: np.ndarray) -> "EncodedMatrix":
         rows = self.rows.take(variants)
@@ -83,13 +82,13 @@ class EncodedMatrix:
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
         task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
-        return Pass(self.rows, task, (self.means,)).run(self.resources)[: len(vectors)]
+        return Pass(self.rows, task, (self.means,)).run()[: len(vectors)]
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         levels = weights.max(axis=1, keepdims=True)
         if self.rows.encoding is not Encoding.CALLS or ((weights != 0) & (weights != levels)).any():
-            return self.tdot(weights), self.tdot(weights, power=2)
-        counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights], self.resources)
+            return super().moments(weights)
+        counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights], granted())
         values = np.arange(3)[:, None] - self.means
         return levels * np.einsum("gcp,cp->gp", counts, values), levels * np.einsum(
             "gcp,cp->gp", counts, values**2
@@ -99,13 +98,13 @@ class EncodedMatrix:
         used = np.flatnonzero(coefficients.any(axis=0))
         task = partial(_dot, self.rows.encoding.value, self.rows.n_samples, dtype)
         arrays = (self.means[used], coefficients.take(used, axis=1).astype(np.float64, copy=False))
-        total = Pass(self.rows.take(used), task, arrays, summed=True).run(self.resources)
+        total = Pass(self.rows.take(used), task, arrays, summed=True).run()
         return total[: len(coefficients), self.places].astype(np.float64)
 
     @property
     def _isa(self) -> Generic:
         """Whose integer ranges to keep to. Those of AVX2 are the narrowest, so every CPU can take them."""
-        return Avx2() if self.resources.is_remote else ISA
+        return Avx2() if granted().is_remote else ISA
 
     @property
     def _unit(self) -> int:
@@ -131,10 +130,10 @@ class EncodedMatrix:
         digits[:, self.places] = rounded
         task = products.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
         rounded *= steps[:, None]
-        return Sketch(rounded, Pass(self.rows, task, (self.means,)).run(self.resources))
+        return Sketch(rounded, Pass(self.rows, task, (self.means,)).run())
 
     def checksums(self) -> np.ndarray:
-        return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run(self.resources)
+        return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run()
 
     def hold(self, variants: np.ndarray) -> bool:
         return self.rows.store.hold(self.rows.index[variants])

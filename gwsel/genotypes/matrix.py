@@ -1,11 +1,27 @@
 """All that solvers know of the genotypes."""
 
+import zlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from gwsel.runtime.resources import Resources
+from gwsel.genotypes.encode import decode_rows
+from gwsel.genotypes.rows import CHUNK_BYTES, Rows
+from gwsel.runtime.resources import granted, parallel
+
+ADDITIVE, DOMINANCE, PAIR = range(3)
+_BLAS_SPEEDUP = 8
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Each column's kind is in `kinds`, and its variants in `parents` (p, 2): twice the same but for a pair."""
+
+    kinds: np.ndarray
+    parents: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,60 +49,149 @@ class Columns(Protocol):
         """Pieces of XᵀX: for each row (j, start, stop) of `windows`, its entries [j, start:stop], left-aligned."""
 
 
-class Matrix(Protocol):
-    """n samples × p variants, centred on `means`; a missing call is the mean, so it is 0 here.
+@dataclass(frozen=True)
+class DecodedColumns:
+    """`Columns` that are held as their `values` (k, n)."""
 
-    Vectors are the rows of 2-D arrays, and results are float64. `dtype` is the least precision to compute in:
-    float32 is right to about seven digits and several times faster. `tdot`, `dot` and `sketch` are passes:
-    each runs one Dask graph, so none may be called from a task. The other methods run on the calling thread.
+    values: np.ndarray
+
+    def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
+        return (self.values if power == 1 else self.values**power) @ vector
+
+    def dot(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients @ self.values
+
+    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
+        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
+        for products, (row, start, stop) in zip(out, windows, strict=True):
+            products[: stop - start] = self.values[start:stop] @ self.values[row]
+        return out
+
+
+class Matrix(ABC):
+    """n samples × p variants, centred on `means` (p,); a missing call is the mean, so it is 0 here.
+
+    A new kind needs only `n_samples`, `means`, `holds_genotypes` and `decode`. All else then works from decoded
+    values, and may be replaced by something faster. Vectors are the rows of 2-D arrays, and results are float64.
+    `dtype` is the least precision to compute in: float32 is right to about seven digits and several times faster.
     """
 
+    if TYPE_CHECKING:
+        # Any attribute, field or property will do.
+        @property
+        def means(self) -> np.ndarray: ...
+
     @property
+    @abstractmethod
     def n_samples(self) -> int: ...
 
     @property
-    def n_variants(self) -> int: ...
+    @abstractmethod
+    def holds_genotypes(self) -> bool:
+        """Whether the values are copies of an allele, from 0 to 2, and not predictors of any other kind."""
+
+    @abstractmethod
+    def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """(k, n) of `dtype`: the centred values of a few variants. Several threads may call it at once."""
 
     @property
-    def means(self) -> np.ndarray: ...
+    def n_variants(self) -> int:
+        return len(self.means)
 
     @property
-    def resources(self) -> Resources: ...
-
-    @property
-    def sketch_error(self) -> np.ndarray:
-        """(p,): see `Sketch`."""
+    def terms(self) -> Terms | None:
+        """What the columns are, unless each is a variant."""
+        return None
 
     @property
     def is_resident(self) -> bool:
         """Whether all of it is in memory, so that a pass reads no file."""
+        return True
+
+    @cached_property
+    def sketch_error(self) -> np.ndarray:
+        """(p,): see `Sketch`."""
+        return np.zeros(self.n_variants, np.float32)
+
+    def _chunks(self, variants: np.ndarray | None = None) -> list[np.ndarray]:
+        variants = np.arange(self.n_variants) if variants is None else variants
+        return np.array_split(variants, 1 + 8 * self.n_samples * len(variants) // CHUNK_BYTES)
 
     def checksums(self) -> np.ndarray:
         """(p,): numbers that change when a genotype does, and are the same on every machine. A pass."""
+        rows = (row for chunk in self._chunks() for row in self.decode(chunk))
+        return np.array([zlib.crc32(np.ascontiguousarray(row).data) for row in rows])
+
+    def packed(self) -> tuple[Rows, np.ndarray]:
+        """If it `holds_genotypes`: those as encoded rows, and the positions of its samples in them."""
+
+        def copies(span: slice) -> np.ndarray:
+            return self.decode(np.arange(span.start, span.stop)) + self.means[span, None]
+
+        rows = decode_rows(copies, (self.n_variants, self.n_samples), granted(), None)
+        return rows, np.arange(self.n_samples)
 
     def hold(self, variants: np.ndarray) -> bool:
         """Keep these variants in memory for now, and say if all fit. Not from a task."""
-
-    def sketch_cost(self, n_vectors: int) -> float:
-        """The time of a sketch, in products of one gathered variant with one vector."""
+        return True
 
     def take(self, variants: np.ndarray) -> "Matrix":
         """Some of the variants."""
+        return Submatrix(self, variants, slice(None), self.means[variants])
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
-        """(C, n) → (C, p): Σᵢ xᵢⱼ^power · vectorᵢ, for power 1 or 2."""
+        """(C, n) → (C, p): Σᵢ xᵢⱼ^power · vectorᵢ, for power 1 or 2. A pass."""
+        return np.hstack(parallel(lambda chunk: vectors @ self.decode(chunk).T ** power, self._chunks()))
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`tdot` of weights (C, n) at powers 1 and 2: a pass, and a cheap one where weights are 0 or equal."""
+        """`tdot` of weights (C, n) at powers 1 and 2."""
+        return self.tdot(weights), self.tdot(weights, power=2)
 
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        """(C, p) → (C, n). Variants whose coefficients are all zero cost nothing."""
+        """(C, p) → (C, n). A pass, in which variants whose coefficients are all zero cost nothing."""
+
+        def add_up(variants: np.ndarray) -> np.ndarray:
+            parts = (coefficients[:, chunk] @ self.decode(chunk) for chunk in self._chunks(variants))
+            return sum(parts, np.zeros((len(coefficients), self.n_samples)))
+
+        used = np.flatnonzero(coefficients.any(axis=0))
+        return np.sum(parallel(add_up, np.array_split(used, granted().threads)), axis=0)
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        """`tdot` in integers."""
+        """`tdot`, in integers where that is faster."""
+        return Sketch(vectors, self.tdot(vectors))
+
+    def sketch_cost(self, n_vectors: int) -> float:
+        """The time of a sketch, in products of one gathered variant with one vector."""
+        return self.n_variants * max(1, n_vectors / _BLAS_SPEEDUP)
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> Columns:
         """Hold some variants ready."""
+        return DecodedColumns(self.decode(variants))
+
+
+@dataclass(frozen=True, eq=False)
+class Submatrix(Matrix):
+    """Some `variants` and `samples` of a `whole` matrix, centred on their own `means`."""
+
+    whole: Matrix
+    variants: np.ndarray
+    samples: np.ndarray | slice
+    means: np.ndarray
+
+    @cached_property
+    def n_samples(self) -> int:
+        return len(np.arange(self.whole.n_samples)[self.samples])
+
+    @property
+    def holds_genotypes(self) -> bool:
+        return self.whole.holds_genotypes
+
+    @property
+    def is_resident(self) -> bool:
+        return self.whole.is_resident
 
     def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        """(k, n) of `dtype`: the centred values of a few variants."""
+        own = self.variants[variants]
+        shifts = (self.whole.means[own] - self.means[variants]).astype(dtype)
+        return self.whole.decode(own, dtype)[:, self.samples] + shifts[:, None]

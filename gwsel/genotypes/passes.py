@@ -1,12 +1,16 @@
 """Passes over the genome: the one way in which work reaches all rows, here or on a cluster."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from gwsel.genotypes.rows import Rows
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import compute, granted
+
+_NUMBERS = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -23,22 +27,24 @@ class Pass:
     per_variant: tuple[np.ndarray, ...] = ()
     summed: bool = False
 
-    def run(self, resources: Resources) -> np.ndarray:
-        """Not from a task: it runs a Dask graph."""
-        return (resources.sweep or sweep)([self], resources)[0]
+    def run(self) -> np.ndarray:
+        return (granted().sweep or sweep)([self])[0]
 
     def on(self, addresses: np.ndarray, positions: np.ndarray) -> np.ndarray:
         return self.task(addresses, *(array.take(positions, axis=-1) for array in self.per_variant))
 
 
-def sweep(passes: Sequence[Pass], resources: Resources) -> list[np.ndarray]:
-    """Run passes over rows of one store together, so that each row is read once for all of them."""
-    store = passes[0].rows.store
+def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
+    """Run passes over rows of one store together, so that each row is read once for all of them.
+
+    It is a Dask graph with a task for each chunk of rows. A worker of a cluster runs the same on its share.
+    """
+    store, threads = passes[0].rows.store, granted().threads
     wanted = np.zeros(len(store), bool)
     for each in passes:
         wanted[each.rows.index] = True
     rows = replace(passes[0].rows, index=np.flatnonzero(wanted))
-    resources.work["genotype bytes swept"] += len(rows) * rows.row_bytes
+    granted().work["genotype bytes swept"] += len(rows) * rows.row_bytes
     # Where each pass's variants lie among `rows`, in increasing order.
     orders = [np.argsort(each.rows.index, kind="stable") for each in passes]
     places = [
@@ -50,28 +56,33 @@ def sweep(passes: Sequence[Pass], resources: Resources) -> list[np.ndarray]:
         if not each.summed:
             results[index] = np.empty((*empty.shape[:-1], len(each.rows)), empty.dtype)
 
-    def visit(chunks: list[slice]) -> dict[int, np.ndarray]:
-        sums: dict[int, np.ndarray] = {}
-        for chunk in chunks:
-            if not store.is_resident:
-                ahead = (chunk.stop - chunk.start) * resources.threads
-                store.announce(rows.index[chunk.start + ahead : chunk.stop + ahead])
-            for span, block in rows.take(chunk).blocks():
-                start = chunk.start + span.start
-                for index, each in enumerate(passes):
-                    first, last = places[index].searchsorted([start, chunk.start + span.stop])
-                    positions = orders[index][first:last]
-                    part = each.on(block.addresses[places[index][first:last] - start], positions)
-                    if each.summed:
-                        sums[index] = sums.get(index, 0) + part
-                    else:
-                        results[index][..., _as_slice(positions)] = part
+    def visit(chunk: slice, before: dict[int, np.ndarray] | None = None) -> dict[int, np.ndarray]:
+        sums = dict(before or {})
+        if not store.is_resident:
+            ahead = (chunk.stop - chunk.start) * threads
+            store.announce(rows.index[chunk.start + ahead : chunk.stop + ahead])
+        for span, block in rows.take(chunk).blocks():
+            start = chunk.start + span.start
+            for index, each in enumerate(passes):
+                first, last = places[index].searchsorted([start, chunk.start + span.stop])
+                positions = orders[index][first:last]
+                part = each.on(block.addresses[places[index][first:last] - start], positions)
+                if each.summed:
+                    sums[index] = sums.get(index, 0) + part
+                else:
+                    results[index][..., _as_slice(positions)] = part
         return sums
 
-    # A sum takes one task a thread, so that it is held that often and always added in the same order.
-    chunks = list(rows.chunks(resources.threads))
-    n_tasks = resources.threads if any(each.summed for each in passes) else len(chunks)
-    for sums in resources.map(visit, [chunks[task::n_tasks] for task in range(n_tasks)]):
+    # A sum is handed down one chain of tasks for each thread, so it is held that often and always added alike.
+    chunks, has_sums = list(rows.chunks(threads)), any(each.summed for each in passes)
+    chains, name = threads if has_sums else len(chunks), f"gwsel-pass-{next(_NUMBERS)}"
+    # Dask starts with the key that sorts last, and a file is read fastest from its start.
+    keys = [(name, f"{len(chunks) - task:07}") for task in range(len(chunks))]
+    graph = {
+        keys[task]: (partial(visit, chunk), keys[task - chains] if task >= chains else None)
+        for task, chunk in enumerate(chunks)
+    }
+    for sums in compute(graph, keys[-chains:]):
         for index, part in sums.items():
             results[index] = results[index] + part
     return results

@@ -2,19 +2,23 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwsel.association.marginal import association
+from gwsel.association import ld
+from gwsel.association.forward import Forward
+from gwsel.association.marginal import NullModel, association
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.dense import DenseMatrix
-from gwsel.interactions.serial import Serial
+from gwsel.runtime.resources import granted, parallel
+from gwsel.solvers.adjustment import Gram
+from gwsel.stats.significance import normal_deviate
 
 MOST_SIGNALS = 30
 LEVEL = 0.05
 _MOST_CANDIDATES = 2000
+_COLLINEAR = 1e-4
 
 
 def with_covariates(cohort: Cohort, values: np.ndarray) -> Cohort:
@@ -32,12 +36,28 @@ def additive_signals(cohort: Cohort) -> np.ndarray:
     least = -np.log10(LEVEL / cohort.matrix.n_variants)
     strength = association(cohort).NEG_LOG10_P.fillna(0).to_numpy()
     candidates = np.argsort(-strength, kind="stable")[: min(_MOST_CANDIDATES, (strength > least).sum())]
-    signals, strength = candidates[:0], strength[candidates]
-    while strength.max(initial=0) > least and len(signals) < min(MOST_SIGNALS, cohort.matrix.n_samples // 20):
-        signals = np.append(signals, candidates[strength.argmax()])
-        given = with_covariates(cohort, cohort.matrix.decode(signals))
-        strength = association(given, variants=candidates).NEG_LOG10_P.fillna(0).to_numpy()
-    return signals
+    if not len(candidates):
+        return candidates
+    null = NullModel.of(cohort, None)
+    scores = null.scores(cohort.matrix.take(candidates))
+    forward, deviate = (
+        Forward(scores.score, scores.information, _COLLINEAR),
+        normal_deviate(-np.log(10) * least),
+    )
+    # The variants' own tests, which have the right variances and tails, set the scale of each one's strength.
+    scales = (
+        normal_deviate(-np.log(10) * strength[candidates])
+        * np.sqrt(scores.information)
+        / np.abs(scores.score)
+    )
+    most = min(MOST_SIGNALS, cohort.matrix.n_samples // 20)
+
+    def judge(deviates: np.ndarray) -> np.ndarray:
+        explained = null.family.is_quadratic * np.square(forward.steps).sum() / (2 * null.predictor.loss)
+        return np.abs(deviates) * scales / np.sqrt(max(1 - explained, 1e-6)) * (len(forward.entered) < most)
+
+    forward.select(Gram(cohort.matrix, candidates, null.adjustment).row, judge, float(deviate))
+    return candidates[forward.entered]
 
 
 def _tags(cohort: Cohort, product: np.ndarray) -> np.ndarray:
@@ -54,23 +74,22 @@ def examine_pairs(cohort: Cohort, pairs: np.ndarray, max_r2: float, line: float)
 
     A pair on one chromosome whose P is within `line` is tested again, given its tags there.
     """
-    matrix: Any = cohort.matrix
-    serial, chromosomes = Serial.within(matrix.resources), cohort.variants.CHROM.factorize()[0]
+    matrix, chromosomes = cohort.matrix, cohort.variants.CHROM.factorize()[0]
 
     def examine(pair: np.ndarray) -> list[float]:
         one, other = values = matrix.decode(pair)
-        r2 = min((one @ other) ** 2 / (one @ one) / (other @ other), 1.0)
+        r2 = ld.r2(values, values)[0, 1]
         if r2 > max_r2:
             return [*[np.nan] * 4, r2]
-        product = DenseMatrix.of((one * other)[:, None], serial)
+        product = DenseMatrix.of((one * other)[:, None], granted())
         given = replace(with_covariates(cohort, values), matrix=product)
         test = association(given, robust=True)
         if test.P[0] <= line and chromosomes[pair[0]] == chromosomes[pair[1]]:
             linked = matrix.take(np.flatnonzero(chromosomes == chromosomes[pair[0]]))
-            tags = _tags(replace(given, matrix=replace(linked, resources=serial)), one * other)
+            tags = _tags(replace(given, matrix=linked), one * other)
             test = association(with_covariates(given, tags), robust=True)
         return [*test.to_numpy()[0], r2]
 
-    tasks = np.array_split(pairs, matrix.resources.threads)
-    tests = chain.from_iterable(matrix.resources.map(lambda task: list(map(examine, task)), tasks))
+    tasks = np.array_split(pairs, granted().threads)
+    tests = chain.from_iterable(parallel(lambda task: list(map(examine, task)), tasks))
     return pd.DataFrame(tests, columns=["BETA", "SE", "P", "NEG_LOG10_P", "R2"], dtype=float)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.matrix import Matrix
 
 # Pairs times samples. A core does about 10¹¹ of these a second.
@@ -70,7 +69,7 @@ class Pairs:
 
 def _carrier_shares(matrix: Matrix) -> np.ndarray:
     """(p,): the share of samples with a minor allele, under Hardy–Weinberg equilibrium."""
-    if isinstance(matrix, DenseMatrix):
+    if not matrix.holds_genotypes:
         # Other predictors have no alleles. (Σx²)² / Σx⁴ counts the samples that carry a column.
         parts = np.array_split(np.arange(matrix.n_variants), 1 + (matrix.n_variants * matrix.n_samples >> 20))
         squares = (matrix.decode(part) ** 2 for part in parts)

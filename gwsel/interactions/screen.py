@@ -4,13 +4,13 @@ For a block of variants a, the vectors r·a are rounded to one byte and multipli
 """
 
 import logging
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.genotypes.matrix import Matrix
 from gwsel.interactions.pairs import Pairs
-from gwsel.interactions.serial import Serial
+from gwsel.runtime.resources import granted, parallel
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +47,14 @@ class Screened:
         return np.unique(np.sort(pairs, axis=1), axis=0)
 
 
-def screen(matrix: Any, residual: np.ndarray, pairs: Pairs, least: float) -> Screened:
+def screen(matrix: Matrix, residual: np.ndarray, pairs: Pairs, least: float) -> Screened:
     """A pair passes if its |z| reaches `least`."""
-    resources, n_samples, n_pairs = matrix.resources, matrix.n_samples, pairs.count()
+    resources, n_samples, n_pairs = granted(), matrix.n_samples, pairs.count()
     residual = residual / np.abs(residual).max()
     # Without LD, the score's variance is the product of these two variants' figures.
     variances = matrix.tdot(residual[None] ** 2, power=2)[0] / np.linalg.norm(residual)
     scales = (np.maximum(variances, 1e-30) ** -0.5)[pairs.order].astype(np.float32)
-    ordered = replace(matrix.take(pairs.order), resources=Serial.within(resources))
+    ordered = matrix.take(pairs.order)
     size = 4 * int(np.clip(_BLOCK_BYTES // n_samples, _SMALLEST_BLOCK, _LARGEST_BLOCK) // 4)
     stride = 1 + n_pairs // _SAMPLED
 
@@ -83,7 +83,7 @@ def screen(matrix: Any, residual: np.ndarray, pairs: Pairs, least: float) -> Scr
     n_rounds = min(1 + int(n_pairs * n_samples / _PRODUCTS_A_ROUND), -(-len(starts) // resources.threads))
     for done in range(n_rounds):
         # Each round takes blocks from all over the triangle, so that rounds are equally long.
-        found = Screened.join([found, *resources.map(scan, starts[done::n_rounds].tolist())])
+        found = Screened.join([found, *parallel(scan, starts[done::n_rounds].tolist())])
         if n_rounds > 1:
             log.info("Screened %.1f%%", 100 * (done + 1) / n_rounds, extra={"progress": (done + 1, n_rounds)})
     return found

@@ -1,13 +1,12 @@
 """A model as the loci see it: additive, and fitted by a likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from gwsel.cohort.model import Cohort
-from gwsel.methods.terms import ADDITIVE, DOMINANCE, TermMatrix
-from gwsel.solvers.families import LIKELIHOODS
+from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Estimate
 from gwsel.tuning.choice import Choice
@@ -15,7 +14,7 @@ from gwsel.tuning.choice import Choice
 
 @dataclass(frozen=True)
 class _View(Choice):
-    whole: Choice
+    whole: Choice = field(kw_only=True)
 
     @cached_property
     def held_out_scores(self) -> list[np.ndarray]:
@@ -27,16 +26,14 @@ def additive_view(cohort: Cohort, choice: Choice) -> Choice:
 
     A dominance term counts by its average effect of one copy, and a pair not at all. Scores stay the whole model's.
     """
-    training, steps, solution = choice.validation.trainings[-1], choice.curve.steps, choice.solution
-    matrix, likelihood = training.matrix, LIKELIHOODS[cohort.trait.family]
-    if not isinstance(training.family, likelihood):
-        family = likelihood(cohort.trait, training.family.weights)
+    training, steps, solution = choice.full, choice.curve.steps, choice.solution
+    if (family := training.family.likelihood()) is not training.family:
         training = replace(
             training, family=family, fixed=FixedEffects(cohort.covariates.to_numpy(float), family)
         )
-    if isinstance(matrix, TermMatrix):
-        own, homes = matrix.kinds == ADDITIVE, matrix.parents[:, 0]
-        slopes = own + (matrix.kinds == DOMINANCE) * (1 - cohort.matrix.means[homes])
+    if (terms := training.matrix.terms) is not None:
+        own, homes = terms.kinds == ADDITIVE, terms.parents[:, 0]
+        slopes = own + (terms.kinds == DOMINANCE) * (1 - cohort.matrix.means[homes])
 
         def project(estimate: Estimate) -> Estimate:
             variants, places = np.unique(homes[estimate.variants], return_inverse=True)
@@ -51,4 +48,4 @@ def additive_view(cohort: Cohort, choice: Choice) -> Choice:
         solution = replace(solution, variants=final.variants, beta=final.beta)
     validation = replace(choice.validation, trainings=[*choice.validation.trainings[:-1], training])
     curve = replace(choice.curve, validation=validation, steps=steps)
-    return _View(choice.curves, curve, choice.index, solution, choice)
+    return _View(choice.curves, curve, choice.index, solution, choice.outputs, whole=choice)

@@ -4,15 +4,16 @@ That prediction takes up the rest of the trait's heritable part, which gives pow
 family add to the trait, which gives calibration. It is out of fold, so no sample's own noise is in it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsel.association.adjustment import Adjustment
+from gwsel.association.ld import GATHERED, pair_r2, rough_r2
 from gwsel.association.marginal import association
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.linkage import GATHERED, pair_r2, rough_r2
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Training, fit_null
 from gwsel.stats.significance import normal_deviate
@@ -29,8 +30,8 @@ _MARKERS, _PARTS = 10_000, 4
 class Scan:
     """Each variant's `beta`, its `error` and the signed normal deviate `z` of its test: (p,), NaN if untested.
 
-    `blocks` (p,) says which of the `backgrounds` it was tested against. Each holds the residual, and the basis that
-    its scores add to that of `covariates`. All have the curvature of the model of covariates alone.
+    `blocks` (p,) says which of the `backgrounds` it was tested against. Each holds the residual, and a basis that
+    adds its scores to that of `covariates`. All have the curvature of the model of covariates alone.
     """
 
     blocks: np.ndarray
@@ -44,23 +45,21 @@ class Scan:
 def scan_against_background(cohort: Cohort, choice: Choice, blocks: np.ndarray) -> Scan:
     """`blocks` (p,) numbers the parts of the genome that are left out in turn."""
     blocks = _keep_copies_together(choice, blocks)
-    training, covariates = choice.validation.trainings[-1], cohort.covariates.to_numpy(np.float64)
+    training, covariates = choice.full, cohort.covariates.to_numpy(np.float64)
     models = [(estimate.variants, estimate.beta) for estimate in choice.step.estimates]
     by_model = _held_out_scores(cohort.matrix, models, choice.validation.folds.held_out, blocks)
     scores = np.stack([by_model, _kinship_scores(training, blocks)], axis=1)
     family, total = training.family, scores.sum(axis=0)
 
-    # A loss without an intercept ignores a shift, so a constant is projected out as well.
-    basis = np.vstack([np.ones((int(not family.has_intercept), len(covariates))), training.fixed.basis])
-    shared = Adjustment.of(basis, training.null.residual, family.curvature(training.null.eta))
+    shared = Adjustment.at(training.fixed, training.null)
 
     def fit_background(block: int) -> tuple[np.ndarray, Adjustment]:
         # The slopes are fitted, since a penalty shrinks a score and what it leaves would be confounding.
         others = total - scores[block]
         null = fit_null(FixedEffects(np.column_stack([covariates, *others]), family))
-        return null.eta, Adjustment.of(projected(others, shared), null.residual, shared.curvature)
+        return null.eta, replace(shared, residual=null.residual).beside(others)
 
-    nulls = cohort.matrix.resources.map(fit_background, range(len(scores)))
+    nulls = parallel(fit_background, range(len(scores)))
     beta, error, strength = np.empty((3, len(blocks)))
     for block, (offset, _) in enumerate(nulls):
         variants = np.flatnonzero(blocks == block)
@@ -72,17 +71,12 @@ def scan_against_background(cohort: Cohort, choice: Choice, blocks: np.ndarray) 
     return Scan(blocks, shared, [background for _, background in nulls], beta, error, z)
 
 
-def projected(vectors: np.ndarray, adjustment: Adjustment) -> np.ndarray:
-    """What the adjustment's basis leaves of `vectors` (..., n)."""
-    return vectors - (vectors * adjustment.curvature) @ adjustment.basis.T @ adjustment.basis
-
-
 def _keep_copies_together(choice: Choice, blocks: np.ndarray) -> np.ndarray:
     """A variant mapped to the wrong chromosome would hide a signal or repeat it, so it joins its copy's block.
 
     A variant with copies on several other chromosomes marks ancestry instead, and stays.
     """
-    training, effects = choice.validation.trainings[-1], np.zeros(len(blocks))
+    training, effects = choice.full, np.zeros(len(blocks))
     for estimate in choice.step.estimates:
         effects[estimate.variants] += np.abs(estimate.beta) * training.deviations[estimate.variants]
     used = np.flatnonzero(effects)
@@ -130,5 +124,5 @@ def _held_out_scores(
                 scores[block, samples] += columns.dot(effects * (homes == block))[samples]
 
     matrix.hold(np.concatenate([variants for variants, _ in models]))
-    matrix.resources.map(score, range(len(held_out)))
+    parallel(score, range(len(held_out)))
     return scores

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from gwsel.association.ld import GATHERED
 from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.background import Scan, projected
-from gwsel.loci.linkage import GATHERED
+from gwsel.loci.background import Scan
 from gwsel.loci.signals import Signals
+from gwsel.runtime.resources import parallel
 from gwsel.stats.significance import benjamini_hochberg, genomic_inflation, normal_deviate, normal_log_p
 
 # With fewer variants, or within one region of these base pairs, the median test may well be a signal's.
@@ -62,10 +63,10 @@ def inflation_beyond(matrix: Matrix, scan: Scan, found: list[Signals], least: fl
         # Each signal keeps an effect of the size of noise: removing all of it would deflate its neighbours.
         beta, error = signals.beta[strong], signals.error[strong]
         fitted = matrix.gather(signals.variants[strong]).dot(beta - np.sign(beta) * error * np.sqrt(raw))
-        change = projected(projected(fitted, scan.covariates), background) * background.curvature
+        change = background.projected(fitted) * background.curvature
         noise = background.residual @ background.residual / background.curvature.sum()
         for part in np.array_split(variants, 1 + len(variants) // GATHERED):
             z[part] -= matrix.gather(part).tdot(change) * scan.error[part] / noise
 
-    matrix.resources.map(retest, found)
+    parallel(retest, found)
     return raw * min(median_inflation(z[retested]) / median_inflation(scan.z[retested]), 1)

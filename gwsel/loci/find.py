@@ -50,7 +50,7 @@ def find_loci(cohort: Cohort, choice: Choice, options: LociOptions, genes: Genes
     """Group the selected variants into loci, and control the false discovery rate over those."""
     genome, estimate = Genome.of(cohort.variants), choice.solution.estimate()
     scan = scan_against_background(cohort, choice, genome.blocks)
-    discoveries = _discover(choice.validation.trainings[-1], genome, scan, estimate.variants, options.fdr)
+    discoveries = _discover(choice.full, genome, scan, estimate.variants, options.fdr)
     table, members = loci_tables(cohort, genome, estimate, discoveries)
     if genes is not None:
         table = table.join(gene_columns(genes, table, cohort.variants["CHROM"], cohort.chromosome_set))

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
+from gwsel.errors import InputError
+from gwsel.options.fit import FitOptions
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path
 from gwsel.solvers.problem import Problem, Solution
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.grid import lambda_grid
-from gwsel.tuning.search import Task
+from gwsel.tuning.method import Method
+from gwsel.tuning.task import Task
 
 
 @dataclass(frozen=True)
@@ -21,11 +25,29 @@ class _Paths:
     grid: np.ndarray
 
 
-class Lasso:
-    """A `Search` with one curve for each α."""
+class Lasso(Method, name="lasso"):
+    """One curve for each α above 0, of the options unless `l1_ratios` are given."""
 
-    def __init__(self, task: Task, l1_ratios: Sequence[float]) -> None:
-        self.task, self.neighbours = task, Neighbours(task.trainings[-1].matrix)
+    takes: ClassVar[tuple[str, ...]] = (
+        "l1_ratio",
+        "scale_power",
+        "n_lambda",
+        "lambda_min_ratio",
+        "lambdas",
+        "ridge_solver",
+    )
+
+    @classmethod
+    def check_options(cls, options: FitOptions) -> None:
+        if options.method.ridge_solver != "auto" and 0 not in options.penalty.l1_ratios:
+            raise InputError("--ridge-solver needs --l1-ratio 0")
+        if cls is not Lasso and 0 in options.penalty.l1_ratios:
+            raise InputError(f"{cls.asked()} needs a lasso to start from, so --l1-ratio must be above 0")
+        super().check_options(options)
+
+    def __init__(self, task: Task, l1_ratios: Sequence[float] | None = None) -> None:
+        l1_ratios = l1_ratios or [ratio for ratio in task.options.penalty.l1_ratios if ratio]
+        self.task, self.neighbours = task, Neighbours(task.full.matrix)
         self.paths = {l1_ratio: self._start(l1_ratio) for l1_ratio in l1_ratios}
         self.curves = [task.curve(l1_ratio, len(each.grid)) for l1_ratio, each in self.paths.items()]
 
@@ -38,12 +60,11 @@ class Lasso:
         if grid is None:
             largest = paths[-1].largest_lambda()
             # If nothing is penalised, every λ gives the same model.
-            only = np.array([task.trainings[-1].family.scale])
+            only = np.array([task.full.family.scale])
             grid = lambda_grid(largest, task.options.grid) if largest else only
         return _Paths(paths, grid)
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
-        run = self.task.run
         for curve in self.curves:
             for fit, path in enumerate(self.paths[curve.l1_ratio].paths if curve.steps else []):
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
@@ -53,7 +74,7 @@ class Lasso:
                 for curve in running
                 for path in self.paths[curve.l1_ratio].paths
             ]
-            solved = iter(run.solver.advance(*zip(*tasks, strict=True)))
+            solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
             for curve in running:
                 for solutions in zip(*[next(solved) for _ in self.task.trainings], strict=True):
                     if curve.is_done:
@@ -62,10 +83,10 @@ class Lasso:
 
     def _ahead(self, curve: Curve) -> int:
         """The last steps cost the most, so none is taken in vain unless that saves reading the file."""
-        lookahead, matrix = self.task.run.lookahead, self.task.trainings[-1].matrix
+        lookahead, matrix = self.task.recipe.lookahead, self.task.full.matrix
         return min(lookahead, curve.steps_to_come()) if matrix.is_resident else lookahead
 
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
         step, path = curve.steps[index], self.paths[curve.l1_ratio].paths[-1]
-        (solution,) = self.task.run.solver.polish([path], [step.lam], [step.estimates[-1]])
+        (solution,) = self.task.solver.polish([path], [step.lam], [step.full])
         return step, solution

@@ -1,4 +1,4 @@
-"""Methods that start from the lasso's models: the relaxed lasso and the adaptive lasso."""
+"""The relaxed lasso: each of the lasso's models, blended with the unpenalised fit of its variants."""
 
 import logging
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ import numpy as np
 
 from gwsel.errors import ConvergenceError
 from gwsel.methods.lasso import Lasso
-from gwsel.options.model import GridOptions
+from gwsel.runtime.resources import parallel
 from gwsel.solvers.descent import descend
 from gwsel.solvers.problem import Estimate, Problem, Solution, Training
 from gwsel.solvers.regression import predictor_of, refit
 from gwsel.tuning.curve import Curve, Step
-from gwsel.tuning.search import Task, follow
+from gwsel.tuning.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +28,14 @@ Pair = tuple[Solution, Solution]
 """One fit's lasso model, and the unpenalised model of the same variants."""
 
 
-class Relaxed:
-    """A `Search` over blends: GAMMA times the lasso's model, and the rest of the refit of its variants."""
+class Relaxed(Lasso, name="relaxed"):
+    """A blend is GAMMA times the lasso's model, and the rest of the refit of its variants."""
+
+    has_coefficients = True
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.lasso = Lasso(
-            replace(task, settings=task.settings | {"GAMMA": 1.0}), task.options.penalty.l1_ratios
-        )
+        self.lasso = Lasso(replace(task, settings=task.settings | {"GAMMA": 1.0}))
         self.blends = {
             plain: [task.curve(plain.l1_ratio, plain.length, GAMMA=share) for share in _SHARES]
             for plain in self.lasso.curves
@@ -62,7 +62,7 @@ class Relaxed:
         self.curves = [curve for curve in self.curves if curve.steps]
 
     def _pairs(self, step: Step, tolerance: float) -> list[Pair]:
-        matrix = self.task.trainings[-1].matrix
+        matrix = self.task.full.matrix
         matrix.hold(variants := np.concatenate([estimate.variants for estimate in step.estimates]))
         self.lasso.neighbours.add(variants)
         unpenalised = np.zeros(matrix.n_variants)
@@ -78,8 +78,8 @@ class Relaxed:
                 return lasso, replace(free, variants=lasso.variants, beta=free.beta_of(lasso.variants))
             return lasso, descend(problem, unit, estimate, self.lasso.neighbours, tolerance)
 
-        with self.task.run.solver.stopwatch("refits"):
-            return matrix.resources.map(both, zip(self.task.trainings, step.estimates, strict=True))
+        with self.task.solver.stopwatch("refits"):
+            return parallel(both, zip(self.task.trainings, step.estimates, strict=True))
 
     def _blend(self, pairs: list[Pair], curve: Curve) -> list[Solution]:
         share, solutions = curve.settings["GAMMA"], []
@@ -108,22 +108,3 @@ class Relaxed:
         return replace(curve.steps[index], estimates=estimates), replace(
             solutions[-1], violation=lasso.violation
         )
-
-
-def adaptive(task: Task) -> Lasso:
-    """A lasso in which each fit divides a variant's penalty by its standardised effect in that fit's first one.
-
-    The first lasso is the one of least CV loss on the default grid.
-    """
-    options, l1_ratios = task.options, task.options.penalty.l1_ratios
-    recipe = replace(task.recipe, options=replace(options, grid=GridOptions()), lambdas=None)
-    first = Lasso(replace(task, settings=task.settings | {"STAGE": "first"}, recipe=recipe), l1_ratios)
-    follow(first, task.run.checkpoint)
-    curve = min(first.curves, key=Curve.least)
-    estimates, adapted = curve.steps[curve.choose("min")].estimates, []
-    del first
-    for training, factors, estimate in zip(task.trainings, task.factors, estimates, strict=True):
-        effects = np.abs(estimate.beta) * training.deviations[estimate.variants] / training.family.scale
-        adapted.append(np.where(factors == 0, 0, np.inf))
-        adapted[-1][estimate.variants] = factors[estimate.variants] / effects**options.method.adaptive_power
-    return Lasso(replace(task, factors=adapted), [curve.l1_ratio])

@@ -6,12 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from gwsel.errors import InputError
+from gwsel.methods.lasso import Lasso
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.resources import granted, parallel
 from gwsel.solvers.krylov import Subspace, converge
 from gwsel.solvers.problem import Solution
 from gwsel.solvers.ridge import RidgeProblem, Spectrum, direct_cost
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.grid import ridge_grid
-from gwsel.tuning.search import Task
+from gwsel.tuning.method import Method
+from gwsel.tuning.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +34,15 @@ _FLOAT32_LIMIT = 0.03
 _FEW_VARIANTS = 64
 
 
-class Ridge:
-    """A `Search`. The first fits are `spaces`, and the others, if any, `spectra`."""
+class Ridge(Method, name="ridge"):
+    """The first fits are `spaces`, and the others, if any, `spectra`."""
+
+    takes = Lasso.takes
+
+    @classmethod
+    def check_family(cls, options: FitOptions, family: str) -> None:
+        if options.method.ridge_solver == "direct" and family != "gaussian":
+            raise InputError(f"--ridge-solver direct needs a gaussian trait, not a {family} one")
 
     def __init__(self, task: Task) -> None:
         self.task, self.variants, self.matrix = task, *task.allowed()
@@ -39,12 +51,12 @@ class Ridge:
             RidgeProblem(training, self.variants, factors[self.variants], power)
             for training, factors in zip(task.trainings, task.factors, strict=True)
         ]
-        self.full, self.family = self.problems[-1], task.trainings[-1].family
+        self.full, self.family = self.problems[-1], task.full.family
         self.grid = self._grid()
         self.curves = [task.curve(0.0, len(self.grid))]
         self.n_iterative, spare = self._divide()
-        with task.run.solver.stopwatch("decompositions"):
-            self.spectra = self.matrix.resources.map(Spectrum, self.problems[self.n_iterative :])
+        with task.solver.stopwatch("decompositions"):
+            self.spectra = parallel(Spectrum, self.problems[self.n_iterative :])
         self.iterative = self.problems[: self.n_iterative] + self._probes()
         direction = 16 * self.matrix.n_samples * max(1, len(self.iterative))
         self.capacity = min(spare // direction, _MOST_DIRECTIONS)
@@ -70,7 +82,7 @@ class Ridge:
             return count, spare
         work, kept, making = direct_cost(n_samples, max(problem.size for problem in self.problems))
         is_fastest = count * work <= max(_NEGLIGIBLE, count * _ITERATIVE * n_samples * len(self.variants))
-        if is_fastest and count * kept + min(count, self.matrix.resources.threads) * making <= spare:
+        if is_fastest and count * kept + min(count, granted().threads) * making <= spare:
             return 0, spare
         if kept + making <= spare and (solver == "direct" or is_fastest or work <= _AFFORDABLE):
             return count - 1, spare - kept
@@ -96,12 +108,12 @@ class Ridge:
         """Move the fits that iterate to `lam`."""
         if not self.spaces:
             return
-        mu, solver = lam / self.family.scale, self.task.run.solver
+        mu, solver = lam / self.family.scale, self.task.solver
         if self.dtype is np.float32 and mu < _FLOAT32_LIMIT * self.full.mean_eigenvalue:
             self._start(np.float64)
         mus = [lam / training.family.scale for training in self.task.trainings[: self.n_iterative]]
         mus += [mu] * (len(self.spaces) - len(mus))
-        self.matrix.resources.map(lambda move: move[0].move_to(move[1]), zip(self.spaces, mus, strict=True))
+        parallel(lambda move: move[0].move_to(move[1]), zip(self.spaces, mus, strict=True))
         if not is_proved:
             bars = [tolerance if fit < self.n_iterative else _PROBE_TOLERANCE for fit in range(len(mus))]
             with solver.stopwatch("passes"):

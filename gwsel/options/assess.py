@@ -83,8 +83,7 @@ def parse_methods(keywords: Mapping[str, Any]) -> tuple[AssessmentOptions, dict[
     common, given = {name: keywords[name] for name in set(keywords) - own}, assessment.compare
     if given is None:
         options = parse_options(FitOptions, common)
-        name = "ridge" if options.penalty.l1_ratios == [0] else options.method.method
-        return assessment, {"pcs" if options.filters.filter == "pcs" else name: options}
+        return assessment, {"ridge" if options.penalty.l1_ratios == [0] else options.method_name: options}
     if not isinstance(given, Mapping):
         given = {" ".join(str(text).split()): text for text in ([given] if isinstance(given, str) else given)}
     require(bool(given), "compare", assessment.compare, "at least one method")
@@ -128,7 +127,7 @@ def _words(text: str) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(str(error)) from None
     if words and "=" not in words[0]:
-        words[:1] = ["method=lasso", "l1_ratio=0"] if words[0] == "ridge" else [f"method={words[0]}"]
+        words[0] = f"method={words[0]}"
     if not words or not all("=" in word for word in words):
         raise InputError("write a method and then OPTION=VALUE, as in 'lasso filter=f-score screen-top=100'")
     pairs = (word.split("=", 1) for word in words)

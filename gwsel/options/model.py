@@ -6,9 +6,8 @@ from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
+from gwsel.options.registry import METHODS
 
-UNPENALISED = ("ols", "forward", "backward", "stepwise", "best-subset", "l0")
-METHODS = ("lasso", "relaxed", "adaptive", *UNPENALISED)
 RIDGE_SOLVERS = ("auto", "direct", "cg")
 CRITERIA = ("aic", "bic", "ebic")
 RULES = ("min", "1se", *CRITERIA)

@@ -15,18 +15,16 @@ from gwsel.assessment.trials import Trial, is_solved_at_once, run_trials
 from gwsel.cluster.connect import connected
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
-from gwsel.methods.limits import check_flags, check_method
 from gwsel.options.assess import AssessmentOptions, parse_methods
 from gwsel.options.fit import FitOptions
-from gwsel.pipeline.analysis import check_variant_count, fit_trait, penalty_factors
-from gwsel.pipeline.job import Job, given_folds, prepare
+from gwsel.pipeline.analysis import fit_trait
+from gwsel.pipeline.job import Job, check_options, open_job, with_files
+from gwsel.pipeline.prepare import check_size, prepare
 from gwsel.results.files import Prefix, path_of, reserved, write_files
 from gwsel.results.fit import FitResult
 from gwsel.runtime.log import hushed, provenance, running, transcribing
-from gwsel.structure.pcs import add_pcs
-from gwsel.structure.relatives import find_relatives
-from gwsel.tuning.search import Recipe, Run
+from gwsel.selection.tune import check_family
+from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -96,21 +94,24 @@ def assess(
     """
     options, methods = parse_methods(keywords | {"pheno": pheno})
     for method in methods.values():
-        check_flags(method)
+        check_options(method)
         if options.random_sets and (method.terms.dominance or method.terms.interactions):
             raise InputError(
                 "--random-sets matches variants, so it cannot take --dominance or --interactions"
             )
-    with running(verbose) as lines, ExitStack() as stack:
+    largest = max(methods.values(), key=_appetite)
+    with running(verbose, largest.resources) as lines, ExitStack() as stack:
         if out is not None:
             stack.enter_context(reserved(out, lock=False))
             stack.enter_context(reserved(path_of(out, "assess")))
-        job = prepare(genotypes, max(methods.values(), key=_appetite))
+        job = open_job(genotypes, largest)
         if job.has_several_traits:
             raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
-        resources = stack.enter_context(connected(job.study.resources, job.options.resources))
-        job = replace(job, study=replace(job.study, resources=resources))
-        jobs = {name: _with_method(job, method) for name, method in methods.items()}
+        stack.enter_context(connected(job.options.resources))
+        jobs = {
+            name: replace(job, recipe=with_files(replace(job.recipe, options=method), job.study))
+            for name, method in methods.items()
+        }
         result = _assess(jobs, options)
         if options.scheme == "split":
             result = _with_final_fit(result, jobs)
@@ -129,38 +130,19 @@ def _appetite(options: FitOptions) -> tuple[bool, int]:
     return options.method.method != "lasso" or 0 in ratios, len(ratios)
 
 
-def _with_method(job: Job, options: FitOptions) -> Job:
-    lambdas, factors = options.grid.lambdas, options.penalty.penalty_factors
-    if lambdas is not job.options.grid.lambdas:
-        job = replace(job, lambdas=None if lambdas is None else read_lambdas(lambdas))
-    if factors is not job.options.penalty.penalty_factors:
-        variants = job.study.source.variants
-        job = replace(job, factors=None if factors is None else read_penalty_factors(factors, variants))
-    return replace(job, options=options)
-
-
 def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
     job = next(iter(jobs.values()))
-    tuning, structure, cohort = job.options.tuning, job.options.structure, job.study.cohort()
-    given = (
-        None if tuning.fold_file is None else given_folds(job.study, tuning.fold_file, cohort.source_samples)
-    )
-    relatives = None if job.relatives is None else job.relatives.among(cohort.source_samples)
-    if relatives is None and (given is None or options.scheme == "loo"):
-        relatives = find_relatives(cohort, structure, tuning.seed)
-    draws = make_draws(cohort.trait, options, tuning, relatives, given)
+    tuning, cohort = job.options.tuning, job.study.cohort()
+    for each in jobs.values():
+        check_family(each.options, cohort.trait.family)
+        check_size(each.options, cohort)
+    cohort, folds = prepare(job, cohort, needs_relatives=options.scheme == "loo")
+    draws = make_draws(cohort.trait, options, tuning, cohort.relatives, folds)
     n_sets = int(options.random_sets)
     for draw in draws:
         if not all(is_solved_at_once(draw, each.options, cohort, n_sets > 0) for each in jobs.values()):
             check_draw(draw, cohort.trait)
-    for each in jobs.values():
-        check_method(each.options, cohort.trait.family)
-        check_variant_count(each.options, cohort)
-    cohort, trials = add_pcs(cohort, structure.pcs, tuning.seed), {}
-    for name, each in jobs.items():
-        recipe = Recipe(each.options, penalty_factors(each, cohort), each.lambdas)
-        run = Run(lookahead=each.budget.lookahead, spare=each.spare)
-        trials[name] = _try_method(name, cohort, draws, recipe, run, n_sets)
+    trials = {name: _try_method(name, cohort, draws, each.recipe, n_sets) for name, each in jobs.items()}
 
     outcome = Outcome(cohort, draws, trials)
     performance, random = outcome.performance(), outcome.random() if options.random_sets else None
@@ -183,16 +165,15 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
 
 
 def _try_method(
-    name: str, cohort: Cohort, draws: list[Draw], recipe: Recipe, run: Run, n_sets: int
+    name: str, cohort: Cohort, draws: list[Draw], recipe: Recipe, n_sets: int
 ) -> list[list[Trial]]:
-    assert recipe.factors is not None
     seed, total = recipe.options.tuning.seed, sum(len(draw.tests) for draw in draws)
-    signatures = RandomSignatures(cohort, recipe.factors, n_sets, seed) if n_sets else None
+    signatures = RandomSignatures(cohort, recipe.factors_of(cohort), n_sets, seed) if n_sets else None
     repeats: list[list[Trial]] = []
     with hushed(but=log):
         for draw in draws:
             repeats.append([])
-            for trial in run_trials(cohort, draw, recipe, run, signatures):
+            for trial in run_trials(cohort, draw, recipe, signatures):
                 repeats[-1].append(trial)
                 done, size = sum(map(len, repeats)), f"{trial.chosen['N_SELECTED']:,.0f}"
                 if total <= 100 or done % (total // 50) == 0:

@@ -15,12 +15,11 @@ from gwsel.diagnostics.complexity import path_table
 from gwsel.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
 from gwsel.diagnostics.support import read_support
 from gwsel.errors import InputError
-from gwsel.methods.tune import tune
 from gwsel.options.base import parse_options
 from gwsel.options.diagnose import DiagnoseOptions, DiagnosticOptions
 from gwsel.options.fit import FitOptions
-from gwsel.pipeline.analysis import make_folds, penalty_factors
-from gwsel.pipeline.job import Job, prepare
+from gwsel.pipeline.job import Job, open_job
+from gwsel.pipeline.prepare import prepare
 from gwsel.report import diagnostic_plots as plots
 from gwsel.report import page
 from gwsel.report.figure import Figure
@@ -28,10 +27,9 @@ from gwsel.results.files import Prefix, check_writable, path_of, reserved, write
 from gwsel.results.fit import FORMAT_VERSION, drawn
 from gwsel.results.scan_table import scan_text
 from gwsel.runtime.log import provenance, running
+from gwsel.selection.tune import tune
 from gwsel.solvers.problem import Problem
-from gwsel.structure.pcs import add_pcs
 from gwsel.tuning.choice import Choice
-from gwsel.tuning.search import Recipe, Run
 
 log = logging.getLogger(__name__)
 
@@ -106,17 +104,15 @@ def diagnose(
     keywords |= {"pheno": pheno}
     own = parse_options(DiagnoseOptions, keywords).diagnostics
     options = parse_options(FitOptions, {name: keywords[name] for name in keywords.keys() - vars(own)})
-    with running(verbose) as lines, ExitStack() as stack:
+    with running(verbose, options.resources) as lines, ExitStack() as stack:
         if out is not None:
             check_writable(out)
             stack.enter_context(reserved(path_of(out, "diagnose")))
-        job = prepare(genotypes, options)
+        job = open_job(genotypes, options)
         if job.has_several_traits:
             raise InputError(f"diagnose takes one trait, but --pheno-name gives {len(job.study.traits)}")
-        resources = stack.enter_context(connected(job.study.resources, options.resources))
-        result = replace(
-            _examine(replace(job, study=replace(job.study, resources=resources)), own), log=lines
-        )
+        stack.enter_context(connected(options.resources))
+        result = replace(_examine(job, own), log=lines)
         for line in _findings(result.summary):
             log.info("%s", line)
         if out is not None:
@@ -128,17 +124,11 @@ def diagnose(
 def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:
     options, seed, cohort = job.options, job.options.tuning.seed, job.study.cohort(0)
     support = None if own.support is None else read_support(own.support, cohort.variants)
-    factors = penalty_factors(job, cohort)
-    _, folds = make_folds(job, cohort)
-    cohort = add_pcs(cohort, options.structure.pcs, seed)
-    choice = tune(
-        cohort,
-        folds,
-        Recipe(options, factors, job.lambdas),
-        run=Run(lookahead=job.budget.lookahead, spare=job.spare),
+    cohort, folds = prepare(job, cohort)
+    choice = tune(cohort, folds, job.recipe)
+    problem = Problem(
+        choice.full, choice.curve.l1_ratio, options.penalty.scale_power, job.recipe.factors_of(cohort)
     )
-    trainings = choice.validation.trainings
-    problem = Problem(trainings[-1], choice.curve.l1_ratio, options.penalty.scale_power, factors)
     path = path_table(choice.curve, problem, seed)
     chosen = path.iloc[choice.index].rename(str.lower).dropna().to_dict()
     summary = {
@@ -162,8 +152,8 @@ def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:
                 "The model's variants are linearly dependent, so give --support for the irrepresentable condition"
             )
     if own.replicates and problem.l1_ratio:
-        simulation = Simulation.of(cohort, trainings[-1].deviations, own, seed)
-        first_fold = replace(problem, training=trainings[0])
+        simulation = Simulation.of(cohort, choice.full.deviations, own, seed)
+        first_fold = replace(problem, training=choice.validation.trainings[0])
         table = bias_variance(cohort, first_fold, folds.held_out[0], simulation, own.replicates)
         best = table.loc[table["TOTAL"].idxmin()].rename(str.lower).to_dict()
         summary["bias_variance"] = {"replicates": own.replicates, "heritability": own.heritability} | best

@@ -17,7 +17,7 @@ from gwsel.options.interactions import EpistasisOptions
 from gwsel.results.files import Prefix, check_writable, path_of, write_files
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.runtime.log import provenance, running
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +53,9 @@ def epistasis(
 ) -> EpistasisResult:
     """Test all pairs of variants, or those with one in `focus`, given both main effects and the covariates."""
     options = parse_options(EpistasisOptions, keywords | {"pheno": pheno})
-    resources, subsets, focus = Resources.allotted(options.resources), options.subsets, options.pairs.focus
-    with running(verbose) as lines:
+    subsets, focus = options.subsets, options.pairs.focus
+    with running(verbose, options.resources) as lines:
+        resources = granted()
         if out is not None:
             check_writable(out)
         log.info("gwsel %s, %d threads", __version__, resources.threads)

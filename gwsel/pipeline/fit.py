@@ -3,7 +3,6 @@
 import logging
 import shutil
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +12,7 @@ from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
-from gwsel.pipeline.job import Job, prepare
+from gwsel.pipeline.job import Job, open_job
 from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult, FitResults
 from gwsel.runtime.log import running, transcribing
@@ -40,13 +39,13 @@ def fit(
     Returns a `FitResult`; or, for several traits, `FitResults`: a dict of them with the `failures` apart.
     """
     options = parse_options(FitOptions, keywords | {"pheno": pheno})
-    with running(verbose), ExitStack() as stack:
+    with running(verbose, options.resources), ExitStack() as stack:
         if out is not None:
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
-        job = prepare(genotypes, options)
-        resources = stack.enter_context(connected(job.study.resources, options.resources))
-        results = _fit_traits(replace(job, study=replace(job.study, resources=resources)), out)
+        job = open_job(genotypes, options)
+        stack.enter_context(connected(options.resources))
+        results = _fit_traits(job, out)
         if out is not None:
             for trait in job.traits:
                 if job.study.traits[trait] in results:
@@ -58,8 +57,7 @@ def fit(
 
 def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
     """Traits run in groups, each of which shares its passes."""
-    shared, results = SharedPasses(job.study.resources), FitResults()
-    job = replace(job, study=replace(job.study, resources=replace(job.study.resources, sweep=shared)))
+    shared, results = SharedPasses(), FitResults()
     finished: dict[int, FitResult] = {}
 
     def fit_one(trait: int) -> None:

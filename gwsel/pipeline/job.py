@@ -10,17 +10,19 @@ import psutil
 
 from gwsel import __version__
 from gwsel.cohort.load import Study, open_study
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.io.genes import Genes, read_genes
+from gwsel.io.genes import read_genes
 from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
-from gwsel.methods.limits import check_flags, check_method
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Budget, Shape, divide, least_memory
-from gwsel.runtime.resources import Resources
-from gwsel.structure.relatives import Relatives, read_relatives
+from gwsel.runtime.resources import Resources, granted
+from gwsel.selection.tune import check_family, methods_of
+from gwsel.structure.relatives import read_relatives
 from gwsel.tuning.folds import Folds, check_fold_count, check_folds
+from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +32,18 @@ _SIZE_STEP = 112 << 20
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are positions in `study.traits`. `factors` cover all variants of the study's source.
+    """`traits` are the positions in `study.traits` that this run fits. `relatives` are those of --kinship."""
 
-    A trait's method may hold `spare` bytes beside what the `budget` counts.
-    """
-
-    options: FitOptions
     study: Study
     traits: list[int]
-    lambdas: np.ndarray | None
-    factors: np.ndarray | None
-    genes: Genes | None
+    recipe: Recipe
     relatives: Relatives | None
     shape: Shape
     budget: Budget
-    spare: int
+
+    @property
+    def options(self) -> FitOptions:
+        return self.recipe.options
 
     @property
     def has_several_traits(self) -> bool:
@@ -55,10 +54,25 @@ def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
     return Folds.of(*read_folds(fold_file, study.source.samples, samples))
 
 
-def prepare(genotypes: Any, options: FitOptions) -> Job:
-    check_flags(options)
+def check_options(options: FitOptions) -> None:
+    for method in methods_of(options):
+        method.check_options(options)
+
+
+def with_files(recipe: Recipe, study: Study) -> Recipe:
+    """The recipe with what the files of its method's options hold."""
+    lambdas, factors = recipe.options.grid.lambdas, recipe.options.penalty.penalty_factors
+    return replace(
+        recipe,
+        lambdas=None if lambdas is None else read_lambdas(lambdas),
+        factors=None if factors is None else read_penalty_factors(factors, study.source.variants),
+    )
+
+
+def open_job(genotypes: Any, options: FitOptions) -> Job:
+    check_options(options)
     in_use = psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP
-    resources = Resources.allotted(options.resources)
+    resources = granted()
     log.info(
         "gwsel %s: %d threads, %s MiB, %s kernels",
         __version__,
@@ -66,7 +80,6 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
         f"{resources.memory >> 20:,}",
         ISA.name,
     )
-    lambdas = None if options.grid.lambdas is None else read_lambdas(options.grid.lambdas)
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
     study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
     if options.tuning.fold_file is not None:
@@ -75,8 +88,7 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
     traits = options.batch.share(len(study.traits))
     _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
     relatives = read_relatives(options.structure, study.source.samples)
-    factors = options.penalty.penalty_factors
-    factors = None if factors is None else read_penalty_factors(factors, study.source.variants)
+    recipe = with_files(Recipe(options, genes=genes), study)
 
     n_samples, n_variants = len(study.source.samples), len(study.variants.kept)
     l1_ratios = options.penalty.l1_ratios
@@ -95,11 +107,14 @@ def prepare(genotypes: Any, options: FitOptions) -> Job:
         len(traits),
         most_selected,
     )
+    shape = replace(shape, method_bytes=max(each.memory(shape, options) for each in methods_of(options)))
     budget, spare = _divide(resources, shape, in_use, options)
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(options, study, traits, lambdas, factors, genes, relatives, shape, budget, spare)
+    return Job(
+        study, traits, replace(recipe, lookahead=budget.lookahead, spare=spare), relatives, shape, budget
+    )
 
 
 def is_plain_lasso(options: FitOptions) -> bool:
@@ -116,7 +131,7 @@ def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions
         least_room = least_memory(threads, shape) - shape.shared_bytes(threads) - shape.trait_bytes(1)
         reserved = min(max(0, budget.room - least_room) // 2, resources.memory // 4)
         budget = divide(resources.memory - reserved, resources.threads, shape, in_use)
-    return budget, (resources.memory - budget.peak) // budget.traits_at_once
+    return budget, shape.method_bytes + (resources.memory - budget.peak) // budget.traits_at_once
 
 
 class Outline(NamedTuple):
@@ -129,7 +144,7 @@ def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
     """Raise whatever is wrong with one trait, its covariates or its folds."""
     samples, tuning = study.candidates(index).kept, options.tuning
     trait, covariates, _ = study.phenotypes[index].select(samples)
-    check_method(options, trait.family)
+    check_family(options, trait.family)
     if tuning.fold_file is None:
         check_fold_count(trait, tuning.folds)
         return Outline(trait.family, covariates.shape[1], tuning.folds)

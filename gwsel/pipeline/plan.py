@@ -17,7 +17,7 @@ from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.products import IntegerProduct
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
-from gwsel.pipeline.job import Job, check_trait, is_plain_lasso, prepare
+from gwsel.pipeline.job import Job, check_trait, is_plain_lasso, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.runtime.budget import COMPILER, least_memory
 from gwsel.runtime.log import running
@@ -62,10 +62,10 @@ def plan(
 ) -> Plan:
     """Check the inputs of `gwsel.fit` with the same arguments, and estimate its memory, passes and time."""
     options = parse_options(FitOptions, keywords | {"pheno": pheno})
-    with running(verbose):
+    with running(verbose, options.resources):
         if out is not None:
             check_writable(out)
-        job = prepare(genotypes, options)
+        job = open_job(genotypes, options)
         families = []
         for trait in job.traits:
             try:
@@ -80,7 +80,7 @@ def plan(
     memory = budget.peak - COMPILER * is_compiled
     if not is_plain_lasso(options):
         # Other methods hold more, up to what is spare.
-        memory += min(job.spare * budget.traits_at_once, max(memory, shape.genotype_bytes))
+        memory += min(job.recipe.spare * budget.traits_at_once, max(memory, shape.genotype_bytes))
     seconds += _COMPILE_SECONDS * (not is_compiled)
     least = least_memory(threads, shape)
     sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
@@ -92,7 +92,11 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     shape, budget, threads = job.shape, job.budget, job.study.resources.threads
     steps = _USUAL_STEPS
     if job.options.grid.no_early_stop:
-        steps = len(job.lambdas) if job.lambdas is not None else job.options.grid.n_lambda or 2 * steps
+        steps = (
+            len(job.recipe.lambdas)
+            if job.recipe.lambdas is not None
+            else job.options.grid.n_lambda or 2 * steps
+        )
     path_passes = steps * (_STREAMED_PASSES_A_STEP if budget.is_streamed else _PASSES_A_STEP)
     passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))

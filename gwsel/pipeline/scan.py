@@ -19,7 +19,7 @@ from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix, w
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.scan_table import scan_table, scan_text
 from gwsel.runtime.log import provenance, running
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 from gwsel.stats.significance import genomic_inflation
 
 log = logging.getLogger(__name__)
@@ -72,8 +72,9 @@ def scan(
     A faulty trait among several is raised once the others are saved.
     """
     options = parse_options(ScanOptions, keywords | {"pheno": pheno})
-    resources, results, faults = Resources.allotted(options.resources), {}, []
-    with running(verbose) as lines, connected(resources, options.resources) as resources:
+    results, faults = {}, []
+    with running(verbose, options.resources) as lines, connected(options.resources):
+        resources = granted()
         if out is not None:
             check_writable(out)
         log.info("gwsel %s, %d threads", __version__, resources.threads)

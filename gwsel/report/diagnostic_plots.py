@@ -45,7 +45,7 @@ def errors_figure(path: pd.DataFrame, summary: dict[str, Any]) -> Figure:
         *estimates(path["LAMBDA"], path["CV_LOSS"], path["CV_SE"], name="held-out samples"),
     ]
     caption = "The training loss always falls. The widening gap to the held-out loss is overfitting."
-    loss = Axis(LOSSES[summary["family"]])
+    loss = Axis(LOSSES.get(summary["family"], "Loss"))
     return Figure(
         "Training and held-out error",
         caption,

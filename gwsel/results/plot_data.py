@@ -22,7 +22,7 @@ def plot_data(cohort: Cohort, choice: Choice, loci: Loci) -> dict[str, Any]:
         "qq": qq_data(strength),
         "paths": _paths(cohort, choice),
     }
-    if cohort.trait.family in ("binomial", "hinge"):
+    if cohort.trait.kind == "binary":
         data["n_cases"] = int(cohort.trait.values.sum())
     if choice.solution.beta.any():
         samples, scores = map(np.concatenate, (choice.validation.folds.held_out, choice.held_out_scores))
@@ -47,13 +47,13 @@ def _paths(cohort: Cohort, choice: Choice) -> dict[str, Any]:
     if len(steps) < 2:
         return {}
     steps = [steps[i] for i in np.linspace(0, len(steps) - 1, min(len(steps), _MOST_STEPS)).astype(int)]
-    deviations = choice.validation.trainings[-1].deviations
-    model = choice.solution.estimate() if choice.solution.beta.any() else steps[-1].estimates[-1]
+    deviations = choice.full.deviations
+    model = choice.solution.estimate() if choice.solution.beta.any() else steps[-1].full
     order = np.argsort(-np.abs(model.beta) * deviations[model.variants], kind="stable")
     variants = model.variants[order[:_MOST_PATHS]]
     effects = np.zeros((len(variants), len(steps)))
     for column, step in zip(effects.T, steps, strict=True):
-        if len((estimate := step.estimates[-1]).variants):
+        if len((estimate := step.full).variants):
             places = np.searchsorted(estimate.variants[:-1], variants)
             column[:] = estimate.beta[places] * deviations[variants] * (estimate.variants[places] == variants)
     return {

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.report.plots import LEAST_DIFFERENT, LEAST_GROUP
-from gwsel.tuning.metrics import concordant_pairs
+from gwsel.stats.concordance import ordered_pairs
 
 _Z_95 = 1.959964
 
@@ -39,12 +39,12 @@ def score_data(trait: Trait, samples: np.ndarray, scores: np.ndarray) -> dict[st
         # The curve's steps lie within the deciles, or the difference of two sums could be one sample's.
         steps = [start for span in pairwise(edges) for start in _tenths(scores, y, *span)[:-1]]
         cases = np.add.reduceat(y, steps).astype(np.int64)
-        right, pairs = concordant_pairs(y, scores, np.ones(len(y)))
+        right, pairs = ordered_pairs(y, None, scores, np.ones(len(y))).sum(axis=1)
         controls = np.diff([*steps, len(y)]) - cases
         data["roc"] = {
             "cases": cases[::-1].tolist(),
             "controls": controls[::-1].tolist(),
-            "auc": right / pairs,
+            "auc": float(right / pairs),
         }
     return data
 

@@ -27,7 +27,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
     return {
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
-        "method": "pcs" if options.filters.filter == "pcs" else options.method.method,
+        "method": options.method_name,
         "settings": {name: np.asarray(value).item() for name, value in curve.settings.items()},
         "lambda": _number(choice.step.lam),
         "l1_ratio": _number(curve.l1_ratio),
@@ -48,6 +48,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "filter": options.filters.filter,
         "screen_top": chosen_count(choice),
         "out_of_fold": out_of_fold_performance(choice),
+        **choice.outputs.summary,
         "exclusions": cohort.exclusions,
     }
 

@@ -1,38 +1,28 @@
 """The tables of a fitted model."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.methods.limits import REFIT_FAMILIES, largest_refit
-from gwsel.methods.terms import TermMatrix
-from gwsel.options.fit import FitOptions
-from gwsel.options.model import UNPENALISED
 from gwsel.results.terms import terms_table
 from gwsel.tuning.choice import Choice
-
-log = logging.getLogger(__name__)
 
 
 def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     estimate = choice.solution.estimate()
-    if isinstance(matrix := choice.validation.trainings[-1].matrix, TermMatrix):
-        return terms_table(cohort, matrix, estimate)
+    if choice.full.matrix.terms is not None:
+        return terms_table(cohort, choice.full.matrix, estimate)
     table = cohort.variants.take(estimate.variants).reset_index(drop=True)
     table["BETA"] = estimate.beta * cohort.per_copy(estimate.variants)
     return table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
 
 
 def _mean_score(cohort: Cohort, choice: Choice) -> float:
-    return float(
-        choice.solution.beta @ choice.validation.trainings[-1].matrix.means[choice.solution.variants]
-    )
+    return float(choice.solution.beta @ choice.full.matrix.means[choice.solution.variants])
 
 
 def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
-    fixed = choice.validation.trainings[-1].fixed
+    fixed = choice.full.fixed
     intercept, effects = fixed.coefficients(choice.solution.predictor.gamma)
     terms = [("INTERCEPT", intercept - _mean_score(cohort, choice))] if fixed.family.has_intercept else []
     return pd.DataFrame(
@@ -40,24 +30,11 @@ def fixed_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     )
 
 
-def refit_tables(cohort: Cohort, choice: Choice, options: FitOptions, spare: int) -> dict[str, pd.DataFrame]:
-    """OUT.coefficients.tsv, where the method or --refit asks for it and `spare` bytes allow."""
-    method = options.method.method
-    is_wanted = options.method.refit or method in ("relaxed", *UNPENALISED)
-    if not is_wanted or cohort.trait.family not in REFIT_FAMILIES:
-        return {}
-    from gwsel.methods.coefficients import coefficients
-
-    training, variants = choice.validation.trainings[-1], choice.solution.estimate().variants
-    is_selected = method != "ols" or options.filters.filter is not None
-    if not is_selected:
-        variants = np.arange(cohort.matrix.n_variants)
-    if len(variants) > (most := largest_refit(cohort.matrix.n_samples - len(training.fixed.basis), spare)):
-        log.warning(
-            "No table of coefficients: a refit takes at most %d variants here, not %d", most, len(variants)
-        )
-        return {}
-    return {"coefficients": coefficients(cohort, training, variants, is_selected)}
+def variants_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
+    """OUT.variants.tsv, of a method that has something to say of each variant."""
+    return cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE"]].assign(
+        **choice.outputs.by_variant
+    )
 
 
 def cv_table(choice: Choice) -> pd.DataFrame:

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.methods.terms import ADDITIVE, DOMINANCE, PAIR, TermMatrix
+from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.solvers.problem import Estimate
 
 
-def terms_table(cohort: Cohort, matrix: TermMatrix, estimate: Estimate) -> pd.DataFrame:
+def terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFrame:
     """A pair has a row for each of its variants. TERM comes first, where PLINK looks for IDs and then finds none."""
-    kinds, parents = matrix.kinds[estimate.variants], matrix.parents[estimate.variants]
+    assert matrix.terms is not None
+    kinds, parents = matrix.terms.kinds[estimate.variants], matrix.terms.parents[estimate.variants]
     per_copy, is_pair = cohort.per_copy(parents), kinds == PAIR
     terms, sides = np.nonzero(np.c_[np.ones_like(is_pair), is_pair])
     beta = estimate.beta * np.select([kinds == ADDITIVE, is_pair], [per_copy[:, 0], per_copy.prod(axis=1)], 1)

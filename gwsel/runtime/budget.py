@@ -17,7 +17,10 @@ _MOST_TRAITS_AT_ONCE = 32
 
 @dataclass(frozen=True)
 class Shape:
-    """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α."""
+    """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α.
+
+    `method_bytes` is the least that the method holds for one trait, beside what the lasso does.
+    """
 
     n_samples: int
     n_variants: int
@@ -27,6 +30,7 @@ class Shape:
     n_paths: int
     n_traits: int
     most_selected: int
+    method_bytes: int = 0
 
     def shared_bytes(self, threads: int) -> int:
         tables = 200 * self.n_variants + (700 + 170 * self.n_covariates + 60 * self.n_traits) * self.n_samples
@@ -40,7 +44,8 @@ class Shape:
         )
         by_sample = (40 + 8 * self.n_covariates) * self.n_fits + (60 + 95 * lookahead) * self.n_paths
         by_selected = 1000 + 200 * self.n_paths
-        return by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
+        lasso = by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
+        return lasso + self.method_bytes
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from gwsel import __version__
+from gwsel.options.resources import MachineOptions
+from gwsel.runtime.resources import Resources, using
 
 # The words of the command line, if that is where this run came from.
 COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
@@ -90,9 +92,12 @@ def _recording(transcript: Transcript) -> Iterator[list[str]]:
 
 
 @contextmanager
-def running(verbose: bool) -> Iterator[list[str]]:
-    """Yields the run's log as it grows. BLAS gets one thread, since the run's own threads call it."""
-    with threadpool_limits(1), _recording(Transcript(verbose)) as lines:
+def running(verbose: bool, machine: MachineOptions | None = None) -> Iterator[list[str]]:
+    """Grants the run its resources, and yields its log as it grows.
+
+    BLAS gets one thread, since the run's own threads call it.
+    """
+    with threadpool_limits(1), using(Resources.allotted(machine)), _recording(Transcript(verbose)) as lines:
         yield lines
 
 

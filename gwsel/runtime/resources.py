@@ -1,12 +1,13 @@
-"""The threads and memory of one run, and the Dask graphs that use them."""
+"""The threads and memory of the run in progress, and the work that they share."""
 
 import os
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from dataclasses import dataclass, field
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, TypeVar
 
 from gwsel.errors import InputError
@@ -22,7 +23,7 @@ class Resources:
     """`memory` is the budget in bytes, of which genotypes may fill `room` (by default half).
 
     `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
-    `work` counts what the run has done.
+    `work` counts what the run has done. Code that `is_task` runs beside other tasks, on one thread.
     """
 
     threads: int
@@ -30,6 +31,7 @@ class Resources:
     room: int = -1
     sweep: Callable[..., list[Any]] | None = None
     is_remote: bool = False
+    is_task: bool = False
     work: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -45,39 +47,83 @@ class Resources:
         return cls(options.threads or allocation.cores(), memory, is_remote=is_remote)
 
     def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        """Run `function` on each item, as one Dask graph. It must not call `map` itself.
+        """`parallel`, on these resources."""
+        with using(self):
+            return parallel(function, items)
 
-        Each thread has one task, which takes the next item when it is free: many items take under a
-        millisecond, less than a scheduler needs to hand out another task. A single item needs no graph.
-        """
-        waiting, results = deque(enumerate(items)), {}
-        if len(waiting) == 1:
-            return [function(waiting[0][1])]
-        import dask.threaded
 
-        def work() -> None:
+_GRANTED: ContextVar[Resources | None] = ContextVar("resources", default=None)
+_whole_machine = cache(Resources.allotted)
+
+
+def granted() -> Resources:
+    """The resources of the run in progress, or outside a run those of the machine."""
+    return _GRANTED.get() or _whole_machine()
+
+
+@contextmanager
+def using(resources: Resources) -> Iterator[Resources]:
+    token = _GRANTED.set(resources)
+    try:
+        yield resources
+    finally:
+        _GRANTED.reset(token)
+
+
+def _of_a_task() -> Resources:
+    return replace(granted(), threads=1, sweep=None, is_task=True)
+
+
+class _Pool(ThreadPoolExecutor):
+    """A task writes to the log of the run that started it, and whatever it starts runs on its own thread."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        with using(_of_a_task()):
+            return super().submit(copy_context().run, function, *arguments, **keywords)
+
+
+@cache
+def _pool(threads: int, process: int) -> _Pool:
+    """Threads do not survive a fork, so each process has its own."""
+    return _Pool(threads, thread_name_prefix="gwsel")
+
+
+def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    """Run `function` on each item, in a plain pool of threads. Each thread takes the next item when it is free.
+
+    This is for work that is too fine for Dask: many items take less time than a scheduler needs to hand one out.
+    """
+    waiting, results, threads = deque(enumerate(items)), {}, granted().threads
+
+    def work() -> None:
+        try:
             while True:
                 try:
                     index, item = waiting.popleft()
                 except IndexError:
                     return
                 results[index] = function(item)
-
-        graph = {
-            ("work", task): (partial(copy_context().run, work),)
-            for task in range(min(self.threads, len(waiting)))
-        }
-        try:
-            dask.threaded.get(graph, list(graph), pool=_pool(self.threads, os.getpid()))
         finally:
             waiting.clear()
-        return [results[index] for index in range(len(results))]
+
+    with using(_of_a_task()):
+        helpers = [_pool(threads, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
+        try:
+            work()
+        finally:
+            wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return [results[index] for index in range(len(results))]
 
 
-@cache
-def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Threads do not survive a fork, so each process has its own."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="gwsel")
+def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:
+    """Run a Dask graph on the run's threads, where Dask's diagnostics see it."""
+    import dask.threaded
+
+    if granted().is_task:
+        return list(dask.get(graph, keys, callbacks=[]))
+    return list(dask.threaded.get(graph, keys, pool=_pool(granted().threads, os.getpid())))
 
 
 def parse_memory(size: str | int, flag: str = "--memory") -> int:

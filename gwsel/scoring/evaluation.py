@@ -12,10 +12,11 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Survivors
 from gwsel.errors import InputError
 from gwsel.options.trait import TraitOptions
-from gwsel.solvers.families import LIKELIHOODS, Family
+from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import fit_null
 from gwsel.stats.concordance import ordered_pairs
+from gwsel.tuning.metrics import METRICS
 
 log = logging.getLogger(__name__)
 
@@ -91,10 +92,10 @@ def performance(
 ) -> dict[str, Any]:
     """Regress the trait on the covariates (n, c), without and with the score, in these samples."""
     weights = weights / weights.sum()
-    is_quantitative = trait.family == "gaussian"
+    is_quantitative = trait.kind == "quantitative"
     spread = np.sqrt(weights @ (score - weights @ score) ** 2)
-    family = LIKELIHOODS[trait.family](trait, weights)
-    metric, measure = {"gaussian": ("R2", _r2), "cox": ("C-index", _c_index)}.get(trait.family, ("AUC", _auc))
+    family = family_of(trait, weights).likelihood()
+    metric, measure = METRICS[trait.kind], _r2 if is_quantitative else _concordance
     without, _ = _regress(covariates, family)
     # A constant score adds nothing, and refitting would only break ties by rounding.
     varies = score.min() < score.max()
@@ -130,19 +131,8 @@ def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
     return Estimate(max(0.0, float(1 - unexplained)), (unexplained * totals - errors) / totals.sum())
 
 
-def _auc(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
-    """DeLong's method: a sample's influence is the share of the other class that it is in order with."""
-    y, rank = trait.values, np.unique(eta, return_inverse=True)[1]
-    cases, controls = weights * y / (weights @ y), weights * (1 - y) / (weights @ (1 - y))
-    by_rank = np.array([np.bincount(rank, cases), np.bincount(rank, controls)])
-    cases_below, controls_below = (by_rank.cumsum(axis=1) - by_rank / 2)[:, rank]
-    auc = float(cases @ controls_below)
-    return Estimate(auc, cases * (controls_below - auc) + controls * (1 - cases_below - auc))
-
-
-def _c_index(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
-    """A ratio of sums over pairs: a sample's influence is what its own pairs add to it."""
-    assert trait.event is not None
+def _concordance(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+    """A ratio of sums over pairs: a sample's influence is what its own pairs add to it, as in DeLong's method."""
     right, pairs = ordered_pairs(trait.values, trait.event, eta, weights)
     if not pairs.any():
         raise InputError(f"no event in {trait.name} comes before another sample's time, so it has no C-index")

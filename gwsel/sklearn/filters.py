@@ -11,7 +11,7 @@ from gwsel.filters import rankings
 from gwsel.options.base import parse_options, require
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.log import running
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 from gwsel.sklearn.inputs import Adapter, as_trait
 from gwsel.solvers.problem import make_trainings
 
@@ -40,10 +40,9 @@ class FilterSelector(SelectorMixin, Adapter):
         variants, keywords = self._arguments(X, *as_trait(y))
         keywords |= {"filter": self.filter, "screen_top": [self.k]}
         options = parse_options(FitOptions, keywords | (self.options or {}))
-        with running(verbose=False):
-            resources = Resources.allotted(options.resources)
+        with running(False, options.resources):
             cohort = open_study(
-                variants, options.genotypes, options.trait, options.subsets, resources
+                variants, options.genotypes, options.trait, options.subsets, granted()
             ).cohort()
             trainings = make_trainings(cohort, [np.ones(len(cohort.source_samples), bool)])
             (ranking,) = rankings(

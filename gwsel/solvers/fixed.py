@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.errors import ConvergenceError
-from gwsel.solvers.families import Family
+from gwsel.solvers.families.base import Family
 
 _MAX_NEWTON_STEPS = 200
 _RANK_TOLERANCE = 1e-14

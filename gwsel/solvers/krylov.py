@@ -10,6 +10,7 @@ import numpy as np
 
 from gwsel.errors import ConvergenceError
 from gwsel.genotypes.matrix import Matrix
+from gwsel.runtime.resources import parallel
 from gwsel.solvers.regression import Regression
 from gwsel.solvers.ridge import RidgeProblem
 
@@ -104,7 +105,7 @@ def converge(
         running, gradients = [running[row] for row in late], gradients[late]
         steps = gradients * [space.problem.priors for space, _ in running]
         moves = zip(running, slacks[late], matrix.dot(steps, dtype), np.vecdot(steps, gradients), strict=True)
-        matrix.resources.map(lambda move: move[0][0].extend(*move[1:]), moves)
+        parallel(lambda move: move[0][0].extend(*move[1:]), moves)
     raise ConvergenceError(
         f"the ridge fit at λ = {lam:.6g} did not converge in {_MAX_ROUNDS} iterations; "
         "use a grid that ends at a larger λ, or more memory"

@@ -4,6 +4,7 @@ import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
+from gwsel.runtime.resources import granted, parallel
 
 _FIRST_WIDTH, _MOST_WIDTH = 16, 64
 # Solves that take more iterations than this are slowed by LD that the band does not reach.
@@ -46,8 +47,8 @@ class Neighbours:
             products = self.matrix.gather(members[first:last]).neighbour_products(part - first)
             return np.pad(products, ((0, 0), (0, 2 * self.width - products.shape[1])))
 
-        parts = np.array_split(windows, min(len(new), self.matrix.resources.threads))
-        products = np.vstack(self.matrix.resources.map(multiply, parts))
+        parts = np.array_split(windows, min(len(new), granted().threads))
+        products = np.vstack(parallel(multiply, parts))
         band = np.zeros((len(members), self.width))
         descent.merge_band(self.band, np.searchsorted(members, self.members), windows, products, band)
         self.members, self.band = members, band

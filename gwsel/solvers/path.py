@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gwsel.runtime.resources import granted, parallel
 from gwsel.runtime.timing import Stopwatch
 from gwsel.solvers.descent import descend
 from gwsel.solvers.gradients import Gradients, Known
@@ -162,7 +163,7 @@ class PathSolver:
 
         while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
             with self.stopwatch("screening"):
-                batch = matrix.resources.map(begin, due)
+                batch = parallel(begin, due)
             self._solve(batch)
             for point in batch:
                 point.path.recent = [point.path.recent[-1], point.solution]
@@ -200,10 +201,10 @@ class PathSolver:
             fit_together = matrix.hold(working_sets := _working_sets(points))
             neighbours.add(working_sets)
         with self.stopwatch("working sets"):
-            at_once = len(points) if fit_together else matrix.resources.threads
+            at_once = len(points) if fit_together else granted().threads
             for start in range(0, len(points), at_once):
                 matrix.hold(_working_sets(group := points[start : start + at_once]))
-                matrix.resources.map(_Point.solve, group)
+                parallel(_Point.solve, group)
         iterations = sum(point.solution.iterations for point in points)
         self.work.update(solves=len(points), iterations=iterations)
         neighbours.adapt(iterations / len(points))
@@ -213,9 +214,7 @@ class PathSolver:
         if self._refine([series[-1] for series in points]):
             with self.stopwatch("screening"):
                 earlier = [(point, series[-1].known) for series in points for point in series[:-1]]
-                points[0][0].path.problem.training.matrix.resources.map(
-                    lambda task: task[0].screen(task[1]), earlier
-                )
+                parallel(lambda task: task[0].screen(task[1]), earlier)
 
     def _refine(self, points: Sequence[_Point]) -> bool:
         """Make a pass, if that is cheaper than checking the suspects one by one."""
@@ -226,18 +225,17 @@ class PathSolver:
         vague = [point for point in points if len(point.suspects) > share / 4]
         sketches = self._sketch([point.gradients for point in vague])
         with self.stopwatch("screening"):
-            matrix.resources.map(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
+            parallel(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
         return True
 
     def _prove(self, points: Sequence[_Point]) -> None:
-        matrix = points[0].path.problem.training.matrix
         while True:
             for _ in range(_MAX_PASSES):
                 if not self._refine(points):
                     break
             with self.stopwatch("checks"):
                 self.work["suspects"] += sum(len(point.suspects) for point in points)
-                matrix.resources.map(_Point.check, points)
+                parallel(_Point.check, points)
             points = [point for point in points if point.start]
             if not points:
                 return

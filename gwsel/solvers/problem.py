@@ -8,7 +8,7 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.families import FAMILIES, Family
+from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
 
 # How closely the covariates of a model without variants are fitted, in units of the trait.
@@ -69,7 +69,7 @@ def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Train
                 values = matrix.decode(variants)
                 values = values - values[:, [weights.argmax()]]
                 variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
-            family = FAMILIES[cohort.trait.family](cohort.trait, weights)
+            family = family_of(cohort.trait, weights)
             deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
             trainings.append(Training(matrix, family, FixedEffects(covariates, family), deviations, norms))
     return trainings

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
-from copy import copy
 
 import numpy as np
 
 from gwsel.errors import ConvergenceError
+from gwsel.solvers.adjustment import chunks
 from gwsel.solvers.fixed import ROUNDING, FixedEffects, Predictor
 from gwsel.solvers.problem import Estimate, Solution, Training
 
+# Those whose loss is a sum over samples and a likelihood.
+REFIT_FAMILIES = ("gaussian", "binomial")
+LARGEST_REFIT = 5000
 # A term that the others explain but for this share of its sum of squares adds nothing.
 ALIASED = 1e-9
 # How closely the linear predictor is fitted, in units of the trait.
@@ -18,13 +20,6 @@ _TOLERANCE = 1e-8
 _LAST_DIGIT = 2e-15
 _MAX_ITERATIONS = 2000
 _MEMORY = 12
-_CHUNK_VALUES = 1 << 21
-
-
-def chunks(count: int, n_samples: int) -> Iterator[slice]:
-    """Spans of `count` rows, each small enough to decode at once."""
-    size = int(np.clip(_CHUNK_VALUES // n_samples, 8, 256))
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 class Regression(ABC):
@@ -193,17 +188,6 @@ class Refit(Regression):
         """Go back to effects of 0, and measure the Hessian there."""
         self.predictor, self.beta = self.training.null, 0 * self.beta
         self.refresh()
-
-    def beside(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What the model leaves of the Gram matrix (c, c) of other variants, and their products with its residual."""
-        whole = copy(self)
-        whole._hold(np.append(self.variants, variants))
-        whole.beta, size = np.zeros(len(whole.variants)), len(self.root)
-        gram = whole.gram(self.curvature)
-        loadings = self.root @ gram[:size, size:]
-        return gram[size:, size:] - loadings.T @ loadings, whole.products(self.predictor.residual[None])[
-            size:, 0
-        ]
 
     def variances(self) -> np.ndarray:
         """(k,): the variants' part of the diagonal of H⁻¹."""

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gwsel.solvers.families import Gaussian
+from gwsel.solvers.adjustment import Adjustment, chunks
+from gwsel.solvers.families.gaussian import Gaussian
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.problem import Solution, Training, fit_null
-from gwsel.solvers.regression import chunks
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,11 +130,11 @@ class Spectrum:
         self.loadings = self.components @ problem.null.residual
 
     def _scaled(self, used: np.ndarray) -> np.ndarray:
-        problem, basis = self.problem, self.problem.fixed.basis
-        rows, weighted = np.empty((len(used), basis.shape[1])), basis * problem.fixed.family.weights
+        problem, adjustment = self.problem, Adjustment.at(self.problem.fixed, self.problem.null)
+        rows = np.empty((len(used), problem.training.matrix.n_samples))
         for span in chunks(*rows.shape):
             values = problem.training.matrix.decode(problem.variants[used[span]])
-            rows[span] = (values - values @ weighted.T @ basis) * np.sqrt(problem.priors[used[span], None])
+            rows[span] = adjustment.projected(values) * np.sqrt(problem.priors[used[span], None])
         return rows
 
     def eta(self, mu: float) -> np.ndarray:

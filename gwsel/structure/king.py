@@ -9,12 +9,12 @@ import numpy as np
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.counts import HARD_CALL_DISTANCE, count_calls
 from gwsel.genotypes.encode import block_of, hard_calls
-from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.rows import Rows
 from gwsel.kernels import kinship as kernels
 from gwsel.kernels.encoding import SLACK, Encoding
 from gwsel.kernels.kinship import SCREEN_WORDS, TILE, WORD
 from gwsel.kernels.products import aligned_zeros
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted, parallel
 from gwsel.structure.markers import common_autosomal, ranks_in_runs
 
 log = logging.getLogger(__name__)
@@ -52,18 +52,19 @@ class Panel:
     @classmethod
     def of(cls, cohort: Cohort) -> "Panel":
         matrix = cohort.matrix
-        if not isinstance(matrix, EncodedMatrix):
+        if not matrix.holds_genotypes:
             raise Undecidable("the predictors are not genotypes")
         # At two bits a call, the panel takes up to a quarter of the memory budget.
-        most = int(np.clip(matrix.resources.memory // matrix.n_samples, 2 * _SCREEN, MOST_MARKERS))
+        most = int(np.clip(granted().memory // matrix.n_samples, 2 * _SCREEN, MOST_MARKERS))
         markers = common_autosomal(cohort, most)
         if len(markers) >= LEAST_MARKERS:
-            counts = count_calls(matrix.rows.take(markers), matrix.samples, matrix.resources)
+            rows, samples = matrix.take(markers).packed()
+            counts = count_calls(rows, samples, granted())
             none, one, two = counts.T / matrix.n_samples
             # The two agree in Hardy–Weinberg equilibrium. Structure raises the first, and errors the second.
             opposite = np.minimum(2 * none * two, one**2 / 2)
             order = np.argsort(ranks_in_runs(opposite, _SCREEN), kind="stable")
-            return cls(_planes(matrix.take(markers[order])), opposite[order], order < len(order) // 2)
+            return cls(_planes(rows.take(order), samples), opposite[order], order < len(order) // 2)
         raise Undecidable(f"it needs {LEAST_MARKERS} common autosomal variants, and there are {len(markers)}")
 
     def noise(self, seed: int) -> tuple[float, float]:
@@ -100,12 +101,10 @@ def search(cohort: Cohort, cutoff: float, seed: int) -> tuple[np.ndarray, np.nda
         log.info("Kinship has a standard error of %.2g here, so its cut-off is raised to %g", error, cutoff)
     # A pair with many missing calls has a larger error, and must clear it by as much.
     least = (cutoff, beyond_chance * np.sqrt(_FEW_HETEROZYGOTES * hets))
-    return (*_close_pairs(panel, least, cohort.matrix.resources), cutoff)
+    return (*_close_pairs(panel, least), cutoff)
 
 
-def _close_pairs(
-    panel: Panel, least: tuple[float, float], resources: Resources
-) -> tuple[np.ndarray, np.ndarray]:
+def _close_pairs(panel: Panel, least: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
     # Opposite homozygotes lie only where a pair shares no haplotype. Of all outbred pairs with some kinship,
     # those related through both parents have most of that.
     unshared = (1 - 2 * least[0]) ** 2
@@ -129,15 +128,15 @@ def _close_pairs(
         found = kinships.nonzero()
         return np.column_stack([start + found[0], partners[found]]), kinships[found]
 
-    pairs, kinships = zip(*resources.map(stripe, range(0, len(homozygotes), _STRIPE)), strict=True)
+    pairs, kinships = zip(*parallel(stripe, range(0, len(homozygotes), _STRIPE)), strict=True)
     return np.concatenate(pairs), np.concatenate(kinships)
 
 
-def _planes(matrix: EncodedMatrix) -> np.ndarray:
-    rows, n_words = matrix.rows, -(-matrix.n_variants // WORD)
-    planes = np.zeros((matrix.n_samples, 2, max(n_words, SCREEN_WORDS)), np.uint64)
+def _planes(rows: Rows, samples: np.ndarray) -> np.ndarray:
+    n_words = -(-len(rows) // WORD)
+    planes = np.zeros((len(samples), 2, max(n_words, SCREEN_WORDS)), np.uint64)
     slots = np.full(rows.n_samples, -1)
-    slots[matrix.samples] = np.arange(matrix.n_samples)
+    slots[samples] = np.arange(len(samples))
 
     def fill(words: np.ndarray) -> None:
         for word in words:
@@ -147,5 +146,5 @@ def _planes(matrix: EncodedMatrix) -> np.ndarray:
                 block = block_of(np.pad(calls, ((0, 0), (0, SLACK))))
             kernels.transpose_calls(block.addresses, slots, word, planes)
 
-    matrix.resources.map(fill, np.array_split(np.arange(n_words), matrix.resources.threads))
+    parallel(fill, np.array_split(np.arange(n_words), granted().threads))
     return planes

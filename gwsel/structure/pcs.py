@@ -8,7 +8,6 @@ import pandas as pd
 from gwsel.cohort.covariates import require_full_rank
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.structure.markers import LEAST_MAF
 from gwsel.structure.pruning import pruned_markers
 from gwsel.structure.svd import principal_components
@@ -34,7 +33,7 @@ def add_pcs(cohort: Cohort, count: int, seed: int) -> Cohort:
         )
     matrix = cohort.matrix.take(markers)
     # Genotypes are scaled by their variance in Hardy–Weinberg equilibrium, as in PLINK.
-    variances = matrix.means * (1 - matrix.means / 2) if isinstance(matrix, EncodedMatrix) else None
+    variances = matrix.means * (1 - matrix.means / 2) if matrix.holds_genotypes else None
     components = principal_components(matrix, count, seed, variances=variances)
     if len(components.scores) < count:
         raise InputError(f"--pcs {count} is too many: the genotypes have {len(components.scores)} components")

@@ -1,55 +1,16 @@
-"""Pairs of close relatives, and the groups that they form."""
+"""The close relatives of a cohort: from the user's table, or from the genotypes."""
 
 import logging
-from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.cohort.relatives import Relatives
 from gwsel.io.kinship import read_kinship
 from gwsel.options.structure import StructureOptions
 from gwsel.structure.king import Undecidable, search
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Relatives:
-    """Among `n_samples`, the `pairs` (m, 2) of positions whose `kinship` (m,) is at least `cutoff`."""
-
-    n_samples: int
-    pairs: np.ndarray
-    kinship: np.ndarray
-    cutoff: float
-
-    def among(self, samples: np.ndarray) -> "Relatives":
-        """The pairs within some of the samples, by position among those."""
-        places = np.full(self.n_samples, -1)
-        places[samples] = np.arange(len(samples))
-        pairs = places[self.pairs]
-        kept = (pairs >= 0).all(axis=1)
-        return Relatives(len(samples), pairs[kept], self.kinship[kept], self.cutoff)
-
-    @property
-    def n_related(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.pairs.ravel())))
-
-    def groups(self, largest: int) -> np.ndarray:
-        """Each sample's group. Pairs join closest first, unless their group would grow past `largest`."""
-        leaders, sizes = list(range(self.n_samples)), [1] * self.n_samples
-
-        def leader_of(sample: int) -> int:
-            while leaders[sample] != sample:
-                sample = leaders[sample]
-            return sample
-
-        for pair in self.pairs[np.argsort(-self.kinship, kind="stable")]:
-            smaller, larger = sorted(map(leader_of, pair.tolist()), key=sizes.__getitem__)
-            if smaller != larger and sizes[smaller] + sizes[larger] <= largest:
-                leaders[smaller] = larger
-                sizes[larger] += sizes[smaller]
-        return pd.factorize(np.array([leader_of(sample) for sample in range(self.n_samples)]))[0]
 
 
 def read_relatives(options: StructureOptions, samples: pd.DataFrame) -> Relatives | None:

@@ -5,10 +5,13 @@ import itertools
 import logging
 import shutil
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.solvers.problem import Estimate
 from gwsel.tuning.curve import Step
@@ -16,13 +19,30 @@ from gwsel.tuning.curve import Step
 log = logging.getLogger(__name__)
 
 
-def fingerprint(parts: Iterable[object]) -> str:
-    """A digest of arrays of numbers, and of anything else by its `repr`."""
+def fingerprint(value: object) -> str:
+    """A digest of all that a value holds, through dataclasses, tables, arrays and containers."""
     digest = hashlib.sha256()
-    for part in parts:
-        data = part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+    for data in _contents(value):
         digest.update(len(data).to_bytes(8) + data)
     return digest.hexdigest()
+
+
+def _contents(value: Any) -> Iterator[bytes]:
+    if is_dataclass(value):
+        value = [getattr(value, field.name) for field in fields(value)]
+    elif isinstance(value, pd.DataFrame):
+        value = [
+            list(value),
+            *(pd.util.hash_pandas_object(column, categorize=False).to_numpy() for _, column in value.items()),
+        ]
+    if isinstance(value, np.ndarray):
+        yield repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
+    elif isinstance(value, list | tuple | dict):
+        yield len(value).to_bytes(8)
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from _contents(part)
+    else:
+        yield repr(value).encode()
 
 
 class Checkpoint:

@@ -1,13 +1,22 @@
 """The chosen model, and how well it predicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from gwsel.solvers.problem import Solution
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.problem import Solution, Training
 from gwsel.tuning.curve import Curve, Step, Validation
-from gwsel.tuning.search import Search
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """A method's own results. `by_variant` has columns (p,) of OUT.variants.tsv, and `summary` joins the fit's."""
+
+    by_variant: dict[str, np.ndarray] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -18,10 +27,15 @@ class Choice:
     curve: Curve
     index: int
     solution: Solution
+    outputs: Outputs = field(default_factory=Outputs)
 
     @property
     def validation(self) -> Validation:
         return self.curve.validation
+
+    @property
+    def full(self) -> Training:
+        return self.validation.full
 
     @property
     def step(self) -> Step:
@@ -30,13 +44,13 @@ class Choice:
     @cached_property
     def held_out_scores(self) -> list[np.ndarray]:
         """For each fold, the centred Σ βⱼxⱼ of its held-out samples, from the fit that has not seen them."""
-        matrix = self.validation.trainings[-1].matrix
+        matrix = self.validation.full.matrix
 
         def score(fold: int) -> np.ndarray:
             estimate = self.step.estimates[fold]
             return matrix.gather(estimate.variants).dot(estimate.beta)[self.validation.folds.held_out[fold]]
 
-        return matrix.resources.map(score, range(len(self.validation.folds)))
+        return parallel(score, range(len(self.validation.folds)))
 
     def held_out_etas(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """For each fold, the linear predictor of its held-out samples: by this model, and by covariates alone."""
@@ -45,11 +59,3 @@ class Choice:
         fixed = [estimate.gamma @ training.fixed.basis[:, samples] for training, estimate, samples in fits]
         model = [part + score for part, score in zip(fixed, self.held_out_scores, strict=True)]
         return model, [training.null.eta[samples] for training, _, samples in fits]
-
-
-def choose(search: Search) -> Choice:
-    """Take a search's best curve, apply the rule to it, and finish the full fit there."""
-    curve = min(search.curves, key=Curve.least)
-    index = curve.choose(curve.rule)
-    curve.steps[index], solution = search.finish(curve, index)
-    return Choice(search.curves, curve, index, solution)

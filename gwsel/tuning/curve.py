@@ -40,6 +40,11 @@ class Validation:
         masks = [mask & seen for mask in folds.masks(len(seen))]
         return cls(folds, make_trainings(cohort, masks), cohort.weights * seen)
 
+    @property
+    def full(self) -> Training:
+        """The fit of all samples, which is delivered."""
+        return self.trainings[-1]
+
     def step(self, solutions: Sequence[Solution], **figures: float) -> "Step":
         """From a solution for each training."""
         full, losses = solutions[-1], self.losses([solution.predictor.eta for solution in solutions])
@@ -80,8 +85,12 @@ class Step:
     figures: dict[str, float] = field(default_factory=dict)
 
     @property
+    def full(self) -> Estimate:
+        return self.estimates[-1]
+
+    @property
     def size(self) -> int:
-        return len(self.estimates[-1].variants) if self.estimates else int(self.figures["N_SELECTED"])
+        return len(self.full.variants) if self.estimates else int(self.figures["N_SELECTED"])
 
     @property
     def place(self) -> str:
@@ -140,7 +149,7 @@ class Curve:
     def has_passed_minimum(self) -> bool:
         loss = self._judged(self.rule)
         best, last = int(loss.argmin()), self.steps[-1]
-        if last.training_loss < _SATURATED * self.validation.trainings[-1].null.loss:
+        if last.training_loss < _SATURATED * self.validation.full.null.loss:
             return True
         if len(loss) - 1 - best < (_LEAST_STEPS_PAST if np.isfinite(last.lam) else _LEAST_SIZES_PAST):
             return False
@@ -155,5 +164,5 @@ class Curve:
             return
         if np.isfinite(last.lam):
             log.warning("The CV loss is least at the last λ of the grid: a smaller λ may predict better")
-        elif last.size < np.count_nonzero(self.validation.trainings[-1].deviations):
+        elif last.size < np.count_nonzero(self.validation.full.deviations):
             log.warning("The largest model that was tried, of %d variants, is the best one", last.size)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.cohort.model import Trait
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.structure.relatives import Relatives
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +46,7 @@ def strata_of(trait: Trait) -> np.ndarray:
     """The classes that every fold should hold in the same proportions."""
     if trait.event is not None and (trait.event == 0).sum() >= min(trait.event.sum(), _FEWEST_CENSORED):
         return trait.event.astype(int)
-    return (
-        trait.values.astype(int)
-        if trait.family in ("binomial", "hinge")
-        else np.zeros(len(trait.values), int)
-    )
+    return trait.values.astype(int) if trait.kind == "binary" else np.zeros(len(trait.values), int)
 
 
 def check_fold_count(trait: Trait, n_folds: int) -> None:

@@ -9,12 +9,7 @@ from gwsel.cohort.model import Trait
 from gwsel.stats.concordance import ordered_pairs
 from gwsel.tuning.choice import Choice
 
-
-def concordant_pairs(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The weight of the case–control pairs that `score` puts in order (ties count half), and of all pairs."""
-    _, rank = np.unique(score, return_inverse=True)
-    cases, controls = np.bincount(rank, weights * y), np.bincount(rank, weights * (1 - y))
-    return float(cases @ (controls.cumsum() - controls / 2)), float(cases.sum() * controls.sum())
+METRICS = {"quantitative": "R2", "binary": "AUC", "survival": "C-index"}
 
 
 def concordance(
@@ -26,9 +21,8 @@ def concordance(
     """
 
     def pairs(samples: np.ndarray, eta: np.ndarray) -> Any:
-        if trait.event is None:
-            return concordant_pairs(trait.values[samples], eta, weights[samples])
-        return ordered_pairs(trait.values[samples], trait.event[samples], eta, weights[samples]).sum(axis=1)
+        event = None if trait.event is None else trait.event[samples]
+        return ordered_pairs(trait.values[samples], event, eta, weights[samples]).sum(axis=1)
 
     right, total = np.sum(list(map(pairs, held_out, etas)), axis=0)
     if not total:
@@ -39,22 +33,22 @@ def concordance(
 def out_of_fold_performance(choice: Choice) -> dict[str, object]:
     """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better."""
     validation = choice.validation
-    family = validation.trainings[-1].family
+    family = validation.full.family
     baseline = validation.losses([training.null.eta for training in validation.trainings])
-    if family.trait.family == "gaussian":
-        metric = "R2"
+    if family.kind == "quantitative":
+        # The loss of a constant, which for least squares is the trait's variance.
+        constant = np.full(len(family.y), family.weights @ family.y)
+        total = family.held_out_loss(constant, np.flatnonzero(family.weights), validation.weights)
         model, covariates = (
-            1 - float(validation.average(loss)[0]) / family.scale**2
-            for loss in (choice.step.losses, baseline)
+            1 - float(validation.average(loss)[0]) / total for loss in (choice.step.losses, baseline)
         )
     else:
-        metric = "AUC" if family.trait.event is None else "C-index"
         held_out = validation.folds.held_out
         model, covariates = (
             concordance(family.trait, validation.weights, held_out, etas) for etas in choice.held_out_etas()
         )
     return {
-        "metric": metric,
+        "metric": METRICS[family.kind],
         "model": model,
         "covariates": covariates,
         "gain": model - covariates,

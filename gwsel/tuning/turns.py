@@ -1,11 +1,11 @@
 """Run the same work for many fits, with each of its passes shared by all of them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gwsel.genotypes.sharing import SharedPasses
+from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import Training
 
 Value = TypeVar("Value")
@@ -13,13 +13,10 @@ Value = TypeVar("Value")
 
 def in_turns(work: Callable[[Training], Value], trainings: Sequence[Training], size: int = 1) -> list[Value]:
     """`work` of each training. It takes `size` bytes, and as many run at once as fit a quarter of the budget."""
-    matrix: Any = trainings[0].matrix
-    shared = SharedPasses(matrix.resources)
-    matrix = replace(matrix, resources=replace(matrix.resources, sweep=shared))
-    at_once, results = max(1, matrix.resources.memory // 4 // size), {}
+    shared, at_once, results = SharedPasses(), max(1, granted().memory // 4 // size), {}
 
     def run(index: int) -> None:
-        results[index] = work(replace(trainings[index], matrix=matrix))
+        results[index] = work(trainings[index])
 
     for start in range(0, len(trainings), at_once):
         shared.run(partial(run, index) for index in range(len(trainings))[start : start + at_once])

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import gwsel
-from gwsel.methods.tune import tune
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
+from gwsel.selection.tune import tune
 from gwsel.tuning.folds import Folds
-from gwsel.tuning.search import Recipe
+from gwsel.tuning.task import Recipe
 from tests.support.cohorts import load, write_bed, write_vcf
 from tests.support.oracle import imputed, linked_copies, violation
 

@@ -3,6 +3,7 @@
 import json
 import pickle
 import socket
+from contextlib import contextmanager
 from dataclasses import replace
 
 import dask.config
@@ -19,7 +20,7 @@ from gwsel.genotypes.segments import FileSegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.resources import ResourceOptions
 from gwsel.runtime import allocation
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 from gwsel.tuning.checkpoint import Checkpoint
 from tests.support import cohorts
 from tests.support.clusters import dask_cluster, listening, wait_until
@@ -68,9 +69,11 @@ def matrix_on(resources, prefix, monkeypatch):
     return cohorts.load(prefix, mac=1).matrix
 
 
+@contextmanager
 def on(scheduler):
     options = ResourceOptions(scheduler=scheduler)
-    return connected(Resources.allotted(options), options)
+    with using(Resources.allotted(options)) as resources, connected(options):
+        yield resources
 
 
 def test_two_workers_give_the_local_model_and_share_the_cores(cluster, prefix, local, told):

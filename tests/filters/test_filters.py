@@ -14,9 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 import gwsel
 from gwsel.filters import rankings, univariate
+from gwsel.filters.components import _terms
 from gwsel.filters.forest import LEAST_LEAF
-from gwsel.methods.components import _terms
 from gwsel.options.filters import FILTERS, FilterOptions
+from gwsel.runtime.resources import granted
 from gwsel.solvers.joint import RIDGE
 from gwsel.solvers.problem import make_trainings
 from gwsel.tuning.turns import in_turns
@@ -108,7 +109,7 @@ def test_folds_share_their_passes(name):
 
     def swept(n_fits):
         trainings = make_trainings(cohort, [SEEN] * n_fits)
-        work = cohort.matrix.resources.work
+        work = granted().work
         before = work["genotype bytes swept"]
         if name == "pcs":
             in_turns(lambda training: _terms(training, np.zeros(0, int), 3, 1), trainings)

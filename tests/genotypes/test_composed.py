@@ -3,7 +3,7 @@ import pytest
 
 from gwsel.genotypes.composed import ComposedMatrix
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
-from tests.support.cohorts import RESOURCES, load, random_copies
+from tests.support.cohorts import load, random_copies
 from tests.support.oracle import imputed
 
 
@@ -13,7 +13,7 @@ def test_every_product_matches_numpy(room):
     y = np.where(np.arange(1203) % 7, rng.normal(size=1203), np.nan)
     additive, copies = load(copies, pheno=y).matrix, copies[~np.isnan(y)]
     centred, pairs = additive.decode(np.arange(20)), rng.integers(20, size=(20, 2))
-    parts = [additive, heterozygosity(additive, room), PairMatrix.of(centred, pairs, RESOURCES)]
+    parts = [additive, heterozygosity(additive, room), PairMatrix.of(centred, pairs)]
     owners, kept = np.tile([0, 1, 2], 20), rng.permutation(60)[:45]
     x = np.stack([imputed(copies), imputed(1 - np.abs(copies - 1)), centred[pairs].prod(axis=1).T], axis=2)
     matrix, x = ComposedMatrix(parts, owners).take(kept), x.reshape(-1, 60)[:, kept]

@@ -48,7 +48,7 @@ def make(kind, n, p, folder):
     elif kind == "lazy":
         matrix = DenseMatrix.of(da.from_array(copies, (-1, 9)), Resources(2, 0))
     else:
-        matrix = EncodedMatrix(rows, samples, means, np.isnan(copies).sum(axis=0), RESOURCES)
+        matrix = EncodedMatrix(rows, samples, means, np.isnan(copies).sum(axis=0))
     return matrix, np.nan_to_num(copies - means)
 
 
@@ -107,7 +107,7 @@ def test_checksums_see_two_samples_swapped(tmp_path):
     def checksums(copies):
         path = write_bed(tmp_path / "b", copies).with_suffix(".bed")
         rows = Rows.of(Encoding.CALLS, 37, FileSegment.open(path, 3, 2, 10))
-        return EncodedMatrix(rows, np.arange(37), np.ones(2), np.zeros(2), RESOURCES).checksums()
+        return EncodedMatrix(rows, np.arange(37), np.ones(2), np.zeros(2)).checksums()
 
     one = np.eye(37)
     sums = np.array([checksums(np.column_stack([one[0], one[sample]])) for sample in range(37)])

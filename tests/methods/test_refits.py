@@ -9,11 +9,11 @@ from sklearn.linear_model import Lasso
 
 import gwsel
 from gwsel.methods import relaxed as two_stage
-from gwsel.methods.tune import tune
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
+from gwsel.selection.tune import tune
 from gwsel.tuning.folds import Folds
-from gwsel.tuning.search import Recipe
+from gwsel.tuning.task import Recipe
 from tests.support.cohorts import SHARED_DATA, load
 from tests.support.methods import (
     AGE,

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from gwsel.selection import stability as module
 from sklearn.linear_model import Lasso
 
 from gwsel.errors import InputError
-from gwsel.methods.stability import Penalty, Stability, stability_selection
 from gwsel.options.filters import FilterOptions
 from gwsel.options.stability import StabilityOptions
+from gwsel.selection import stability as module
+from gwsel.selection.stability import Penalty, Stability, stability_selection
 from gwsel.structure.relatives import Relatives
 from tests.support.pedigrees import cohort_of, families
 

@@ -9,7 +9,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import recode_rows
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.structure import StructureOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 from gwsel.structure import king
 from gwsel.structure.markers import common_autosomal
 from gwsel.structure.relatives import Relatives, find_relatives, read_relatives
@@ -72,8 +72,8 @@ def test_the_search_agrees_with_the_table_of_plink2(related, tmp_path):
 
 def test_dosages_and_one_thread_give_the_same_pairs(related):
     cohort = cohort_of(related[0])
-    rows = recode_rows(cohort.matrix.rows, cohort.matrix.resources, encoding=Encoding.DOSAGES)
-    matrix = replace(cohort.matrix, rows=rows, resources=Resources(1, 1 << 30))
+    rows = recode_rows(cohort.matrix.rows, granted(), encoding=Encoding.DOSAGES)
+    matrix = replace(cohort.matrix, rows=rows)
     assert pairs_of(search(replace(cohort, matrix=matrix))) == pairs_of(search(cohort))
 
 

@@ -6,6 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from gwsel.cohort.model import Trait
+from gwsel.options.registry import FAMILIES
+from gwsel.solvers.tails.base import Outcomes
 
 
 class Family(ABC):
@@ -14,8 +16,14 @@ class Family(ABC):
     The sample `weights` sum to 1, and are 0 where a sample is held out.
     """
 
+    name: ClassVar[str]
+    # What the trait holds: "quantitative" values, two "binary" classes, or "survival" times.
+    kind: ClassVar[str] = "quantitative"
     has_intercept: ClassVar[bool] = True
     is_quadratic: ClassVar[bool] = False
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        FAMILIES.add(name, cls)
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
         self.trait, self.y, self.weights = trait, trait.values, weights
@@ -40,3 +48,16 @@ class Family(ABC):
     @abstractmethod
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
         """The CV loss on the held-out `samples`; `weights` (n,) are the whole cohort's."""
+
+    def likelihood(self) -> "Family":
+        """The family by which effects are tested."""
+        return self
+
+    def outcomes(self, eta: np.ndarray) -> Outcomes:
+        """How the residuals vary if `eta` is right. Unless a family knows more, their squares tell."""
+        return Outcomes(self.evaluate(eta)[1] ** 2)
+
+
+def family_of(trait: Trait, weights: np.ndarray) -> Family:
+    """`weights` (n,) may have any sum."""
+    return FAMILIES[trait.family](trait, weights / weights.sum())

@@ -4,9 +4,11 @@ import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.solvers.families.base import Family
+from gwsel.solvers.tails.coin_flips import CoinFlips
 
 
-class Binomial(Family):
+class Binomial(Family, name="binomial"):
+    kind = "binary"
     # Held-out probabilities are kept this far from 0 and 1, as in glmnet: no single sample decides the CV loss.
     _LEAST_PROBABILITY = 1e-5
 
@@ -32,3 +34,6 @@ class Binomial(Family):
         right = 1 / (1 + self._odds_against(eta)[samples])
         right = np.clip(right, self._LEAST_PROBABILITY, 1 - self._LEAST_PROBABILITY)
         return float(np.average(-2 * np.log(right), weights=weights[samples]))
+
+    def outcomes(self, eta: np.ndarray) -> CoinFlips:
+        return CoinFlips(self.y, self.weights, eta)

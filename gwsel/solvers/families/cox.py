@@ -5,14 +5,16 @@ import numpy as np
 from gwsel.cohort.model import Trait
 from gwsel.kernels import survival
 from gwsel.solvers.families.base import Family
+from gwsel.solvers.tails.event_counts import EventCounts
 
 # Relative risks stay within e to plus or minus this, so that no sum of them overflows or vanishes.
 _REACH = 300.0
 
 
-class Cox(Family):
+class Cox(Family, name="cox"):
     """The loss is measured from that of the saturated model. A sample censored at an event's time is at risk."""
 
+    kind = "survival"
     has_intercept = False
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
@@ -53,6 +55,9 @@ class Cox(Family):
         without = self._log_likelihood(eta, ratios, counted)
         counted[samples] = weights[samples]
         return 2 * (without - self._log_likelihood(eta, ratios, counted)) / float(weights[samples].sum())
+
+    def outcomes(self, eta: np.ndarray) -> EventCounts:
+        return EventCounts(self.event, self.weights, self.curvature(eta))
 
     def _log_likelihood(self, eta: np.ndarray, ratios: np.ndarray, weights: np.ndarray) -> float:
         observed = weights * self.event

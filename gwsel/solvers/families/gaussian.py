@@ -5,7 +5,7 @@ import numpy as np
 from gwsel.solvers.families.base import Family
 
 
-class Gaussian(Family):
+class Gaussian(Family, name="gaussian"):
     is_quadratic = True
 
     @property

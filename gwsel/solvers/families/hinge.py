@@ -4,16 +4,19 @@ import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.solvers.families.base import Family
+from gwsel.solvers.families.binomial import Binomial
 
 # The loss lies at most half of this above the hinge.
 WIDTH = 0.05
 
 
-class Hinge(Family):
+class Hinge(Family, name="hinge"):
     """(t + √(t² + WIDTH²)) / 2 for max(0, t), where t is 1 − `eta` for a case and 1 + `eta` for a control.
 
     Unlike Huber's rounding, this has curvature everywhere, which Newton's steps on the covariates need.
     """
+
+    kind = "binary"
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
         super().__init__(trait, weights)
@@ -36,3 +39,7 @@ class Hinge(Family):
 
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
         return float(np.average(self._losses(eta)[0][samples], weights=weights[samples]))
+
+    def likelihood(self) -> Family:
+        """The hinge loss is no likelihood, so its two classes get the logistic one."""
+        return Binomial(self.trait, self.weights)

@@ -1,43 +1,34 @@
 """Dominance and interaction terms, offered to a search as further columns of its matrix."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.composed import ComposedMatrix
 from gwsel.genotypes.counts import count_calls
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
-from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.methods.lasso import Lasso
 from gwsel.options.model import GridOptions
+from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import make_trainings
 from gwsel.tuning.checkpoint import fingerprint
-from gwsel.tuning.search import Recipe, Run, Task
+from gwsel.tuning.task import Task
 
 log = logging.getLogger(__name__)
 
-ADDITIVE, DOMINANCE, PAIR = range(3)
 # A term that rests on fewer samples would outrank real ones once it is standardised, as a singleton does.
 LEAST_CARRIERS = 10
 
 
-@dataclass(frozen=True, eq=False)
-class TermMatrix(ComposedMatrix):
-    """Each column's kind is in `kinds`, and its variants in `parents` (p, 2): twice the same but for a pair."""
-
-    kinds: np.ndarray
-    parents: np.ndarray
-
-
-def add_terms(task: Task, cohort: Cohort) -> Task:
+def add_terms(task: Task) -> Task:
     """The same task with the terms that its options ask for. Each fit may use only the pairs that it chose."""
-    options, variants = task.options.terms, np.arange(cohort.matrix.n_variants)
+    cohort, options = task.cohort, task.options.terms
+    variants = np.arange(cohort.matrix.n_variants)
     if not (options.dominance or options.interactions):
         return task
     blocks: list[tuple[int, Any, np.ndarray]] = [(ADDITIVE, cohort.matrix, np.c_[variants, variants])]
@@ -47,45 +38,44 @@ def add_terms(task: Task, cohort: Cohort) -> Task:
     if options.interactions:
         chosen = _first_selected(task, int(options.interactions))
         blocks.append(_pairs(cohort.matrix, chosen, task.spare))
-        if checkpoint := task.run.checkpoint:
+        if checkpoint := task.checkpoint:
             # Saved steps number the pairs as their run chose them, and rounding could change that choice.
             key = fingerprint([*chosen, blocks[-1][2]])
-            task = replace(task, run=replace(task.run, checkpoint=checkpoint.within(key)))
-    matrix = _compose(blocks)
+            task = replace(task, checkpoint=checkpoint.within(key))
+    matrix, terms = _compose(blocks)
     log.info(
         "Offering %s dominance terms and %s pairs",
-        *(f"{np.count_nonzero(matrix.kinds == kind):,}" for kind in (DOMINANCE, PAIR)),
+        *(f"{np.count_nonzero(terms.kinds == kind):,}" for kind in (DOMINANCE, PAIR)),
     )
     factors = [
         np.where(
-            matrix.kinds == ADDITIVE,
-            own[matrix.parents[:, 0]],
-            np.where(own > 0, own, 1)[matrix.parents].mean(1),
+            terms.kinds == ADDITIVE,
+            own[terms.parents[:, 0]],
+            np.where(own > 0, own, 1)[terms.parents].mean(1),
         )
         for own in task.factors
     ]
     for own, allowed in zip(factors, chosen, strict=False):
-        own[(matrix.kinds == PAIR) & ~np.isin(matrix.parents, allowed).all(axis=1)] = np.inf
+        own[(terms.kinds == PAIR) & ~np.isin(terms.parents, allowed).all(axis=1)] = np.inf
     included = [training.family.weights > 0 for training in task.trainings]
     trainings = make_trainings(replace(cohort, matrix=matrix), included)
     return replace(task, validation=replace(task.validation, trainings=trainings), factors=factors)
 
 
-def _compose(blocks: list[tuple[int, Any, np.ndarray]]) -> TermMatrix:
+def _compose(blocks: list[tuple[int, Any, np.ndarray]]) -> tuple[Matrix, Terms]:
     """A dominance term follows its variant, since the solver expects correlated columns to be neighbours."""
     kinds, parts, parents = zip(*(block for block in blocks if len(block[2])), strict=True)
     owners, joined = np.repeat(np.arange(len(parts)), list(map(len, parents))), np.vstack(parents)
     order = np.lexsort((joined[:, 0], np.take(kinds, owners) == PAIR))
-    return TermMatrix(list(parts), owners[order], np.take(kinds, owners[order]), joined[order])
+    terms = Terms(np.take(kinds, owners[order]), joined[order])
+    return ComposedMatrix(list(parts), owners[order], terms), terms
 
 
 def _dominance(matrix: Matrix, room: int) -> tuple[int, Any, np.ndarray]:
     """Without enough of each genotype, heterozygosity is the additive term again."""
-    if not isinstance(matrix, EncodedMatrix):
+    if not matrix.holds_genotypes:
         raise InputError("--dominance needs genotypes, but the array holds more than 0, 1, 2 and NaN")
-    kept = np.flatnonzero(
-        count_calls(matrix.rows, matrix.samples, matrix.resources).min(axis=1) >= LEAST_CARRIERS
-    )
+    kept = np.flatnonzero(count_calls(*matrix.packed(), granted()).min(axis=1) >= LEAST_CARRIERS)
     return DOMINANCE, heterozygosity(matrix.take(kept), room) if len(kept) else None, np.c_[kept, kept]
 
 
@@ -97,9 +87,14 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     ]
     if max(map(len, usable)) <= count:
         return usable
-    recipe = Recipe(replace(task.options, grid=GridOptions(no_early_stop=True)))
+    recipe = replace(
+        task.recipe,
+        options=replace(task.options, grid=GridOptions(no_early_stop=True)),
+        lambdas=None,
+        lookahead=1,
+    )
     entered: list[dict[int, None]] = [{} for _ in usable]
-    for curve, step in Lasso(replace(task, recipe=recipe, run=Run(task.run.solver)), [1.0]).steps():
+    for curve, step in Lasso(replace(task, recipe=recipe, checkpoint=None), [1.0]).steps():
         curve.steps.append(step)
         for own, training, estimate in zip(entered, task.trainings, step.estimates, strict=True):
             sizes = np.abs(estimate.beta) * training.deviations[estimate.variants]
@@ -124,4 +119,4 @@ def _pairs(matrix: Matrix, chosen: list[np.ndarray], room: int) -> tuple[int, An
     powers **= 2
     # For a term that is equal in m samples and 0 in the others, (Σq²)² / Σq⁴ is m.
     pairs = pairs[(squares**2 > LEAST_CARRIERS * (powers @ powers.T))[pairs[:, 0], pairs[:, 1]]]
-    return PAIR, PairMatrix.of(values, pairs, matrix.resources), variants[pairs]
+    return PAIR, PairMatrix.of(values, pairs), variants[pairs]

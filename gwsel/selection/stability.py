@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.filters import keeping, rankings
 from gwsel.options.filters import FilterOptions
 from gwsel.options.stability import StabilityOptions
+from gwsel.runtime.resources import granted
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
-from gwsel.structure.relatives import Relatives
 from gwsel.tuning.folds import partitions, strata_of
 
 log = logging.getLogger(__name__)
@@ -134,7 +135,7 @@ def _batch_size(cohort: Cohort) -> int:
     """How many paths fit a quarter of the memory budget."""
     matrix = cohort.matrix
     path_bytes = 64 * matrix.n_variants + 8 * matrix.n_samples * (24 + cohort.covariates.shape[1])
-    return int(np.clip(matrix.resources.memory // 4 // path_bytes, 1, _MOST_PATHS))
+    return int(np.clip(granted().memory // 4 // path_bytes, 1, _MOST_PATHS))
 
 
 def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Penalty, seed: int) -> list[Path]:

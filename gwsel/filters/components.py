@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 
 from gwsel.errors import InputError
+from gwsel.runtime.resources import granted
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Solution, Training, fit_null
 from gwsel.structure.svd import principal_components
 from gwsel.tuning.curve import Curve, Step
-from gwsel.tuning.search import Task
+from gwsel.tuning.method import Method
+from gwsel.tuning.task import Task
 from gwsel.tuning.turns import in_turns
 
 
@@ -43,18 +45,22 @@ def _solve(training: Training, terms: _Terms, count: int) -> Solution:
     return Solution(np.nan, np.arange(len(beta)), beta, predictor, 0.0)
 
 
-class ComponentRegression:
-    """A `Search` with one step for each number of components."""
+class ComponentRegression(Method):
+    """One step for each number of components."""
+
+    @classmethod
+    def asked(cls) -> str:
+        return "--filter pcs"
 
     def __init__(self, task: Task) -> None:
         self.task, self.counts = task, task.options.filters.counts
-        matrix, most, free = task.trainings[-1].matrix, self.counts[-1], np.flatnonzero(task.factors[-1] == 0)
+        matrix, most, free = task.full.matrix, self.counts[-1], np.flatnonzero(task.factors[-1] == 0)
         room = min(np.count_nonzero(each.family.weights) - len(each.fixed.basis) for each in task.trainings)
         if most + len(free) >= room:
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
         held = 8 * (most + len(free)) * (matrix.n_samples + matrix.n_variants) * len(task.trainings)
         at_work = 8 * (most + 12) * (16 * matrix.n_samples + 4 * matrix.n_variants)
-        if held + at_work > matrix.resources.memory // 2:
+        if held + at_work > granted().memory // 2:
             raise InputError(
                 f"{most} components in each fold would take {held + at_work >> 20:,} MiB, over half of the "
                 "memory budget; lower --screen-top or raise --memory"

@@ -5,8 +5,11 @@ from copy import copy
 
 import numpy as np
 
+from gwsel.association.forward import Forward
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.regression import Refit, chunks
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.adjustment import chunks
+from gwsel.solvers.regression import Refit
 
 # A variant that the model explains but for this share of its sum of squares is no candidate.
 COLLINEAR = 1e-4
@@ -19,19 +22,18 @@ _CHECKED = 64
 _BETTER = 1e-9
 
 
-class Greedy:
-    """A `fit`, and for each of the increasing `variants` (k,) what it would gain from that one.
+class Greedy(Forward):
+    """Forward selection for a `fit` among increasing `variants` (k,), too many for exact products with them all.
 
-    `score` is a variant's product with the residual, and `information` the part of its sum of `squares` that
-    the model leaves, at the curvature of the covariates alone. A variant would lower the loss by
-    score² / information / 2. Both lag behind by the `moves`: directions (n,) that came (+1) or went (−1).
+    The information is at the curvature of the covariates alone. It and the scores come from sketches, so the
+    leaders are checked in floats, and they lag behind by the `moves`: directions (n,) that came (+1) or went (−1).
     """
 
     def __init__(self, fit: Refit, variants: np.ndarray, factors: np.ndarray, squares: np.ndarray) -> None:
-        self.fit, self.variants, self.squares = fit, variants, squares
+        super().__init__(np.zeros(len(variants)), squares, COLLINEAR)
+        self.fit, self.variants = fit, variants
         self.matrix, self.forced = fit.training.matrix, variants[factors == 0]
         self.is_open = (factors > 0) & np.isfinite(factors) & (fit.training.deviations[variants] > 0)
-        self.information, self.score = squares.copy(), np.zeros(len(variants))
         self.moves: list[tuple[np.ndarray, int]] = []
         # The residual that `score` is of, and its size when `score` was last made in floats.
         self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
@@ -56,9 +58,7 @@ class Greedy:
             row = row.astype(np.float64)
             proxies = np.flatnonzero(row**2 > _PROXY_R2 * self.squares)
             row[proxies] = self._products(proxies, direction * fit.curvature)
-            self.information -= sign * row**2
-            if fit.family.is_quadratic:
-                self.score -= sign * (direction @ fit.training.null.residual) * row
+            self.condition(row, fit.family.is_quadratic * (direction @ fit.training.null.residual), sign)
         if not fit.family.is_quadratic:
             self.score, self.residual = self.score + products[-1], self.residual + rounded[-1]
         self.moves = []
@@ -182,7 +182,7 @@ def catch_up(matrix: Matrix, searches: Sequence[Greedy]) -> None:
         vectors = [each.vectors() for each in moved]
         sketch, edges = matrix.sketch(np.vstack(vectors)), np.cumsum([len(each) for each in vectors])[:-1]
         parts = zip(moved, np.split(sketch.vectors, edges), np.split(sketch.products, edges), strict=True)
-        matrix.resources.map(lambda part: part[0].absorb(*part[1:]), parts)
+        parallel(lambda part: part[0].absorb(*part[1:]), parts)
     if stale := [each for each in searches if 2 * each.fit.predictor.loss < each.measured]:
         residuals = np.array([each.fit.predictor.residual for each in stale])
         for each, residual, score in zip(stale, residuals, matrix.tdot(residuals), strict=True):

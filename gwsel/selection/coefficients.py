@@ -1,19 +1,42 @@
 """Standard errors and tests of an unpenalised model."""
 
 import logging
+import math
 
 import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.selection.tune import methods_of
 from gwsel.solvers.problem import Training
-from gwsel.solvers.regression import Refit, refit
+from gwsel.solvers.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit
 from gwsel.stats.significance import normal_log_p, student_log_p
+from gwsel.tuning.choice import Choice
+from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 
 # Log odds beyond this are 0 or 1 to all purposes: the estimate is on its way to infinity.
 _SEPARATED = 14
+_PAIR_BYTES = 64
+
+
+def refit_table(cohort: Cohort, choice: Choice, recipe: Recipe) -> pd.DataFrame | None:
+    """OUT.coefficients.tsv, where the method or --refit asks for it and the spare memory allows."""
+    options, variants = recipe.options, choice.solution.estimate().variants
+    is_wanted = options.method.refit or methods_of(options)[0].has_coefficients
+    if not is_wanted or cohort.trait.family not in REFIT_FAMILIES:
+        return None
+    is_selected = options.method.method != "ols" or options.filters.filter is not None
+    if not is_selected:
+        variants = np.arange(cohort.matrix.n_variants)
+    freedom = cohort.matrix.n_samples - len(choice.full.fixed.basis)
+    if len(variants) > (most := min(LARGEST_REFIT, freedom - 1, math.isqrt(recipe.spare // _PAIR_BYTES))):
+        log.warning(
+            "No table of coefficients: a refit takes at most %d variants here, not %d", most, len(variants)
+        )
+        return None
+    return coefficients(cohort, choice.full, variants, is_selected)
 
 
 def coefficients(cohort: Cohort, training: Training, variants: np.ndarray, is_selected: bool) -> pd.DataFrame:

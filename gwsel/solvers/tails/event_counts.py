@@ -1,46 +1,42 @@
 """The far tail of a Cox model's score, where rare alleles and few events make it far from normal."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.families import Cox
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.tails.base import Outcomes
 from gwsel.stats.significance import normal_log_p
 
 # Genotypes decoded at a time: few enough to stay in the cache.
 _BATCH = 1 << 17
 _MAX_STEPS = 50
+# A Cox score's χ² differs from the likelihood ratio's by about a third of |β|·χ² at most.
+_SKEW_MATTERS = 1.0
 
 
-@dataclass(frozen=True)
-class EventCounts:
+class EventCounts(Outcomes):
     """Under the null, sample i's residual is jumpsᵢ · (a Poisson count − meansᵢ), both (n,).
 
     With the baseline hazard held at its estimate, that count has the likelihood of the Cox model.
     """
 
-    jumps: np.ndarray
-    means: np.ndarray
-
-    @classmethod
-    def of(cls, family: Cox, expected: np.ndarray) -> "EventCounts":
+    def __init__(self, event: np.ndarray, weights: np.ndarray, expected: np.ndarray) -> None:
         """`expected` is the family's curvature. A censored sample's weight may undo an oversampling of events,
         so its jump is the weight that it would have had with an event.
         """
-        jumps, censored = family.weights.copy(), family.event == 0
+        self.jumps, censored = weights.copy(), event == 0
         if censored.any():
-            jumps[censored] *= jumps[~censored].mean() / jumps[censored].mean()
-        return cls(jumps, expected / jumps)
+            self.jumps[censored] *= weights[~censored].mean() / weights[censored].mean()
+        self.means = expected / self.jumps
+        super().__init__(self.jumps**2 * self.means)
 
-    @property
-    def variances(self) -> np.ndarray:
-        return self.jumps**2 * self.means
+    def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
+        return super().is_far(beta, error) & (np.abs(beta) ** 3 > _SKEW_MATTERS * error**2)
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `CoinFlips.tails`, with the p-value of the likelihood ratio."""
+        """The p-value is that of the likelihood ratio."""
         unit, size = self.jumps.mean(), max(1, _BATCH // matrix.n_samples)
         jumps = self.jumps / unit
 
@@ -53,7 +49,7 @@ class EventCounts:
             return np.array([exponent, self._solve(values, target, tilt.clip(-1, 1), firth=True)])
 
         parts = np.array_split(np.arange(matrix.n_variants), -(-matrix.n_variants // size))
-        exponent, tilt = np.hstack(matrix.resources.map(task, parts))
+        exponent, tilt = np.hstack(parallel(task, parts))
         return normal_log_p(np.sqrt(2 * np.maximum(exponent, 0))), tilt / unit
 
     def _solve(self, values: np.ndarray, target: np.ndarray, start: np.ndarray, firth: bool) -> np.ndarray:

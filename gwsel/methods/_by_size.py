@@ -1,0 +1,87 @@
+"""What the unpenalised methods share."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from gwsel.errors import InputError
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.regression import REFIT_FAMILIES, Refit, refit
+from gwsel.tuning.curve import Step
+from gwsel.tuning.method import Method
+from gwsel.tuning.task import Task
+
+# For each pair of a fit's variants: the root of its inverse Hessian, copies of it, and the steps' estimates.
+_PAIR_BYTES = 40
+
+
+class BySize(Method):
+    """Step d has d variants in each fit, beside the unpenalised ones."""
+
+    families: ClassVar[tuple[str, ...]] = REFIT_FAMILIES
+    takes: ClassVar[tuple[str, ...]] = ("max_size",)
+    has_criteria = has_coefficients = True
+    # The most variants that it takes, and whether it fits them all at once, which needs more samples than those.
+    most_variants: ClassVar[float] = math.inf
+    fits_all: ClassVar[bool] = False
+
+    @classmethod
+    def check_size(cls, n_variants: int, freedom: int) -> None:
+        is_short = cls.fits_all and freedom <= cls.most_variants
+        if n_variants > (most := max(freedom - 1, 0) if is_short else cls.most_variants):
+            raise InputError(
+                f"{cls.asked()} takes at most {most:,} variants{' with so few samples' if is_short else ''}, "
+                f"not {n_variants:,}; choose some with --extract or --screen-top"
+            )
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        fits = list(zip(task.trainings, task.factors, strict=True))
+        self.forced = [np.flatnonzero(factors == 0) for factors in task.factors]
+        self.open = [np.flatnonzero((f > 0) & np.isfinite(f) & (fit.deviations > 0)) for fit, f in fits]
+        self.n_open, self.n_forced = max(map(len, self.open)), max(map(len, self.forced))
+        # What the samples of the smallest fit leave for variants.
+        self.freedom = int(
+            min(np.count_nonzero(fit.family.weights) - len(fit.fixed.basis) for fit, _ in fits)
+        )
+        self.check_size(self.n_open + self.n_forced, self.freedom)
+        self.curves = [task.curve(np.nan, 1 + self._largest())]
+
+    @abstractmethod
+    def _largest(self) -> int:
+        """The size of the last step. Raises if that cannot be had."""
+
+    def _check_memory(self, size: int) -> None:
+        needed = _PAIR_BYTES * len(self.forced) * (size + self.n_forced) ** 2
+        if needed > self.task.spare:
+            raise self.task.too_little_memory(f"a model of {size + self.n_forced:,} variants", needed)
+
+    def _refits(self, variants: Sequence[np.ndarray]) -> list[Refit]:
+        """Each fit with its unpenalised variants and these."""
+        whole = [
+            np.append(forced, np.setdiff1d(own, forced))
+            for forced, own in zip(self.forced, variants, strict=True)
+        ]
+        self.task.full.matrix.hold(np.concatenate(whole))
+        return parallel(lambda fit: refit(*fit), zip(self.task.trainings, whole, strict=True))
+
+    def _step(self, fits: Sequence[Refit]) -> Step:
+        return self.task.validation.step(
+            [fit.solution() for fit in fits], **_criteria(fits[-1], self.forced[-1])
+        )
+
+
+def _criteria(fit: Refit, forced: np.ndarray) -> dict[str, float]:
+    """The extended BIC counts every subset of the cohort's variants, also where a filter came first."""
+    count, loss = np.count_nonzero(fit.family.weights), fit.predictor.loss
+    deviance = count * (
+        math.log(4 * math.pi * max(loss, 1e-300)) + 1 if fit.family.is_quadratic else 2 * loss
+    )
+    chosen = np.count_nonzero(~np.isin(fit.variants, forced))
+    others = np.count_nonzero(fit.training.deviations) - len(fit.variants)
+    subsets = math.lgamma(chosen + others + 1) - math.lgamma(chosen + 1) - math.lgamma(others + 1)
+    bic = deviance + math.log(count) * len(fit.root)
+    return {"AIC": deviance + 2 * len(fit.root), "BIC": bic, "EBIC": bic + 2 * subsets}

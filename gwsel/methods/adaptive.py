@@ -1,0 +1,35 @@
+"""The adaptive lasso: a second lasso, whose penalties come from the first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwsel.methods.lasso import Lasso
+from gwsel.options.model import GridOptions
+from gwsel.tuning.curve import Curve
+from gwsel.tuning.task import Task
+
+
+class Adaptive(Lasso, name="adaptive"):
+    """Each fit divides a variant's penalty by its standardised effect in that fit's first lasso.
+
+    The first lasso is the one of least CV loss on the default grid.
+    """
+
+    takes = (*Lasso.takes, "adaptive_power")
+
+    def __init__(self, task: Task) -> None:
+        options = task.options
+        recipe = replace(task.recipe, options=replace(options, grid=GridOptions()), lambdas=None)
+        first = Lasso(replace(task, settings=task.settings | {"STAGE": "first"}, recipe=recipe))
+        first.follow()
+        curve = min(first.curves, key=Curve.least)
+        estimates, adapted = curve.steps[curve.choose("min")].estimates, []
+        del first
+        for training, factors, estimate in zip(task.trainings, task.factors, estimates, strict=True):
+            effects = np.abs(estimate.beta) * training.deviations[estimate.variants] / training.family.scale
+            adapted.append(np.where(factors == 0, 0, np.inf))
+            adapted[-1][estimate.variants] = (
+                factors[estimate.variants] / effects**options.method.adaptive_power
+            )
+        super().__init__(replace(task, factors=adapted), [curve.l1_ratio])

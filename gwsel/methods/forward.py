@@ -1,0 +1,58 @@
+"""Forward selection."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import compress
+
+import numpy as np
+
+from gwsel.methods import _greedy as greedy
+from gwsel.methods._by_size import BySize
+from gwsel.runtime.resources import parallel
+from gwsel.tuning.curve import Curve, Step
+
+_USUAL_SIZE = 1000
+
+
+class ForwardSelection(BySize, name="forward"):
+    """Each step takes in the variant that lowers the loss most."""
+
+    def _largest(self) -> int:
+        most, given = (
+            min(self.n_open, max(0, self.freedom - self.n_forced - 1)),
+            self.task.options.method.max_size,
+        )
+        size = min(most, given) if given else min(most, self.freedom // 2, _USUAL_SIZE)
+        self._check_memory(size if given else 0)
+        return size
+
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        (curve,), task = self.curves, self.task
+        if curve.is_done:
+            return
+        variants, matrix = task.allowed()
+        fits = self._refits(
+            [each.variants for each in curve.steps[-1].estimates] if curve.steps else self.forced
+        )
+        if not curve.steps:
+            yield curve, self._step(fits)
+        if curve.is_done:
+            return
+        searches = greedy.start(matrix, variants, fits, [factors[variants] for factors in task.factors])
+        while not curve.is_done:
+            self._check_memory(size := len(curve.steps))
+            running = searches
+            while running:
+                with task.solver.stopwatch("passes"):
+                    greedy.catch_up(matrix, running)
+                with task.solver.stopwatch("working sets"):
+                    task.full.matrix.hold(np.concatenate([search.fit.variants for search in searches]))
+                    running = list(compress(running, parallel(partial(self._move, size), running)))
+            if all(search.size < size for search in searches):
+                return
+            yield curve, self._step([search.fit for search in searches])
+
+    def _move(self, size: int, search: greedy.Greedy) -> bool:
+        """One fit's move towards its model of `size`. True if it may have another."""
+        search.grow()
+        return False

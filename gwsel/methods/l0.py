@@ -1,0 +1,9 @@
+"""Forward selection that swaps variants at each size, for as long as that gains."""
+
+from gwsel.methods._greedy import Greedy
+from gwsel.methods.forward import ForwardSelection
+
+
+class Swapping(ForwardSelection, name="l0"):
+    def _move(self, size: int, search: Greedy) -> bool:
+        return search.swap() if search.size == size else search.grow()

@@ -1,0 +1,10 @@
+"""Forward selection that may drop a variant after each addition."""
+
+from gwsel.methods._greedy import Greedy
+from gwsel.methods.forward import ForwardSelection
+
+
+class Stepwise(ForwardSelection, name="stepwise"):
+    def _move(self, size: int, search: Greedy) -> bool:
+        before = search.fit.predictor.loss
+        return search.grow() and search.prune(before)

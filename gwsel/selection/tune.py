@@ -1,0 +1,74 @@
+"""Cross-validation of whatever method the options name."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwsel import filters
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.filters.components import ComponentRegression
+from gwsel.options.fit import FitOptions
+from gwsel.options.registry import METHODS
+from gwsel.selection.terms import add_terms
+from gwsel.solvers.path import PathSolver
+from gwsel.solvers.regression import REFIT_FAMILIES
+from gwsel.tuning.checkpoint import Checkpoint
+from gwsel.tuning.choice import Choice
+from gwsel.tuning.curve import Curve, Validation
+from gwsel.tuning.folds import Folds
+from gwsel.tuning.method import Method
+from gwsel.tuning.task import Recipe, Task
+
+
+def methods_of(options: FitOptions) -> list[type[Method]]:
+    """One method, or the lasso and ridge if --l1-ratio has both. Only their own code is imported."""
+    if options.filters.filter == "pcs":
+        return [ComponentRegression]
+    if options.method.method != "lasso":
+        return [METHODS[options.method.method]]
+    return [
+        METHODS[name] for name in sorted({"lasso" if each else "ridge" for each in options.penalty.l1_ratios})
+    ]
+
+
+def check_family(options: FitOptions, family: str) -> None:
+    for method in methods_of(options):
+        method.check_family(options, family)
+    if options.method.refit and family not in REFIT_FAMILIES:
+        raise InputError(f"--refit needs a {' or '.join(REFIT_FAMILIES)} trait, not a {family} one")
+
+
+def tune(
+    cohort: Cohort,
+    folds: Folds,
+    recipe: Recipe,
+    seen: np.ndarray | None = None,
+    solver: PathSolver | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Choice:
+    """Run the method on each of the filter's candidates, and choose among all their models.
+
+    With the mask `seen` (n,), no other sample is fitted or held out, and a fold that holds none drops out.
+    The choice's `solution.predictor.eta` (n,) still predicts all samples.
+    """
+    solver = solver or PathSolver()
+    with solver.stopwatch("fold moments"):
+        validation = Validation.of(cohort, folds, seen)
+    factors = [recipe.factors_of(cohort)] * len(validation.trainings)
+    curves: list[Curve] = []
+    best = None
+    for task in map(
+        add_terms, filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, checkpoint))
+    ):
+        for kind in methods_of(recipe.options):
+            method = kind(task)
+            method.follow()
+            curves += method.curves
+            # Finishing each leader at once frees its search, which is far larger than its model.
+            if best is None or min(curve.least() for curve in method.curves) < best.curve.least():
+                best = method.choose()
+            del method
+    assert best is not None
+    best.curve.warn_if_cut_short()
+    return replace(best, curves=curves)

@@ -1,0 +1,130 @@
+"""What every method is to cross-validation."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from gwsel.errors import InputError
+from gwsel.options.base import flag
+from gwsel.options.fit import FitOptions
+from gwsel.options.model import CRITERIA
+from gwsel.options.registry import METHODS
+from gwsel.runtime.budget import Shape
+from gwsel.solvers.problem import Solution
+from gwsel.solvers.regression import predictor_of
+from gwsel.tuning.choice import Choice, Outputs
+from gwsel.tuning.curve import Curve, Step
+from gwsel.tuning.task import Task
+
+log = logging.getLogger(__name__)
+
+
+class Method(ABC):
+    """One way to select variants, on all folds and the full fit at once.
+
+    The least that a method writes is `steps`. It then has one curve of one step, and no λ.
+    """
+
+    name: ClassVar[str]
+    # The families that it serves; None for all.
+    families: ClassVar[tuple[str, ...] | None] = None
+    # Of the options that only some methods take, its own.
+    takes: ClassVar[tuple[str, ...]] = ()
+    # Whether its steps have the figures that --select aic, bic and ebic read.
+    has_criteria: ClassVar[bool] = False
+    # Whether OUT.coefficients.tsv is written without --refit.
+    has_coefficients: ClassVar[bool] = False
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        METHODS.add(name, cls)
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.curves = task, [task.curve(np.nan, 1)]
+
+    @classmethod
+    def check_options(cls, options: FitOptions) -> None:
+        """Refuse what the method would ignore."""
+        for name in options.for_some_methods():
+            if name not in cls.takes:
+                raise InputError(f"{cls.asked()} has no use for {flag(name)}")
+        if options.tuning.select in CRITERIA and not cls.has_criteria:
+            able = ", ".join(name for name in METHODS if METHODS[name].has_criteria)
+            raise InputError(
+                f"--select {options.tuning.select} chooses a size, so it needs one of --method {able}"
+            )
+
+    @classmethod
+    def check_family(cls, options: FitOptions, family: str) -> None:
+        if cls.families is not None and family not in cls.families:
+            raise InputError(f"{cls.asked()} needs a {' or '.join(cls.families)} trait, not a {family} one")
+
+    @classmethod  # noqa: B027 (most methods have no limit)
+    def check_size(cls, n_variants: int, freedom: int) -> None:
+        """Refuse too many variants. `freedom` is the number of samples in the smallest fit, less its fixed effects."""
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """The least that it holds for one trait beside what the lasso does, in bytes. `task.spare` is no less."""
+        return 0
+
+    @classmethod
+    def asked(cls) -> str:
+        """How the user asked for it."""
+        return f"--method {cls.name}"
+
+    @abstractmethod
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        """Go on from the steps that the curves hold until all are done. Each step is appended at once."""
+
+    def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
+        """A step with the estimates of all its fits, and its full fit as it is delivered."""
+        step = curve.steps[index]
+        return step, Solution(
+            np.nan, step.full.variants, step.full.beta, predictor_of(self.task.full, step.full), np.nan
+        )
+
+    def outputs(self, step: Step) -> Outputs:
+        """What it has to say of the chosen step, beside the model."""
+        return Outputs()
+
+    def follow(self) -> None:
+        """Fill the curves, from the checkpoint on."""
+        checkpoint = self.task.checkpoint
+        numbers = {curve: next(checkpoint.numbers) for curve in self.curves} if checkpoint else {}
+        for curve in self.curves:
+            if checkpoint and (steps := checkpoint.load(numbers[curve])):
+                curve.steps.extend(steps)
+                log.info(
+                    "Resuming from the checkpoint at %s, step %d of the path", steps[-1].place, len(steps)
+                )
+        for curve, step in self.steps():
+            curve.steps.append(step)
+            _log(curve)
+            if checkpoint:
+                checkpoint.save(numbers[curve], len(curve.steps) - 1, step)
+
+    def choose(self) -> Choice:
+        """Take the best curve, apply the rule to it, and finish the full fit there."""
+        curve = min(self.curves, key=Curve.least)
+        index = curve.choose(curve.rule)
+        curve.steps[index], solution = self.finish(curve, index)
+        return Choice(self.curves, curve, index, solution, self.outputs(curve.steps[index]))
+
+
+def _log(curve: Curve) -> None:
+    step, done = curve.steps[-1], len(curve.steps)
+    has_lambda = np.isfinite(step.lam)
+    settings = ({"α": f"{curve.l1_ratio:g}"} if curve.l1_ratio < 1 else {}) | curve.settings
+    log.info(
+        "%s %d%s: %s%s selected, CV loss %.5g",
+        "λ" if has_lambda else "Step",
+        done,
+        "".join(f" at {name} = {value}" for name, value in settings.items()),
+        f"{step.lam:.4g}, " if has_lambda else "",
+        f"{step.size:,}",
+        curve.validation.average(step.losses)[0],
+        extra={"progress": (done, None if curve.stops_early else curve.length)},
+    )

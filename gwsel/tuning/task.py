@@ -1,0 +1,96 @@
+"""What a method is given."""
+
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.genotypes.matrix import Matrix
+from gwsel.io.genes import Genes
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.resources import granted
+from gwsel.solvers.path import PathSolver
+from gwsel.solvers.problem import Training
+from gwsel.tuning.checkpoint import Checkpoint
+from gwsel.tuning.curve import Curve, Validation
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit: the `options`, what their files hold, and what the budget allows.
+
+    `factors` are the penalty factors of all variants in the genotype files, and `lambdas` is the user's own grid.
+    A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does.
+    """
+
+    options: FitOptions
+    factors: np.ndarray | None = None
+    lambdas: np.ndarray | None = None
+    genes: Genes | None = None
+    lookahead: int = 1
+    spare: int = field(default_factory=lambda: granted().memory // 4)
+
+    def factors_of(self, cohort: Cohort) -> np.ndarray:
+        """(p,), of the analysed variants."""
+        return (
+            np.ones(cohort.matrix.n_variants)
+            if self.factors is None
+            else self.factors[cohort.source_variants]
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """The fits that a method is to make. `factors` has the penalty factors (p,) of each training; inf bars a variant.
+
+    `settings` tell this task from the others of a filter, as further columns of OUT.cv.tsv.
+    """
+
+    cohort: Cohort
+    validation: Validation
+    factors: list[np.ndarray]
+    settings: dict[str, Any]
+    recipe: Recipe
+    solver: PathSolver
+    checkpoint: Checkpoint | None
+
+    @property
+    def options(self) -> FitOptions:
+        return self.recipe.options
+
+    @property
+    def trainings(self) -> list[Training]:
+        return self.validation.trainings
+
+    @property
+    def full(self) -> Training:
+        return self.validation.full
+
+    @property
+    def spare(self) -> int:
+        return self.recipe.spare
+
+    def too_little_memory(self, what: str, needed: int) -> InputError:
+        return InputError(
+            f"{what} needs {-(-needed >> 20):,} MiB, and the budget leaves it {self.spare >> 20:,}; raise --memory"
+        )
+
+    def allowed(self) -> tuple[np.ndarray, Matrix]:
+        """The variants that any fit may use, and their matrix."""
+        variants = np.flatnonzero(reduce(np.logical_or, map(np.isfinite, self.factors)))
+        matrix = self.full.matrix
+        return variants, matrix if len(variants) == matrix.n_variants else matrix.take(variants)
+
+    def curve(self, l1_ratio: float, length: int, **settings: Any) -> Curve:
+        """An empty curve that will take up to `length` steps."""
+        return Curve(
+            self.validation,
+            l1_ratio,
+            settings=self.settings | settings,
+            length=length,
+            stops_early=not self.options.grid.no_early_stop,
+            rule=self.options.tuning.select,
+        )
