@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gwsel.association import ld
 from gwsel.cohort.genome import Genome
 from gwsel.loci import linkage
 from gwsel.loci.members import r2_with_leads
@@ -43,14 +44,12 @@ def test_scaffolds_share_blocks_and_are_never_cut():
 
 
 def test_r2_matches_numpy(monkeypatch):
-    monkeypatch.setattr(linkage, "GATHERED", 64)
+    monkeypatch.setattr(ld, "GATHERED", 64)
     cohort, rng = cohort_of(linked_copies(301, 120)), np.random.default_rng(1)
     expected, variants = np.corrcoef(values_of(cohort).T) ** 2, rng.permutation(120)
     starts = rng.integers(100, size=50)
     windows = np.column_stack([rng.integers(120, size=50), starts, starts + rng.integers(20, size=50)])
-    for row, (j, start, stop) in zip(
-        linkage.window_r2(cohort.matrix, variants, windows), windows, strict=True
-    ):
+    for row, (j, start, stop) in zip(ld.window_r2(cohort.matrix, variants, windows), windows, strict=True):
         np.testing.assert_allclose(
             row[: stop - start], expected[variants[j], variants[start:stop]], atol=1e-5
         )
@@ -60,7 +59,7 @@ def test_r2_matches_numpy(monkeypatch):
     np.testing.assert_allclose(
         r2_with_leads(cohort.matrix, variants, leads), expected[variants, leads], atol=1e-5
     )
-    np.testing.assert_allclose(linkage.rough_r2(cohort.matrix, np.arange(120)), expected, atol=1e-5)
+    np.testing.assert_allclose(ld.rough_r2(cohort.matrix, np.arange(120)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(("run", "reach"), [(1, 250_000), (20, 2_000_000)])
