@@ -9,6 +9,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, first_rows, genotype_source, match_samples
+from gwsel.io.sample_tables import nothing_in_common
 from gwsel.io.tables import Table, frame_table, is_path, listing, read_table
 
 log = logging.getLogger(__name__)
@@ -61,13 +62,10 @@ def _find_pairs(table: Table, samples: pd.DataFrame) -> np.ndarray:
         return np.zeros((0, 2), np.int64)
     ids = Ids.of(pd.DataFrame({"FID": np.concatenate(fids), "IID": np.concatenate(iids)}, dtype=object))
     distinct, codes = np.unique(first_rows(ids.keys, ids.keys), return_inverse=True)
-    mentions = replace(table, cells={}, lines=table.lines[distinct % len(table)])
+    mentions = table.take(distinct % len(table))
     rows = match_samples(mentions, ids.take(distinct), samples)
     if (rows < 0).all():
-        raise InputError(
-            f"{table.source} and {genotype_source(samples)} have no sample in common: "
-            f"their first are {ids.label(0)} and {Ids.of(samples).label(0)}"
-        )
+        raise InputError(nothing_in_common(table, ids, samples))
     positions = np.full(len(distinct), -1)
     positions[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     if absent := np.count_nonzero(positions < 0):

@@ -1,7 +1,9 @@
 """Matching the rows of a table to the samples of a genotype file."""
 
 import logging
+import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +13,18 @@ from gwsel.errors import InputError
 from gwsel.io.tables import Table
 
 log = logging.getLogger(__name__)
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d\d?)?")
+# What a spreadsheet leaves of an ID that it cannot give back, and the IDs to which it does that.
+_DESTROYED = {
+    "a rounded number": (r"\d([.,]\d+)?e\+\d+", r"\d+(e\d+)?"),
+    "a date": (
+        rf"\d+[- ]{_MONTH}([- ]\d+)?|{_MONTH}-\d+|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+        r"|\d{4}-\d\d-\d\d( [\d:]+)?",
+        rf"\d{{1,4}}([-/.]\d{{1,4}}){{1,2}}|{_MONTH}-?\d+|\d+-?{_MONTH}",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -62,8 +76,11 @@ def find_samples(ids: Ids, file: Ids) -> np.ndarray:
     return rows
 
 
-def match_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
-    """For each sample, its row of `table` (whose IDs are `ids`, all distinct), or -1. Doubt is an error."""
+def match_samples(table: Table, ids: Ids, samples: pd.DataFrame, is_list: bool = False) -> np.ndarray:
+    """For each sample, its row of `table` (whose IDs are `ids`, all distinct), or -1. Doubt is an error.
+
+    A sample that a table misses is counted as left out, but one that a list misses would go unseen.
+    """
     file, source = Ids.of(samples), genotype_source(samples)
     rows = find_samples(ids, file)
     found = np.flatnonzero(rows >= 0)
@@ -90,7 +107,10 @@ def match_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
                 f"{table.where(row)}: {file.label(sample)} in {source} could be {ids.label(row)} or "
                 f"{ids.label(rows[sample])}; name the samples FID_IID in the genotype file"
             )
-        _check_near_misses(table.take(spare), ids.take(spare), file.take(np.flatnonzero(rows < 0)), source)
+        if (rows < 0).any():
+            left = (table.take(spare), ids.take(spare), file.take(np.flatnonzero(rows < 0)), source)
+            _refuse_changed_ids(*left)
+            _check_families(*left, refuse=is_list and samples["IID"].is_unique)
     return rows
 
 
@@ -99,29 +119,58 @@ def _without_families(ids: Ids, file: Ids) -> bool:
     return ids.fid is not None and (file.fid is None or ((file.fid == "0").all() and (ids.fid != "0").all()))
 
 
-def _check_near_misses(table: Table, ids: Ids, file: Ids, source: str) -> None:
-    """Among the rows and samples left over, look for IDs that were changed on the way."""
-    if not len(file.iid):
-        return
-    rows = first_rows(_as_numbers(ids.iid), _as_numbers(file.iid))
-    near = np.flatnonzero(rows >= 0)
-    if not len(near):
-        return
-    rewritten = ids.iid[rows[near]] != file.iid[near]
-    if ids.fid is not None and file.fid is not None:
-        rewritten = _as_numbers(ids.fid[rows[near]]) == _as_numbers(file.fid[near])
-    for sample in near[rewritten][:1]:
+def _refuse_changed_ids(table: Table, ids: Ids, file: Ids, source: str) -> None:
+    """Among the rows and samples left over, look for IDs that a spreadsheet or R has rewritten."""
+    remedy = "write the IDs as the genotype file does, and save them as text"
+    rows = find_samples(_plain_ids(ids), _plain_ids(file))
+    for sample in np.flatnonzero(rows >= 0)[:1]:
         raise InputError(
             f"{table.where(rows[sample])}: {ids.label(rows[sample])} is not in {source}, but "
-            f"{file.label(sample)} is; the IDs seem to have been saved as numbers, so save them as text"
+            f"{file.label(sample)} is; the IDs seem to have been retyped or saved as numbers, so {remedy}"
         )
-    log.warning(
-        "%s: %s is not %s of %s, as the FIDs differ (%d such samples); without an FID column, IIDs match",
-        *(table.where(rows[near[0]]), ids.label(rows[near[0]]), file.label(near[0]), source, len(near)),
-    )
+    for kind, (after, before) in _DESTROYED.items():
+        suspects = np.flatnonzero(_has_form(ids, after))
+        if len(suspects) and (_has_form(file, before) & ~_has_form(file, after)).any():
+            raise InputError(
+                f"{table.where(suspects[0])}: {ids.label(suspects[0])} is not in {source}, and looks like "
+                f"an ID that was turned into {kind}; {remedy}"
+            )
 
 
-def _as_numbers(ids: np.ndarray) -> np.ndarray:
-    """IDs as a spreadsheet leaves them: 007 and 7.0 become 7."""
-    short = (name.removesuffix(".0") for name in ids.tolist())
-    return np.array([name.lstrip("0") if name.isdigit() else name for name in short], object)
+def _check_families(table: Table, ids: Ids, file: Ids, source: str, refuse: bool) -> None:
+    rows = first_rows(ids.iid, file.iid)
+    for sample in np.flatnonzero(rows >= 0)[:1]:
+        message = (
+            f"{table.where(rows[sample])}: {ids.label(rows[sample])} is not {file.label(sample)} of {source}, "
+            f"as the FIDs differ ({(rows >= 0).sum()} such samples); correct the FIDs, or give the IIDs alone"
+        )
+        if refuse:
+            raise InputError(message)
+        log.warning("%s", message)
+
+
+def _has_form(ids: Ids, pattern: str) -> np.ndarray:
+    """Which rows have an FID or an IID of this form, alone or as a part of FID_IID."""
+    search = re.compile(rf"(?:^|_)(?:{pattern})(?:_|$)", re.IGNORECASE).search
+    return np.array([bool(search(name)) for name in ids.joined("_").tolist()])
+
+
+def _plain_ids(ids: Ids) -> Ids:
+    def plain(names: np.ndarray) -> np.ndarray:
+        return np.array([_plain(name) for name in names.tolist()], object)
+
+    return Ids(None if ids.fid is None else plain(ids.fid), plain(ids.iid))
+
+
+def _plain(name: str) -> str:
+    """One spelling for 7, 007, 7.0, 7e+00 and R's X7, for 1000 and 1,000, and for a-b, A-B and R's a.b."""
+    if name.isdigit():
+        return name.lstrip("0") or "0"
+    if "_" in name:
+        return "_".join(map(_plain, name.split("_")))
+    name = name.casefold().strip("'=\"").replace(",", "")
+    if name[:1] == "x" and name[1:2].isdigit():
+        name = name[1:]
+    if _NUMBER.fullmatch(name):
+        return f"{Decimal(name).normalize():f}"
+    return name[:1] + name[1:].replace("-", ".")

@@ -4,7 +4,7 @@
 """
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,24 +14,31 @@ from gwsel.errors import InputError
 from gwsel.io.cells import TEXT, is_missing
 from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
 from gwsel.io.table_layout import NUMBER
-from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, read_table
+from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, positions, read_table
 
 log = logging.getLogger(__name__)
 
-IID_NAMES = ("IID", "ID", "EID", "SAMPLE_ID")
-ID_NAMES = ("FID", *IID_NAMES)
+IID_NAMES = ("IID", "ID", "EID", "F.EID", "PARTICIPANT.EID", "PARTICIPANT ID", "SAMPLE_ID")
+# The IID and the FID of LDAK and of Oxford's .sample files, which may have ID_1 alone.
+PAIRS = {"ID2": "ID1", "ID_2": "ID_1", "ID_1": "FID"}
+ID_NAMES = ("FID", *IID_NAMES, "ID1", *PAIRS)
+HEADERS = ("FID", *IID_NAMES, "ID1+ID2", "ID_1+ID_2", "ID_1+MISSING")
 PEDIGREE = ("SID", "PAT", "MAT")
 SUMMARY_ROWS = ("total", "totals", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
 class SampleTable:
-    """`names` are the columns beside the IDs; `rows` gives each sample's row of `table`, or -1."""
+    """`names` are the columns beside the IDs; `rows` gives each sample's row of `table`, or -1.
+
+    `types` are those of an Oxford file's columns: D and C for covariates, and P and B for traits.
+    """
 
     table: Table
     names: list[str]
     ids: Ids
     rows: np.ndarray
+    types: dict[str, str] = field(default_factory=dict)
 
     def by_sample(self, values: np.ndarray, absent: float = np.nan) -> np.ndarray:
         """Turn one value a row into one a sample."""
@@ -45,22 +52,28 @@ class SampleTable:
 
 
 def read_sample_table(source: Any, samples: pd.DataFrame, what: str, keep: Keep | None = None) -> SampleTable:
-    """Read a table with one row a sample. Unnamed columns are called after `what`: PHENO1, PHENO2, ..."""
-    table, names, ids = _read(source, samples, what, keep, has_values=True)
+    """Read a table with one row a sample. Unnamed columns are called after `what`: PHENO1, PHENO2, ...
+
+    Unless `keep` chooses, a file that has a column called `what` is read for that column alone.
+    """
+    keep = keep or (lambda columns: [what] if positions(columns, what) else columns)
+    table, names, ids, types = _read(source, samples, what, keep, has_values=True)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data")
     if not names:
         raise InputError(f"{table.source} has no column beside the sample IDs")
     first = first_rows(ids.keys, ids.keys)
+    distinct = np.flatnonzero(first == np.arange(len(table)))
+    # This comes first, since IDs that a spreadsheet has rounded are repeated too.
+    rows = match_samples(table.take(distinct), ids.take(distinct), samples)
     for row in np.flatnonzero(first != np.arange(len(table)))[:1]:
         raise InputError(
             f"{table.where(row)}: sample {ids.label(row)} is already on "
             f"{table.line_word} {table.lines[first[row]]}"
         )
-    rows = match_samples(table, ids, samples)
     if (rows < 0).all():
-        raise InputError(_nothing_in_common(table, ids, samples))
-    return SampleTable(table, names, ids, rows)
+        raise InputError(nothing_in_common(table, ids, samples))
+    return SampleTable(table, names, ids, rows, types)
 
 
 def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:
@@ -74,11 +87,17 @@ def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:
             return _aligned(pd.DataFrame(items), samples, "the sample mask").iloc[:, 0].to_numpy(bool)
         pairs = bool(items) and np.ndim(items[0]) == 1
         source = pd.DataFrame(items, columns=["FID", "IID"] if pairs else ["IID"])
-    table, _, ids = _read(source, samples, "list", lambda columns: (), has_values=False)
+    table, _, ids, _ = _read(source, samples, "list", lambda columns: (), has_values=False)
     distinct = np.unique(first_rows(ids.keys, ids.keys))
-    listed = match_samples(table.take(distinct), ids.take(distinct), samples) >= 0
+    listed = match_samples(table.take(distinct), ids.take(distinct), samples, is_list=True) >= 0
     if len(table) and not listed.any():
-        log.warning("%s", _nothing_in_common(table, ids, samples))
+        for name in () if table.has_header else table.columns:
+            table.refuse(
+                first_rows(samples["IID"].to_numpy(object), table.text(name)) >= 0,
+                name,
+                "a sample's IID, but no row is a sample's FID and IID; add a header that names the IID column",
+            )
+        log.warning("%s", nothing_in_common(table, ids, samples))
     return listed
 
 
@@ -113,21 +132,26 @@ def read_folds(
 
 
 def _read(
-    source: Any, samples: pd.DataFrame, what: str, keep: Keep | None, has_values: bool
-) -> tuple[Table, list[str], Ids]:
-    """The table, the names of its value columns, and its rows' IDs."""
+    source: Any, samples: pd.DataFrame, what: str, keep: Keep, has_values: bool
+) -> tuple[Table, list[str], Ids, dict[str, str]]:
+    """The table, the names of its value columns, its rows' IDs, and its columns' types."""
     if is_path(source):
-        table = read_table(source, ID_NAMES, headerless="columns", keep=keep)
+        table = read_table(
+            source, HEADERS, headerless="columns", keep=lambda names: [*ID_NAMES, *keep(names)]
+        )
         if not table.has_header:
             table = _name_columns(table, samples, what, has_values)
     else:
         table = frame_table(_with_id_columns(source, samples, what), f"the {what} table", ID_NAMES)
-    fid, iid = table.find("FID"), table.find(*IID_NAMES)
+    iid = table.find(*IID_NAMES, *PAIRS)
     if iid is None:
         raise InputError(f"{table.source} has no IID column; its columns are {listing(table.columns)}")
+    fid = table.find(PAIRS.get(iid.upper(), "FID"))
     ids = Ids(table.text(fid) if fid else None, table.text(iid))
     if ids.fid is not None and (ids.fid == "").all():
         ids = Ids(None, ids.iid)
+    if types := _oxford_types(table, ids, iid, samples):
+        table, ids = table.take(np.arange(1, len(table))), ids.take(np.arange(1, len(table)))
     notes = _not_samples(table, ids, samples)
     if notes.any():
         log.warning(
@@ -138,7 +162,16 @@ def _read(
         table, ids = table.take(~notes), ids.take(~notes)
     # An unnamed column holds the row numbers that R and pandas write.
     names = [name for name in table.columns if name not in (fid, iid, "") and name.upper() not in PEDIGREE]
-    return table, names, ids
+    return table, [name for name in names if not (types and name.lower() == "missing")], ids, types
+
+
+def _oxford_types(table: Table, ids: Ids, iid: str, samples: pd.DataFrame) -> dict[str, str]:
+    """The second line of a .sample file. Under another header, a sample called 0 has the better claim to it."""
+    if list(ids.iid[:1]) != ["0"] or (iid.upper() not in PAIRS and (samples["IID"] == "0").any()):
+        return {}
+    first = table.take(np.array([0]))
+    types = {table.columns[i]: first.text(table.columns[i])[0] for i in table.cells if table.columns[i]}
+    return types if set(types.values()) <= set("0DCPB") else {}
 
 
 def _not_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
@@ -185,7 +218,7 @@ def _with_id_columns(source: Any, samples: pd.DataFrame, what: str) -> pd.DataFr
     if list(frame.columns) == list(range(frame.shape[1])):
         frame = frame.set_axis([f"{what.upper()}{i + 1}" for i in range(frame.shape[1])], axis=1)
     index = frame.index
-    if any(str(name).upper().removeprefix("#") in IID_NAMES for name in frame.columns):
+    if any(str(name).upper().removeprefix("#") in (*IID_NAMES, *PAIRS) for name in frame.columns):
         is_fid = str(index.name).upper() == "FID" and "FID" not in frame.columns
         return frame.reset_index() if is_fid else frame
     if index.nlevels > 2:
@@ -224,7 +257,7 @@ def _aligned(frame: pd.DataFrame, samples: pd.DataFrame, what: str) -> pd.DataFr
     return frame
 
 
-def _nothing_in_common(table: Table, ids: Ids, samples: pd.DataFrame) -> str:
+def nothing_in_common(table: Table, ids: Ids, samples: pd.DataFrame) -> str:
     return (
         f"{table.source} and {genotype_source(samples)} have no sample in common: "
         f"their first are {ids.label(0)} and {Ids.of(samples).label(0)}"

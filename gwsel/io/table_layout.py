@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,46 +25,33 @@ NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 @dataclass(frozen=True)
 class Layout:
-    """`header` is None if there is none; `width` is the number of columns; " " stands for any white space."""
+    """The separator " " stands for any white space. The header fills the lines from `start` up to `end`."""
 
     separator: str
-    header: list[str] | None
     width: int
-    preamble: list[str]
-
-
-ONE_COLUMN = Layout(" ", None, 1, [])
+    header: list[str] | None = None
+    start: int = 0
+    end: int = 0
 
 
 @contextmanager
-def open_table(path: Path, expect: Collection[str], words: bool) -> Iterator[tuple[Layout, Iterator[Row]]]:
-    """The layout, and the rows below the header. With `words`, a headerless file has a row a word."""
+def open_table(
+    path: Path, expect: Collection[str], words: bool
+) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
+    """The layout, the lines above the header, and the rows. With `words`, a headerless file has a row a word."""
     expected = {name.casefold() for name in expect}
     try:
         with _open_lines(path, expected) as lines:
             head = list(itertools.islice(lines, HEAD_LINES))
             if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
                 raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
-            layout = _find_header(head, expected) or (ONE_COLUMN if words else _without_header(head))
-            _refuse_data_above_header(path, layout)
-            skipped = len(layout.preamble) + (layout.header is not None)
-            body = itertools.chain(head[skipped:], lines)
-            if words and layout.header is None:
-                yield layout, _numbered_words(body)
-            else:
-                yield layout, _numbered_rows(path, body, layout.separator, skipped)
+            layout = _find_header(head, expected) or (Layout(" ", 1) if words else _without_header(head))
+            preamble = [text.rstrip("\n") for text in head[: layout.start]]
+            _refuse_data_above_header(path, layout, preamble)
+            body = itertools.chain(head[layout.end :], lines)
+            yield layout, preamble, _words(body) if words and not layout.header else _rows(path, body, layout)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-
-
-def is_filler(cells: list[str]) -> bool:
-    """Whether a row that does not fit the table is empty, a comment or a code fence."""
-    return not "".join(cells).strip() or cells[0].startswith(("#", "```"))
-
-
-def fits(cells: list[str], width: int) -> bool:
-    """Whether a row has `width` cells, apart from empty ones at its end."""
-    return len(cells) >= width and not "".join(cells[width:]).strip()
 
 
 @contextmanager
@@ -107,77 +94,99 @@ def _cell_text(value: object) -> str:
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False):  # type: ignore[no-untyped-def]
     if separator == " ":
-        lines = (line.strip().replace("\t", " ").replace("\xa0", " ") for line in lines)
+        lines = (line.strip().replace("\t", " ").replace("\xa0", " ") + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _numbered_rows(path: Path, lines: Iterable[str], separator: str, skipped: int) -> Iterator[Row]:
-    reader, line = _reader(lines, separator, strict=True), skipped + 1
+def _is_filler(cells: list[str]) -> bool:
+    """Whether a row that does not fit the table is empty, a comment or a code fence."""
+    return not "".join(cells).strip() or cells[0].startswith(("#", "```"))
+
+
+def _fits(cells: list[str], width: int) -> bool:
+    """Whether a row has `width` cells, apart from empty ones at its end."""
+    return len(cells) >= width and not "".join(cells[width:]).strip()
+
+
+def _rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[Row]:
+    reader, line, width = _reader(lines, layout.separator, strict=True), layout.end + 1, layout.width
     try:
         for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
+            plain = len(cells) == width and cells[0].strip()[:1] not in ("", "#")
+            if plain or (_fits(cells, width) and "".join(cells).strip() and cells[0].split(" ")[0] != "#"):
+                yield line, cells
+            elif not _is_filler(cells):
+                raise InputError(f"{path}, line {line}: {_misfit(layout, len(cells))}")
+            line = layout.end + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line}: a quotation mark does not enclose a whole cell ({error})"
         ) from None
 
 
-def _numbered_words(lines: Iterable[str]) -> Iterator[Row]:
+def _misfit(layout: Layout, count: int) -> str:
+    others = "the header has" if layout.header else "the file has no known header, and most rows have"
+    hint = "every column needs a name, and a value that holds the separator needs quotes"
+    if count < layout.width:
+        hint = "write NA for a missing value, and start a note with #"
+    return f"{count} cell{'s' * (count != 1)}, but {others} {layout.width}; {hint}"
+
+
+def _words(lines: Iterable[str]) -> Iterator[Row]:
     for line, text in enumerate(lines, 1):
-        if not is_filler([text]):
-            for word in text.split():
-                yield line, [word.strip(',;"')]
+        if not _is_filler([text]):
+            yield from ((line, [word.strip(',;"')]) for word in text.split())
 
 
 def _trial_rows(lines: Iterable[str], separator: str) -> list[list[str]]:
-    try:
-        rows = (cells for cells in _reader(lines, separator) if not is_filler(cells))
+    rows = itertools.filterfalse(_is_filler, _reader(lines, separator))
+    with suppress(csv.Error):
         return list(itertools.islice(rows, TRIAL_ROWS))
-    except csv.Error:
-        return []
-
-
-def _names(line: str, separator: str) -> list[str]:
-    """The cells of a line as column names, without PLINK's `#` and without empty ones at the end."""
-    rows = _trial_rows([re.sub(r'^ *("?)#+ *', r"\1", line)], separator)
-    names = [" ".join(cell.split()) for cell in rows[0]] if rows else []
-    while names and not names[-1]:
-        names.pop()
-    return names
+    return []
 
 
 def _find_header(head: list[str], expected: set[str]) -> Layout | None:
-    """The line and separator that give expected names and suit the rows below; a title may hold one too."""
+    """The row and separator that give expected names and suit the rows below; a title may hold one too."""
     best, best_score = None, (False, 0, 0.0)
-    for index, line in enumerate(head):
+    for start, line in enumerate(head):
         folded = line.casefold()
-        if not any(name in folded for name in expected):
+        # An open quotation mark carries the row on to the next line.
+        if line.count('"') % 2 == 0 and not any(name.split("+")[0] in folded for name in expected):
             continue
+        lines = [re.sub(r'^ *("?)#+ *', r"\1", line), *head[start + 1 :]]
         for separator in SEPARATORS:
-            names = _names(line, separator)
-            found = len(expected.intersection(name.casefold() for name in names))
-            if not found:
+            reader, names = _reader(lines, separator), []
+            with suppress(csv.Error):
+                names = [" ".join(cell.split()) for cell in next(reader)]
+            if not (found := _count_expected(names, expected)):
                 continue
-            rows = _trial_rows(head[index + 1 :], separator)
-            if rows and _could_be_header(rows[0], expected):
+            rows = _trial_rows(lines[reader.line_num :], separator)
+            if rows and _count_expected(rows[0], expected) and not any(map(NUMBER.fullmatch, rows[0])):
                 continue
-            share = sum(fits(cells, len(names)) for cells in rows) / len(rows) if rows else 1.0
-            score = (share > 0.5, found, share)
-            if score > best_score and (share > 0.5 or not line.startswith("# ")):
-                preamble = [text.rstrip("\n") for text in head[:index]]
-                best, best_score = Layout(separator, names, len(names), preamble), score
+            while not names[-1]:
+                names.pop()
+            names = [""] * _have_row_names(rows, len(names), line.startswith('"')) + names
+            share = sum(_fits(cells, len(names)) for cells in rows) / len(rows) if rows else 1.0
+            if (score := (share > 0.5, found, share)) > best_score and (share > 0.5 or line[:2] != "# "):
+                best, best_score = Layout(separator, len(names), names, start, start + reader.line_num), score
     return best
 
 
-def _could_be_header(cells: list[str], expected: set[str]) -> bool:
-    names = {cell.strip().casefold() for cell in cells}
-    return bool(names & expected) and not any(map(NUMBER.fullmatch, names))
+def _count_expected(cells: list[str], expected: set[str]) -> int:
+    names = [name for cell in cells if (name := cell.strip().casefold())]
+    return len(expected & {*names, "+".join(names[:2])})
+
+
+def _have_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
+    """R's write.table gives them no heading. Without its quotes, only row numbers tell them from a slip."""
+    if {len(cells) for cells in rows} != {width + 1} or not any(cells[-1].strip() for cells in rows):
+        return False
+    return is_quoted or (all(cells[0].isdecimal() for cells in rows) and len(rows[0][0]) < 3)
 
 
 def _without_header(head: list[str]) -> Layout:
     """The separator that cuts most rows into the same number of cells."""
-    best, best_count = ONE_COLUMN, 0
+    best, best_count = Layout(" ", 1), 0
     for separator in SEPARATORS:
         rows = _trial_rows(head, separator)
         # In "fam id 0,5" the comma is a decimal mark.
@@ -188,13 +197,13 @@ def _without_header(head: list[str]) -> Layout:
             filled = (
                 i + 1 for cells in rows if len(cells) == size for i, cell in enumerate(cells) if cell.strip()
             )
-            best, best_count = Layout(separator, None, max(filled), []), count
+            best, best_count = Layout(separator, max(filled)), count
     return best
 
 
-def _refuse_data_above_header(path: Path, layout: Layout) -> None:
+def _refuse_data_above_header(path: Path, layout: Layout, preamble: list[str]) -> None:
     """Sorting a file moves its header down, and the rows above it would be lost as a title."""
-    for index, line in enumerate(layout.preamble):
+    for index, line in enumerate(preamble):
         for cells in _trial_rows([line], layout.separator):
             filled = [cell.strip() for cell in cells if cell.strip()]
             if len(filled) != layout.width:
@@ -202,5 +211,5 @@ def _refuse_data_above_header(path: Path, layout: Layout) -> None:
             if any(map(NUMBER.fullmatch, filled)) or all(re.fullmatch(r"\S*\d\S*", cell) for cell in filled):
                 raise InputError(
                     f"{path}, line {index + 1}: this looks like data, but the header is below it, on line "
-                    f"{len(layout.preamble) + 1}; put the header first"
+                    f"{layout.start + 1}; put the header first"
                 )

@@ -6,8 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.cells import TEXT, parse_numbers
 from gwsel.io.paths import user_path
-from gwsel.io.table_layout import Layout, Row, fits, is_filler, open_table
+from gwsel.io.table_layout import Row, open_table
 
-BLOCK_ROWS = 512  # Rows held as Python strings at a time; few enough to stay in the CPU's cache.
+BLOCK_CELLS = 1 << 12  # Cells held as Python strings at a time; few enough to stay in the CPU's cache.
 
 Keep = Callable[[list[str]], Iterable[str]]
 
@@ -28,20 +27,22 @@ class Table:
 
     source:   what messages call the table.
     columns:  every column's name; "1", "2", ... where there is no header.
-    cells:    {column position: one cell a row}; stripped text, or float64 for a DataFrame's numbers.
+    cells:    {column position: its cells}; an array of text or float64, or a file's text as `_gather` packs it.
     lines:    each row's line in the file, from 1; for a DataFrame its position, from 0.
     preamble: the lines above the header.
     decimal:  the decimal mark that the separator suggests.
+    taken:    the rows of `cells` that this table has, if not all.
     """
 
     source: str
     columns: list[str]
-    cells: dict[int, np.ndarray]
+    cells: dict[int, np.ndarray | list[str]]
     lines: np.ndarray
     has_header: bool = True
     preamble: list[str] = field(default_factory=list)
     decimal: str = "."
     line_word: str = "line"
+    taken: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -65,16 +66,24 @@ class Table:
             )
         return found[0]
 
+    def column(self, name: str) -> np.ndarray:
+        """One cell a row: stripped text, or float64 for a DataFrame's numbers."""
+        cells = self.cells[self.position(name)]
+        if isinstance(cells, list):
+            words = itertools.chain.from_iterable(block.split("\r") for block in cells)
+            cells = np.strings.strip(np.fromiter(words, np.dtypes.StringDType()))
+        return cells if self.taken is None else cells[self.taken]
+
     def text(self, name: str) -> np.ndarray:
         """A column as an object array of str. No text counts as missing: NA can be an ID."""
-        cells = self.cells[self.position(name)]
+        cells = self.column(name)
         if cells.dtype == TEXT:
             return cells.astype(object)
         return np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column as float64 (NaN for missing codes and words), and the mask of words."""
-        cells = self.cells[self.position(name)]
+        cells = self.column(name)
         if cells.dtype != TEXT:
             return cells.copy(), np.zeros(len(cells), bool)
         return parse_numbers(cells, self.decimal, lambda row, cause: self.fault(row, name, cause))
@@ -83,7 +92,7 @@ class Table:
         """A column as finite float64, NaN where missing unless `required`. -9 is a number here."""
         values, words = self.parse(name)
         if words.any():
-            words &= np.strings.lower(self.cells[self.position(name)]) != "none"
+            words &= np.strings.lower(self.column(name)) != "none"
         self.refuse(words, name, "which is not a number")
         self.refuse(np.isinf(values), name, "which is not finite")
         self.refuse(np.isnan(values) & required, name, "but a number is needed")
@@ -91,9 +100,8 @@ class Table:
 
     def take(self, rows: np.ndarray) -> "Table":
         """The table of some rows, given as a mask or as indices."""
-        return replace(
-            self, cells={i: cells[rows] for i, cells in self.cells.items()}, lines=self.lines[rows]
-        )
+        taken = np.arange(len(self)) if self.taken is None else self.taken
+        return replace(self, taken=taken[rows], lines=self.lines[rows])
 
     def where(self, row: int) -> str:
         return f"{self.source}, {self.line_word} {self.lines[row]}"
@@ -134,12 +142,13 @@ def read_table(
 ) -> Table:
     """Read the table whose header holds any of the names `expect`; a `#` before the header is dropped.
 
+    The name "A+B" stands for a header that begins with A and B, where either alone could be data.
     A file without such a line is refused, read as "columns", or read as one column of all its "words".
     `keep` maps the header's names to those worth holding, so that a wide file costs little memory.
     The table may have no rows.
     """
     path = user_path(source)
-    with open_table(path, expect, words=headerless == "words") as (layout, rows):
+    with open_table(path, expect, words=headerless == "words") as (layout, preamble, rows):
         if layout.header is None and headerless == "refuse":
             raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")
         columns = layout.header or [str(i + 1) for i in range(layout.width)]
@@ -147,15 +156,15 @@ def read_table(
         if keep and layout.header:
             wanted = {name.casefold() for name in (*expect, *keep(columns))}
             kept = [i for i in kept if columns[i].casefold() in wanted]
-        lines, cells = _gather(_data_rows(path, layout, rows), kept)
+        lines, cells = _gather(rows, kept)
     decimal = "," if layout.separator == ";" else "."
-    return Table(str(path), columns, cells, lines, layout.header is not None, layout.preamble, decimal)
+    return Table(str(path), columns, cells, lines, layout.header is not None, preamble, decimal)
 
 
 def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> Table:
     """A DataFrame as a table. The columns `ids` (upper case) become text even if they hold numbers."""
     columns = [" ".join(str(name).split()).removeprefix("#") for name in frame.columns]
-    cells = {}
+    cells: dict[int, np.ndarray | list[str]] = {}
     for i, name in enumerate(columns):
         column = frame.iloc[:, i]
         if column.dtype.kind in ("f" if name.upper() in ids else "fiub"):
@@ -165,37 +174,18 @@ def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> 
     return Table(source, columns, cells, np.arange(len(frame)), line_word="row")
 
 
-def _data_rows(path: Path, layout: Layout, rows: Iterator[Row]) -> Iterator[Row]:
-    width = layout.width
-    for row in rows:
-        line, cells = row
-        plain = len(cells) == width and cells[0].strip()[:1] not in ("", "#")
-        if plain or (fits(cells, width) and "".join(cells).strip() and cells[0].split(" ")[0] != "#"):
-            yield row
-        elif not is_filler(cells):
-            raise InputError(f"{path}, line {line}: {_misfit(layout, len(cells))}")
+def _gather(rows: Iterator[Row], kept: list[int]) -> tuple[np.ndarray, dict[int, Any]]:
+    """Line numbers, and columns that take no more memory than in the file.
 
-
-def _misfit(layout: Layout, count: int) -> str:
-    others = "the header has" if layout.header else "the file has no known header, and most rows have"
-    if count < layout.width:
-        hint = "write NA for a missing value, and start a note with #"
-    elif layout.separator == ",":
-        hint = "a value that holds a comma needs quotes"
-    else:
-        hint = "a value that holds the separator needs quotes, and row names need a column name"
-    return f"{count} cell{'s' * (count != 1)}, but {others} {layout.width}; {hint}"
-
-
-def _gather(rows: Iterator[Row], kept: list[int]) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """Line numbers and columns. NumPy's strings take a quarter of the memory of Python's."""
-    pick = itemgetter(*kept)
+    Each block of a column is one string, joined by carriage returns, which no cell holds once it is read.
+    """
+    # With a single position, itemgetter would return no tuple.
+    pick, size = itemgetter(*kept, 0), max(32, BLOCK_CELLS // (len(kept) + 8))
     picked = ((line, pick(cells)) for line, cells in rows)
-    lines = [np.empty(0, np.int64)]
-    blocks: list[np.ndarray] = [np.empty((0, len(kept)), TEXT)]
-    while block := list(itertools.islice(picked, BLOCK_ROWS)):
+    lines, columns = [np.empty(0, np.int64)], {i: list[str]() for i in kept}
+    while block := list(itertools.islice(picked, size)):
         numbers, cells = zip(*block, strict=True)
         lines.append(np.array(numbers))
-        blocks.append(np.array(cells, TEXT).reshape(len(block), len(kept)))
-    columns = {i: np.strings.strip(np.concatenate([b[:, k] for b in blocks])) for k, i in enumerate(kept)}
+        for blocks, column in zip(columns.values(), zip(*cells, strict=True), strict=False):
+            blocks.append("\r".join(column))
     return np.concatenate(lines), columns
