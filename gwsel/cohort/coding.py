@@ -6,6 +6,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.codes import Codes
 from gwsel.errors import InputError
 from gwsel.io.cells import TEXT, is_missing
 from gwsel.io.tables import Table, listing
@@ -16,32 +17,15 @@ YES_NO = (("control", "case"), ("no", "yes"), ("false", "true"), ("unaffected", 
 NEARLY_A_NUMBER = re.compile(r"[<>=~≤≥$€£'\s]*[-+]?\.?\d")
 
 
-def measurements(table: Table, name: str, minus_nine_is_missing: bool) -> np.ndarray:
-    """One float64 a row, NaN where missing."""
-    values = table.numbers(name)
-    coded = values == -9
-    if minus_nine_is_missing and coded.any():
-        near = np.flatnonzero((np.abs(values + 9) <= 1) & ~coded)
-        if len(near):
-            raise table.fault(
-                int(coded.argmax()),
-                name,
-                "which could be the missing code or a measurement, since the column also holds "
-                f"{values[near[0]]:g}; write NA if it is missing, or give --no-input-missing-phenotype",
-            )
-        values[coded] = np.nan
-    return values
-
-
-def trait_values(table: Table, name: str, minus_nine_is_missing: bool) -> np.ndarray:
-    """Like `measurements`, but a pair of words such as control and case becomes 0 and 1."""
+def trait_values(table: Table, name: str, codes: Codes) -> np.ndarray:
+    """Like `Codes.measurements`, but a pair of words such as control and case becomes 0 and 1."""
     try:
-        return measurements(table, name, minus_nine_is_missing)
+        return codes.measurements(table, name)
     except InputError:
-        if not _is_mostly_words(table, name):
+        if not _is_mostly_words(table, name, codes):
             raise
     text = np.strings.lower(table.text(name).astype(TEXT))
-    present = _has_category(table, name)
+    present = _has_category(table, name, codes)
     no, yes = max(YES_NO, key=lambda pair: ((text == pair[0]) | (text == pair[1])).sum())
     table.refuse(
         present & (text != no) & (text != yes),
@@ -83,32 +67,32 @@ def case_status(table: Table, name: str, values: np.ndarray, family: str | None)
 
 
 def covariate_values(
-    table: Table, name: str, declared: bool, minus_nine_is_missing: bool
+    table: Table, name: str, declared: bool, codes: Codes
 ) -> tuple[np.ndarray, list[str] | None]:
     """Measurements and None, or each row's index in the sorted levels (NaN if missing) and the levels."""
     if not declared:
         try:
-            return measurements(table, name, minus_nine_is_missing), None
+            return codes.measurements(table, name), None
         except InputError:
-            if not _is_mostly_words(table, name):
+            if not _is_mostly_words(table, name, codes):
                 values, words = table.parse(name)
                 if (values[np.isfinite(values)] % 1 == 0).all():
                     table.refuse(
                         words, name, f"which is not a number; for categories, give --categorical {name}"
                     )
                 raise
-    present = _has_category(table, name)
+    present = _has_category(table, name, codes)
     values, words = table.parse(name)
     if not words.any() and (values[present] % 1 == 0).all():
-        codes, numbers = pd.factorize(values[present], sort=True)
+        indices, numbers = pd.factorize(values[present], sort=True)
         levels = [f"{number:.0f}" for number in numbers]
     else:
-        codes, spellings = pd.factorize(table.text(name)[present])
+        indices, spellings = pd.factorize(table.text(name)[present])
         tidy = np.array([" ".join(unicodedata.normalize("NFC", text).split()) for text in spellings], object)
         merged, labels = pd.factorize(tidy, sort=True)
-        codes, levels = merged[codes], list(labels)
+        indices, levels = merged[indices], list(labels)
     column = np.full(len(table), np.nan)
-    column[present] = codes
+    column[present] = indices
     if not declared:
         _refuse_doubtful_levels(table, name, column, levels)
     if len(levels) > MAX_LEVELS:
@@ -116,14 +100,13 @@ def covariate_values(
     return column, levels
 
 
-def _has_category(table: Table, name: str) -> np.ndarray:
-    text = table.text(name).astype(TEXT)
-    return ~is_missing(text) & (text != "-9") & (text != "-9.0")
+def _has_category(table: Table, name: str, codes: Codes) -> np.ndarray:
+    return ~is_missing(table.text(name).astype(TEXT)) & ~codes.are_missing(table.parse(name)[0], name)
 
 
-def _is_mostly_words(table: Table, name: str) -> bool:
+def _is_mostly_words(table: Table, name: str, codes: Codes) -> bool:
     values, words = table.parse(name)
-    numbers = values[~np.isnan(values) & (values != -9)]
+    numbers = values[~np.isnan(values) & ~codes.are_missing(values, name)]
     return bool(words.sum() > len(numbers)) and len(np.unique(numbers)) <= 2
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.model import Trait
+from gwsel.cohort.separation import one_sided, refuse_separation
 from gwsel.errors import InputError
 from gwsel.io.tables import listing
 
@@ -23,18 +25,51 @@ class Covariate:
     levels: list[str] | None
 
 
-def design(covariates: Sequence[Covariate], analysed: np.ndarray) -> pd.DataFrame:
+def design(
+    covariates: Sequence[Covariate], analysed: np.ndarray, trait: Trait
+) -> tuple[pd.DataFrame, list[str]]:
+    """The terms of the `analysed` samples, and what the user should know of them.
+
+    A term that is constant there, or collinear only there, adjusts for nothing: so are sex, and age times
+    sex, for a trait of women. Terms that are collinear in the whole table are a mistake.
+    """
+    if not covariates:
+        return _terms([], analysed), []
+    notes = []
+    for covariate in covariates:
+        if np.ptp(values := covariate.values[analysed]) == 0:
+            value = f"{values[0]:g}" if covariate.levels is None else covariate.levels[int(values[0])]
+            notes.append(f"covariate {covariate.name} is left out, as it is constant ({value})")
+        elif groups := one_sided(values, covariate.levels, trait):
+            notes.append(
+                f"covariate {covariate.name} has no finite effect where it is {listing(groups, 5)}; "
+                "those samples say nothing about the variants"
+            )
+    terms = _terms(covariates, analysed)
+    try:
+        require_full_rank(terms, sources(covariates), trait.name, trait.values)
+    except InputError:
+        complete = np.flatnonzero(np.all([~np.isnan(covariate.values) for covariate in covariates], axis=0))
+        if len(terms) < terms.shape[1] + 2 or _first_collinear(_terms(covariates, complete)):
+            raise
+        while found := _first_collinear(terms):
+            notes.append("covariate {} is left out, as it is collinear with {}".format(*found))
+            terms = terms.drop(columns=found[0])
+        require_full_rank(terms, sources(covariates), trait.name, trait.values)
+    refuse_separation(terms, sources(covariates), trait)
+    return terms, notes
+
+
+def sources(covariates: Sequence[Covariate]) -> str:
+    return listing(list(dict.fromkeys(covariate.source for covariate in covariates)))
+
+
+def _terms(covariates: Sequence[Covariate], analysed: np.ndarray) -> pd.DataFrame:
     """One column a numeric covariate, and one `NAME=LEVEL` for each level but the first among `analysed`."""
     terms: dict[str, np.ndarray] = {}
     for covariate in covariates:
         name, values, levels = covariate.name, covariate.values[analysed], covariate.levels
-        if values.min() == values.max():
-            value = f"{values[0]:g}" if levels is None else levels[int(values[0])]
-            raise InputError(
-                f"{covariate.source}: covariate {name} is constant ({value}) among the {len(analysed)} "
-                "analysed samples; leave it out with --covar-name"
-            )
-        new = {name: values}
+        new = {name: values} if np.ptp(values) else {}
         if levels is not None:
             new = {f"{name}={levels[int(code)]}": (values == code) * 1.0 for code in np.unique(values)[1:]}
         for term in (term for term in new if term in terms or term == "INTERCEPT"):
@@ -50,19 +85,23 @@ def require_full_rank(terms: pd.DataFrame, source: str, trait_name: str, trait: 
         raise InputError(
             f"{source}: {n} analysed samples are too few for {count} covariate terms and an intercept"
         )
-    columns = np.column_stack([terms.to_numpy(), trait])
+    name, others = _first_collinear(terms, trait) or ("", "")
+    if name:
+        raise InputError(
+            f"{source}: covariate {name} is collinear with {others} among the analysed "
+            "samples; leave one of them out with --covar-name"
+        )
+    if others:
+        raise InputError(f"{source}: the trait {trait_name} is fully determined by the covariates {others}")
+
+
+def _first_collinear(terms: pd.DataFrame, *trait: np.ndarray) -> tuple[str, str] | None:
+    """The first term, or else the trait (""), that earlier terms add up to, and their names."""
+    columns = np.column_stack([terms.to_numpy(), *trait])
     columns -= columns.mean(axis=0)
     columns /= np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny)
     r = np.asarray(np.linalg.qr(columns, mode="r"))
     for j in np.flatnonzero(np.abs(np.diag(r)) < COLLINEAR)[:1]:
         used = np.abs(np.linalg.solve(r[:j, :j], r[:j, j])) > 100 * COLLINEAR
-        others = listing(list(terms.columns[:j][used]))
-        if j < count:
-            raise InputError(
-                f"{source}: covariate {terms.columns[j]} is collinear with {others} among the analysed "
-                "samples; leave one of them out with --covar-name"
-            )
-        if others:
-            raise InputError(
-                f"{source}: the trait {trait_name} is fully determined by the covariates {others}"
-            )
+        return [*terms, ""][j], listing(list(terms.columns[:j][used]))
+    return None

@@ -1,27 +1,36 @@
 """Traits, covariates and weights: read for all samples of the file, then selected for the analysed ones."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.coding import case_status, covariate_values, trait_values, two_classes
-from gwsel.cohort.covariates import Covariate, design, require_full_rank
+from gwsel.cohort.codes import Codes
+from gwsel.cohort.coding import case_status, covariate_values, distinct, trait_values, two_classes
+from gwsel.cohort.columns import (
+    Column,
+    as_names,
+    expand,
+    find_columns,
+    is_same,
+    read_covariate_table,
+    several,
+)
+from gwsel.cohort.covariates import Covariate, design
 from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, genotype_source
 from gwsel.io.sample_tables import SampleTable, read_sample_table
-from gwsel.io.tables import frame_table, is_path, listing, positions
+from gwsel.io.tables import frame_table, listing
 from gwsel.options.trait import TraitOptions
 
 log = logging.getLogger(__name__)
 
-Names = str | Sequence[str] | None
+# A table with more columns has several traits, which need not be read to say so.
+_FEW_COLUMNS = 30
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Phenotypes:
     covariates: list[Covariate]
     weights: np.ndarray
     gaps: dict[str, np.ndarray]
+    _said: set[str] = field(default_factory=set)
 
     @cached_property
     def missing(self) -> dict[str, np.ndarray]:
@@ -69,9 +79,10 @@ class Phenotypes:
         event = None if whole.event is None else whole.event[analysed]
         trait = replace(whole, values=whole.values[analysed], event=event)
         self._require_variation(trait)
-        terms = design(self.covariates, analysed)
-        if self.covariates:
-            require_full_rank(terms, self.covariates[0].source, self.name, trait.values)
+        terms, notes = design(self.covariates, analysed, trait)
+        for note in (note for note in notes if note not in self._said):
+            log.warning("In the samples of %s, %s", self.name, note)
+        self._said.update(notes)
         if self.options.inverse_normal and trait.family == "gaussian":
             trait = replace(trait, values=inverse_normal(trait.values))
         weights = self.weights[analysed]
@@ -81,11 +92,13 @@ class Phenotypes:
     def _trait(self) -> Trait:
         """The coding is judged on the whole column, so that it does not change with the samples analysed."""
         table, family, event = self.traits.table, self.options.family, None
-        minus_nine = not self.options.no_input_missing_phenotype
-        values = trait_values(table, self.name, minus_nine)
+        codes = Codes.of(vars(self.options))
+        values = trait_values(table, self.name, codes)
+        if self.options.pheno is None and family is None and distinct(values) == {0, 1, 2}:
+            family = "binomial"  # In a .fam or .psam, 0 beside controls and cases is missing.
         if self.options.event_name:
             table.refuse(values < 0, self.name, "but a time to event cannot be negative")
-            event = two_classes(trait_values(table, self.options.event_name, minus_nine))
+            event = two_classes(trait_values(table, self.options.event_name, codes))
             if event is None:
                 raise InputError(
                     f"{table.source}: {self.options.event_name} must be 0/1 or 1/2, the higher for an event"
@@ -118,24 +131,40 @@ class Phenotypes:
 
 def read_phenotypes(samples: pd.DataFrame, options: TraitOptions) -> list[Phenotypes]:
     """One `Phenotypes` for each trait that `options` names. `samples` is the genotype file's table."""
-    traits, covar = _read_tables(samples, options)
-    covar_names = _columns(covar, options.covar_name) if covar and options.covar_name else []
-    reserved = _columns(traits, options.event_name) if options.event_name else []
-    names = _trait_names(traits, options.pheno_name, reserved + (covar_names if covar is traits else []))
-    outcomes = {name.casefold() for name in names + reserved}
-    for name in (name for name in covar_names if name.casefold() in outcomes):
+    traits, tables = _read_tables(samples, options)
+    if real := Codes.of(vars(options)).real_columns:
+        find_columns([traits, *tables], real)
+    is_default = as_names(options.covar_name) in ([], ["all"])
+    named = [] if is_default else find_columns(tables, options.covar_name)
+    declared = find_columns(tables, options.categorical)
+    if as_names(options.categorical) != ["all"]:
+        named += declared
+    events = [name for _, name in find_columns([traits], options.event_name)]
+    names = _trait_names(traits, options, events + [name for table, name in named if table is traits])
+    outcomes = {name.casefold() for name in names + events}
+    for name in (name for _, name in named if name.casefold() in outcomes):
         raise InputError(f"{name} cannot be both the trait and a covariate")
-    if covar and not options.covar_name:
-        covar_names = [name for name in covar.names if name.casefold() not in outcomes]
-        if not covar_names:
-            raise InputError(f"{covar.table.source} has no covariate beside the traits; give --covar-name")
-    covariates, gaps = _read_covariates(covar, covar_names, options)
-    weights = np.ones(len(samples))
+    if is_default and (several(options.covar) or options.covar_name):
+        named = [*_default_covariates(tables, traits, outcomes), *named]
+    for table in tables:
+        if not any(table is used for used, _ in named):
+            raise InputError(
+                f"{table.table.source} gives no covariate; name one of its columns in --covar-name, or drop it"
+            )
+    covariates = _read_covariates(named, declared, Codes.of(vars(options)))
+    weights, gaps = np.ones(len(samples)), {}
     if options.sample_weights is not None:
         weights = _read_weights(options.sample_weights, samples)
-        gaps |= {"missing weight": np.isnan(weights), "zero weight": weights == 0}
-    ids = _output_ids(samples, traits)
-    return [Phenotypes(name, ids, options, traits, covariates, weights, gaps) for name in names]
+        gaps = {"missing weight": np.isnan(weights), "zero weight": weights == 0}
+    ids, common, phenotypes = _output_ids(samples, traits), _gaps(tables, covariates) | gaps, []
+    for name in names:
+        own = [c for c in covariates if c.name.casefold() not in map(str.casefold, [name, *events])]
+        own_gaps = common
+        if len(own) < len(covariates):
+            log.info("%s is not among its own covariates", name)
+            own_gaps = _gaps(tables, own) | gaps
+        phenotypes.append(Phenotypes(name, ids, options, traits, own, weights, own_gaps))
+    return phenotypes
 
 
 def inverse_normal(values: np.ndarray) -> np.ndarray:
@@ -145,30 +174,31 @@ def inverse_normal(values: np.ndarray) -> np.ndarray:
     return ndtri((pd.Series(values).rank().to_numpy() - 0.5) / len(values))
 
 
-def _read_tables(samples: pd.DataFrame, options: TraitOptions) -> tuple[SampleTable, SampleTable | None]:
-    """The tables of traits and of covariates, which may be one object."""
-    pheno, covar = options.pheno, options.covar
-    same = pheno is covar or (is_path(pheno) and is_path(covar) and Path(pheno) == Path(covar))
-    # As in PLINK 2, --covar-name without --covar looks in the table of traits.
-    shared = pheno is not None and (same or (covar is None and bool(options.covar_name)))
-
-    def read(source: Any, what: str, *wanted: Names) -> SampleTable:
-        if not all(wanted) or any(map(_is_all, wanted)):
-            return read_sample_table(source, samples, what)
-        return read_sample_table(
-            source, samples, what, lambda columns: [n for names in wanted for n in _expand(names, columns)]
-        )
-
-    if pheno is None:
-        traits = _genotype_file_trait(samples)
-    else:
-        event = [options.event_name] if options.event_name else []
-        traits = read(pheno, "pheno", options.pheno_name, *event, *([options.covar_name] if shared else []))
-    if covar is None and not shared:
-        if options.covar_name or options.categorical:
+def _read_tables(samples: pd.DataFrame, options: TraitOptions) -> tuple[SampleTable, list[SampleTable]]:
+    """The table of traits, and those of covariates, which may include it."""
+    pheno, sources = options.pheno, several(options.covar)
+    wanted = as_names(options.covar_name or ("all" if sources else None)) + as_names(options.categorical)
+    if wanted and not sources:
+        if pheno is None:
             raise InputError("--covar-name and --categorical need a table of covariates; give --covar")
-        return traits, None
-    return traits, traits if shared else read(covar, "covar", options.covar_name)
+        # As in PLINK 2, --covar-name without --covar looks in the table of traits.
+        sources = [pheno]
+    own = as_names(options.pheno_name) + as_names(options.event_name)
+    own += wanted * any(is_same(pheno, source) for source in sources)
+
+    def keep(columns: list[str]) -> list[str]:
+        named = expand(own, columns)
+        return named if options.pheno_name else named + columns[: len(named) + _FEW_COLUMNS]
+
+    traits = (
+        _genotype_file_trait(samples) if pheno is None else read_sample_table(pheno, samples, "pheno", keep)
+    )
+    return traits, [
+        traits
+        if is_same(pheno, source)
+        else read_covariate_table(source, i, samples, partial(expand, wanted))
+        for i, source in enumerate(sources)
+    ]
 
 
 def _genotype_file_trait(samples: pd.DataFrame) -> SampleTable:
@@ -180,33 +210,11 @@ def _genotype_file_trait(samples: pd.DataFrame) -> SampleTable:
     return SampleTable(table, ["PHENO"], Ids.of(samples), rows)
 
 
-def _is_all(names: Names) -> bool:
-    return names is not None and ([names] if isinstance(names, str) else list(names)) == ["all"]
-
-
-def _expand(names: Names, columns: list[str]) -> list[str]:
-    """Spell out lists (A,B) and ranges of columns (PC1-PC10), except where a column has that very name."""
-    expanded = []
-    for item in [names] if isinstance(names, str) else map(str, names or ()):
-        for name in [item] if positions(columns, item) else filter(None, map(str.strip, item.split(","))):
-            first, last = (positions(columns, end) for end in name.partition("-")[::2])
-            is_range = not positions(columns, name) and "-" in name and first and last and first <= last
-            expanded += columns[first[0] : last[0] + 1] if is_range else [name]
-    return expanded
-
-
-def _columns(table: SampleTable, names: Names) -> list[str]:
-    """The table's own spelling of `names`, each once."""
-    if _is_all(names) and "all" not in table.names:
-        return table.names
-    columns = table.table.columns
-    return list(dict.fromkeys(columns[table.table.position(name)] for name in _expand(names, columns)))
-
-
-def _trait_names(traits: SampleTable, wanted: Names, reserved: list[str]) -> list[str]:
-    names = _columns(traits, wanted or "all")
-    if not wanted or _is_all(wanted):
-        names = [name for name in names if name not in reserved]
+def _trait_names(traits: SampleTable, options: TraitOptions, reserved: list[str]) -> list[str]:
+    wanted = as_names(options.pheno_name)
+    names = [name for _, name in find_columns([traits], wanted or "all")]
+    if wanted in ([], ["all"]):
+        names = [name for name in names if name not in reserved and traits.types.get(name, "P") in "PB"]
     if not names:
         raise InputError(f"{traits.table.source} has no trait column")
     if not wanted and len(names) > 1:
@@ -217,28 +225,46 @@ def _trait_names(traits: SampleTable, wanted: Names, reserved: list[str]) -> lis
     return names
 
 
-def _read_covariates(
-    covar: SampleTable | None, names: list[str], options: TraitOptions
-) -> tuple[list[Covariate], dict[str, np.ndarray]]:
-    if covar is None:
-        return [], {}
-    table = covar.table
-    declared = _columns(covar, options.categorical)
-    if isinstance(frame := options.pheno if options.covar is None else options.covar, pd.DataFrame):
-        declared = [*declared, *map(str, frame.select_dtypes("category").columns)]
-    covariates, incomplete = [], np.zeros(len(covar.rows), bool)
-    for name in names:
-        values, levels = covariate_values(
-            table, name, name in declared, not options.no_input_missing_phenotype
-        )
+def _default_covariates(tables: list[SampleTable], traits: SampleTable, outcomes: set[str]) -> list[Column]:
+    """All columns but the traits, which are those being analysed and those that an Oxford file marks."""
+    return [
+        (table, name)
+        for table, name in find_columns(tables, "all")
+        if table.types.get(name, "C") in "CD" and not (table is traits and name.casefold() in outcomes)
+    ]
+
+
+def _read_covariates(columns: list[Column], declared: list[Column], codes: Codes) -> list[Covariate]:
+    """A covariate that several tables hold counts once, if they agree."""
+    covariates: dict[str, Covariate] = {}
+    for (_, name), covar in {(id(covar), name): covar for covar, name in columns}.items():
+        table = covar.table
+        is_declared = name in covar.categories or any(t is covar and n == name for t, n in declared)
+        values, levels = covariate_values(table, name, is_declared, codes)
         if np.isnan(values).all():
             raise InputError(
                 f"{table.source}: covariate {name} has no values; leave it out with --covar-name"
             )
-        covariates.append(Covariate(name, table.source, covar.by_sample(values), levels))
-        incomplete |= np.isnan(covariates[-1].values)
-    log.info("Covariates: %s", listing([c.name + (" (categorical)" if c.levels else "") for c in covariates]))
-    return covariates, {"not in the covariate table": covar.rows < 0, "missing covariate": incomplete}
+        new = Covariate(name, table.source, covar.by_sample(values), levels)
+        first = covariates.setdefault(name, new)
+        if first.levels != levels or (np.abs(first.values - new.values) > 0).any():
+            raise InputError(
+                f"{first.source} and {new.source} have different columns named {name}; rename one"
+            )
+    if covariates:
+        labels = [name + " (categorical)" * bool(c.levels) for name, c in covariates.items()]
+        log.info("Covariates: %s", listing(labels))
+    return list(covariates.values())
+
+
+def _gaps(tables: list[SampleTable], covariates: list[Covariate]) -> dict[str, np.ndarray]:
+    """The samples that lack a covariate, by reason."""
+    absent = [table.rows < 0 for table in tables]
+    masks = {
+        "not in the covariate table": absent,
+        "missing covariate": [np.isnan(c.values) for c in covariates],
+    }
+    return {reason: np.any(each, axis=0) for reason, each in masks.items() if each}
 
 
 def _read_weights(source: Any, samples: pd.DataFrame) -> np.ndarray:

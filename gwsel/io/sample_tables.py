@@ -32,6 +32,7 @@ class SampleTable:
     """`names` are the columns beside the IDs; `rows` gives each sample's row of `table`, or -1.
 
     `types` are those of an Oxford file's columns: D and C for covariates, and P and B for traits.
+    `categories` are the columns that the table itself declares categorical.
     """
 
     table: Table
@@ -39,6 +40,7 @@ class SampleTable:
     ids: Ids
     rows: np.ndarray
     types: dict[str, str] = field(default_factory=dict)
+    categories: list[str] = field(default_factory=list)
 
     def by_sample(self, values: np.ndarray, absent: float = np.nan) -> np.ndarray:
         """Turn one value a row into one a sample."""
@@ -73,7 +75,10 @@ def read_sample_table(source: Any, samples: pd.DataFrame, what: str, keep: Keep 
         )
     if (rows < 0).all():
         raise InputError(nothing_in_common(table, ids, samples))
-    return SampleTable(table, names, ids, rows, types)
+    categories = [name for name, kind in types.items() if kind == "D"]
+    if isinstance(source, pd.DataFrame | pd.Series):
+        categories += map(str, pd.DataFrame(source).select_dtypes("category").columns)
+    return SampleTable(table, names, ids, rows, types, categories)
 
 
 def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Which trait is analysed, and what is adjusted for."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,14 @@ from gwsel.errors import InputError
 from gwsel.options.base import option, require
 
 FAMILIES = ("gaussian", "binomial", "cox", "hinge")
+
+
+def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
+    """The numbers and the other words in one value or several, which may be lists such as "-3,-1"."""
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    words = [word.strip() for item in items if item is not None for word in str(item).split(",")]
+    numbers = [word for word in words if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word)]
+    return list(map(float, numbers)), [word for word in words if word and word not in numbers]
 
 
 @dataclass(frozen=True)
@@ -18,12 +27,15 @@ class TraitOptions:
     pheno_name: str | Sequence[str] | None = option(
         None, "traits to analyse, as A,B or all (default: the table's only trait)", nargs="+", metavar="NAME"
     )
-    covar: Any = option(None, "table of covariates, which are never penalised", metavar="FILE")
+    covar: Any = option(None, "tables of covariates, which are never penalised", nargs="+", metavar="FILE")
     covar_name: str | Sequence[str] | None = option(
         None, "covariates to use, as A,B or PC1-PC10 (default: all)", nargs="+", metavar="NAME"
     )
     categorical: str | Sequence[str] | None = option(
-        None, "covariates whose values are categories even if they are numbers", nargs="+", metavar="NAME"
+        None,
+        "further covariates, whose values are categories even if they are numbers",
+        nargs="+",
+        metavar="NAME",
     )
     family: str | None = option(None, "kind of model (default: from the trait's values)", choices=FAMILIES)
     event_name: str | None = option(
@@ -31,9 +43,19 @@ class TraitOptions:
     )
     sample_weights: Any = option(None, "table of sample weights: FID IID WEIGHT", metavar="FILE")
     inverse_normal: bool = option(False, "replace a quantitative trait by the normal quantiles of its ranks")
-    no_input_missing_phenotype: bool = option(False, "read -9 in traits and covariates as a number")
+    no_input_missing_phenotype: bool = option(False, "take no number for a missing code, not even -9")
+    input_missing_phenotype: Any = option(
+        None, "numbers that mean a missing trait or covariate, as -3,-1 (default: -9)", nargs="+", metavar="X"
+    )
+    real_values: Any = option(
+        None, "numbers that look like codes but are real, or columns without codes", nargs="+", metavar="X"
+    )
 
     def __post_init__(self) -> None:
+        missing, words = numbers_and_names(self.input_missing_phenotype)
+        require(not words, "input_missing_phenotype", ",".join(words), "numbers")
+        for code in set(missing).intersection(numbers_and_names(self.real_values)[0]):
+            raise InputError(f"{code:g} is in both --input-missing-phenotype and --real-values")
         family = self.family
         require(family in (None, *FAMILIES), "family", family, "one of " + ", ".join(FAMILIES))
         if self.event_name is not None:

@@ -123,8 +123,7 @@ class FitResult:
 
         model = Model.of_fit(self.weights, self.oof, self.summary)
         terms = self.fixed if fixed or covar is not None else None
-        minus_nine = not self.summary["provenance"]["inputs"].get("no_input_missing_phenotype")
-        return predict(model, genotypes, terms, covar, minus_nine, **options)
+        return predict(model, genotypes, terms, covar, self.summary["provenance"]["inputs"], **options)
 
     def export(
         self, path: Prefix, *, genome_build: str, name: str | None = None, trait: str | None = None

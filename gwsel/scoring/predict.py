@@ -5,57 +5,75 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.coding import covariate_values, measurements
+from gwsel.cohort.codes import Codes
+from gwsel.cohort.coding import covariate_values
+from gwsel.cohort.columns import find_columns, read_covariate_table, several
 from gwsel.errors import InputError
-from gwsel.io.sample_tables import SampleTable, read_sample_table
+from gwsel.io.sample_tables import SampleTable
 from gwsel.io.tables import listing
 from gwsel.options.base import parse_options
 from gwsel.options.score import PredictOptions
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
 
+_CODE_OPTIONS = ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
+
 
 def predict(
-    model: Model, genotypes: Any, fixed: pd.DataFrame | None, covar: Any, minus_nine: bool, **keywords: Any
+    model: Model,
+    genotypes: Any,
+    fixed: pd.DataFrame | None,
+    covar: Any,
+    inputs: dict[str, Any],
+    **keywords: Any,
 ) -> pd.Series:
     """Σ βx by FID and IID, plus the terms of `fixed` (TERM BETA) if given; NaN where a covariate is missing.
 
-    `minus_nine` says whether -9 is a missing covariate.
+    The fit's `inputs` say which numbers are missing codes, unless the keywords of the same names do.
     """
+    codes = Codes.of(inputs | {name: keywords.pop(name) for name in _CODE_OPTIONS if name in keywords})
     options = parse_options(PredictOptions, keywords)
     target = Target.open(genotypes, options)
-    shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, minus_nine)
+    shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, codes)
     scores = apply_model(model, target, options.matching).scores
     return scores.set_index(["FID", "IID"]).SCORE + shift
 
 
-def _fixed_part(fixed: pd.DataFrame, covar: Any, target: Target, minus_nine: bool) -> np.ndarray:
+def _fixed_part(fixed: pd.DataFrame, covar: Any, target: Target, codes: Codes) -> np.ndarray:
     effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
     total = np.full(len(target.kept), effects.pop("INTERCEPT", 0.0))
     if not effects:
         return total
     if covar is None:
         raise InputError(f"the model has the terms {listing(list(effects))}; give covar")
-    table = read_sample_table(covar, target.source.samples, "covar")
+    # Both a name and a level may hold an equals sign.
+    meanings = {term: [term, *(term[:i] for i, mark in enumerate(term) if mark == "=")] for term in effects}
+    wanted = [name for names in meanings.values() for name in names]
+    tables = [
+        read_covariate_table(source, place, target.source.samples, lambda columns: wanted)
+        for place, source in enumerate(several(covar))
+    ]
     categories: dict[str, dict[str, float]] = {}
     for term, beta in effects.items():
-        # Both a name and a level may hold an equals sign.
-        names = [term[:i] for i, mark in enumerate(term) if mark == "=" and term[:i] in table.table]
-        if term in table.table or not names:
-            total += beta * table.by_sample(measurements(table.table, term, minus_nine))[target.kept]
+        name = next((name for name in meanings[term] if any(name in t.table for t in tables)), term)
+        if name == term:
+            table, column = find_columns(tables, term)[0]
+            total += beta * table.by_sample(codes.measurements(table.table, column))[target.kept]
         else:
-            categories.setdefault(names[0], {})[term[len(names[0]) + 1 :]] = beta
+            categories.setdefault(name, {})[term[len(name) + 1 :]] = beta
     for name, levels in categories.items():
-        total += _category_part(table, name, levels, target.kept)
+        total += _category_part(*find_columns(tables, name)[0], levels, codes, target.kept)
     return total
 
 
-def _category_part(table: SampleTable, name: str, effects: dict[str, float], kept: np.ndarray) -> np.ndarray:
+def _category_part(
+    table: SampleTable, name: str, effects: dict[str, float], codes: Codes, kept: np.ndarray
+) -> np.ndarray:
     """The model lists every level but its reference, which is the one that sorts first."""
-    column, levels = covariate_values(table.table, name, declared=True, minus_nine_is_missing=True)
+    column, levels = covariate_values(table.table, name, declared=True, codes=codes)
     assert levels is not None
-    codes = np.nan_to_num(table.by_sample(column)[kept], nan=-1).astype(int)
-    unlisted = [levels[code] for code in np.unique(codes[codes >= 0]) if levels[code] not in effects]
+    indices = np.nan_to_num(table.by_sample(column)[kept], nan=-1).astype(int)
+    unlisted = [levels[i] for i in np.unique(indices[indices >= 0]) if levels[i] not in effects]
     numeric = all(level.removeprefix("-").isdecimal() for level in (*effects, *unlisted))
     first = min((*effects, *unlisted), key=int if numeric else str)
     if set(unlisted) - {first}:
@@ -63,4 +81,4 @@ def _category_part(table: SampleTable, name: str, effects: dict[str, float], kep
             f"{table.table.source}: {name} has {listing(unlisted)}, but the model knows only "
             f"{listing(list(effects))} and one reference level that sorts before them"
         )
-    return np.array([*(effects.get(level, 0.0) for level in levels), np.nan])[codes]
+    return np.array([*(effects.get(level, 0.0) for level in levels), np.nan])[indices]

@@ -52,7 +52,7 @@ def test_codings(cells, options, family, expected):
     ("cells", "options", "message"),
     [
         ("0 1 2 0 1 2", {}, "0, 1 and 2, which is ambiguous"),
-        ("1 2 3 -9 -8.5 4", {}, "row 3: T is '-9', which could be the missing code"),
+        ("1 2 3 -9 -8.5 4", {}, "row 3: T is '-9', which could be a missing code"),
         ("1 2 3 1 2 1", {"family": "binomial"}, "row 2: T is '3'"),
         ("1 2 3 tall 2 1", {}, "'tall', which is not a number"),
         ("yes no yes maybe no no", {}, "'maybe'"),
@@ -79,6 +79,12 @@ def test_a_bad_trait_spares_the_others():
 
 def test_the_genotype_files_own_trait():
     assert list(select(SAMPLES.assign(PHENO=["1", "2", "-9", "2", "1", "1"]))[0].values) == [0, 1, 1, 0, 0]
+    for cells, family, expected in [
+        ("1 2 0 2 1 -9", "binomial", [0, 1, 1, 0]),
+        ("1.5 2 0 2 1 -9", "gaussian", [1.5, 2, 0, 2, 1]),
+    ]:
+        trait = select(SAMPLES.assign(PHENO=cells.split()))[0]
+        assert (trait.family, list(trait.values)) == (family, expected)
     with pytest.raises(InputError, match="give --pheno"):
         select(SAMPLES.assign(PHENO="-9"))
 
@@ -144,8 +150,6 @@ def test_two_encodings_of_an_accent_are_one_level():
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"C": "1 1 1 1 1 1"}, "C is constant"),
-        ({"C": "a a a a a NA"}, r"C is constant \(a\)"),
         ({"A": "1 2 3 4 5 7", "U": "1 0 0 1 1 0", "B": "3 5 7 9 11 15"}, "B is collinear with A among"),
         ({"SEX": "F M F M F F", "CODE": "2 1 2 1 2 2"}, "CODE is collinear with SEX=M"),
         ({"C": " ".join(map(str, 2 * Y))}, "fully determined by the covariates C"),

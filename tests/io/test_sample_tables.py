@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,13 @@ def values(source, samples=SAMPLES):
         "FID IID Y\ng c 3\nf 007 1\nf NA 2\nh other 9\n",
         "#IID Y\nc 3\n007 1\nNA 2\n",
         "eid,Y\nc,3\n007,1\nNA,2\n",
+        "f.eid\tf.21001.0.0\nc\t3\n007\t1\nNA\t2\n",
+        "Participant ID,Body mass index (BMI) | Instance 0\nc,3\n007,1\nNA,2\n",
+        "participant.eid,participant.p21001_i0\nc,3\n007,1\nNA,2\n",
+        "ID1 ID2 Y\ng c 3\nf 007 1\nf NA 2\n",
+        "ID_1 ID_2 missing BMI\n0 0 0 P\ng c 0 3\nf 007 0 1\nf NA 0 2\n",
+        "ID_1 missing BMI\n0 0 P\nc 0 3\n007 0 1\nNA 0 2\n",
+        "ID BMI\n0 P\nc 3\n007 1\nNA 2\n",
         "Y IID FID\n3 c g\n1 007 f\n2 NA f\n",
         "FID IID Y\n0 c 3\n0 007 1\n0 NA 2\n",
         "FID,IID,Y\n,,cm\ng,c,3\nf,007,1\nf,NA,2\nTotal,all,six\n",
@@ -112,6 +121,64 @@ def test_another_fid_is_another_sample(tmp_path, caplog):
 def test_sample_lists(tmp_path, source):
     source = written(tmp_path, source) if isinstance(source, str) else source
     assert list(read_sample_list(source, SAMPLES)) == [True, False, True]
+
+
+def test_samples_that_are_called_like_a_header(tmp_path):
+    path = written(tmp_path, "id1 id1 1\nid2 id2 2\n")
+    assert_array_equal(values(path, samples_of("id2 id2", "id1 id1")), [2, 1])
+    assert_array_equal(values(written(tmp_path, "ID Y\n0 0\n1 5\n"), samples_of("0", "1")), [0, 5])
+
+
+@pytest.mark.parametrize(
+    ("true", "saved"),
+    [
+        ("007", "7"),
+        ("7", "7.0"),
+        ("2000000", "2e+06"),
+        ("1e+05", "100000"),
+        ("1000011", "1,000,011"),
+        ("12E3", "12000"),
+        ("123456789012", "1.23457E+11"),
+        ("123456789012", "1,23457E+11"),
+        ("1-2", "02-Jan"),
+        ("3/12", "2024-03-12 00:00:00"),
+        ("1-2-3", "01/02/2003"),
+        ("SEPT2", "Sep-02"),
+        ("1001-a", "X1001.a"),
+        ("ab12", "AB12"),
+    ],
+)
+def test_an_id_that_was_changed_on_the_way_is_refused(tmp_path, true, saved):
+    message = f"line 3: .*{re.escape(saved)}"
+    for samples, row in [
+        (samples_of("a a", f"{true} {true}"), f"{saved}\t{saved}"),
+        (samples_of("a a", f"{true} kid"), f"{saved}\tkid"),
+        (samples_of("a_a", f"{true}_{true}"), f"{saved}\t{saved}"),
+    ]:
+        path = written(tmp_path, f"FID\tIID\tY\na\ta\t1\n{row}\t2\n")
+        for read in (read_sample_list, values, read_folds):
+            with pytest.raises(InputError, match=message):
+                read(path, samples)
+
+
+def test_other_peoples_ids_are_no_changed_ones(tmp_path):
+    samples = samples_of("-1", "1000011", "12-3", "2010-03-15", "b")
+    path = written(tmp_path, "1\n1000012\n12-4\nb\n")
+    assert list(read_sample_list(path, samples)) == [False] * 4 + [True]
+    assert not read_sample_list(["2010-03-16"], samples_of("2010-03-15")).any()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('"1" "c"\n"2" "007"\n', "FIDs differ"),
+        ("c withdrawn\n", "line 1: FID is 'c', a sample's IID"),
+        ("1 g c\n", "line 1: column 3 is 'c', a sample's IID"),
+    ],
+)
+def test_a_list_whose_ids_are_in_another_column_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_sample_list(written(tmp_path, text), SAMPLES)
 
 
 def test_a_list_may_name_nobody(tmp_path):

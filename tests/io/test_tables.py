@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import sys
+import tracemalloc
 
 import numpy as np
 import openpyxl
@@ -38,6 +39,10 @@ LAYOUTS = {
     "comments": "# one row for each IID\n#k=1\n" + CLEAN + "# the end\n",
     "separator line": "sep=,\n" + COMMAS,
     "code fence": "```\n" + CLEAN + "```\n",
+    "write.table": '"FID" "IID" "Y"\n"a" "f" "007" 1.5\n"b" "f" "NA" -0.25\n"c" "g" "c" NA\n',
+    "write.table without quotes": "FID\tIID\tY\n2\tf\t007\t1.5\n5\tf\tNA\t-0.25\n9\tg\tc\tNA\n",
+    "wrapped headings": '"Seen\non",FID,IID,"Age\n\n(y)",Y\n,f,007,,1.5\n,f,NA,,-0.25\n,g,c,,\n',
+    "a cell of two lines": 'FID IID NOTE Y\nf 007 "no\nIID" 1.5\nf NA a -0.25\ng c a NA\n',
     "row numbers": ",FID,IID,Y\n0,f,007,1.5\n1,f,NA,-0.25\n2,g,c,\n",
 }
 
@@ -100,6 +105,17 @@ def test_preamble_and_kept_columns(tmp_path):
     assert (table.columns, list(table.cells), table.numbers("b")[0]) == (["rsID", "a", "b"], [0, 2], 2)
 
 
+def test_a_wide_file_takes_the_memory_of_the_columns_that_are_kept(tmp_path):
+    header, row = "\t".join(["IID", *(f"c{i}" for i in range(200))]), "s" + "\t1.25" * 200
+    path = written(tmp_path, "\n".join([header, *[row] * 1200]))
+    for kept, most in [(2, 0.7), (200, 3)]:
+        tracemalloc.start()
+        table = read_table(path, ["IID"], keep=lambda columns, kept=kept: columns[1 : kept + 1])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < most * path.stat().st_size and table.numbers("c1").sum() == 1500
+
+
 def test_a_cell_that_spells_a_column_name_is_data(tmp_path):
     table = read_table(written(tmp_path, "IID STATE AGE\na ID 30\nb WA 40\n"), ["IID", "ID"])
     assert list(table.text("STATE")) == ["ID", "WA"]
@@ -142,6 +158,8 @@ def test_doubtful_numbers_are_refused(tmp_path, cells, separator, message):
     [
         ("IID A B\na 1 2\nb 2\nc 1 2\n", "line 3: 2 cells, but the header has 3"),
         ("IID,Y\na,1\nb,2,5\nc,1\n", "line 3: 3 cells, but the header has 2"),
+        ("IID Y\n1000011 1 2\n1000025 3 4\n", "line 2: 3 cells, but the header has 2"),
+        ('IID,"A\nB",Y\na,1,x\n', "line 3: Y is 'x'"),
         ('IID,Y\na,1\n"b,2\nc,3\n', "line 3: a quotation mark"),
         ("1 0.5\n2 0.7\nIID Y\nx 0.1\n", "line 1: this looks like data"),
         ("a 1\n", "no header line"),

@@ -19,7 +19,7 @@ def study():
 
 
 def linear_predictor(fit, x, covar):
-    return predict(Model.of_fit(fit.weights, fit.oof, fit.summary), x, fit.fixed, covar, True).to_numpy()
+    return predict(Model.of_fit(fit.weights, fit.oof, fit.summary), x, fit.fixed, covar, {}).to_numpy()
 
 
 def test_residuals_of_the_training_set_are_orthogonal_to_every_fixed_term(study):
@@ -35,6 +35,21 @@ def test_a_subset_without_the_reference_level_and_a_missing_covariate(study):
     subset, expected = covar.take(rows).reset_index(drop=True), linear_predictor(fit, x, covar)[rows]
     subset.loc[0, "AGE"] = subset.loc[1, "SITE"] = expected[:2] = np.nan
     np.testing.assert_allclose(linear_predictor(fit, x[rows], subset), expected, rtol=1e-12)
+
+
+def test_covariates_are_read_with_the_codes_of_the_fit_and_from_several_tables(study):
+    x, y, covar, _ = study
+    coded = covar.copy()
+    coded.loc[0, "AGE"] = coded.loc[1, "BATCH"] = -999
+    tables = [coded[["AGE"]], coded[["SITE", "BATCH"]]]
+    fit = gwsel.fit(x, y, covar=tables, categorical="BATCH", input_missing_phenotype=-999, folds=3)
+    expected = fit.predict(x, covar).to_numpy().copy()
+    expected[:2] = np.nan
+    np.testing.assert_array_equal(fit.predict(x, tables), expected)
+    coded.loc[0, "AGE"] = 999
+    with pytest.raises(InputError, match="999 in 1 row"):
+        fit.predict(x, coded)
+    np.testing.assert_array_equal(fit.predict(x, coded, input_missing_phenotype=[999, -999]), expected)
 
 
 def test_unknown_levels_and_absent_covariates_are_refused(study):
