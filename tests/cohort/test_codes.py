@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,8 +9,8 @@ from gwsel.cohort.coding import covariate_values
 from gwsel.errors import InputError
 from gwsel.io.tables import frame_table
 from gwsel.options.trait import TraitOptions
+from tests.support.cohorts import SHARED_DATA
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 REAL = {
     "normal": lambda rng, n: rng.normal(size=n),
     "rounded, with a tail below 0": lambda rng, n: rng.normal(20, 6, n).round(),
@@ -40,10 +38,10 @@ def test_real_values_pass(kind):
             assert not len(likely_codes(REAL[kind](np.random.default_rng(seed), n) * 1.0)), (seed, n)
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="needs the real data")
+@pytest.mark.skipif(not SHARED_DATA.exists(), reason="needs the real data")
 @pytest.mark.parametrize("name", ["prostate.tsv", "mouse/traits.tsv", "eur/EUR_subset.pheno.covars"])
 def test_real_data_pass(name):
-    table = pd.read_csv(DATA / name, sep=r"\s+", na_values=[-9]).select_dtypes("number")
+    table = pd.read_csv(SHARED_DATA / name, sep=r"\s+", na_values=[-9]).select_dtypes("number")
     assert table.shape[1] > 2 and not any(len(likely_codes(table[c].dropna().to_numpy(float))) for c in table)
 
 
