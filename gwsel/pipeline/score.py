@@ -10,8 +10,8 @@ import pandas as pd
 from gwsel import __version__
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
-from gwsel.io.pgs_catalog import read_weights
 from gwsel.io.tables import is_path
+from gwsel.io.weights import read_weights
 from gwsel.options.base import flag, parse_options
 from gwsel.options.score import ScoreOptions
 from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, write_files
@@ -66,12 +66,14 @@ def score(
             check_writable(out)
         log.info("gwsel %s", __version__)
         opened, target = _open_model(model), Target.open(genotypes, options)
+        n_terms = None
         if has_trait:
             # Imported only now: with the solvers, it would double the time of a plain run.
             from gwsel.scoring import evaluation
 
             phenotypes = evaluation.read_trait(target.source.samples, options.trait)
-        scored = apply_model(opened, target, options.matching)
+            n_terms = sum(len(covariate.levels or [1]) for covariate in phenotypes.covariates)
+        scored = apply_model(opened, target, options.matching, n_terms)
         n_trained = None if scored.trained is None else int(scored.trained[target.kept].sum())
         log.info("Scored %s samples", f"{len(target.kept):,}")
         if n_trained:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.results.terms import terms_table
+from gwsel.results.terms import terms_table, weights_of
 from gwsel.tuning.choice import Choice
 
 
@@ -12,9 +12,7 @@ def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     estimate = choice.solution.estimate()
     if choice.full.matrix.terms is not None:
         return terms_table(cohort, choice.full.matrix, estimate)
-    table = cohort.variants.take(estimate.variants).reset_index(drop=True)
-    table["BETA"] = estimate.beta * cohort.per_copy(estimate.variants)
-    return table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+    return weights_of(cohort, estimate.variants, estimate.beta * cohort.per_copy(estimate.variants))
 
 
 def _mean_score(cohort: Cohort, choice: Choice) -> float:

@@ -1,4 +1,4 @@
-"""OUT.weights.tsv of a fit that was offered non-additive terms."""
+"""OUT.weights.tsv, also of a fit that was offered non-additive terms."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,13 @@ from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.solvers.problem import Estimate
 
 
+def weights_of(cohort: Cohort, variants: np.ndarray, beta: np.ndarray) -> pd.DataFrame:
+    """The column REF is there only if the genotype files say which allele that is."""
+    table = cohort.variants.take(variants).reset_index(drop=True).assign(BETA=beta)
+    weights = table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+    return weights.assign(REF=table.REF.replace("", ".")) if (table.REF != "").any() else weights
+
+
 def terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFrame:
     """A pair has a row for each of its variants. TERM comes first, where PLINK looks for IDs and then finds none."""
     assert matrix.terms is not None
@@ -15,8 +22,7 @@ def terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFr
     per_copy, is_pair = cohort.per_copy(parents), kinds == PAIR
     terms, sides = np.nonzero(np.c_[np.ones_like(is_pair), is_pair])
     beta = estimate.beta * np.select([kinds == ADDITIVE, is_pair], [per_copy[:, 0], per_copy.prod(axis=1)], 1)
-    table = cohort.variants.take(parents[terms, sides]).reset_index(drop=True).assign(BETA=beta[terms])
-    table = table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
+    table = weights_of(cohort, parents[terms, sides], beta[terms])
     if (kinds == ADDITIVE).all():
         return table
     names = [
@@ -24,4 +30,6 @@ def terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFr
         for kind, number in zip(kinds, is_pair.cumsum(), strict=True)
     ]
     table.insert(0, "TERM", np.take(names, terms))
-    return table.assign(HET_FREQ=np.where(kinds == DOMINANCE, matrix.means[estimate.variants], np.nan)[terms])
+    heterozygous = np.where(kinds == DOMINANCE, matrix.means[estimate.variants], np.nan)
+    table.insert(table.columns.get_loc("FREQ") + 1, "HET_FREQ", heterozygous[terms])
+    return table

@@ -1,75 +1,141 @@
 """The ways in which two listings of a variant's alleles can be the same."""
 
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-from gwsel.io.pgs_catalog import NO_ALLELE
+from gwsel.io.weights import NO_ALLELE
 
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
-_UNKNOWN, _NO_COMPLEMENT = -1, -2
+# In a VCF, these stand for any allele that the site does not list.
+_UNLISTED = ("<NON_REF>", "<*>")
+
+# The effect and the other allele; None for one that is not known.
+Pair = tuple[str | None, str | None]
 
 
-def _spelling(allele: str) -> str | None:
-    """None if the allele is not known. The Catalog lists the alleles that it could be as A/G."""
-    return None if allele in NO_ALLELE or "/" in allele else allele.upper()
+class Way(NamedTuple):
+    """One way in which two pairs of alleles agree.
 
-
-def _encode(alleles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each allele: a code, the code of its reverse complement, and whether it is a single base."""
-    rows, distinct = pd.factorize(alleles.ravel())
-    names = [_spelling(allele) for allele in distinct]
-    code: dict[str | None, int] = {name: i for i, name in enumerate(names)} | {None: _UNKNOWN}
-
-    def opposite(name: str | None) -> int:
-        if name is None:
-            return _UNKNOWN
-        if not set(name) <= set("ACGT"):
-            return _NO_COMPLEMENT
-        return code.get(name.translate(_COMPLEMENT)[::-1], _NO_COMPLEMENT)
-
-    rows = rows.reshape(alleles.shape)
-    return (
-        np.array([code[name] for name in names], np.int64)[rows],
-        np.array([opposite(name) for name in names], np.int64)[rows],
-        np.array([name in (None, "A", "C", "G", "T") for name in names], bool)[rows],
-    )
-
-
-def _agree(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """An unknown allele agrees with any, but at least one of the two must be known on both sides."""
-    unknown = (ours == _UNKNOWN) | (theirs == _UNKNOWN)
-    return ((ours == theirs) | unknown).all(axis=1) & ~unknown.all(axis=1)
-
-
-def orientations(ours: np.ndarray, theirs: np.ndarray) -> pd.DataFrame:
-    """Every way in which the pairs (k, 2) of effect and other allele agree, one a row.
-
-    pair:      the row of `ours` and `theirs`.
     swapped:   their effect allele is our other one.
     flipped:   they are on the opposite strand.
     ambiguous: the pair also agrees on the other strand, the other way round, as A/T and C/G do.
-    unknown:   how many of the four alleles are not known. A side that has none agrees as it is.
+    unknown:   how many of the four alleles are not known.
     votes:     the pair is a SNP that shows which strand they are on.
+    indel:     the alleles differ in length, so that the other way round they can be another variant.
+    mirrored:  they are that other variant, if the build is the same: the two sides differ in which is REF.
+    padded:    our alleles have bases at their end that theirs lack.
     """
-    codes, opposites, bases = _encode(np.hstack([ours, theirs]))
-    own, other = codes[:, :2], codes[:, 2:]
-    fits = np.zeros((len(codes), 2, 2), bool)
-    for flipped, strand in enumerate((own, opposites[:, :2])):
-        fits[:, flipped, 0] = _agree(strand, other)
-        fits[:, flipped, 1] = _agree(strand, other[:, ::-1]) & ~fits[:, flipped, 0]
+
+    swapped: bool
+    flipped: bool
+    ambiguous: bool
+    unknown: int
+    votes: bool
+    indel: bool
+    mirrored: bool
+    padded: bool
+
+
+def orientations(alleles: list[np.ndarray]) -> pd.DataFrame:
+    """Every `Way` of each pair of variants, one a row, with the number of its `pair`.
+
+    `alleles` holds six arrays with an entry for each pair: our effect allele, other allele and REF, and then theirs.
+    A million pairs list their alleles in only a few ways, and each of those is worked out once.
+    """
+    listings = np.zeros(len(alleles[0]), np.int64)
+    for column in alleles:
+        codes, distinct = pd.factorize(column)
+        listings = pd.factorize(listings * len(distinct) + codes)[0]
+    examples = np.zeros(listings.max(initial=-1) + 1, np.int64)
+    examples[listings] = np.arange(len(listings))
+    found = [list(_ways(*listing)) for listing in zip(*(column[examples] for column in alleles), strict=True)]
+    sizes = np.array(list(map(len, found)), np.int64)
+    table = np.array([way for ways in found for way in ways], np.int8).reshape(-1, len(Way._fields))
+    counts = sizes[listings]
+    pair = np.repeat(np.arange(len(listings)), counts)
+    rows = ((np.cumsum(sizes) - sizes)[listings] - (np.cumsum(counts) - counts))[pair] + np.arange(len(pair))
+    columns = {
+        name: column[rows] if name == "unknown" else column[rows].view(bool)
+        for name, column in zip(Way._fields, table.T, strict=True)
+    }
+    return pd.DataFrame({"pair": pair, **columns}, copy=False)
+
+
+def _ways(*listing: str) -> Iterator[Way]:
+    effect, other, reference, their_effect, their_other, their_reference = map(_spelling, listing)
+    ours, theirs = (effect, other), (their_effect, their_other)
+    unknown = (*ours, *theirs).count(None)
+    if not any(ours) or not any(theirs):
+        # An array names no alleles, and its columns count the effect alleles.
+        yield Way(False, False, False, unknown, False, False, False, False)
+        return
+    if effect and their_reference and not their_effect:
+        # Such a site says only how many copies are REF.
+        if other is None and effect != their_reference:
+            ours = effect, their_reference
+        elif _is_indel(ours) and len(their_reference) == 1:
+            # An insertion and a deletion both start with that base, and only our REF tells which ours is.
+            if reference not in ours or not reference or reference[0] != their_reference:
+                return
+            theirs = None, reference
+    effect_is_ref = reference == effect if reference and reference in ours and their_reference else None
+    padding = [0, 0] if unknown else [_padding(ours), _padding(theirs)]
+    ours, theirs = _trimmed(ours, padding[0]), _trimmed(theirs, padding[1])
+    strands = [_order(ours, theirs), _order((_opposite(ours[0]), _opposite(ours[1])), theirs)]
     # AT and ATAT read alike on both strands.
-    fits[:, 1] &= ~fits[:, 0]
-    blind = (own == _UNKNOWN).all(axis=1) | (other == _UNKNOWN).all(axis=1)
-    fits[blind, 0, 0] = True
-    ambiguous = fits[:, 0].any(axis=1) & fits[:, 1].any(axis=1)
-    pair, flips, swaps = np.nonzero(fits)
-    return pd.DataFrame(
-        {
-            "pair": pair,
-            "swapped": swaps.astype(bool),
-            "flipped": flips.astype(bool),
-            "ambiguous": np.take(ambiguous, pair),
-            "unknown": (codes == _UNKNOWN).sum(axis=1)[pair],
-            "votes": (bases.all(axis=1) & ~ambiguous & ~blind)[pair],
-        }
-    )
+    fits = [(False, strands[0])] + [(True, strands[1])] * (strands[0] != strands[1])
+    ambiguous = None not in strands and strands[0] != strands[1]
+    votes = not ambiguous and all(allele in (None, "A", "C", "G", "T") for allele in (*ours, *theirs))
+    indel, padded = _is_indel(ours) or _is_indel(theirs), padding[0] > 0 and padding[0] != padding[1]
+    for flipped, swapped in fits:
+        if swapped is not None:
+            mirrored = indel and effect_is_ref not in (None, swapped)
+            yield Way(swapped, flipped, ambiguous, unknown, votes, indel, mirrored, padded)
+
+
+@lru_cache(1024)
+def _spelling(allele: str) -> str | None:
+    """None if the allele is not known. The Catalog lists the alleles that it could be as A/G."""
+    return None if allele in NO_ALLELE or allele in _UNLISTED or "/" in allele else allele.upper()
+
+
+def _are_bases(allele: str | None) -> bool:
+    return allele is not None and not allele.strip("ACGT")
+
+
+def _is_indel(pair: Pair) -> bool:
+    return all(map(_are_bases, pair)) and len(str(pair[0])) != len(str(pair[1]))
+
+
+def _padding(pair: Pair) -> int:
+    """The bases that both alleles end in. Beside the deletion AT>A, a VCF lists the insertion A>AT as AT>ATT."""
+    one, other = map(str, pair)
+    most, size = min(len(one), len(other)) - 1 if all(map(_are_bases, pair)) else 0, 0
+    while size < most and one[-1 - size] == other[-1 - size]:
+        size += 1
+    return size
+
+
+def _trimmed(pair: Pair, size: int) -> Pair:
+    return (str(pair[0])[:-size], str(pair[1])[:-size]) if size else pair
+
+
+def _opposite(allele: str | None) -> str | None:
+    """The allele on the other strand. A symbol has none, and becomes one that agrees with no allele."""
+    return allele and (allele.translate(_COMPLEMENT)[::-1] if _are_bases(allele) else " ")
+
+
+def _order(ours: Pair, theirs: Pair) -> bool | None:
+    """Whether the pairs agree only when swapped; None if they do not agree.
+
+    An unknown allele agrees with any, but at least one of the two must be known on both sides.
+    """
+    for swapped, order in ((False, theirs), (True, theirs[::-1])):
+        known = [own == their for own, their in zip(ours, order, strict=True) if own and their]
+        if known and all(known):
+            return swapped
+    return None

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gwsel.io.chromosomes import has_human_codes, normalise_chromosomes
+from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.options.score import MatchOptions
 from gwsel.scoring.alleles import orientations
+from gwsel.scoring.pairing import pair_variants
 
 # The strands agree, or are opposite, if no more than this share of the SNPs says otherwise.
 STRAND_DISSENT = 0.01
 # The builds differ if positions find less than this share of what IDs find.
 SAME_BUILD = 0.9
-# A name that more variants share names none of them; pairing them all would take quadratic time.
-MAX_NAMESAKES = 100
+# Of two readings of a variant, the less usual one must be nearer to the model's frequency by this much.
+CLEARLY_NEARER = 0.1
 
 MATCHED, ABSENT, ALLELES, STRAND, SEVERAL = STATUSES = (
     "matched",
@@ -24,22 +25,24 @@ MATCHED, ABSENT, ALLELES, STRAND, SEVERAL = STATUSES = (
     "unknown strand",
     "several candidates",
 )
-_ALLELES = ["EFFECT_ALLELE", "OTHER_ALLELE"]
+_ALLELES = ["EFFECT_ALLELE", "OTHER_ALLELE", "REF"]
 
 Frequencies = Callable[[np.ndarray], np.ndarray]
-"""The effect allele frequencies of the cohort's variants at some positions."""
+"""The frequencies of some of the cohort's `Matches.counts`."""
 
 
 @dataclass(frozen=True)
 class Matches:
     """For each variant of the model: its position `rows` in the cohort or -1, and one of `STATUSES`.
 
-    swapped: the cohort counts the model's other allele. flipped: it names the alleles of the other strand.
+    counts:  what is counted: the row or, for all ALT alleles of a site together, -1 less the site's first row.
+    swapped: that is the model's other allele. flipped: the cohort names the alleles of the other strand.
     key:     "position" or "id".
     strand:  "same", "opposite", "mixed", or "unknown" if no SNP shows it.
     """
 
     rows: np.ndarray
+    counts: np.ndarray
     swapped: np.ndarray
     flipped: np.ndarray
     status: np.ndarray
@@ -48,93 +51,77 @@ class Matches:
 
 
 def match_variants(
-    model: pd.DataFrame, cohort: pd.DataFrame, frequencies: Frequencies, options: MatchOptions
+    model: pd.DataFrame,
+    cohort: pd.DataFrame,
+    chromosome_set: ChromosomeSet,
+    frequencies: Frequencies,
+    options: MatchOptions,
+    is_own: bool = False,
 ) -> Matches:
-    """Both tables have CHROM, POS, ID, EFFECT_ALLELE and OTHER_ALLELE, and the model's has FREQ."""
-    human = has_human_codes(cohort.CHROM)
-    ours = _sites(model, np.arange(len(model)), human)
-    near = cohort.POS.isin(model.POS) | cohort.ID.isin(model.ID)
-    theirs = _sites(cohort, np.flatnonzero(near), human)
-    pairs, crowded = _pair(ours, theirs)
-    ways = orientations(
-        *(
-            table[_ALLELES].take(pairs[side]).to_numpy(object)
-            for table, side in ((model, "ours"), (cohort, "theirs"))
-        )
-    )
-    ways = ways.join(pairs, on="pair")
+    """`model` is the table of `Weights`, as `is_own` is its flag, and `cohort` is a source's table of variants."""
+    pairs, crowded = pair_variants(model, cohort, chromosome_set)
+    pairs["first"] = _first_rows(pairs.theirs.to_numpy(), cohort.ALT_INDEX.to_numpy())
+    ways = orientations(_alleles(pairs, model, cohort))
+    ways = ways.assign(**{name: column.to_numpy()[ways.pair] for name, column in pairs.items()})
+    ways = _where(ways, ~(ways.mirrored & ways.same_place))
     key = _better_key(ways) if options.match_by == "auto" else options.match_by
-    status = np.full(len(model), ABSENT, object)
-    status[crowded] = SEVERAL
-    status[pairs.ours[pairs[key]]] = ALLELES
-    ways = ways[ways[key]]
-    # Both names are better than one, and known alleles than unknown ones.
-    ways = _least(ways, 8 * ~(ways.same_id & ways.same_place) + ways.unknown)
+    status = np.full(len(model), STATUSES.index(ABSENT), np.int8)
+    status[crowded] = STATUSES.index(SEVERAL)
+    status[pairs.ours[pairs[key]]] = STATUSES.index(ALLELES)
+    del pairs
+    ways = _where(ways, ways[key])
+    # Both names are better than one, known alleles than unknown ones, and alleles as listed than respelled ones.
+    ways = _least(
+        ways, 32 * ~(ways.same_id & ways.same_place) + 4 * ways.unknown + 2 * ways.mirrored + ways.padded
+    )
     strand = "same" if options.same_strand else _strand(ways)
-    status[ways.ours[ways.ambiguous]] = STRAND
-    ways = ways[_on_strand(ways, strand) & ~(ways.flipped & options.same_strand)]
-    ways = _least(ways, ways.flipped != (strand == "opposite"))
-    status[ways.ours] = SEVERAL
-    doubtful = ways.ours.duplicated(keep=False) | ways.nameless
+    status[ways.ours[ways.ambiguous]] = STATUSES.index(STRAND)
+    ways = _where(ways, _on_strand(ways, strand) & ~(ways.flipped & options.same_strand))
+    ways = _pool(_least(ways, ways.flipped != (strand == "opposite")), is_own)
+    status[ways.ours] = STATUSES.index(SEVERAL)
+    doubtful = (np.bincount(ways.ours)[ways.ours] > 1) | ways.nameless
     if doubtful.any():
         ways = pd.concat([ways[~doubtful], _break_ties(ways[doubtful], model.FREQ.to_numpy(), frequencies)])
-    status[ways.ours] = MATCHED
-    rows, swapped, flipped = np.full(len(model), -1), np.zeros(len(model), bool), np.zeros(len(model), bool)
-    rows[ways.ours], swapped[ways.ours], flipped[ways.ours] = ways.theirs, ways.swapped, ways.flipped
-    return Matches(rows, swapped, flipped, status, key, strand)
+    status[ways.ours] = STATUSES.index(MATCHED)
 
+    def spread(name: str, absent: int) -> np.ndarray:
+        values = np.full(len(model), absent)
+        values[ways.ours] = ways[name]
+        return values
 
-def _sites(variants: pd.DataFrame, rows: np.ndarray, human: bool) -> pd.DataFrame:
-    ids, positions = variants.ID.take(rows).to_numpy(object), variants.POS.to_numpy()[rows]
-    chromosomes = normalise_chromosomes(variants.CHROM.take(rows), human)
-    # Some files list the pseudoautosomal regions apart, at their positions on X.
-    chromosomes[pd.Index(chromosomes).isin(["XY", "PAR1", "PAR2"])] = "X"
-    placed, named = (positions > 0) & (chromosomes != "0"), (ids != ".") & (ids != "")
-    return pd.DataFrame(
-        {"row": rows, "id": ids, "chrom": chromosomes, "pos": positions, "placed": placed, "named": named}
+    rows, counts, swapped, flipped = (
+        spread("theirs", -1),
+        spread("counts", 0),
+        spread("swapped", False),
+        spread("flipped", False),
     )
+    return Matches(rows, counts, swapped, flipped, np.array(STATUSES, object)[status], key, strand)
 
 
-def _pair(ours: pd.DataFrame, theirs: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
-    """The pairs of rows that share a place or an ID, and our rows that share one with too many.
+def _first_rows(rows: np.ndarray, alt_index: np.ndarray) -> np.ndarray:
+    """The first row of the site of each row; -1 if the site has no other."""
+    is_multiallelic = (alt_index > 1) | np.append(alt_index[1:] > 1, False)
+    return np.where(is_multiallelic[rows], rows - alt_index[rows] + 1, -1)
 
-    The columns `position` and `id` say whether a pair counts when variants are matched by that key.
-    """
-    both = pd.concat([ours, theirs], ignore_index=True)
-    row, placed, named = both.row.to_numpy(), both.placed.to_numpy(), both.named.to_numpy()
-    ids, chromosomes, positions = (pd.factorize(both[name])[0] for name in ("id", "chrom", "pos"))
-    places = pd.factorize(chromosomes * len(both) + positions)[0]
-    found, crowded = [], []
-    # Variants with neither name can pair only with their like, which is how the training cohort has them.
-    for keys, usable in ((places, placed), (ids, named), (places, ~placed & ~named)):
-        left, right = np.flatnonzero(usable[: len(ours)]), len(ours) + np.flatnonzero(usable[len(ours) :])
-        right = right[np.argsort(keys[right], kind="stable")]
-        sizes = np.bincount(keys[right], minlength=len(both))
-        first, counts = (np.cumsum(sizes) - sizes)[keys[left]], sizes[keys[left]]
-        crowded.append(left[counts > MAX_NAMESAKES])
-        counts[counts > MAX_NAMESAKES] = 0
-        partners = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        found.append(np.repeat(left, counts) * len(both) + right[partners])
-    left, right = np.divmod(pd.unique(np.concatenate(found)), max(len(both), 1))
-    same_id, same_place = ids[left] == ids[right], places[left] == places[right]
-    both_placed, both_named = placed[left] & placed[right], named[left] & named[right]
-    nameless = ~(placed | named)[left]
-    pairs = {
-        "ours": row[left],
-        "theirs": row[right],
-        "site": np.where(placed[right], places[right], -1 - right),
-        "same_id": same_id & both_named,
-        "same_place": same_place,
-        "nameless": nameless,
-        "position": same_place | ~both_placed,
-        # A new build moves a variant within its chromosome.
-        "id": (same_id & both_named & ((chromosomes[left] == chromosomes[right]) | ~both_placed)) | nameless,
-    }
-    return pd.DataFrame(pairs), np.concatenate(crowded)
+
+def _alleles(pairs: pd.DataFrame, model: pd.DataFrame, cohort: pd.DataFrame) -> list[np.ndarray]:
+    """The argument of `orientations`. A model may set one ALT allele of a site against another."""
+    alleles = [
+        np.asarray(table[name])[pairs[side]]
+        for table, side in ((model, "ours"), (cohort, "theirs"))
+        for name in _ALLELES
+    ]
+    effect, other, _, their_effect, their_other, _ = alleles
+    sites = pairs.loc[pairs["first"] >= 0, ["ours", "first"]]
+    rows = sites.index.to_numpy()
+    lists_other = sites.assign(found=their_effect[rows] == other[rows]).groupby(["ours", "first"]).found
+    rows = rows[lists_other.transform("any").to_numpy(bool) & (their_effect[rows] == effect[rows])]
+    their_other[rows] = other[rows]
+    return alleles
 
 
 def _better_key(ways: pd.DataFrame) -> str:
-    by_position, by_id = (ways.ours[ways[key]].nunique() for key in ("position", "id"))
+    by_position, by_id = (np.count_nonzero(np.bincount(ways.ours[ways[key]])) for key in ("position", "id"))
     placed = (ways.same_place & (ways.site >= 0)).any()
     return (
         "id"
@@ -143,15 +130,25 @@ def _better_key(ways: pd.DataFrame) -> str:
     )
 
 
+def _where(ways: pd.DataFrame, mask: pd.Series) -> pd.DataFrame:
+    return ways if mask.all() else ways[mask]
+
+
 def _least(ways: pd.DataFrame, cost: pd.Series) -> pd.DataFrame:
     """The cheapest ways of each of our variants."""
-    return ways[cost == cost.groupby(ways.ours).transform("min")]
+    ours = ways.ours.to_numpy()
+    least = np.full(ours.max(initial=0) + 1, np.inf)
+    np.minimum.at(least, ours, cost.to_numpy(float))
+    return _where(ways, cost == least[ours])
 
 
 def _strand(ways: pd.DataFrame) -> str:
+    voting, size = ways.votes & ~ways.nameless, ways.ours.to_numpy().max(initial=0) + 1
+    as_is, flipped = (
+        np.bincount(ways.ours[voting & (ways.flipped == side)], minlength=size) > 0 for side in (False, True)
+    )
     # A variant that is there on both strands says nothing.
-    votes = ways[ways.votes & ~ways.nameless].groupby("ours").flipped.mean()
-    same, opposite = (votes == 0).sum(), (votes == 1).sum()
+    same, opposite = (as_is & ~flipped).sum(), (flipped & ~as_is).sum()
     if not same + opposite:
         return "unknown"
     if min(same, opposite) > STRAND_DISSENT * (same + opposite):
@@ -170,17 +167,41 @@ def _on_strand(ways: pd.DataFrame, strand: str) -> pd.Series:
     return ~needs_strand | (ways.flipped == (strand == "opposite"))
 
 
+def _pool(ways: pd.DataFrame, is_own: bool) -> pd.DataFrame:
+    """Add `counts`. An effect allele that is REF of a multiallelic site has the copies that no ALT has.
+
+    The exception is a model from split sites, whose REF stands for all alleles but one ALT. That shows if it lists
+    REF against several, and is the usual reading of gwsel's own; for those, the other reading is added as `unusual`.
+    """
+    ways = ways.assign(counts=ways.theirs, unusual=False)
+    if not (is_ref := ways.swapped & (ways["first"] >= 0)).any():
+        return ways
+    single, pooled = ways[is_ref], ways[is_ref].assign(counts=-1 - ways["first"])
+    listed = single.theirs.where(single.unknown == 0)
+    is_split = listed.notna() & (is_own | (listed.groupby(single["first"]).transform("nunique") > 1))
+    pooled = pooled.assign(unusual=is_split)[~is_split | is_own].drop_duplicates(["ours", "counts"])
+    return pd.concat([ways[~is_ref], single[is_split], pooled], ignore_index=True)
+
+
 def _break_ties(ways: pd.DataFrame, trained: np.ndarray, frequencies: Frequencies) -> pd.DataFrame:
     """One way for each variant that can be told. A frequency that is the model's to nine digits does tell.
 
-    Failing that, candidates must be one variant that was typed twice, and the nearest in frequency is taken.
+    Failing that, the candidates must be at one place, and the nearest in frequency is taken. They are a variant that
+    was typed twice, or an insertion and its mirror deletion, between which nothing else can decide.
     """
-    observed = frequencies(ways.theirs.to_numpy())
+    observed = frequencies(ways.counts.to_numpy())
     gap = np.abs(np.where(ways.swapped, 1 - observed, observed) - trained[ways.ours])
     ways = ways.assign(gap=gap.round(9), inexact=~(gap < 1e-9))
     ways = ways[~(ways.nameless & ways.inexact)]
     ways = _least(ways, ways.inexact)
     groups = ways.groupby("ours")
-    twins = (groups.site.transform("nunique") == 1) & (ways.unknown == 0)
-    ways = ways[twins | (groups.site.transform("size") == 1)]
-    return ways.sort_values(["swapped", "gap", "theirs"]).drop_duplicates("ours")
+    mirrors = ways.indel & (groups.swapped.transform("nunique") > 1)
+    twins = (groups.site.transform("nunique") == 1) & (ways.unknown == 0) & ~(mirrors & ways.gap.isna())
+    # Alleles in the model's order come first, and between mirrors that is only the usual reading.
+    cost = (
+        ways.gap.fillna(0)
+        + CLEARLY_NEARER * ways.unusual
+        + ways.swapped * np.where(mirrors, CLEARLY_NEARER, 2)
+    )
+    ways = ways.assign(cost=cost)[twins | (groups.site.transform("size") == 1)]
+    return ways.sort_values(["cost", "theirs"]).drop_duplicates("ours")

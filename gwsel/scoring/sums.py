@@ -3,8 +3,8 @@
 This is NumPy on look-up tables: for one pass, loading a compiled kernel would take longer than the sums.
 """
 
-import ctypes
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from gwsel.runtime.resources import Resources
 
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18
-_BATCHES_A_TASK = 128
+_BATCHES_A_TASK = 32
 
 _BYTES = np.arange(256)
 _COPIES = {
@@ -67,16 +67,31 @@ def sum_rows(rows: Rows, terms: Terms, resources: Resources) -> np.ndarray:
                 total += table.take(row, out=looked_up, mode="wrap")
         return total
 
-    total = np.sum(resources.map(task, range(0, len(rows), size * _BATCHES_A_TASK)), axis=0)
-    return total.reshape(rows.encoding.value, width).T.ravel()[: rows.n_samples]
+    total = sum(resources.map(task, range(0, len(rows), size * _BATCHES_A_TASK)))
+    return np.reshape(total, (rows.encoding.value, width)).T.ravel()[: rows.n_samples]
+
+
+def copies_in(rows: Rows) -> np.ndarray:
+    """(k, n) float32: the copies in a few rows; NaN is missing."""
+    codes = _copy(rows, slice(None), rows.row_bytes)
+    if rows.encoding is Encoding.CALLS:
+        codes = (codes[:, :, None] >> np.arange(0, 8, 2, dtype=np.uint8)) & 3
+    return _COPIES[rows.encoding].astype(np.float32).take(codes).reshape(len(rows), -1)[:, : rows.n_samples]
 
 
 def _copy(rows: Rows, span: slice, width: int) -> np.ndarray:
+    """(k, width): the bytes of some rows, padded."""
     block = rows.fetch(span)
+    low, high = int(block.addresses.min()), int(block.addresses.max())
+    # A view that has a row at every address, of which only those of the block are read.
+    view = {
+        "data": (low, True),
+        "shape": (high - low + 1, rows.row_bytes),
+        "strides": (1, 1),
+        "typestr": "|u1",
+    }
     codes = np.zeros((len(block.addresses), width), np.uint8)
-    start, size = codes.ctypes.data, rows.row_bytes
-    for row, address in enumerate(block.addresses.tolist()):
-        ctypes.memmove(start + row * width, address, size)
+    codes[:, : rows.row_bytes] = np.asarray(SimpleNamespace(__array_interface__=view))[block.addresses - low]
     return codes
 
 
@@ -97,8 +112,8 @@ def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.nda
         exchanged = ((upper >> shift) ^ lower) & mask
         lower ^= exchanged
         upper ^= exchanged << shift
-    sums = np.sum([tables[place::4, (_BYTES >> 2 * place) & 3] for place in range(4)], axis=0)
-    return codes.reshape(len(words), -1), sums
+    low, high = ((tables[at + 1 :: 4, :, None] + tables[at::4, None]).reshape(-1, 16) for at in (0, 2))
+    return codes.reshape(len(words), -1), (high[:, :, None] + low[:, None]).reshape(-1, 256)
 
 
 def sum_columns(values: Any, terms: Terms) -> np.ndarray:

@@ -11,24 +11,32 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.encode import batch_size, batches, decode_rows
+from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
 from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.options.score import PredictOptions, SampleOptions
 from gwsel.runtime.resources import Resources
-from gwsel.scoring.sums import Terms, sum_columns, sum_rows
+from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
 
 # Genotypes read at a time, so that a score of millions of variants needs no more memory than a small one.
 _SLAB = 1 << 28
+# The same for an array in memory, whose values take up to 8 bytes each.
+_ARRAY_SLAB = 1 << 21
+# Rows shorter than this take longer to ask for than to read, so their file is mapped if there is room.
+_SHORT_ROW = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`kept` are the positions of the samples to score; `excluded` counts the others by reason."""
+    """`kept` are the positions of the samples to score; `excluded` counts the others by reason.
+
+    Variants are given as in `Matches.counts`: by position, or below 0 for all ALT alleles of a site together.
+    """
 
     source: GenotypeSource
     kept: np.ndarray
@@ -61,47 +69,82 @@ class Target:
 
     def frequencies(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Half the mean of each variant over some samples; NaN where all are missing."""
+        frequencies = np.empty(len(variants))
         if isinstance(self.source, ArraySource):
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-                return np.asarray(np.nanmean(self.source.values[:, variants][samples], 0, np.float64)) / 2
+            for span, values in self._columns(variants, samples):
+                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                    frequencies[span] = np.asarray(np.nanmean(values, 0, np.float64)) / 2
+            return frequencies
         from gwsel.genotypes.counts import tally
 
-        counts = [tally(rows, samples, self.resources) for _, rows in self._slabs(variants, None)]
-        with np.errstate(invalid="ignore"):
-            return np.concatenate([count.copies / count.present for count in counts]) / 2
+        for places, rows in self._slabs(variants, None):
+            count = tally(rows, samples, self.resources)
+            with np.errstate(invalid="ignore"):
+                frequencies[places] = count.copies / count.present / 2
+        return frequencies
 
     def require_range(self, variants: np.ndarray, are_alleles: bool) -> None:
         """Refuse what only an array can hold: infinities, or counts of alleles outside 0 to 2."""
         if not isinstance(self.source, ArraySource):
             return
-        values = self._columns(variants)
-        wrong = (values < 0) | (values > 2) if are_alleles else np.isinf(values)
-        for variant in variants[np.asarray(wrong.any(axis=0))][:1]:
-            fault = "a value outside 0 to 2; a missing call is NaN" if are_alleles else "an infinite value"
-            raise InputError(f"column {self.variants.ID[variant]} of {self.name} holds {fault}")
+        for span, values in self._columns(variants, self.kept):
+            wrong = (values < 0) | (values > 2) if are_alleles else np.isinf(values)
+            for variant in variants[span][np.asarray(wrong.any(axis=0))][:1]:
+                fault = (
+                    "a value outside 0 to 2; a missing call is NaN" if are_alleles else "an infinite value"
+                )
+                raise InputError(f"column {self.variants.ID[variant]} of {self.name} holds {fault}")
         if not are_alleles and len(variants):
-            refuse_missing_codes(values)
+            refuse_missing_codes(self.source.values[:, variants][self.kept if self.excluded else slice(None)])
 
     def sum(self, variants: np.ndarray, terms: Terms) -> np.ndarray:
-        """For each kept sample, the sum of the terms, whose variants are at these positions in any order."""
-        if isinstance(self.source, ArraySource) and len(variants):
-            return sum_columns(self._columns(variants), terms)
+        """For each kept sample, the sum of the terms, whose variants may come in any order."""
         total = np.zeros(len(self.kept))
-        for span, rows in self._slabs(variants, self.kept if self.excluded else None):
-            total += sum_rows(rows, terms.take(span), self.resources)
+        if isinstance(self.source, ArraySource):
+            for span, values in self._columns(variants, self.kept):
+                total += sum_columns(values, terms.take(span))
+        else:
+            for places, rows in self._slabs(variants, self.kept if self.excluded else None):
+                total += sum_rows(rows, terms.take(places), self.resources)
         return total
 
-    def _columns(self, variants: np.ndarray) -> Any:
+    def _columns(self, variants: np.ndarray, samples: np.ndarray) -> Iterator[tuple[slice, Any]]:
+        """An array's values for spans of the variants. Dask divides its own work."""
         assert isinstance(self.source, ArraySource)
-        values = self.source.values[:, variants]
-        return values[self.kept] if self.excluded else values
+        values = self.source.values
+        size = _ARRAY_SLAB // len(values) if isinstance(values, np.ndarray) else len(variants)
+        for span in batches(slice(0, len(variants)), max(1, size)):
+            columns = values[:, variants[span]]
+            yield span, columns if len(samples) == len(values) else columns[samples]
 
-    def _slabs(self, variants: np.ndarray, samples: np.ndarray | None) -> Iterator[tuple[slice, Rows]]:
-        size = max(1, _SLAB // len(self.source.samples))
-        for start in range(0, len(variants), size):
-            span = slice(start, start + size)
-            distinct, order = np.unique(variants[span], return_inverse=True)
-            yield span, self.source.read(distinct, self.resources, samples).take(order)
+    def _slabs(self, variants: np.ndarray, samples: np.ndarray | None) -> Iterator[tuple[np.ndarray, Rows]]:
+        """Some places in `variants` at a time, and their genotypes."""
+        for read, wanted in ((self._read, variants >= 0), (self._read_sites, variants < 0)):
+            places = np.flatnonzero(wanted)
+            for span in batches(slice(0, len(places)), max(1, _SLAB // len(self.source.samples))):
+                yield places[span], read(variants[places[span]], samples)
+
+    def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
+        distinct, order = np.unique(variants, return_inverse=True)
+        rows = self.source.read(distinct, self.resources, samples).take(order)
+        is_mapped = rows.row_bytes < _SHORT_ROW and len(rows.store) * rows.row_bytes <= self.resources.room
+        return settle(rows, self.resources) if is_mapped else rows
+
+    def _read_sites(self, sites: np.ndarray, samples: np.ndarray | None) -> Rows:
+        """The copies of all ALT alleles together."""
+        firsts = -1 - sites
+        starts = np.flatnonzero(np.append(self.variants.ALT_INDEX, 1) == 1)
+        sizes = starts[np.searchsorted(starts, firsts, "right")] - firsts
+        edges = np.append(0, np.cumsum(sizes))
+        alts = self._read(np.repeat(firsts - edges[:-1], sizes) + np.arange(edges[-1]), samples)
+
+        def decode(span: slice) -> np.ndarray:
+            copies = copies_in(alts.take(slice(edges[span.start], edges[span.stop])))
+            return np.minimum(np.add.reduceat(copies, edges[span] - edges[span.start]), 2)
+
+        # An eighth of the usual batch, since each site has several rows.
+        size = max(1, batch_size(alts.n_samples) // 8)
+        return decode_rows(decode, (len(sites), alts.n_samples), self.resources, None, size)
 
 
 def _select(samples: pd.DataFrame, options: SampleOptions) -> tuple[np.ndarray, dict[str, int]]:

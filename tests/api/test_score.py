@@ -120,6 +120,30 @@ def test_too_little_of_the_variance_is_refused(tmp_path):
     assert not list(tmp_path.glob("out*"))
 
 
+@pytest.mark.parametrize(
+    ("panel", "cause"),
+    [
+        (PANEL.take(np.arange(0, 60, 4)).assign(ID="."), "positions agree .* another chip"),
+        (PANEL.take(np.arange(0, 60, 4)).assign(POS=np.arange(1, 16)), "IDs agree .* another chip"),
+        (PANEL.assign(POS=PANEL.variants.POS + 7, ID=PANEL.variants.ID + "99"), "rs numbers.* another chip"),
+        (PANEL.assign(POS=np.r_[1000, np.arange(1, 60)], ID="."), "another genome build"),
+        (PANEL.take(np.arange(20)), "no variant on chromosome 2, 3;"),
+        (PANEL.assign(EFFECT_ALLELE="1", OTHER_ALLELE="2"), "with other alleles"),
+    ],
+)
+def test_a_refusal_names_the_likely_cause(tmp_path, panel, cause):
+    with pytest.raises(InputError, match=cause):
+        gwsel.score(WEIGHTS, panel.write(tmp_path / "c"))
+
+
+def test_the_least_budget_is_named_and_gives_the_same_scores(tmp_path, bed):
+    with pytest.raises(InputError, match=r"100 MiB of memory is too little for 101 samples") as refusal:
+        gwsel.score(WEIGHTS, bed, memory=100)
+    # This process may have grown by one step since.
+    least = int(str(refusal.value).partition("the least that works is --memory ")[2]) + 32
+    assert gwsel.score(WEIGHTS, bed, memory=least).scores.equals(gwsel.score(WEIGHTS, bed).scores)
+
+
 def test_keep_and_remove_act_as_a_file_of_those_samples(tmp_path, bed):
     no_frequencies = WEIGHTS.drop(columns="FREQ")
     result = gwsel.score(no_frequencies, bed, keep=[f"i{i}" for i in range(41)], remove=["i40"])

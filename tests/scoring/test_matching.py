@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gwsel.io.chromosomes import HUMAN
 from gwsel.options.score import MatchOptions
-from gwsel.scoring.matching import MAX_NAMESAKES, match_variants
+from gwsel.scoring.matching import match_variants
+from gwsel.scoring.pairing import MAX_NAMESAKES
 from tests.support.scoring import ALLELES, COMPLEMENT, PAIRS, flip, swap
 
 QUICK = settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -16,11 +18,11 @@ def table(*lines):
     """Each line is CHROM POS ID EFFECT OTHER, and perhaps FREQ."""
     rows = [[*line.split(), "nan"][:6] for line in lines]
     frame = pd.DataFrame(rows, columns=["CHROM", "POS", "ID", *ALLELES, "FREQ"])
-    return frame.astype({"POS": int, "FREQ": float})
+    return frame.astype({"POS": int, "FREQ": float}).assign(REF="", ALT_INDEX=1)
 
 
 def match(model, cohort, **options):
-    return match_variants(model, cohort, cohort.FREQ.to_numpy().take, MatchOptions(**options))
+    return match_variants(model, cohort, HUMAN, cohort.FREQ.to_numpy().take, MatchOptions(**options))
 
 
 def masks(size):
@@ -90,7 +92,13 @@ ANCHOR = "9 9 rs9 A G"
         ("1 5 a A G", ["2 5 b A G"], "absent"),
         ("1 5 a A G", ["1 5 a A C"], "other alleles"),
         ("1 5 a C A", ["1 5 a G A", "1 5 a C A", "1 5 a T A"], (1, False)),
-        ("1 5 a A AT", ["1 5 . AT A", "1 5 . A AT"], (1, False)),
+        ("1 5 a A AT", ["1 5 . AT A", "1 5 . A AT"], "several candidates"),
+        ("1 5 a A AT 0.7", ["1 5 . AT A 0.28", "1 5 . A AT 0.05"], (0, True)),
+        ("1 5 a A AT 0.1", ["1 5 . AT A 0.28", "1 5 . A AT 0.05"], (1, False)),
+        ("1 5 a A AT 0.5", ["1 5 . AT A 0.49", "1 5 . A AT 0.47"], (1, False)),
+        ("1 5 a AT A", ["1 5 . ATT AT"], (0, False)),
+        ("1 5 a ATT AT", ["1 5 . A AT", "1 5 . ATT AT"], (1, False)),
+        ("1 5 a G A", ["1 5 . A AT", "1 5 . GT AT"], (1, False)),
         ("1 5 a A AT", ["1 5 a AT A", "1 5 b A AT"], (0, True)),
         ("1 5 a A AT", ["1 5 a A ATT"], "other alleles"),
         ("1 5 a A G", ["1 5 a 0 G"], (0, False)),

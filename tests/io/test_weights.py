@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gwsel.errors import InputError
-from gwsel.io.pgs_catalog import read_weights
+from gwsel.io.weights import read_weights
 
 HEAD = "###PGS CATALOG SCORING FILE\n#format_version=2.0\n#genome_build=GRCh37\n"
 
@@ -75,3 +75,14 @@ def test_a_file_that_is_cut_short_or_names_no_variants(tmp_path):
         read(tmp_path, "rsID effect_allele effect_weight", "rs1 A 1", head="#variants_number=2\n")
     with pytest.raises(InputError, match="names no variants"):
         read(tmp_path, "chr_name effect_allele effect_weight", "1 A 1")
+
+
+@pytest.mark.parametrize("ratio", ["OR", "HR"])
+def test_a_ratio_stands_in_for_a_weight(tmp_path, ratio):
+    alone = read(tmp_path, f"rsID effect_allele {ratio}", "rs1 A 1.2", "rs2 C 0.5")
+    np.testing.assert_allclose(alone.variants.BETA, np.log([1.2, 0.5]))
+    both = read(tmp_path, f"rsID effect_allele effect_weight {ratio}", "rs1 A 0.1 1.2", "rs2 C _ 0.5")
+    np.testing.assert_allclose(both.variants.BETA, [0.1, np.log(0.5)])
+    for value, message in [("-0.2", "a ratio is above 0"), ("NA", "a number is needed")]:
+        with pytest.raises(InputError, match=f"line 6: {ratio} .* {message}"):
+            read(tmp_path, f"rsID effect_allele {ratio}", "rs1 A 1.2", f"rs2 C {value}")

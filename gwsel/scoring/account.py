@@ -1,0 +1,137 @@
+"""An account of how much of a model was found in a cohort, and of why the rest was not."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.io.tables import listing
+from gwsel.io.weights import NO_ALLELE, Weights
+from gwsel.scoring.matching import ABSENT, ALLELES, MATCHED, SEVERAL, STATUSES, STRAND, Matches
+from gwsel.scoring.pairing import chromosome_names
+from gwsel.scoring.target import Target
+
+log = logging.getLogger(__name__)
+
+# For a variant's share of the variance, where the model gives no frequency.
+_TYPICAL_FREQUENCY = 0.25
+# Between two builds, chance and the stretches that did not move leave fewer variants than this share in place.
+_IN_PLACE = 0.05
+
+
+def _variances(weights: Weights) -> np.ndarray:
+    """Each variant's own variance in the score, under Hardy–Weinberg equilibrium. A pair's counts for both."""
+    variants = weights.variants
+    frequency, dominance = variants.FREQ.to_numpy(), variants.DOMINANCE.to_numpy()
+    frequency = np.where((frequency >= 0) & (frequency <= 1), frequency, _TYPICAL_FREQUENCY)
+    heterozygous = 2 * frequency * (1 - frequency)
+    slope = variants.BETA.to_numpy() + dominance * (1 - 2 * frequency)
+    variances = heterozygous * slope**2 + (heterozygous * dominance) ** 2
+    for one, other, beta in weights.pairs:
+        variances[[one, other]] += beta**2 * heterozygous[one] * heterozygous[other]
+    return variances
+
+
+def match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFrame:
+    variants, variances = weights.variants, _variances(weights)
+    if not variances.any():
+        variances = np.ones(len(variants))
+    theirs = target.variants[["ID", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].take(np.maximum(matches.rows, 0))
+    theirs = (
+        theirs.reset_index(drop=True).astype({"POS": "Int64"}).where(pd.Series(matches.rows >= 0), axis=0)
+    )
+    ours = variants[["ID", "CHROM", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].assign(
+        SHARE=variances / variances.sum(),
+        STATUS=matches.status,
+        SWAPPED=matches.swapped.astype(int),
+        FLIPPED=matches.flipped.astype(int),
+    )
+    return ours.join(theirs.add_prefix("COHORT_"))
+
+
+def summarise(table: pd.DataFrame, matches: Matches) -> dict[str, Any]:
+    found = matches.rows >= 0
+    lost = matches.status[~found]
+    counts = {status: int((lost == status).sum()) for status in STATUSES}
+    return {
+        "n_variants": len(found),
+        "n_matched": int(found.sum()),
+        "share_of_variance": 1.0 if found.all() else float(table.SHARE[found].sum()),
+        "matched_by": matches.key,
+        "strand": matches.strand,
+        "n_swapped": int(matches.swapped.sum()),
+        "n_flipped": int(matches.flipped.sum()),
+        "unmatched": {status: count for status, count in counts.items() if count},
+    }
+
+
+def report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> None:
+    if not summary["n_variants"]:
+        log.warning("The model has no variants, so every score is 0")
+        return
+    log.info(
+        "Matched {n_matched:,} of {n_variants:,} variants by {matched_by}, with {share_of_variance:.1%} of "
+        "the score's variance".format_map(summary)
+    )
+    if has_alleles:
+        log.info("{n_swapped:,} swapped, {n_flipped:,} flipped; strand: {strand}".format_map(summary))
+    for status, count in summary["unmatched"].items():
+        log.info("Not matched: %s (%s)", f"{count:,}", status)
+    theirs = table[["COHORT_EFFECT_ALLELE", "COHORT_OTHER_ALLELE"]]
+    if has_alleles == all(set(column.dropna().unique()) <= set(NO_ALLELE) for _, column in theirs.items()):
+        log.warning("An array names no alleles: its columns are taken to count the effect alleles")
+
+
+def too_little(
+    weights: Weights, target: Target, table: pd.DataFrame, summary: dict[str, Any], least: float
+) -> str:
+    def label(variant: pd.Series) -> str:
+        if variant.EFFECT_ALLELE == variant.OTHER_ALLELE == ".":
+            return f"column {variant.ID}"
+        return f"{variant.ID} {variant.CHROM}:{variant.POS} {variant.EFFECT_ALLELE}/{variant.OTHER_ALLELE}"
+
+    lost = table[table.STATUS != MATCHED]
+    reasons = ", ".join(f"{status}: {count:,}" for status, count in summary["unmatched"].items())
+    ours, theirs = label(lost.loc[lost.SHARE.idxmax()]), label(target.variants.iloc[0])
+    if ours.startswith("column") or theirs.startswith("column"):
+        cause = "Columns are matched by name, so name them as the model's variants"
+    else:
+        cause = _cause(weights, target, table, summary)
+    needed = f"; --min-matched is {least:g}" if summary["n_matched"] else ""
+    return (
+        f"{target.name} has {summary['n_matched']:,} of the model's {summary['n_variants']:,} variants, with "
+        f"{summary['share_of_variance']:.1%} of the score's variance ({reasons}){needed}. It lacks {ours}, "
+        f"and starts with {theirs}. {cause}"
+    )
+
+
+def _cause(weights: Weights, target: Target, table: pd.DataFrame, summary: dict[str, Any]) -> str:
+    """The likeliest reason why the cohort lacks so much of the model."""
+    lost, cohort = table[table.STATUS != MATCHED], target.variants
+    status = lost.SHARE.groupby(lost.STATUS).sum().idxmax()
+    if status != ABSENT:
+        return {
+            STRAND: "The strand of A/T and C/G is not clear; if it is the model's, give --same-strand",
+            ALLELES: "It has these variants with other alleles; both sides must spell them alike, as bases",
+            SEVERAL: "Several of its variants fit, and the model lacks the alleles or frequencies to tell them apart",
+        }[status]
+    codes, names = chromosome_names(lost.CHROM, target.source.chromosome_set)
+    present = {"0", *chromosome_names(cohort.CHROM, target.source.chromosome_set)[1]}
+    lacking = np.array([name not in present for name in names])
+    if lost.SHARE[lacking[codes]].sum() > lost.SHARE.sum() / 2:
+        absent = list(dict.fromkeys(np.compress(lacking, names).tolist()))
+        return f"It has no variant on chromosome {listing(absent)}; give the files of all chromosomes"
+    found, by_chance = summary["n_matched"], summary["unmatched"].get(ALLELES, 0)
+    chip = "so it is probably of another chip; impute it, or lower --min-matched to score what it has"
+    if found > by_chance and found >= _IN_PLACE * min(len(table), len(cohort)):
+        evidence = "IDs agree" if summary["matched_by"] == "id" else "positions agree"
+        return f"The {evidence} where it has a variant, {chip}"
+    if all(ids.head(1000).str.startswith("rs").mean() > 0.5 for ids in (table.ID, cohort.ID)):
+        return f"Both name their variants by rs numbers, which hold in every build, {chip}"
+    if (lost.POS <= 0).all():
+        return "The model has IDs but no positions, and the cohort's IDs are of another kind"
+    build = f" (the model's is {weights.build})" if weights.build else ""
+    return (
+        f"Hardly any position agrees, so it is probably of another genome build{build}; lift one of them over"
+    )

@@ -1,0 +1,64 @@
+"""The memory that a score needs. The sizes are fitted to measured peaks; benchmarks/scoring.py checks them."""
+
+from dataclasses import replace
+
+import pandas as pd
+import psutil
+
+from gwsel.errors import InputError
+from gwsel.io.formats import ArraySource
+from gwsel.io.weights import Weights
+from gwsel.runtime.budget import COMPILER, MIB, mebibytes
+from gwsel.scoring.target import Target
+
+# Python, the libraries and the compiled kernels.
+_PROGRAM = 192 * MIB
+_THREAD = 16 * MIB
+# The values that one step of a sum holds, whatever the cohort.
+_WORKING = 32 * MIB
+# What a process holds varies a little between runs, and the least budget should not.
+_STEP = 32 * MIB
+
+
+def _table_bytes(table: pd.DataFrame, by_row: int, *texts: str) -> int:
+    """While a table is read, its text is held three times."""
+    some = table.iloc[:: max(1, len(table) // 1000)]
+    letters = sum(len(cell) for name in texts for cell in some[name])
+    return by_row * len(table) + 3 * letters * len(table) // max(1, len(some))
+
+
+def least_memory(
+    target: Target, weights: Weights, training: pd.DataFrame | None, n_covariates: int | None
+) -> int:
+    """Bytes. `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither."""
+    samples, texts = target.source.samples, ("ID", "EFFECT_ALLELE", "OTHER_ALLELE")
+    n, p, k = len(samples), len(target.variants), len(weights.variants)
+    tables = _table_bytes(samples, 250, "FID", "IID") + _table_bytes(target.variants, 180, *texts)
+    tables += _table_bytes(weights.variants, 200, *texts)
+    work = _WORKING + 60 * p + 300 * k + 100 * n + target.resources.threads * (_THREAD + 50 * n)
+    if training is not None:
+        tables += _table_bytes(training, 250, "FID", "IID")
+        work += 150 * (n + len(training))
+    if n_covariates is not None:
+        work += (400 + 100 * n_covariates) * n
+    if isinstance(target.source, ArraySource) and not weights.has_alleles:
+        # Its columns are searched at once for codes of missing values.
+        work += 12 * n * k
+    # A Python session may hold much else.
+    held = psutil.Process().memory_info().rss // _STEP * _STEP + _STEP
+    return max(_PROGRAM + tables, held) + COMPILER + work
+
+
+def within_budget(
+    target: Target, weights: Weights, training: pd.DataFrame | None, n_covariates: int | None
+) -> Target:
+    """Refuse a budget that is too small, or else give its rest to the genotypes."""
+    memory, least = target.resources.memory, least_memory(target, weights, training, n_covariates)
+    if memory < least:
+        raise InputError(
+            f"{memory // MIB:,} MiB of memory is too little for {len(target.source.samples):,} samples, "
+            f"{len(target.variants):,} variants and {len(weights.variants):,} weights; "
+            f"the least that works is --memory {mebibytes(least)}"
+        )
+    # A slab is held while the next is read, and each may be recoded on its way.
+    return replace(target, resources=replace(target.resources, room=(memory - least) // 4))
