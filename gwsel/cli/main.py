@@ -50,7 +50,7 @@ def main(argv: Sequence[str]) -> int:
     # A command does not wait for the options of the others.
     named = [word for word in argv[:1] if word in COMMANDS]
     flags = vars(build_parser(named or COMMANDS).parse_args(argv))
-    from gwsel.runtime.log import COMMAND
+    from gwsel.runtime.run import COMMAND
 
     token = COMMAND.set(["gwsel", *argv])
     try:

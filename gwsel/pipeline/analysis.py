@@ -15,10 +15,11 @@ from gwsel.loci.find import find_loci
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.pipeline.prepare import prepare
 from gwsel.results import tables
+from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
 from gwsel.results.plot_data import plot_data
 from gwsel.results.summary import closing_lines, summarise
-from gwsel.runtime.log import provenance
+from gwsel.runtime.run import provenance
 from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.coefficients import refit_table
 from gwsel.selection.stability import Penalty, stability_selection
@@ -50,7 +51,10 @@ def fit_trait(
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             log.info("Finished by an earlier run")
             return load(prefix)
+    n_covariates = cohort.covariates.shape[1]
     cohort, folds = prepare(job, cohort, stopwatch)
+    if prefix is not None and cohort.covariates.shape[1] > n_covariates:
+        check_writable(prefix, ["pcs.tsv"])
     wait_for_all()
     choice = tune(cohort, folds, job.recipe, solver=solver, checkpoint=checkpoint)
     wait_for_all()

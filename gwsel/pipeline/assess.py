@@ -20,14 +20,17 @@ from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
 from gwsel.pipeline.prepare import check_size, prepare
-from gwsel.results.files import Prefix, path_of, reserved, write_files
-from gwsel.results.fit import FitResult
-from gwsel.runtime.log import hushed, provenance, running, transcribing
+from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
+from gwsel.results.fit import SUFFIXES, FitResult
+from gwsel.runtime.ledger import will_read_options
+from gwsel.runtime.log import hushed, transcribing
+from gwsel.runtime.run import provenance, running
 from gwsel.selection.tune import check_family
 from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 
+_SUFFIXES = ("tsv", "pairs.tsv", "folds.tsv", "predictions.tsv", "random.tsv", "log", "summary.json")
 _TITLES = {
     "nested": "Nested cross-validation",
     "cv": "Plain cross-validation, which flatters a method a little by tuning on the folds that it reports",
@@ -100,10 +103,13 @@ def assess(
                 "--random-sets matches variants, so it cannot take --dominance or --interactions"
             )
     largest = max(methods.values(), key=_appetite)
-    with running(verbose, largest.resources) as lines, ExitStack() as stack:
+    with running(verbose, largest) as lines, ExitStack() as stack:
+        for method in methods.values():
+            will_read_options(method)
         if out is not None:
             stack.enter_context(reserved(out, lock=False))
-            stack.enter_context(reserved(path_of(out, "assess")))
+            stack.enter_context(reserved(path_of(out, "assess"), _SUFFIXES))
+            check_writable(path_of(out, "final"), SUFFIXES if options.scheme == "split" else ())
         job = open_job(genotypes, largest)
         if job.has_several_traits:
             raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")

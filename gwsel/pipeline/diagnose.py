@@ -26,12 +26,14 @@ from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
 from gwsel.results.fit import FORMAT_VERSION, drawn
 from gwsel.results.scan_table import scan_text
-from gwsel.runtime.log import provenance, running
+from gwsel.runtime.run import provenance, running
 from gwsel.selection.tune import tune
 from gwsel.solvers.problem import Problem
 from gwsel.tuning.choice import Choice
 
 log = logging.getLogger(__name__)
+
+_SUFFIXES = ("path.tsv", "irrepresentable.tsv", "bias_variance.tsv", "report.html", "log", "summary.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,12 +104,13 @@ def diagnose(
 ) -> Diagnostics:
     """Cross-validate one trait as `fit` does, and examine the path. The keywords are the command's flags."""
     keywords |= {"pheno": pheno}
-    own = parse_options(DiagnoseOptions, keywords).diagnostics
+    given = parse_options(DiagnoseOptions, keywords)
+    own = given.diagnostics
     options = parse_options(FitOptions, {name: keywords[name] for name in keywords.keys() - vars(own)})
-    with running(verbose, options.resources) as lines, ExitStack() as stack:
+    with running(verbose, given) as lines, ExitStack() as stack:
         if out is not None:
             check_writable(out)
-            stack.enter_context(reserved(path_of(out, "diagnose")))
+            stack.enter_context(reserved(path_of(out, "diagnose"), _SUFFIXES))
         job = open_job(genotypes, options)
         if job.has_several_traits:
             raise InputError(f"diagnose takes one trait, but --pheno-name gives {len(job.study.traits)}")

@@ -16,8 +16,8 @@ from gwsel.options.base import parse_options
 from gwsel.options.interactions import EpistasisOptions
 from gwsel.results.files import Prefix, check_writable, path_of, write_files
 from gwsel.results.fit import FORMAT_VERSION
-from gwsel.runtime.log import provenance, running
 from gwsel.runtime.resources import granted
+from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +54,10 @@ def epistasis(
     """Test all pairs of variants, or those with one in `focus`, given both main effects and the covariates."""
     options = parse_options(EpistasisOptions, keywords | {"pheno": pheno})
     subsets, focus = options.subsets, options.pairs.focus
-    with running(verbose, options.resources) as lines:
+    with running(verbose, options) as lines:
         resources = granted()
         if out is not None:
-            check_writable(out)
+            check_writable(out, ["epistasis.tsv", "epistasis.log", "epistasis.summary.json"])
         log.info("gwsel %s, %d threads", __version__, resources.threads)
         study = open_study(genotypes, options.genotypes, options.trait, subsets, resources)
         if len(study.traits) > 1:

@@ -7,7 +7,7 @@ from gwsel.errors import InputError
 from gwsel.io.pgs_catalog import write_scoring_file
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FitResult, load
-from gwsel.runtime.log import running
+from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
 

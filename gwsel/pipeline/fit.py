@@ -12,10 +12,11 @@ from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
-from gwsel.pipeline.job import Job, open_job
+from gwsel.pipeline.job import Job, check_outputs, open_job
 from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult, FitResults
-from gwsel.runtime.log import running, transcribing
+from gwsel.runtime.log import transcribing
+from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +40,13 @@ def fit(
     Returns a `FitResult`; or, for several traits, `FitResults`: a dict of them with the `failures` apart.
     """
     options = parse_options(FitOptions, keywords | {"pheno": pheno})
-    with running(verbose, options.resources), ExitStack() as stack:
+    with running(verbose, options), ExitStack() as stack:
         if out is not None:
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
         job = open_job(genotypes, options)
+        if out is not None:
+            check_outputs(job, out)
         stack.enter_context(connected(options.resources))
         results = _fit_traits(job, out)
         if out is not None:

@@ -17,7 +17,10 @@ from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
+from gwsel.results.files import Prefix, path_of, trait_prefix
+from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Budget, Shape, divide, least_memory
+from gwsel.runtime.ledger import will_write
 from gwsel.runtime.resources import Resources, granted
 from gwsel.selection.tune import check_family, methods_of
 from gwsel.structure.relatives import read_relatives
@@ -158,3 +161,9 @@ def _first_sound_trait(study: Study, traits: list[int], options: FitOptions) -> 
         with suppress(InputError):
             return check_trait(study, index, options)
     return check_trait(study, traits[-1], options)
+
+
+def check_outputs(job: Job, out: Prefix) -> None:
+    """Refuse to fit if the files of any trait would replace an input."""
+    for trait in job.traits:
+        will_write(path_of(trait_prefix(out, job.study.traits, trait), suffix) for suffix in SUFFIXES)

@@ -17,11 +17,11 @@ from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.products import IntegerProduct
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
-from gwsel.pipeline.job import Job, check_trait, is_plain_lasso, open_job
+from gwsel.pipeline.job import Job, check_outputs, check_trait, is_plain_lasso, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.runtime.budget import COMPILER, least_memory
-from gwsel.runtime.log import running
 from gwsel.runtime.resources import Resources
+from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
 
@@ -62,10 +62,12 @@ def plan(
 ) -> Plan:
     """Check the inputs of `gwsel.fit` with the same arguments, and estimate its memory, passes and time."""
     options = parse_options(FitOptions, keywords | {"pheno": pheno})
-    with running(verbose, options.resources):
+    with running(verbose, options):
         if out is not None:
             check_writable(out)
         job = open_job(genotypes, options)
+        if out is not None:
+            check_outputs(job, out)
         families = []
         for trait in job.traits:
             try:

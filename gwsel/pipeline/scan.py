@@ -18,8 +18,8 @@ from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix, write_files
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.scan_table import scan_table, scan_text
-from gwsel.runtime.log import provenance, running
 from gwsel.runtime.resources import granted
+from gwsel.runtime.run import provenance, running
 from gwsel.stats.significance import genomic_inflation
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def scan(
     """
     options = parse_options(ScanOptions, keywords | {"pheno": pheno})
     results, faults = {}, []
-    with running(verbose, options.resources) as lines, connected(options.resources):
+    with running(verbose, options) as lines, connected(options.resources):
         resources = granted()
         if out is not None:
             check_writable(out)

@@ -17,7 +17,7 @@ from gwsel.options.score import ScoreOptions
 from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, write_files
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table
 from gwsel.results.tsv import has_bare_ids
-from gwsel.runtime.log import provenance, running
+from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
 

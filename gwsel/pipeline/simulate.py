@@ -12,8 +12,9 @@ from gwsel.errors import InputError
 from gwsel.options.base import parse_options
 from gwsel.options.simulate import SimulateOptions
 from gwsel.results.files import Prefix, path_of, reserved, write_files
-from gwsel.runtime.log import running
+from gwsel.runtime.ledger import writing_in
 from gwsel.runtime.resources import Resources
+from gwsel.runtime.run import running
 from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulati
         _check_destination(out, bed_bytes(n, p))
         log.info("Simulating %s samples and %s variants", f"{n:,}", f"{p:,}")
         try:
-            with draft.open("wb") as file:
+            with writing_in(bed.parent), draft.open("wb") as file:
                 tables = simulate_cohort(file, options, Resources.allotted(options.resources))
             write_files(out, _contents(tables))
             draft.replace(bed)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.results.lock import locked
 from gwsel.results.tsv import parse_table, table_text
+from gwsel.runtime.ledger import check_inputs, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
 # A table, a JSON object, the lines of a log, or text.
@@ -35,8 +36,9 @@ def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
     return f"{prefix}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
 
 
-def check_writable(prefix: Prefix) -> None:
-    """Refuse a prefix that could not be written, before the long work."""
+def check_writable(prefix: Prefix, suffixes: Iterable[str] = ()) -> None:
+    """Before the long work, refuse a prefix that could not be written, or whose `suffixes` name an input."""
+    will_write(path_of(prefix, suffix) for suffix in (*suffixes, "lock"))
     if os.path.basename(prefix) in ("", ".", "..", "~"):  # noqa: PTH119 (a Path drops the closing slash)
         raise InputError(f"--out {os.fspath(prefix)!r} needs a name for the files, as in results/height")
     path = path_of(prefix, "summary.json")
@@ -48,9 +50,9 @@ def check_writable(prefix: Prefix) -> None:
 
 
 @contextmanager
-def reserved(prefix: Prefix, lock: bool = True) -> Iterator[None]:
+def reserved(prefix: Prefix, suffixes: Iterable[str] = (), lock: bool = True) -> Iterator[None]:
     """Check that `prefix` can be written, and keep other runs from it."""
-    check_writable(prefix)
+    check_writable(prefix, suffixes)
     with locked(path_of(prefix, "lock")) if lock else nullcontext():
         yield
 
@@ -76,11 +78,12 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
     """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written."""
     targets = {suffix: path_of(prefix, suffix) for suffix in contents}
     drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}
-    with reserved(prefix):
+    with reserved(prefix, contents), writing_in(path_of(prefix, "lock").parent):
         try:
             for suffix, content in contents.items():
                 if content is not None:
                     _write(drafts[suffix], content)
+            check_inputs()
             for suffix, content in contents.items():
                 if content is None:
                     targets[suffix].unlink(missing_ok=True)

@@ -25,6 +25,11 @@ _TABLES = {
     "oof": "FID IID FOLD SCORE",
 }
 _OPTIONAL_TABLES = ("pcs", "stability")
+# All that any fit may write but its components, which are the next fit's covariates as often as not.
+SUFFIXES = (
+    *(f"{name}.tsv" for name in (*_TABLES, "stability", "coefficients", "variants")),
+    *("log", "plots.json", "report.html", "summary.json", "checkpoint"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

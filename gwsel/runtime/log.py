@@ -1,22 +1,11 @@
-"""What every task sets up: its log, its threads, and a record of how it was run."""
+"""The log of a run, and of each of its traits."""
 
 import logging
-import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import UTC, datetime
 from typing import Any
-
-from threadpoolctl import threadpool_limits
-
-from gwsel import __version__
-from gwsel.options.resources import MachineOptions
-from gwsel.runtime.resources import Resources, using
-
-# The words of the command line, if that is where this run came from.
-COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
 
 
 class Transcript:
@@ -82,23 +71,13 @@ _logger.propagate = False
 
 
 @contextmanager
-def _recording(transcript: Transcript) -> Iterator[list[str]]:
+def recording(transcript: Transcript) -> Iterator[list[str]]:
     token = _TRANSCRIPT.set(transcript)
     try:
         yield transcript.lines
     finally:
         transcript.close_bar()
         _TRANSCRIPT.reset(token)
-
-
-@contextmanager
-def running(verbose: bool, machine: MachineOptions | None = None) -> Iterator[list[str]]:
-    """Grants the run its resources, and yields its log as it grows.
-
-    BLAS gets one thread, since the run's own threads call it.
-    """
-    with threadpool_limits(1), using(Resources.allotted(machine)), _recording(Transcript(verbose)) as lines:
-        yield lines
 
 
 @contextmanager
@@ -110,7 +89,7 @@ def transcribing(tag: str) -> Iterator[list[str]]:
     transcript.lines += run.lines
     run.listeners.append(transcript)
     try:
-        with _recording(transcript) as lines:
+        with recording(transcript) as lines:
             yield lines
     finally:
         run.listeners.remove(transcript)
@@ -131,13 +110,3 @@ def hushed(but: logging.Logger) -> Iterator[None]:
         yield
     finally:
         _HEARD.reset(token)
-
-
-def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:
-    words = COMMAND.get()
-    return {
-        "version": __version__,
-        "command": f"gwsel.{task}(...)" if words is None else shlex.join(words),
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
-        "inputs": inputs,
-    }

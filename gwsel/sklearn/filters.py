@@ -10,8 +10,8 @@ from gwsel.cohort.load import open_study
 from gwsel.filters import rankings
 from gwsel.options.base import parse_options, require
 from gwsel.options.fit import FitOptions
-from gwsel.runtime.log import running
 from gwsel.runtime.resources import granted
+from gwsel.runtime.run import running
 from gwsel.sklearn.inputs import Adapter, as_trait
 from gwsel.solvers.problem import make_trainings
 
@@ -40,7 +40,7 @@ class FilterSelector(SelectorMixin, Adapter):
         variants, keywords = self._arguments(X, *as_trait(y))
         keywords |= {"filter": self.filter, "screen_top": [self.k]}
         options = parse_options(FitOptions, keywords | (self.options or {}))
-        with running(False, options.resources):
+        with running(False, options):
             cohort = open_study(
                 variants, options.genotypes, options.trait, options.subsets, granted()
             ).cohort()

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.runtime.ledger import check_inputs, writing_in
 from gwsel.solvers.problem import Estimate
 from gwsel.tuning.curve import Step
 
@@ -73,6 +74,11 @@ class Checkpoint:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def save(self, curve: int, index: int, step: Step) -> None:
+        check_inputs()
+        with writing_in(self.folder):
+            self._write(curve, index, step)
+
+    def _write(self, curve: int, index: int, step: Step) -> None:
         self._own.mkdir(parents=True, exist_ok=True)
         path, estimates = self._own / f"{curve}-{index}.npz", step.estimates
         with path.with_suffix(".part").open("wb") as file:

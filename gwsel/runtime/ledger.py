@@ -1,0 +1,108 @@
+"""The files that a run reads and writes: no output may replace an input, and no input may change."""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from gwsel.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Ledger:
+    """Each input's `_stamp` when it was first seen, and each existing output by its device and inode."""
+
+    inputs: dict[Path, tuple[int, ...] | None] = field(default_factory=dict)
+    outputs: dict[tuple[int, ...], Path] = field(default_factory=dict)
+
+
+_LEDGER: ContextVar[_Ledger | None] = ContextVar("ledger", default=None)
+
+
+def _ledger() -> _Ledger:
+    return _LEDGER.get() or _Ledger()
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """The device and the inode come first: they tell one file under two names."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@contextmanager
+def keeping_ledger(options: Any = None) -> Iterator[None]:
+    """For one run. Every file that one of its `options` names is an input."""
+    token = _LEDGER.set(_Ledger())
+    try:
+        will_read_options(options)
+        try:
+            yield
+        except Exception:
+            # Genotypes that change under a solver can make it fail in any way.
+            check_inputs()
+            raise
+        check_inputs()
+    finally:
+        _LEDGER.reset(token)
+
+
+def will_read_options(options: Any) -> None:
+    """`options` is a dataclass of groups of options."""
+    for group in vars(options).values() if options else ():
+        given = (
+            getattr(group, each.name) for each in fields(group) if each.metadata.get("metavar") == "FILE"
+        )
+        values = (value for each in given for value in (each if isinstance(each, list | tuple) else [each]))
+        will_read(value for value in values if isinstance(value, str | os.PathLike))
+
+
+def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
+    """What is no regular file, such as a pipe, is passed over."""
+    for path in map(os.path.expanduser, paths):
+        if os.path.isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
+            _ledger().inputs.setdefault(Path(path).absolute(), _stamp(Path(path)))
+    _refuse_overlap()
+
+
+def will_write(paths: Iterable[Path]) -> None:
+    """A folder stands for all that it holds."""
+    for path in paths:
+        for each in path.rglob("*") if path.is_dir() else [path]:
+            if stamp := _stamp(each):
+                _ledger().outputs[stamp[:2]] = each
+    _refuse_overlap()
+
+
+def _refuse_overlap() -> None:
+    ledger = _ledger()
+    for stamp in ledger.inputs.values():
+        if stamp and stamp[:2] in ledger.outputs:
+            path = ledger.outputs[stamp[:2]]
+            raise InputError(
+                f"{path} is an input of this run, and its results would replace it; choose another --out"
+            )
+
+
+def check_inputs() -> None:
+    """Call this before anything is saved."""
+    for path, stamp in _ledger().inputs.items():
+        if _stamp(path) != stamp:
+            raise OSError(f"{path} changed during the run, so the run has no result; start it again")
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """The system's message for a full disk does not say which."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OSError(error.errno, f"cannot write in {folder.absolute()}: {error.strerror}") from None

@@ -1,0 +1,44 @@
+"""What every task sets up: its resources, its log, the ledger of its files, and a record of how it was run."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from gwsel import __version__
+from gwsel.runtime.ledger import keeping_ledger
+from gwsel.runtime.log import Transcript, recording
+from gwsel.runtime.resources import Resources, using
+
+# The words of the command line, if that is where this run came from.
+COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
+
+
+@contextmanager
+def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
+    """Yields the run's log as it grows. `options` are all the task's groups of options.
+
+    BLAS gets one thread, since the run's own threads call it.
+    """
+    resources = Resources.allotted(getattr(options, "resources", None))
+    with (
+        threadpool_limits(1),
+        using(resources),
+        keeping_ledger(options),
+        recording(Transcript(verbose)) as lines,
+    ):
+        yield lines
+
+
+def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:
+    words = COMMAND.get()
+    return {
+        "version": __version__,
+        "command": f"gwsel.{task}(...)" if words is None else shlex.join(words),
+        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "inputs": inputs,
+    }

@@ -1,0 +1,114 @@
+"""No command replaces a file that it reads, and none gives a result from an input that changed."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gwsel
+from gwsel.cohort.load import Study
+from gwsel.errors import InputError
+from gwsel.results import files
+from gwsel.tuning.checkpoint import Checkpoint
+from gwsel.tuning.method import Method
+from tests.support.cohorts import write_bed
+from tests.support.oracle import linked_copies, trait_of
+
+N = 120
+COPIES = linked_copies(N, 40, seed=3)
+QUICK = {"folds": 3, "n_lambda": 4, "lambda_min_ratio": 0.3}
+COMMANDS = {
+    "fit": QUICK | {"stability": 2, "refit": True, "pcs": 1},
+    "assess": QUICK | {"scheme": "split", "random_sets": 2},
+    "diagnose": QUICK | {"replicates": 2},
+    "scan": {},
+    "epistasis": {"gap": 0},
+}
+
+
+@pytest.fixture(autouse=True)
+def inputs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_bed("g", COPIES)
+    table = pd.DataFrame({"IID": [f"i{i}" for i in range(N)], "y": trait_of(COPIES)})
+    table.to_csv("p.tsv", sep="\t", index=False)
+
+
+def meanwhile(monkeypatch, action):
+    """Do something once, after the path's steps are taken."""
+    choose = Method.choose
+    monkeypatch.setattr(Method, "choose", lambda self: (action() and None) or choose(self))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_file_that_a_command_writes_is_refused_as_its_input(command, monkeypatch):
+    run, options = getattr(gwsel, command), COMMANDS[command]
+    run("g", "p.tsv", out="o", **options)
+    monkeypatch.setattr(Method, "follow", lambda self: pytest.fail("the long work had begun"))
+    written = sorted(Path().glob("o.*"))
+    assert len(written) >= 3
+    for path in written:
+        shutil.copy("p.tsv", path)
+        with pytest.raises(InputError, match=f"{path} is an input"):
+            run("g", path, out="o", **options)
+        assert path.read_bytes() == Path("p.tsv").read_bytes()
+
+
+def test_an_input_is_known_under_another_name_and_among_several_traits(monkeypatch):
+    pd.read_table("p.tsv").assign(z=np.arange(N) % 7).to_csv("o.z.oof.tsv", sep="\t", index=False)
+    Path("link").symlink_to("o.z.oof.tsv")
+    monkeypatch.setattr(Study, "read", lambda self: pytest.fail("the genotypes were read"))
+    for run in (gwsel.fit, gwsel.plan):
+        with pytest.raises(InputError, match=r"o\.z\.oof\.tsv is an input"):
+            run("g", "link", pheno_name="all", out="o")
+
+
+def test_an_input_in_the_checkpoint_is_refused_and_one_that_only_shares_the_prefix_is_not():
+    Path("g.checkpoint").mkdir()
+    shutil.copy("p.tsv", "g.checkpoint/p.tsv")
+    with pytest.raises(InputError, match="is an input"):
+        gwsel.fit("g", "g.checkpoint/p.tsv", out="g")
+    shutil.copy("p.tsv", "g.pheno.tsv")
+    assert gwsel.fit("g", "g.pheno.tsv", out="g", **QUICK).summary["n_samples"] == N
+
+
+@pytest.mark.parametrize("name", ["g.bim", "g.bed", "p.tsv"])
+@pytest.mark.parametrize("out", ["o", None])
+def test_a_run_names_an_input_that_changes_and_has_no_result(name, out, monkeypatch):
+    meanwhile(monkeypatch, lambda: os.utime(name, (1, 1)))
+    with pytest.raises(OSError, match=f"{name} changed during the run"):
+        gwsel.fit("g", "p.tsv", out=out, **QUICK)
+    assert not list(Path().glob("o.*.tsv"))
+
+
+@pytest.mark.parametrize("writer", [(files, "_write"), (Checkpoint, "_write")])
+def test_a_full_disk_names_its_folder(writer, tmp_path, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(*writer, full)
+    with pytest.raises(OSError, match=f"cannot write in {tmp_path}.*No space"):
+        gwsel.fit("g", "p.tsv", out="o", **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [("g.bim", "rs", "v"), ("g.bim", "A\tG", "C\tT"), ("g.fam", "f1", "h1"), ("genes.bed", "ONE", "TWO")],
+)
+def test_a_checkpoint_depends_on_names_alleles_and_genes(name, before, after, monkeypatch):
+    def resumes():
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            meanwhile(patch, lambda: 1 / 0)
+            gwsel.fit("g", "p.tsv", out="o", genes="genes.bed", **QUICK)
+        Path(name).write_text(Path(name).read_text().replace(before, after))
+        return any(
+            "Resuming" in line for line in gwsel.fit("g", "p.tsv", out="o", genes="genes.bed", **QUICK).log
+        )
+
+    Path("genes.bed").write_text("1\t100\t9000\tONE\n")
+    # The second time, the change is already made.
+    assert [resumes(), resumes()] == [False, True]
