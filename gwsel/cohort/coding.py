@@ -101,7 +101,7 @@ def covariate_values(
 
 
 def _has_category(table: Table, name: str, codes: Codes) -> np.ndarray:
-    return ~is_missing(table.text(name).astype(TEXT)) & ~codes.are_missing(table.parse(name)[0], name)
+    return ~is_missing(table.text(name)) & ~codes.are_missing(table.parse(name)[0], name)
 
 
 def _is_mostly_words(table: Table, name: str, codes: Codes) -> bool:

@@ -19,12 +19,8 @@ Fault = Callable[[int, str], Exception]
 
 def is_missing(cells: np.ndarray) -> np.ndarray:
     """Which text cells hold a missing code. `None` is not one: it can be a category, as of medication."""
-    missing = np.zeros(len(cells), bool)
-    short = np.flatnonzero(np.strings.str_len(cells) <= 4)
-    distinct = set(cells[short].tolist())
-    for code in (cell for cell in distinct if cell.lower() in MISSING or cell == "NONE"):
-        missing[short] |= cells[short] == code
-    return missing
+    codes = (len(cell) <= 4 and (cell.lower() in MISSING or cell == "NONE") for cell in cells.tolist())
+    return np.fromiter(codes, bool, len(cells))
 
 
 def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +32,7 @@ def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.nda
     text = cells.tolist()
     whole = "".join(text)
     if decimal == "," or "," in whole:
-        text = _with_decimal_points(cells, decimal, fault).tolist()
+        text = _with_decimal_points(cells.astype(TEXT), decimal, fault).tolist()
     missing = is_missing(cells)
     for row in np.flatnonzero(missing).tolist():
         text[row] = "nan"

@@ -32,6 +32,8 @@ def read_kinship(source: Any, samples: pd.DataFrame, cutoff: float) -> tuple[np.
     # plink2 writes -inf or nan for a sample without heterozygous calls.
     kinship, words = table.parse("KINSHIP")
     table.refuse(words, "KINSHIP", "which is not a number")
+    if is_path(source):
+        table.refuse(table.column("KINSHIP") == "", "KINSHIP", "but a pair needs a kinship")
     if np.isnan(kinship).all():
         table.refuse(np.isnan(kinship), "KINSHIP", "and no other row has a kinship either")
     table.refuse(kinship > 0.75, "KINSHIP", "but kinship is 0.5 for identical twins and 0.25 for siblings")
@@ -63,7 +65,7 @@ def _find_pairs(table: Table, samples: pd.DataFrame) -> np.ndarray:
     ids = Ids.of(pd.DataFrame({"FID": np.concatenate(fids), "IID": np.concatenate(iids)}, dtype=object))
     distinct, codes = np.unique(first_rows(ids.keys, ids.keys), return_inverse=True)
     mentions = table.take(distinct % len(table))
-    rows = match_samples(mentions, ids.take(distinct), samples)
+    rows = match_samples(mentions, ids.take(distinct), samples, is_list=True)
     if (rows < 0).all():
         raise InputError(nothing_in_common(table, ids, samples))
     positions = np.full(len(distinct), -1)

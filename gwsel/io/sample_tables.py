@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import TEXT, is_missing
+from gwsel.io.cells import is_missing
 from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
 from gwsel.io.table_layout import NUMBER
 from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, positions, read_table
@@ -124,7 +124,7 @@ def read_folds(
         )
     table = table.take(rows)
     (values, words), text = table.parse(name), table.text(name)
-    missing = is_missing(text.astype(TEXT)) | (values == -9)
+    missing = is_missing(text) | (values == -9)
     table.refuse(missing, name, "but every analysed sample needs a fold")
     if words.mean() < 0.5:
         table.refuse(
@@ -157,6 +157,9 @@ def _read(
         ids = Ids(None, ids.iid)
     if types := _oxford_types(table, ids, iid, samples):
         table, ids = table.take(np.arange(1, len(table))), ids.take(np.arange(1, len(table)))
+    if ids.fid is not None and (ids.iid == "").any():
+        is_family = first_rows(samples["FID"].to_numpy(object), ids.fid) >= 0
+        table.refuse((ids.iid == "") & (ids.fid != "") & is_family, iid, "but its FID is that of a sample")
     notes = _not_samples(table, ids, samples)
     if notes.any():
         log.warning(

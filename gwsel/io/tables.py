@@ -67,32 +67,32 @@ class Table:
         return found[0]
 
     def column(self, name: str) -> np.ndarray:
-        """One cell a row: stripped text, or float64 for a DataFrame's numbers."""
+        """One cell a row: stripped text as an object array, or float64 for a DataFrame's numbers."""
         cells = self.cells[self.position(name)]
         if isinstance(cells, list):
             words = itertools.chain.from_iterable(block.split("\r") for block in cells)
-            cells = np.strings.strip(np.fromiter(words, np.dtypes.StringDType()))
-        return cells if self.taken is None else cells[self.taken]
+            cells = np.fromiter(map(str.strip, words), object)
+        return cells.copy() if self.taken is None else cells[self.taken]
 
     def text(self, name: str) -> np.ndarray:
         """A column as an object array of str. No text counts as missing: NA can be an ID."""
         cells = self.column(name)
-        if cells.dtype == TEXT:
-            return cells.astype(object)
+        if cells.dtype == object:
+            return cells
         return np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column as float64 (NaN for missing codes and words), and the mask of words."""
         cells = self.column(name)
-        if cells.dtype != TEXT:
-            return cells.copy(), np.zeros(len(cells), bool)
+        if cells.dtype != object:
+            return cells, np.zeros(len(cells), bool)
         return parse_numbers(cells, self.decimal, lambda row, cause: self.fault(row, name, cause))
 
     def numbers(self, name: str, *, required: bool = False) -> np.ndarray:
         """A column as finite float64, NaN where missing unless `required`. -9 is a number here."""
         values, words = self.parse(name)
         if words.any():
-            words &= np.strings.lower(self.column(name)) != "none"
+            words &= np.strings.lower(self.column(name).astype(TEXT)) != "none"
         self.refuse(words, name, "which is not a number")
         self.refuse(np.isinf(values), name, "which is not finite")
         self.refuse(np.isnan(values) & required, name, "but a number is needed")
@@ -170,7 +170,7 @@ def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> 
         if column.dtype.kind in ("f" if name.upper() in ids else "fiub"):
             cells[i] = column.to_numpy(np.float64, na_value=np.nan)
         else:
-            cells[i] = np.strings.strip(np.where(column.isna(), "", column.to_numpy(object)).astype(TEXT))
+            cells[i] = np.array([str(cell).strip() for cell in column.astype(object).fillna("")], object)
     return Table(source, columns, cells, np.arange(len(frame)), line_word="row")
 
 

@@ -172,6 +172,7 @@ def test_other_peoples_ids_are_no_changed_ones(tmp_path):
     ("text", "message"),
     [
         ('"1" "c"\n"2" "007"\n', "FIDs differ"),
+        ("FID,IID\ng,\n", "line 2: IID is empty"),
         ("c withdrawn\n", "line 1: FID is 'c', a sample's IID"),
         ("1 g c\n", "line 1: column 3 is 'c', a sample's IID"),
     ],
