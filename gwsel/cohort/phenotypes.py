@@ -25,6 +25,7 @@ from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, genotype_source
 from gwsel.io.sample_tables import SampleTable, read_sample_table
 from gwsel.io.tables import frame_table, listing
+from gwsel.options.registry import FAMILIES
 from gwsel.options.trait import TraitOptions
 
 log = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class Phenotypes:
         for note in (note for note in notes if note not in self._said):
             log.warning("In the samples of %s, %s", self.name, note)
         self._said.update(notes)
-        if self.options.inverse_normal and trait.family == "gaussian":
+        if self.options.inverse_normal and trait.kind == "quantitative":
             trait = replace(trait, values=inverse_normal(trait.values))
         weights = self.weights[analysed]
         return trait, terms, weights / weights.mean()
@@ -96,6 +97,7 @@ class Phenotypes:
         values = trait_values(table, self.name, codes)
         if self.options.pheno is None and family is None and distinct(values) == {0, 1, 2}:
             family = "binomial"  # In a .fam or .psam, 0 beside controls and cases is missing.
+        may_be_binary = family is None or FAMILIES[family].kind == "binary"
         if self.options.event_name:
             table.refuse(values < 0, self.name, "but a time to event cannot be negative")
             event = two_classes(trait_values(table, self.options.event_name, codes))
@@ -104,7 +106,7 @@ class Phenotypes:
                     f"{table.source}: {self.options.event_name} must be 0/1 or 1/2, the higher for an event"
                 )
             event = self.traits.by_sample(event)
-        elif family != "gaussian" and (status := case_status(table, self.name, values, family)) is not None:
+        elif may_be_binary and (status := case_status(table, self.name, values, family)) is not None:
             values, family = status, family or "binomial"
         return Trait(self.name, family or "gaussian", self.traits.by_sample(values), event)
 
@@ -113,16 +115,14 @@ class Phenotypes:
         if trait.event is not None and not trait.event.any():
             raise InputError(f"{where}: {self.options.event_name} has no event {among}")
         if trait.values.min() == trait.values.max():
-            fault = "is constant" + (
-                ", with only one class," if trait.family in ("binomial", "hinge") else ""
-            )
+            fault = "is constant" + ", with only one class," * (trait.kind == "binary")
             raise InputError(f"{where}: the trait {self.name} {fault} {among}")
 
     def describe(self, trait: Trait) -> str:
         n, family = len(trait.values), trait.family + ("" if self.options.family else " (from its values)")
         if trait.event is not None:
             return f"{family}, {trait.event.sum():.0f} events in {n} samples"
-        if trait.family == "gaussian":
+        if trait.kind == "quantitative":
             return f"{family}, {n} samples" + (
                 ", inverse-normal transformed" if self.options.inverse_normal else ""
             )

@@ -14,7 +14,7 @@ _NEWTON_STEPS = 60
 
 def refuse_separation(terms: pd.DataFrame, source: str, trait: Trait) -> None:
     """Refuse terms that, alone or together, leave the variants nothing to explain."""
-    if trait.family == "gaussian" or not terms.shape[1]:
+    if trait.kind == "quantitative" or not terms.shape[1]:
         return
     if trait.event is not None:
         guilty = [name for name in terms if _orders_events(terms[name].to_numpy(), trait.values, trait.event)]
@@ -34,7 +34,7 @@ def refuse_separation(terms: pd.DataFrame, source: str, trait: Trait) -> None:
 
 def one_sided(values: np.ndarray, levels: list[str] | None, trait: Trait) -> list[str]:
     """The groups of a covariate that lack cases, controls or events, as "York (12 samples, no cases)"."""
-    if trait.family == "gaussian":
+    if trait.kind == "quantitative":
         return []
     outcome = trait.values if trait.event is None else trait.event
     if levels is not None:

@@ -1,6 +1,7 @@
 """What the text of a cell means: a missing value, a number in the file's notation, or a word."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Callable
 
@@ -8,6 +9,10 @@ import numpy as np
 
 TEXT = np.dtypes.StringDType()
 MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null")
+_SPELLINGS = {
+    "NONE",
+    *("".join(c) for code in MISSING for c in itertools.product(*zip(code, code.upper(), strict=True))),
+}
 GROUPED = {
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"),
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?"),
@@ -19,8 +24,7 @@ Fault = Callable[[int, str], Exception]
 
 def is_missing(cells: np.ndarray) -> np.ndarray:
     """Which text cells hold a missing code. `None` is not one: it can be a category, as of medication."""
-    codes = (len(cell) <= 4 and (cell.lower() in MISSING or cell == "NONE") for cell in cells.tolist())
-    return np.fromiter(codes, bool, len(cells))
+    return np.fromiter(map(_SPELLINGS.__contains__, cells.tolist()), bool, len(cells))
 
 
 def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.ndarray, np.ndarray]:

@@ -84,10 +84,13 @@ def match_samples(table: Table, ids: Ids, samples: pd.DataFrame, is_list: bool =
     file, source = Ids.of(samples), genotype_source(samples)
     rows = find_samples(ids, file)
     found = np.flatnonzero(rows >= 0)
+    if "SID" in samples:
+        # As in PLINK 2, a row stands for all samples of its individual.
+        found = found[~pd.Index(file.keys[found]).duplicated()]
     uses = np.bincount(rows[found], minlength=len(table))
     if (uses > 1).any():
         row = int(uses.argmax())
-        one, other = np.flatnonzero(rows == row)[:2]
+        one, other = found[rows[found] == row][:2]
         raise InputError(
             f"{table.where(row)}: {ids.label(row)} could be {file.label(one)} or {file.label(other)} "
             f"in {source}" + ("; add an FID column" if ids.fid is None and file.fid is not None else "")
@@ -140,13 +143,13 @@ def _refuse_changed_ids(table: Table, ids: Ids, file: Ids, source: str) -> None:
 def _check_families(table: Table, ids: Ids, file: Ids, source: str, refuse: bool) -> None:
     rows = first_rows(ids.iid, file.iid)
     for sample in np.flatnonzero(rows >= 0)[:1]:
-        message = (
-            f"{table.where(rows[sample])}: {ids.label(rows[sample])} is not {file.label(sample)} of {source}, "
-            f"as the FIDs differ ({(rows >= 0).sum()} such samples); correct the FIDs, or give the IIDs alone"
-        )
+        where, count = table.where(rows[sample]), np.count_nonzero(rows >= 0)
+        cause = f"as the FIDs differ ({count} such samples); correct the FIDs, or give the IIDs alone"
         if refuse:
-            raise InputError(message)
-        log.warning("%s", message)
+            raise InputError(
+                f"{where}: {ids.label(rows[sample])} is not {file.label(sample)} of {source}, {cause}"
+            )
+        log.warning("%s: this is not the sample of %s that has its IID, %s", where, source, cause)
 
 
 def _has_form(ids: Ids, pattern: str) -> np.ndarray:

@@ -102,7 +102,7 @@ def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:
                 name,
                 "a sample's IID, but no row is a sample's FID and IID; add a header that names the IID column",
             )
-        log.warning("%s", nothing_in_common(table, ids, samples))
+        log.warning("%s and %s have no sample in common", table.source, genotype_source(samples))
     return listed
 
 

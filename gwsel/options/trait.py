@@ -7,8 +7,7 @@ from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
-
-FAMILIES = ("gaussian", "binomial", "cox", "hinge")
+from gwsel.options.registry import FAMILIES
 
 
 def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
@@ -58,10 +57,14 @@ class TraitOptions:
             raise InputError(f"{code:g} is in both --input-missing-phenotype and --real-values")
         family = self.family
         require(family in (None, *FAMILIES), "family", family, "one of " + ", ".join(FAMILIES))
+        kind = family and FAMILIES[family].kind
         if self.event_name is not None:
-            require(family in (None, "cox"), "family", family, "cox when --event-name is given")
-            object.__setattr__(self, "family", "cox")
-        elif family == "cox":
-            raise InputError("--family cox needs --event-name, the column that tells events from censorings")
+            require(kind in (None, "survival"), "family", family, "cox when --event-name is given")
+            object.__setattr__(self, "family", family or "cox")
+            kind = "survival"
+        elif kind == "survival":
+            raise InputError(
+                f"--family {family} needs --event-name, the column that tells events from censorings"
+            )
         if self.inverse_normal:
-            require(self.family in (None, "gaussian"), "family", self.family, "gaussian for --inverse-normal")
+            require(kind in (None, "quantitative"), "family", self.family, "gaussian for --inverse-normal")

@@ -34,8 +34,8 @@ def predict(
     codes = Codes.of(inputs | {name: keywords.pop(name) for name in _CODE_OPTIONS if name in keywords})
     options = parse_options(PredictOptions, keywords)
     target = Target.open(genotypes, options)
+    scores = apply_model(model, target, options.matching, None if fixed is None else len(fixed)).scores
     shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, codes)
-    scores = apply_model(model, target, options.matching).scores
     return scores.set_index(["FID", "IID"]).SCORE + shift
 
 

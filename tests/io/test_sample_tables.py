@@ -101,7 +101,13 @@ def test_faults(tmp_path, text, message):
 
 def test_another_fid_is_another_sample(tmp_path, caplog):
     assert_array_equal(values(written(tmp_path, "FID IID Y\nf NA 2\nh c 3\n")), [np.nan, 2, np.nan])
-    assert "FIDs differ" in caplog.text
+    assert "FIDs differ" in caplog.text and "h c" not in caplog.text
+
+
+def test_a_row_stands_for_all_samples_of_its_individual(tmp_path):
+    samples = samples_of("f a", "f a", "f b").assign(SID=["blood", "saliva", "blood"])
+    assert_array_equal(values(written(tmp_path, "IID Y\na 1\nb 2\n"), samples), [1, 1, 2])
+    assert list(read_sample_list([("f", "a")], samples)) == [True, True, False]
 
 
 @pytest.mark.parametrize(
