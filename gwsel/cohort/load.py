@@ -33,9 +33,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Stored:
-    """The listed variants over `samples`, which are increasing positions in the source."""
+    """The listed variants over `samples`, which are increasing positions in the source.
+
+    `calls` are what --mind, --geno and --hwe count: the hard calls of the file, or else `rows` again.
+    """
 
     rows: Rows
+    calls: Rows
     samples: np.ndarray
     ploidy: Ploidy
 
@@ -143,24 +147,28 @@ class Study:
         repack = needed.mean() < 0.5 and not self.resources.is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
         rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
-        rows = settle(rows, self.resources)
+        rows = calls = settle(rows, self.resources)
+        subsets = self.subsets
+        if self.source.stores_calls and (subsets.mind, subsets.geno, subsets.hwe) != (None, None, None):
+            on_disk = dataclasses.replace(self.resources, room=0)
+            calls = self.source.read_calls(self.variants.kept, on_disk, samples if repack else None)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
-        return _Stored(rows, samples, Ploidy.of(chromosomes, self.source.chromosome_set, sex, samples))
+        return _Stored(rows, calls, samples, Ploidy.of(chromosomes, self.source.chromosome_set, sex, samples))
 
     def _rows_of(self, samples: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._stored.samples, samples)
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        return uncalled_share(self._stored.rows, self._stored.ploidy, self.resources)
+        return uncalled_share(self._stored.rows, self._stored.calls, self._stored.ploidy, self.resources)
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         """`samples` are positions in the stored rows."""
         stored = self._stored
-        tally, failures = VariantControl(stored.rows, samples, stored.ploidy, self.resources).run(
-            self.subsets
-        )
+        tally, failures = VariantControl(
+            stored.rows, stored.calls, samples, stored.ploidy, self.resources
+        ).run(self.subsets)
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
         means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]

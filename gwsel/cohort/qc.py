@@ -77,11 +77,17 @@ class Ploidy:
         return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))
 
 
-def uncalled_share(rows: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
+def _counting(rows: Rows, calls: Rows, resources: Resources) -> Resources:
+    """Shared passes and clusters sweep only the rows that are analysed, so other calls are counted here."""
+    return resources if calls is rows else Resources(resources.threads, resources.memory)
+
+
+def uncalled_share(rows: Rows, calls: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
     """(n,): each sample's share of variants without a hard call. Y counts only for its carriers."""
-    uncalled = count_uncalled(rows.take(~ploidy.y), resources)
+    resources = _counting(rows, calls, resources)
+    uncalled = count_uncalled(calls.take(~ploidy.y), resources)
     if ploidy.y.any():
-        uncalled += ploidy.carriers * count_uncalled(rows.take(ploidy.y), resources)
+        uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y), resources)
     return uncalled / np.maximum(len(rows) - ploidy.y.sum() * ~ploidy.carriers, 1)
 
 
@@ -95,9 +101,10 @@ def _falls_short(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarra
 
 @dataclass(frozen=True)
 class VariantControl:
-    """The checks of each variant over `samples`, which are positions in `rows`."""
+    """The checks of each variant over `samples`, which are positions in `rows` and in their hard `calls`."""
 
     rows: Rows
+    calls: Rows
     samples: np.ndarray
     ploidy: Ploidy
     resources: Resources
@@ -106,8 +113,8 @@ class VariantControl:
         """The tally over all the samples, and by reason, in order, the variants that fail."""
         calls = None
         if self.rows.encoding is Encoding.CALLS or options.geno is not None or options.hwe:
-            calls = count_calls(self.rows, self.samples, self.resources)
-        if calls is not None and self.rows.encoding is Encoding.CALLS:
+            calls = self._count_calls(slice(None), self.samples)
+        if calls is not None and self.rows.encoding is Encoding.CALLS and self.calls is self.rows:
             whole = Tally.of_calls(calls)
         else:
             whole = tally(self.rows, self.samples, self.resources)
@@ -129,6 +136,11 @@ class VariantControl:
         failures["no calls"] = whole.present == 0
         return whole, failures
 
+    def _count_calls(self, variants: np.ndarray | slice, samples: np.ndarray) -> np.ndarray:
+        return count_calls(
+            self.calls.take(variants), samples, _counting(self.rows, self.calls, self.resources)
+        )
+
     def _among(self, mask: np.ndarray) -> np.ndarray:
         return self.samples[mask[self.samples]]
 
@@ -136,7 +148,7 @@ class VariantControl:
         share = (len(self.samples) - calls.sum(axis=1)) / len(self.samples)
         if (y := self.ploidy.y).any():
             carriers = self._among(self.ploidy.carriers)
-            called = count_calls(self.rows.take(y), carriers, self.resources).sum(axis=1)
+            called = self._count_calls(y, carriers).sum(axis=1)
             share[y] = (len(carriers) - called) / max(len(carriers), 1)
         return share
 
@@ -161,9 +173,8 @@ class VariantControl:
         ploidy = self.ploidy
         tables = np.pad(calls, ((0, 0), (0, 2)))
         if ploidy.x.any():
-            rows = self.rows.take(ploidy.x)
-            tables[ploidy.x, :3] = count_calls(rows, self._among(ploidy.females), self.resources)
-            tables[ploidy.x, 3:] = count_calls(rows, self._among(ploidy.males), self.resources)[:, ::2]
+            tables[ploidy.x, :3] = self._count_calls(ploidy.x, self._among(ploidy.females))
+            tables[ploidy.x, 3:] = self._count_calls(ploidy.x, self._among(ploidy.males))[:, ::2]
         tables[ploidy.y | ploidy.mt] = 0
         factorials, p_values = log_factorials(2 * len(self.samples) + 1), np.empty(len(tables))
         self.resources.map(

@@ -20,15 +20,16 @@ HARD_CALL_DISTANCE = int(0.1 * DOSAGE_UNIT)
 
 @dataclass(frozen=True)
 class Tally:
-    """For each variant: the samples with a value, and their copies of the effect allele."""
+    """For each variant: the samples with a value, their copies of the effect allele, and the squares of those."""
 
     present: np.ndarray
     copies: np.ndarray
+    squares: np.ndarray
 
     @classmethod
     def of_calls(cls, calls: np.ndarray) -> "Tally":
         none, one, two = calls.T
-        return cls(none + one + two, one + 2.0 * two)
+        return cls(none + one + two, one + 2.0 * two, one + 4.0 * two)
 
 
 def count_calls(rows: Rows, samples: np.ndarray, resources: Resources) -> np.ndarray:
@@ -60,12 +61,12 @@ def tally(rows: Rows, samples: np.ndarray, resources: Resources) -> Tally:
         return Tally.of_calls(count_calls(rows, samples, resources))
     mask = np.zeros(rows.n_samples, np.uint8)
     mask[samples] = 255
-    missing, total = Pass(rows, partial(_sum_dosages, mask)).run()
-    return Tally(len(samples) - missing, total / DOSAGE_UNIT)
+    missing, total, squares = Pass(rows, partial(_sum_dosages, mask)).run()
+    return Tally(len(samples) - missing, total / DOSAGE_UNIT, squares / DOSAGE_UNIT**2)
 
 
 def _sum_dosages(mask: np.ndarray, addresses: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(addresses), 2), np.int64)
+    sums = np.empty((len(addresses), 3), np.int64)
     kernels.sum_dosages(addresses, mask, sums)
     return sums.T
 

@@ -19,7 +19,7 @@ BATCH_GENOTYPES = 1 << 20
 Decoder = Callable[[slice], np.ndarray]
 """Copies of the effect allele for a span of k variants, as (k, n or more); further columns are padding.
 
-Either int8 with -9 for missing, or float32 in [0, 2] with NaN or a negative value for missing.
+It is int8 with -9 for missing, float32 in [0, 2] with NaN or a negative value for missing, or uint8 DOSAGES.
 It is called from several threads.
 """
 
@@ -36,8 +36,10 @@ def encode_batch(copies: np.ndarray, n_samples: int, encoding: Encoding) -> np.n
     """(k, row bytes) from what a `Decoder` returns; None if it holds dosages and CALLS are asked for."""
     if copies.dtype == np.int8 and encoding is Encoding.CALLS:
         return _pack(copies, n_samples)
-    dosages = np.empty((len(copies), n_samples), np.uint8)
-    kernels.recode.round_dosages(np.ascontiguousarray(copies, np.float32), dosages)
+    dosages = copies
+    if copies.dtype != np.uint8:
+        dosages = np.empty((len(copies), n_samples), np.uint8)
+        kernels.recode.round_dosages(np.ascontiguousarray(copies, np.float32), dosages)
     if encoding is Encoding.DOSAGES:
         return dosages
     calls, lost = hard_calls(block_of(dosages), n_samples, 0)
@@ -80,6 +82,9 @@ def decode_rows(
             copies = decoder(span)
             return encode_batch(copies if samples is None else copies.take(samples, 1), n_samples, encoding)
 
+        # One variant usually shows that there are dosages, before every thread has decoded a batch in vain.
+        if encoding is Encoding.CALLS and not size and n_variants > 1 and produce(slice(0, 1)) is None:
+            return None
         return _fill(produce, encoding, n_variants, n_samples, size or batch_size(n_decoded), resources)
 
     rows = attempt(Encoding.CALLS)
@@ -122,6 +127,26 @@ def join_rows(parts: list[Rows], resources: Resources) -> Rows:
     return Rows.concatenate(
         [recode_rows(part, share(resources, len(part), total), encoding=encoding) for part in parts]
     )
+
+
+def copy_rows(parts: Callable[[], Iterator[Rows]], shape: tuple[int, int], resources: Resources) -> Rows:
+    """As `join_rows`, but copied into one place, so that only one part at a time need be open.
+
+    `shape` is (variants, samples) in all. `parts` is called a second time if any turns out to hold dosages.
+    """
+    n_variants, n_samples = shape
+    for encoding in (Encoding.CALLS, Encoding.DOSAGES):
+        segment, start = allocate(n_variants, encoding.row_bytes(n_samples), resources.room), 0
+        for part in parts():
+            if part.encoding < encoding:
+                break
+            rows = recode_rows(part, share(resources, len(part), n_variants), encoding=encoding)
+            for span in batches(slice(0, len(rows)), 4 * batch_size(rows.row_bytes)):
+                segment.write(start + span.start, rows.store.copy(rows.index[span]))
+            start += len(rows)
+        if start == n_variants:
+            break
+    return Rows.of(encoding, n_samples, segment)
 
 
 def share(resources: Resources, part: int, whole: int) -> Resources:

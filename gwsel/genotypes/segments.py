@@ -1,15 +1,40 @@
 """Runs of encoded rows, one row a variant: in memory, or in a file."""
 
+import io
 import mmap
 import os
 import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 from gwsel.kernels.encoding import SLACK
+
+# macOS refuses a single read or write of over 2 GiB.
+MOST_BYTES_AT_ONCE = 1 << 30
+_COPIED_BYTES = 4 << 20
+
+
+class _File(io.FileIO):
+    """A file that closes, without a warning, when the last segment in it goes."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+@contextmanager
+def _naming_the_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            f"{tempfile.gettempdir()}: a temporary file of genotypes cannot be written there "
+            f"({error.strerror}); free some space, or set TMPDIR to another folder"
+        ) from error
 
 
 class MemorySegment:
@@ -33,27 +58,31 @@ class FileSegment:
     """Rows that follow one another in a file, from `offset` on. A temporary file has no `path`."""
 
     def __init__(
-        self, file: BinaryIO, offset: int, n_rows: int, row_bytes: int, path: Path | None = None
+        self, file: io.FileIO, offset: int, n_rows: int, row_bytes: int, path: Path | None = None
     ) -> None:
         self.file, self.offset, self.n_rows, self.row_bytes, self.path = file, offset, n_rows, row_bytes, path
 
     @classmethod
     def open(cls, path: Path, offset: int, n_rows: int, row_bytes: int) -> "FileSegment":
-        return cls(path.open("rb", buffering=0), offset, n_rows, row_bytes, path.resolve())
+        return cls(_File(str(path)), offset, n_rows, row_bytes, path.resolve())
 
-    def __del__(self) -> None:
-        self.file.close()
+    @classmethod
+    def temporary(cls, n_rows: int, row_bytes: int) -> "FileSegment":
+        """In a file that has no name, and vanishes with the process."""
+        with _naming_the_folder(), tempfile.TemporaryFile() as file:
+            return cls(_File(os.dup(file.fileno()), "r+"), 0, n_rows, row_bytes)
 
     def write(self, start: int, rows: np.ndarray) -> None:
         data, position = np.ascontiguousarray(rows).reshape(-1).data, self.offset + start * self.row_bytes
-        while data:
-            written = os.pwrite(self.file.fileno(), data, position)
-            data, position = data[written:], position + written
+        with _naming_the_folder():
+            while data:
+                written = os.pwrite(self.file.fileno(), data[:MOST_BYTES_AT_ONCE], position)
+                data, position = data[written:], position + written
 
     def read(self, start: int, out: np.ndarray) -> None:
         data, position = out.data.cast("B"), self.offset + start * self.row_bytes
         while data:
-            if not (count := os.preadv(self.file.fileno(), [data], position)):
+            if not (count := os.preadv(self.file.fileno(), [data[:MOST_BYTES_AT_ONCE]], position)):
                 raise OSError(f"{self.path} became shorter while it was being read")
             data, position = data[count:], position + count
 
@@ -80,6 +109,28 @@ class FileSegment:
         return np.concatenate([starts, last.addresses()])
 
 
+class Spool:
+    """One temporary file for the segments of many sources, which could not each keep a file open."""
+
+    def __init__(self) -> None:
+        self._file: io.FileIO | None = None
+        self._size, self._lock = 0, threading.Lock()
+
+    def take_in(self, segment: FileSegment) -> FileSegment:
+        """A copy of the segment. Threads may call it at once."""
+        n_rows, row_bytes = segment.n_rows, segment.row_bytes
+        with self._lock:
+            self._file = self._file or FileSegment.temporary(0, 0).file
+            copy = FileSegment(self._file, self._size, n_rows, row_bytes)
+            self._size += n_rows * row_bytes
+        step = max(1, _COPIED_BYTES // row_bytes)
+        for start in range(0, n_rows, step):
+            rows = np.empty((min(step, n_rows - start), row_bytes), np.uint8)
+            segment.read(start, rows)
+            copy.write(start, rows)
+        return copy
+
+
 Segment = MemorySegment | FileSegment
 
 
@@ -87,4 +138,4 @@ def allocate(n_rows: int, row_bytes: int, room: int) -> Segment:
     """A place for decoded rows: memory if they fit in `room` bytes, else a nameless temporary file."""
     if n_rows * row_bytes <= room:
         return MemorySegment(n_rows, row_bytes)
-    return FileSegment(tempfile.TemporaryFile(buffering=0), 0, n_rows, row_bytes)
+    return FileSegment.temporary(n_rows, row_bytes)

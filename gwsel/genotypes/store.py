@@ -84,6 +84,12 @@ class Store:
         addresses[absent] = buffer.addresses()
         return Block(addresses, (self, buffer))
 
+    def copy(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, row bytes)."""
+        buffer = MemorySegment(len(rows), self.row_bytes)
+        self._read(rows, buffer, np.arange(len(rows)))
+        return buffer.array
+
     def announce(self, rows: np.ndarray) -> None:
         """Start reading the stretch of file that holds these rows, if they fill most of it."""
         rows = rows[self.is_absent(rows)]
@@ -113,12 +119,6 @@ class PartialStore(Store):
         absent = self.is_absent(np.arange(len(self)))
         free = room // self.row_bytes - int(np.count_nonzero(~absent))
         self._open_cache(max(0, min(free, int(np.count_nonzero(absent[wanted])))))
-
-    def copy(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, row bytes)."""
-        buffer = MemorySegment(len(rows), self.row_bytes)
-        self._read(rows, buffer, np.arange(len(rows)))
-        return buffer.array
 
     def write(self, rows: np.ndarray, data: np.ndarray) -> None:
         for segment, start, slot, count in self._runs(rows, np.arange(len(rows))):

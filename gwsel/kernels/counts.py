@@ -39,24 +39,26 @@ def count_calls(addresses: np.ndarray, masks: np.ndarray, out: np.ndarray) -> No
 
 @kernel
 def sum_dosages(addresses: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
-    """`out` (k, 2) gets the number of missing dosages, and the sum of the others.
+    """`out` (k, 3) gets the number of missing dosages, and the sum and the sum of squares of the others.
 
     `mask` (n,) uint8 is 255 for each counted sample, else 0.
     """
     # Within a run this long the sums fit 32 bits, which doubles the width of the vectors.
-    run = 1 << 22
+    run = 1 << 15
     for variant in range(len(addresses)):
         row = row_at(addresses[variant], len(mask))
-        out[variant, 0] = out[variant, 1] = 0
+        out[variant, 0] = out[variant, 1] = out[variant, 2] = 0
         for start in range(0, len(mask), run):
             codes, counted = row[start : start + run], mask[start : start + run]
-            missing = total = np.int32(0)
+            missing = total = squares = np.int32(0)
             for sample in range(len(codes)):
                 code = np.int32(codes[sample] & counted[sample])
                 missing = np.int32(missing + np.int32(code == DOSAGE_MISSING))
                 total = np.int32(total + code)
+                squares = np.int32(squares + code * code)
             out[variant, 0] += missing
             out[variant, 1] += total - DOSAGE_MISSING * missing
+            out[variant, 2] += squares - DOSAGE_MISSING**2 * missing
 
 
 @kernel

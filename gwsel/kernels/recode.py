@@ -80,21 +80,22 @@ def gather_dosages(
 
 
 @kernel
-def count_allele(called: np.ndarray, dosages: np.ndarray, allele: int, out: np.ndarray) -> bool:
-    """`out` (n,) float32 gets the copies of one allele, a haploid's doubled. False if a dosage is invalid.
+def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> bool:
+    """`out` (k, n) gets the DOSAGES of the alleles 1 to k, a haploid's doubled. False if a dosage is invalid.
 
     `called` (n, 2 or more) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
-    `dosages` (n,) take precedence, where they are not NaN.
+    `copies` (k, n), from 0 to 2, take precedence where they are not NaN.
     """
     valid = True
-    for sample in range(len(out)):
-        first, second, dosage = called[sample, 0], called[sample, 1], dosages[sample]
-        if dosage == dosage:
-            if second == -2 and first >= 0:
-                dosage *= 2
-            valid &= -0.01 <= dosage <= 2.01
-            out[sample] = min(max(dosage, 0), 2)
-        else:
-            second = first if second == -2 else second
-            out[sample] = -9 if min(first, second) < 0 else int(first == allele) + int(second == allele)
+    for allele in range(1, len(out) + 1):
+        row, dosages = out[allele - 1], copies[allele - 1]
+        for sample in range(len(row)):
+            first, second, dosage = called[sample, 0], called[sample, 1], dosages[sample]
+            if dosage == dosage:
+                valid &= -0.01 <= dosage <= 2.01
+                row[sample] = int(min(max(dosage, 0), 2) * DOSAGE_UNIT + 0.5)
+            else:
+                second = first if second == -2 else second
+                count = int(first == allele) + int(second == allele)
+                row[sample] = DOSAGE_MISSING if min(first, second) < 0 else DOSAGE_UNIT * count
     return valid

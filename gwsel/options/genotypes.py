@@ -39,7 +39,9 @@ class GenotypeOptions:
     bgen: Any = _files("BGEN; the effect allele is the first")
     sample: Any = _files("the .sample of --bgen, one for all files or one each (default: the one beside it)")
     vcf_field: str = option(
-        "DS", "DS takes a VCF's dosages where it has them, and GT only its calls", choices=VCF_FIELDS
+        "DS",
+        "DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls",
+        choices=VCF_FIELDS,
     )
     chr_set: int | None = option(
         None,

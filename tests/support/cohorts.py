@@ -53,6 +53,8 @@ def write_vcf(path, samples, records):
         "##fileformat=VCFv4.2",
         '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
         '##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">',
+        '##FORMAT=<ID=HDS,Number=.,Type=Float,Description="Dosage of each haplotype">',
+        '##FORMAT=<ID=GP,Number=G,Type=Float,Description="Genotype probabilities">',
         "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples]),
     ]
     lines += ["\t".join([*fields[:5], ".", ".", ".", *fields[5:]]) for fields in map(str.split, records)]

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gwsel.errors import InputError
+from gwsel.genotypes.segments import Spool
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.arrays import ArraySource
 from gwsel.io.formats.bgen import BgenSource
@@ -37,9 +38,14 @@ def open_genotypes(
         raise InputError("--sample goes with --bgen: give one .sample for all the files, or one for each")
     if len(samples) < len(files):
         samples = (samples or [None]) * len(files)
-    parts = [_open(name, path, sample, options) for (name, path), sample in zip(files, samples, strict=True)]
+    spool = Spool() if len(files) > 1 else None
+    parts = [
+        _open(name, path, sample, options, spool) for (name, path), sample in zip(files, samples, strict=True)
+    ]
     source = parts[0] if len(parts) == 1 else JoinedSource(parts, resources or Resources(threads=1, memory=0))
-    source.declared = _declared(parts, options.chr_set)
+    declared = _declared(parts, options.chr_set)
+    for each in (source, *parts):
+        each.declared = declared
     return source
 
 
@@ -54,9 +60,11 @@ def _declared(parts: list[GenotypeSource], size: int | None) -> ChromosomeSet | 
     return next(iter(sets), None)
 
 
-def _open(name: str, path: Path, sample: Path | None, options: GenotypeOptions) -> GenotypeSource:
+def _open(
+    name: str, path: Path, sample: Path | None, options: GenotypeOptions, spool: Spool | None
+) -> GenotypeSource:
     if name == "bfile":
         return Plink1Source(path)
     if name == "pfile":
         return PgenSource(path)
-    return VcfSource(path, options.vcf_field) if name == "vcf" else BgenSource(path, sample)
+    return VcfSource(path, options.vcf_field, spool) if name == "vcf" else BgenSource(path, sample)

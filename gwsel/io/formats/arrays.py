@@ -1,7 +1,7 @@
 """Samples × variants as a NumPy array, a Dask array or a DataFrame."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches, decode_rows
 from gwsel.genotypes.rows import Rows
-from gwsel.io.formats.source import GenotypeSource, sample_table, variant_table
+from gwsel.io.formats.source import IndexedSource, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
@@ -43,7 +43,7 @@ def refuse_missing_codes(values: Any, codes: tuple[int, ...] = (-127, -9)) -> No
         )
 
 
-class ArraySource(GenotypeSource):
+class ArraySource(IndexedSource):
     """`values` (n, p) is a NumPy or Dask array with NaN for missing.
 
     Samples and variants are named by a DataFrame's index and columns, or else by their positions from 0.
@@ -72,7 +72,11 @@ class ArraySource(GenotypeSource):
         fid = index.get_level_values(0).astype(str) if index.nlevels == 2 else ""
         self.samples = sample_table(NAME, fid, index.get_level_values(-1).astype(str))
         self.samples.attrs["numbered"] = index.name is None and index.equals(pd.RangeIndex(len(index)))
-        self.variants = variant_table(NAME, "0", list(map(str, columns)), ".", ".", np.zeros(len(columns)))
+        self._columns = columns
+
+    def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        names = list(map(str, self._columns))
+        yield variant_table(NAME, "0", names, ".", ".", np.zeros(len(names))), np.arange(len(names))
 
     @cached_property
     def holds_calls(self) -> bool:
@@ -82,12 +86,14 @@ class ArraySource(GenotypeSource):
         refuse_missing_codes(self.values, (-127, -9, -1))
         return False
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
+    def _read(
+        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+    ) -> Rows:
         n = len(self.samples)
         in_memory = isinstance(self.values, np.ndarray)
 
         def decode(span: slice) -> np.ndarray:
-            columns = self.values[:, variants[span]]
+            columns = self.values[:, places[span]]
             copies = np.array(
                 (columns if in_memory else columns.compute(scheduler="sync")).T, np.float32, order="C"
             )
@@ -97,4 +103,4 @@ class ArraySource(GenotypeSource):
 
         # Each batch computes whole Dask chunks, so batches are large.
         size = 0 if in_memory else min(self.values.chunksize[1], 16 * batch_size(n))
-        return decode_rows(decode, (len(variants), n), resources, samples, size)
+        return decode_rows(decode, (len(places), n), resources, samples, size)

@@ -4,6 +4,7 @@ Their formats fix the layout, as fields separated by tabs or spaces, and an ID m
 """
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.optional import import_optional
+
+PART_CHARACTERS = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -44,39 +47,54 @@ class FieldFile:
         names = self.comments[-1][1:].upper().split() if self.comments else []
         return names if names and names[0] in starts else None
 
-    def read(self, columns: dict[str, int], whole: str | None = None, exact: bool = True) -> pd.DataFrame:
-        """Some columns by position, as text but for `whole`, which holds whole numbers.
+    def read(self, columns: dict[str, int]) -> pd.DataFrame:
+        return pd.concat(self.parts(columns), ignore_index=True)
+
+    def parts(
+        self, columns: dict[str, int], whole: str | None = None, exact: bool = True
+    ) -> Iterator[pd.DataFrame]:
+        """Some columns by position, as text but for `whole`, which holds whole numbers; a few rows at a time.
 
         If `exact`, all rows must be as wide as the first; else wide enough for the columns.
         """
-        last = max(columns.values())
+        last, n_before = max(columns.values()), 0
         if last >= self.width:
             self.refuse(0, f"expected {last + 1} fields separated by tabs or spaces, found {self.width}")
-        try:
-            with _open(self.path) as file:
+        for text in self._texts():
+            try:
                 table = pd.read_csv(
-                    file,
+                    io.StringIO(text),
                     sep=r"\s+",
                     header=None,
-                    skiprows=self.skipped,
                     usecols=None if exact else list(columns.values()),
                     dtype={place: str for name, place in columns.items() if name != whole},
                     na_filter=False,
                     quoting=csv.QUOTE_NONE,
                     low_memory=False,
                 )
-        except pd.errors.ParserError:
-            self._refuse_ragged(exact, last)
-        if "" in np.asarray(table.iloc[:, -1].array).tolist():
-            self._refuse_ragged(exact, last)
-        table = table[list(columns.values())].set_axis(list(columns), axis=1)
-        if whole and table[whole].dtype != np.int64:
-            # R writes the position 100000 as 1e+05.
-            numbers = pd.to_numeric(table[whole], errors="coerce").astype(float)
-            for row in np.flatnonzero(~((numbers == numbers.round()) & (numbers.abs() < 2**53)))[:1]:
-                self.refuse(row, f"{whole} is {str(table[whole][row])!r}, which is not a whole number")
-            table[whole] = numbers.astype(np.int64)
-        return table
+            except ValueError:
+                self._refuse_ragged(exact, last)
+            if (exact and table.shape[1] != self.width) or "" in np.asarray(table.iloc[:, -1].array).tolist():
+                self._refuse_ragged(exact, last)
+            table = table[list(columns.values())].set_axis(list(columns), axis=1)
+            if whole and table[whole].dtype != np.int64:
+                # R writes the position 100000 as 1e+05.
+                numbers = pd.to_numeric(table[whole], errors="coerce").astype(float)
+                for row in np.flatnonzero(~((numbers == numbers.round()) & (numbers.abs() < 2**53)))[:1]:
+                    cause = f"{whole} is {str(table[whole][row])!r}, which is not a whole number"
+                    self.refuse(n_before + row, cause)
+                table[whole] = numbers.astype(np.int64)
+            yield table
+            n_before += len(table)
+
+    def _texts(self) -> Iterator[str]:
+        """Whole lines. In chunks of its own, pandas would not check the width of each chunk's first row."""
+        with _open(self.path) as file:
+            for _ in range(self.skipped):
+                file.readline()
+            while text := file.read(PART_CHARACTERS) + file.readline():
+                if not text.isspace():
+                    yield text
 
     def refuse(self, row: int, cause: str) -> NoReturn:
         number, _ = next(itertools.islice(_lines(self.path), len(self.comments) + row, None))

@@ -1,26 +1,35 @@
 """Several files, such as one a chromosome, as one matrix."""
 
 import logging
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import join_rows, no_rows, share
+from gwsel.genotypes.encode import copy_rows, join_rows, no_rows, share
 from gwsel.genotypes.rows import Rows
-from gwsel.io.formats.source import GenotypeSource
+from gwsel.io.formats.source import Blocks, GenotypeSource, join_tables
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
 
+# The rows of more files than this are copied together. Each may hold four files open, and macOS allows 256.
+MOST_OPEN = 48
+
 
 def _positions(part: pd.DataFrame, samples: pd.DataFrame) -> np.ndarray:
     """Where each of `samples` is in `part`, or -1."""
-    ids = ["FID", "IID"]
+    ids = [name for name in ("FID", "IID", "SID") if name in part and name in samples]
     if part[ids].equals(samples[ids]):
         return np.arange(len(samples))
+    for table, other in ((part, samples), (samples, part)):
+        if table.duplicated(ids).any():
+            raise InputError(
+                f"{table.attrs['source']} tells samples apart by SID, but {other.attrs['source']} has none"
+            )
     return pd.MultiIndex.from_frame(part[ids]).get_indexer(pd.MultiIndex.from_frame(samples[ids]))
 
 
@@ -43,7 +52,10 @@ class JoinedSource(GenotypeSource):
                 raise InputError(f"{name} has no sample in common with the genotype files before it")
         self._positions = [found[shared] for found in positions]
         self.samples = first[shared].reset_index(drop=True)
-        others = [part.samples[["FID", "IID"]].drop(found) for part, found in self._each()]
+        others = [
+            part.samples[["FID", "IID"]].drop(found)
+            for part, found in zip(parts, self._positions, strict=True)
+        ]
         self.n_left_out = len(pd.concat(others).drop_duplicates())
         if self.n_left_out:
             fewest = min((part.samples for part in parts), key=len)
@@ -52,33 +64,57 @@ class JoinedSource(GenotypeSource):
                 *(self.n_left_out, fewest.attrs["source"], len(fewest)),
             )
 
-    def _each(self) -> list[tuple[GenotypeSource, np.ndarray]]:
-        return list(zip(self.parts, self._positions, strict=True))
-
     @cached_property
-    def variants(self) -> pd.DataFrame:
-        tables = self.resources.map(lambda part: part.variants, self.parts)
-        variants = pd.concat(tables, ignore_index=True)
-        variants.attrs["source"] = f"{tables[0].attrs['source']} and {len(tables) - 1} more"
-        return variants
+    def _listing(self) -> pd.DataFrame:
+        table = join_tables(self.resources.map(lambda part: part.listing(), self.parts))
+        table.attrs["source"] += f" and {len(self.parts) - 1} more"
+        return table
+
+    def listing(self) -> pd.DataFrame:
+        return self._listing
 
     @property
     def encoding(self) -> Encoding:
         return min(part.encoding for part in self.parts)
 
+    @property
+    def stores_calls(self) -> bool:
+        return any(part.stores_calls for part in self.parts)
+
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        parts, start = [], 0
-        for part, found in self._each():
-            stop = start + len(part.variants)
-            own = variants[(start <= variants) & (variants < stop)] - start
-            positions = found if samples is None else found[samples]
-            as_stored = np.array_equal(positions, np.arange(len(part.samples)))
-            if len(own):
-                allowed = share(resources, len(own), len(variants))
-                parts.append(part.read(own, allowed, None if as_stored else positions))
-            start = stop
-        return (
-            join_rows(parts, resources)
-            if parts
-            else no_rows(len(self.samples if samples is None else samples))
-        )
+        return self._join(variants, resources, samples, only_calls=False)
+
+    def read_calls(
+        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
+    ) -> Rows:
+        return self._join(variants, resources, samples, only_calls=True)
+
+    def _join(
+        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None, only_calls: bool
+    ) -> Rows:
+        starts = np.cumsum([0, *(len(part.listing()) for part in self.parts)])
+        ends = np.searchsorted(variants, starts)
+        used = np.flatnonzero(np.diff(ends))
+
+        def read_parts() -> Iterator[Rows]:
+            for index in used:
+                part, own = self.parts[index], variants[ends[index] : ends[index + 1]] - starts[index]
+                read = part.read_calls if only_calls else part.read
+                yield read(own, share(resources, len(own), len(variants)), self._samples_in(index, samples))
+
+        n_samples = len(self.samples if samples is None else samples)
+        if len(used) > MOST_OPEN:
+            return copy_rows(read_parts, (len(variants), n_samples), resources)
+        return join_rows(list(read_parts()), resources) if len(used) else no_rows(n_samples)
+
+    def _samples_in(self, index: int, samples: np.ndarray | None) -> np.ndarray | None:
+        """The positions of the samples in one file, or None if those are all, in its own order."""
+        positions = self._positions[index] if samples is None else self._positions[index][samples]
+        return None if np.array_equal(positions, np.arange(len(self.parts[index].samples))) else positions
+
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        n_before = 0
+        for index, part in enumerate(self.parts):
+            own_start = max(0, start - n_before)
+            n_before += yield from part.blocks(size, resources, self._samples_in(index, samples), own_start)
+        return n_before

@@ -1,7 +1,8 @@
 """PLINK 2: .pgen, .pvar and .psam, read by pgenlib."""
 
 import os
-import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import batch_size, decode_rows
+from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.fields import FieldFile
-from gwsel.io.formats.plink1 import read_bim, read_fam
-from gwsel.io.formats.source import GenotypeSource, beside, existing, sample_table, variant_table
+from gwsel.io.formats.plink1 import PlinkSource, read_bim, read_fam
+from gwsel.io.formats.source import PROVISIONAL, Blocks, beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
@@ -29,21 +30,36 @@ def read_psam(file: FieldFile) -> pd.DataFrame:
     if len(names) != file.width:
         file.refuse(0, f"found {file.width} fields, but the header has {len(names)}")
     columns = _places(file, names, "IID") | {
-        name: names.index(name) for name in ("FID", "SEX") if name in names
+        name: names.index(name) for name in ("FID", "SID", "SEX") if name in names
     }
     traits = [place for place, name in enumerate(names) if name not in _NOT_TRAITS]
     table = file.read(columns | ({"PHENO": traits[0]} if traits else {}))
-    return sample_table(file.path, table.get("FID", ""), table.IID, table.get("SEX"), table.get("PHENO"))
+    return sample_table(file.path, table.get("FID", ""), table.IID, *map(table.get, ("SEX", "PHENO", "SID")))
 
 
-def read_pvar(file: FieldFile, trusted: bool) -> pd.DataFrame:
-    """One row a site: EFFECT_ALLELE may list several alleles."""
+def read_pvar(file: FieldFile, is_trusted: bool) -> Iterator[pd.DataFrame]:
+    """REF is the reference allele if the .pgen says that it may be, and INFO does not mark it PR."""
     names = file.header("CHROM")
     if names is None:
-        return read_bim(file)
+        yield from read_bim(file)
+        return
+    marks = ["INFO"] if _marks_provisional(file) else []
+    columns = _places(file, names, "CHROM", "POS", "ID", "REF", "ALT", *marks)
     # INFO may hold spaces.
-    table = file.read(_places(file, names, "CHROM", "POS", "ID", "REF", "ALT"), whole="POS", exact=False)
-    return variant_table(file.path, table.CHROM, table.ID, table.ALT, table.REF, table.POS, 1, trusted)
+    for sites in file.parts(columns, whole="POS", exact=False):
+        alt_index = np.ones(len(sites), np.int64)
+        if any("," in alleles for alleles in sites.ALT.unique()):
+            sites = sites.assign(ALT=sites.ALT.str.split(",")).explode("ALT")
+            alt_index, sites = sites.groupby(level=0).cumcount().to_numpy() + 1, sites.reset_index(drop=True)
+        is_ref = ~sites.INFO.str.contains("(?:^|;)PR(?:;|$)").to_numpy(bool) if marks else is_trusted
+        yield variant_table(
+            file.path, sites.CHROM, sites.ID, sites.ALT, sites.REF, sites.POS, alt_index, is_ref
+        )
+
+
+def _marks_provisional(file: FieldFile) -> bool:
+    declares = any(map(PROVISIONAL.match, file.comments))
+    return declares and "INFO" in (file.header("CHROM") or [])
 
 
 def _places(file: FieldFile, names: list[str], *required: str) -> dict[str, int]:
@@ -53,37 +69,56 @@ def _places(file: FieldFile, names: list[str], *required: str) -> dict[str, int]
     return {name: names.index(name) for name in required}
 
 
-class PgenSource(GenotypeSource):
+class PgenSource(PlinkSource):
     """Each ALT allele of a site is the effect allele of one variant."""
 
     def __init__(self, prefix: Path) -> None:
         self.path = existing(beside(prefix, ".pgen"))
         pvar = existing(*(beside(prefix, suffix) for suffix in (".pvar", ".pvar.zst", ".bim")))
         psam = existing(beside(prefix, ".psam"), beside(prefix, ".fam"))
+        self.paths = [self.path, pvar, psam, *filter(Path.exists, [beside(prefix, ".pgen.pgi")])]
         self._pgenlib = import_optional("pgenlib", "pgen")
-        self.samples = read_psam(FieldFile.open(psam))
-        self.paths, file = [self.path, pvar, psam], FieldFile.open(pvar)
-        self.declared = ChromosomeSet.of_header(file.comments)
-        with self.path.open("rb") as pgen:
-            header = pgen.read(12).ljust(12)
-        self.variants = sites = read_pvar(file, header[2] != 1 and header[11] >> 6 < 2)
-        n_alts = np.array([alts.count(",") + 1 for alts in sites.EFFECT_ALLELE.tolist()])
-        self._n_sites = len(sites)
-        self._site = np.repeat(np.arange(len(sites), dtype=np.uint32), n_alts)
-        self._allele = np.arange(len(self._site)) - np.repeat(np.cumsum(n_alts) - n_alts, n_alts) + 1
-        self._allele_offsets = None
-        if len(self._site) > len(sites):
-            self._allele_offsets = np.cumsum(np.append(0, n_alts + 1)).astype(np.uintp)
-            split = sites.assign(EFFECT_ALLELE=sites.EFFECT_ALLELE.str.split(","))
-            self.variants = split.explode("EFFECT_ALLELE", ignore_index=True).astype({"EFFECT_ALLELE": str})
-            self.variants["ALT_INDEX"] = self._allele.astype(np.uint16)
+        self.samples, self._pvar = read_psam(FieldFile.open(psam)), FieldFile.open(pvar)
+        self.declared = ChromosomeSet.of_header(self._pvar.comments)
+        # pgenlib says neither whether there are dosages, nor whether REF is provisional. The header does.
+        with self.path.open("rb") as file:
+            header = file.read(12).ljust(12)
+        self._mode, self._format = header[2], header[11]
+        # A reader holds the file open, and takes as long to make as the file has variants.
+        self._idle_readers: list[Any] = []
+
+    @property
+    def encoding(self) -> Encoding:
+        """Modes 1 and 2 store only calls. So does mode 16 unless its record types are a byte wide."""
+        only_calls = self._mode in (1, 2) or (self._mode == 16 and self._format & 15 < 4)
+        return Encoding.CALLS if only_calls else Encoding.DOSAGES
+
+    @property
+    def stores_calls(self) -> bool:
+        return self.encoding is Encoding.DOSAGES
+
+    def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        n_sites, later_alts = 0, []
+        for table in read_pvar(self._pvar, is_trusted=1 < self._mode < 32 and self._format >> 6 < 2):
+            is_first = table.ALT_INDEX.to_numpy() == 1
+            sites = n_sites + np.cumsum(is_first) - 1
+            yield table, sites
+            n_sites = int(sites[-1]) + 1
+            later_alts.append(sites[~is_first])
+        self._n_sites, self._allele_offsets = n_sites, None
+        if len(extra := np.concatenate(later_alts)):
+            n_alleles = 2 + np.bincount(extra, minlength=n_sites)
+            self._allele_offsets = np.cumsum(np.append(0, n_alleles)).astype(np.uintp)
+        self._check_last_site()
+
+    def _check_last_site(self) -> None:
         try:
-            # Reading the last site finds a truncated file now.
             with self._reader() as reader:
-                reader.read_dosages(len(sites) - 1, np.empty(len(self.samples), np.float32))
+                reader.read_dosages(self._n_sites - 1, np.empty(len(self.samples), np.float32))
         except RuntimeError as error:
+            _, pvar, psam, *_ = self.paths
             raise InputError(
-                f"{self.path} is truncated, or does not hold the {len(sites):,} variants of {pvar} and the "
+                f"{self.path} is truncated, or does not hold the {self._n_sites:,} variants of {pvar} and the "
                 f"{len(self.samples):,} samples of {psam} (pgenlib: {' '.join(str(error).split())})"
             ) from None
 
@@ -92,36 +127,56 @@ class PgenSource(GenotypeSource):
             os.fsencode(self.path), len(self.samples), self._n_sites, allele_idx_offsets=self._allele_offsets
         )
 
-    @property
-    def encoding(self) -> Encoding:
-        """pgenlib does not say, and reads calls several times faster as such; two bytes of the header do.
-
-        Modes 1 and 2 store only calls. So does mode 16 unless its record types are a byte wide.
-        """
-        with self.path.open("rb") as file:
-            header = file.read(12)
-        only_calls = header[2] in (1, 2) or (header[2] == 16 and header[11] & 15 < 4)
-        return Encoding.CALLS if only_calls else Encoding.DOSAGES
+    @contextmanager
+    def _closing_readers(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            while self._idle_readers:
+                self._idle_readers.pop().close()
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        n = len(self.samples)
-        sites, alleles = self._site[variants], self._allele[variants]
-        dosages = self.encoding is Encoding.DOSAGES
-        local = threading.local()
+        with self._closing_readers():
+            return super().read(variants, resources, samples)
+
+    def read_calls(
+        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
+    ) -> Rows:
+        with self._closing_readers():
+            return self._read(*self._locate(variants), resources, samples, only_calls=True)
+
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        with self._closing_readers():
+            return (yield from super().blocks(size, resources, samples, start))
+
+    def _read(
+        self,
+        places: np.ndarray,
+        alt_index: np.ndarray,
+        resources: Resources,
+        samples: np.ndarray | None,
+        only_calls: bool = False,
+    ) -> Rows:
+        n, dosages = len(self.samples), self.encoding is Encoding.DOSAGES and not only_calls
 
         def decode(span: slice) -> np.ndarray:
-            if not hasattr(local, "reader"):
-                local.reader = self._reader()
-                local.copies = np.zeros((batch_size(n), n + -n % 4), np.float32 if dosages else np.int8)
-            read = local.reader.read_dosages_list if dosages else local.reader.read_list
-            copies = local.copies[: span.stop - span.start]
+            sites, alleles = places[span].astype(np.uint32), alt_index[span]
             try:
-                read(sites[span], copies)
-                for row in np.flatnonzero(alleles[span] > 1):
-                    read(sites[span][row : row + 1], copies[row : row + 1], alleles[span][row])
+                reader = self._idle_readers.pop()
+            except IndexError:
+                reader = self._reader()
+            read = reader.read_dosages_list if dosages else reader.read_list
+            copies = np.empty((len(sites), n + -n % 4), np.float32 if dosages else np.int8)
+            copies[:, n:] = 0
+            try:
+                read(sites, copies)
+                for row in np.flatnonzero(alleles > 1):
+                    read(sites[row : row + 1], copies[row : row + 1], alleles[row])
             except RuntimeError as error:
-                first, last = sites[span][[0, -1]] + 1
+                first, last = sites[[0, -1]] + 1
                 raise InputError(f"{self.path}: cannot read variants {first} to {last} ({error})") from None
+            finally:
+                self._idle_readers.append(reader)
             return copies
 
-        return decode_rows(decode, (len(variants), n), resources, samples)
+        return decode_rows(decode, (len(places), n), resources, samples)

@@ -1,5 +1,6 @@
 """PLINK 1: .bed, .bim and .fam."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from gwsel.genotypes.encode import batch_size, decode_rows, recode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.fields import FieldFile
-from gwsel.io.formats.source import GenotypeSource, beside, existing, sample_table, variant_table
+from gwsel.io.formats.source import Blocks, IndexedSource, beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
@@ -24,32 +25,47 @@ def read_fam(file: FieldFile) -> pd.DataFrame:
     return sample_table(file.path, table.FID, table.IID, table.SEX, table.get("PHENO"))
 
 
-def read_bim(file: FieldFile) -> pd.DataFrame:
+def read_bim(file: FieldFile) -> Iterator[pd.DataFrame]:
     # The position in centimorgans may be left out.
     position = 2 if file.width == 5 else 3
     columns = {"CHROM": 0, "ID": 1, "POS": position, "A1": position + 1, "A2": position + 2}
-    table = file.read(columns, whole="POS")
-    return variant_table(file.path, table.CHROM, table.ID, table.A1, table.A2, table.POS)
+    for table in file.parts(columns, whole="POS"):
+        yield variant_table(file.path, table.CHROM, table.ID, table.A1, table.A2, table.POS)
 
 
-class Plink1Source(GenotypeSource):
+class PlinkSource(IndexedSource):
+    """Genotypes whose variants are listed in a file of their own. `_list` ends by checking that the two fit."""
+
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        for _ in self._list():
+            pass
+        return (yield from super().blocks(size, resources, samples, start))
+
+
+class Plink1Source(PlinkSource):
     """The effect allele is column 5 of the .bim."""
 
     encoding = Encoding.CALLS
 
     def __init__(self, prefix: Path) -> None:
-        self.path, bim, fam = (existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam"))
-        self.paths = [self.path, bim, fam]
+        self.paths = [existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam")]
+        self.path, bim, fam = self.paths
         with self.path.open("rb") as file:
             self.magic = file.read(len(VARIANT_MAJOR))
         if self.magic not in (VARIANT_MAJOR, INDIVIDUAL_MAJOR):
             raise InputError(f"{self.path}: not a PLINK .bed file, which starts with the bytes 6C 1B 01")
-        self.samples = read_fam(FieldFile.open(fam))
-        self.variants = read_bim(FieldFile.open(bim))
-        self._check_size(bim, fam)
+        self.samples, self._bim = read_fam(FieldFile.open(fam)), FieldFile.open(bim)
 
-    def _check_size(self, bim: Path, fam: Path) -> None:
-        n, p = len(self.samples), len(self.variants)
+    def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        p = 0
+        for table in read_bim(self._bim):
+            yield table, np.arange(p, p + len(table))
+            p += len(table)
+        self._check_size(p)
+        self._n_variants = p
+
+    def _check_size(self, p: int) -> None:
+        n, (_, bim, fam) = len(self.samples), self.paths
         n_rows, width = (p, n) if self.magic == VARIANT_MAJOR else (n, p)
         expected = len(self.magic) + n_rows * Encoding.CALLS.row_bytes(width)
         size = self.path.stat().st_size
@@ -60,20 +76,22 @@ class Plink1Source(GenotypeSource):
                 f"of {fam} take {expected:,}: {cause} do not belong together"
             )
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
+    def _read(
+        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+    ) -> Rows:
         if self.magic == INDIVIDUAL_MAJOR:
-            return self._transpose(variants, resources, samples)
+            return self._transpose(places, resources, samples)
         n = len(self.samples)
-        segment = FileSegment.open(
-            self.path, len(self.magic), len(self.variants), Encoding.CALLS.row_bytes(n)
-        )
-        return recode_rows(Rows.of(Encoding.CALLS, n, segment).take(variants), resources, samples)
+        row_bytes = Encoding.CALLS.row_bytes(n)
+        first, stop = (int(places.min()), int(places.max()) + 1) if len(places) else (0, 0)
+        segment = FileSegment.open(self.path, len(self.magic) + first * row_bytes, stop - first, row_bytes)
+        return recode_rows(Rows.of(Encoding.CALLS, n, segment).take(places - first), resources, samples)
 
     def _transpose(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None) -> Rows:
         from bed_reader import open_bed
 
         n = len(self.samples)
-        bed = open_bed(self.path, iid_count=n, sid_count=len(self.variants), skip_format_check=True)
+        bed = open_bed(self.path, iid_count=n, sid_count=self._n_variants, skip_format_check=True)
 
         def decode(span: slice) -> np.ndarray:
             copies = bed.read(np.s_[:, variants[span]], dtype="int8", order="F", num_threads=1).T

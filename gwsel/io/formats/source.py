@@ -1,14 +1,17 @@
 """What every genotype format offers."""
 
-from collections.abc import Sequence
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.species import infer_chromosome_set
@@ -16,38 +19,117 @@ from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
 Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
+Blocks: TypeAlias = Generator[tuple[pd.DataFrame, Rows], None, int]
+# Variants are listed this many at a time, since parsing takes several times the memory of their table.
+LISTED_AT_ONCE = 1 << 15
+# The header line of the mark that plink2 puts on a REF that it has only guessed.
+PROVISIONAL = re.compile(r"##INFO=<ID=PR,.*Type=Flag")
 _SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
 
 
-class GenotypeSource:
+class GenotypeSource(ABC):
     """Genotypes that have been opened, but not read.
 
-    samples:  FID ("" if the format has none), IID, SEX (1 male, 2 female, 0 unknown) and perhaps PHENO
-              (text). `attrs["source"]` names the file.
-    paths:    every file that is read.
-    declared: the chromosome set that the user or the file gives, if either does.
+    samples:   FID ("" if the format has none), IID, SEX (1 male, 2 female, 0 unknown), and perhaps PHENO and
+               SID (text). `attrs["source"]` names the file.
+    paths:     every file that is read.
+    declared:  the chromosome set that the user or the file gives, if either does.
     """
 
     samples: pd.DataFrame
     paths: list[Path]
     declared: ChromosomeSet | None = None
-    variants: pd.DataFrame
-    encoding: Encoding
+
+    @abstractmethod
+    def listing(self) -> pd.DataFrame:
+        """A `variant_table`, made once. One file among several may have no variants."""
+
+    @property
+    def variants(self) -> pd.DataFrame:
+        table = self.listing()
+        if table.empty:
+            raise InputError(f"{table.attrs['source']}: there are no variants")
+        return table
+
+    @property
+    @abstractmethod
+    def encoding(self) -> Encoding:
+        """The widest that `read` may give."""
 
     @cached_property
     def chromosome_set(self) -> ChromosomeSet:
         """The declared one, or else the one that the codes and the calls show."""
         return self.declared or infer_chromosome_set(self.variants, self.samples.SEX.to_numpy(), self.read)
 
+    @abstractmethod
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         """The variants at increasing positions; all samples, or those at some positions in any order."""
-        raise NotImplementedError
+
+    @property
+    def stores_calls(self) -> bool:
+        """Whether hard calls are stored beside dosages, and so need not be the dosages rounded."""
+        return False
+
+    def read_calls(
+        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
+    ) -> Rows:
+        """As `read`, but with the stored calls in place of dosages where there are any."""
+        return self.read(variants, resources, samples)
+
+    @abstractmethod
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        """The variants from position `start` on with their rows, at most `size` at a time. Nothing is kept.
+
+        When it ends, the generator returns the number of all the source's variants.
+        """
+
+
+class IndexedSource(GenotypeSource):
+    """A format whose variants can be listed without their genotypes, and then read in any order."""
+
+    @abstractmethod
+    def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        """At least one `variant_table`, each with the places at which `_read` finds its variants' sites."""
+
+    @abstractmethod
+    def _read(
+        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+    ) -> Rows: ...
+
+    @cached_property
+    def _listed(self) -> tuple[pd.DataFrame, np.ndarray]:
+        tables, places = zip(*self._list(), strict=True)
+        return join_tables(tables), np.concatenate(places)
+
+    def listing(self) -> pd.DataFrame:
+        return self._listed[0]
+
+    def _locate(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        table, places = self._listed
+        return places[variants], table.ALT_INDEX.to_numpy()[variants]
+
+    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
+        return self._read(*self._locate(variants), resources, samples)
+
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        n_before = 0
+        for table, places in self._list():
+            alt_index = table.ALT_INDEX.to_numpy()
+            for span in batches(slice(max(0, start - n_before), len(table)), size):
+                yield table.iloc[span], self._read(places[span], alt_index[span], resources, samples)
+            n_before += len(table)
+        return n_before
 
 
 def sample_table(
-    source: object, fid: Texts, iid: Texts, sex: pd.Series | None = None, pheno: pd.Series | None = None
+    source: object,
+    fid: Texts,
+    iid: Texts,
+    sex: pd.Series | None = None,
+    pheno: pd.Series | None = None,
+    sid: pd.Series | None = None,
 ) -> pd.DataFrame:
-    table = pd.DataFrame({"FID": fid, "IID": iid}, dtype=str)
+    table = pd.DataFrame({"FID": fid, "IID": iid} | ({} if sid is None else {"SID": sid}), dtype=str)
     if table.empty:
         raise InputError(f"{source}: there are no samples")
     repeated = np.flatnonzero(table.duplicated())
@@ -86,6 +168,18 @@ def variant_table(
     table["REF"] = table.OTHER_ALLELE.where(np.broadcast_to(other_is_ref, len(table)), "")
     table["ALT_INDEX"] = np.broadcast_to(alt_index, len(table)).astype(np.uint16)
     table.attrs["source"] = str(source)
+    return table
+
+
+def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int, bool]]) -> pd.DataFrame:
+    """A `variant_table` from its arguments for each variant."""
+    columns: Any = zip(*rows, strict=True) if rows else [[]] * 5
+    return variant_table(source, *columns)
+
+
+def join_tables(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(tables, ignore_index=True)
+    table.attrs = dict(tables[0].attrs)
     return table
 
 

@@ -1,7 +1,7 @@
 """VCF, bgzipped VCF and BCF, read by cyvcf2."""
 
 import logging
-import tempfile
+import sys
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -10,13 +10,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel import kernels
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import batch_size, encode_batch, join_rows, no_rows, recode_rows, share
+from gwsel.genotypes.encode import (
+    batch_size,
+    batches,
+    decode_rows,
+    encode_batch,
+    join_rows,
+    no_rows,
+    recode_rows,
+    share,
+)
 from gwsel.genotypes.rows import Rows
-from gwsel.genotypes.segments import FileSegment
-from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.io.formats.source import GenotypeSource, existing, sample_table, variant_table
+from gwsel.genotypes.segments import FileSegment, Spool
+from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
+from gwsel.io.formats.source import (
+    LISTED_AT_ONCE,
+    PROVISIONAL,
+    Blocks,
+    GenotypeSource,
+    existing,
+    join_tables,
+    sample_table,
+    table_of_rows,
+)
+from gwsel.io.formats.vcf_records import RecordError, record_dosages
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
@@ -27,26 +45,25 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 
 
 class _Store:
-    """Rows of unknown number, in a nameless temporary file for each encoding."""
+    """Rows of unknown number, in a temporary file for each encoding that occurs."""
 
     def __init__(self, n_samples: int) -> None:
         self.n_samples = n_samples
-        self.segments = {
-            encoding: FileSegment(tempfile.TemporaryFile(buffering=0), 0, 0, encoding.row_bytes(n_samples))  # noqa: SIM115
-            for encoding in Encoding
-        }
-        self.encodings: list[Encoding] = []
+        self.segments: dict[Encoding, FileSegment] = {}
+        self.encodings = bytearray()
 
-    def append(self, copies: np.ndarray) -> None:
-        for encoding in (Encoding.CALLS, Encoding.DOSAGES):
-            if (rows := encode_batch(copies, self.n_samples, encoding)) is not None:
-                segment = self.segments[encoding]
-                segment.write(segment.n_rows, rows)
-                segment.n_rows += len(rows)
-                return self.encodings.extend([encoding] * len(rows))
+    def append(self, dosages: np.ndarray) -> None:
+        calls = encode_batch(dosages, self.n_samples, Encoding.CALLS)
+        encoding, rows = (Encoding.DOSAGES, dosages) if calls is None else (Encoding.CALLS, calls)
+        if encoding not in self.segments:
+            self.segments[encoding] = FileSegment.temporary(0, rows.shape[1])
+        segment = self.segments[encoding]
+        segment.write(segment.n_rows, rows)
+        segment.n_rows += len(rows)
+        self.encodings += bytes([encoding]) * len(rows)
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None) -> Rows:
-        encodings, parts, places = np.array(self.encodings), [], []
+        encodings, parts, places = np.frombuffer(self.encodings, np.uint8), [], []
         for encoding, segment in self.segments.items():
             stored = encodings == encoding
             if len(wanted := np.flatnonzero(stored[variants])):
@@ -63,29 +80,40 @@ class _Store:
 class VcfSource(GenotypeSource):
     """Each ALT allele of a site is the effect allele of one variant.
 
-    Listing the variants takes a full read, so the genotypes are encoded during it, and kept.
+    Listing the variants takes a full read, so the genotypes are encoded during it, and kept: in `spool`, if
+    the file is one of several.
     """
 
-    def __init__(self, path: Path, field: str) -> None:
-        self.path, self.field = existing(path), field
-        self.paths = [path]
+    def __init__(self, path: Path, field: str, spool: Spool | None = None) -> None:
+        self.path, self.paths, self.field, self.spool = existing(path), [path], field, spool
         self._check_complete()
         with closing(self._open()) as vcf:
             self.samples = sample_table(path, "", vcf.samples)
             self.declared = ChromosomeSet.of_header(vcf.raw_header.splitlines())
+            self._marks_provisional = bool(PROVISIONAL.search(vcf.raw_header))
         # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
         self._decoded: tuple[pd.DataFrame, _Store] | None = None
 
-    @property
-    def variants(self) -> pd.DataFrame:
+    def listing(self) -> pd.DataFrame:
         return self._decode()[0]
 
     @property
     def encoding(self) -> Encoding:
-        return min(self._decode()[1].encodings, default=Encoding.CALLS)
+        return min(self._decode()[1].segments, default=Encoding.CALLS)
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         return self._decode()[1].read(variants, resources, samples)
+
+    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        n_variants = 0
+        for table, dosages, n_variants in self._parts(size, start):  # noqa: B007
+            for span in batches(slice(0, len(table)), size):
+                part = dosages[span]
+                yield (
+                    table.iloc[span],
+                    decode_rows(part.__getitem__, (len(part), part.shape[1]), resources, samples),
+                )
+        return n_variants
 
     def _check_complete(self) -> None:
         """htslib only warns of a bgzipped file that stops between two blocks."""
@@ -109,46 +137,47 @@ class VcfSource(GenotypeSource):
     def _decode(self) -> tuple[pd.DataFrame, _Store]:
         if self._decoded is None:
             log.info("Decoding %s", self.path)
-            n = len(self.samples)
-            store, batch = _Store(n), np.empty((batch_size(n), n), np.float32)
-            listed: list[tuple[Any, ...]] = []
-            for record, allele, called, dosages in self._alleles():
-                row = len(listed) % len(batch)
-                if not kernels.recode.count_allele(called, dosages, allele, batch[row]):
-                    self._refuse(record, "a DS value is below 0, or above the sample's number of chromosomes")
-                alt = record.ALT[allele - 1] if record.ALT else "."
-                listed.append(
-                    (
-                        record.CHROM,
-                        record.ID or ".",
-                        alt,
-                        record.REF,
-                        record.POS,
-                        allele,
-                        not record.INFO.get("PR"),
-                    )
-                )
-                if row == len(batch) - 1:
-                    store.append(batch)
-            if not listed:
-                raise InputError(f"{self.path}: there are no variants")
-            if remaining := len(listed) % len(batch):
-                store.append(batch[:remaining])
-            self._decoded = variant_table(self.path, *zip(*listed, strict=True)), store
+            store, tables, size = _Store(len(self.samples)), [], batch_size(len(self.samples))
+            for table, dosages, _ in self._parts(min(4 * size, LISTED_AT_ONCE), 0):
+                tables.append(table)
+                for span in batches(slice(0, len(table)), size):
+                    store.append(dosages[span])
+            if self.spool:
+                store.segments = {
+                    encoding: self.spool.take_in(own) for encoding, own in store.segments.items()
+                }
+            self._decoded = join_tables(tables), store
         return self._decoded
 
-    def _alleles(self) -> Iterator[tuple[Any, int, np.ndarray, np.ndarray]]:
-        """For each ALT allele: its record, its number, and the arguments of `count_allele`."""
-        no_dosages = np.full(len(self.samples), np.nan, np.float32)
-        no_calls = np.full((len(self.samples), 2), -1, np.int16)
+    def _parts(self, size: int, start: int) -> Iterator[tuple[pd.DataFrame, np.ndarray, int]]:
+        """From variant `start` on, about `size` variants, their DOSAGES, and the number of variants so far.
+
+        The last part may be empty. The next part overwrites the dosages.
+        """
+        species, n_variants, rows = self.declared or ALL_NUMBERS_AUTOSOMES, 0, []
+        dosages = np.empty((size, len(self.samples)), np.uint8)
         for record in self._records():
-            fields, n_alts = record.FORMAT, len(record.ALT)
-            dosages = self._dosages(record) if self.field == "DS" and "DS" in fields and n_alts else None
-            if "GT" not in fields and dosages is None and n_alts:
-                self._refuse(record, f"there is no {'GT' if self.field == 'GT' else 'GT or DS'} field")
-            called = self._calls(record) if "GT" in fields else no_calls
-            for allele in range(1, max(n_alts, 1) + 1):
-                yield record, allele, called, no_dosages if dosages is None else dosages[allele - 1]
+            alts = record.ALT or ["."]
+            n_skipped, n_variants = max(0, start - n_variants), n_variants + len(alts)
+            if n_variants <= start:
+                continue
+            if (stop := len(rows) + len(alts)) > len(dosages):
+                dosages = np.resize(dosages, (stop, dosages.shape[1]))
+            own = dosages[len(rows) : stop]
+            try:
+                record_dosages(record, self.field, species, own)
+            except RecordError as error:
+                raise InputError(f"{self.path}, at {record.CHROM}:{record.POS}: {error}") from None
+            if n_skipped:
+                own[:-n_skipped] = own[n_skipped:]
+            chromosome, name, other = sys.intern(record.CHROM), record.ID or ".", sys.intern(record.REF)
+            is_ref = not (self._marks_provisional and record.INFO.get("PR"))
+            for number, alt in enumerate(alts[n_skipped:], n_skipped + 1):
+                rows.append((chromosome, name, sys.intern(alt), other, record.POS, number, is_ref))
+            if len(rows) >= size:
+                yield table_of_rows(self.path, rows), dosages[: len(rows)], n_variants
+                rows = []
+        yield table_of_rows(self.path, rows), dosages[: len(rows)], n_variants
 
     def _records(self) -> Iterator[Any]:
         with closing(self._open()) as vcf:
@@ -159,28 +188,3 @@ class VcfSource(GenotypeSource):
                     yield record
             except Exception:
                 raise InputError(f"{self.path}: {place} is malformed or cut short") from None
-
-    def _calls(self, record: Any) -> np.ndarray:
-        # The last column is the phase.
-        called = record.genotype.array()
-        if called.shape[1] > 3:
-            self._refuse(record, "a genotype has more than two alleles")
-        if called.shape[1] == 2:
-            called[:, 1] = -2
-        if max(called[:, 0].max(), called[:, 1].max()) > len(record.ALT):
-            self._refuse(record, "a genotype names an allele that ALT does not list")
-        return called
-
-    def _dosages(self, record: Any) -> np.ndarray:
-        """(ALT alleles, n)."""
-        dosages = record.format("DS")
-        if dosages is None or dosages.dtype != np.float32:
-            self._refuse(record, "the header does not declare DS as a Float; --vcf-field GT reads the calls")
-        if dosages.shape[1] != len(record.ALT):
-            if not np.isnan(dosages).all():
-                self._refuse(record, "DS needs one value for each ALT allele; --vcf-field GT reads the calls")
-            return np.full((len(record.ALT), len(dosages)), np.nan, np.float32)
-        return np.ascontiguousarray(dosages.T)
-
-    def _refuse(self, record: Any, cause: str) -> None:
-        raise InputError(f"{self.path}, at {record.CHROM}:{record.POS}: {cause}")

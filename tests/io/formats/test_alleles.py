@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
 from gwsel.options.genotypes import GenotypeOptions
-from tests.support.cohorts import RESOURCES, copies_of, plink2, read_all, write_vcf
+from tests.support.cohorts import RESOURCES, copies_of, plink2, random_copies, read_all, write_bed, write_vcf
 
 pytest.importorskip("cyvcf2")
 pytest.importorskip("pgenlib")
@@ -65,6 +65,60 @@ def test_dosages_come_before_calls_unless_calls_are_asked_for(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        ("X 1 a G A GT:DS 1 .:0.8 .:0.3 ./.:0.8", [2, 1.6, 0.6, 0.8]),
+        ("chrY 1 a G A GT:DS .:1 .:0.8 .:0.3 .:.", [2, 1.6, 0.6, nan]),
+        ("23 1 a G A GT:DS 0:0.05 .:0.8 0/1:1 ./.:0.8", [0.1, 1.6, 1, 0.8]),
+        # Here a lone dot stands for a diploid.
+        ("1 1 a G A GT:DS 0/1:1 .:0.8 .:0.3 ./.:0.8", [1, 0.8, 0.3, 0.8]),
+        ("X 1 a G A GT:DS 0/1:1 .:0.8 .:1.3 ./.:0.8", [1, 0.8, 1.3, 0.8]),
+        ("X 1 a G A GT:HDS 0|0:0.4,0.45 1:0.9 0|1:. .:.", [0.85, 1.8, 1, nan]),
+        ("X 1 a G A HDS 0.4 0.9 . 0", [0.8, 1.8, nan, 0]),
+        ("X 1 a G A DS:HDS 0.4:0.4 0.9:0.5,0.4 .:. 0:0", [0.8, 0.9, nan, 0]),
+        ("X 1 a G A GP 0.35,0.45,0.2 0.1,0.9 . 0,0.25,0.25", [0.85, 1.8, nan, 1.5]),
+        ("Y 1 a G A GP 0.35,0.65 0.1,0.9 . 1,0", [1.3, 1.8, nan, 0]),
+        ("1 1 a G A GT:GP 0/1:0,0,0 1/1:. 0/0:0.9,0.1,0 ./.:0,0,0", [1, 2, 0.1, nan]),
+        ("1 1 a G A GT:GP 0/1:30,0,50 1/1:90,20,0.1 0/0:0,9,99 ./.:.", [1, 2, 0, nan]),
+        ("1 1 a G A,C GP 0,0,0,0.5,0.5,0 0,0,0,0,0,1 0.2,0.3,0.5 .", [0.5, 0, 0.6, nan, 1, 2, 1, nan]),
+    ],
+)
+def test_every_imputed_field_is_on_one_scale(tmp_path, record, expected):
+    source = open_genotypes(write_vcf(tmp_path / "a.vcf", SAMPLES, [record]))
+    assert_allclose(variants_by_row(source).ravel(), expected, rtol=0, atol=1 / 250)
+
+
+@pytest.mark.parametrize("field", ["DS", "HDS", "GP"])
+def test_imputed_fields_agree_with_plink2(tmp_path, field):
+    rng, records = np.random.default_rng(0), []
+    for position, haplotypes in enumerate(rng.beta(0.3, 0.5, (20, 4, 2)).round(3), 1):
+        cells = [
+            {"DS": [a + b], "HDS": [a, b], "GP": [(1 - a) * (1 - b), a + b - 2 * a * b, a * b]}[field]
+            for a, b in haplotypes
+        ]
+        cells = ["./.:" + ",".join(f"{value:.6f}" for value in cell) for cell in cells]
+        records.append(f"1 {position} . G A GT:{field} {' '.join(cells)}")
+    vcf = write_vcf(tmp_path / "a.vcf", SAMPLES, records)
+    plink2("--vcf", vcf, f"dosage={field}", "--make-pgen", "--out", tmp_path / "a")
+    ours, theirs = (variants_by_row(open_genotypes(vcf.with_suffix(end))) for end in (".vcf", ".pgen"))
+    assert np.abs(ours - theirs).mean() < 1e-3
+
+
+def test_a_provisional_ref_is_not_taken_for_the_reference(tmp_path):
+    bed = write_bed(tmp_path / "bed", random_copies(4, 3))
+    (tmp_path / "known").write_text("rs1 G\n")
+    plink2("--bfile", bed, "--make-pgen", "--out", tmp_path / "none")
+    for output in (["--make-pgen"], ["--export", "vcf"]):
+        plink2("--bfile", bed, "--ref-allele", tmp_path / "known", *output, "--out", tmp_path / "one")
+    plink2("--vcf", tmp_path / "one.vcf", "--make-pgen", "--out", tmp_path / "back")
+    for name in ("bed", "none"):
+        assert open_genotypes(tmp_path / name).variants.REF.tolist() == ["", "", ""]
+    for name in ("one.vcf", "back"):
+        assert open_genotypes(tmp_path / name).variants.REF.tolist() == ["", "G", ""]
+    assert open_genotypes(tmp_path / "one.pgen").variants.REF[[0, 2]].tolist() == ["", ""]
+
+
+@pytest.mark.parametrize(
     ("record", "message"),
     [
         ("1 20 b G A DS 0 1 2 2.5", "at 1:20: a DS value"),
@@ -72,6 +126,8 @@ def test_dosages_come_before_calls_unless_calls_are_asked_for(tmp_path):
         ("1 20 b G A,C DS 0 1 2 2", "at 1:20: DS needs one value for each ALT"),
         ("1 20 b G A GT 0/0/1 0/0 0/0 0/0", "at 1:20: a genotype has more than two"),
         ("1 20 b G A GT 0/2 0/0 0/0 0/0", "at 1:20: a genotype names an allele"),
+        ("1 20 b G A GP 0,9,99 . . .", "at 1:20: GP must hold probabilities"),
+        ("1 20 b G A,C HDS 0,1 . . .", "at 1:20: HDS needs a site with one ALT"),
         ("1 20 b G A GQ 1 1 1 1", "at 1:20: there is no GT or DS"),
         ("1 20 b G A GT 0/0 0/0", "the record after 1:10 is malformed"),
         ("1 20 b G A GT 0/0 0/0 0/0 A/A", "the record after 1:10 is malformed"),

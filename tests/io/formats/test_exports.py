@@ -143,7 +143,7 @@ def test_a_pgen_must_match_its_tables(calls, tmp_path, suffix, message):
         lines = file.read_bytes().splitlines(keepends=True)
         (tmp_path / file.name).write_bytes(b"".join(lines[:-1] if file.suffix == suffix else lines))
     with pytest.raises(InputError, match=message):
-        open_genotypes(tmp_path / "p")
+        read_all(open_genotypes(tmp_path / "p"))
 
 
 def test_a_damaged_pvar_zst_is_refused(calls, tmp_path):
@@ -179,4 +179,4 @@ def test_files_of_another_kind_are_refused(calls, tmp_path, name, content):
         shutil.copy(calls / f"a{suffix}", tmp_path)
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
-        open_genotypes(tmp_path / name)
+        read_all(open_genotypes(tmp_path / name))

@@ -1,12 +1,28 @@
+import os
+import resource
+import shutil
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gwsel.errors import InputError
+from gwsel.genotypes.rows import settle
 from gwsel.io.formats import open_genotypes
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.genotypes import GenotypeOptions
-from tests.support.cohorts import RESOURCES, copies_of, load, random_copies, read_all, write_bed, write_vcf
+from gwsel.runtime.resources import Resources
+from tests.support.cohorts import (
+    RESOURCES,
+    copies_of,
+    load,
+    plink2,
+    random_copies,
+    read_all,
+    write_bed,
+    write_vcf,
+)
 
 N = 21
 COPIES = random_copies(N, 44)
@@ -55,6 +71,48 @@ def test_calls_and_dosages_join_as_dosages(tmp_path):
     rows = read_all(open_genotypes(None, GenotypeOptions(vcf=tmp_path / "c{01:02}.vcf"), RESOURCES))
     assert rows.encoding is Encoding.DOSAGES
     assert_allclose(copies_of(rows).T, [[1, np.nan, 2], [1.75, np.nan, 0.25]], rtol=0, atol=1 / 254)
+
+
+@contextmanager
+def few_open_files(count):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + count, hard))  # noqa: PTH208
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+
+
+@pytest.mark.parametrize("suffix", [".bed", ".pgen", ".vcf", ".bgen"])
+def test_more_blocks_than_may_be_open(tmp_path, suffix):
+    bed = write_bed(tmp_path / "a", COPIES[:, :2])
+    for output in (["--make-pgen"], ["--export", "vcf"], ["--export", "bgen-1.2"]):
+        plink2("--bfile", bed, *output, "--out", bed)
+    for file in open_genotypes(bed.with_suffix(suffix)).paths:
+        for block in range(60):
+            shutil.copy(file, tmp_path / f"b{block}{file.suffix}")
+    with few_open_files(20):
+        rows = read_all(open_genotypes(tmp_path / f"b{{0:59}}{suffix}", None, RESOURCES), Resources(2, 0))
+        assert_array_equal(copies_of(settle(rows, RESOURCES)), np.tile(COPIES[:, :2], 60))
+
+
+def test_many_blocks_with_an_empty_one_and_a_late_dosage(tmp_path):
+    pytest.importorskip("cyvcf2")
+    for block in range(60):
+        cells = "DS 0.5 2" if block == 58 else "GT 0/1 ./."
+        write_vcf(tmp_path / f"b{block}.vcf", "ab", [f"1 {block} . G A {cells}"] * (block not in (0, 7)))
+    source = open_genotypes(tmp_path / "b{0:59}.vcf")
+    assert source.variants.POS.tolist() == [*range(1, 7), *range(8, 60)]
+    expected = [[1, np.nan]] * 56 + [[0.5, 2], [1, np.nan]]
+    assert_allclose(copies_of(read_all(source)).T, expected, rtol=0, atol=1 / 250)
+    for empty in (tmp_path / "b7.vcf", [tmp_path / "b0.vcf", tmp_path / "b7.vcf"]):
+        with pytest.raises(InputError, match="there are no variants"):
+            read_all(open_genotypes(empty))
+
+
+def test_paths_are_all_the_files_that_are_read(folder):
+    names = [path.name for path in open_genotypes(folder / "chr{1:2}").paths]
+    assert names == [f"chr{number}.{suffix}" for number in (1, 2) for suffix in ("bed", "bim", "fam")]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 from gwsel.errors import InputError
 from gwsel.genotypes.segments import FileSegment
-from gwsel.io.formats import open_genotypes
+from gwsel.io.formats import fields, open_genotypes
 from tests.support.cohorts import RESOURCES, copies_of, random_copies, read_all, write_bed
 
 
@@ -53,11 +53,25 @@ def test_a_plain_bed_is_not_copied(prefix):
 )
 def test_layouts_give_the_same_tables(prefix, change):
     clean = open_genotypes(prefix)
+    variants = clean.variants
     edit(prefix, ".bim", change)
     edit(prefix, ".fam", change)
     odd = open_genotypes(prefix)
     assert_frame_equal(odd.samples, clean.samples)
-    assert_frame_equal(odd.variants, clean.variants)
+    assert_frame_equal(odd.variants, variants)
+
+
+def test_a_bim_is_read_in_parts(prefix, monkeypatch):
+    whole = open_genotypes(prefix).variants
+    monkeypatch.setattr(fields, "PART_CHARACTERS", 1)
+    edit(prefix, ".bim", lambda text: text.replace(b"\n", b"\n\n\n"))
+    assert_frame_equal(open_genotypes(prefix).variants, whole)
+    edit(prefix, ".bim", lambda text: text.replace(b"3000", b"3k"))
+    with pytest.raises(InputError, match="line 7: POS is '3k'"):
+        read_all(open_genotypes(prefix))
+    edit(prefix, ".bim", lambda text: text.replace(b"rs1", b"rs 1"))
+    with pytest.raises(InputError, match="line 4: found 7 fields"):
+        read_all(open_genotypes(prefix))
 
 
 def test_odd_values_stay_as_written(prefix):
@@ -104,4 +118,4 @@ def test_odd_values_stay_as_written(prefix):
 def test_faulty_files_are_refused(prefix, suffix, change, message):
     edit(prefix, suffix, change)
     with pytest.raises(InputError, match=message):
-        open_genotypes(prefix)
+        read_all(open_genotypes(prefix))

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from gwsel.errors import InputError
+from gwsel.io.formats import open_genotypes
+from tests.support.cohorts import load, plink2, random_copies, write_bed, write_vcf
+
+pytest.importorskip("pgenlib")
+
+
+@pytest.mark.parametrize("threshold", [0.02, 0.3])
+@pytest.mark.parametrize(("name", "value"), [("geno", 0.3), ("mind", 0.3), ("hwe", 0.3)])
+def test_filters_count_the_stored_calls_as_plink2_does(tmp_path, name, value, threshold):
+    rng, n, p = np.random.default_rng(0), 80, 60
+    noise = rng.normal(size=(n, p)) * rng.uniform(0, 1, (n, 1)) * rng.uniform(0, 1, p) * 3 * threshold**0.75
+    dosages = np.clip(random_copies(n, p, missing=0.1) + 2 * noise, 0, 2).round(3)
+    cells = [" ".join(map(str, column)).replace("nan", ".") for column in dosages.T]
+    vcf = write_vcf(
+        tmp_path / "a.vcf", map(str, range(n)), [f"1 {j + 1} v{j} G A DS {cells[j]}" for j in range(p)]
+    )
+    prefix = tmp_path / "a"
+    plink2("--vcf", vcf, "dosage=DS", "--hard-call-threshold", threshold, "--make-pgen", "--out", prefix)
+    plink2("--pfile", prefix, f"--{name}", value, "--write-snplist", "--write-samples", "--out", prefix)
+    cohort = load(pfile=prefix, pheno=rng.normal(size=n), mac=0, **{name: value})
+    assert cohort.variants.ID.tolist() == prefix.with_suffix(".snplist").read_text().split()
+    assert cohort.samples.IID.tolist() == prefix.with_suffix(".id").read_text().split()[1:]
+    assert cohort.exclusions["samples" if name == "mind" else "variants"]
+
+
+def test_sid_tells_apart_the_samples_of_one_individual(tmp_path):
+    for name, rows in {"a": ["x 1", "x 2", "y 1"], "b": ["y 1", "x 2", "x 1"]}.items():
+        plink2(
+            "--bfile",
+            write_bed(tmp_path / "bed", random_copies(3, 2)),
+            "--make-pgen",
+            "--out",
+            tmp_path / name,
+        )
+        (tmp_path / f"{name}.psam").write_text("\n".join(["#IID SID", *rows]))
+    samples = open_genotypes([tmp_path / "a", tmp_path / "b"]).samples
+    assert (samples.IID + samples.SID).tolist() == ["x1", "x2", "y1"]
+    (tmp_path / "b.psam").write_text("#IID\nx\ny\nz\n")
+    with pytest.raises(InputError, match=r"a\.psam tells samples apart by SID, but .*b\.psam has none"):
+        open_genotypes([tmp_path / "a", tmp_path / "b"])
