@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gwsel.io.chromosomes import normalise_chromosome
+from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
 
 # Chromosomes that start in the same one of this many parts of the genome share a block.
 _MOST_BLOCKS = 64
@@ -34,7 +34,7 @@ class Genome:
     @classmethod
     def of(cls, variants: pd.DataFrame) -> "Genome":
         codes, spellings = pd.factorize(variants["CHROM"])
-        names = np.array([normalise_chromosome(name, human=False) for name in spellings], object)
+        names = ALL_NUMBERS_AUTOSOMES.names(spellings)
         chromosomes = np.where(names == "0", -1, pd.factorize(names)[0])[codes]
         positions, in_file = variants["POS"].to_numpy(), np.argsort(chromosomes, kind="stable")
         placed = (positions > 0) & (chromosomes >= 0)

@@ -1,6 +1,7 @@
 """Quality control with PLINK 2's meaning and order, as under `--nonfounders`."""
 
 import logging
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
 from gwsel.options.genotypes import SubsetOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, granted, using
 
 log = logging.getLogger(__name__)
 
@@ -77,17 +78,17 @@ class Ploidy:
         return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))
 
 
-def _counting(rows: Rows, calls: Rows, resources: Resources) -> Resources:
+def _counting(rows: Rows, calls: Rows) -> AbstractContextManager[Resources]:
     """Shared passes and clusters sweep only the rows that are analysed, so other calls are counted here."""
-    return resources if calls is rows else Resources(resources.threads, resources.memory)
+    return using(granted() if calls is rows else Resources(granted().threads, granted().memory))
 
 
 def uncalled_share(rows: Rows, calls: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
     """(n,): each sample's share of variants without a hard call. Y counts only for its carriers."""
-    resources = _counting(rows, calls, resources)
-    uncalled = count_uncalled(calls.take(~ploidy.y), resources)
-    if ploidy.y.any():
-        uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y), resources)
+    with _counting(rows, calls):
+        uncalled = count_uncalled(calls.take(~ploidy.y), resources)
+        if ploidy.y.any():
+            uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y), resources)
     return uncalled / np.maximum(len(rows) - ploidy.y.sum() * ~ploidy.carriers, 1)
 
 
@@ -137,9 +138,8 @@ class VariantControl:
         return whole, failures
 
     def _count_calls(self, variants: np.ndarray | slice, samples: np.ndarray) -> np.ndarray:
-        return count_calls(
-            self.calls.take(variants), samples, _counting(self.rows, self.calls, self.resources)
-        )
+        with _counting(self.rows, self.calls):
+            return count_calls(self.calls.take(variants), samples, self.resources)
 
     def _among(self, mask: np.ndarray) -> np.ndarray:
         return self.samples[mask[self.samples]]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.genome import Genome
-from gwsel.io.chromosomes import normalise_chromosome
+from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
 
 # One point stands for all in a cell of this grid, which is smaller than a drawn point.
 _COLUMNS, _ROWS = 400, 110
@@ -60,7 +60,7 @@ def _genome_axis(variants: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, dict[s
     genome = Genome.of(variants)
     codes, firsts, counts = np.unique(genome.chromosomes, return_index=True, return_counts=True)
     homes = np.searchsorted(codes, genome.chromosomes)
-    names = [normalise_chromosome(name, human=False) for name in variants["CHROM"].take(firsts)]
+    names = [ALL_NUMBERS_AUTOSOMES.name(name) for name in variants["CHROM"].take(firsts)]
     anchors = genome.anchors / 1e6
     starts, ends = np.full(len(codes), np.inf), np.zeros(len(codes))
     np.minimum.at(starts, homes[genome.placed], anchors[genome.placed])

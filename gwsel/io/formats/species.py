@@ -9,7 +9,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, HUMAN, ChromosomeSet, set_of_codes
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,8 @@ def _count_calls(variants: np.ndarray, samples: np.ndarray, read: Reader) -> np.
 
     resources = Resources(threads=1, memory=8 * _MOST_VARIANTS * _MOST_SAMPLES)
     rows = read(_spread(np.flatnonzero(variants), _MOST_VARIANTS), resources, _spread(samples, _MOST_SAMPLES))
-    return count_calls(rows, np.arange(rows.n_samples), resources)
+    with using(resources):
+        return count_calls(rows, np.arange(rows.n_samples), resources)
 
 
 def _spread(positions: np.ndarray, most: int) -> np.ndarray:

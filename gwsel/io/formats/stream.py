@@ -10,7 +10,7 @@ from gwsel.genotypes.counts import tally
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
 from gwsel.io.formats.source import LISTED_AT_ONCE, GenotypeSource
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 
 BLOCK_GENOTYPES = 64 << 20
 
@@ -54,7 +54,8 @@ def _quality(rows: Rows, haploid: np.ndarray, resources: Resources) -> dict[str,
 
     `haploid` is each variant's share of haploids, whose genotypes of 0 or 2 have twice the variance.
     """
-    sums = tally(rows, np.arange(rows.n_samples), resources)
+    with using(resources):
+        sums = tally(rows, np.arange(rows.n_samples), resources)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sums.copies / sums.present
         variance = np.maximum(sums.squares / sums.present - mean**2, 0)
