@@ -30,8 +30,8 @@ class ChromosomeSet:
     def of_header(cls, lines: Iterable[str]) -> "ChromosomeSet | None":
         """The set in a ##chrSet line of a .pvar or VCF."""
         for line in lines:
-            if match := re.match(r"##chrSet=<.*?(autosomePairCt|haploidCt)=(\d+)", line):
-                return cls(int(match[2]) * (-1 if match[1] == "haploidCt" else 1))
+            if match := re.match(r"##chrSet=<.*?(autosomePairCt|haploid\w*Ct)=(\d+)", line):
+                return cls(int(match[2]) * (1 if match[1] == "autosomePairCt" else -1))
         return None
 
     @cached_property
@@ -94,19 +94,3 @@ def set_of_codes(spellings: pd.Series | np.ndarray) -> ChromosomeSet:
     distinct = set(ALL_NUMBERS_AUTOSOMES.names(pd.unique(spellings)))
     is_human = "27" not in distinct and len(set(map(HUMAN.name, distinct))) == len(distinct)
     return HUMAN if is_human else ALL_NUMBERS_AUTOSOMES
-
-
-def normalise_chromosome(name: str, human: bool = True) -> str:
-    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).name(name)
-
-
-def normalise_chromosomes(names: pd.Series | np.ndarray, human: bool = True) -> np.ndarray:
-    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).names(names)
-
-
-def has_human_codes(names: pd.Series) -> bool:
-    return set_of_codes(names) == HUMAN
-
-
-def ploidies(names: pd.Series, human: bool) -> np.ndarray:
-    return (HUMAN if human else ALL_NUMBERS_AUTOSOMES).ploidies(names)

@@ -112,7 +112,7 @@ def test_genotypes_that_cannot_tell_are_skipped_with_a_reason(related, messages,
 
 
 def test_sex_chromosomes_and_unplaced_variants_are_left_out(tmp_path):
-    copies, chromosomes = families(0, 60, 60)[0], np.repeat(["chr2", "X", "chrY", "26", "0", "1"], 10)
+    copies, chromosomes = families(0, 60, 60)[0], np.repeat(["chr2", "X", "chrY", "MT", "0", "1"], 10)
     cohort = load(bfile=write_bed(tmp_path / "c", copies, chromosome=chromosomes))
     assert set(cohort.variants.CHROM[common_autosomal(cohort, 100)]) == {"chr2", "1"}
 

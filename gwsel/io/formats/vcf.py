@@ -1,7 +1,10 @@
 """VCF, bgzipped VCF and BCF, read by cyvcf2."""
 
+import gzip
+import itertools
 import logging
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -89,8 +92,9 @@ class VcfSource(GenotypeSource):
         self._check_complete()
         with closing(self._open()) as vcf:
             self.samples = sample_table(path, "", vcf.samples)
-            self.declared = ChromosomeSet.of_header(vcf.raw_header.splitlines())
-            self._marks_provisional = bool(PROVISIONAL.search(vcf.raw_header))
+        header = self._header()
+        self.declared = ChromosomeSet.of_header(header)
+        self._marks_provisional = any(map(PROVISIONAL.match, header))
         # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
         self._decoded: tuple[pd.DataFrame, _Store] | None = None
 
@@ -122,6 +126,17 @@ class VcfSource(GenotypeSource):
             file.seek(-len(start), 2)
             if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
                 raise InputError(f"{self.path} is truncated: it lacks the marker that ends a bgzipped file")
+
+    def _header(self) -> list[str]:
+        """The lines before #CHROM, as text. htslib drops a ##chrSet line, whose form it does not know."""
+        with self.path.open("rb") as file:
+            is_compressed = file.read(2) == _BGZF_END[:2]
+        try:
+            with gzip.open(self.path) if is_compressed else self.path.open("rb") as file:
+                lines = itertools.takewhile(lambda line: not line.startswith(b"#CHROM"), file)
+                return [line.decode(errors="replace") for line in lines]
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{self.path} is truncated or damaged") from None
 
     def _open(self) -> Any:
         cyvcf2 = import_optional("cyvcf2", "vcf")

@@ -99,23 +99,21 @@ def test_imputed_fields_agree_with_plink2(tmp_path, field):
         cells = ["./.:" + ",".join(f"{value:.6f}" for value in cell) for cell in cells]
         records.append(f"1 {position} . G A GT:{field} {' '.join(cells)}")
     vcf = write_vcf(tmp_path / "a.vcf", SAMPLES, records)
-    plink2("--vcf", vcf, f"dosage={field}", "--make-pgen", "--out", tmp_path / "a")
+    plink2("--vcf", vcf, f"dosage={field}".replace("GP", "GP-force"), "--make-pgen", "--out", tmp_path / "a")
     ours, theirs = (variants_by_row(open_genotypes(vcf.with_suffix(end))) for end in (".vcf", ".pgen"))
     assert np.abs(ours - theirs).mean() < 1e-3
 
 
 def test_a_provisional_ref_is_not_taken_for_the_reference(tmp_path):
     bed = write_bed(tmp_path / "bed", random_copies(4, 3))
-    (tmp_path / "known").write_text("rs1 G\n")
-    plink2("--bfile", bed, "--make-pgen", "--out", tmp_path / "none")
-    for output in (["--make-pgen"], ["--export", "vcf"]):
-        plink2("--bfile", bed, "--ref-allele", tmp_path / "known", *output, "--out", tmp_path / "one")
-    plink2("--vcf", tmp_path / "one.vcf", "--make-pgen", "--out", tmp_path / "back")
-    for name in ("bed", "none"):
+    plink2("--bfile", bed, "--make-pgen", "--export", "vcf", "--out", tmp_path / "none")
+    vcf = tmp_path / "first.vcf"
+    vcf.write_text((tmp_path / "none.vcf").read_text().replace("\tPR\t", "\t.\t", 1))
+    plink2("--vcf", vcf, "--make-pgen", "--out", tmp_path / "first")
+    for name in ("bed", "none.pgen", "none.vcf"):
         assert open_genotypes(tmp_path / name).variants.REF.tolist() == ["", "", ""]
-    for name in ("one.vcf", "back"):
-        assert open_genotypes(tmp_path / name).variants.REF.tolist() == ["", "G", ""]
-    assert open_genotypes(tmp_path / "one.pgen").variants.REF[[0, 2]].tolist() == ["", ""]
+    for name in ("first.vcf", "first.pgen"):
+        assert open_genotypes(tmp_path / name).variants.REF.tolist() == ["G", "", ""]
 
 
 @pytest.mark.parametrize(

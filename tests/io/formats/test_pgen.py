@@ -16,7 +16,9 @@ def test_filters_count_the_stored_calls_as_plink2_does(tmp_path, name, value, th
     dosages = np.clip(random_copies(n, p, missing=0.1) + 2 * noise, 0, 2).round(3)
     cells = [" ".join(map(str, column)).replace("nan", ".") for column in dosages.T]
     vcf = write_vcf(
-        tmp_path / "a.vcf", [f"i{i}" for i in range(n)], [f"1 {j + 1} v{j} G A DS {cells[j]}" for j in range(p)]
+        tmp_path / "a.vcf",
+        [f"i{i}" for i in range(n)],
+        [f"1 {j + 1} v{j} G A DS {cells[j]}" for j in range(p)],
     )
     prefix = tmp_path / "a"
     plink2("--vcf", vcf, "dosage=DS", "--hard-call-threshold", threshold, "--make-pgen", "--out", prefix)

@@ -66,6 +66,8 @@ def test_the_flag_and_the_header_mean_what_they_do_in_plink2(tmp_path, size):
     expected = counts.ID[np.minimum(counts.ALT_CTS, counts.OBS_CT - counts.ALT_CTS) >= 20].tolist()
     assert load(bfile=prefix, chr_set=size, mac=20).variants.ID.tolist() == expected
     assert load(pfile=prefix, mac=20).variants.ID.tolist() == expected
-    assert open_genotypes(f"{prefix}.vcf").chromosome_set == ChromosomeSet(size)
+    plink2(*common, "--export", "bcf")
+    for suffix in ("vcf", "bcf"):
+        assert open_genotypes(f"{prefix}.{suffix}").chromosome_set == ChromosomeSet(size)
     with pytest.raises(InputError, match=f"##chrSet of .* gives {size}, but --chr-set gives 22"):
         load(pfile=prefix, chr_set=22)

@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("stream"), np.random.default_rng(0)
     names, copies = [f"i{i}" for i in range(N)], random_copies(N, P)
     means = np.nanmean(copies, axis=0)
-    dosages = (means + (copies - means) * rng.uniform(0.4, 1, P)).round(3)
+    dosages = (127 * (means + (copies - means) * rng.uniform(0.4, 1, P))).round() / 127
     records = [
         f"1 {j + 1} rs{j} G A DS " + " ".join(map(str, dosages[:, j])).replace("nan", ".") for j in range(P)
     ]
@@ -76,8 +76,8 @@ def test_a_stream_gives_what_a_whole_read_does(folder, monkeypatch, names, start
 def test_info_is_the_mach_r2_of_plink2(folder, name):
     table = pd.concat(table for table, _ in stream.stream(open_genotypes(folder / name), RESOURCES))
     theirs = plink2_table(folder / "d.afreq")
-    assert_allclose(table.INFO, theirs.MACH_R2, atol=0.01)
-    assert_allclose(table.FREQ, theirs.ALT_FREQS, atol=0.002)
+    assert_allclose(table.INFO, theirs.MACH_R2, atol=1e-3)
+    assert_allclose(table.FREQ, theirs.ALT_FREQS, atol=1e-4)
     assert_array_equal(2 * table.N_PRESENT, theirs.OBS_CT)
 
 
