@@ -14,6 +14,7 @@ from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.fields import FieldFile
+from gwsel.io.formats.pgen_header import PgenHeader
 from gwsel.io.formats.plink1 import PlinkSource, read_bim, read_fam
 from gwsel.io.formats.source import PROVISIONAL, Blocks, beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
@@ -37,8 +38,8 @@ def read_psam(file: FieldFile) -> pd.DataFrame:
     return sample_table(file.path, table.get("FID", ""), table.IID, *map(table.get, ("SEX", "PHENO", "SID")))
 
 
-def read_pvar(file: FieldFile, is_trusted: bool) -> Iterator[pd.DataFrame]:
-    """REF is the reference allele if the .pgen says that it may be, and INFO does not mark it PR."""
+def read_pvar(file: FieldFile) -> Iterator[pd.DataFrame]:
+    """REF is taken for the reference allele unless INFO marks it PR."""
     names = file.header("CHROM")
     if names is None:
         yield from read_bim(file)
@@ -51,7 +52,7 @@ def read_pvar(file: FieldFile, is_trusted: bool) -> Iterator[pd.DataFrame]:
         if any("," in alleles for alleles in sites.ALT.unique()):
             sites = sites.assign(ALT=sites.ALT.str.split(",")).explode("ALT")
             alt_index, sites = sites.groupby(level=0).cumcount().to_numpy() + 1, sites.reset_index(drop=True)
-        is_ref = ~sites.INFO.str.contains("(?:^|;)PR(?:;|$)").to_numpy(bool) if marks else is_trusted
+        is_ref = ~sites.INFO.str.contains("(?:^|;)PR(?:;|$)").to_numpy(bool) if marks else True
         yield variant_table(
             file.path, sites.CHROM, sites.ID, sites.ALT, sites.REF, sites.POS, alt_index, is_ref
         )
@@ -80,29 +81,24 @@ class PgenSource(PlinkSource):
         self._pgenlib = import_optional("pgenlib", "pgen")
         self.samples, self._pvar = read_psam(FieldFile.open(psam)), FieldFile.open(pvar)
         self.declared = ChromosomeSet.of_header(self._pvar.comments)
-        # pgenlib says neither whether there are dosages, nor whether REF is provisional. The header does.
-        with self.path.open("rb") as file:
-            header = file.read(12).ljust(12)
-        self._mode, self._format = header[2], header[11]
+        self._header = PgenHeader.read(self.path)
         # A reader holds the file open, and takes as long to make as the file has variants.
         self._idle_readers: list[Any] = []
 
     @property
     def encoding(self) -> Encoding:
-        """Modes 1 and 2 store only calls. So does mode 16 unless its record types are a byte wide."""
-        only_calls = self._mode in (1, 2) or (self._mode == 16 and self._format & 15 < 4)
-        return Encoding.CALLS if only_calls else Encoding.DOSAGES
+        return Encoding.CALLS if self._header.has_only_calls else Encoding.DOSAGES
 
     @property
     def stores_calls(self) -> bool:
         return self.encoding is Encoding.DOSAGES
 
     def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-        n_sites, later_alts = 0, []
-        for table in read_pvar(self._pvar, is_trusted=1 < self._mode < 32 and self._format >> 6 < 2):
+        n_sites, later_alts, provisional = 0, [], self._header.provisional()
+        for table in read_pvar(self._pvar):
             is_first = table.ALT_INDEX.to_numpy() == 1
             sites = n_sites + np.cumsum(is_first) - 1
-            yield table, sites
+            yield table.assign(REF=table.REF.mask(provisional.take(sites, mode="clip"), "")), sites
             n_sites = int(sites[-1]) + 1
             later_alts.append(sites[~is_first])
         self._n_sites, self._allele_offsets = n_sites, None

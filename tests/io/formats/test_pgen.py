@@ -29,6 +29,17 @@ def test_filters_count_the_stored_calls_as_plink2_does(tmp_path, name, value, th
     assert cohort.exclusions["samples" if name == "mind" else "variants"]
 
 
+@pytest.mark.parametrize("cell", ["GT 0/1", "DS 0.5"])
+def test_provisional_flags_over_two_blocks_of_the_index(tmp_path, cell):
+    guessed = np.random.default_rng(0).random(66_000) < 0.3
+    head, _, columns = write_vcf(tmp_path / "a.vcf", "a", []).read_text().partition("#CHROM")
+    lines = (f"1 {j + 1} . G A . . {'PR' if flag else '.'} {cell}\n" for j, flag in enumerate(guessed))
+    mark = '##INFO=<ID=PR,Number=0,Type=Flag,Description="Provisional">\n#CHROM'
+    (tmp_path / "a.vcf").write_text(head + mark + columns + "".join(lines).replace(" ", "\t"))
+    plink2("--vcf", tmp_path / "a.vcf", "dosage=DS", "--make-pgen", "--out", tmp_path / "a")
+    assert open_genotypes(tmp_path / "a.pgen").variants.REF.tolist() == np.where(guessed, "", "G").tolist()
+
+
 def test_sid_tells_apart_the_samples_of_one_individual(tmp_path):
     for name, rows in {"a": ["x 1", "x 2", "y 1"], "b": ["y 1", "x 2", "x 1"]}.items():
         plink2(
