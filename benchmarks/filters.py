@@ -55,7 +55,7 @@ def main() -> None:
         for _ in range(2):
             start = time.perf_counter()
             trainings = make_trainings(cohort, masks)
-            rankings(trainings, np.ones(p), FilterOptions(1000, name), 1)
+            rankings(trainings, np.ones(p), FilterOptions(1000, name), 1, resources.memory // 4)
             own = time.perf_counter() - start
         peer(rows[:10].T, y)
         theirs = np.inf

@@ -3,11 +3,10 @@
 import numpy as np
 
 from gwsel.cohort.model import Cohort
-from gwsel.errors import InputError
 from gwsel.methods.ols import LeastSquares
-from gwsel.runtime.resources import granted
+from gwsel.runtime.budget import Shape
 from gwsel.solvers.problem import make_trainings
-from gwsel.solvers.regression import refit
+from gwsel.solvers.regression import LARGEST_REFIT, refit, refit_bytes
 
 _LEAST_LEFT = 1e-6
 
@@ -15,14 +14,15 @@ _LEAST_LEFT = 1e-6
 class LeftOut:
     """The model of all `size` independent variants, and that of the covariates, without any few samples."""
 
+    @staticmethod
+    def memory(shape: Shape) -> int:
+        size = min(shape.n_variants, shape.n_samples, LARGEST_REFIT)
+        return 8 * size * shape.n_samples + refit_bytes(size, shape.n_samples)
+
     def __init__(self, cohort: Cohort) -> None:
         n_samples, n_variants = cohort.matrix.n_samples, cohort.matrix.n_variants
         (training,) = make_trainings(cohort, [np.ones(n_samples, bool)])
         LeastSquares.check_size(n_variants, n_samples - len(training.fixed.basis))
-        if (needed := 8 * n_variants * (n_samples + 5 * n_variants)) > granted().memory // 2:
-            raise InputError(
-                f"leave-one-out needs {needed >> 20:,} MiB, over half of the budget; raise --memory"
-            )
         fit = refit(training, np.arange(n_variants))
         basis = np.fromiter(map(fit.combine, fit.root), (float, n_samples), len(fit.root))
         self.family, self.size = training.family, len(fit.variants)

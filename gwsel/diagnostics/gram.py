@@ -9,7 +9,7 @@ from gwsel.solvers.fixed import Predictor
 from gwsel.solvers.problem import Training
 
 # Up to this many variants and values the matrix is formed; beyond, only its products with vectors are.
-_MOST_DENSE, _MOST_VALUES = 1000, 1 << 25
+MOST_DENSE, _MOST_VALUES = 1000, 1 << 25
 _RANK_TOLERANCE = 1e-10
 _TOLERANCE, _MOST_ITERATIONS, _PROBES = 1e-6, 2000, 8
 
@@ -20,7 +20,7 @@ class Hessian(Gram):
     def __init__(self, training: Training, variants: np.ndarray, model: Predictor) -> None:
         super().__init__(training.matrix, variants, Adjustment.at(training.fixed, model, is_diagonal=False))
         self.size, self.deviations = len(variants), training.deviations[variants].astype(np.float64)
-        self._is_dense = self.size <= _MOST_DENSE and self.size * len(model.eta) <= _MOST_VALUES
+        self._is_dense = self.size <= MOST_DENSE and self.size * len(model.eta) <= _MOST_VALUES
 
     def _times(self, vector: np.ndarray) -> np.ndarray:
         return self.times(vector / self.deviations) / self.deviations

@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from gwsel.filters.forest import forest_rankings
+from gwsel.filters.forest import forest_bytes, forest_rankings
 from gwsel.filters.iterated import iterated_ranking
 from gwsel.filters.univariate import STATISTICS, top
 from gwsel.options.filters import FilterOptions
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
 from gwsel.solvers.problem import Training
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.task import Task
@@ -19,13 +21,26 @@ from gwsel.tuning.turns import in_turns
 log = logging.getLogger(__name__)
 
 
+def memory(shape: Shape, options: FitOptions) -> int:
+    """The least that ranking takes, and each fit's own penalty factors."""
+    own, n, p = options.filters, shape.n_samples, shape.n_variants
+    if own.filter in (None, "pcs"):
+        return 0
+    forest = forest_bytes(n, min(p, own.pool), own.forest_trees) if own.filter == "forest" else 0
+    return max(_ranking_bytes(n, p, 1 + shape.n_covariates), forest) + 16 * shape.n_fits * p
+
+
+def _ranking_bytes(n_samples: int, n_variants: int, rank: int) -> int:
+    return 8 * (n_variants + n_samples) * (24 + 3 * rank)
+
+
 def candidates(task: Task) -> Iterator[Task]:
     """The task as each way to filter leaves it. The method runs on each in turn, and CV chooses among all."""
     filters, factors = task.options.filters, task.factors[-1]
     if filters.filter in (None, "pcs"):
         yield task
         return
-    ranked = rankings(task.trainings, factors, filters, task.options.tuning.seed)
+    ranked = rankings(task.trainings, factors, filters, task.options.tuning.seed, task.spare)
     for count in filters.counts:
         kept = [keeping(ranking[:count], factors) for ranking in ranked]
         yield replace(task, factors=kept, settings={"SCREEN_TOP": count})
@@ -34,19 +49,22 @@ def candidates(task: Task) -> Iterator[Task]:
 
 
 def rankings(
-    trainings: Sequence[Training], factors: np.ndarray, options: FilterOptions, seed: int
+    trainings: Sequence[Training], factors: np.ndarray, options: FilterOptions, seed: int, spare: int
 ) -> list[np.ndarray]:
-    """For each training, as many penalised variants as --screen-top may need, the best first."""
+    """For each training, as many penalised variants as --screen-top may need, the best first.
+
+    As many fits share each pass as `spare` bytes hold.
+    """
     name, count, matrix = options.filter, options.counts[-1], trainings[0].matrix
     log.info("Ranking the variants by the %s filter, in each of %d fits", name, len(trainings))
-    size = 8 * (matrix.n_variants + matrix.n_samples) * (16 + 2 * len(trainings[0].fixed.basis))
+    at_once = spare // _ranking_bytes(matrix.n_samples, matrix.n_variants, len(trainings[0].fixed.basis))
     if name == "iterated":
-        return in_turns(partial(iterated_ranking, factors=factors, count=count), trainings, size)
+        return in_turns(partial(iterated_ranking, factors=factors, count=count), trainings, at_once)
     if name == "forest":
-        pools = rankings(trainings, factors, FilterOptions(options.pool), seed)
+        pools = rankings(trainings, factors, FilterOptions(options.pool), seed, spare)
         return [ranking[:count] for ranking in forest_rankings(trainings, pools, options.forest_trees, seed)]
     statistic = STATISTICS[str(name)]
-    return in_turns(lambda training: top(statistic(training), factors, count), trainings, size)
+    return in_turns(lambda training: top(statistic(training), factors, count), trainings, at_once)
 
 
 def keeping(variants: np.ndarray, factors: np.ndarray) -> np.ndarray:

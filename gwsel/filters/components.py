@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.runtime.resources import granted
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Solution, Training, fit_null
 from gwsel.structure.svd import principal_components
@@ -15,6 +16,9 @@ from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.method import Method
 from gwsel.tuning.task import Task
 from gwsel.tuning.turns import in_turns
+
+# Every variant is in the model, and so in its tables.
+_TABLE_ROW = 500
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ def _solve(training: Training, terms: _Terms, count: int) -> Solution:
     return Solution(np.nan, np.arange(len(beta)), beta, predictor, 0.0)
 
 
+def _sizes(n_samples: int, n_variants: int, n_fits: int, count: int) -> tuple[int, int]:
+    """The bytes of all fits' terms and dense models, and of the work on one fit."""
+    held = 8 * n_fits * ((count + 8) * n_variants + count * n_samples)
+    return held + _TABLE_ROW * n_variants, 8 * (count + 12) * (20 * n_samples + 4 * n_variants)
+
+
 class ComponentRegression(Method):
     """One step for each number of components."""
 
@@ -52,21 +62,20 @@ class ComponentRegression(Method):
     def asked(cls) -> str:
         return "--filter pcs"
 
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        count = options.filters.counts[-1] + shape.n_unpenalised
+        return sum(_sizes(shape.n_samples, shape.n_variants, shape.n_fits, count))
+
     def __init__(self, task: Task) -> None:
         self.task, self.counts = task, task.options.filters.counts
         matrix, most, free = task.full.matrix, self.counts[-1], np.flatnonzero(task.factors[-1] == 0)
         room = min(np.count_nonzero(each.family.weights) - len(each.fixed.basis) for each in task.trainings)
         if most + len(free) >= room:
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
-        held = 8 * (most + len(free)) * (matrix.n_samples + matrix.n_variants) * len(task.trainings)
-        at_work = 8 * (most + 12) * (16 * matrix.n_samples + 4 * matrix.n_variants)
-        if held + at_work > granted().memory // 2:
-            raise InputError(
-                f"{most} components in each fold would take {held + at_work >> 20:,} MiB, over half of the "
-                "memory budget; lower --screen-top or raise --memory"
-            )
+        held, at_work = _sizes(matrix.n_samples, matrix.n_variants, len(task.trainings), most + len(free))
         find = partial(_terms, free=free, count=most, seed=task.options.tuning.seed)
-        self.terms = in_turns(find, task.trainings, at_work)
+        self.terms = in_turns(find, task.trainings, (task.spare - held) // at_work)
         self.curves = [replace(task.curve(np.nan, len(self.counts)), stops_early=False)]
 
     def _step(self, count: int) -> tuple[Step, Solution]:

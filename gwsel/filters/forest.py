@@ -4,13 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gwsel.errors import InputError
 from gwsel.io.optional import import_optional
 from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import Training
 
 # Impurity importance is mostly noise in the last splits, and they take most of the time.
 LEAST_LEAF = 10
+_LIBRARY = 96 << 20
+
+
+def forest_bytes(n_samples: int, pool: int, n_trees: int) -> int:
+    """scikit-learn, the decoded pool with its copies over the fit's samples, and the trees' nodes."""
+    return _LIBRARY + n_samples * (12 * pool + 160 * n_trees // LEAST_LEAF + 100 * granted().threads)
 
 
 def forest_rankings(
@@ -18,12 +23,6 @@ def forest_rankings(
 ) -> list[np.ndarray]:
     """Each training's pool, the most important first. The trees predict what the covariates leave."""
     ensemble, matrix = import_optional("sklearn.ensemble", "sklearn"), trainings[0].matrix
-    # The decoded pool, and its copy over the fit's samples.
-    if (size := 8 * matrix.n_samples * max(map(len, pools))) > granted().memory // 4:
-        raise InputError(
-            f"the forest's variants would take {size >> 20:,} MiB, over a quarter of the memory budget; "
-            "lower --forest-pool or raise --memory"
-        )
 
     def rank(training: Training, pool: np.ndarray) -> np.ndarray:
         if not len(pool):

@@ -9,17 +9,31 @@ import pandas as pd
 from gwsel.association.marginal import null_residual
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.interactions.exact import LEVEL, additive_signals, examine_pairs, with_covariates
+from gwsel.interactions.exact import LEVEL, MOST_SIGNALS, additive_signals, examine_pairs, with_covariates
 from gwsel.interactions.pairs import LEAST_CARRIERS, Pairs, check_size
 from gwsel.interactions.screen import MOST_SURVIVORS, screen
 from gwsel.loci.error_control import median_inflation
 from gwsel.options.interactions import NULL_SURVIVORS, PairOptions
+from gwsel.runtime.resources import granted
 from gwsel.stats.significance import normal_deviate, normal_log_p
 
 log = logging.getLogger(__name__)
 
 # Among fewer pairs the median test is too uncertain to correct by.
 _LEAST_SAMPLE = 10_000
+_SCREEN_BYTES = 48 << 20
+
+
+def scan_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
+    """The most that `scan_pairs` holds. An exact test has the additive signals and its tags as covariates."""
+    rank = n_covariates + 4 + 2 * min(MOST_SIGNALS, n_samples // 20)
+    by_thread = _SCREEN_BYTES + n_samples * (300 + 56 * rank) + n_variants * (20 + 2 * rank)
+    return (
+        500 * MOST_SURVIVORS
+        + 24 * rank * n_samples
+        + (200 + 16 * n_covariates) * n_variants
+        + granted().threads * by_thread
+    )
 
 
 def scan_pairs(

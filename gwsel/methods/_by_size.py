@@ -8,14 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.runtime.resources import parallel
-from gwsel.solvers.regression import REFIT_FAMILIES, Refit, refit
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.resources import granted, parallel
+from gwsel.solvers.regression import REFIT_FAMILIES, Refit, refit, refit_bytes
 from gwsel.tuning.curve import Step
 from gwsel.tuning.method import Method
 from gwsel.tuning.task import Task
-
-# For each pair of a fit's variants: the root of its inverse Hessian, copies of it, and the steps' estimates.
-_PAIR_BYTES = 40
 
 
 class BySize(Method):
@@ -37,6 +36,19 @@ class BySize(Method):
                 f"not {n_variants:,}; choose some with --extract or --screen-top"
             )
 
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """Each fit has the root of an inverse Hessian and its steps' estimates, and each thread copies of those."""
+        size = shape.n_unpenalised + cls.largest(
+            min([shape.n_variants, *options.filters.counts[-1:]]), shape, options
+        )
+        return 16 * shape.n_fits * size**2 + granted().threads * refit_bytes(size, shape.n_samples)
+
+    @classmethod
+    def largest(cls, n_allowed: int, shape: Shape, options: FitOptions) -> int:
+        """The most variants that one of its matrices can hold."""
+        return int(min(n_allowed, cls.most_variants, shape.n_samples if cls.fits_all else math.inf))
+
     def __init__(self, task: Task) -> None:
         self.task = task
         fits = list(zip(task.trainings, task.factors, strict=True))
@@ -53,11 +65,6 @@ class BySize(Method):
     @abstractmethod
     def _largest(self) -> int:
         """The size of the last step. Raises if that cannot be had."""
-
-    def _check_memory(self, size: int) -> None:
-        needed = _PAIR_BYTES * len(self.forced) * (size + self.n_forced) ** 2
-        if needed > self.task.spare:
-            raise self.task.too_little_memory(f"a model of {size + self.n_forced:,} variants", needed)
 
     def _refits(self, variants: Sequence[np.ndarray]) -> list[Refit]:
         """Each fit with its unpenalised variants and these."""

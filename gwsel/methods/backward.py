@@ -21,7 +21,6 @@ class Backward(BySize, name="backward"):
     most_variants, fits_all = 1000, True
 
     def _largest(self) -> int:
-        self._check_memory(self.n_open)
         return min(self.n_open, self.task.options.method.max_size or self.n_open)
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:

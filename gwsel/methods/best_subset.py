@@ -37,7 +37,6 @@ class BestSubset(BySize, name="best-subset"):
                 f"--method best-subset reaches size {most} among {self.n_open:,} variants, not {given}; "
                 "lower --max-size, keep fewer variants with --screen-top, or use --method l0"
             )
-        self._check_memory(self.n_open)
         return min(most, given or most, max(0, self.freedom - self.n_forced - 1))
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:

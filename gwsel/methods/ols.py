@@ -14,7 +14,6 @@ class LeastSquares(BySize, name="ols"):
     most_variants, fits_all = LARGEST_REFIT, True
 
     def _largest(self) -> int:
-        self._check_memory(self.n_open)
         return 0
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:

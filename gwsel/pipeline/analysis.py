@@ -22,7 +22,7 @@ from gwsel.results.summary import closing_lines, summarise
 from gwsel.runtime.run import provenance
 from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.coefficients import refit_table
-from gwsel.selection.stability import Penalty, stability_selection
+from gwsel.selection.stability import Selector, stability_selection
 from gwsel.selection.tune import tune
 from gwsel.solvers.path import PathSolver
 from gwsel.structure.pcs import pcs_table
@@ -88,8 +88,8 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
         l1_ratio = choice.curve.l1_ratio if choice.curve.l1_ratio > 0 else 1.0
-        penalty = Penalty(l1_ratio, options.penalty.scale_power, recipe.factors_of(cohort), filters)
-        stability = stability_selection(cohort, penalty, options.stability, seed, cohort.relatives)
+        penalty = Selector(l1_ratio, options.penalty.scale_power, recipe.factors_of(cohort), filters)
+        stability = stability_selection(cohort, penalty, options.stability, seed, recipe.spare)
     with stopwatch("tables"):
         summary = {
             "format_version": FORMAT_VERSION,
@@ -133,6 +133,8 @@ def _identify(job: Job, cohort: Cohort) -> str:
     )
     held = vars(cohort) | vars(recipe) | {"matrix": cohort.matrix.checksums()}
     data = {
-        name: value for name, value in held.items() if name not in ("inputs", "options", "lookahead", "spare")
+        name: value
+        for name, value in held.items()
+        if name not in ("inputs", "options", "lookahead", "spare", "surplus")
     }
     return fingerprint([__version__, settings, data, folds, job.relatives])

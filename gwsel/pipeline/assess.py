@@ -4,10 +4,12 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
+from gwsel.assessment.closed_form import LeftOut
 from gwsel.assessment.schemes import Draw, check_draw, make_draws
 from gwsel.assessment.signatures import RandomSignatures
 from gwsel.assessment.tables import Outcome, with_standing
@@ -22,9 +24,11 @@ from gwsel.pipeline.job import Job, check_options, open_job, with_files
 from gwsel.pipeline.prepare import check_size, prepare
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
 from gwsel.results.fit import SUFFIXES, FitResult
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.ledger import will_read_options
 from gwsel.runtime.log import hushed, transcribing
 from gwsel.runtime.run import provenance, running
+from gwsel.selection.memory import least_bytes
 from gwsel.selection.tune import check_family
 from gwsel.tuning.task import Recipe
 
@@ -102,20 +106,29 @@ def assess(
             raise InputError(
                 "--random-sets matches variants, so it cannot take --dominance or --interactions"
             )
-    largest = max(methods.values(), key=_appetite)
-    with running(verbose, largest) as lines, ExitStack() as stack:
+    # Memory is planned for the most paths that any method has.
+    ordered = sorted(methods.values(), key=lambda method: -len(method.penalty.l1_ratios))
+    with running(verbose, ordered[0]) as lines, ExitStack() as stack:
         for method in methods.values():
             will_read_options(method)
         if out is not None:
             stack.enter_context(reserved(out, lock=False))
             stack.enter_context(reserved(path_of(out, "assess"), _SUFFIXES))
             check_writable(path_of(out, "final"), SUFFIXES if options.scheme == "split" else ())
-        job = open_job(genotypes, largest)
+        job = open_job(genotypes, ordered[0], further_bytes=partial(_held, ordered, options))
         if job.has_several_traits:
             raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
         stack.enter_context(connected(job.options.resources))
         jobs = {
-            name: replace(job, recipe=with_files(replace(job.recipe, options=method), job.study))
+            name: replace(
+                job,
+                recipe=with_files(
+                    replace(
+                        job.recipe, options=method, spare=job.recipe.surplus + least_bytes(job.shape, method)
+                    ),
+                    job.study,
+                ),
+            )
             for name, method in methods.items()
         }
         result = _assess(jobs, options)
@@ -130,10 +143,14 @@ def assess(
     return result
 
 
-def _appetite(options: FitOptions) -> tuple[bool, int]:
-    """Memory is planned for one method: one that needs more than the lasso, with the most paths."""
-    ratios = options.penalty.l1_ratios
-    return options.method.method != "lasso" or 0 in ratios, len(ratios)
+def _held(methods: list[FitOptions], options: AssessmentOptions, shape: Shape) -> int:
+    """What an assessment holds beside the fit of its first method: the neediest one, and all their trials."""
+    most = max(least_bytes(shape, method) for method in methods)
+    if options.scheme == "loo" and any(method.method.method == "ols" for method in methods):
+        most = max(most, LeftOut.memory(shape))
+    # The last trial's model is still held while the next is made.
+    trials = 200 * shape.n_samples * int(options.repeats) * (1 + len(methods)) + shape.trait_bytes(1) // 2
+    return most - least_bytes(shape, methods[0]) + trials
 
 
 def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:

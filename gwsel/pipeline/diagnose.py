@@ -12,6 +12,7 @@ from gwsel.cluster.connect import connected
 from gwsel.cohort.model import Cohort
 from gwsel.diagnostics.bias_variance import Simulation, bias_variance
 from gwsel.diagnostics.complexity import path_table
+from gwsel.diagnostics.gram import MOST_DENSE
 from gwsel.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
 from gwsel.diagnostics.support import read_support
 from gwsel.errors import InputError
@@ -26,9 +27,11 @@ from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
 from gwsel.results.fit import FORMAT_VERSION, drawn
 from gwsel.results.scan_table import scan_text
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.run import provenance, running
 from gwsel.selection.tune import tune
 from gwsel.solvers.problem import Problem
+from gwsel.solvers.regression import refit_bytes
 from gwsel.tuning.choice import Choice
 
 log = logging.getLogger(__name__)
@@ -111,7 +114,7 @@ def diagnose(
         if out is not None:
             check_writable(out)
             stack.enter_context(reserved(path_of(out, "diagnose"), _SUFFIXES))
-        job = open_job(genotypes, options)
+        job = open_job(genotypes, options, further_bytes=_held)
         if job.has_several_traits:
             raise InputError(f"diagnose takes one trait, but --pheno-name gives {len(job.study.traits)}")
         stack.enter_context(connected(options.resources))
@@ -122,6 +125,15 @@ def diagnose(
             log.info("Writing %s.*", path_of(out, "diagnose"))
             result.save(out)
     return result
+
+
+def _held(shape: Shape) -> int:
+    """Beside the fit: the paths of the simulated traits, a dense Hessian, and a table of all variants."""
+    return (
+        shape.trait_bytes(1)
+        + refit_bytes(min(shape.most_selected, MOST_DENSE), shape.n_samples)
+        + 400 * shape.n_variants
+    )
 
 
 def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:

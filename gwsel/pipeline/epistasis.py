@@ -1,21 +1,22 @@
 """`gwsel.epistasis`: a test of pairs of variants for interaction."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from gwsel import __version__
-from gwsel.cohort.load import open_study, read_listed
+from gwsel.cohort.load import Study, open_study, read_listed
 from gwsel.errors import InputError
 from gwsel.interactions.pairs import check_size
-from gwsel.interactions.scan import scan_pairs
+from gwsel.interactions.scan import scan_bytes, scan_pairs
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.options.base import parse_options
 from gwsel.options.interactions import EpistasisOptions
 from gwsel.results.files import Prefix, check_writable, path_of, write_files
 from gwsel.results.fit import FORMAT_VERSION
+from gwsel.runtime.budget import held_already, opened_bytes, require_memory
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 
@@ -55,7 +56,7 @@ def epistasis(
     options = parse_options(EpistasisOptions, keywords | {"pheno": pheno})
     subsets, focus = options.subsets, options.pairs.focus
     with running(verbose, options) as lines:
-        resources = granted()
+        held, resources = held_already(), granted()
         if out is not None:
             check_writable(out, ["epistasis.tsv", "epistasis.log", "epistasis.summary.json"])
         log.info("gwsel %s, %d threads", __version__, resources.threads)
@@ -69,7 +70,7 @@ def epistasis(
             n_listed = len(listed := study.variants.kept)
             n_leading = n_listed if focus is None else int(focus[listed].sum())
             check_size(n_leading * (2 * n_listed - n_leading - 1) // 2, len(study.candidates(0).kept))
-        cohort = study.cohort()
+        cohort = _within_budget(study, held).cohort()
         if focus is not None and not (focus := focus[cohort.source_variants]).any():
             raise InputError("no variant of --focus is left after the variant filters")
         table, counts = scan_pairs(cohort, focus, options.pairs)
@@ -91,6 +92,17 @@ def epistasis(
         if out is not None:
             result.save(out)
     return result
+
+
+def _within_budget(study: Study, held: int) -> Study:
+    """The genotypes get what the scan leaves."""
+    n, p = len(study.source.samples), len(study.variants.kept)
+    n_covariates = study.phenotypes[0].select(study.candidates(0).kept)[1].shape[1]
+    least = held + opened_bytes(n, p, n_covariates) + scan_bytes(n, p, n_covariates)
+    return replace(
+        study,
+        resources=replace(study.resources, room=require_memory(least, f"{n:,} samples and {p:,} variants")),
+    )
 
 
 def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:

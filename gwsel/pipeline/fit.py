@@ -16,7 +16,7 @@ from gwsel.pipeline.job import Job, check_outputs, open_job
 from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult, FitResults
 from gwsel.runtime.log import transcribing
-from gwsel.runtime.run import running
+from gwsel.runtime.run import COMMAND, running
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def fit(
         if out is not None:
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
-        job = open_job(genotypes, options)
+        job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
         if out is not None:
             check_outputs(job, out)
         stack.enter_context(connected(options.resources))
@@ -72,7 +72,8 @@ def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
             try:
                 if prefix is not None:
                     stack.enter_context(reserved(prefix))
-                finished[trait] = fit_trait(job, trait, prefix, lines, shared.wait_for_all)
+                result = fit_trait(job, trait, prefix, lines, shared.wait_for_all)
+                finished[trait] = result if job.shape.n_kept else result.digest()
             except (InputError, ConvergenceError) as error:
                 if not job.has_several_traits:
                     raise

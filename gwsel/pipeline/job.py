@@ -1,12 +1,12 @@
 """All that a fit reads and checks before its long work."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
 from gwsel import __version__
 from gwsel.cohort.load import Study, open_study
@@ -19,18 +19,16 @@ from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Budget, Shape, divide, least_memory
+from gwsel.runtime.budget import Budget, Shape, divide, held_already
 from gwsel.runtime.ledger import will_write
-from gwsel.runtime.resources import Resources, granted
+from gwsel.runtime.resources import granted
+from gwsel.selection.memory import least_bytes
 from gwsel.selection.tune import check_family, methods_of
 from gwsel.structure.relatives import read_relatives
 from gwsel.tuning.folds import Folds, check_fold_count, check_folds
 from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
-
-# A process's size differs a little from run to run, and that must not change how a fit is run.
-_SIZE_STEP = 112 << 20
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,15 @@ def with_files(recipe: Recipe, study: Study) -> Recipe:
     )
 
 
-def open_job(genotypes: Any, options: FitOptions) -> Job:
+def open_job(
+    genotypes: Any,
+    options: FitOptions,
+    keeps_results: bool = True,
+    further_bytes: Callable[[Shape], int] = lambda shape: 0,
+) -> Job:
+    """`further_bytes` is what the caller will hold beside a fit."""
     check_options(options)
-    in_use = psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP
-    resources = granted()
+    held, resources = held_already(), granted()
     log.info(
         "gwsel %s: %d threads, %s MiB, %s kernels",
         __version__,
@@ -93,48 +96,30 @@ def open_job(genotypes: Any, options: FitOptions) -> Job:
     relatives = read_relatives(options.structure, study.source.samples)
     recipe = with_files(Recipe(options, genes=genes), study)
 
-    n_samples, n_variants = len(study.source.samples), len(study.variants.kept)
-    l1_ratios = options.penalty.l1_ratios
-    # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
-    most_selected = min(n_variants, int(n_samples / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3)))
-    if 0 in l1_ratios:
-        # Ridge selects all, but a variant in its tables takes far less than one in a working set.
-        most_selected = max(most_selected, n_variants // 8)
-    shape = Shape(
-        n_samples,
-        n_variants,
-        study.genotype_bytes(),
-        n_covariates + options.structure.pcs,
-        n_folds + 1,
-        (n_folds + 1) * len(l1_ratios),
-        len(traits),
-        most_selected,
-    )
-    shape = replace(shape, method_bytes=max(each.memory(shape, options) for each in methods_of(options)))
-    budget, spare = _divide(resources, shape, in_use, options)
+    shape = _shape(study, recipe, n_covariates + options.structure.pcs, n_folds + 1, len(traits))
+    shape = replace(shape, n_kept=len(traits) * keeps_results)
+    further = further_bytes(shape)
+    shape = replace(shape, method_bytes=least_bytes(shape, options) + further)
+    budget = divide(shape, held)
+    surplus = budget.spare - shape.method_bytes
+    recipe = replace(recipe, lookahead=budget.lookahead, spare=budget.spare - further, surplus=surplus)
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(
-        study, traits, replace(recipe, lookahead=budget.lookahead, spare=spare), relatives, shape, budget
-    )
+    return Job(study, traits, recipe, relatives, shape, budget)
 
 
-def is_plain_lasso(options: FitOptions) -> bool:
-    return (
-        options.method.method == "lasso" and not options.method.refit and 0 not in options.penalty.l1_ratios
-    )
-
-
-def _divide(resources: Resources, shape: Shape, in_use: int, options: FitOptions) -> tuple[Budget, int]:
-    """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
-    budget = divide(resources.memory, resources.threads, shape, in_use)
-    if not is_plain_lasso(options):
-        threads = resources.threads
-        least_room = least_memory(threads, shape) - shape.shared_bytes(threads) - shape.trait_bytes(1)
-        reserved = min(max(0, budget.room - least_room) // 2, resources.memory // 4)
-        budget = divide(resources.memory - reserved, resources.threads, shape, in_use)
-    return budget, shape.method_bytes + (resources.memory - budget.peak) // budget.traits_at_once
+def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:
+    n, p, options = len(study.source.samples), len(study.variants.kept), recipe.options
+    l1_ratios = options.penalty.l1_ratios
+    # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
+    most_selected = min(p, int(n / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3)))
+    if 0 in l1_ratios:
+        # Ridge selects all, but a variant in its tables takes far less than one in a working set.
+        most_selected = max(most_selected, p // 8)
+    n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
+    sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
+    return Shape(n, p, *sizes, n_unpenalised=n_free)
 
 
 class Outline(NamedTuple):

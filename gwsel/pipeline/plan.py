@@ -17,11 +17,11 @@ from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.products import IntegerProduct
 from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
-from gwsel.pipeline.job import Job, check_outputs, check_trait, is_plain_lasso, open_job
+from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
-from gwsel.runtime.budget import COMPILER, least_memory
-from gwsel.runtime.resources import Resources
-from gwsel.runtime.run import running
+from gwsel.runtime.budget import COMPILER
+from gwsel.runtime.resources import Resources, granted
+from gwsel.runtime.run import COMMAND, running
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def plan(
     with running(verbose, options):
         if out is not None:
             check_writable(out)
-        job = open_job(genotypes, options)
+        job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
         if out is not None:
             check_outputs(job, out)
         families = []
@@ -76,17 +76,16 @@ def plan(
                 log.warning("trait %s will not be fitted: %s", job.study.traits[trait], error)
         shape, budget, threads = job.shape, job.budget, job.study.resources.threads
         is_compiled = is_cached(minimise_model)
-        if not is_plain_lasso(options):
+        if options.method_name != "lasso" or 0 in options.penalty.l1_ratios:
             log.warning("The passes and the time are the lasso's; this method may take several times more")
         passes, seconds = _forecast(job, families)
     memory = budget.peak - COMPILER * is_compiled
-    if not is_plain_lasso(options):
+    if shape.method_bytes:
         # Other methods hold more, up to what is spare.
-        memory += min(job.recipe.spare * budget.traits_at_once, max(memory, shape.genotype_bytes))
+        memory += min(granted().memory - budget.peak, max(memory, shape.genotype_bytes))
     seconds += _COMPILE_SECONDS * (not is_compiled)
-    least = least_memory(threads, shape)
     sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
-    return Plan(memory, least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
+    return Plan(memory, budget.least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
 
 
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:

@@ -12,10 +12,10 @@ from gwsel.errors import InputError
 from gwsel.options.base import parse_options
 from gwsel.options.simulate import SimulateOptions
 from gwsel.results.files import Prefix, path_of, reserved, write_files
+from gwsel.runtime.budget import held_already, require_memory
 from gwsel.runtime.ledger import writing_in
-from gwsel.runtime.resources import Resources
 from gwsel.runtime.run import running
-from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort
+from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort, simulation_bytes
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,13 @@ def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulati
     n, p = options.population.samples, options.population.variants
     bed = path_of(out, "bed")
     draft = bed.with_name(f".{bed.name}.part")
-    with running(verbose), reserved(out):
+    with running(verbose, options), reserved(out):
         _check_destination(out, bed_bytes(n, p))
+        require_memory(held_already() + simulation_bytes(n, p), f"{n:,} samples and {p:,} variants")
         log.info("Simulating %s samples and %s variants", f"{n:,}", f"{p:,}")
         try:
             with writing_in(bed.parent), draft.open("wb") as file:
-                tables = simulate_cohort(file, options, Resources.allotted(options.resources))
+                tables = simulate_cohort(file, options)
             write_files(out, _contents(tables))
             draft.replace(bed)
         finally:

@@ -83,6 +83,11 @@ class FitResult:
             stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
             write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
 
+    def digest(self) -> "FitResult":
+        """The summary and the confident loci alone: what the command keeps of a trait that it has saved."""
+        tables = {name: getattr(self, name)[:0].copy() for name in _TABLES}
+        return FitResult(**tables | {"loci": self.loci[self.loci.CONFIDENT == 1]}, summary=self.summary)
+
     def suffixes(self) -> list[str]:
         """Those of the files that `load` reads."""
         return [

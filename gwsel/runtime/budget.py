@@ -1,8 +1,11 @@
-"""How a fit divides its memory budget. The sizes here are fitted to measured peaks; benchmarks/large.py checks them."""
+"""How a run divides its memory budget. The sizes are fitted to measured peaks; benchmarks/memory.py checks them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import psutil
 
 from gwsel.errors import InputError
+from gwsel.runtime.resources import granted
 
 MIB = 1 << 20
 # Python, the libraries and the compiled kernels.
@@ -11,15 +14,24 @@ _PROGRAM = 224 * MIB
 COMPILER = 144 * MIB
 _THREAD = 6 * MIB
 _LEAST_ROOM = 16 * MIB
+_PLOTS = 2 * MIB
+# A process's size differs a little from run to run, and that must not change how it is run.
+_SIZE_STEP = 112 * MIB
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
+
+
+def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_traits: int = 1) -> int:
+    """The program, and the tables of a study that is open."""
+    return _PROGRAM + COMPILER + 200 * n_variants + (700 + 170 * n_covariates + 60 * n_traits) * n_samples
 
 
 @dataclass(frozen=True)
 class Shape:
     """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α.
 
-    `method_bytes` is the least that the method holds for one trait, beside what the lasso does.
+    `method_bytes` is the least that one trait holds beside what the lasso does, and `n_kept` finished results
+    stay in memory.
     """
 
     n_samples: int
@@ -30,12 +42,18 @@ class Shape:
     n_paths: int
     n_traits: int
     most_selected: int
+    n_unpenalised: int = 0
+    n_kept: int = 0
     method_bytes: int = 0
 
     def shared_bytes(self, threads: int) -> int:
-        tables = 200 * self.n_variants + (700 + 170 * self.n_covariates + 60 * self.n_traits) * self.n_samples
         by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
-        return _PROGRAM + COMPILER + tables + threads * by_thread
+        kept = self.n_kept * (_PLOTS + 100 * self.n_samples + 400 * self.most_selected)
+        return (
+            opened_bytes(self.n_samples, self.n_variants, self.n_covariates, self.n_traits)
+            + kept
+            + threads * by_thread
+        )
 
     def trait_bytes(self, lookahead: int) -> int:
         # The folds' moments are found before the paths begin.
@@ -50,32 +68,54 @@ class Shape:
 
 @dataclass(frozen=True)
 class Budget:
-    """Genotypes may fill `room` bytes. Each pass checks `lookahead` values of λ for `traits_at_once` traits."""
+    """Genotypes may fill `room` bytes. Each pass checks `lookahead` values of λ for `traits_at_once` traits.
+
+    `least` is the smallest budget that works. Each trait may hold `spare` bytes more than a lasso does.
+    """
 
     room: int
     traits_at_once: int
     lookahead: int
     peak: int
     is_streamed: bool
+    least: int = 0
+    spare: int = 0
 
 
 def mebibytes(size: int) -> int:
     return -(-size // MIB)
 
 
-def least_memory(threads: int, shape: Shape) -> int:
-    return shape.shared_bytes(threads) + shape.trait_bytes(1) + min(_LEAST_ROOM, shape.genotype_bytes)
+def held_already() -> int:
+    """What the process holds beyond the program itself, such as the other data of a Python session."""
+    return max(0, psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP - _PROGRAM)
 
 
-def divide(memory: int, threads: int, shape: Shape, in_use: int = 0) -> Budget:
-    """`in_use` is what the process held before the fit, if that is more than the program itself."""
-    extra = max(0, in_use - _PROGRAM)
-    if memory < (least := least_memory(threads, shape) + extra):
+def require_memory(least: int, job: str) -> int:
+    """Refuse a budget under `least` bytes, or else say how many are left."""
+    if (memory := granted().memory) < least:
         raise InputError(
-            f"{memory // MIB:,} MiB of memory is too little for {shape.n_samples:,} samples and "
-            f"{shape.n_variants:,} variants; the least that works is --memory {mebibytes(least)}"
+            f"{memory // MIB:,} MiB of memory is too little for {job}; "
+            f"the least that works is --memory {mebibytes(least)}"
         )
-    shared = shape.shared_bytes(threads) + extra
+    return memory - least
+
+
+def divide(shape: Shape, held: int) -> Budget:
+    """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
+    memory, shared = granted().memory, shape.shared_bytes(granted().threads) + held
+    least_room = min(_LEAST_ROOM, shape.genotype_bytes)
+    least = shared + shape.trait_bytes(1) + least_room
+    require_memory(least, f"{shape.n_samples:,} samples and {shape.n_variants:,} variants")
+    budget = _divide(memory, shared, shape)
+    if shape.method_bytes:
+        budget = _divide(memory - min(max(0, budget.room - least_room) // 2, memory // 4), shared, shape)
+    return replace(
+        budget, least=least, spare=shape.method_bytes + (memory - budget.peak) // budget.traits_at_once
+    )
+
+
+def _divide(memory: int, shared: int, shape: Shape) -> Budget:
     free, traits = memory - shared, min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
     for lookahead in (2, 1):
         if (resident := (free - shape.genotype_bytes) // shape.trait_bytes(lookahead)) >= 1:

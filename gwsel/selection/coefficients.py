@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
 from gwsel.selection.tune import methods_of
 from gwsel.solvers.problem import Training
-from gwsel.solvers.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit
+from gwsel.solvers.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit, refit_bytes
 from gwsel.stats.significance import normal_log_p, student_log_p
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.task import Recipe
@@ -18,14 +20,23 @@ log = logging.getLogger(__name__)
 
 # Log odds beyond this are 0 or 1 to all purposes: the estimate is on its way to infinity.
 _SEPARATED = 14
-_PAIR_BYTES = 64
+_PAIR_BYTES, _USUAL_SIZE = 96, 1000
+
+
+def memory(shape: Shape, options: FitOptions) -> int:
+    """The least serves a model of usual size. A larger one gets its table if the budget has more to spare."""
+    size = min(shape.n_variants, shape.n_samples, _USUAL_SIZE)
+    return _is_wanted(options) * (refit_bytes(size, shape.n_samples) + _PAIR_BYTES * size**2)
+
+
+def _is_wanted(options: FitOptions) -> bool:
+    return options.method.refit or methods_of(options)[0].has_coefficients
 
 
 def refit_table(cohort: Cohort, choice: Choice, recipe: Recipe) -> pd.DataFrame | None:
     """OUT.coefficients.tsv, where the method or --refit asks for it and the spare memory allows."""
     options, variants = recipe.options, choice.solution.estimate().variants
-    is_wanted = options.method.refit or methods_of(options)[0].has_coefficients
-    if not is_wanted or cohort.trait.family not in REFIT_FAMILIES:
+    if not _is_wanted(options) or cohort.trait.family not in REFIT_FAMILIES:
         return None
     is_selected = options.method.method != "ols" or options.filters.filter is not None
     if not is_selected:

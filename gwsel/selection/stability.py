@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.filters import keeping, rankings
 from gwsel.options.filters import FilterOptions
+from gwsel.options.fit import FitOptions
 from gwsel.options.stability import StabilityOptions
-from gwsel.runtime.resources import granted
+from gwsel.runtime.budget import Shape
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
@@ -30,8 +30,8 @@ _MOST_PATHS = 24
 
 
 @dataclass(frozen=True)
-class Penalty:
-    """The penalty of the cross-validated model. `factors` (p,) are the user's, before any screen."""
+class Selector:
+    """The penalty and the filter of the cross-validated model. `factors` (p,) are the user's, before any screen."""
 
     l1_ratio: float
     scale_power: float
@@ -96,12 +96,15 @@ class Stability:
 
 def stability_selection(
     cohort: Cohort,
-    penalty: Penalty,
+    penalty: Selector,
     options: StabilityOptions,
     seed: int,
-    relatives: Relatives | None = None,
+    spare: int,
 ) -> Stability | None:
-    """Select variants in each half-sample; None without --stability. An odd number of them is rounded up."""
+    """Select variants in each half-sample; None without --stability. An odd number of them is rounded up.
+
+    As many share each pass as `spare` bytes hold.
+    """
     if not options.stability:
         return None
     n_candidates = int(np.count_nonzero((penalty.factors > 0) & np.isfinite(penalty.factors)))
@@ -110,12 +113,13 @@ def stability_selection(
     allowed = np.sqrt(options.stability_false * (2 * options.stability_threshold - 1) * n_candidates)
     # The lasso cannot select more variants than there are samples, and nears that only at tiny λ.
     quota = max(1, int(min(allowed, n_candidates / 2, cohort.matrix.n_samples / 8)))
-    splits = partitions(strata_of(cohort.trait), 2, np.random.default_rng([seed, 1]), relatives)
+    splits = partitions(strata_of(cohort.trait), 2, np.random.default_rng([seed, 1]), cohort.relatives)
     n_subsamples = 2 * -(-int(options.stability) // 2)
     halves = itertools.islice((split == half for split in splits for half in (0, 1)), n_subsamples)
     selected: list[np.ndarray] = []
-    largest = None
-    while masks := list(itertools.islice(halves, _batch_size(cohort))):
+    path_bytes = _path_bytes(cohort.matrix.n_samples, cohort.matrix.n_variants, cohort.covariates.shape[1])
+    largest, at_once = None, int(np.clip(spare // path_bytes, 1, _MOST_PATHS))
+    while masks := list(itertools.islice(halves, at_once)):
         paths = _start_paths(cohort, masks, penalty, seed)
         largest = paths[0].largest_lambda() if largest is None else largest
         selected += _follow(paths, _GRID * (largest or 1.0), quota)
@@ -131,18 +135,22 @@ def stability_selection(
     return stability
 
 
-def _batch_size(cohort: Cohort) -> int:
-    """How many paths fit a quarter of the memory budget."""
-    matrix = cohort.matrix
-    path_bytes = 64 * matrix.n_variants + 8 * matrix.n_samples * (24 + cohort.covariates.shape[1])
-    return int(np.clip(granted().memory // 4 // path_bytes, 1, _MOST_PATHS))
+def memory(shape: Shape, options: FitOptions) -> int:
+    """The least is one path at a time."""
+    return bool(options.stability.stability) * _path_bytes(
+        shape.n_samples, shape.n_variants, shape.n_covariates
+    )
 
 
-def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Penalty, seed: int) -> list[Path]:
+def _path_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
+    return 128 * n_variants + 8 * n_samples * (32 + n_covariates)
+
+
+def _start_paths(cohort: Cohort, masks: Sequence[np.ndarray], penalty: Selector, seed: int) -> list[Path]:
     neighbours, trainings = Neighbours(cohort.matrix), make_trainings(cohort, masks)
     factors = [penalty.factors] * len(trainings)
     if penalty.filters.filter:
-        ranked = rankings(trainings, penalty.factors, penalty.filters, seed)
+        ranked = rankings(trainings, penalty.factors, penalty.filters, seed, spare=0)
         factors = [keeping(ranking, penalty.factors) for ranking in ranked]
     return [
         Path(Problem(training, penalty.l1_ratio, penalty.scale_power, each), neighbours)

@@ -13,7 +13,9 @@ from gwsel.genotypes.counts import count_calls
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.methods.lasso import Lasso
+from gwsel.options.fit import FitOptions
 from gwsel.options.model import GridOptions
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import make_trainings
 from gwsel.tuning.checkpoint import fingerprint
@@ -25,6 +27,18 @@ log = logging.getLogger(__name__)
 LEAST_CARRIERS = 10
 
 
+def memory(shape: Shape, options: FitOptions) -> int:
+    """Each term is one more variant to every fit. The variants of all folds' pairs are held as floats."""
+    count = min(int(options.terms.interactions or 0), shape.n_variants)
+    n_parents = min(shape.n_fits * count, shape.n_variants)
+    n_terms = options.terms.dominance * shape.n_variants + min(shape.n_fits * count**2, n_parents**2) // 2
+    if not n_terms:
+        return 0
+    # The additive fits stay while those with terms are made.
+    with_terms = replace(shape, n_variants=n_terms + shape.n_variants // 2, method_bytes=0).trait_bytes(1)
+    return with_terms + 200 * n_terms + 16 * n_parents * (shape.n_samples + 2 * n_parents)
+
+
 def add_terms(task: Task) -> Task:
     """The same task with the terms that its options ask for. Each fit may use only the pairs that it chose."""
     cohort, options = task.cohort, task.options.terms
@@ -34,10 +48,10 @@ def add_terms(task: Task) -> Task:
     blocks: list[tuple[int, Any, np.ndarray]] = [(ADDITIVE, cohort.matrix, np.c_[variants, variants])]
     chosen = []
     if options.dominance:
-        blocks.append(_dominance(cohort.matrix, task.spare))
+        blocks.append(_dominance(cohort.matrix, task.recipe.surplus))
     if options.interactions:
         chosen = _first_selected(task, int(options.interactions))
-        blocks.append(_pairs(cohort.matrix, chosen, task.spare))
+        blocks.append(_pairs(cohort.matrix, chosen))
         if checkpoint := task.checkpoint:
             # Saved steps number the pairs as their run chose them, and rounding could change that choice.
             key = fingerprint([*chosen, blocks[-1][2]])
@@ -104,14 +118,9 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     return [np.sort(np.array(list(own)[:count], np.int64)) for own in entered]
 
 
-def _pairs(matrix: Matrix, chosen: list[np.ndarray], room: int) -> tuple[int, Any, np.ndarray]:
+def _pairs(matrix: Matrix, chosen: list[np.ndarray]) -> tuple[int, Any, np.ndarray]:
     """Products of centred variants: they do not depend on which allele is counted, and a missing call gives 0."""
     variants = np.unique(np.concatenate(chosen))
-    if (needed := 16 * len(variants) * matrix.n_samples) > room:
-        raise InputError(
-            f"the {len(variants):,} interacting variants of all folds need {needed >> 20:,} MiB, and "
-            f"{room >> 20:,} are spare; lower --interactions or raise --memory"
-        )
     listed = {pair for own in chosen for pair in combinations(variants.searchsorted(own).tolist(), 2)}
     pairs, values = np.array(sorted(listed), np.int64).reshape(-1, 2), matrix.decode(variants)
     powers = values**2

@@ -7,10 +7,11 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 
-from gwsel.genotypes.encode import encode_batch
+from gwsel.genotypes.encode import BATCH_GENOTYPES, encode_batch
 from gwsel.kernels.encoding import Encoding
 from gwsel.options.simulate import ArchitectureOptions, SimulateOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.budget import opened_bytes
+from gwsel.runtime.resources import granted, parallel
 from gwsel.simulation.genomes import SPACING, Pedigree, chromosome
 
 BED_HEADER = b"\x6c\x1b\x01"
@@ -33,7 +34,14 @@ def bed_bytes(n_samples: int, n_variants: int) -> int:
     return len(BED_HEADER) + n_variants * Encoding.CALLS.row_bytes(n_samples)
 
 
-def simulate_cohort(bed: BinaryIO, options: SimulateOptions, resources: Resources) -> Tables:
+def simulation_bytes(n_samples: int, n_variants: int) -> int:
+    """The tables and their text, and each thread's batch of haplotypes."""
+    return opened_bytes(n_samples, 3 * n_variants, 2) + granted().threads * (
+        32 * BATCH_GENOTYPES + 100 * n_samples
+    )
+
+
+def simulate_cohort(bed: BinaryIO, options: SimulateOptions) -> Tables:
     """Write the genotypes to `bed`. Each chromosome has its own random stream, so threads change nothing."""
     population, architecture = options.population, options.architecture
     n, p, pedigree = population.samples, population.variants, Pedigree.of(population)
@@ -53,7 +61,7 @@ def simulate_cohort(bed: BinaryIO, options: SimulateOptions, resources: Resource
         return genetic
 
     _write_at(bed, 0, BED_HEADER)
-    genetic = np.sum(resources.map(task, range(_CHROMOSOMES)), axis=0)
+    genetic = np.sum(parallel(task, range(_CHROMOSOMES)), axis=0)
     scale = np.sqrt(architecture.h2) / genetic.std() if np.ptp(genetic) else 0.0
     variants = _variants(edges)
     truth = variants.take(causal).assign(BETA=scale * effects[causal]).query("BETA != 0")

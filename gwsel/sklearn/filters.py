@@ -46,7 +46,7 @@ class FilterSelector(SelectorMixin, Adapter):
             ).cohort()
             trainings = make_trainings(cohort, [np.ones(len(cohort.source_samples), bool)])
             (ranking,) = rankings(
-                trainings, np.ones(len(cohort.source_variants)), options.filters, self._seed()
+                trainings, np.ones(len(cohort.source_variants)), options.filters, self._seed(), spare=0
             )
         self.ranked_ = np.flatnonzero(~self._is_covariate)[cohort.source_variants[ranking]]
         return self

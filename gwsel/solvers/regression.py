@@ -205,6 +205,11 @@ def refit(training: Training, variants: np.ndarray) -> Refit:
     return fit
 
 
+def refit_bytes(size: int, n_samples: int) -> int:
+    """What work on one `Refit` takes: copies of its Hessian, and of a chunk of its variants."""
+    return 48 * size**2 + 32 * n_samples * chunks(max(size, 1), n_samples)[0].stop
+
+
 def predictor_of(training: Training, estimate: Estimate) -> Predictor:
     score = training.matrix.gather(estimate.variants, np.float64).dot(estimate.beta)
     return training.fixed.at(score + estimate.gamma @ training.fixed.basis, estimate.gamma)

@@ -23,7 +23,8 @@ class Recipe:
     """How to fit: the `options`, what their files hold, and what the budget allows.
 
     `factors` are the penalty factors of all variants in the genotype files, and `lambdas` is the user's own grid.
-    A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does.
+    A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does,
+    of which `surplus` are beyond the least that was stated for it.
     """
 
     options: FitOptions
@@ -32,6 +33,7 @@ class Recipe:
     genes: Genes | None = None
     lookahead: int = 1
     spare: int = field(default_factory=lambda: granted().memory // 4)
+    surplus: int = 0
 
     def factors_of(self, cohort: Cohort) -> np.ndarray:
         """(p,), of the analysed variants."""

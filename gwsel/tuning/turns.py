@@ -5,15 +5,14 @@ from functools import partial
 from typing import TypeVar
 
 from gwsel.genotypes.sharing import SharedPasses
-from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import Training
 
 Value = TypeVar("Value")
 
 
-def in_turns(work: Callable[[Training], Value], trainings: Sequence[Training], size: int = 1) -> list[Value]:
-    """`work` of each training. It takes `size` bytes, and as many run at once as fit a quarter of the budget."""
-    shared, at_once, results = SharedPasses(), max(1, granted().memory // 4 // size), {}
+def in_turns(work: Callable[[Training], Value], trainings: Sequence[Training], at_once: int) -> list[Value]:
+    """`work` of each training. Memory holds it for `at_once` of them."""
+    shared, at_once, results = SharedPasses(), max(1, at_once), {}
 
     def run(index: int) -> None:
         results[index] = work(trainings[index])

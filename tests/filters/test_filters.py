@@ -38,7 +38,7 @@ def training_of(genotypes, y, **keywords):
 
 
 def ranking(training, name, count, **keywords):
-    return rankings([training], np.ones(P), FilterOptions(count, name, **keywords), 1)[0]
+    return rankings([training], np.ones(P), FilterOptions(count, name, **keywords), 1, 0)[0]
 
 
 @pytest.mark.parametrize("genotypes", [COPIES, X], ids=["calls", "numbers"])
@@ -112,9 +112,9 @@ def test_folds_share_their_passes(name):
         work = granted().work
         before = work["genotype bytes swept"]
         if name == "pcs":
-            in_turns(lambda training: _terms(training, np.zeros(0, int), 3, 1), trainings)
+            in_turns(lambda training: _terms(training, np.zeros(0, int), 3, 1), trainings, len(trainings))
         else:
-            rankings(trainings, np.ones(P), FilterOptions(4, name), 1)
+            rankings(trainings, np.ones(P), FilterOptions(4, name), 1, 1 << 30)
         return work["genotype bytes swept"] - before
 
     assert swept(4) == swept(1) > 0

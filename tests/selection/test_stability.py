@@ -8,7 +8,7 @@ from gwsel.errors import InputError
 from gwsel.options.filters import FilterOptions
 from gwsel.options.stability import StabilityOptions
 from gwsel.selection import stability as module
-from gwsel.selection.stability import Penalty, Stability, stability_selection
+from gwsel.selection.stability import Selector, Stability, stability_selection
 from gwsel.structure.relatives import Relatives
 from tests.support.pedigrees import cohort_of, families
 
@@ -32,8 +32,10 @@ def masks(monkeypatch):
 
 
 def select(cohort, count, factors=None, relatives=None, screen_top=None, seed=1):
-    penalty = Penalty(1.0, 1.0, np.ones(P) if factors is None else factors, FilterOptions(screen_top))
-    return stability_selection(cohort, penalty, StabilityOptions(count), seed, relatives)
+    penalty = Selector(1.0, 1.0, np.ones(P) if factors is None else factors, FilterOptions(screen_top))
+    return stability_selection(
+        replace(cohort, relatives=relatives), penalty, StabilityOptions(count), seed, 1 << 28
+    )
 
 
 def test_each_half_selects_what_scikit_learn_does(cohort, masks):
