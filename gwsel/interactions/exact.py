@@ -33,30 +33,26 @@ def additive_signals(cohort: Cohort) -> np.ndarray:
 
     Two imperfect tags of one additive effect seem to interact, unless that effect is in the model.
     """
-    least = -np.log10(LEVEL / cohort.matrix.n_variants)
-    strength = association(cohort).NEG_LOG10_P.fillna(0).to_numpy()
+    least, tests = float(normal_deviate(np.log(LEVEL / cohort.matrix.n_variants))), association(cohort)
+    strength = (tests.BETA / tests.SE).abs().fillna(0).to_numpy()
     candidates = np.argsort(-strength, kind="stable")[: min(_MOST_CANDIDATES, (strength > least).sum())]
     if not len(candidates):
         return candidates
-    null = NullModel.of(cohort, None)
+    null, most = NullModel.of(cohort, None), min(MOST_SIGNALS, cohort.matrix.n_samples // 20)
     scores = null.scores(cohort.matrix.take(candidates))
-    forward, deviate = (
-        Forward(scores.score, scores.information, _COLLINEAR),
-        normal_deviate(-np.log(10) * least),
-    )
+    forward = Forward(scores.score, scores.information, _COLLINEAR)
+
+    def sharpened(deviates: np.ndarray) -> np.ndarray:
+        """In least squares, what a model explains is no longer noise."""
+        explained = (np.square(forward.steps).sum() + deviates**2) / (2 * null.predictor.loss)
+        return np.abs(deviates) / np.sqrt(np.maximum(1 - null.family.is_quadratic * explained, 1e-12))
+
     # The variants' own tests, which have the right variances and tails, set the scale of each one's strength.
-    scales = (
-        normal_deviate(-np.log(10) * strength[candidates])
-        * np.sqrt(scores.information)
-        / np.abs(scores.score)
+    scales = strength[candidates] / sharpened(scores.score / np.sqrt(scores.information))
+    gram = Gram(cohort.matrix, candidates, null.adjustment)
+    forward.select(
+        gram.row, lambda deviates: scales * sharpened(deviates) * (len(forward.entered) < most), least
     )
-    most = min(MOST_SIGNALS, cohort.matrix.n_samples // 20)
-
-    def judge(deviates: np.ndarray) -> np.ndarray:
-        explained = null.family.is_quadratic * np.square(forward.steps).sum() / (2 * null.predictor.loss)
-        return np.abs(deviates) * scales / np.sqrt(max(1 - explained, 1e-6)) * (len(forward.entered) < most)
-
-    forward.select(Gram(cohort.matrix, candidates, null.adjustment).row, judge, float(deviate))
     return candidates[forward.entered]
 
 

@@ -69,7 +69,7 @@ def test_copies_add_no_freedom_and_products_agree_with_the_formed_matrix(monkeyp
 
     options = QUICK | {"lambdas": [0.1], "l1_ratio": 0.3, "support": ["3", "4", "50"]}
     formed = gwsel.diagnose(COPIES, Y, **options)
-    monkeypatch.setattr(gram, "_MOST_DENSE", 0)
+    monkeypatch.setattr(gram, "MOST_DENSE", 0)
     streamed = gwsel.diagnose(COPIES, Y, **options)
     np.testing.assert_allclose(streamed.path.SHRINKAGE, formed.path.SHRINKAGE, rtol=1e-4)
     np.testing.assert_allclose(streamed.irrepresentable.VALUE, formed.irrepresentable.VALUE, atol=1e-5)
