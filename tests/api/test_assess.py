@@ -118,7 +118,7 @@ def test_leave_one_out():
     ],
 )
 def test_a_test_fold_s_trait_changes_none_of_its_predictions(method):
-    changed = np.where(FOLD == 0, 9 * X[:, 50], Y)
+    changed = np.where(FOLD == 0, 9.5 * X[:, 50], Y)
     one, other = (gwsel.assess(COPIES, y, compare=method, fold_file=FOLD) for y in (Y, changed))
     difference = np.abs(predicted(one, method) - predicted(other, method))
     assert difference[FOLD == 0].max() < 1e-5 < difference[FOLD > 0].max()

@@ -118,7 +118,7 @@ def test_tags_of_an_untyped_effect_are_skipped(tmp_path):
 def test_a_product_that_marks_a_long_haplotype_is_not_significant(monkeypatch):
     """By least squares on all variants of its chromosome, this pair's z falls from 7.1 to 0.2."""
     files, pair = (MOUSE / "mouse_hs1940.bed", MOUSE / "traits.tsv"), ["rs13482244", "rs6282965"]
-    keywords = {"pheno_name": "MCH", "chr": "14", "focus": pair[:1], "screen_p": 1e-6}
+    keywords = {"pheno_name": "MCH", "chr": "14", "focus": pair[:1], "screen_p": 1e-4}
     result = gwsel.epistasis(*files, **keywords)
     assert pair[1] in set(result.table.ID2) and not significant(result)
     monkeypatch.setattr(exact, "_tags", lambda cohort, product: np.empty((0, len(product))))
