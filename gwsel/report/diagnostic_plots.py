@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.report.figure import COLOURS, GREY, INK, Axis, Figure, Mark, Rule, estimates
+from gwsel.report.figure import Figure
 from gwsel.report.genome_data import manhattan_data
+from gwsel.report.marks import COLOURS, GREY, INK, Axis, Mark, Rule, estimates
 from gwsel.report.plots import LAMBDA_AXIS, LOSSES, manhattan, sizes_above
 
 _BLUE, _ORANGE, _GREEN = COLOURS[:3]

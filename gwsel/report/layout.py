@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.report.figure import Axis, Figure, Label, Ticks
+from gwsel.report.marks import Axis, Label, Plot, Ticks
 from gwsel.report.text import shortened
 
 FORWARD: dict[str, Any] = {"linear": np.positive, "log": np.log10, "sqrt": np.sqrt}
@@ -62,7 +62,7 @@ class Layout:
     labels: list[Label]
 
     @classmethod
-    def of(cls, figure: Figure) -> "Layout":
+    def of(cls, figure: Plot) -> "Layout":
         (width, height), left = figure.size, 72
         legend = _legend(figure, left)
         top = (legend[-1][1] if legend else 18) + (48 if figure.above else 16)
@@ -104,7 +104,7 @@ def _tick_text(value: float) -> str:
     return (f"{value:.3g}" if abs(value) >= 1e6 else f"{value:,.8g}").replace("-", "−")
 
 
-def _legend(figure: Figure, left: float) -> list[tuple[float, float, str, str, str]]:
+def _legend(figure: Plot, left: float) -> list[tuple[float, float, str, str, str]]:
     named = [(str(mark.kind), mark.colour, mark.name) for mark in figure.marks if mark.name]
     named += [("dashes", rule.colour, rule.name) for rule in figure.rules if rule.name]
     entries, x, y = [], left, 38.0
@@ -118,7 +118,7 @@ def _legend(figure: Figure, left: float) -> list[tuple[float, float, str, str, s
     return entries
 
 
-def _labels_with_room(figure: Figure, x: Scale, y: Scale) -> list[Label]:
+def _labels_with_room(figure: Plot, x: Scale, y: Scale) -> list[Label]:
     """A label at the plot's edge is moved inside."""
     kept: list[Label] = []
     for label in figure.labels:

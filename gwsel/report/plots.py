@@ -5,7 +5,8 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from gwsel.report.figure import COLOURS, GREY, PALE, Axis, Figure, Label, Mark, Rule, estimates
+from gwsel.report.figure import Figure
+from gwsel.report.marks import COLOURS, GREY, PALE, Axis, Label, Mark, Rule, estimates
 from gwsel.report.text import shortened
 
 # A group has this many samples, and this many that differ from its commonest value: so cases, and controls.

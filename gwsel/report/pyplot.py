@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 
 from gwsel.io.optional import import_optional
-from gwsel.report.figure import Figure, Ticks
 from gwsel.report.layout import Layout, Scale
+from gwsel.report.marks import Plot, Ticks
 
 _PIXELS_AN_INCH, _POINTS_A_PIXEL = 80, 0.9
 # A dollar in a trait's name starts no formula.
 _AS_TEXT = {"parse_math": False}
 
 
-def new_axes(figure: Figure, shown: bool) -> Any:
+def new_axes(figure: Plot, shown: bool) -> Any:
     """Axes that pyplot knows of if they are to be `shown`."""
     module = import_optional("matplotlib.pyplot" if shown else "matplotlib.figure", "plot")
     inches = [pixels / _PIXELS_AN_INCH for pixels in figure.size]
     return (module.figure if shown else module.Figure)(figsize=inches, layout="constrained").subplots()
 
 
-def draw(figure: Figure, ax: Any) -> Any:
+def draw(figure: Plot, ax: Any) -> Any:
     layout = Layout.of(figure)
     for mark in figure.marks:
         style, size = {"color": mark.colour, "label": mark.name or None}, mark.size * _POINTS_A_PIXEL

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gwsel.report.figure import COLOURS, Figure, Rule
+from gwsel.report.figure import Figure
 from gwsel.report.genome_data import manhattan_data, qq_data
+from gwsel.report.marks import COLOURS, Rule
 from gwsel.report.plots import manhattan, qq
 from gwsel.report.text import p_value
 

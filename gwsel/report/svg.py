@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gwsel.report.figure import GREY, INK, Figure, Mark
 from gwsel.report.layout import Layout
+from gwsel.report.marks import GREY, INK, Mark, Plot
 from gwsel.report.text import escaped, shortened
 
 _FONT = "system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
@@ -13,7 +13,7 @@ _GRID, _MUTED = "#e9edf1", "#52606d"
 _DASHES = ' stroke-dasharray="5 4"'
 
 
-def draw(figure: Figure) -> str:
+def draw(figure: Plot) -> str:
     (width, height), layout = figure.size, Layout.of(figure)
     x, y = layout.x, layout.y
     parts = [
@@ -43,7 +43,7 @@ def draw(figure: Figure) -> str:
     return "".join(parts) + "</svg>"
 
 
-def _axes(figure: Figure, layout: Layout) -> Iterator[str]:
+def _axes(figure: Plot, layout: Layout) -> Iterator[str]:
     x, y, muted = layout.x, layout.y, f'font-size="11" fill="{_MUTED}"'
     (left, right), (bottom, top) = x.pixels, y.pixels
     for value, text in y.ticks(figure.y.ticks, is_level=False):
