@@ -14,11 +14,16 @@ fi
 bfile=$1 pheno=$2 trait=$3 covar=$4 test_samples=$5 out=$6
 shift 6
 
+# A filter among the user's flags takes the place of its default here.
+filters=()
+for default in --maf=0.001 --geno=0.05 --hwe=1e-15; do
+    [[ " $* " =~ " ${default%=*}"[\ =] ]] || filters+=("$default")
+done
 training=(
     --bfile="$bfile" --pheno="$pheno" --pheno-name="$trait" --covar="$covar" --remove="$test_samples"
-    --maf 0.001 --geno 0.05 --hwe 1e-15 --out="$out"
+    --out="$out"
 )
-gwsel plan "${training[@]}" "$@"
-gwsel scan "${training[@]}"
-gwsel fit "${training[@]}" "$@"
+gwsel plan "${training[@]}" "${filters[@]}" "$@"
+gwsel scan "${training[@]}" --maf 0.001 --geno 0.05 --hwe 1e-15
+gwsel fit "${training[@]}" "${filters[@]}" "$@"
 gwsel score --model="$out" --bfile="$bfile" --keep="$test_samples" --out="$out.test"

@@ -10,5 +10,10 @@ if [ $# -lt 5 ]; then
     echo "usage: $0 BFILE PHENO COVAR JOBS OUT [flags of gwsel submit]" >&2
     exit 2
 fi
+# A filter among the user's flags takes the place of its default here.
+filters=()
+for default in --maf=0.001 --geno=0.05; do
+    [[ " ${*:6} " =~ " ${default%=*}"[\ =] ]] || filters+=("$default")
+done
 gwsel submit --bfile="$1" --pheno="$2" --pheno-name all --covar="$3" --array="$4" --out="$5" \
-    --maf 0.001 --geno 0.05 "${@:6}"
+    "${filters[@]}" "${@:6}"

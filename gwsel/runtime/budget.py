@@ -86,9 +86,9 @@ def mebibytes(size: int) -> int:
     return -(-size // MIB)
 
 
-def held_already() -> int:
-    """What the process holds beyond the program itself, such as the other data of a Python session."""
-    return max(0, psutil.Process().memory_info().rss // _SIZE_STEP * _SIZE_STEP + _SIZE_STEP - _PROGRAM)
+def held_already(counted: int = _PROGRAM) -> int:
+    """What the process holds beyond the bytes that are `counted`, such as the other data of a Python session."""
+    return max(0, -(-(psutil.Process().memory_info().rss - counted) // _SIZE_STEP) * _SIZE_STEP)
 
 
 def require_memory(least: int, job: str) -> int:
@@ -103,6 +103,9 @@ def require_memory(least: int, job: str) -> int:
 
 def divide(shape: Shape, held: int) -> Budget:
     """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
+    # A table of traits may have far more rows than there are genotypes.
+    opened = opened_bytes(shape.n_samples, shape.n_variants, shape.n_covariates, shape.n_traits)
+    held = max(held, held_already(opened - COMPILER))
     memory, shared = granted().memory, shape.shared_bytes(granted().threads) + held
     least_room = min(_LEAST_ROOM, shape.genotype_bytes)
     least = shared + shape.trait_bytes(1) + least_room
