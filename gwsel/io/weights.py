@@ -142,6 +142,9 @@ def _header(lines: list[str]) -> dict[str, str]:
 
 
 def _check_header(weights: Weights, table: Table) -> None:
+    # Only a fit can have selected nothing.
+    if not len(table) and not weights.is_own:
+        raise InputError(f"{table.source} has a header, but no variants")
     stated = weights.header.get("variants_number", "")
     if stated.isdecimal() and int(stated) > len(table):
         raise InputError(
@@ -166,10 +169,11 @@ def _first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray
     """Each row's text in the first of some columns where it has any, or else "."."""
     merged = np.full(len(table), ".", object)
     for name in reversed([name for name in names if name in table]):
-        cells = table.column(name)
-        cells = cells if cells.dtype == TEXT else table.text(name).astype(TEXT)
+        text = table.text(name)
+        short = np.array(list({cell for cell in text if len(cell) <= 4}), TEXT)
         # gwsel's own IDs are as the genotype file had them, and NA can be one.
-        merged = np.where(cells == "" if name == "ID" else is_missing(cells), merged, cells.astype(object))
+        codes = short[short == "" if name == "ID" else is_missing(short)].tolist()
+        merged = np.where(pd.Index(text, object).isin(codes), merged, text) if codes else text
     return merged
 
 

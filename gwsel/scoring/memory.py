@@ -12,10 +12,10 @@ from gwsel.runtime.budget import COMPILER, MIB, mebibytes
 from gwsel.scoring.target import Target
 
 # Python, the libraries and the compiled kernels.
-_PROGRAM = 192 * MIB
-_THREAD = 16 * MIB
+_PROGRAM = 176 * MIB
+_THREAD = 12 * MIB
 # The values that one step of a sum holds, whatever the cohort.
-_WORKING = 32 * MIB
+_WORKING = 16 * MIB
 # What a process holds varies a little between runs, and the least budget should not.
 _STEP = 32 * MIB
 
@@ -33,14 +33,14 @@ def least_memory(
     """Bytes. `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither."""
     samples, texts = target.source.samples, ("ID", "EFFECT_ALLELE", "OTHER_ALLELE")
     n, p, k = len(samples), len(target.variants), len(weights.variants)
-    tables = _table_bytes(samples, 250, "FID", "IID") + _table_bytes(target.variants, 180, *texts)
-    tables += _table_bytes(weights.variants, 200, *texts)
-    work = _WORKING + 60 * p + 300 * k + 100 * n + target.resources.threads * (_THREAD + 50 * n)
+    tables = _table_bytes(samples, 200, "FID", "IID") + _table_bytes(target.variants, 160, *texts)
+    tables += _table_bytes(weights.variants, 150, *texts)
+    work = _WORKING + 50 * p + 200 * k + 50 * n + target.resources.threads * (_THREAD + 50 * n)
     if training is not None:
-        tables += _table_bytes(training, 250, "FID", "IID")
+        tables += _table_bytes(training, 200, "FID", "IID")
         work += 150 * (n + len(training))
     if n_covariates is not None:
-        work += (400 + 100 * n_covariates) * n
+        work += (300 + 60 * n_covariates) * n
     if isinstance(target.source, ArraySource) and not weights.has_alleles:
         # Its columns are searched at once for codes of missing values.
         work += 12 * n * k

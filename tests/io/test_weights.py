@@ -73,6 +73,8 @@ def test_faults_name_their_cause(tmp_path, extra, cells, message):
 def test_a_file_that_is_cut_short_or_names_no_variants(tmp_path):
     with pytest.raises(InputError, match="cut short"):
         read(tmp_path, "rsID effect_allele effect_weight", "rs1 A 1", head="#variants_number=2\n")
+    with pytest.raises(InputError, match="a header, but no variants"):
+        read(tmp_path, "rsID effect_allele effect_weight")
     with pytest.raises(InputError, match="names no variants"):
         read(tmp_path, "chr_name effect_allele effect_weight", "1 A 1")
 
