@@ -170,10 +170,8 @@ def _first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray
     merged = np.full(len(table), ".", object)
     for name in reversed([name for name in names if name in table]):
         text = table.text(name)
-        short = np.array(list({cell for cell in text if len(cell) <= 4}), TEXT)
         # gwsel's own IDs are as the genotype file had them, and NA can be one.
-        codes = short[short == "" if name == "ID" else is_missing(short)].tolist()
-        merged = np.where(pd.Index(text, object).isin(codes), merged, text) if codes else text
+        merged = np.where(text == "" if name == "ID" else is_missing(text), merged, text)
     return merged
 
 

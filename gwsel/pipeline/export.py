@@ -1,12 +1,13 @@
 """`gwsel.export`: a model as a PGS Catalog scoring file."""
 
 import logging
-from pathlib import Path
+import os
 
-from gwsel.errors import InputError
+from gwsel.io.paths import user_path
 from gwsel.io.pgs_catalog import write_scoring_file
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FitResult, load
+from gwsel.runtime.ledger import check_inputs, will_read, will_write
 from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
@@ -25,12 +26,13 @@ def export(
 
     `name` is the score's, by default the file's. `trait` replaces the name of the trait's column.
     """
-    fit = model if isinstance(model, FitResult) else load(model)
-    if not isinstance(model, FitResult):
-        own = [path_of(model, suffix).resolve() for suffix in fit.suffixes()]
-        if Path(out).expanduser().resolve() in own:
-            raise InputError(f"{out} is a file of the model itself; choose another name for the scoring file")
     with running(verbose):
+        fit = model if isinstance(model, FitResult) else load(model)
+        if not isinstance(model, FitResult):
+            will_read(path_of(model, suffix) for suffix in fit.suffixes())
+        # A folder is refused when it is written to, and need not be searched.
+        will_write(filter(os.path.isfile, [user_path(out)]))
+        check_inputs()
         trait = trait or fit.summary["trait"]
         write_scoring_file(out, fit.weights, trait, fit.summary["family"], genome_build, name)
         log.info("Wrote %s variants to %s", f"{len(fit.weights):,}", out)

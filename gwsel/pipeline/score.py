@@ -17,11 +17,14 @@ from gwsel.options.score import ScoreOptions
 from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, write_files
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table
 from gwsel.results.tsv import has_bare_ids
+from gwsel.runtime.ledger import will_read
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
+
+_SUFFIXES = ("scores.tsv", "matches.tsv", "score.log", "score.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,8 +42,8 @@ class ScoreResult:
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.scores.tsv, .matches.tsv, .score.json and .score.log; a fit has none of these."""
-        files: dict[str, Any] = {"scores.tsv": self.scores, "matches.tsv": self.matches}
-        write_files(prefix, files | {"score.log": self.log, "score.json": self.summary})
+        contents: tuple[Any, ...] = (self.scores, self.matches, self.log, self.summary)
+        write_files(prefix, dict(zip(_SUFFIXES, contents, strict=True)))
 
 
 def score(
@@ -61,9 +64,9 @@ def score(
     for name, value in vars(options.trait).items():
         if not has_trait and value is not None and value is not False:
             raise InputError(f"{flag(name)} serves to evaluate the score on a trait; give --pheno")
-    with running(verbose) as lines:
+    with running(verbose, options) as lines:
         if out is not None:
-            check_writable(out)
+            check_writable(out, _SUFFIXES)
         log.info("gwsel %s", __version__)
         opened, target = _open_model(model), Target.open(genotypes, options)
         n_terms = None
@@ -94,8 +97,8 @@ def score(
             details["evaluation"] = evaluation.evaluate(
                 phenotypes, scores.SCORE.to_numpy(), target.kept, scored.trained
             )
-            ids = phenotypes.samples[["FID", "IID"]].take(target.kept).reset_index(drop=True)
-            scores = ids.assign(SCORE=scores.SCORE)
+            ids = phenotypes.samples.take(target.kept).reset_index(drop=True)
+            scores = scores.assign(FID=ids.FID, IID=ids.IID)
         inputs: dict[str, object] = {
             "model": os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__,
             "model_header": opened.weights.header,
@@ -124,6 +127,7 @@ def _open_model(model: Any) -> Model:
         path = path_of(path, "weights.tsv")
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
+    will_read([path])
     oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
     weights = read_weights(read_saved_table(path) if is_bare else path)

@@ -15,7 +15,7 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.results.lock import locked
 from gwsel.results.tsv import parse_table, table_text
-from gwsel.runtime.ledger import check_inputs, will_write, writing_in
+from gwsel.runtime.ledger import check_inputs, will_read, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
 # A table, a JSON object, the lines of a log, or text.
@@ -96,6 +96,7 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
 
 def read_saved_table(path: Path) -> pd.DataFrame:
     """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
+    will_read([path])
     try:
         return parse_table(path.read_bytes())
     except (OSError, ValueError) as error:

@@ -13,6 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.weights import Weights, read_weights
 from gwsel.options.score import MIN_MATCHED, MatchOptions
+from gwsel.runtime.resources import using
 from gwsel.scoring import account
 from gwsel.scoring.matching import Matches, match_variants
 from gwsel.scoring.memory import within_budget
@@ -38,7 +39,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Scored:
-    """`scores` is FID IID SCORE. `trained` marks the source's samples that were in the training set."""
+    """`scores` is FID IID SCORE, and SID if the cohort has it. `trained` marks its samples of the training set."""
 
     scores: pd.DataFrame
     matches: pd.DataFrame
@@ -50,7 +51,11 @@ def apply_model(
     model: Model, target: Target, options: MatchOptions, n_covariates: int | None = None
 ) -> Scored:
     """`n_covariates` is given if the run goes on to use covariates, which the memory must then allow too."""
-    target = within_budget(target, model.weights, model.training, n_covariates)
+    with using(within_budget(target, model.weights, model.training, n_covariates)):
+        return _apply(model, target, options)
+
+
+def _apply(model: Model, target: Target, options: MatchOptions) -> Scored:
     variants, trained = model.weights.variants, target.among(model.training)
     has_alleles = model.weights.has_alleles
     if not has_alleles:
@@ -99,6 +104,8 @@ def apply_model(
         + constant
         + _sum_pairs(model.weights.pairs, target, matches, replace(terms, beta=copies, dominance=0 * copies))
     )
+    if "SID" in samples:
+        scores["SID"] = samples.SID
     if (scores.FID == "").all():
         scores["FID"] = "0"
     return Scored(scores, table, summary, trained)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pandas as pd
 import psutil
 
-from gwsel.errors import InputError
 from gwsel.io.formats import ArraySource
 from gwsel.io.weights import Weights
-from gwsel.runtime.budget import COMPILER, MIB, mebibytes
+from gwsel.runtime.budget import COMPILER, MIB, require_memory
+from gwsel.runtime.resources import Resources, granted
 from gwsel.scoring.target import Target
 
 # Python, the libraries and the compiled kernels.
@@ -35,7 +35,7 @@ def least_memory(
     n, p, k = len(samples), len(target.variants), len(weights.variants)
     tables = _table_bytes(samples, 200, "FID", "IID") + _table_bytes(target.variants, 160, *texts)
     tables += _table_bytes(weights.variants, 150, *texts)
-    work = _WORKING + 50 * p + 200 * k + 50 * n + target.resources.threads * (_THREAD + 50 * n)
+    work = _WORKING + 50 * p + 200 * k + 50 * n + granted().threads * (_THREAD + 50 * n)
     if training is not None:
         tables += _table_bytes(training, 200, "FID", "IID")
         work += 150 * (n + len(training))
@@ -51,14 +51,10 @@ def least_memory(
 
 def within_budget(
     target: Target, weights: Weights, training: pd.DataFrame | None, n_covariates: int | None
-) -> Target:
+) -> Resources:
     """Refuse a budget that is too small, or else give its rest to the genotypes."""
-    memory, least = target.resources.memory, least_memory(target, weights, training, n_covariates)
-    if memory < least:
-        raise InputError(
-            f"{memory // MIB:,} MiB of memory is too little for {len(target.source.samples):,} samples, "
-            f"{len(target.variants):,} variants and {len(weights.variants):,} weights; "
-            f"the least that works is --memory {mebibytes(least)}"
-        )
+    least = least_memory(target, weights, training, n_covariates)
+    sizes = len(target.source.samples), len(target.variants), len(weights.variants)
+    spare = require_memory(least, "{:,} samples, {:,} variants and {:,} weights".format(*sizes))
     # A slab is held while the next is read, and each may be recoded on its way.
-    return replace(target, resources=replace(target.resources, room=(memory - least) // 4))
+    return replace(granted(), room=spare // 4)

@@ -13,6 +13,7 @@ from gwsel.io.sample_tables import SampleTable
 from gwsel.io.tables import listing
 from gwsel.options.base import parse_options
 from gwsel.options.score import PredictOptions
+from gwsel.runtime.run import running
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
 
@@ -33,9 +34,10 @@ def predict(
     """
     codes = Codes.of(inputs | {name: keywords.pop(name) for name in _CODE_OPTIONS if name in keywords})
     options = parse_options(PredictOptions, keywords)
-    target = Target.open(genotypes, options)
-    scores = apply_model(model, target, options.matching, None if fixed is None else len(fixed)).scores
-    shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, codes)
+    with running(False, options):
+        target = Target.open(genotypes, options)
+        scores = apply_model(model, target, options.matching, None if fixed is None else len(fixed)).scores
+        shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, codes)
     return scores.set_index(["FID", "IID"]).SCORE + shift
 
 

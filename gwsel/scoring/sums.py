@@ -11,7 +11,7 @@ import numpy as np
 
 from gwsel.genotypes.rows import Rows
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import parallel
 
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18
@@ -50,7 +50,7 @@ class Terms:
         return np.where(np.isnan(copies), self.expected(), values)
 
 
-def sum_rows(rows: Rows, terms: Terms, resources: Resources) -> np.ndarray:
+def sum_rows(rows: Rows, terms: Terms) -> np.ndarray:
     """(n,): the sum of the terms, which have one row each."""
     width = -(-rows.row_bytes // 8) * 8
     size = 4 * int(np.clip(_BATCH_BYTES // (4 * width), 1, 256))
@@ -67,7 +67,7 @@ def sum_rows(rows: Rows, terms: Terms, resources: Resources) -> np.ndarray:
                 total += table.take(row, out=looked_up, mode="wrap")
         return total
 
-    total = sum(resources.map(task, range(0, len(rows), size * _BATCHES_A_TASK)))
+    total = sum(parallel(task, range(0, len(rows), size * _BATCHES_A_TASK)))
     return np.reshape(total, (rows.encoding.value, width)).T.ravel()[: rows.n_samples]
 
 

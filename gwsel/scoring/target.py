@@ -18,7 +18,7 @@ from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.options.score import PredictOptions, SampleOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
@@ -41,13 +41,11 @@ class Target:
     source: GenotypeSource
     kept: np.ndarray
     excluded: dict[str, int]
-    resources: Resources
 
     @classmethod
     def open(cls, genotypes: Any, options: PredictOptions) -> "Target":
-        resources = Resources.allotted(options.resources)
-        source = open_genotypes(genotypes, options.genotypes, resources)
-        return cls(source, *_select(source.samples, options.samples), resources)
+        source = open_genotypes(genotypes, options.genotypes, granted())
+        return cls(source, *_select(source.samples, options.samples))
 
     @cached_property
     def variants(self) -> pd.DataFrame:
@@ -78,7 +76,7 @@ class Target:
         from gwsel.genotypes.counts import tally
 
         for places, rows in self._slabs(variants, None):
-            count = tally(rows, samples, self.resources)
+            count = tally(rows, samples, granted())
             with np.errstate(invalid="ignore"):
                 frequencies[places] = count.copies / count.present / 2
         return frequencies
@@ -105,7 +103,7 @@ class Target:
                 total += sum_columns(values, terms.take(span))
         else:
             for places, rows in self._slabs(variants, self.kept if self.excluded else None):
-                total += sum_rows(rows, terms.take(places), self.resources)
+                total += sum_rows(rows, terms.take(places))
         return total
 
     def _columns(self, variants: np.ndarray, samples: np.ndarray) -> Iterator[tuple[slice, Any]]:
@@ -126,9 +124,9 @@ class Target:
 
     def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         distinct, order = np.unique(variants, return_inverse=True)
-        rows = self.source.read(distinct, self.resources, samples).take(order)
-        is_mapped = rows.row_bytes < _SHORT_ROW and len(rows.store) * rows.row_bytes <= self.resources.room
-        return settle(rows, self.resources) if is_mapped else rows
+        rows = self.source.read(distinct, granted(), samples).take(order)
+        is_mapped = rows.row_bytes < _SHORT_ROW and len(rows.store) * rows.row_bytes <= granted().room
+        return settle(rows, granted()) if is_mapped else rows
 
     def _read_sites(self, sites: np.ndarray, samples: np.ndarray | None) -> Rows:
         """The copies of all ALT alleles together."""
@@ -144,7 +142,7 @@ class Target:
 
         # An eighth of the usual batch, since each site has several rows.
         size = max(1, batch_size(alts.n_samples) // 8)
-        return decode_rows(decode, (len(sites), alts.n_samples), self.resources, None, size)
+        return decode_rows(decode, (len(sites), alts.n_samples), granted(), None, size)
 
 
 def _select(samples: pd.DataFrame, options: SampleOptions) -> tuple[np.ndarray, dict[str, int]]:

@@ -144,6 +144,15 @@ def test_the_least_budget_is_named_and_gives_the_same_scores(tmp_path, bed):
     assert gwsel.score(WEIGHTS, bed, memory=least).scores.equals(gwsel.score(WEIGHTS, bed).scores)
 
 
+def test_samples_of_one_individual_keep_their_sid(tmp_path, bed):
+    plink2("--bfile", bed, "--make-pgen", "--out", tmp_path / "p")
+    (tmp_path / "p.psam").write_text("#IID\tSID\n" + "".join(f"i{i // 2}\t{i % 2 + 1}\n" for i in range(101)))
+    result = gwsel.score(WEIGHTS, pfile=tmp_path / "p")
+    assert list(result.scores) == ["FID", "IID", "SCORE", "SID"]
+    assert result.scores.SID[:3].tolist() == ["1", "2", "1"]
+    assert_scores(result, EXPECTED)
+
+
 def test_keep_and_remove_act_as_a_file_of_those_samples(tmp_path, bed):
     no_frequencies = WEIGHTS.drop(columns="FREQ")
     result = gwsel.score(no_frequencies, bed, keep=[f"i{i}" for i in range(41)], remove=["i40"])

@@ -12,7 +12,9 @@ import pytest
 import gwsel
 from gwsel.cohort.load import Study
 from gwsel.errors import InputError
+from gwsel.pipeline.export import export
 from gwsel.results import files
+from gwsel.scoring.target import Target
 from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.method import Method
 from tests.support.cohorts import write_bed
@@ -56,6 +58,24 @@ def test_each_file_that_a_command_writes_is_refused_as_its_input(command, monkey
         with pytest.raises(InputError, match=f"{path} is an input"):
             run("g", path, out="o", **options)
         assert path.read_bytes() == Path("p.tsv").read_bytes()
+
+
+def test_score_and_export_replace_no_input(monkeypatch):
+    gwsel.fit("g", "p.tsv", out="m", **QUICK)
+    gwsel.score("m", "g", out="o")
+    for path in sorted(Path().glob("o.*")):
+        shutil.copy("m.weights.tsv", path)
+        for inputs in ({"model": path}, {"model": "m", "pheno": path}, {"model": "m", "keep": path}):
+            with pytest.raises(InputError, match=f"{path} is an input"):
+                gwsel.score(genotypes="g", out="o", **inputs)
+    for path in ("m.weights.tsv", "m.summary.json"):
+        with pytest.raises(InputError, match=f"{path} is an input"):
+            export("m", path, genome_build="GRCh38")
+    summed = Target.sum
+    monkeypatch.setattr(Target, "sum", lambda *given: os.utime("m.weights.tsv", (1, 1)) or summed(*given))
+    with pytest.raises(OSError, match=r"m\.weights\.tsv changed"):
+        gwsel.score("m", "g", out="new")
+    assert not list(Path().glob("new.*"))
 
 
 def test_an_input_is_known_under_another_name_and_among_several_traits(monkeypatch):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gwsel.io.formats import ArraySource
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 from gwsel.scoring.sums import Terms, sum_rows
 from tests.support.cohorts import copies_of, random_copies, read_all
 
@@ -17,6 +17,9 @@ def test_sums_equal_plain_numpy_whatever_the_threads(n, k, dosages):
     additive = np.where(np.isnan(copies), 2 * frequency, copies)
     heterozygous = np.where(np.isnan(copies), 2 * frequency * (1 - frequency), np.minimum(copies, 2 - copies))
     terms = Terms(beta, dominance, 2 * frequency, 2 * frequency * (1 - frequency), swapped)
-    one, three = (sum_rows(rows, terms, Resources(threads, 1 << 30)) for threads in (1, 3))
+    with using(Resources(1, 1 << 30)):
+        one = sum_rows(rows, terms)
+    with using(Resources(3, 1 << 30)):
+        three = sum_rows(rows, terms)
     np.testing.assert_allclose(one, additive @ beta + heterozygous @ dominance, rtol=0, atol=1e-11)
     assert one.tolist() == three.tolist()
