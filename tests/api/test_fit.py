@@ -237,5 +237,5 @@ def test_components_and_stability_are_saved_and_a_later_run_may_use_the_componen
 
 def test_export_does_not_overwrite_the_model(tmp_path):
     gwsel.fit(write_bed(tmp_path / "a", COPIES), Y, out=tmp_path / "o", **GRID)
-    with pytest.raises(gwsel.InputError, match="a file of the model itself"):
+    with pytest.raises(gwsel.InputError, match="is an input of this run"):
         gwsel.export(tmp_path / "o", tmp_path / "o.weights.tsv", genome_build="GRCh38")
