@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
+from gwsel.cohort.predictors import select_predictors
 from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_share
 from gwsel.errors import InputError
-from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
-from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, open_genotypes
+from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSource, open_genotypes
+from gwsel.io.paths import user_path
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.options.base import flag
@@ -81,10 +82,15 @@ class Study:
 
     @property
     def holds_predictors(self) -> bool:
-        return isinstance(self.source, ArraySource) and not self.source.holds_calls
+        source = self.source
+        return isinstance(source, MatrixSource) or (
+            isinstance(source, ArraySource) and not source.holds_calls
+        )
 
     def genotype_bytes(self) -> int:
         """The most memory that the listed variants can take."""
+        if isinstance(self.source, MatrixSource):
+            return 0
         n = len(self.source.samples)
         return len(self.variants.kept) * (
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
@@ -104,41 +110,43 @@ class Study:
 
     def cohort(self, trait: int = 0) -> Cohort:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
-        phenotypes, samples = self.phenotypes[trait], self.candidates(trait)
-        selected = phenotypes.select(samples.kept)
+        phenotypes, candidates = self.phenotypes[trait], self.candidates(trait)
+        values, covariates, weights = phenotypes.select(candidates.kept)
+        genotyped = self.genotyped(candidates)
+        if len(genotyped.samples) < len(candidates.kept):
+            values, covariates, weights = phenotypes.select(genotyped.source_samples)
+        log.info("Trait %s: %s", values.name, phenotypes.describe(values))
+        genotyped.report()
+        return Cohort(**vars(genotyped), trait=values, covariates=covariates, weights=weights)
+
+    def genotyped(self, samples: Survivors) -> Genotyped:
+        """Apply --mind and the QC of variants to some of the samples that the traits need, and log nothing."""
         if self.holds_predictors:
-            assert isinstance(self.source, ArraySource)
-            matrix, variants = self._predictors(self.source.values, samples.kept)
+            matrix, variants = self._predictors(samples.kept)
         else:
             if self.subsets.mind is not None:
                 fails = exceeds(self._uncalled[self._rows_of(samples.kept)], self.subsets.mind)
                 samples = samples.without({f"missing call rate above {self.subsets.mind:g} (--mind)": fails})
-                selected = phenotypes.select(samples.kept) if fails.any() else selected
             matrix, variants = self._genotypes(self._rows_of(samples.kept))
-        values, covariates, weights = selected
-        log.info("Trait %s: %s", values.name, phenotypes.describe(values))
-        samples.report()
-        variants.report()
-        log.info("Analysing %s samples and %s variants", f"{len(samples.kept):,}", f"{len(variants.kept):,}")
-        table = self.source.variants.take(variants.kept).reset_index(drop=True)
-        return Cohort(
-            phenotypes.samples[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
-            table.assign(FREQ=matrix.means / 2, PLOIDY=self.source.chromosome_set.ploidies(table.CHROM)),
+        source = self.source
+        table = source.variants.take(variants.kept).reset_index(drop=True)
+        named = self.phenotypes[0].samples if self.phenotypes else source.samples
+        return Genotyped(
+            named[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
+            table.assign(FREQ=matrix.means / 2, PLOIDY=source.chromosome_set.ploidies(table.CHROM)),
             matrix,
-            values,
-            covariates,
-            weights,
             exclusions={"samples": samples.excluded, "variants": variants.excluded},
             inputs=self.inputs,
             source_samples=samples.kept,
             source_variants=variants.kept,
-            sex=self.source.samples.SEX.to_numpy()[samples.kept],
-            chromosome_set=self.source.chromosome_set,
+            sex=source.samples.SEX.to_numpy()[samples.kept],
+            chromosome_set=source.chromosome_set,
         )
 
     @cached_property
     def _stored(self) -> _Stored:
         needed = np.zeros(len(self.source.samples), bool)
+        needed[self.listed.kept] = not self.phenotypes
         for trait in range(len(self.phenotypes)):
             # A faulty trait fails when its own turn comes.
             with suppress(InputError):
@@ -161,47 +169,39 @@ class Study:
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        return uncalled_share(self._stored.rows, self._stored.calls, self._stored.ploidy, self.resources)
+        return uncalled_share(self._stored.rows, self._stored.calls, self._stored.ploidy)
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         """`samples` are positions in the stored rows."""
         stored = self._stored
-        tally, failures = VariantControl(
-            stored.rows, stored.calls, samples, stored.ploidy, self.resources
-        ).run(self.subsets)
+        tally, failures = VariantControl(stored.rows, stored.calls, samples, stored.ploidy).run(self.subsets)
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
         means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]
         return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing), variants
 
-    def _predictors(self, values: Any, samples: np.ndarray) -> tuple[Matrix, Survivors]:
-        """An array that holds more than 0, 1 and 2 has no alleles to count."""
+    def _predictors(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
         for name in ("mind", "geno", "hwe", "maf"):
             if getattr(self.subsets, name) is not None:
-                raise InputError(
-                    f"{flag(name)} needs genotypes, but the array holds more than 0, 1, 2 and NaN"
+                is_array = isinstance(self.source, ArraySource)
+                cause = (
+                    "the array holds more than 0, 1, 2 and NaN" if is_array else "a Matrix is used as it is"
                 )
-        values = _subset(values, samples, self.variants.kept)
-        lowest, highest = _column_ranges(values)
-        for column in self.variants.kept[np.isinf(lowest) | np.isinf(highest)][:1]:
-            raise InputError(f"column {self.source.variants.ID[column]} of the array holds an infinite value")
-        varies = lowest < highest
-        variants = self.variants.without({"does not vary": ~varies})
-        values = _subset(values, np.arange(len(samples)), np.flatnonzero(varies))
-        return DenseMatrix.of(values, self.resources), variants
+                raise InputError(f"{flag(name)} needs genotypes, but {cause}")
+        return select_predictors(self.source, samples, self.variants, self.resources)
 
 
 def open_study(
     genotypes: Any,
     formats: GenotypeOptions,
-    traits: TraitOptions,
+    traits: TraitOptions | None,
     subsets: SubsetOptions,
     resources: Resources,
 ) -> Study:
     """Read and check all but the genotypes themselves. `genotypes` is as for `open_genotypes`."""
-    source = open_genotypes(genotypes, formats, resources)
+    source = open_genotypes(genotypes, formats)
     samples, failures = source.samples, {}
-    phenotypes = read_phenotypes(samples, traits)
+    phenotypes = read_phenotypes(samples, traits) if traits else []
     # These are read later, which for a VCF is after the long work.
     for path in as_list(subsets.extract) + as_list(subsets.exclude):
         if isinstance(path, Path) and not path.exists():
@@ -213,8 +213,7 @@ def open_study(
     listed = Survivors.of_all("samples", len(samples))
     if isinstance(source, JoinedSource) and source.n_left_out:
         listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
-    given = {"genotypes": genotypes} | vars(formats) | vars(traits) | vars(subsets)
-    inputs = {name: _describe(value) for name, value in given.items() if value is not None}
+    inputs = _describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
     return Study(source, phenotypes, listed.without(failures), subsets, resources, inputs)
 
 
@@ -237,26 +236,24 @@ def _are_files(items: list[Any], table: pd.DataFrame) -> bool:
     return not table["IID" if "IID" in table else "ID"].isin(items).any()
 
 
-def _subset(values: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
-    """Index a NumPy or Dask array by increasing positions, without a copy where they are all."""
-    values = values if len(columns) == values.shape[1] else values[:, columns]
-    return values if len(rows) == values.shape[0] else values[rows]
+def _describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:
+    """The inputs for JSON. What may be given in place of a file can hold samples' IDs and values."""
+    given = {"genotypes": genotypes} | vars(formats)
+    inputs = {name: _describe(value) for name, value in given.items() if value is not None}
+    for group in groups:
+        for field in dataclasses.fields(group):
+            if (value := getattr(group, field.name)) is not None:
+                is_data = field.metadata.get("metavar") == "FILE" and not all(map(_is_path, as_list(value)))
+                inputs[field.name] = _kind_and_size(value) if is_data else _describe(value)
+    return inputs
 
 
-def _column_ranges(values: Any) -> np.ndarray:
-    """(2, p): the least and the greatest of each column, or NaN where all are missing."""
-
-    def ranges(block: np.ndarray) -> np.ndarray:
-        return np.array([np.fmin.reduce(block), np.fmax.reduce(block)], float)
-
-    if isinstance(values, np.ndarray):
-        return ranges(values)
-    blocks = values.map_blocks(ranges, chunks=((2,) * values.numblocks[0], values.chunks[1]), dtype=float)
-    return ranges(blocks.compute())
+def _is_path(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.exists(user_path(value)))  # noqa: PTH110
 
 
 def _describe(value: Any) -> object:
-    """An input for JSON: paths, numbers and short lists as they are, and data by its type and size."""
+    """Paths, numbers and short lists as they are, and anything else by its type and size."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, str | int | float):
@@ -265,5 +262,9 @@ def _describe(value: Any) -> object:
         return value.item()
     if isinstance(value, list | tuple | range) and len(value) <= 100:
         return [_describe(item) for item in value]
+    return _kind_and_size(value)
+
+
+def _kind_and_size(value: Any) -> str:
     shape = getattr(value, "shape", (len(value),) if hasattr(value, "__len__") else ())
     return f"{type(value).__name__} of shape {tuple(shape)}"

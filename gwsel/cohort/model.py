@@ -1,5 +1,6 @@
 """What every analysis starts from."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.options.registry import FAMILIES
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,34 +33,32 @@ class Trait:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class Genotyped:
     """The analysed samples and variants, both in file order.
 
     samples:    FID, IID (text).
     variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ (`matrix.means / 2`)
                 and PLOIDY. `chromosome_set` says what the codes in CHROM mean.
-    sex:        1 male, 2 female or 0 unknown, as the genotype files give it.
-    covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
-    weights:    positive sample weights with mean 1.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
     inputs:     {option name: what was given}, for provenance.
     source_samples, source_variants: the increasing positions of both in the genotype files.
-    relatives:  None if they were not looked for, or could not be told.
+    sex:        1 male, 2 female or 0 unknown, as the genotype files give it.
     """
 
     samples: pd.DataFrame
     variants: pd.DataFrame
     matrix: Matrix
-    trait: Trait
-    covariates: pd.DataFrame
-    weights: np.ndarray
     exclusions: dict[str, dict[str, int]]
     inputs: dict[str, object]
     source_samples: np.ndarray
     source_variants: np.ndarray
     sex: np.ndarray
     chromosome_set: ChromosomeSet
-    relatives: Relatives | None = None
+
+    def report(self) -> None:
+        for noun, excluded in self.exclusions.items():
+            log_exclusions(noun, excluded)
+        log.info("Analysing %s samples and %s variants", f"{len(self.samples):,}", f"{len(self.variants):,}")
 
     def on(self, *chromosomes: str) -> np.ndarray:
         """Mask of the variants on chromosomes such as "X" and "Y", however the file spells them."""
@@ -66,3 +67,23 @@ class Cohort:
     def per_copy(self, variants: np.ndarray | slice) -> np.ndarray:
         """What turns effects on the matrix into effects of one allele copy: 2 where it stores one copy as 2."""
         return 2 / self.variants.PLOIDY.to_numpy()[variants]
+
+
+@dataclass(frozen=True)
+class Cohort(Genotyped):
+    """Genotyped samples with a trait.
+
+    covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
+    weights:    positive sample weights with mean 1.
+    relatives:  None if they were not looked for, or could not be told.
+    """
+
+    trait: Trait
+    covariates: pd.DataFrame
+    weights: np.ndarray
+    relatives: Relatives | None = None
+
+
+def log_exclusions(noun: str, excluded: dict[str, int]) -> None:
+    for reason, count in excluded.items():
+        log.info("Excluded %s of the %s: %s", f"{count:,}", noun, reason)

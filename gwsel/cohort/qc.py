@@ -1,12 +1,12 @@
-"""Quality control with PLINK 2's meaning and order, as under `--nonfounders`."""
+"""Quality control in PLINK 2's order, as under `--nonfounders`. docs/qc.md lists where the two differ."""
 
-import logging
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.model import log_exclusions
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
 from gwsel.genotypes.rows import Rows
@@ -14,9 +14,7 @@ from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
 from gwsel.options.genotypes import SubsetOptions
-from gwsel.runtime.resources import Resources, granted, using
-
-log = logging.getLogger(__name__)
+from gwsel.runtime.resources import Resources, granted, parallel, using
 
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
@@ -48,8 +46,7 @@ class Survivors:
         return Survivors(self.noun, self.kept[passing], excluded)
 
     def report(self) -> None:
-        for reason, count in self.excluded.items():
-            log.info("Excluded %s of the %s: %s", f"{count:,}", self.noun, reason)
+        log_exclusions(self.noun, self.excluded)
 
 
 @dataclass(frozen=True)
@@ -83,12 +80,12 @@ def _counting(rows: Rows, calls: Rows) -> AbstractContextManager[Resources]:
     return using(granted() if calls is rows else Resources(granted().threads, granted().memory))
 
 
-def uncalled_share(rows: Rows, calls: Rows, ploidy: Ploidy, resources: Resources) -> np.ndarray:
+def uncalled_share(rows: Rows, calls: Rows, ploidy: Ploidy) -> np.ndarray:
     """(n,): each sample's share of variants without a hard call. Y counts only for its carriers."""
     with _counting(rows, calls):
-        uncalled = count_uncalled(calls.take(~ploidy.y), resources)
+        uncalled = count_uncalled(calls.take(~ploidy.y))
         if ploidy.y.any():
-            uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y), resources)
+            uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y))
     return uncalled / np.maximum(len(rows) - ploidy.y.sum() * ~ploidy.carriers, 1)
 
 
@@ -108,7 +105,6 @@ class VariantControl:
     calls: Rows
     samples: np.ndarray
     ploidy: Ploidy
-    resources: Resources
 
     def run(self, options: SubsetOptions) -> tuple[Tally, dict[str, np.ndarray]]:
         """The tally over all the samples, and by reason, in order, the variants that fail."""
@@ -118,7 +114,7 @@ class VariantControl:
         if calls is not None and self.rows.encoding is Encoding.CALLS and self.calls is self.rows:
             whole = Tally.of_calls(calls)
         else:
-            whole = tally(self.rows, self.samples, self.resources)
+            whole = tally(self.rows, self.samples)
 
         failures = {}
         if calls is not None and options.geno is not None:
@@ -139,7 +135,7 @@ class VariantControl:
 
     def _count_calls(self, variants: np.ndarray | slice, samples: np.ndarray) -> np.ndarray:
         with _counting(self.rows, self.calls):
-            return count_calls(self.calls.take(variants), samples, self.resources)
+            return count_calls(self.calls.take(variants), samples)
 
     def _among(self, mask: np.ndarray) -> np.ndarray:
         return self.samples[mask[self.samples]]
@@ -158,7 +154,7 @@ class VariantControl:
         counts = np.array([whole.copies, 2.0 * whole.present])
 
         def haploid(variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
-            part = tally(self.rows.take(variants), self._among(samples), self.resources)
+            part = tally(self.rows.take(variants), self._among(samples))
             return np.array([part.copies / 2, part.present])
 
         if ploidy.x.any():
@@ -177,8 +173,8 @@ class VariantControl:
             tables[ploidy.x, 3:] = self._count_calls(ploidy.x, self._among(ploidy.males))[:, ::2]
         tables[ploidy.y | ploidy.mt] = 0
         factorials, p_values = log_factorials(2 * len(self.samples) + 1), np.empty(len(tables))
-        self.resources.map(
+        parallel(
             lambda span: hardy_weinberg(tables[span], factorials, threshold, p_values[span]),
-            self.rows.chunks(self.resources.threads),
+            self.rows.chunks(granted().threads),
         )
         return p_values

@@ -5,7 +5,7 @@ import numpy as np
 from gwsel.genotypes.counts import count_calls_by_group
 from gwsel.genotypes.encode import batch_size, batches
 from gwsel.genotypes.matrix import Matrix
-from gwsel.runtime.resources import granted, parallel
+from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.problem import Training
 
@@ -68,7 +68,7 @@ def _cross_counts(matrix: Matrix, groups: list[np.ndarray]) -> np.ndarray:
     """(groups, 3, p): each group's samples by genotype, or by the third of a general predictor's values."""
     if matrix.holds_genotypes:
         rows, stored = matrix.packed()
-        return count_calls_by_group(rows, [stored[each] for each in groups], granted())
+        return count_calls_by_group(rows, [stored[each] for each in groups])
     samples, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups[:-1])])
 
     def count(span: slice) -> np.ndarray:

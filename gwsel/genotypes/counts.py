@@ -12,7 +12,6 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.store import Block
 from gwsel.kernels import counts as kernels
 from gwsel.kernels.encoding import DOSAGE_UNIT, SLACK, Encoding
-from gwsel.runtime.resources import Resources
 
 # PLINK 2 takes a dosage within 0.1 of a whole number as a hard call, and any other as no call.
 HARD_CALL_DISTANCE = int(0.1 * DOSAGE_UNIT)
@@ -32,12 +31,12 @@ class Tally:
         return cls(none + one + two, one + 2.0 * two, one + 4.0 * two)
 
 
-def count_calls(rows: Rows, samples: np.ndarray, resources: Resources) -> np.ndarray:
+def count_calls(rows: Rows, samples: np.ndarray) -> np.ndarray:
     """(p, 3): the hard calls with no, one and two copies of the effect allele."""
-    return count_calls_by_group(rows, [samples], resources)[0].T.astype(np.int64)
+    return count_calls_by_group(rows, [samples])[0].T.astype(np.int64)
 
 
-def count_calls_by_group(rows: Rows, groups: Sequence[np.ndarray], resources: Resources) -> np.ndarray:
+def count_calls_by_group(rows: Rows, groups: Sequence[np.ndarray]) -> np.ndarray:
     """(groups, 3, p) int32: `count_calls` for several sets of samples, in one pass."""
     bits = np.zeros((len(groups), 512 * -(-rows.n_samples // 256)), bool)
     for mask, samples in zip(bits, groups, strict=True):
@@ -56,9 +55,9 @@ def _count_calls(encoding: Encoding, n_samples: int, masks: np.ndarray, addresse
     return np.stack([none, one, sizes - missing - one - none], axis=1)
 
 
-def tally(rows: Rows, samples: np.ndarray, resources: Resources) -> Tally:
+def tally(rows: Rows, samples: np.ndarray) -> Tally:
     if rows.encoding is Encoding.CALLS:
-        return Tally.of_calls(count_calls(rows, samples, resources))
+        return Tally.of_calls(count_calls(rows, samples))
     mask = np.zeros(rows.n_samples, np.uint8)
     mask[samples] = 255
     missing, total, squares = Pass(rows, partial(_sum_dosages, mask)).run()
@@ -71,7 +70,7 @@ def _sum_dosages(mask: np.ndarray, addresses: np.ndarray) -> np.ndarray:
     return sums.T
 
 
-def count_uncalled(rows: Rows, resources: Resources) -> np.ndarray:
+def count_uncalled(rows: Rows) -> np.ndarray:
     """(n,): for each sample, the variants at which it has no hard call."""
     planes = Pass(rows, partial(_count_uncalled, rows.encoding, rows.n_samples), summed=True).run()
     return planes.T.ravel()[: rows.n_samples]

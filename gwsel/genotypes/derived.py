@@ -36,7 +36,7 @@ def heterozygosity(matrix: Matrix, room: int) -> EncodedMatrix:
 
     parallel(recode, rows.chunks(granted().threads))
     recoded = Rows.of(rows.encoding, rows.n_samples, segment)
-    counts = tally(recoded, samples, granted())
+    counts = tally(recoded, samples)
     return EncodedMatrix(recoded, samples, counts.copies / counts.present, len(samples) - counts.present)
 
 

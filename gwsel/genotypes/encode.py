@@ -11,7 +11,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import MemorySegment, allocate
 from gwsel.genotypes.store import Block
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, parallel, using
 
 # Genotypes handled at a time: few enough to stay in the cache until they are packed.
 BATCH_GENOTYPES = 1 << 20
@@ -178,5 +178,6 @@ def _fill(
                 return abandoned.set()
             segment.write(span.start, encoded)
 
-    resources.map(task, rows.chunks(resources.threads))
+    with using(resources):
+        parallel(task, rows.chunks(resources.threads))
     return None if abandoned.is_set() else rows

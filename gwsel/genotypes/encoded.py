@@ -88,7 +88,7 @@ class EncodedMatrix(Matrix):
         levels = weights.max(axis=1, keepdims=True)
         if self.rows.encoding is not Encoding.CALLS or ((weights != 0) & (weights != levels)).any():
             return super().moments(weights)
-        counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights], granted())
+        counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights])
         values = np.arange(3)[:, None] - self.means
         return levels * np.einsum("gcp,cp->gp", counts, values), levels * np.einsum(
             "gcp,cp->gp", counts, values**2

@@ -7,7 +7,7 @@ from gwsel.kernels.jit import kernel
 
 
 @kernel
-def _byte(copies: float, is_missing: bool) -> int:
+def _byte(copies: np.float32, is_missing: bool) -> np.uint8:
     scaled = min(np.int32(copies * np.float32(DOSAGE_UNIT) + np.float32(0.5)), np.int32(2 * DOSAGE_UNIT))
     return np.uint8(DOSAGE_MISSING) if is_missing else np.uint8(scaled)
 
@@ -42,7 +42,7 @@ def decode_bits(
     `weights[z, 0]`.
     """
     largest = (1 << bits) - 1
-    position = held = n_held = 0
+    position, held, n_held = 0, np.int64(0), 0
     for sample in range(len(out)):
         ploidy = ploidies[sample] & 63
         if ploidy > 2 or 8 * (len(data) - position) + n_held < bits * sizes[ploidy]:

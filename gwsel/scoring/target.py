@@ -44,7 +44,7 @@ class Target:
 
     @classmethod
     def open(cls, genotypes: Any, options: PredictOptions) -> "Target":
-        source = open_genotypes(genotypes, options.genotypes, granted())
+        source = open_genotypes(genotypes, options.genotypes)
         return cls(source, *_select(source.samples, options.samples))
 
     @cached_property
@@ -76,7 +76,7 @@ class Target:
         from gwsel.genotypes.counts import tally
 
         for places, rows in self._slabs(variants, None):
-            count = tally(rows, samples, granted())
+            count = tally(rows, samples)
             with np.errstate(invalid="ignore"):
                 frequencies[places] = count.copies / count.present / 2
         return frequencies

@@ -16,7 +16,6 @@ from gwsel.methods.lasso import Lasso
 from gwsel.options.fit import FitOptions
 from gwsel.options.model import GridOptions
 from gwsel.runtime.budget import Shape
-from gwsel.runtime.resources import granted
 from gwsel.solvers.problem import make_trainings
 from gwsel.tuning.checkpoint import fingerprint
 from gwsel.tuning.task import Task
@@ -89,7 +88,7 @@ def _dominance(matrix: Matrix, room: int) -> tuple[int, Any, np.ndarray]:
     """Without enough of each genotype, heterozygosity is the additive term again."""
     if not matrix.holds_genotypes:
         raise InputError("--dominance needs genotypes, but the array holds more than 0, 1, 2 and NaN")
-    kept = np.flatnonzero(count_calls(*matrix.packed(), granted()).min(axis=1) >= LEAST_CARRIERS)
+    kept = np.flatnonzero(count_calls(*matrix.packed()).min(axis=1) >= LEAST_CARRIERS)
     return DOMINANCE, heterozygosity(matrix.take(kept), room) if len(kept) else None, np.c_[kept, kept]
 
 

@@ -59,7 +59,7 @@ class Panel:
         markers = common_autosomal(cohort, most)
         if len(markers) >= LEAST_MARKERS:
             rows, samples = matrix.take(markers).packed()
-            counts = count_calls(rows, samples, granted())
+            counts = count_calls(rows, samples)
             none, one, two = counts.T / matrix.n_samples
             # The two agree in Hardy–Weinberg equilibrium. Structure raises the first, and errors the second.
             opposite = np.minimum(2 * none * two, one**2 / 2)

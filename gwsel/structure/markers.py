@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Genotyped
 
 LEAST_MAF = 0.05
 
 
-def common_autosomal(cohort: Cohort, most: int) -> np.ndarray:
+def common_autosomal(cohort: Genotyped, most: int) -> np.ndarray:
     """Up to `most` common variants, evenly spread, in the order of the genome."""
     variants = cohort.variants
     codes, names = pd.factorize(variants.CHROM)

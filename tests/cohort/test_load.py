@@ -1,5 +1,6 @@
 import json
 import logging
+import re
 
 import dask.array as da
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import gwsel
 from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
 from gwsel.kernels.encoding import Encoding
@@ -153,3 +155,33 @@ def test_a_dataframe_names_samples_and_variants():
 def test_faulty_arrays(values, options, message):
     with pytest.raises(InputError, match=message):
         load(values, pheno=Y, **options)
+
+
+def test_only_tables_of_samples_hold_their_ids(tmp_path):
+    names = [f"person{i}" for i in range(60)]
+    prefix = write_bed(tmp_path / "g", random_copies(60, 30), fid=names, iid=names)
+    trait = [1234.5625 + i % 7 for i in range(60)]
+    gwsel.fit(prefix, trait, keep=tuple(names[1:]), remove=names[:3], out=tmp_path / "o")
+    texts = {path.name: path.read_text() for path in tmp_path.glob("o.*") if path.is_file()}
+    assert {"o.log", "o.summary.json", "o.report.html"} < set(texts)
+    holders = [text for text in texts.values() if re.search(r"person\d|1234\.5625", text)]
+    assert holders
+    assert all(text.startswith("FID\tIID") for text in holders)
+
+
+def test_samples_without_a_trait(tmp_path):
+    copies = random_copies(60, 30)
+    formats, _, subsets = option_groups(keep=[f"i{i}" for i in range(20)], mac=0)
+    study = open_study(write_bed(tmp_path / "g", copies), formats, None, subsets, RESOURCES)
+    assert_allclose(study.genotyped(study.listed).matrix.means, np.nanmean(copies[:20], axis=0))
+
+
+def test_a_matrix_is_used_as_it_is_or_cut_to_what_varies():
+    copies, trait = random_copies(60, 8, missing=0), np.random.default_rng(0).normal(size=60)
+    copies[:50, 3] = 2
+    matrix = load(copies, pheno=trait, mac=0).matrix
+    assert load(matrix, pheno=trait).matrix is matrix
+    part = load(matrix, pheno=np.where(np.arange(60) < 50, trait, np.nan))
+    expected = np.delete(copies[:50], 3, axis=1)
+    assert part.variants.ID.tolist() == list("0124567")
+    assert_allclose(part.matrix.decode(np.arange(7)).T, expected - expected.mean(axis=0), atol=1e-9)

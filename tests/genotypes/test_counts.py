@@ -6,7 +6,7 @@ from gwsel.genotypes.counts import count_calls, count_uncalled, tally
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import MemorySegment
 from gwsel.kernels.encoding import Encoding
-from tests.support.cohorts import RESOURCES, copies_of
+from tests.support.cohorts import copies_of
 
 
 @pytest.mark.parametrize("encoding", Encoding)
@@ -21,10 +21,8 @@ def test_counts_agree_with_numpy_whatever_the_padding(encoding, n):
     copies = copies_of(rows)
     calls = np.where(np.abs(copies - copies.round()) <= 0.1, copies.round(), np.nan)
 
-    found, chosen = tally(rows, samples, RESOURCES), copies[samples]
+    found, chosen = tally(rows, samples), copies[samples]
     assert_array_equal(found.present, np.isfinite(chosen).sum(axis=0))
     assert_allclose(found.copies, np.nansum(chosen, axis=0), rtol=1e-10)
-    assert_array_equal(
-        count_calls(rows, samples, RESOURCES), (calls[samples, :, None] == range(3)).sum(axis=0)
-    )
-    assert_array_equal(count_uncalled(rows, RESOURCES), np.isnan(calls).sum(axis=1))
+    assert_array_equal(count_calls(rows, samples), (calls[samples, :, None] == range(3)).sum(axis=0))
+    assert_array_equal(count_uncalled(rows), np.isnan(calls).sum(axis=1))

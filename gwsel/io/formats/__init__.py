@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from gwsel.errors import InputError
+from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.segments import Spool
 from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.io.formats.arrays import ArraySource
+from gwsel.io.formats.arrays import ArraySource, MatrixSource
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.joined import JoinedSource
 from gwsel.io.formats.locate import SUFFIXES, expand, locate
@@ -15,23 +16,21 @@ from gwsel.io.formats.plink1 import Plink1Source
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.formats.vcf import VcfSource
 from gwsel.options.genotypes import GenotypeOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.ledger import will_read
 
-__all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "open_genotypes"]
+__all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "MatrixSource", "open_genotypes"]
 
 
-def open_genotypes(
-    genotypes: Any = None, options: GenotypeOptions | None = None, resources: Resources | None = None
-) -> GenotypeSource:
+def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None) -> GenotypeSource:
     """Open an array or DataFrame (samples × variants), paths or prefixes, or else the files of `options`.
 
-    No genotypes are read. With `resources`, several VCFs will be decoded at once.
+    A `Matrix` may stand for the array. No genotypes are read.
     """
     options = options or GenotypeOptions()
-    if hasattr(genotypes, "ndim"):
+    if isinstance(genotypes, Matrix) or hasattr(genotypes, "ndim"):
         if any(getattr(options, name) for name in SUFFIXES):
             raise InputError("give the genotypes as an array or as files, not both")
-        return ArraySource(genotypes)
+        return MatrixSource(genotypes) if isinstance(genotypes, Matrix) else ArraySource(genotypes)
     files = locate(genotypes, options)
     samples: list[Path | None] = [*expand(options.sample)]
     if samples and (len(samples) not in (1, len(files)) or any(name != "bgen" for name, _ in files)):
@@ -42,7 +41,8 @@ def open_genotypes(
     parts = [
         _open(name, path, sample, options, spool) for (name, path), sample in zip(files, samples, strict=True)
     ]
-    source = parts[0] if len(parts) == 1 else JoinedSource(parts, resources or Resources(threads=1, memory=0))
+    source = parts[0] if len(parts) == 1 else JoinedSource(parts)
+    will_read(source.paths)
     declared = _declared(parts, options.chr_set)
     for each in (source, *parts):
         each.declared = declared

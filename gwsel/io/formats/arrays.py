@@ -1,7 +1,7 @@
-"""Samples × variants as a NumPy array, a Dask array or a DataFrame."""
+"""Samples × variants as a NumPy array, a Dask array or a DataFrame, or as a `Matrix`."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import batch_size, batches, decode_rows
+from gwsel.genotypes.encode import batch_size, batches, decode_rows, recode_rows
+from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import IndexedSource, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
@@ -41,6 +42,11 @@ def refuse_missing_codes(values: Any, codes: tuple[int, ...] = (-127, -9)) -> No
             f"{NAME} holds allele counts and {least:g}; write missing calls as NaN, or mask them with "
             f"numpy.ma.masked_equal(genotypes, {least:g})"
         )
+
+
+def _named(columns: Iterable[object]) -> tuple[pd.DataFrame, np.ndarray]:
+    names = list(map(str, columns))
+    return variant_table(NAME, "0", names, ".", ".", np.zeros(len(names))), np.arange(len(names))
 
 
 class ArraySource(IndexedSource):
@@ -75,8 +81,7 @@ class ArraySource(IndexedSource):
         self._columns = columns
 
     def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-        names = list(map(str, self._columns))
-        yield variant_table(NAME, "0", names, ".", ".", np.zeros(len(names))), np.arange(len(names))
+        yield _named(self._columns)
 
     @cached_property
     def holds_calls(self) -> bool:
@@ -104,3 +109,25 @@ class ArraySource(IndexedSource):
         # Each batch computes whole Dask chunks, so batches are large.
         size = 0 if in_memory else min(self.values.chunksize[1], 16 * batch_size(n))
         return decode_rows(decode, (len(places), n), resources, samples, size)
+
+
+class MatrixSource(IndexedSource):
+    """A fit uses the `matrix` as it is. Samples and variants are named by their positions from 0."""
+
+    encoding = Encoding.DOSAGES
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix, self.paths = matrix, []
+        self.samples = sample_table(NAME, "", np.arange(matrix.n_samples).astype(str))
+        self.samples.attrs["numbered"] = True
+
+    def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        yield _named(range(self.matrix.n_variants))
+
+    def _read(
+        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+    ) -> Rows:
+        if not self.matrix.holds_genotypes:
+            raise InputError("this Matrix does not hold genotypes; give its values as an array")
+        rows, own = self.matrix.take(places).packed()
+        return recode_rows(rows, resources, own if samples is None else own[samples])

@@ -12,7 +12,7 @@ from gwsel.genotypes.encode import copy_rows, join_rows, no_rows, share
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import Blocks, GenotypeSource, join_tables
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, parallel
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,8 @@ class JoinedSource(GenotypeSource):
     `n_left_out` counts the samples that only some of the files hold.
     """
 
-    def __init__(self, parts: list[GenotypeSource], resources: Resources) -> None:
-        self.parts, self.resources = parts, resources
+    def __init__(self, parts: list[GenotypeSource]) -> None:
+        self.parts = parts
         self.paths = list(dict.fromkeys(path for part in parts for path in part.paths))
         first = parts[0].samples
         positions = [_positions(part.samples, first) for part in parts]
@@ -66,7 +66,7 @@ class JoinedSource(GenotypeSource):
 
     @cached_property
     def _listing(self) -> pd.DataFrame:
-        table = join_tables(self.resources.map(lambda part: part.listing(), self.parts))
+        table = join_tables(parallel(lambda part: part.listing(), self.parts))
         table.attrs["source"] += f" and {len(self.parts) - 1} more"
         return table
 
@@ -94,7 +94,7 @@ class JoinedSource(GenotypeSource):
     ) -> Rows:
         starts = np.cumsum([0, *(len(part.listing()) for part in self.parts)])
         ends = np.searchsorted(variants, starts)
-        used = np.flatnonzero(np.diff(ends))
+        used = np.flatnonzero(np.diff(ends)).tolist()
 
         def read_parts() -> Iterator[Rows]:
             for index in used:

@@ -73,7 +73,7 @@ def _count_calls(variants: np.ndarray, samples: np.ndarray, read: Reader) -> np.
     resources = Resources(threads=1, memory=8 * _MOST_VARIANTS * _MOST_SAMPLES)
     rows = read(_spread(np.flatnonzero(variants), _MOST_VARIANTS), resources, _spread(samples, _MOST_SAMPLES))
     with using(resources):
-        return count_calls(rows, np.arange(rows.n_samples), resources)
+        return count_calls(rows, np.arange(rows.n_samples))
 
 
 def _spread(positions: np.ndarray, most: int) -> np.ndarray:

@@ -55,7 +55,7 @@ def _quality(rows: Rows, haploid: np.ndarray, resources: Resources) -> dict[str,
     `haploid` is each variant's share of haploids, whose genotypes of 0 or 2 have twice the variance.
     """
     with using(resources):
-        sums = tally(rows, np.arange(rows.n_samples), resources)
+        sums = tally(rows, np.arange(rows.n_samples))
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sums.copies / sums.present
         variance = np.maximum(sums.squares / sums.present - mean**2, 0)

@@ -169,7 +169,8 @@ class VcfSource(GenotypeSource):
 
         The last part may be empty. The next part overwrites the dosages.
         """
-        species, n_variants, rows = self.declared or ALL_NUMBERS_AUTOSOMES, 0, []
+        species, n_variants = self.declared or ALL_NUMBERS_AUTOSOMES, 0
+        rows: list[Any] = []
         dosages = np.empty((size, len(self.samples)), np.uint8)
         for record in self._records():
             alts = record.ALT or ["."]

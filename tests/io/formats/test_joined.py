@@ -68,7 +68,7 @@ def test_calls_and_dosages_join_as_dosages(tmp_path):
     pytest.importorskip("cyvcf2")
     write_vcf(tmp_path / "c01.vcf", "abc", ["1 1 a G A GT 0/1 ./. 1/1"])
     write_vcf(tmp_path / "c02.vcf", "cab", ["2 1 b G A DS 0.25 1.75 ."])
-    rows = read_all(open_genotypes(None, GenotypeOptions(vcf=tmp_path / "c{01:02}.vcf"), RESOURCES))
+    rows = read_all(open_genotypes(None, GenotypeOptions(vcf=tmp_path / "c{01:02}.vcf")))
     assert rows.encoding is Encoding.DOSAGES
     assert_allclose(copies_of(rows).T, [[1, np.nan, 2], [1.75, np.nan, 0.25]], rtol=0, atol=1 / 254)
 
@@ -92,7 +92,7 @@ def test_more_blocks_than_may_be_open(tmp_path, suffix):
         for block in range(60):
             shutil.copy(file, tmp_path / f"b{block}{file.suffix}")
     with few_open_files(20):
-        rows = read_all(open_genotypes(tmp_path / f"b{{0:59}}{suffix}", None, RESOURCES), Resources(2, 0))
+        rows = read_all(open_genotypes(tmp_path / f"b{{0:59}}{suffix}"), Resources(2, 0))
         assert_array_equal(copies_of(settle(rows, RESOURCES)), np.tile(COPIES[:, :2], 60))
 
 
