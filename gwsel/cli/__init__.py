@@ -1,1 +1,1 @@
-"""The command: one module a subcommand."""
+"""The command line: a table of commands, and a parser of their flags."""

@@ -1,6 +1,5 @@
-"""Simulate a small cohort, fit it, and show the true loci beside the found ones."""
+"""`gwsel demo`."""
 
-import argparse
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,22 +10,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out",
-        metavar="PREFIX",
-        help="keep the cohort and the results under this prefix (default: keep none)",
-    )
-
-
-def run(out: str | None) -> None:
+def demo(out: str | None, verbose: bool) -> None:
+    """Simulate a small cohort, fit it, and show the true loci beside the found ones."""
     print("The first run after an install compiles gwsel for this CPU; later ones take seconds.", flush=True)
     with tempfile.TemporaryDirectory(prefix="gwsel-demo-") as scratch:
         prefix = Path(scratch, "cohort") if out is None else out
         cohort = gwsel.simulate(
             prefix, samples=4000, variants=20_000, causal=12, h2=0.3, verbose=out is not None
         )
-        result = gwsel.fit(**cohort.inputs, pheno_name="quant", out=out, verbose=True)
+        result = gwsel.fit(**cohort.inputs, pheno_name="quant", out=out, verbose=verbose)
     print(f"\n{_comparison(cohort.truth, result.loci)}\n")
     if out is None:
         print("No file was kept. To look at the inputs and the results, run: gwsel demo --out gwsel-demo")

@@ -6,16 +6,16 @@ from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
+from gwsel.api import plan
 from gwsel.cluster.connect import INSTALL
 from gwsel.cluster.remote import worker_memory
 from gwsel.errors import InputError
 from gwsel.hpc.scripts import fit_script, python
 from gwsel.hpc.systems import SYSTEMS, Request, installed_system
-from gwsel.options.base import flag, groups_of, require, split_options
-from gwsel.options.fit import FitOptions
+from gwsel.options.base import flag, require, split_options
 from gwsel.options.genotypes import as_list
 from gwsel.options.submit import QueueOptions, WorkerOptions, parse_walltime
-from gwsel.pipeline.plan import Plan, plan
+from gwsel.pipeline.plan import Plan
 from gwsel.runtime import allocation
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import mebibytes
@@ -108,17 +108,9 @@ def _supervisor(request: Request, workers: WorkerOptions, expected: Plan) -> lis
 
 
 def _words(flags: dict[str, Any]) -> list[str]:
-    """The flags of a fit as they would be typed. With `=`, a value that starts with a dash stays a value."""
-    words = []
-    for field in (field for group in groups_of(FitOptions) for field in dataclasses.fields(group)):
-        if field.name not in flags:
-            continue
-        name, value = flag(field.name), flags[field.name]
-        values = list(map(str, as_list(value)))
-        if value is True:
-            words.append(name)
-        elif len(values) == 1 or "action" in field.metadata:
-            words += [f"{name}={each}" for each in values]
-        else:
-            words += [name, *values]
-    return words
+    """The flags of a fit as they would be typed. With `=`, a value that starts with a dash or @ stays a value."""
+    return [
+        flag(name) if value is True else f"{flag(name)}={each}"
+        for name, value in flags.items()
+        for each in as_list(value)
+    ]

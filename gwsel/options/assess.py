@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -26,7 +26,7 @@ _SHARED_FIELDS = ("folds", "fold_file", "seed")
 class AssessmentOptions:
     """Assessment"""
 
-    compare: Any = option(
+    compare: str | Sequence[str] | Mapping[str, str | Mapping[str, Any]] | None = option(
         None,
         "methods to assess on the same folds, each with its own options: lasso ridge 'ols screen-top=10,100'",
         nargs="+",
@@ -40,7 +40,9 @@ class AssessmentOptions:
         choices=SCHEMES,
     )
     repeats: int = option(1, "draw the folds or the split this often (default: 1)", type=int, metavar="R")
-    split: Any = option(None, "shares of train, validation and test (default: 60,20,20)", metavar="A,B,C")
+    split: str | Sequence[float] | None = option(
+        None, "shares of train, validation and test (default: 60,20,20)", metavar="A,B,C"
+    )
     random_sets: int = option(
         0, "rank each selected set among B random ones of like allele frequencies", type=int, metavar="B"
     )
@@ -130,5 +132,9 @@ def _words(text: str) -> dict[str, Any]:
         words[0] = f"method={words[0]}"
     if not words or not all("=" in word for word in words):
         raise InputError("write a method and then OPTION=VALUE, as in 'lasso filter=f-score screen-top=100'")
-    pairs = (word.split("=", 1) for word in words)
-    return {name.lstrip("-").replace("-", "_"): value for name, value in pairs}
+    keywords = {}
+    for name, value in (word.split("=", 1) for word in words):
+        if (name := name.lstrip("-").replace("-", "_")) in keywords:
+            raise InputError(f"{flag(name)} is given twice, but it takes one value")
+        keywords[name] = value
+    return keywords

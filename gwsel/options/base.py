@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
 from gwsel.errors import InputError
@@ -29,16 +29,19 @@ def require(condition: bool, name: str, value: object, expected: str) -> None:
         raise InputError(f"{flag(name)} must be {expected}, not {value!r}")
 
 
+def hint(word: str, known: Iterable[str], shown: Callable[[str], str] = str) -> str:
+    """The end of a message about a wrong word, which names the nearest right one if any is near."""
+    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.5)
+    return f"; did you mean {shown(close[0])}?" if close else ""
+
+
 def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]:
     """Build each group from the keywords that name its fields."""
     names = [[field.name for field in dataclasses.fields(group)] for group in groups]
     known = [name for group in names for name in group]
     for keyword in keywords:
         if keyword not in known:
-            close = difflib.get_close_matches(keyword, known, n=1)
-            raise TypeError(
-                f"unknown option {keyword!r}" + (f"; did you mean {close[0]!r}?" if close else "")
-            )
+            raise TypeError(f"unknown option {keyword!r}{hint(keyword, known, repr)}")
     return tuple(
         group(**{name: keywords[name] for name in fields if name in keywords})
         for group, fields in zip(groups, names, strict=True)

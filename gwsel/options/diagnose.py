@@ -1,7 +1,7 @@
 """All that `diagnose` takes, as flags and as keywords."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
@@ -9,6 +9,7 @@ from gwsel.options.model import GridOptions, PenaltyOptions, TuningOptions
 from gwsel.options.resources import ResourceOptions
 from gwsel.options.structure import StructureOptions
 from gwsel.options.trait import TraitOptions
+from gwsel.options.types import IdList
 
 MAX_REPLICATES = 10_000
 
@@ -19,7 +20,7 @@ class DiagnosticOptions:
 
     USUAL_CAUSAL: ClassVar[int] = 20
 
-    support: Any = option(
+    support: IdList | None = option(
         None,
         "variants for the irrepresentable condition: IDs, or a table ID BETA (default: the chosen model)",
         metavar="FILE",

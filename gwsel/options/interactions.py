@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.resources import MachineOptions
 from gwsel.options.trait import TraitOptions
+from gwsel.options.types import IdList
 
 MAX_INTERACTING = 200
 NULL_SURVIVORS = 100
@@ -41,7 +41,7 @@ class TermOptions:
 class PairOptions:
     """Pairs"""
 
-    focus: Any = option(
+    focus: IdList | None = option(
         None,
         "test only the pairs that hold a variant listed here",
         nargs="+",

@@ -1,9 +1,9 @@
 """How loci are called and annotated."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from gwsel.options.base import option, require
+from gwsel.options.types import FilePath
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class LociOptions:
     fdr: float = option(
         0.05, "false discovery rate among the confident loci (default: 0.05)", type=float, metavar="Q"
     )
-    genes: Any = option(
+    genes: FilePath | None = option(
         None, "GFF3, GTF or BED file: adds each locus's overlapping and nearest genes", metavar="FILE"
     )
 

@@ -1,10 +1,10 @@
 """What a run may use."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
+from gwsel.options.types import FilePath, Scheduler
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,14 @@ class MachineOptions:
 class ResourceOptions(MachineOptions):
     """Resources"""
 
-    scheduler: Any = option(
+    scheduler: Scheduler | None = option(
         None, "run the passes on this Dask cluster: its address, or its scheduler file", metavar="ADDRESS"
     )
-    tls_ca_file: Any = option(None, "certificate authority of a tls:// cluster", metavar="FILE")
-    tls_cert: Any = option(None, "your certificate for that cluster", metavar="FILE")
-    tls_key: Any = option(None, "its private key, unless --tls-cert holds that too", metavar="FILE")
+    tls_ca_file: FilePath | None = option(None, "certificate authority of a tls:// cluster", metavar="FILE")
+    tls_cert: FilePath | None = option(None, "your certificate for that cluster", metavar="FILE")
+    tls_key: FilePath | None = option(
+        None, "its private key, unless --tls-cert holds that too", metavar="FILE"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

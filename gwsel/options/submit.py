@@ -1,8 +1,8 @@
 """What `submit` takes beside the flags of `fit`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gwsel.options.base import option, require
 
@@ -35,10 +35,10 @@ class QueueOptions:
         10, "on Slurm, how often a job goes on after its walltime (default: 10)", type=int, metavar="N"
     )
     array: int = option(1, "divide the traits among N jobs", type=int, metavar="N")
-    directive: Any = option(
+    directive: Sequence[str] = option(
         (), "one more directive, as in --directive=--qos=long", action="append", metavar="TEXT"
     )
-    setup: Any = option(
+    setup: Sequence[str] = option(
         (), "a shell line to run first, such as 'module load python'", action="append", metavar="LINE"
     )
     dry_run: bool = option(False, "print the script, and submit nothing")

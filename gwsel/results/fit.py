@@ -2,15 +2,23 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.options.keywords import takes
+from gwsel.options.score import PredictOptions
+from gwsel.options.trait import TraitOptions
+from gwsel.options.types import AnyGenotypes, Tables
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+
+if TYPE_CHECKING:
+    # The stub has the signature that `takes` builds only at run time.
+    from gwsel import _predict
 
 Part = TypeVar("Part")
 
@@ -25,6 +33,7 @@ _TABLES = {
     "oof": "FID IID FOLD SCORE",
 }
 _OPTIONAL_TABLES = ("pcs", "stability")
+_CODE_OPTIONS = ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
     *(f"{name}.tsv" for name in (*_TABLES, "stability", "coefficients", "variants")),
@@ -124,16 +133,29 @@ class FitResult:
         """The ROC curve of the out-of-fold score."""
         return drawn(plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls")
 
-    def predict(
-        self, genotypes: Any = None, covar: Any = None, *, fixed: bool = False, **options: Any
-    ) -> pd.Series:
-        """Σ βx by FID and IID; with `covar` or `fixed`, plus the intercept and the covariates' part."""
-        from gwsel.scoring.apply import Model
-        from gwsel.scoring.predict import predict
+    if TYPE_CHECKING:
+        predict = _predict
+    else:
 
-        model = Model.of_fit(self.weights, self.oof, self.summary)
-        terms = self.fixed if fixed or covar is not None else None
-        return predict(model, genotypes, terms, covar, self.summary["provenance"]["inputs"], **options)
+        @takes(PredictOptions, also=[each for each in fields(TraitOptions) if each.name in _CODE_OPTIONS])
+        def predict(
+            self,
+            genotypes: AnyGenotypes | None = None,
+            covar: Tables | None = None,
+            *,
+            fixed: bool = False,
+            **keywords: Any,
+        ) -> pd.Series:
+            """The score Σ βx of each sample, by FID and IID.
+
+            With `covar` or `fixed`, it also holds the intercept and the covariates' part.
+            """
+            from gwsel.scoring.apply import Model
+            from gwsel.scoring.predict import predict
+
+            model = Model.of_fit(self.weights, self.oof, self.summary)
+            terms = self.fixed if fixed or covar is not None else None
+            return predict(model, genotypes, terms, covar, self.summary["provenance"]["inputs"], **keywords)
 
     def export(
         self, path: Prefix, *, genome_build: str, name: str | None = None, trait: str | None = None
@@ -203,7 +225,7 @@ def load(prefix: Prefix) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
     summary = load_summary(prefix)
     tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
-    fields: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
+    named: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
     # A model that was passed on without its plots still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
-    return FitResult(**fields, summary=summary, tables=tables, plot_data=plot_data)
+    return FitResult(**named, summary=summary, tables=tables, plot_data=plot_data)

@@ -38,8 +38,8 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 
 @contextmanager
 def keeping_ledger(options: Any = None) -> Iterator[None]:
-    """For one run. Every file that one of its `options` names is an input."""
-    token = _LEDGER.set(_Ledger())
+    """For one run. Every file that one of its `options` names is an input, as are those of a ledger around it."""
+    token = _LEDGER.set(_Ledger(dict(_ledger().inputs)))
     try:
         will_read_options(options)
         try:

@@ -101,7 +101,7 @@ def test_plan_prints_the_needs_and_writes_nothing(capsys):
 
 
 def test_help_imports_no_library():
-    script = "import sys; from gwsel.cli.main import build_parser; build_parser(); print(*sys.modules)"
+    script = "import sys; from gwsel.cli.main import parser_of; parser_of('submit').format_help(); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

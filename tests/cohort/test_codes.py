@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gwsel.cli.main import build_parser
+from gwsel.cli.flags import parser_of
 from gwsel.cohort.codes import Codes, likely_codes
 from gwsel.cohort.coding import covariate_values
 from gwsel.errors import InputError
@@ -101,7 +101,7 @@ def test_the_users_word(cells, options, expected):
 
 @pytest.mark.parametrize("words", ["-3,-1", "-3 -1", "-3 --input-missing-phenotype -1"])
 def test_the_flag_takes_negative_numbers(words):
-    flags = build_parser(["fit"]).parse_args(["fit", "--input-missing-phenotype", *words.split()])
+    flags = parser_of("fit").parse_args(["--input-missing-phenotype", *words.split()])
     assert Codes.of(vars(flags)).missing == [-3, -1]
 
 

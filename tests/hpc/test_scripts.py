@@ -8,7 +8,8 @@ import sys
 import pytest
 
 import gwsel
-from gwsel.cli.main import build_parser, main
+from gwsel.cli.flags import parser_of
+from gwsel.cli.main import main
 from gwsel.hpc.scripts import fit_script
 from gwsel.hpc.systems import SYSTEMS, Request, installed_system
 
@@ -104,8 +105,8 @@ def test_the_job_gets_the_flags_as_they_were_given(submit, cohort, tmp_path):
     status, script = submit(*flags, f"--setup={record}")
     assert status == 0 and run_job(script, "slurm").returncode == 0
     words = (tmp_path / "-o.job-7.log").read_text().split("\0")[:-1]
-    parse = build_parser().parse_args
-    assert parse(words[words.index("fit") :]) == parse(["fit", *cohort, *flags])
+    parse = parser_of("fit").parse_args
+    assert parse(words[words.index("fit") + 1 :]) == parse([*cohort, *flags])
 
 
 def test_a_job_is_sized_by_its_plan(submit, cohort):

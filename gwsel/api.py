@@ -1,0 +1,226 @@
+"""The public functions. Each parses its keywords, and only then imports the code that does the work.
+
+The first line of a docstring is also the help of the command. `scripts/write_reference.py` writes the
+signatures into `__init__.pyi`, for editors and type checkers.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from gwsel.options.assess import AssessOptions
+from gwsel.options.diagnose import DiagnoseOptions
+from gwsel.options.fit import FitOptions
+from gwsel.options.interactions import EpistasisOptions
+from gwsel.options.keywords import takes
+from gwsel.options.scan import ScanOptions
+from gwsel.options.score import ScoreOptions
+from gwsel.options.simulate import SimulateOptions
+from gwsel.options.types import AnyGenotypes, FilePath, Table
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from pandas import DataFrame
+
+    from gwsel import (
+        Assessment,
+        Diagnostics,
+        EpistasisResult,
+        FitResult,
+        FitResults,
+        Plan,
+        ScanResult,
+        ScoreResult,
+        Simulation,
+    )
+
+
+@takes(FitOptions)
+def fit(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> FitResult | FitResults:
+    """Fit the cross-validated lasso, or another method, over all variants.
+
+    genotypes: one path or prefix or several, or samples × variants as an array or a DataFrame.
+    out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
+    verbose:   show the log on standard error.
+
+    Several traits give `FitResults`, a dict by trait. The options below are the flags of `gwsel fit`.
+    """
+    from gwsel.pipeline.fit import fit
+
+    return fit(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(FitOptions)
+def plan(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Plan:
+    """Check the inputs of a fit, and estimate the memory, passes and time that it will take.
+
+    The arguments are those of `fit`. Nothing is written.
+    """
+    from gwsel.pipeline.plan import plan
+
+    return plan(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(AssessOptions, FitOptions)
+def assess(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Assessment:
+    """Measure how well one or several methods predict samples that they have not seen.
+
+    Those samples have no part in a method's screening, tuning or fitting. `genotypes`, `out` and `verbose`
+    are as in `fit`.
+    """
+    from gwsel.pipeline.assess import assess
+
+    return assess(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(AssessOptions, FitOptions, but="compare")
+def compare(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    methods: Sequence[str] | Mapping[str, str | Mapping[str, Any]],
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Assessment:
+    """Assess several methods on the same folds.
+
+    `methods` holds texts such as `["lasso", "ols screen-top=10,100"]`, or keywords of `fit` under names of
+    your own, such as `{"net": {"l1_ratio": 0.5}, "top 50": {"screen_top": 50}}`.
+    """
+    return assess(genotypes, pheno, compare=methods, out=out, verbose=verbose, **keywords)
+
+
+@takes(DiagnoseOptions)
+def diagnose(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> Diagnostics:
+    """Examine a fit's degrees of freedom, shrinkage, overfitting, bias and variance.
+
+    One trait is cross-validated as in `fit`, whose `genotypes`, `out` and `verbose` these are.
+    """
+    from gwsel.pipeline.diagnose import diagnose
+
+    return diagnose(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(ScanOptions)
+def scan(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> ScanResult | dict[str, ScanResult]:
+    """Test each variant against the trait, adjusted for the covariates.
+
+    Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
+    saved. `genotypes`, `out` and `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.scan import scan
+
+    return scan(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(EpistasisOptions)
+def epistasis(
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> EpistasisResult:
+    """Test pairs of variants for interaction, given both main effects and the covariates.
+
+    `genotypes`, `out` and `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.epistasis import epistasis
+
+    return epistasis(genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+@takes(ScoreOptions)
+def score(
+    model: FitResult | FilePath | DataFrame,
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> ScoreResult:
+    """Apply a fitted model or a PGS Catalog scoring file to a cohort.
+
+    `model` is a fit, its saved prefix, a table of weights or a scoring file. With a trait,
+    `summary["evaluation"]` has the R² or AUC that the score adds to the covariates. `genotypes`, `out` and
+    `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.score import score
+
+    return score(model, genotypes, pheno, out=out, verbose=verbose, **keywords)
+
+
+def export(
+    model: FitResult | FilePath,
+    out: FilePath,
+    *,
+    genome_build: str,
+    name: str | None = None,
+    trait: str | None = None,
+    verbose: bool = False,
+) -> None:
+    """Write a fitted model as a PGS Catalog scoring file.
+
+    `model` is a fit or its saved prefix. `out` is the file, which is gzipped if it ends in .gz. `name` is
+    the score's name, by default that of the file, and `trait` replaces the name of the trait's column.
+    """
+    from gwsel.pipeline.export import export
+
+    export(model, out, genome_build=genome_build, name=name, trait=trait, verbose=verbose)
+
+
+def load(prefix: FilePath) -> FitResult:
+    """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
+    from gwsel.results.fit import load
+
+    return load(prefix)
+
+
+@takes(SimulateOptions)
+def simulate(out: FilePath, *, verbose: bool = False, **keywords: Any) -> Simulation:
+    """Write a cohort with LD, covariates, a quantitative and a binary trait, and its truth.
+
+    The files are OUT.bed, .bim, .fam, .pheno, .covar, .truth.tsv and .samples.tsv.
+    """
+    from gwsel.pipeline.simulate import simulate
+
+    return simulate(out, verbose=verbose, **keywords)

@@ -1,0 +1,110 @@
+"""The commands. Most are a function of `gwsel.api`, with the few flags that are not among its options."""
+
+import sys
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from gwsel import api
+from gwsel.cli.demo import demo
+from gwsel.errors import ConvergenceError, InputError
+from gwsel.options.fit import FitOptions
+from gwsel.options.keywords import takes
+from gwsel.options.submit import SubmitOptions
+
+Flags = dict[str, dict[str, Any]]
+
+
+class Command(NamedTuple):
+    """`function` is called with the flags and `verbose`, and `then` with its result.
+
+    `flags` holds the arguments of argparse's `add_argument`, by keyword.
+    """
+
+    function: Callable[..., Any]
+    flags: Flags
+    then: Callable[[Any], None] = lambda result: None
+
+    @property
+    def summary(self) -> str:
+        return (self.function.__doc__ or "").partition("\n")[0]
+
+
+def _flag(name: str, metavar: str, help: str, **argument: Any) -> Flags:
+    return {name: {"metavar": metavar, "help": help, **argument}}
+
+
+def _out(default: str = "gwsel") -> Flags:
+    return _flag("out", "PREFIX", f"prefix of the files to write (default: {default})", default=default)
+
+
+def _raise_failures(result: Any) -> None:
+    if failures := getattr(result, "failures", None):
+        is_input = all(isinstance(each, InputError) for each in failures.values())
+        error = InputError if is_input else ConvergenceError
+        raise error(f"no result for {', '.join(failures)}; the lines above say why")
+
+
+def _print_plan(plan: Any) -> None:
+    from gwsel.runtime.budget import mebibytes
+
+    held = "read at each pass" if plan.is_streamed else "held in memory"
+    least = f"the least that works is --memory {mebibytes(plan.least_memory)}"
+    clock = timedelta(seconds=round(plan.seconds))
+    print(
+        f"Job:       {plan.n_traits} trait(s), {plan.n_samples:,} samples, {plan.n_variants:,} variants before QC\n"
+        f"Genotypes: {mebibytes(plan.genotype_bytes)} MiB, {held}\n"
+        f"Memory:    {mebibytes(plan.memory)} MiB at most; {least}\n"
+        f"Passes:    about {plan.passes}\n"
+        f"Time:      about {plan.seconds:.0f} s ({clock}) on {plan.threads} thread(s)"
+    )
+
+
+def _report(model: str, out: str | None, verbose: bool) -> None:
+    """Rebuild the page of a fit from its saved results."""
+    prefix = model if out is None else out
+    api.load(model).save_report(prefix)
+    print(f"Wrote {prefix}.report.html", file=sys.stderr)
+
+
+@takes(SubmitOptions, FitOptions)
+def _submit(verbose: bool, **flags: Any) -> None:
+    """Run a fit as a batch job on Slurm, PBS, SGE or LSF."""
+    from gwsel.hpc.submit import prepare_submission
+
+    submission = prepare_submission(**flags)
+    job = submission.request
+    print(
+        f"A job of {job.threads} thread(s), {job.mebibytes:,} MiB and {job.clock}; log: {job.out}.job-ID.log",
+        file=sys.stderr,
+    )
+    print(submission.script.removesuffix("\n") if flags.get("dry_run") else submission.send())
+
+
+_FIT = _flag("model", "PREFIX", "the --out of a fit", required=True)
+_WEIGHTS = _flag(
+    "model", "MODEL", "the --out of a fit, a table of weights, or a PGS Catalog scoring file", required=True
+)
+_SCORING_FILE = (
+    _flag("genome_build", "BUILD", "build of the fit's genotypes, such as GRCh38", required=True)
+    | _flag("out", "FILE", "file to write; gzipped if it ends in .gz", required=True)
+    | _flag("name", "NAME", "name of the score (default: that of the file)")
+    | _flag("trait", "TEXT", "the trait in words (default: the name of its column)")
+)
+_PAGE = _flag("out", "PREFIX", "write PREFIX.report.html (default: the model's prefix)")
+_KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
+
+COMMANDS = {
+    "fit": Command(api.fit, _out(), _raise_failures),
+    "assess": Command(api.assess, _out()),
+    "scan": Command(api.scan, _out()),
+    "epistasis": Command(api.epistasis, _out()),
+    "score": Command(api.score, _WEIGHTS | _out()),
+    "export": Command(api.export, _FIT | _SCORING_FILE),
+    "report": Command(_report, _FIT | _PAGE),
+    "diagnose": Command(api.diagnose, _out()),
+    "plan": Command(api.plan, _out(), _print_plan),
+    "submit": Command(_submit, _out()),
+    "simulate": Command(api.simulate, _out("simulated")),
+    "demo": Command(demo, _KEPT),
+}

@@ -1,0 +1,33 @@
+"""What may stand for a file in Python. Each type carries its name, which `help` shows in its place."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Union
+
+if TYPE_CHECKING:
+    from dask.array import Array
+    from distributed import Client
+    from numpy import ndarray
+    from pandas import DataFrame, Index, Series
+
+FilePath = Annotated[str | os.PathLike[str], "FilePath", "a path, as text or as a `Path`"]
+FilePaths = Annotated[FilePath | Sequence[FilePath], "FilePaths", "one path, or a list of them"]
+Table = Annotated[
+    Union[FilePath, "DataFrame", "Series", "ndarray", Sequence[Any]],
+    "Table",
+    "a path, a DataFrame or Series indexed by sample or by variant, or an array in the order of the genotypes",
+]
+Tables = Annotated[Table | Sequence[Table], "Tables", "one table, or a list of them"]
+IdList = Annotated[
+    Union[FilePaths, "DataFrame", "Series", "Index", "ndarray"],
+    "IdList",
+    "one path or several, or the IDs themselves in an array or a pandas object",
+]
+AnyGenotypes = Annotated[
+    Union[FilePaths, "ndarray", "Array", "DataFrame"],
+    "AnyGenotypes",
+    "one path or prefix or several, or samples × variants as a NumPy array, a Dask array or a DataFrame",
+]
+Scheduler = Annotated[
+    Union[FilePath, "Client"], "Scheduler", "the address of a Dask scheduler, its file, or a `Client` of it"
+]
