@@ -46,11 +46,12 @@ def fit(
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, stability: int = 0, stability_threshold: float = 0.75,
-    stability_false: float = 1.0, fdr: float = 0.05, genes: FilePath | None = None, batch: str = '1/1',
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
+    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> FitResults: ...
 @overload
 def fit(
@@ -70,11 +71,12 @@ def fit(
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, stability: int = 0, stability_threshold: float = 0.75,
-    stability_false: float = 1.0, fdr: float = 0.05, genes: FilePath | None = None, batch: str = '1/1',
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
+    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> FitResult:
     """Fit the cross-validated lasso, or another method, over all variants.
 
@@ -154,7 +156,7 @@ def fit(
         seed: seed of all that is random (default: 1)
 
     Population structure and relatives:
-        pcs: add the first K principal components as covariates
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives
@@ -202,11 +204,12 @@ def plan(
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, stability: int = 0, stability_threshold: float = 0.75,
-    stability_false: float = 1.0, fdr: float = 0.05, genes: FilePath | None = None, batch: str = '1/1',
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
+    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> Plan:
     """Check the inputs of a fit, and estimate the memory, passes and time that it will take.
 
@@ -282,7 +285,7 @@ def plan(
         seed: seed of all that is random (default: 1)
 
     Population structure and relatives:
-        pcs: add the first K principal components as covariates
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives
@@ -328,11 +331,12 @@ def assess(
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, stability: int = 0, stability_threshold: float = 0.75,
-    stability_false: float = 1.0, fdr: float = 0.05, genes: FilePath | None = None, batch: str = '1/1',
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
+    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> Assessment:
     """Measure how well one or several methods predict samples that they have not seen.
 
@@ -416,7 +420,7 @@ def assess(
         seed: seed of all that is random (default: 1)
 
     Population structure and relatives:
-        pcs: add the first K principal components as covariates
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives
@@ -462,11 +466,12 @@ def compare(
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, stability: int = 0, stability_threshold: float = 0.75,
-    stability_false: float = 1.0, fdr: float = 0.05, genes: FilePath | None = None, batch: str = '1/1',
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
+    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> Assessment:
     """Assess several methods on the same folds.
 
@@ -549,7 +554,7 @@ def compare(
         seed: seed of all that is random (default: 1)
 
     Population structure and relatives:
-        pcs: add the first K principal components as covariates
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives
@@ -590,9 +595,10 @@ def diagnose(
     l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Any = None, scale_power: float = 1.0,
     n_lambda: int | None = None, lambda_min_ratio: float | None = None, lambdas: Any = None,
     no_early_stop: bool = False, folds: int = 10, fold_file: Any = None, select: str = 'min', seed: int = 1,
-    pcs: int = 0, kinship: Any = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
+    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> Diagnostics:
     """Examine a fit's degrees of freedom, shrinkage, overfitting, bias and variance.
 
@@ -657,7 +663,7 @@ def diagnose(
         seed: seed of all that is random (default: 1)
 
     Population structure and relatives:
-        pcs: add the first K principal components as covariates
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives

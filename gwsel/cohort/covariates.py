@@ -34,7 +34,7 @@ def design(
     sex, for a trait of women. Terms that are collinear in the whole table are a mistake.
     """
     if not covariates:
-        return _terms([], analysed), []
+        return terms_of([], analysed), []
     notes = []
     for covariate in covariates:
         if np.ptp(values := covariate.values[analysed]) == 0:
@@ -45,12 +45,12 @@ def design(
                 f"covariate {covariate.name} has no finite effect where it is {listing(groups, 5)}; "
                 "those samples say nothing about the variants"
             )
-    terms = _terms(covariates, analysed)
+    terms = terms_of(covariates, analysed)
     try:
         require_full_rank(terms, sources(covariates), trait.name, trait.values)
     except InputError:
         complete = np.flatnonzero(np.all([~np.isnan(covariate.values) for covariate in covariates], axis=0))
-        if len(terms) < terms.shape[1] + 2 or _first_collinear(_terms(covariates, complete)):
+        if len(terms) < terms.shape[1] + 2 or _first_collinear(terms_of(covariates, complete)):
             raise
         while found := _first_collinear(terms):
             notes.append("covariate {} is left out, as it is collinear with {}".format(*found))
@@ -64,7 +64,7 @@ def sources(covariates: Sequence[Covariate]) -> str:
     return listing(list(dict.fromkeys(covariate.source for covariate in covariates)))
 
 
-def _terms(covariates: Sequence[Covariate], analysed: np.ndarray) -> pd.DataFrame:
+def terms_of(covariates: Sequence[Covariate], analysed: np.ndarray) -> pd.DataFrame:
     """One column a numeric covariate, and one `NAME=LEVEL` for each level but the first among `analysed`."""
     terms: dict[str, np.ndarray] = {}
     for covariate in covariates:

@@ -76,12 +76,15 @@ class Cohort(Genotyped):
     covariates: float64 columns named as in OUT.fixed.tsv, without the intercept; of full rank with it.
     weights:    positive sample weights with mean 1.
     relatives:  None if they were not looked for, or could not be told.
+    n_pcs:      how many of the last covariates are principal components. `loadings` is their OUT.loadings.tsv.
     """
 
     trait: Trait
     covariates: pd.DataFrame
     weights: np.ndarray
     relatives: Relatives | None = None
+    n_pcs: int = 0
+    loadings: pd.DataFrame | None = None
 
 
 def log_exclusions(noun: str, excluded: dict[str, int]) -> None:

@@ -19,13 +19,14 @@ from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
 from gwsel.results.plot_data import plot_data
 from gwsel.results.summary import closing_lines, summarise
+from gwsel.runtime.resources import Resources, granted, using
 from gwsel.runtime.run import provenance
 from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.coefficients import refit_table
 from gwsel.selection.stability import Selector, stability_selection
 from gwsel.selection.tune import tune
 from gwsel.solvers.path import PathSolver
-from gwsel.structure.pcs import pcs_table
+from gwsel.structure.covariates import pcs_table
 from gwsel.tuning.checkpoint import Checkpoint, fingerprint
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.folds import relatives_summary
@@ -39,9 +40,17 @@ def checkpoint_folder(prefix: str) -> Path:
 
 
 def fit_trait(
-    job: Job, trait: int, prefix: str | None, lines: list[str], wait_for_all: Callable[[], None]
+    job: Job,
+    trait: int,
+    prefix: str | None,
+    lines: list[str],
+    wait_for_all: Callable[[], None],
+    alone: Resources | None = None,
 ) -> FitResult:
-    """With a `prefix`, the run resumes from its checkpoint and saves its result. `lines` is its log."""
+    """With a `prefix`, the run resumes from its checkpoint and saves its result. `lines` is its log.
+
+    On the resources `alone`, the trait shares no passes, and so the other traits of the run wait.
+    """
     solver, checkpoint = PathSolver(), None
     stopwatch = solver.stopwatch
     with stopwatch("QC"):
@@ -51,9 +60,9 @@ def fit_trait(
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             log.info("Finished by an earlier run")
             return load(prefix)
-    n_covariates = cohort.covariates.shape[1]
-    cohort, folds = prepare(job, cohort, stopwatch)
-    if prefix is not None and cohort.covariates.shape[1] > n_covariates:
+    with using(alone or granted()):
+        cohort, folds = prepare(job, cohort, stopwatch, checkpoint=checkpoint)
+    if prefix is not None and cohort.n_pcs:
         check_writable(prefix, ["pcs.tsv"])
     wait_for_all()
     choice = tune(cohort, folds, job.recipe, solver=solver, checkpoint=checkpoint)
@@ -111,7 +120,8 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             members=loci.members,
             oof=tables.oof_table(cohort, choice),
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
-            pcs=pcs_table(cohort, options.structure.pcs),
+            pcs=pcs_table(cohort),
+            loadings=cohort.loadings,
             stability=None if stability is None else stability.table(cohort.variants),
             tables=further,
             plot_data=plot_data(cohort, additive, loci),
@@ -137,4 +147,4 @@ def _identify(job: Job, cohort: Cohort) -> str:
         for name, value in held.items()
         if name not in ("inputs", "options", "lookahead", "spare", "surplus")
     }
-    return fingerprint([__version__, settings, data, folds, job.relatives])
+    return fingerprint([__version__, settings, data, folds, job.structure.listed])

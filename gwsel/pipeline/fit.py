@@ -16,6 +16,7 @@ from gwsel.pipeline.job import Job, check_outputs, open_job
 from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult, FitResults
 from gwsel.runtime.log import transcribing
+from gwsel.runtime.resources import granted
 from gwsel.runtime.run import COMMAND, running
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def fit(
 
 def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
     """Traits run in groups, each of which shares its passes."""
-    shared, results = SharedPasses(), FitResults()
+    shared, alone, results = SharedPasses(), granted(), FitResults()
     finished: dict[int, FitResult] = {}
 
     def fit_one(trait: int) -> None:
@@ -72,7 +73,7 @@ def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
             try:
                 if prefix is not None:
                     stack.enter_context(reserved(prefix))
-                result = fit_trait(job, trait, prefix, lines, shared.wait_for_all)
+                result = fit_trait(job, trait, prefix, lines, shared.wait_for_all, alone)
                 finished[trait] = result if job.shape.n_kept else result.digest()
             except (InputError, ConvergenceError) as error:
                 if not job.has_several_traits:

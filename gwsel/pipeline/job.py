@@ -10,7 +10,6 @@ import numpy as np
 
 from gwsel import __version__
 from gwsel.cohort.load import Study, open_study
-from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
 from gwsel.io.sample_tables import read_folds, read_sample_table
@@ -24,7 +23,7 @@ from gwsel.runtime.ledger import will_write
 from gwsel.runtime.resources import granted
 from gwsel.selection.memory import least_bytes
 from gwsel.selection.tune import check_family, methods_of
-from gwsel.structure.relatives import read_relatives
+from gwsel.structure.shared import Structure
 from gwsel.tuning.folds import Folds, check_fold_count, check_folds
 from gwsel.tuning.task import Recipe
 
@@ -33,12 +32,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are the positions in `study.traits` that this run fits. `relatives` are those of --kinship."""
+    """`traits` are the positions in `study.traits` that this run fits."""
 
     study: Study
     traits: list[int]
     recipe: Recipe
-    relatives: Relatives | None
+    structure: Structure
     shape: Shape
     budget: Budget
 
@@ -93,10 +92,9 @@ def open_job(
         options = replace(options, tuning=replace(options.tuning, fold_file=table))
     traits = options.batch.share(len(study.traits))
     _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
-    relatives = read_relatives(options.structure, study.source.samples)
     recipe = with_files(Recipe(options, genes=genes), study)
 
-    shape = _shape(study, recipe, n_covariates + options.structure.pcs, n_folds + 1, len(traits))
+    shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
     shape = replace(shape, n_kept=len(traits) * keeps_results)
     further = further_bytes(shape)
     shape = replace(shape, method_bytes=least_bytes(shape, options) + further)
@@ -106,7 +104,7 @@ def open_job(
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(study, traits, recipe, relatives, shape, budget)
+    return Job(study, traits, recipe, Structure(study, options.structure, options.tuning.seed), shape, budget)
 
 
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:
@@ -119,7 +117,7 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
         most_selected = max(most_selected, p // 8)
     n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
     sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
-    return Shape(n, p, *sizes, n_unpenalised=n_free)
+    return Shape(n, p, *sizes, n_unpenalised=n_free, n_pcs=options.structure.most_pcs)
 
 
 class Outline(NamedTuple):

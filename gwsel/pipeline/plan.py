@@ -111,7 +111,7 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     )
     if (
         job.options.tuning.fold_file is None
-        and job.relatives is None
+        and job.structure.listed is None
         and not job.options.structure.ignore_relatives
     ):
         parallel += _SECONDS_A_PAIR * shape.n_samples**2 * len(families)

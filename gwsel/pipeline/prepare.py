@@ -1,14 +1,11 @@
 """From an analysed cohort to one that is ready to be tuned on: its relatives, its folds and its components."""
 
-from dataclasses import replace
-
 from gwsel.cohort.model import Cohort
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.tune import methods_of
-from gwsel.structure.pcs import add_pcs
-from gwsel.structure.relatives import find_relatives
+from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.folds import Folds, check_folds, random_folds
 
 
@@ -19,20 +16,23 @@ def check_size(options: FitOptions, cohort: Cohort) -> None:
 
 
 def prepare(
-    job: Job, cohort: Cohort, stopwatch: Stopwatch | None = None, needs_relatives: bool = False
+    job: Job,
+    cohort: Cohort,
+    stopwatch: Stopwatch | None = None,
+    needs_relatives: bool = False,
+    checkpoint: Checkpoint | None = None,
 ) -> tuple[Cohort, Folds]:
-    """Relatives are looked for if folds are to be drawn, or if the caller `needs_relatives` itself."""
-    structure, tuning, stopwatch = job.options.structure, job.options.tuning, stopwatch or Stopwatch()
+    """The cohort gets its relatives if they are listed, if folds are drawn, or if the caller `needs_relatives`."""
+    structure, tuning, stopwatch = job.structure, job.options.tuning, stopwatch or Stopwatch()
+    keep = None if checkpoint is None else checkpoint.keep
     check_size(job.options, cohort)
     with stopwatch("relatives"):
-        if job.relatives is not None:
-            cohort = replace(cohort, relatives=job.relatives.among(cohort.source_samples))
-        elif tuning.fold_file is None or needs_relatives:
-            cohort = replace(cohort, relatives=find_relatives(cohort, structure, tuning.seed))
+        if structure.listed is not None or tuning.fold_file is None or needs_relatives:
+            cohort = structure.with_relatives(cohort, keep)
     if tuning.fold_file is None:
         folds = random_folds(cohort.trait, tuning.folds, tuning.seed, cohort.relatives)
     else:
         folds = given_folds(job.study, tuning.fold_file, cohort.source_samples)
     check_folds(folds, cohort.trait)
     with stopwatch("principal components"):
-        return add_pcs(cohort, structure.pcs, tuning.seed), folds
+        return structure.with_pcs(cohort, keep), folds

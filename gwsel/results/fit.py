@@ -32,11 +32,11 @@ _TABLES = {
     "members": "LOCUS ID",
     "oof": "FID IID FOLD SCORE",
 }
-_OPTIONAL_TABLES = ("pcs", "stability")
+_OPTIONAL_TABLES = ("pcs", "loadings", "stability")
 _CODE_OPTIONS = ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
-    *(f"{name}.tsv" for name in (*_TABLES, "stability", "coefficients", "variants")),
+    *(f"{name}.tsv" for name in (*_TABLES, "loadings", "stability", "coefficients", "variants")),
     *("log", "plots.json", "report.html", "summary.json", "checkpoint"),
 )
 
@@ -61,6 +61,7 @@ class FitResult:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     plot_data: dict[str, Any] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
+    loadings: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})

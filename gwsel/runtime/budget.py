@@ -45,6 +45,7 @@ class Shape:
     n_unpenalised: int = 0
     n_kept: int = 0
     method_bytes: int = 0
+    n_pcs: int = 0
 
     def shared_bytes(self, threads: int) -> int:
         by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
@@ -61,6 +62,7 @@ class Shape:
             48 * min(self.n_fits, 12), (12 + 14 * lookahead) * self.n_paths + 8 * self.n_fits
         )
         by_sample = (40 + 8 * self.n_covariates) * self.n_fits + (60 + 95 * lookahead) * self.n_paths
+        by_sample += (24 + 8 * self.n_fits) * self.n_pcs
         by_selected = 1000 + 200 * self.n_paths
         lasso = by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
         return lasso + self.method_bytes

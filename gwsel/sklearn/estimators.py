@@ -49,7 +49,7 @@ class _Model(Adapter):
         keywords |= self.options or {}
         for name in filter(keywords.get, ("dominance", "interactions", "pcs")):
             raise InputError(f"{name} adds terms that are not columns of X; use gwsel.fit")
-        self.result_ = result = fit(variants, **keywords)
+        self.result_ = result = fit(variants, **keywords | {"pcs": 0})
 
         columns = np.flatnonzero(~self._is_covariate)[result.weights.ID.to_numpy(int)]
         coefficients, self._means = np.zeros((2, X.shape[1]))

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Genotyped
 from gwsel.genotypes.counts import HARD_CALL_DISTANCE, count_calls
 from gwsel.genotypes.encode import block_of, hard_calls
 from gwsel.genotypes.rows import Rows
@@ -50,7 +50,7 @@ class Panel:
     early: np.ndarray
 
     @classmethod
-    def of(cls, cohort: Cohort) -> "Panel":
+    def of(cls, cohort: Genotyped) -> "Panel":
         matrix = cohort.matrix
         if not matrix.holds_genotypes:
             raise Undecidable("the predictors are not genotypes")
@@ -88,7 +88,7 @@ class Panel:
         return float(error), float(np.median((hets + more_hets)[known]))
 
 
-def search(cohort: Cohort, cutoff: float, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
+def search(cohort: Genotyped, cutoff: float, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Pairs (m, 2), their kinship, and the cut-off, which is raised if chance would give pairs."""
     panel = Panel.of(cohort)
     error, hets = panel.noise(seed)

@@ -1,56 +1,150 @@
-"""Principal components of ancestry, as covariates."""
+"""Principal components of the genotypes: as many as are asked for, or those that are ancestry."""
 
-import logging
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import pandas as pd
+import numpy as np
 
-from gwsel.cohort.covariates import require_full_rank
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Genotyped
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.structure.markers import LEAST_MAF
+from gwsel.options.structure import MOST_AUTO_PCS
+from gwsel.structure.king import LEAST_MARKERS
+from gwsel.structure.markers import LEAST_MAF, common_autosomal
 from gwsel.structure.pruning import pruned_markers
-from gwsel.structure.svd import principal_components
+from gwsel.structure.replication import replicated_variances
+from gwsel.structure.svd import Components, principal_components
 
-log = logging.getLogger(__name__)
+# Ancestry doubles the variance along a component. The first look, at few variants, asks for less.
+_LEAST_EXCESS, _LEAST_EXCESS_AT_FIRST = 1.0, 0.5
+_FIRST_MARKERS, _FIRST_WIDTH = (8192, 32768), 4
+_WIDTHS = (12, 24)
+_LEAST_UNLINKED = 200
+_LONGEST_REGION = 10_000_000
+# A window is left out if its squared loadings are this many times those of the usual window.
+_OUTLYING, _WINDOW, _MOST_ROUNDS = 6, 32, 5
 
 
-def add_pcs(cohort: Cohort, count: int, seed: int) -> Cohort:
-    """The cohort with `count` more covariates, PC1, PC2, ..., or GWSEL_PC1, ... if any of those is taken."""
-    if not count:
-        return cohort
-    n_samples, n_terms = cohort.covariates.shape
-    if n_samples < n_terms + count + 2:
-        raise InputError(
-            f"--pcs {count} is too many for {n_samples} analysed samples and {n_terms} covariate terms"
+@dataclass(frozen=True)
+class Axes:
+    """k components of n samples, from m markers. `samples` and `markers` are positions in the genotype files.
+
+    scores (k, n), and loadings (k, m) on the copies less their `means` (m,). The loadings are for new samples:
+    they put them where they would be, had they taken part.
+    variances (k,): along each component, where that of the average direction is 1.
+    noise: the variance along the next one, at least.
+    """
+
+    samples: np.ndarray
+    scores: np.ndarray
+    markers: np.ndarray
+    means: np.ndarray
+    loadings: np.ndarray
+    variances: np.ndarray
+    noise: float
+
+    @classmethod
+    def none(cls, cohort: Genotyped) -> "Axes":
+        samples, empty = cohort.source_samples, np.zeros(0, np.int64)
+        return cls(samples, np.zeros((0, len(samples))), empty, empty, np.zeros((0, 0)), empty, 0.0)
+
+    @classmethod
+    def of(cls, cohort: Genotyped, markers: np.ndarray, found: Components, weights: np.ndarray) -> "Axes":
+        matrix, unit = cohort.matrix.take(markers), len(markers) / weights.sum()
+        # A family is left out as a whole.
+        growth = 1 + found.pull / weights.mean()
+        return cls(
+            cohort.source_samples,
+            found.scores,
+            cohort.source_variants[markers],
+            matrix.means + matrix.tdot(weights[None] / weights.sum())[0],
+            found.loadings * growth[:, None],
+            found.variances / unit,
+            found.next_variance / unit,
         )
-    markers = pruned_markers(cohort, seed)
+
+
+def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:
+    """The first `count` components, whatever they describe."""
+    markers, weights = pruned_markers(cohort, seed), np.ones(cohort.matrix.n_samples)
     # As many components as variants would leave none of them an effect of its own.
     if len(markers) <= count:
         raise InputError(
             f"--pcs {count} needs more than {count} unlinked autosomal variants with a MAF "
             f"of {LEAST_MAF} or more, and there are {len(markers)}"
         )
+    found = _components(cohort, markers, count, seed, weights)
+    if len(found.scores) < count:
+        raise InputError(f"--pcs {count} is too many: the genotypes have {len(found.scores)} components")
+    return Axes.of(cohort, markers, found, weights)
+
+
+def ancestry_axes(
+    cohort: Genotyped, known: np.ndarray, relatives: Callable[[], Relatives | None], seed: int
+) -> Axes:
+    """The components that are ancestry. There are none if the covariates `known` (c, n) hold all of it.
+
+    The `relatives` are asked for only if a first, cheap look finds something.
+    """
+    matrix = cohort.matrix
+    if not matrix.holds_genotypes or not _looks_structured(cohort, known, seed):
+        return Axes.none(cohort)
+    pairs, markers = relatives(), pruned_markers(cohort, seed)
+    if len(markers) < _LEAST_UNLINKED or (pairs is None and _is_small_part(cohort, markers)):
+        return Axes.none(cohort)
+    # A chain of relatives counts as one sample, so that no family makes a component.
+    families = np.arange(matrix.n_samples) if pairs is None else pairs.groups(matrix.n_samples)
+    weights = 1 / np.bincount(families)[families]
+    for width in _WIDTHS:
+        excess = replicated_variances(matrix, markers, weights, known[:0], width, seed)
+        count = min(int(np.sum(excess > _LEAST_EXCESS)), MOST_AUTO_PCS)
+        if count < width - 1:
+            break
+    if not count:
+        return Axes.none(cohort)
+    found = _components(cohort, markers, count, seed, weights)
+    for _ in range(_MOST_ROUNDS):
+        if not (regional := _in_outlying_regions(found, matrix.means[markers])).any():
+            break
+        markers = markers[~regional]
+        found = _components(cohort, markers, count, seed, weights)
+    return Axes.of(cohort, markers, found, weights)
+
+
+def _components(
+    cohort: Genotyped, markers: np.ndarray, count: int, seed: int, weights: np.ndarray
+) -> Components:
     matrix = cohort.matrix.take(markers)
-    # Genotypes are scaled by their variance in Hardy–Weinberg equilibrium, as in PLINK.
-    variances = matrix.means * (1 - matrix.means / 2) if matrix.holds_genotypes else None
-    components = principal_components(matrix, count, seed, variances=variances)
-    if len(components.scores) < count:
-        raise InputError(f"--pcs {count} is too many: the genotypes have {len(components.scores)} components")
-    log.info(
-        "Principal components of %s unlinked variants, with shares of their variance of %s",
-        f"{len(markers):,}",
-        ", ".join(f"{share:.2%}" for share in components.variances / len(markers)),
+    variances = _expected_variances(matrix.means) if matrix.holds_genotypes else None
+    return principal_components(matrix, count, seed, weights, variances)
+
+
+def _expected_variances(means: np.ndarray) -> np.ndarray:
+    """Genotypes are scaled by their variance in Hardy–Weinberg equilibrium, as in PLINK."""
+    return means * (1 - means / 2)
+
+
+def _looks_structured(cohort: Genotyped, known: np.ndarray, seed: int) -> bool:
+    markers = common_autosomal(cohort, int(np.clip(cohort.matrix.n_variants // 16, *_FIRST_MARKERS)))
+    if len(markers) < _LEAST_UNLINKED:
+        return False
+    weights = np.ones(cohort.matrix.n_samples)
+    excess = replicated_variances(cohort.matrix, markers, weights, known, _FIRST_WIDTH, seed)
+    return bool((excess > _LEAST_EXCESS_AT_FIRST).any())
+
+
+def _is_small_part(cohort: Genotyped, markers: np.ndarray) -> bool:
+    """Whether these are too little of a genome to tell ancestry from families, or from long haplotypes."""
+    places = cohort.variants.take(markers)
+    is_one_region = (
+        places.CHROM.nunique() == 1 and places.POS.min() > 0 and np.ptp(places.POS) < _LONGEST_REGION
     )
-    names = [f"PC{number + 1}" for number in range(count)]
-    taken = {name.upper() for name in cohort.covariates.columns}
-    while taken.intersection(names):
-        names = [f"GWSEL_{name}" for name in names]
-    covariates = pd.concat([cohort.covariates, pd.DataFrame(components.scores.T, columns=names)], axis=1)
-    require_full_rank(covariates, f"--pcs {count}", cohort.trait.name, cohort.trait.values)
-    return replace(cohort, covariates=covariates)
+    return len(markers) < LEAST_MARKERS or bool(is_one_region)
 
 
-def pcs_table(cohort: Cohort, count: int) -> pd.DataFrame | None:
-    """FID IID PC1 ... of a cohort from `add_pcs`, named as in OUT.fixed.tsv; None if `count` is 0."""
-    return pd.concat([cohort.samples, cohort.covariates.iloc[:, -count:]], axis=1) if count else None
+def _in_outlying_regions(found: Components, means: np.ndarray) -> np.ndarray:
+    """Mask of the markers that weigh far more in some component than the rest of the genome does."""
+    windows = np.arange(len(means)) * (len(means) // _WINDOW) // len(means)
+    squares = found.loadings**2 * _expected_variances(means)
+    sums = np.array([np.bincount(windows, row) for row in squares])
+    return (sums > _OUTLYING * np.median(sums, axis=1, keepdims=True)).any(axis=0)[windows]

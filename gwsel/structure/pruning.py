@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.ld import r2
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Genotyped
 from gwsel.genotypes.encode import recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
@@ -16,10 +16,11 @@ MOST_R2 = 0.2
 WINDOW = 128
 # Enough to measure an r² near the limit to within 0.025.
 _SAMPLES = 1024
+_LONGEST_RUN = 8192
 
 
-def pruned_markers(cohort: Cohort, seed: int) -> np.ndarray:
-    """Increasing positions of common autosomal variants, each in little LD with the WINDOW kept before it.
+def pruned_markers(cohort: Genotyped, seed: int) -> np.ndarray:
+    """Common autosomal variants in the order of the genome, each in little LD with the WINDOW kept before it.
 
     General predictors have no order in which to be neighbours, so all are kept.
     """
@@ -28,19 +29,27 @@ def pruned_markers(cohort: Cohort, seed: int) -> np.ndarray:
     markers = common_autosomal(cohort, MOST_CANDIDATES)
     if not len(markers):
         return markers
-    matrix = cohort.matrix.take(markers)
-    if matrix.n_samples > _SAMPLES:
-        rows, samples = matrix.packed()
-        rows = recode_rows(
-            rows, granted(), np.sort(np.random.default_rng(seed).choice(samples, _SAMPLES, replace=False))
-        )
-        matrix = EncodedMatrix(rows, np.arange(_SAMPLES), matrix.means, np.zeros(len(markers)))
+    drawn = np.sort(np.random.default_rng(seed).permutation(cohort.matrix.n_samples)[:_SAMPLES])
     chromosomes = pd.factorize(cohort.variants.CHROM.take(markers))[0]
-    runs = np.split(np.arange(len(markers)), 1 + np.flatnonzero(np.diff(chromosomes)))
-    return np.sort(markers[np.concatenate(parallel(lambda run: _prune(matrix, run), runs))])
+    # A task holds one run of variants for the samples drawn, so that its memory is bounded.
+    runs = [
+        run
+        for chromosome in np.split(markers, 1 + np.flatnonzero(np.diff(chromosomes)))
+        for run in np.array_split(chromosome, 1 + len(chromosome) // _LONGEST_RUN)
+    ]
+    return np.concatenate(parallel(lambda run: run[_prune(_among(cohort.matrix.take(run), drawn))], runs))
 
 
-def _prune(matrix: Matrix, variants: np.ndarray) -> np.ndarray:
+def _among(matrix: Matrix, drawn: np.ndarray) -> Matrix:
+    if len(drawn) == matrix.n_samples:
+        return matrix
+    rows, samples = matrix.packed()
+    rows = recode_rows(rows, granted(), samples[drawn])
+    return EncodedMatrix(rows, np.arange(len(drawn)), matrix.means, np.zeros(matrix.n_variants))
+
+
+def _prune(matrix: Matrix) -> np.ndarray:
+    variants = np.arange(matrix.n_variants)
     kept, recent = [], np.zeros((0, matrix.n_samples), np.float32)
     for start in range(0, len(variants), WINDOW):
         block = variants[start : start + WINDOW]

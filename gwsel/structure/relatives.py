@@ -4,7 +4,7 @@ import logging
 
 import pandas as pd
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.io.kinship import read_kinship
 from gwsel.options.structure import StructureOptions
@@ -21,12 +21,10 @@ def read_relatives(options: StructureOptions, samples: pd.DataFrame) -> Relative
     return Relatives(len(samples), *read_kinship(options.kinship, samples, cutoff), cutoff)
 
 
-def find_relatives(cohort: Cohort, options: StructureOptions, seed: int) -> Relatives | None:
-    """Search the genotypes. None if the search is turned off, or if they cannot tell."""
-    if options.ignore_relatives:
-        return None
+def find_relatives(cohort: Genotyped, cutoff: float, seed: int) -> Relatives | None:
+    """Search the genotypes. None if they cannot tell."""
     try:
-        return Relatives(len(cohort.samples), *search(cohort, options.kinship_cutoff, seed))
+        return Relatives(len(cohort.samples), *search(cohort, cutoff, seed))
     except Undecidable as reason:
         log.info("No search for relatives: %s; --kinship can list them", reason)
         return None

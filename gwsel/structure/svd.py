@@ -13,6 +13,8 @@ _MOST_STEPS = 12
 _TOLERANCE = 1e-4
 # Products are in float32, so a variance below this share of the largest is rounding.
 _ROUNDING = 1e-6
+# Within the noise, two eigenvalues may lie next to each other by chance.
+_LEAST_GAP = 0.01
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,51 @@ class Components:
     """`scores` (k, n) is `matrix.dot(loadings)` less a constant; `loadings` is (k, p).
 
     Over the weighted samples the scores are uncorrelated, with mean 0, variance 1 and a positive skew.
-    `variances` (k,) are the eigenvalues of the scaled variants' covariance matrix, largest first.
+    `variances` (k,) are the eigenvalues of the scaled variants' covariance matrix, largest first, and the next
+    one is at least `next_variance`. `pull` (k,) is the share by which a sample's score exceeds what it would be
+    if the sample had had no part in the components.
     """
 
     scores: np.ndarray
     loadings: np.ndarray
     variances: np.ndarray
+    next_variance: float
+    pull: np.ndarray
+
+
+class Standardised:
+    """The variants, centred over the samples with their `weights` (n,) and scaled by the roots of `variances`.
+
+    Those are by default their own, computed in `dtype`. A sample whose weight is 0 has no part in the components.
+    """
+
+    def __init__(
+        self, matrix: Matrix, weights: np.ndarray | None, variances: np.ndarray | None, dtype: type
+    ) -> None:
+        weights = np.ones(matrix.n_samples) if weights is None else weights
+        self.matrix, self.shares = matrix, weights / weights.sum()
+        self.means, self.roots = matrix.tdot(self.shares[None], 1, dtype)[0], np.sqrt(self.shares)
+        if variances is None:
+            squares = matrix.tdot(self.shares[None], 2, dtype)[0]
+            variances = np.where(squares - self.means**2 > 1e-12 * squares, squares - self.means**2, np.inf)
+        self.scales = variances**-0.5
+
+    def to_variants(self, vectors: np.ndarray) -> np.ndarray:
+        """(C, n) → (C, p). For a vector of length 1, these are its correlations with the variants."""
+        products = self.matrix.tdot(vectors * self.roots)
+        return (products - np.outer(vectors @ self.roots, self.means)) * self.scales
+
+    def to_samples(self, directions: np.ndarray) -> np.ndarray:
+        loadings = directions * self.scales
+        return self.matrix.dot(loadings) - (loadings @ self.means)[:, None]
+
+    def multiply(self, vectors: np.ndarray) -> np.ndarray:
+        """The product with the samples' Gram matrix."""
+        return self.to_samples(self.to_variants(vectors)) * self.roots
+
+    def random(self, width: int, seed: int) -> np.ndarray:
+        shape = min(width, np.count_nonzero(self.roots)), len(self.roots)
+        return np.random.default_rng(seed).standard_normal(shape) * (self.roots > 0)
 
 
 def principal_components(
@@ -35,62 +76,53 @@ def principal_components(
     weights: np.ndarray | None = None,
     variances: np.ndarray | None = None,
 ) -> Components:
-    """The first `count` components of the standardised variants, or as many as their rank allows.
-
-    A sample whose entry of `weights` (n,) is 0 has no part in them, and is projected onto them.
-    Variants are scaled by the roots of `variances` (p,), by default their own over the weighted samples.
-    """
-    shares = np.full(matrix.n_samples, 1 / matrix.n_samples) if weights is None else weights / weights.sum()
-    means, roots = matrix.tdot(shares[None], 1, np.float64)[0], np.sqrt(shares)
-    if variances is None:
-        squares = matrix.tdot(shares[None], 2, np.float64)[0]
-        variances = np.where(squares - means**2 > 1e-12 * squares, squares - means**2, np.inf)
-    scales = variances**-0.5
-
-    def to_variants(vectors: np.ndarray) -> np.ndarray:
-        return (matrix.tdot(vectors * roots) - np.outer(vectors @ roots, means)) * scales
-
-    def to_samples(directions: np.ndarray) -> np.ndarray:
-        loadings = directions * scales
-        return matrix.dot(loadings) - (loadings @ means)[:, None]
-
+    """The first `count` components of the `Standardised` variants, or as many as their rank allows."""
+    scaled = Standardised(matrix, weights, variances, np.float64)
     # Whole groups of four vectors cost no more than part of one.
-    width = min(4 * -(-(count + _OVERSAMPLING) // 4), matrix.n_samples, matrix.n_variants)
-    start = to_samples(np.random.default_rng(seed).standard_normal((width, matrix.n_variants))) * roots
-    leading = _leading_eigenvectors(lambda block: to_samples(to_variants(block)) * roots, start, count)
+    start = scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed)
+    leading, spectrum, density = lanczos(scaled.multiply, start, count)
     if not len(leading):
-        return Components(leading, np.zeros((0, matrix.n_variants)), np.zeros(0))
-    directions = np.linalg.qr(to_variants(leading).T)[0].T
-    scores = to_samples(directions)
-    values, rotation = np.linalg.eigh(scores * shares @ scores.T)
+        return Components(leading, np.zeros((0, matrix.n_variants)), np.zeros(0), 0.0, np.zeros(0))
+    directions = np.linalg.qr(scaled.to_variants(leading).T)[0].T
+    scores = scaled.to_samples(directions)
+    values, rotation = np.linalg.eigh(scores * scaled.shares @ scores.T)
     values, rotation = values[::-1], (rotation / np.sqrt(values)).T[::-1]
-    rotation *= np.where((rotation @ scores) ** 3 @ shares < 0, -1, 1)[:, None]
-    return Components(rotation @ scores, rotation @ directions * scales, values)
+    rotation *= np.where((rotation @ scores) ** 3 @ scaled.shares < 0, -1, 1)[:, None]
+    rest, density = spectrum[len(values) :], density[len(values) :]
+    # Leaving a sample out divides its score by 1 + the mean of λ / (value − λ) over the other eigenvalues λ.
+    pull = rest / np.maximum(values[:, None] - rest, _LEAST_GAP * values[:, None]) @ density
+    loadings = rotation @ directions * scaled.scales
+    return Components(rotation @ scores, loadings, values, float(rest.max(initial=0)), pull)
 
 
-def _leading_eigenvectors(
-    multiply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int
-) -> np.ndarray:
-    """Block Lanczos on a positive semi-definite operator. Vectors are rows."""
-    basis, projected = np.empty((_MOST_STEPS * len(start), start.shape[1])), np.zeros((0, 0))
+def lanczos(
+    multiply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int, steps: int = _MOST_STEPS
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Up to `count` leading eigenvectors, as rows, of a positive semi-definite operator.
+
+    With them come all the Ritz values, largest first, and the share of the spectrum that each stands for.
+    That is a Gauss quadrature of the eigenvalues' distribution, if the rows of `start` are random.
+    """
+    basis, projected = np.empty((steps * len(start), start.shape[1])), np.zeros((0, 0))
     block, used = _orthonormal(start, float(np.linalg.norm(start))), 0
-    if not len(block):
-        return block
-    for _ in range(_MOST_STEPS):
+    if not (width := len(block)):
+        return block, np.zeros(0), np.zeros(0)
+    for _ in range(steps):
         new = slice(used, used + len(block))
         basis[new], used = block, new.stop
         known, product = basis[:used], multiply(block)
         projected = np.pad(projected, (0, len(block)))
         projected[new] = product @ known.T
         values, vectors = np.linalg.eigh(projected, UPLO="L")
-        values, vectors = values[::-1][:count], vectors.T[::-1][:count]
+        values, vectors = values[::-1], vectors.T[::-1]
         product -= projected[new] @ known
         product -= product @ known.T @ known
-        residuals = np.linalg.norm(vectors[:, new] @ product, axis=1)
+        residuals = np.linalg.norm(vectors[:count, new] @ product, axis=1)
         block = _orthonormal(product, values[0])
-        if not len(block) or (residuals <= _TOLERANCE * values).all():
+        if not len(block) or (residuals <= _TOLERANCE * values[:count]).all():
             break
-    return vectors[values > _ROUNDING * values[0]] @ basis[:used]
+    leading = vectors[values > _ROUNDING * values[0]][:count] @ basis[:used]
+    return leading, values, np.mean(vectors[:, :width] ** 2, axis=1)
 
 
 def _orthonormal(vectors: np.ndarray, scale: float) -> np.ndarray:

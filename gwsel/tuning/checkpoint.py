@@ -5,7 +5,8 @@ import itertools
 import logging
 import shutil
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from gwsel.solvers.problem import Estimate
 from gwsel.tuning.curve import Step
 
 log = logging.getLogger(__name__)
+
+_UNREADABLE = (OSError, EOFError, ValueError, zipfile.BadZipFile)
 
 
 def fingerprint(value: object) -> str:
@@ -73,24 +76,31 @@ class Checkpoint:
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def save(self, curve: int, index: int, step: Step) -> None:
+    def keep(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Arrays and numbers that are computed by the first run, and read by those that resume it."""
+        with suppress(*_UNREADABLE), np.load(self._own / f"{name}.npz") as saved:
+            return {key: array if array.ndim else array.item() for key, array in saved.items()}
+        self._write(name, **(values := compute()))
+        return values
+
+    def _write(self, name: str, /, **arrays: Any) -> None:
         check_inputs()
         with writing_in(self.folder):
-            self._write(curve, index, step)
+            self._own.mkdir(parents=True, exist_ok=True)
+            with (draft := self._own / f"{name}.part").open("wb") as file:
+                np.savez(file, **arrays)
+            draft.replace(draft.with_suffix(".npz"))
 
-    def _write(self, curve: int, index: int, step: Step) -> None:
-        self._own.mkdir(parents=True, exist_ok=True)
-        path, estimates = self._own / f"{curve}-{index}.npz", step.estimates
-        with path.with_suffix(".part").open("wb") as file:
-            np.savez(
-                file,
-                scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
-                figures=np.array(list(step.figures), str),
-                sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates], int).reshape(-1, 2),
-                variants=np.concatenate([np.zeros(0, np.int64), *(each.variants for each in estimates)]),
-                coefficients=np.concatenate([[], *(part for e in estimates for part in (e.beta, e.gamma))]),
-            )
-        path.with_suffix(".part").replace(path)
+    def save(self, curve: int, index: int, step: Step) -> None:
+        estimates = step.estimates
+        self._write(
+            f"{curve}-{index}",
+            scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
+            figures=np.array(list(step.figures), str),
+            sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates], int).reshape(-1, 2),
+            variants=np.concatenate([np.zeros(0, np.int64), *(each.variants for each in estimates)]),
+            coefficients=np.concatenate([[], *(part for e in estimates for part in (e.beta, e.gamma))]),
+        )
 
     def load(self, curve: int) -> Sequence[Step]:
         """The steps up to the first that is absent, or was damaged when its machine went down."""
@@ -104,5 +114,5 @@ class Checkpoint:
                 estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
                 figures = dict(zip(names, scalars[2:].tolist(), strict=False))
                 steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+        except _UNREADABLE:
             return steps

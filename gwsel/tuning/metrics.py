@@ -51,7 +51,8 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
         "metric": METRICS[family.kind],
         "model": model,
         "covariates": covariates,
-        "gain": model - covariates,
+        # Covariates that predict nothing do worse than chance out of fold, and that is no gain.
+        "gain": model - max(covariates, 0.0 if family.kind == "quantitative" else 0.5),
         "beats_covariates": choice.solution.beta.any().item()
         and validation.is_clearly_above(baseline, choice.step.losses),
     }

@@ -22,7 +22,7 @@ def pairs_of(relatives):
 
 
 def search(cohort, **options):
-    return find_relatives(cohort, StructureOptions(**options), 1)
+    return find_relatives(cohort, StructureOptions(**options).kinship_cutoff, 1)
 
 
 @pytest.fixture(scope="module")
@@ -117,10 +117,6 @@ def test_sex_chromosomes_and_unplaced_variants_are_left_out(tmp_path):
     assert set(cohort.variants.CHROM[common_autosomal(cohort, 100)]) == {"chr2", "1"}
 
 
-def test_the_search_can_be_turned_off(related):
-    assert search(cohort_of(related[0]), ignore_relatives=True) is None
-
-
 def test_groups_break_at_their_weakest_link():
     chain = Relatives(7, np.array([[0, 1], [1, 2], [2, 3], [3, 4]]), np.array([0.3, 0.2, 0.1, 0.25]), 0.09)
     assert chain.groups(5).tolist() == [0, 0, 0, 0, 0, 1, 2]
@@ -130,7 +126,13 @@ def test_groups_break_at_their_weakest_link():
 
 @pytest.mark.parametrize(
     "options",
-    [{"pcs": -1}, {"pcs": 101}, {"kinship_cutoff": 0.5}, {"kinship": "k", "ignore_relatives": True}],
+    [
+        {"pcs": -1},
+        {"pcs": 101},
+        {"pcs": "all"},
+        {"kinship_cutoff": 0.5},
+        {"kinship": "k", "ignore_relatives": True},
+    ],
 )
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options)).replace("_", "-")):

@@ -1,0 +1,101 @@
+"""The relatives and the components of a run, found once for all traits that have nearly the same samples."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from gwsel.cohort.covariates import terms_of
+from gwsel.cohort.load import Study
+from gwsel.cohort.model import Cohort, Genotyped
+from gwsel.cohort.qc import Survivors
+from gwsel.cohort.relatives import Relatives
+from gwsel.errors import InputError
+from gwsel.options.structure import AUTO, StructureOptions
+from gwsel.structure.covariates import add_pcs
+from gwsel.structure.pcs import Axes, ancestry_axes, first_axes
+from gwsel.structure.relatives import find_relatives, read_relatives
+
+Found = TypeVar("Found", Axes, Relatives)
+# A result's fields by name, or nothing for None.
+Fields = dict[str, Any]
+# From a name and a way to find the fields, to the fields: a place where they outlast the run.
+Keeper = Callable[[str, Callable[[], Fields]], Fields]
+
+_MOST_REMEMBERED = 4
+
+
+class Structure:
+    """Both are found in a trait's pool of samples. `listed` are the pairs of --kinship, among all samples."""
+
+    def __init__(self, study: Study, options: StructureOptions, seed: int) -> None:
+        self.study, self.options, self.seed = study, options, seed
+        self.listed = read_relatives(options, study.source.samples)
+        self._found: dict[tuple[Any, ...], Fields] = {}
+
+    def with_relatives(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+        if self.options.ignore_relatives:
+            return cohort
+        return replace(cohort, relatives=self._relatives(cohort, keep, cohort))
+
+    def with_pcs(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+        count, (n_samples, n_terms) = self.options.pcs, cohort.covariates.shape
+        if not count or (count == AUTO and not cohort.matrix.holds_genotypes):
+            return cohort
+        if count != AUTO and n_samples < n_terms + int(count) + 2:
+            raise InputError(
+                f"--pcs {count} is too many for {n_samples} analysed samples and {n_terms} covariate terms"
+            )
+        covariates = self.study.phenotypes[self.study.traits.index(cohort.trait.name)].covariates
+
+        def find(pool: Genotyped) -> Axes:
+            if count != AUTO:
+                return first_axes(pool, int(count), self.seed)
+            known = terms_of(covariates, pool.source_samples).to_numpy().T
+            return ancestry_axes(pool, known, lambda: self._relatives(cohort, keep, pool), self.seed)
+
+        axes = self._once(Axes, find, cohort, keep, *(covariate.name for covariate in covariates))
+        assert axes is not None
+        return add_pcs(cohort, axes, self.study.source.variants, skip_held=count == AUTO)
+
+    def _relatives(self, cohort: Cohort, keep: Keeper | None, among: Genotyped) -> Relatives | None:
+        def find(pool: Genotyped) -> Relatives | None:
+            found, n_samples = (
+                find_relatives(pool, self.options.kinship_cutoff, self.seed),
+                len(self.study.source.samples),
+            )
+            return found and replace(found, n_samples=n_samples, pairs=pool.source_samples[found.pairs])
+
+        everyone = self.listed or self._once(Relatives, find, cohort, keep)
+        return everyone and everyone.among(among.source_samples)
+
+    def _pool(self, trait: int) -> Survivors:
+        """All samples that have the covariates, if most of those have the trait; or else the trait's own."""
+        study = self.study
+        gaps, own = study.phenotypes[trait].gaps, study.candidates(trait)
+        pool = study.listed.without({reason: mask[study.listed.kept] for reason, mask in gaps.items()})
+        return pool if len(own.kept) >= max(0.85 * len(pool.kept), len(study.source.samples) / 2) else own
+
+    def _once(
+        self,
+        kind: type[Found],
+        find: Callable[[Genotyped], Found | None],
+        cohort: Cohort,
+        keep: Keeper | None,
+        *also: str,
+    ) -> Found | None:
+        """`also` is what the result depends on beside the samples."""
+        trait = self.study.traits.index(cohort.trait.name)
+        pool = self._pool(trait)
+        key = kind, pool.kept.tobytes(), *also
+
+        def shared() -> Fields:
+            if key in self._found:
+                return self._found[key]
+            is_own = len(pool.kept) == len(self.study.candidates(trait).kept)
+            found = find(cohort if is_own else self.study.genotyped(pool))
+            return {} if found is None else vars(found)
+
+        fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
+        others = [item for item in self._found.items() if item[0] != key]
+        self._found = dict([*others[1 - _MOST_REMEMBERED :], (key, fields)])
+        return kind(**fields) if fields else None
