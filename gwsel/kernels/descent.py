@@ -98,87 +98,138 @@ def worst_violation(
 
 
 @kernel
-def penalty_change(beta: np.ndarray, step: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> float:
-    change = 0.0
-    for j in range(len(beta)):
-        change += l1[j] * (abs(beta[j] + step[j]) - abs(beta[j])) + l2[j] * step[j] * (beta[j] + step[j] / 2)
-    return change
-
-
-@kernel
 def minimise_model(
     blocks: tuple[np.ndarray, np.ndarray],
     low_rank: np.ndarray,
     rank: int,
     terms: np.ndarray,
+    groups: tuple[np.ndarray, np.ndarray],
     gradient: np.ndarray,
     beta: np.ndarray,
     tolerance: float,
+    step: np.ndarray,
     last: np.ndarray,
-) -> np.ndarray:
-    """The step d to the minimum of −gradientᵀd + dᵀRBRd / 2 + Σ l1·|b| + l2·b² / 2, where b = beta + d.
+) -> None:
+    """Move `step`, which is d, to the minimum of −gradientᵀd + dᵀRBRd / 2 + Σ l1·|b| + l2·b² / 2, where b = beta + d.
 
     `terms` (4, k) is R's diagonal, l1, l2, and the unit of each optimality condition. B is the
     `correlation_blocks` plus U·S·Uᵀ, where U is `rank` columns of `low_rank` and S alternates 1 and −1.
+    `groups` are members, and the bounds that divide them: each group pays the norm of its l1·b, not their sum.
     A coordinate moves only while it is off by more than `tolerance` units. `last` (2, k) gets Rd and BRd.
     """
-    bounds, correlations = blocks
+    (bounds, correlations), (members, cuts) = blocks, groups
     count, padded = len(beta), -(-rank // 16) * 16
     point, curvature, scaled = np.empty(count), np.empty(count), np.empty((count, 4))
-    local, moved, signs = (
-        np.zeros(count, np.float32),
-        np.zeros(padded, np.float32),
-        np.ones(padded, np.float32),
-    )
+    runs, alone = np.empty((count, 2), np.uint32), np.ones(count, np.bool_)
+    # B times a vector is held as the blocks' part of it, and S·Uᵀ times it: of Rd, and of a trial direction.
+    local, moved = np.zeros((2, count), np.float32), np.zeros((2, padded), np.float32)
+    signs, direction = np.ones(padded, np.float32), np.empty(count)
     signs[1::2] = -1
+
+    def add(vector: int, j: int, amount: float) -> None:
+        change, first = np.float32(amount), np.uint64(runs[j, 0])
+        for other in range(np.uint64(runs[j, 1])):
+            local[vector, first + other] += change * correlations[j, other]
+        for r in range(padded):
+            moved[vector, r] += signs[r] * low_rank[j, r] * change
+
+    def product(vector: int, j: int) -> np.float32:
+        total = local[vector, j]
+        for r in range(padded):
+            total += low_rank[j, r] * moved[vector, r]
+        return total
+
+    def pull(j: int) -> float:
+        return scaled[j, 0] - product(0, j) - scaled[j, 2] * point[j]
+
+    def move(j: int, value: float) -> None:
+        add(0, j, value - point[j])
+        point[j] = value
+
+    def move_alone(j: int) -> bool:
+        force, l1 = pull(j), scaled[j, 1]
+        if (abs(force) - l1 if point[j] == 0 else abs(force - np.copysign(l1, point[j]))) <= scaled[j, 3]:
+            return False
+        bend = curvature[j] + scaled[j, 2]
+        target = force + bend * point[j]
+        move(j, np.copysign(abs(target) - l1, target) / bend if abs(target) > l1 else 0.0)
+        return True
+
+    def move_group(group: np.ndarray, may_enter: bool) -> bool:
+        """Turn the group's effects under a ridge that touches its penalty, and then find their best length."""
+        norm, pressure, is_off = 0.0, 0.0, False
+        for j in group:
+            norm += (scaled[j, 1] * point[j]) ** 2
+        if norm > 0:
+            for j in group:
+                ridge = scaled[j, 1] ** 2 / np.sqrt(norm)
+                force = pull(j) - ridge * point[j]
+                if abs(force) > scaled[j, 3]:
+                    move(j, point[j] + force / (curvature[j] + scaled[j, 2] + ridge))
+                    is_off = True
+                direction[j] = point[j]
+        elif may_enter:
+            for j in group:
+                direction[j] = pull(j) / scaled[j, 1] ** 2
+                pressure += (direction[j] * scaled[j, 1]) ** 2
+            for j in group:
+                is_off |= abs(direction[j]) * scaled[j, 1] ** 2 * (1 - pressure**-0.5) > scaled[j, 3]
+        if not is_off:
+            return False
+        slope = cost = bend = 0.0
+        for j in group:
+            add(1, j, direction[j])
+        for j in group:
+            slope += pull(j) * direction[j]
+            cost += (scaled[j, 1] * direction[j]) ** 2
+            bend += (product(1, j) + scaled[j, 2] * direction[j]) * direction[j]
+        length = max((norm > 0) + (slope - np.sqrt(cost)) / bend, 0.0) if bend > 0 else 1.0 * (norm > 0)
+        moved[1] = 0
+        for j in group:
+            local[1, runs[j, 0] : runs[j, 0] + runs[j, 1]] = 0
+            move(j, length * direction[j])
+        return True
+
+    for run in range(len(bounds) - 1):
+        for j in range(bounds[run], bounds[run + 1]):
+            runs[j, 0], runs[j, 1] = bounds[run], bounds[run + 1] - bounds[run]
+    for j in members:
+        alone[j] = terms[1, j] == 0
     # In units of the tolerance, so that float32 has the range for any trait.
     size = tolerance * terms[3, 0] / terms[0, 0] if count else 1.0
     for j in range(count):
         root, total = terms[0, j], np.float32(1)
         for r in range(padded):
             total += signs[r] * low_rank[j, r] * low_rank[j, r]
-        point[j], curvature[j] = beta[j] * root / size, max(float(total), 1e-6)
+        point[j], curvature[j] = (beta[j] + step[j]) * root / size, max(float(total), 1e-6)
         scaled[j, 0], scaled[j, 1] = gradient[j] / (root * size), terms[1, j] / (root * size)
         scaled[j, 2], scaled[j, 3] = terms[2, j] / root**2, tolerance * terms[3, j] / (root * size)
+        if step[j] != 0:
+            add(0, j, step[j] * root / size)
     everyone = True
     for _ in range(_MAX_SWEEPS):
         settled = True
         for run in range(len(bounds) - 1):
-            first, length = bounds[run], bounds[run + 1] - bounds[run]
             for repeat in range(_MAX_BLOCK_SWEEPS):
                 quiet = True
-                for j in range(first, first + length):
-                    if point[j] == 0 and (repeat or not everyone):
+                for j in range(bounds[run], bounds[run + 1]):
+                    if not alone[j] or (point[j] == 0 and (repeat or not everyone)):
                         continue
-                    coupled = local[j]
-                    for r in range(padded):
-                        coupled += low_rank[j, r] * moved[r]
-                    pull, l1 = scaled[j, 0] - coupled - scaled[j, 2] * point[j], scaled[j, 1]
-                    off = abs(pull) - l1 if point[j] == 0 else abs(pull - np.copysign(l1, point[j]))
-                    if off <= scaled[j, 3]:
-                        continue
-                    quiet = settled = False
-                    bend = curvature[j] + scaled[j, 2]
-                    target = pull + bend * point[j]
-                    value = np.copysign(abs(target) - l1, target) / bend if abs(target) > l1 else 0.0
-                    change, point[j] = np.float32(value - point[j]), value
-                    for other in range(np.uint64(length)):
-                        local[np.uint64(first) + other] += change * correlations[j, other]
-                    for r in range(padded):
-                        moved[r] += signs[r] * low_rank[j, r] * change
+                    if move_alone(j):
+                        quiet = settled = False
                 if quiet:
                     break
+        for index in range(len(cuts) - 1):
+            for _repeat in range(0 if alone[members[cuts[index]]] else _MAX_BLOCK_SWEEPS):
+                if not move_group(members[cuts[index] : cuts[index + 1]], everyone):
+                    break
+                settled = False
         if settled and everyone:
             break
         everyone = settled
-    step = np.empty(count)
     for j in range(count):
-        coupled = local[j]
-        for r in range(padded):
-            coupled += low_rank[j, r] * moved[r]
         step[j] = point[j] * size / terms[0, j] - beta[j]
-        last[0, j], last[1, j] = step[j] * terms[0, j], coupled * size
-    return step
+        last[0, j], last[1, j] = step[j] * terms[0, j], product(0, j) * size
 
 
 @kernel

@@ -52,19 +52,32 @@ def screen(
     errors: tuple[np.ndarray, float, np.ndarray, float],
     thresholds: np.ndarray,
     level: float,
+    labels: np.ndarray,
     skipped: np.ndarray,
 ) -> np.ndarray:
     """The variants whose |gradient| may exceed `level * thresholds`, other than the increasing `skipped`.
 
     The gradient is estimated as `shares` (2,) times `products` (2, p). With `errors` = (u, a, v, b),
-    variant j's estimate is off by at most u[j]·a + v[j]·b.
+    variant j's estimate is off by at most u[j]·a + v[j]·b. If there are `labels` (p,), the variants that
+    share one are judged together, by the norm of their gradients over their thresholds.
     """
     norms, remainder, sketch_errors, peak = errors
     count = len(thresholds)
     over = np.zeros(-(-count // 8) * 8, np.uint8)
-    for j in range(count):
-        bound = abs(shares[0] * products[0, j] + shares[1] * products[1, j])
-        over[j] = bound + norms[j] * remainder + sketch_errors[j] * peak > level * thresholds[j]
+
+    def bound(j: int) -> float:
+        estimate = shares[0] * products[0, j] + shares[1] * products[1, j]
+        return abs(estimate) + norms[j] * remainder + sketch_errors[j] * peak
+
+    if len(labels):
+        squares = np.zeros(count)
+        for j in range(count):
+            squares[labels[j]] += (bound(j) / thresholds[j]) ** 2
+        for j in range(count):
+            over[j] = squares[labels[j]] > level**2
+    else:
+        for j in range(count):
+            over[j] = bound(j) > level * thresholds[j]
     for j in skipped:
         over[j] = 0
     found, size = np.empty(np.int64(over.sum()) + 1, np.int64), 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsel.methods.lasso import Lasso
+from gwsel.methods.lasso import ALONG_LAMBDA, Lasso
 from gwsel.options.model import GridOptions
 from gwsel.tuning.curve import Curve
 from gwsel.tuning.task import Task
@@ -16,7 +16,7 @@ class Adaptive(Lasso, name="adaptive"):
     The first lasso is the one of least CV loss on the default grid.
     """
 
-    takes = (*Lasso.takes, "adaptive_power")
+    takes = (*ALONG_LAMBDA, "adaptive_power")
 
     def __init__(self, task: Task) -> None:
         options = task.options

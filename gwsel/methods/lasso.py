@@ -1,20 +1,30 @@
-"""The lasso and the elastic net: all folds, and all α, advance together."""
+"""The lasso, the elastic net and the other penalties: all folds, and all α, advance together."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
-from gwsel.errors import InputError
+from gwsel.errors import ConvergenceError, InputError
+from gwsel.options.base import flag
 from gwsel.options.fit import FitOptions
+from gwsel.options.registry import PENALTIES
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path
 from gwsel.solvers.problem import Problem, Solution
+from gwsel.tuning.choice import Outputs
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.grid import lambda_grid
 from gwsel.tuning.method import Method
 from gwsel.tuning.task import Task
+
+log = logging.getLogger(__name__)
+
+ALONG_LAMBDA = ("l1_ratio", "scale_power", "n_lambda", "lambda_min_ratio", "lambdas", "ridge_solver")
+_OF_SOME_PENALTIES = ("mcp_gamma", "groups")
 
 
 @dataclass(frozen=True)
@@ -28,14 +38,7 @@ class _Paths:
 class Lasso(Method, name="lasso"):
     """One curve for each α above 0, of the options unless `l1_ratios` are given."""
 
-    takes: ClassVar[tuple[str, ...]] = (
-        "l1_ratio",
-        "scale_power",
-        "n_lambda",
-        "lambda_min_ratio",
-        "lambdas",
-        "ridge_solver",
-    )
+    takes: ClassVar[tuple[str, ...]] = (*ALONG_LAMBDA, "penalty", *_OF_SOME_PENALTIES)
 
     @classmethod
     def check_options(cls, options: FitOptions) -> None:
@@ -44,17 +47,23 @@ class Lasso(Method, name="lasso"):
         if cls is not Lasso and 0 in options.penalty.l1_ratios:
             raise InputError(f"{cls.asked()} needs a lasso to start from, so --l1-ratio must be above 0")
         super().check_options(options)
+        _check_penalty(options)
 
     def __init__(self, task: Task, l1_ratios: Sequence[float] | None = None) -> None:
         l1_ratios = l1_ratios or [ratio for ratio in task.options.penalty.l1_ratios if ratio]
         self.task, self.neighbours = task, Neighbours(task.full.matrix)
+        self.penalty = PENALTIES[task.options.penalty.penalty](task.options.penalty)
+        self.groups = self.group_names = None
+        if (names := task.recipe.groups) is not None:
+            names = names[task.cohort.source_variants]
+            self.groups, self.group_names = pd.factorize(np.where(names == "", None, names))
         self.paths = {l1_ratio: self._start(l1_ratio) for l1_ratio in l1_ratios}
         self.curves = [task.curve(l1_ratio, len(each.grid)) for l1_ratio, each in self.paths.items()]
 
     def _start(self, l1_ratio: float) -> _Paths:
-        task, grid = self.task, self.task.recipe.lambdas
+        task, grid, power = self.task, self.task.recipe.lambdas, self.task.options.penalty.scale_power
         paths = [
-            Path(Problem(training, l1_ratio, task.options.penalty.scale_power, factors), self.neighbours)
+            Path(Problem(training, l1_ratio, power, factors, self.penalty, self.groups), self.neighbours)
             for training, factors in zip(task.trainings, task.factors, strict=True)
         ]
         if grid is None:
@@ -74,7 +83,13 @@ class Lasso(Method, name="lasso"):
                 for curve in running
                 for path in self.paths[curve.l1_ratio].paths
             ]
-            solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
+            try:
+                solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
+            except ConvergenceError as error:
+                if self.penalty.is_linear or not all(curve.steps for curve in running):
+                    raise
+                log.warning("The path ends here, because in one of the folds %s", error)
+                return
             for curve in running:
                 for solutions in zip(*[next(solved) for _ in self.task.trainings], strict=True):
                     if curve.is_done:
@@ -90,3 +105,36 @@ class Lasso(Method, name="lasso"):
         step, path = curve.steps[index], self.paths[curve.l1_ratio].paths[-1]
         (solution,) = self.task.solver.polish([path], [step.lam], [step.full])
         return step, solution
+
+    def outputs(self, step: Step) -> Outputs:
+        options = self.task.options.penalty
+        summary = {"penalty": options.penalty} | (
+            {"mcp_gamma": options.mcp_gamma} if "mcp_gamma" in self.penalty.takes else {}
+        )
+        if self.groups is None or self.group_names is None:
+            return Outputs(summary=summary)
+        grouped = self.groups[step.full.variants] >= 0
+        variants = step.full.variants[grouped]
+        members = pd.DataFrame(
+            {
+                "GROUP": self.group_names[self.groups[variants]],
+                "SQUARE": (step.full.beta[grouped] * self.task.full.deviations[variants]) ** 2,
+                "ID": self.task.cohort.variants["ID"].to_numpy()[variants],
+            }
+        ).sort_values("SQUARE", ascending=False, kind="stable")
+        table = members.groupby("GROUP", as_index=False).agg(
+            N_VARIANTS=("ID", "size"), NORM=("SQUARE", "sum"), LEAD_ID=("ID", "first")
+        )
+        table = table.assign(NORM=table.NORM**0.5).sort_values("NORM", ascending=False, ignore_index=True)
+        return Outputs(summary=summary | {"n_groups_selected": len(table)}, tables={"groups": table})
+
+
+def _check_penalty(options: FitOptions) -> None:
+    asked, takes = f"--penalty {options.penalty.penalty}", PENALTIES[options.penalty.penalty].takes
+    for name in options.for_some_methods():
+        if name in _OF_SOME_PENALTIES and name not in takes:
+            raise InputError(f"{asked} has no use for {flag(name)}")
+    if "groups" in takes and options.penalty.groups is None and options.loci.genes is None:
+        raise InputError(f"{asked} needs --genes FILE or --groups FILE")
+    if "groups" in takes and (options.terms.dominance or options.terms.interactions):
+        raise InputError(f"{asked} cannot take --dominance or --interactions")

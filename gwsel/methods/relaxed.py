@@ -12,6 +12,7 @@ from gwsel.runtime.resources import parallel
 from gwsel.solvers.descent import descend
 from gwsel.solvers.problem import Estimate, Problem, Solution, Training
 from gwsel.solvers.regression import predictor_of, refit
+from gwsel.tuning.choice import Outputs
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.task import Task
 
@@ -60,6 +61,9 @@ class Relaxed(Lasso, name="relaxed"):
                     blended = self.task.validation.step(self._blend(pairs, curve), N_SELECTED=step.size)
                     yield curve, replace(blended, estimates=[])
         self.curves = [curve for curve in self.curves if curve.steps]
+
+    def outputs(self, step: Step) -> Outputs:
+        return self.lasso.outputs(step)
 
     def _pairs(self, step: Step, tolerance: float) -> list[Pair]:
         matrix = self.task.full.matrix

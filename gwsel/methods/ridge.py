@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.methods.lasso import Lasso
+from gwsel.methods.lasso import ALONG_LAMBDA
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.solvers.krylov import Subspace, converge
@@ -37,7 +37,7 @@ _FEW_VARIANTS = 64
 class Ridge(Method, name="ridge"):
     """The first fits are `spaces`, and the others, if any, `spectra`."""
 
-    takes = Lasso.takes
+    takes = ALONG_LAMBDA
 
     @classmethod
     def check_family(cls, options: FitOptions, family: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
-from gwsel.options.registry import METHODS
+from gwsel.options.registry import METHODS, PENALTIES
 
 RIDGE_SOLVERS = ("auto", "direct", "cg")
 CRITERIA = ("aic", "bic", "ebic")
@@ -44,6 +44,15 @@ class MethodOptions:
 class PenaltyOptions:
     """Penalty"""
 
+    penalty: str = option(
+        "lasso",
+        "mcp shrinks large effects less, and group selects whole genes or sets (default: lasso)",
+        choices=PENALTIES,
+    )
+    mcp_gamma: float = option(
+        3.0, "MCP does not shrink an effect above this many λ (default: 3)", type=float, metavar="G"
+    )
+    groups: Any = option(None, "table ID GROUP for --penalty group, in place of --genes", metavar="FILE")
     l1_ratio: float | str | Sequence[float] = option(
         1.0,
         "share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)",
@@ -58,6 +67,8 @@ class PenaltyOptions:
     )
 
     def __post_init__(self) -> None:
+        require(self.penalty in PENALTIES, "penalty", self.penalty, "one of " + ", ".join(PENALTIES))
+        require(1 < self.mcp_gamma < float("inf"), "mcp_gamma", self.mcp_gamma, "a number above 1")
         ratios = self.l1_ratios
         require(
             bool(ratios) and all(0 <= a <= 1 for a in ratios),

@@ -33,3 +33,4 @@ class Registry:
 
 METHODS = Registry("methods")
 FAMILIES = Registry("solvers.families")
+PENALTIES = Registry("solvers.penalties")

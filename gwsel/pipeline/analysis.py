@@ -109,6 +109,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
             summary["stability"] = stability.summary(loci.assignment)
         further = {"variants": tables.variants_table(cohort, choice)} if choice.outputs.by_variant else {}
+        further |= choice.outputs.tables
         if (coefficients := refit_table(cohort, choice, recipe)) is not None:
             further["coefficients"] = coefficients
             summary["p_values_after_selection"] = bool(coefficients.AFTER_SELECTION.any())
@@ -136,7 +137,7 @@ def _identify(job: Job, cohort: Cohort) -> str:
         for name, group in vars(job.options).items()
         if name not in ("genotypes", "trait", "subsets", "resources", "batch")
         for option, value in vars(group).items()
-        if option not in ("penalty_factors", "lambdas", "fold_file", "kinship", "genes")
+        if option not in ("penalty_factors", "lambdas", "fold_file", "kinship", "genes", "groups")
     ]
     folds = (
         None if tuning.fold_file is None else given_folds(job.study, tuning.fold_file, cohort.source_samples)

@@ -16,7 +16,7 @@ from gwsel.diagnostics.gram import MOST_DENSE
 from gwsel.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
 from gwsel.diagnostics.support import read_support
 from gwsel.errors import InputError
-from gwsel.options.base import parse_options
+from gwsel.options.base import parse_options, require
 from gwsel.options.diagnose import DiagnoseOptions, DiagnosticOptions
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.job import Job, open_job
@@ -110,6 +110,7 @@ def diagnose(
     given = parse_options(DiagnoseOptions, keywords)
     own = given.diagnostics
     options = parse_options(FitOptions, {name: keywords[name] for name in keywords.keys() - vars(own)})
+    require(options.penalty.penalty == "lasso", "penalty", options.penalty.penalty, "lasso for diagnose")
     with running(verbose, given) as lines, ExitStack() as stack:
         if out is not None:
             check_writable(out)

@@ -12,10 +12,12 @@ from gwsel import __version__
 from gwsel.cohort.load import Study, open_study
 from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
+from gwsel.io.groups import groups_of_genes, read_groups
 from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
+from gwsel.options.registry import PENALTIES
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Budget, Shape, divide, held_already
@@ -61,11 +63,17 @@ def check_options(options: FitOptions) -> None:
 
 def with_files(recipe: Recipe, study: Study) -> Recipe:
     """The recipe with what the files of its method's options hold."""
-    lambdas, factors = recipe.options.grid.lambdas, recipe.options.penalty.penalty_factors
+    lambdas, penalty, source = recipe.options.grid.lambdas, recipe.options.penalty, study.source
+    factors, groups = penalty.penalty_factors, None
+    if penalty.groups is not None:
+        groups = read_groups(penalty.groups, source.variants)
+    elif recipe.genes is not None and "groups" in PENALTIES[penalty.penalty].takes:
+        groups = groups_of_genes(recipe.genes, source.variants, source.chromosome_set)
     return replace(
         recipe,
         lambdas=None if lambdas is None else read_lambdas(lambdas),
-        factors=None if factors is None else read_penalty_factors(factors, study.source.variants),
+        factors=None if factors is None else read_penalty_factors(factors, source.variants),
+        groups=groups,
     )
 
 

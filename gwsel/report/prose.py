@@ -36,6 +36,9 @@ def method_name(summary: dict[str, Any]) -> str:
     if l1_ratio is None:
         return _METHODS.get(method, method)
     kind = "" if method == "lasso" else f"{method} "
+    if (penalty := summary.get("penalty", "lasso")) != "lasso":
+        name = {"mcp": "minimax concave penalty", "group": "group lasso"}.get(penalty, f"{penalty} penalty")
+        return f"the {kind}{name}" + (f" (α = {l1_ratio:g})" if l1_ratio < 1 else "")
     return {0: "a ridge penalty", 1: f"the {kind}lasso"}.get(
         l1_ratio, f"the {kind}elastic net (α = {l1_ratio:g})"
     )

@@ -7,6 +7,8 @@ import numpy as np
 from gwsel.kernels import screening
 from gwsel.solvers.problem import Problem, Training
 
+_ALONE = np.zeros(0, np.int32)
+
 
 @dataclass(frozen=True)
 class Known:
@@ -58,8 +60,7 @@ class Gradients:
         return self._screen(0.0, 0.0, lam, skipped)
 
     def _screen(self, distance: float, peak: float, lam: float, skipped: np.ndarray) -> np.ndarray:
-        training = self.problem.training
+        training, labels = self.problem.training, self.problem.labels
         errors = (training.norms, float(distance), training.matrix.sketch_error, float(peak))
-        return screening.screen(
-            self.known.products, self.shares, errors, self.problem.thresholds, float(lam), skipped
-        )
+        limits = (self.problem.thresholds, float(lam), _ALONE if labels is None else labels)
+        return screening.screen(self.known.products, self.shares, errors, *limits, skipped)

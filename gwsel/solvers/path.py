@@ -52,14 +52,15 @@ class Path:
     def largest_lambda(self) -> float:
         """The smallest λ that selects no penalised variant; 0 if there is none to select."""
         gradient = self.problem.training.matrix.tdot(self.null.predictor.residual[None])[0]
-        penalised = self.problem.thresholds > 0
-        return float((np.abs(gradient[penalised]) / self.problem.thresholds[penalised]).max(initial=0))
+        penalised = np.flatnonzero(self.problem.thresholds > 0)
+        return float(self.problem.entry_levels(penalised, gradient[penalised]).max(initial=0))
 
     def guess(self, lam: float, checked_at: float) -> Estimate:
         """A warm start and its working set: the path's last stretch continued, and the strong rule on it."""
         last, before = self.recent[-1], self.recent[0]
         estimate, residual = last.estimate(), last.predictor.residual
-        if before.lam > last.lam > lam and np.isfinite(before.lam):
+        # The path of a curved penalty jumps, so it is not continued.
+        if np.inf > before.lam > last.lam > lam and self.problem.penalty.is_linear:
             reach = min((last.lam - lam) / (before.lam - last.lam), 1.0)
             beta = (1 + reach) * estimate.beta - reach * before.beta_of(estimate.variants)
             beta[beta * estimate.beta < 0] = 0
@@ -67,19 +68,22 @@ class Path:
                 estimate.variants, beta, (1 + reach) * estimate.gamma - reach * before.predictor.gamma
             )
             residual = (1 + reach) * residual - reach * before.predictor.residual
-        gradients, held = Gradients(self.problem, self.known, residual), _merge(estimate.variants, self.free)
+        gradients, held = Gradients(self.problem, self.known, residual), self.held(estimate.variants)
         margin = _MARGIN * (checked_at - lam) if np.isfinite(checked_at) else 0.0
         strong = gradients.likely(max(lam - max(margin, 0.0), lam / 2), held)
         return estimate.over(_merge(held, self.strongest(strong, gradients.estimates(strong), len(held))))
+
+    def held(self, variants: np.ndarray) -> np.ndarray:
+        """The least working set that has these variants."""
+        return _merge(self.problem.whole(variants), self.free)
 
     def strongest(self, variants: np.ndarray, gradient: np.ndarray, n_held: int) -> np.ndarray:
         """A working set grows by a bounded factor at a time, since most of a flood are proxies of a few."""
         most = max(_LEAST_ADDITION, 2 * n_held)
         if len(variants) <= most:
             return variants
-        return variants[
-            np.argsort(-np.abs(gradient) / self.problem.thresholds[variants], kind="stable")[:most]
-        ]
+        order = np.argsort(-self.problem.entry_levels(variants, gradient), kind="stable")
+        return self.problem.whole(variants[order[:most]])
 
 
 def _merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
@@ -119,14 +123,13 @@ class _Point:
         """Compute the suspects' gradients. If one must enter, `start` is where to solve again; else None."""
         problem, solution = self.path.problem, self.solution
         gradient = problem.training.matrix.gather(self.suspects).tdot(solution.predictor.residual)
-        off = (np.abs(gradient) / self.lam - problem.thresholds[self.suspects]) / problem.scales(
-            self.suspects
-        )
+        levels = np.maximum(problem.entry_levels(self.suspects, gradient), 1e-30)
+        off = np.abs(gradient) / problem.scales(self.suspects) * (1 / self.lam - 1 / levels)
         worst = off.max(initial=0)
         if worst <= self.tolerance:
             self.start, self.solution = None, replace(solution, violation=max(worst, solution.violation))
         else:
-            near = off > -3 * PATH_TOLERANCE * problem.strictness
+            near = levels > (1 - 3 * PATH_TOLERANCE) * self.lam
             entering = self.path.strongest(
                 self.suspects[near], gradient[near], int(np.count_nonzero(solution.beta))
             )
@@ -180,7 +183,7 @@ class PathSolver:
     ) -> list[Solution]:
         """Bring earlier solutions within the tolerance of a delivered model."""
         points = [
-            _Point(path, lam, start.over(_merge(start.variants, path.free)), FINAL_TOLERANCE)
+            _Point(path, lam, start.over(path.held(start.variants)), FINAL_TOLERANCE)
             for path, lam, start in zip(paths, lambdas, starts, strict=True)
         ]
         self._solve(points)

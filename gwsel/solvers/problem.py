@@ -8,12 +8,16 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
+from gwsel.options.model import PenaltyOptions
 from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
+from gwsel.solvers.penalties.base import Penalty
+from gwsel.solvers.penalties.lasso import ElasticNet
 
 # How closely the covariates of a model without variants are fitted, in units of the trait.
 NULL_TOLERANCE = 1e-11
 _WEIGHTS_IN_A_PASS = 12
+_LASSO = ElasticNet(PenaltyOptions())
 
 
 def fit_null(fixed: FixedEffects, offset: np.ndarray | None = None) -> Predictor:
@@ -46,6 +50,11 @@ class Training:
         return fit_null(self.fixed)
 
     @cached_property
+    def bend(self) -> float:
+        """The null model's mean curvature, which is 1 for least squares. It turns an effect into a gradient."""
+        return float(self.family.curvature(self.null.eta).sum()) or 1.0
+
+    @cached_property
     def inverse_weights(self) -> np.ndarray:
         weights = self.family.weights
         return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
@@ -75,14 +84,47 @@ def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Train
     return trainings
 
 
+def group_norms(values: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+    """For each value, the norm of all that have its label. Without `labels`, each stands alone."""
+    return np.abs(values) if labels is None else np.sqrt(np.bincount(labels, values**2))[labels]
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The penalised loss of one fit. `factors` (p,) are the penalty factors; an infinite one bars its variant."""
+    """The penalised loss of one fit. `factors` (p,) are the penalty factors; an infinite one bars its variant.
+
+    `groups` (p,) has the number of each variant's group, or -1.
+    """
 
     training: Training
     l1_ratio: float
     scale_power: float
     factors: np.ndarray
+    penalty: Penalty = _LASSO
+    groups: np.ndarray | None = None
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """(p,): equal within a group. A variant that is unpenalised, barred or constant leaves its group."""
+        if self.groups is None:
+            return None
+        joins = (self.groups >= 0) & (self.factors > 0) & np.isfinite(self.factors)
+        labels = np.where(joins & (self.training.deviations > 0), self.groups, ~np.arange(len(joins)))
+        return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+    def labels_of(self, variants: np.ndarray) -> np.ndarray | None:
+        return None if self.labels is None else np.unique(self.labels[variants], return_inverse=True)[1]
+
+    def whole(self, variants: np.ndarray) -> np.ndarray:
+        """The increasing `variants`, with the rest of their groups."""
+        if self.labels is None:
+            return variants
+        return np.flatnonzero(np.isin(self.labels, self.labels[variants]))
+
+    @cached_property
+    def _strengths(self) -> np.ndarray:
+        """(p,): each variant's penalty factor, or that of its group."""
+        return self.factors if self.labels is None else group_norms(self.factors, self.labels)
 
     def scales(self, variants: np.ndarray | slice) -> np.ndarray:
         deviations = self.training.deviations[variants].astype(np.float64)
@@ -91,16 +133,21 @@ class Problem:
     def penalties(self, variants: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """The weights of |β| and of β² / 2."""
         scales = self.scales(variants)
-        strength = lam * self.factors[variants] * scales
-        return self.l1_ratio * strength, (1 - self.l1_ratio) / self.training.unit * strength * scales
+        ridge = (1 - self.l1_ratio) / self.training.unit * self.factors[variants] * scales
+        return lam * self.l1_ratio * self._strengths[variants] * scales, lam * ridge * scales
 
     @cached_property
     def thresholds(self) -> np.ndarray:
-        """(p,): a variant stays out while its |gradient| is within λ times this."""
+        """(p,): a variant stays out while its |gradient| is within λ times this, and a group while that holds for
+        the norm of those ratios."""
         varies = np.flatnonzero(self.training.deviations > 0)
         thresholds = np.full(len(self.factors), np.inf, np.float32)
-        thresholds[varies] = self.l1_ratio * self.factors[varies] * self.scales(varies)
+        thresholds[varies] = self.l1_ratio * self._strengths[varies] * self.scales(varies)
         return thresholds
+
+    def entry_levels(self, variants: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """The λ below which this `gradient` makes each of the penalised `variants` enter, with its group."""
+        return group_norms(gradient / self.thresholds[variants], self.labels_of(variants))
 
     @cached_property
     def strictness(self) -> float:

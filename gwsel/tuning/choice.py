@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.problem import Solution, Training
@@ -13,10 +14,12 @@ from gwsel.tuning.curve import Curve, Step, Validation
 
 @dataclass(frozen=True)
 class Outputs:
-    """A method's own results. `by_variant` has columns (p,) of OUT.variants.tsv, and `summary` joins the fit's."""
+    """A method's own results. `by_variant` has columns (p,) of OUT.variants.tsv, `summary` joins the fit's,
+    and each of `tables` is OUT.NAME.tsv."""
 
     by_variant: dict[str, np.ndarray] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

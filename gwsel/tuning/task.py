@@ -25,12 +25,14 @@ class Recipe:
     `factors` are the penalty factors of all variants in the genotype files, and `lambdas` is the user's own grid.
     A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does,
     of which `surplus` are beyond the least that was stated for it.
+    `groups` has the name of each of those variants' group, or an empty one.
     """
 
     options: FitOptions
     factors: np.ndarray | None = None
     lambdas: np.ndarray | None = None
     genes: Genes | None = None
+    groups: np.ndarray | None = None
     lookahead: int = 1
     spare: int = field(default_factory=lambda: granted().memory // 4)
     surplus: int = 0

@@ -1,0 +1,101 @@
+"""Which group each variant belongs to: the user's sets, or genes.
+
+`variants` is the genotype file's DataFrame. A result has a name for each of them, which is empty for none.
+"""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.genes import Genes
+from gwsel.io.sample_ids import first_rows
+from gwsel.io.tables import Table, frame_table, is_path, listing, read_table
+from gwsel.io.variant_tables import ID_NAMES
+
+log = logging.getLogger(__name__)
+
+GROUP_NAMES = ("GROUP", "SET", "GENE")
+_NO_GROUP = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-")
+
+
+def read_groups(source: Any, variants: pd.DataFrame) -> np.ndarray:
+    """`source` is a table ID GROUP, a Series or dict by ID, or a sequence with one name a variant."""
+    known = variants["ID"].to_numpy(object)
+    table = _group_table(source, known)
+    id_name, name = table.find(*ID_NAMES) or "ID", table.find(*GROUP_NAMES) or "GROUP"
+    table = table.take(~pd.Series(table.text(name), dtype=str).str.upper().isin(_NO_GROUP).to_numpy())
+    ids, names = table.text(id_name), table.text(name)
+    table.refuse(ids == "", id_name, "but a group needs a variant")
+    table.refuse(
+        names != names[first_rows(ids, ids)],
+        name,
+        "but an earlier row puts this ID in another group, and a variant can be in only one",
+    )
+    plain = pd.Series(names, dtype=str).str.normalize("NFKC").str.casefold().str.rstrip(".").to_numpy(object)
+    table.refuse(
+        names != names[first_rows(plain, plain)],
+        name,
+        "but an earlier row spells this name a little differently; use one spelling, or distinct names",
+    )
+    rows = first_rows(ids, known)
+    if (rows < 0).all():
+        raise InputError(
+            f"{table.source} gives a group to none of the variants, whose IDs look like {listing(known[:3])}"
+        )
+    if absent := set(ids).difference(known):
+        log.info(
+            "%s has %s IDs that the genotypes lack: %s",
+            table.source,
+            f"{len(absent):,}",
+            listing(sorted(absent), 3),
+        )
+    return _reported(np.where(rows >= 0, names[rows], ""), table.source)
+
+
+def groups_of_genes(genes: Genes, variants: pd.DataFrame, species: ChromosomeSet) -> np.ndarray:
+    """A variant inside several genes goes to the shortest, so that a gene within another keeps its variants."""
+    positions, names = variants["POS"].to_numpy(), np.full(len(variants), "", object)
+    theirs, ours = species.names(genes.chromosomes), species.names(variants["CHROM"])
+    longest_first = np.argsort(genes.starts - genes.ends, kind="stable")
+    for chromosome, own in pd.Series(ours).groupby(ours).indices.items():
+        own = own[np.argsort(positions[own], kind="stable")]
+        here = longest_first[theirs[longest_first] == chromosome]
+        spans = positions[own].searchsorted([genes.starts[here], genes.ends[here] + 1])
+        for name, start, stop in zip(genes.names[here], *spans, strict=True):
+            names[own[start:stop]] = name
+    if (names == "").all():
+        raise InputError(
+            f"no variant lies in a gene of {genes.source}: it names the chromosomes "
+            f"{listing(list(pd.unique(genes.chromosomes)), 3)}, and the genotypes "
+            f"{listing(list(variants['CHROM'].unique()), 3)}"
+        )
+    return _reported(names, genes.source)
+
+
+def _group_table(source: Any, known: np.ndarray) -> Table:
+    if is_path(source):
+        table = read_table(source, (*ID_NAMES, *GROUP_NAMES), headerless="columns")
+        if not table.has_header and len(table.columns) != 2:
+            raise InputError(f"{table.source} needs two columns, ID and GROUP, or a header that names them")
+        return table if table.has_header else replace(table, columns=["ID", "GROUP"])
+    if not isinstance(source, pd.DataFrame | pd.Series | dict):
+        if len(source) != len(known):
+            raise InputError(
+                f"groups has {len(source)} values and no IDs, but there are {len(known)} variants"
+            )
+        source = pd.Series(source, known)
+    if not isinstance(source, pd.DataFrame):
+        source = pd.Series(source).rename_axis("ID").reset_index(name="GROUP")
+    return frame_table(source, "the table of groups", (*ID_NAMES, *GROUP_NAMES))
+
+
+def _reported(names: np.ndarray, source: str) -> np.ndarray:
+    grouped = names[names != ""]
+    counts = (f"{count:,}" for count in (len(set(grouped)), len(grouped), len(names) - len(grouped)))
+    log.info("Groups from %s: %s, with %s variants; %s others stand alone", source, *counts)
+    return names
