@@ -40,15 +40,16 @@ def fit(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Any = None, scale_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
-    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
     genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
     memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
     tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
@@ -65,15 +66,16 @@ def fit(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Any = None, scale_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
-    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
     genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
     memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
     tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
@@ -129,6 +131,9 @@ def fit(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Penalty:
+        penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
+        mcp_gamma: MCP does not shrink an effect above this many λ (default: 3)
+        groups: table ID GROUP for --penalty group, in place of --genes
         l1_ratio: share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)
@@ -198,15 +203,16 @@ def plan(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Any = None, scale_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
-    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
     genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
     memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
     tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
@@ -258,6 +264,9 @@ def plan(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Penalty:
+        penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
+        mcp_gamma: MCP does not shrink an effect above this many λ (default: 3)
+        groups: table ID GROUP for --penalty group, in place of --genes
         l1_ratio: share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)
@@ -325,15 +334,16 @@ def assess(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Any = None, scale_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
-    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
     genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
     memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
     tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
@@ -393,6 +403,9 @@ def assess(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Penalty:
+        penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
+        mcp_gamma: MCP does not shrink an effect above this many λ (default: 3)
+        groups: table ID GROUP for --penalty group, in place of --genes
         l1_ratio: share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)
@@ -460,15 +473,16 @@ def compare(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Any = None, scale_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Any = None, no_early_stop: bool = False, folds: int = 10, fold_file: Any = None,
-    select: str = 'min', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, stability: int = 0,
-    stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
     genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
     memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
     tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
@@ -527,6 +541,9 @@ def compare(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Penalty:
+        penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
+        mcp_gamma: MCP does not shrink an effect above this many λ (default: 3)
+        groups: table ID GROUP for --penalty group, in place of --genes
         l1_ratio: share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)
@@ -592,13 +609,14 @@ def diagnose(
     extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
     geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
     support: IdList | None = None, replicates: int = 10, causal: int | None = None, heritability: float = 0.5,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Any = None, scale_power: float = 1.0,
-    n_lambda: int | None = None, lambda_min_ratio: float | None = None, lambdas: Any = None,
-    no_early_stop: bool = False, folds: int = 10, fold_file: Any = None, select: str = 'min', seed: int = 1,
-    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> Diagnostics:
     """Examine a fit's degrees of freedom, shrinkage, overfitting, bias and variance.
 
@@ -646,6 +664,9 @@ def diagnose(
         heritability: their heritability (default: 0.5)
 
     Penalty:
+        penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
+        mcp_gamma: MCP does not shrink an effect above this many λ (default: 3)
+        groups: table ID GROUP for --penalty group, in place of --genes
         l1_ratio: share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)

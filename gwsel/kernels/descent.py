@@ -1,5 +1,8 @@
 """Coordinate descent on a quadratic model of the loss. Nothing here touches the samples."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from gwsel.kernels.jit import kernel
@@ -103,7 +106,7 @@ def minimise_model(
     low_rank: np.ndarray,
     rank: int,
     terms: np.ndarray,
-    groups: tuple[np.ndarray, np.ndarray],
+    groups: tuple[Any, np.ndarray],
     gradient: np.ndarray,
     beta: np.ndarray,
     tolerance: float,
@@ -155,7 +158,7 @@ def minimise_model(
         move(j, np.copysign(abs(target) - l1, target) / bend if abs(target) > l1 else 0.0)
         return True
 
-    def move_group(group: np.ndarray, may_enter: bool) -> bool:
+    def move_group(group: Sequence[int], may_enter: bool) -> bool:
         """Turn the group's effects under a ridge that touches its penalty, and then find their best length."""
         norm, pressure, is_off = 0.0, 0.0, False
         for j in group:

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gwsel.methods.lasso import ALONG_LAMBDA, Lasso
+from gwsel.options.fit import FitOptions
 from gwsel.options.model import GridOptions
+from gwsel.runtime.budget import Shape
 from gwsel.tuning.curve import Curve
 from gwsel.tuning.task import Task
 
@@ -17,6 +19,11 @@ class Adaptive(Lasso, name="adaptive"):
     """
 
     takes = (*ALONG_LAMBDA, "adaptive_power")
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """Each fit has penalty factors of its own."""
+        return 8 * shape.n_fits * shape.n_variants
 
     def __init__(self, task: Task) -> None:
         options = task.options

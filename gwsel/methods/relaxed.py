@@ -8,6 +8,8 @@ import numpy as np
 
 from gwsel.errors import ConvergenceError
 from gwsel.methods.lasso import Lasso
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.descent import descend
 from gwsel.solvers.problem import Estimate, Problem, Solution, Training
@@ -33,6 +35,11 @@ class Relaxed(Lasso, name="relaxed"):
     """A blend is GAMMA times the lasso's model, and the rest of the refit of its variants."""
 
     has_coefficients = True
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """Each fit has three linear predictors, with their residuals: the lasso's, the refit's and the blend's."""
+        return 48 * shape.n_fits * shape.n_samples
 
     def __init__(self, task: Task) -> None:
         self.task = task

@@ -9,6 +9,7 @@ import numpy as np
 from gwsel.errors import InputError
 from gwsel.methods.lasso import ALONG_LAMBDA
 from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.resources import granted, parallel
 from gwsel.solvers.krylov import Subspace, converge
 from gwsel.solvers.problem import Solution
@@ -34,6 +35,19 @@ _FLOAT32_LIMIT = 0.03
 _FEW_VARIANTS = 64
 
 
+def _n_probes(n_samples: int) -> int:
+    return int(np.clip(_PROBED // n_samples, 1, _MOST_PROBES))
+
+
+def _direction_bytes(n_samples: int, n_fits: int) -> int:
+    """Of the fewest directions."""
+    return 16 * _FEWEST_DIRECTIONS * n_samples * n_fits
+
+
+def _unpenalised_bytes(n_samples: int, n_unpenalised: int, n_fits: int) -> int:
+    return 8 * n_samples * n_unpenalised * (n_fits + 3)
+
+
 class Ridge(Method, name="ridge"):
     """The first fits are `spaces`, and the others, if any, `spectra`."""
 
@@ -43,6 +57,15 @@ class Ridge(Method, name="ridge"):
     def check_family(cls, options: FitOptions, family: str) -> None:
         if options.method.ridge_solver == "direct" and family != "gaussian":
             raise InputError(f"--ridge-solver direct needs a gaussian trait, not a {family} one")
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """A few directions for each fit, and the full fit's decomposition if that is asked for."""
+        n_samples, n_allowed = shape.n_samples, min([shape.n_variants, *options.filters.counts[-1:]])
+        least, kept, making = _direction_bytes(n_samples, shape.n_fits + _n_probes(n_samples)), 0, 0
+        if options.method.ridge_solver == "direct":
+            _, kept, making = direct_cost(n_samples, n_allowed + shape.n_unpenalised)
+        return _unpenalised_bytes(n_samples, shape.n_unpenalised, shape.n_fits) + kept + max(least, making)
 
     def __init__(self, task: Task) -> None:
         self.task, self.variants, self.matrix = task, *task.allowed()
@@ -58,10 +81,8 @@ class Ridge(Method, name="ridge"):
         with task.solver.stopwatch("decompositions"):
             self.spectra = parallel(Spectrum, self.problems[self.n_iterative :])
         self.iterative = self.problems[: self.n_iterative] + self._probes()
-        direction = 16 * self.matrix.n_samples * max(1, len(self.iterative))
-        self.capacity = min(spare // direction, _MOST_DIRECTIONS)
-        if self.iterative and self.capacity < _FEWEST_DIRECTIONS:
-            raise task.too_little_memory("ridge", task.spare - spare + _FEWEST_DIRECTIONS * direction)
+        least = _direction_bytes(self.matrix.n_samples, max(1, len(self.iterative)))
+        self.capacity = min(_FEWEST_DIRECTIONS * max(spare, least) // least, _MOST_DIRECTIONS)
         is_few = min(problem.size for problem in self.problems) <= _FEW_VARIANTS
         self._start(np.float64 if is_few else np.float32)
 
@@ -77,24 +98,23 @@ class Ridge(Method, name="ridge"):
         """How many fits iterate, and the bytes left for them. Each fold has its own s_j, so its own kernel."""
         solver, count, spare = self.task.options.method.ridge_solver, len(self.problems), self.task.spare
         n_samples = self.matrix.n_samples
-        spare -= 8 * n_samples * len(self.full.free) * (count + 3)
+        spare -= _unpenalised_bytes(n_samples, len(self.full.free), count)
         if solver == "cg" or not self.family.is_quadratic:
             return count, spare
         work, kept, making = direct_cost(n_samples, max(problem.size for problem in self.problems))
         is_fastest = count * work <= max(_NEGLIGIBLE, count * _ITERATIVE * n_samples * len(self.variants))
         if is_fastest and count * kept + min(count, granted().threads) * making <= spare:
             return 0, spare
-        if kept + making <= spare and (solver == "direct" or is_fastest or work <= _AFFORDABLE):
+        fits = kept + max(making, _direction_bytes(n_samples, count)) <= spare
+        if solver == "direct" or (fits and (is_fastest or work <= _AFFORDABLE)):
             return count - 1, spare - kept
-        if solver == "direct":
-            raise self.task.too_little_memory("--ridge-solver direct", kept + making)
         return count, spare
 
     def _probes(self) -> list[RidgeProblem]:
         """The full fit with random signs z for a trait: zᵀHz has the trace of the hat matrix as its mean."""
         if self.spectra or not self.family.is_quadratic:
             return []
-        count = int(np.clip(_PROBED // self.full.n_samples, 1, _MOST_PROBES))
+        count = _n_probes(self.matrix.n_samples)
         signs = np.random.default_rng([self.task.options.tuning.seed, 2]).choice(
             [-1.0, 1.0], (count, self.matrix.n_samples)
         )

@@ -1,12 +1,12 @@
 """The penalty, the grid of λ, and how λ is chosen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
 from gwsel.options.registry import METHODS, PENALTIES
+from gwsel.options.types import Table
 
 RIDGE_SOLVERS = ("auto", "direct", "cg")
 CRITERIA = ("aic", "bic", "ebic")
@@ -52,13 +52,17 @@ class PenaltyOptions:
     mcp_gamma: float = option(
         3.0, "MCP does not shrink an effect above this many λ (default: 3)", type=float, metavar="G"
     )
-    groups: Any = option(None, "table ID GROUP for --penalty group, in place of --genes", metavar="FILE")
+    groups: Table | Mapping[str, str] | None = option(
+        None, "table ID GROUP for --penalty group, in place of --genes", metavar="FILE"
+    )
     l1_ratio: float | str | Sequence[float] = option(
         1.0,
         "share α of the lasso in the penalty, 0 for ridge; CV chooses among several (default: 1)",
         metavar="A[,A...]",
     )
-    penalty_factors: Any = option(None, "table ID FACTOR; 1 by default, and 0 is unpenalised", metavar="FILE")
+    penalty_factors: Table | Mapping[str, float] | None = option(
+        None, "table ID FACTOR; 1 by default, and 0 is unpenalised", metavar="FILE"
+    )
     scale_power: float = option(
         1.0,
         "penalise each effect by its variant's standard deviation to this power (default: 1)",
@@ -98,7 +102,7 @@ class GridOptions:
     lambda_min_ratio: float | None = option(
         None, "last λ as a share of the smallest one that selects nothing", type=float, metavar="R"
     )
-    lambdas: Any = option(None, "your own values of λ, one a line", metavar="FILE")
+    lambdas: Table | None = option(None, "your own values of λ, one a line", metavar="FILE")
     no_early_stop: bool = option(False, "fit every λ of the grid")
 
     def __post_init__(self) -> None:
@@ -118,7 +122,7 @@ class TuningOptions:
     """Cross-validation"""
 
     folds: int = option(10, "number of folds (default: 10)", type=int, metavar="K")
-    fold_file: Any = option(None, "table FID IID FOLD, in place of random folds", metavar="FILE")
+    fold_file: Table | None = option(None, "table FID IID FOLD, in place of random folds", metavar="FILE")
     select: str = option(
         "min",
         "least CV loss, the simplest model within one SE of it, or a criterion for a size (default: min)",

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Cohort
-from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.genes import Genes
 from gwsel.options.fit import FitOptions
@@ -76,11 +75,6 @@ class Task:
     @property
     def spare(self) -> int:
         return self.recipe.spare
-
-    def too_little_memory(self, what: str, needed: int) -> InputError:
-        return InputError(
-            f"{what} needs {-(-needed >> 20):,} MiB, and the budget leaves it {self.spare >> 20:,}; raise --memory"
-        )
 
     def allowed(self) -> tuple[np.ndarray, Matrix]:
         """The variants that any fit may use, and their matrix."""
