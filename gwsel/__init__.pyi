@@ -844,9 +844,10 @@ def score(
     model: FitResult | FilePath | DataFrame, genotypes: AnyGenotypes | None = None,
     pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False, bfile: Any = None,
     pfile: Any = None, vcf: Any = None, bgen: Any = None, sample: Any = None, vcf_field: str = 'DS',
-    chr_set: int | None = None, keep: Any = None, remove: Any = None, match_by: str = 'auto',
-    same_strand: bool = False, min_matched: float | None = None, threads: int | None = None,
-    memory: str | int | None = None, pheno_name: str | Sequence[str] | None = None, covar: Any = None,
+    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
+    threads: int | None = None, memory: str | int | None = None,
+    pheno_name: str | Sequence[str] | None = None, covar: Any = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Any = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
@@ -938,10 +939,10 @@ def simulate(
 def _predict(
     self: FitResult, genotypes: AnyGenotypes | None = None, covar: Tables | None = None, *, fixed: bool = False,
     bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None, sample: Any = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, keep: Any = None, remove: Any = None,
-    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
-    threads: int | None = None, memory: str | int | None = None, no_input_missing_phenotype: bool = False,
-    input_missing_phenotype: Any = None, real_values: Any = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, match_by: str = 'auto', same_strand: bool = False,
+    min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
+    no_input_missing_phenotype: bool = False, input_missing_phenotype: Any = None, real_values: Any = None,
 ) -> Series:
     """The score Σ βx of each sample, by FID and IID.
 

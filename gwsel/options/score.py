@@ -1,12 +1,12 @@
 """All that `score` takes, as flags and as keywords."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions
 from gwsel.options.resources import MachineOptions
 from gwsel.options.trait import TraitOptions
+from gwsel.options.types import IdList
 
 KEYS = ("auto", "position", "id")
 MIN_MATCHED = 0.75
@@ -42,8 +42,12 @@ class MatchOptions:
 class SampleOptions:
     """Samples"""
 
-    keep: Any = option(None, "score only the samples listed", nargs="+", action="extend", metavar="FILE")
-    remove: Any = option(None, "drop the samples listed", nargs="+", action="extend", metavar="FILE")
+    keep: IdList | None = option(
+        None, "score only the samples listed", nargs="+", action="extend", metavar="FILE"
+    )
+    remove: IdList | None = option(
+        None, "drop the samples listed", nargs="+", action="extend", metavar="FILE"
+    )
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def score(
         if out is not None:
             check_writable(out, _SUFFIXES)
         log.info("gwsel %s", __version__)
-        opened, target = _open_model(model), Target.open(genotypes, options)
+        target, opened = Target.open(genotypes, options), _open_model(model)
         n_terms = None
         if has_trait:
             # Imported only now: with the solvers, it would double the time of a plain run.

@@ -121,7 +121,9 @@ def _alleles(pairs: pd.DataFrame, model: pd.DataFrame, cohort: pd.DataFrame) -> 
 
 
 def _better_key(ways: pd.DataFrame) -> str:
-    by_position, by_id = (np.count_nonzero(np.bincount(ways.ours[ways[key]])) for key in ("position", "id"))
+    by_position, by_id = (
+        int(np.count_nonzero(np.bincount(ways.ours[ways[key]]))) for key in ("position", "id")
+    )
     placed = (ways.same_place & (ways.site >= 0)).any()
     return (
         "id"

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import pandas as pd
-import psutil
 
 from gwsel.io.formats import ArraySource
 from gwsel.io.weights import Weights
@@ -16,8 +15,6 @@ _PROGRAM = 176 * MIB
 _THREAD = 12 * MIB
 # The values that one step of a sum holds, whatever the cohort.
 _WORKING = 16 * MIB
-# What a process holds varies a little between runs, and the least budget should not.
-_STEP = 32 * MIB
 
 
 def _table_bytes(table: pd.DataFrame, by_row: int, *texts: str) -> int:
@@ -44,9 +41,7 @@ def least_memory(
     if isinstance(target.source, ArraySource) and not weights.has_alleles:
         # Its columns are searched at once for codes of missing values.
         work += 12 * n * k
-    # A Python session may hold much else.
-    held = psutil.Process().memory_info().rss // _STEP * _STEP + _STEP
-    return max(_PROGRAM + tables, held) + COMPILER + work
+    return target.held + _PROGRAM + COMPILER + tables + work
 
 
 def within_budget(

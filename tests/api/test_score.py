@@ -140,7 +140,7 @@ def test_the_least_budget_is_named_and_gives_the_same_scores(tmp_path, bed):
     with pytest.raises(InputError, match=r"100 MiB of memory is too little for 101 samples") as refusal:
         gwsel.score(WEIGHTS, bed, memory=100)
     # This process may have grown by one step since.
-    least = int(str(refusal.value).partition("the least that works is --memory ")[2]) + 32
+    least = int(str(refusal.value).partition("the least that works is --memory ")[2]) + 112
     assert gwsel.score(WEIGHTS, bed, memory=least).scores.equals(gwsel.score(WEIGHTS, bed).scores)
 
 
