@@ -1,4 +1,4 @@
-"""The public functions. Each parses its keywords, and only then imports the code that does the work.
+"""The public functions. Each imports the code that does its work only when it is called.
 
 The first line of a docstring is also the help of the command. `scripts/write_reference.py` writes the
 signatures into `__init__.pyi`, for editors and type checkers.
@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from gwsel.options.assess import AssessOptions
+from gwsel.options.assess import AssessOptions, parse_methods
+from gwsel.options.base import parse_options
 from gwsel.options.diagnose import DiagnoseOptions
 from gwsel.options.fit import FitOptions
 from gwsel.options.interactions import EpistasisOptions
@@ -55,7 +56,7 @@ def fit(
     """
     from gwsel.pipeline.fit import fit
 
-    return fit(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return fit(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(FitOptions)
@@ -73,7 +74,7 @@ def plan(
     """
     from gwsel.pipeline.plan import plan
 
-    return plan(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return plan(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(AssessOptions, FitOptions)
@@ -92,7 +93,7 @@ def assess(
     """
     from gwsel.pipeline.assess import assess
 
-    return assess(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return assess(genotypes, *parse_methods(keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(AssessOptions, FitOptions, but="compare")
@@ -128,7 +129,7 @@ def diagnose(
     """
     from gwsel.pipeline.diagnose import diagnose
 
-    return diagnose(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return diagnose(genotypes, parse_options(DiagnoseOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(ScanOptions)
@@ -165,7 +166,7 @@ def epistasis(
     """
     from gwsel.pipeline.epistasis import epistasis
 
-    return epistasis(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return epistasis(genotypes, parse_options(EpistasisOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(ScoreOptions)
@@ -186,7 +187,7 @@ def score(
     """
     from gwsel.pipeline.score import score
 
-    return score(model, genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return score(model, genotypes, parse_options(ScoreOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 def export(
@@ -205,7 +206,7 @@ def export(
     """
     from gwsel.pipeline.export import export
 
-    export(model, out, genome_build=genome_build, name=name, trait=trait, verbose=verbose)
+    export(model, out, genome_build, name, trait, verbose)
 
 
 def load(prefix: FilePath) -> FitResult:
@@ -223,4 +224,4 @@ def simulate(out: FilePath, *, verbose: bool = False, **keywords: Any) -> Simula
     """
     from gwsel.pipeline.simulate import simulate
 
-    return simulate(out, verbose=verbose, **keywords)
+    return simulate(parse_options(SimulateOptions, keywords), out, verbose)

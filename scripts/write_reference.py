@@ -48,7 +48,8 @@ def parameters(function: Any, options: bool = True) -> list[str]:
         if name not in own and not options:
             return [*words, "**options"]
         annotation = "" if each.annotation is each.empty else f": {spelt(each.annotation)}"
-        words.append(name + annotation + ("" if each.default is each.empty else f" = {each.default!r}"))
+        default = getattr(each.default, "__name__", repr(each.default))
+        words.append(name + annotation + ("" if each.default is each.empty else f" = {default}"))
     return words
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 from gwsel import api
@@ -43,21 +42,6 @@ def _raise_failures(result: Any) -> None:
         is_input = all(isinstance(each, InputError) for each in failures.values())
         error = InputError if is_input else ConvergenceError
         raise error(f"no result for {', '.join(failures)}; the lines above say why")
-
-
-def _print_plan(plan: Any) -> None:
-    from gwsel.runtime.budget import mebibytes
-
-    held = "read at each pass" if plan.is_streamed else "held in memory"
-    least = f"the least that works is --memory {mebibytes(plan.least_memory)}"
-    clock = timedelta(seconds=round(plan.seconds))
-    print(
-        f"Job:       {plan.n_traits} trait(s), {plan.n_samples:,} samples, {plan.n_variants:,} variants before QC\n"
-        f"Genotypes: {mebibytes(plan.genotype_bytes)} MiB, {held}\n"
-        f"Memory:    {mebibytes(plan.memory)} MiB at most; {least}\n"
-        f"Passes:    about {plan.passes}\n"
-        f"Time:      about {plan.seconds:.0f} s ({clock}) on {plan.threads} thread(s)"
-    )
 
 
 def _report(model: str, out: str | None, verbose: bool) -> None:
@@ -103,7 +87,7 @@ COMMANDS = {
     "export": Command(api.export, _FIT | _SCORING_FILE),
     "report": Command(_report, _FIT | _PAGE),
     "diagnose": Command(api.diagnose, _out()),
-    "plan": Command(api.plan, _out(), _print_plan),
+    "plan": Command(api.plan, _out(), print),
     "submit": Command(_submit, _out()),
     "simulate": Command(api.simulate, _out("simulated")),
     "demo": Command(demo, _KEPT),

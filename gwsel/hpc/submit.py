@@ -15,7 +15,7 @@ from gwsel.hpc.systems import SYSTEMS, Request, installed_system
 from gwsel.options.base import flag, require, split_options
 from gwsel.options.genotypes import as_list
 from gwsel.options.submit import QueueOptions, WorkerOptions, parse_walltime
-from gwsel.pipeline.plan import Plan
+from gwsel.results.plan import Plan
 from gwsel.runtime import allocation
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import mebibytes

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
 from gwsel.options.registry import FAMILIES
+from gwsel.options.types import Table, Tables
 
 
 def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
@@ -22,11 +23,13 @@ def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
 class TraitOptions:
     """Trait and covariates"""
 
-    pheno: Any = option(None, "table of traits (default: the .fam's sixth column)", metavar="FILE")
+    pheno: Table | None = option(None, "table of traits (default: the .fam's sixth column)", metavar="FILE")
     pheno_name: str | Sequence[str] | None = option(
         None, "traits to analyse, as A,B or all (default: the table's only trait)", nargs="+", metavar="NAME"
     )
-    covar: Any = option(None, "tables of covariates, which are never penalised", nargs="+", metavar="FILE")
+    covar: Tables | None = option(
+        None, "tables of covariates, which are never penalised", nargs="+", metavar="FILE"
+    )
     covar_name: str | Sequence[str] | None = option(
         None, "covariates to use, as A,B or PC1-PC10 (default: all)", nargs="+", metavar="NAME"
     )
@@ -40,13 +43,13 @@ class TraitOptions:
     event_name: str | None = option(
         None, "column of events (1) and censorings (0) for a Cox model; the trait is the time", metavar="NAME"
     )
-    sample_weights: Any = option(None, "table of sample weights: FID IID WEIGHT", metavar="FILE")
+    sample_weights: Table | None = option(None, "table of sample weights: FID IID WEIGHT", metavar="FILE")
     inverse_normal: bool = option(False, "replace a quantitative trait by the normal quantiles of its ranks")
     no_input_missing_phenotype: bool = option(False, "take no number for a missing code, not even -9")
-    input_missing_phenotype: Any = option(
+    input_missing_phenotype: float | str | Sequence[float | str] | None = option(
         None, "numbers that mean a missing trait or covariate, as -3,-1 (default: -9)", nargs="+", metavar="X"
     )
-    real_values: Any = option(
+    real_values: float | str | Sequence[float | str] | None = option(
         None, "numbers that look like codes but are real, or columns without codes", nargs="+", metavar="X"
     )
 
@@ -68,3 +71,11 @@ class TraitOptions:
             )
         if self.inverse_normal:
             require(kind in (None, "quantitative"), "family", self.family, "gaussian for --inverse-normal")
+
+
+# These also say how the covariates of new samples are read.
+CODE_OPTIONS = [
+    each
+    for each in fields(TraitOptions)
+    if each.name in ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
+]

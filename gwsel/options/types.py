@@ -19,9 +19,9 @@ Table = Annotated[
 ]
 Tables = Annotated[Table | Sequence[Table], "Tables", "one table, or a list of them"]
 IdList = Annotated[
-    Union[FilePaths, "DataFrame", "Series", "Index", "ndarray"],
+    Union[FilePaths, "DataFrame", "Series", "Index", "ndarray", Sequence[Any]],
     "IdList",
-    "one path or several, or the IDs themselves in an array or a pandas object",
+    "one path or several, or the IDs themselves in a list or a table, or a boolean mask",
 ]
 AnyGenotypes = Annotated[
     Union[FilePaths, "ndarray", "Array", "DataFrame"],

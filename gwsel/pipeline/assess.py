@@ -1,13 +1,10 @@
 """`gwsel.assess` and `gwsel.compare`: how well methods will predict new samples."""
 
 import logging
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import pandas as pd
 
 from gwsel.assessment.closed_form import LeftOut
 from gwsel.assessment.schemes import Draw, check_draw, make_draws
@@ -17,13 +14,14 @@ from gwsel.assessment.trials import Trial, is_solved_at_once, run_trials
 from gwsel.cluster.connect import connected
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.options.assess import AssessmentOptions, parse_methods
+from gwsel.options.assess import AssessmentOptions
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
 from gwsel.pipeline.prepare import check_size, prepare
-from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
-from gwsel.results.fit import SUFFIXES, FitResult
+from gwsel.results.assessment import Assessment
+from gwsel.results.files import Prefix, check_writable, path_of
+from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.ledger import will_read_options
 from gwsel.runtime.log import hushed, transcribing
@@ -34,72 +32,14 @@ from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = ("tsv", "pairs.tsv", "folds.tsv", "predictions.tsv", "random.tsv", "log", "summary.json")
-_TITLES = {
-    "nested": "Nested cross-validation",
-    "cv": "Plain cross-validation, which flatters a method a little by tuning on the folds that it reports",
-    "split": "The test set",
-    "loo": "Leave-one-out",
-}
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Assessment:
-    """The tables of `gwsel.assess`, as in the files that `save` writes. `final` is the refit of a split."""
-
-    performance: pd.DataFrame
-    pairs: pd.DataFrame
-    folds: pd.DataFrame
-    predictions: pd.DataFrame
-    summary: dict[str, Any]
-    random: pd.DataFrame | None = None
-    final: FitResult | None = None
-    log: list[str] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        table = self.performance.drop(columns=["LOSS", "LOSS_SE", "TUNING_LOSS"])
-        text = table.to_string(
-            index=False, na_rep="", float_format="{:.4f}".format, formatters={"N_SELECTED": "{:,.0f}".format}
-        )
-        return f"{_TITLES[self.summary['scheme']]}: {self.summary['trait']}\n{text}"
-
-    def save(self, prefix: Prefix) -> None:
-        """Write PREFIX.assess.*, and the final model as PREFIX.final.*. A fit's files there stay as they are."""
-        names = ("pairs", "folds", "predictions", "random")
-        contents = {"tsv": self.performance} | {f"{name}.tsv": getattr(self, name) for name in names}
-        if self.final is not None:
-            self.final.save(path_of(prefix, "final"))
-        write_files(path_of(prefix, "assess"), contents | {"log": self.log, "summary.json": self.summary})
-
-
-def compare(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    methods: Sequence[str] | Mapping[str, str | Mapping[str, Any]],
-    **keywords: Any,
-) -> Assessment:
-    """`assess` several methods on the same folds.
-
-    methods: texts such as `["lasso", "ols screen-top=10,100"]`, or keywords of `fit` under names of your own:
-             `{"net": {"l1_ratio": 0.5}, "top 50": {"screen_top": 50}}`.
-    """
-    return assess(genotypes, pheno, compare=methods, **keywords)
-
 
 def assess(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
+    genotypes: Any,
+    options: AssessmentOptions,
+    methods: dict[str, FitOptions],
+    out: Prefix | None,
+    verbose: bool,
 ) -> Assessment:
-    """Test a method on samples that had no part in its screening, tuning or fitting.
-
-    The arguments are those of `fit`, and `scheme`, `repeats`, `split`, `random_sets` and `compare`.
-    """
-    options, methods = parse_methods(keywords | {"pheno": pheno})
     for method in methods.values():
         check_options(method)
         if options.random_sets and (method.terms.dominance or method.terms.interactions):
@@ -108,12 +48,10 @@ def assess(
             )
     # Memory is planned for the most paths that any method has.
     ordered = sorted(methods.values(), key=lambda method: -len(method.penalty.l1_ratios))
-    with running(verbose, ordered[0]) as lines, ExitStack() as stack:
+    with running(verbose, ordered[0]) as lines, Assessment.reserve(out), ExitStack() as stack:
         for method in methods.values():
             will_read_options(method)
         if out is not None:
-            stack.enter_context(reserved(out, lock=False))
-            stack.enter_context(reserved(path_of(out, "assess"), _SUFFIXES))
             check_writable(path_of(out, "final"), SUFFIXES if options.scheme == "split" else ())
         job = open_job(genotypes, ordered[0], further_bytes=partial(_held, ordered, options))
         if job.has_several_traits:
@@ -184,7 +122,9 @@ def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:
         "provenance": provenance("assess", cohort.inputs) | {"seed": tuning.seed},
     }
     performance = performance if random is None else with_standing(performance, random)
-    return Assessment(performance, outcome.pairs(), outcome.folds(), outcome.predictions(), summary, random)
+    return Assessment(
+        performance, outcome.pairs(), outcome.folds(), outcome.predictions(), random, summary=summary
+    )
 
 
 def _try_method(

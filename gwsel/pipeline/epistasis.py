@@ -1,7 +1,7 @@
 """`gwsel.epistasis`: a test of pairs of variants for interaction."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,9 +12,9 @@ from gwsel.errors import InputError
 from gwsel.interactions.pairs import check_size
 from gwsel.interactions.scan import scan_bytes, scan_pairs
 from gwsel.io.variant_tables import read_variant_list
-from gwsel.options.base import parse_options
 from gwsel.options.interactions import EpistasisOptions
-from gwsel.results.files import Prefix, check_writable, path_of, write_files
+from gwsel.results.epistasis import EpistasisResult
+from gwsel.results.files import Prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.runtime.budget import held_already, opened_bytes, require_memory
 from gwsel.runtime.resources import granted
@@ -25,40 +25,12 @@ log = logging.getLogger(__name__)
 _PAIRS_SHOWN = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class EpistasisResult:
-    """The table and the summary of `gwsel.epistasis`, as in the files that `save` writes."""
-
-    table: pd.DataFrame
-    summary: dict[str, Any]
-    log: list[str] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        template = "<EpistasisResult of {trait} ({family}): {n_significant} of {n_pairs} pairs significant>"
-        return template.format_map(self.summary)
-
-    def save(self, prefix: Prefix) -> None:
-        """Write PREFIX.epistasis.tsv, .epistasis.log and .epistasis.summary.json."""
-        write_files(
-            path_of(prefix, "epistasis"), {"tsv": self.table, "log": self.log, "summary.json": self.summary}
-        )
-
-
 def epistasis(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
+    genotypes: Any, options: EpistasisOptions, out: Prefix | None, verbose: bool
 ) -> EpistasisResult:
-    """Test all pairs of variants, or those with one in `focus`, given both main effects and the covariates."""
-    options = parse_options(EpistasisOptions, keywords | {"pheno": pheno})
     subsets, focus = options.subsets, options.pairs.focus
-    with running(verbose, options) as lines:
+    with running(verbose, options) as lines, EpistasisResult.reserve(out):
         held, resources = held_already(), granted()
-        if out is not None:
-            check_writable(out, ["epistasis.tsv", "epistasis.log", "epistasis.summary.json"])
         log.info("gwsel %s, %d threads", __version__, resources.threads)
         study = open_study(genotypes, options.genotypes, options.trait, subsets, resources)
         if len(study.traits) > 1:
@@ -88,7 +60,7 @@ def epistasis(
             "provenance": provenance("epistasis", cohort.inputs),
         }
         _tell(table, summary)
-        result = EpistasisResult(table, summary, lines)
+        result = EpistasisResult(table, summary=summary, log=lines)
         if out is not None:
             result.save(out)
     return result

@@ -16,16 +16,11 @@ log = logging.getLogger(__name__)
 def export(
     model: FitResult | Prefix,
     out: Prefix,
-    *,
     genome_build: str,
-    name: str | None = None,
-    trait: str | None = None,
-    verbose: bool = False,
+    name: str | None,
+    trait: str | None,
+    verbose: bool,
 ) -> None:
-    """Write a fit, or the one saved under a prefix, to the file `out`; gzipped if that ends in .gz.
-
-    `name` is the score's, by default the file's. `trait` replaces the name of the trait's column.
-    """
     with running(verbose):
         fit = model if isinstance(model, FitResult) else load(model)
         if not isinstance(model, FitResult):

@@ -9,7 +9,6 @@ from typing import Any
 from gwsel.cluster.connect import connected
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.sharing import SharedPasses
-from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
 from gwsel.pipeline.job import Job, check_outputs, open_job
@@ -22,25 +21,7 @@ from gwsel.runtime.run import COMMAND, running
 log = logging.getLogger(__name__)
 
 
-def fit(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
-) -> Any:
-    """Fit the cross-validated lasso or elastic net over all variants.
-
-    genotypes: a path or prefix, a list of them, or samples × variants as a NumPy or Dask array or a DataFrame.
-    pheno:     a path, a Series or DataFrame indexed by sample, or an array in the order of the genotypes.
-    out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
-    verbose:   show the log on standard error.
-    keywords:  every flag of `gwsel fit`, with underscores: `pheno_name="height"`, `l1_ratio=0.5`.
-
-    Returns a `FitResult`; or, for several traits, `FitResults`: a dict of them with the `failures` apart.
-    """
-    options = parse_options(FitOptions, keywords | {"pheno": pheno})
+def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) -> FitResult | FitResults:
     with running(verbose, options), ExitStack() as stack:
         if out is not None:
             # Batches of one job array share OUT, and never write under it.

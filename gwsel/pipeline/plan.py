@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,10 @@ from gwsel.genotypes.segments import MemorySegment
 from gwsel.kernels.cache import is_cached
 from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.products import IntegerProduct
-from gwsel.options.base import parse_options
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
+from gwsel.results.plan import Plan
 from gwsel.runtime.budget import COMPILER
 from gwsel.runtime.resources import Resources, granted
 from gwsel.runtime.run import COMMAND, running
@@ -36,32 +35,7 @@ _SOLVER_SHARE, _SOLVER_SHARE_NOT_GAUSSIAN = 2.6, 3.0
 _SAMPLED_CHUNKS = 4
 
 
-@dataclass(frozen=True)
-class Plan:
-    """`memory` is the peak to expect, and `least_memory` the smallest budget that works, both in bytes."""
-
-    memory: int
-    least_memory: int
-    seconds: float
-    passes: int
-    threads: int
-    n_traits: int
-    n_samples: int
-    n_variants: int
-    genotype_bytes: int
-    is_streamed: bool
-
-
-def plan(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
-) -> Plan:
-    """Check the inputs of `gwsel.fit` with the same arguments, and estimate its memory, passes and time."""
-    options = parse_options(FitOptions, keywords | {"pheno": pheno})
+def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) -> Plan:
     with running(verbose, options):
         if out is not None:
             check_writable(out)

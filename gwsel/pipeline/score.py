@@ -2,7 +2,6 @@
 
 import logging
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -12,10 +11,11 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
-from gwsel.options.base import flag, parse_options
+from gwsel.options.base import flag
 from gwsel.options.score import ScoreOptions
-from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, write_files
+from gwsel.results.files import Prefix, path_of, read_saved_table
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table
+from gwsel.results.score import ScoreResult
 from gwsel.results.tsv import has_bare_ids
 from gwsel.runtime.ledger import will_read
 from gwsel.runtime.run import provenance, running
@@ -24,49 +24,19 @@ from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
 
-_SUFFIXES = ("scores.tsv", "matches.tsv", "score.log", "score.json")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ScoreResult:
-    """`scores` is FID IID SCORE; `matches` has a row for each variant of the model."""
-
-    scores: pd.DataFrame
-    matches: pd.DataFrame
-    summary: dict[str, Any]
-    log: list[str]
-
-    def __repr__(self) -> str:
-        template = "<ScoreResult of {n_samples} samples: {n_matched} of {n_variants} variants matched>"
-        return template.format_map(self.summary)
-
-    def save(self, prefix: Prefix) -> None:
-        """Write PREFIX.scores.tsv, .matches.tsv, .score.json and .score.log; a fit has none of these."""
-        contents: tuple[Any, ...] = (self.scores, self.matches, self.log, self.summary)
-        write_files(prefix, dict(zip(_SUFFIXES, contents, strict=True)))
-
 
 def score(
     model: FitResult | Prefix | pd.DataFrame,
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
+    genotypes: Any,
+    options: ScoreOptions,
+    out: Prefix | None,
+    verbose: bool,
 ) -> ScoreResult:
-    """Score a cohort with a fit, its saved prefix, a table of weights or a PGS Catalog scoring file.
-
-    With a trait, `summary["evaluation"]` has the R² or AUC that the score adds to the covariates.
-    """
-    options = parse_options(ScoreOptions, keywords | {"pheno": pheno})
-    has_trait = pheno is not None or options.trait.pheno_name is not None
+    has_trait = options.trait.pheno is not None or options.trait.pheno_name is not None
     for name, value in vars(options.trait).items():
         if not has_trait and value is not None and value is not False:
             raise InputError(f"{flag(name)} serves to evaluate the score on a trait; give --pheno")
-    with running(verbose, options) as lines:
-        if out is not None:
-            check_writable(out, _SUFFIXES)
+    with running(verbose, options) as lines, ScoreResult.reserve(out):
         log.info("gwsel %s", __version__)
         target, opened = Target.open(genotypes, options), _open_model(model)
         n_terms = None
@@ -105,7 +75,7 @@ def score(
             "genotypes": target.name,
         }
         details["provenance"] = provenance("score", inputs | vars(options.matching))
-        result = ScoreResult(scores, scored.matches, summary | details, lines)
+        result = ScoreResult(scores, scored.matches, summary=summary | details, log=lines)
         if out is not None:
             result.save(out)
     return result

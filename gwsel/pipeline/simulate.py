@@ -3,15 +3,13 @@
 import logging
 import os
 import shutil
-from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.options.base import parse_options
 from gwsel.options.simulate import SimulateOptions
 from gwsel.results.files import Prefix, path_of, reserved, write_files
+from gwsel.results.simulation import Simulation
 from gwsel.runtime.budget import held_already, require_memory
 from gwsel.runtime.ledger import writing_in
 from gwsel.runtime.run import running
@@ -22,28 +20,7 @@ log = logging.getLogger(__name__)
 _INPUT_SUFFIXES = ("bed", "bim", "fam", "pheno", "covar")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Simulation:
-    """Where a simulated cohort is, with the `truth` and `samples` of `gwsel.simulation.cohort.Tables`."""
-
-    prefix: str
-    truth: pd.DataFrame
-    samples: pd.DataFrame
-
-    def __repr__(self) -> str:
-        return (
-            f"<Simulation at {self.prefix}: {len(self.samples)} samples, {len(self.truth)} causal variants>"
-        )
-
-    @property
-    def inputs(self) -> dict[str, Any]:
-        """The keywords that give this cohort to `gwsel.fit` or `gwsel.scan`, but for `pheno_name`."""
-        return {"bfile": self.prefix, "pheno": f"{self.prefix}.pheno", "covar": f"{self.prefix}.covar"}
-
-
-def simulate(out: Prefix, *, verbose: bool = False, **keywords: Any) -> Simulation:
-    """Write OUT.bed, .bim, .fam, .pheno, .covar, .truth.tsv and .samples.tsv."""
-    options = parse_options(SimulateOptions, keywords)
+def simulate(options: SimulateOptions, out: Prefix, verbose: bool) -> Simulation:
     n, p = options.population.samples, options.population.variants
     bed = path_of(out, "bed")
     draft = bed.with_name(f".{bed.name}.part")

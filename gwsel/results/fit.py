@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.options.keywords import takes
 from gwsel.options.score import PredictOptions
-from gwsel.options.trait import TraitOptions
+from gwsel.options.trait import CODE_OPTIONS
 from gwsel.options.types import AnyGenotypes, Tables
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
@@ -33,7 +33,6 @@ _TABLES = {
     "oof": "FID IID FOLD SCORE",
 }
 _OPTIONAL_TABLES = ("pcs", "loadings", "stability")
-_CODE_OPTIONS = ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
     *(f"{name}.tsv" for name in (*_TABLES, "loadings", "stability", "coefficients", "variants")),
@@ -45,8 +44,19 @@ SUFFIXES = (
 class FitResult:
     """The tables and the summary of `gwsel.fit`, as in the files that `save` writes.
 
-    `tables` holds those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv. `plot_data` is
-    what the plots need beyond the tables.
+    weights:   the variants of the model with their effects, in file order.
+    fixed:     the intercept and the effects of the covariates.
+    cv:        the held-out loss of each model of the path.
+    loci:      the loci, the surest first.
+    members:   the variants of each locus.
+    oof:       each sample's out-of-fold score.
+    summary:   counts, settings and provenance, as in the JSON file.
+    pcs:       the principal components that served as covariates.
+    loadings:  what projects new samples on those components.
+    stability: how often each variant was selected in half-samples.
+    tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
+    plot_data: what the plots need beyond the tables.
+    log:       the lines of the run's log.
     """
 
     weights: pd.DataFrame
@@ -138,7 +148,7 @@ class FitResult:
         predict = _predict
     else:
 
-        @takes(PredictOptions, also=[each for each in fields(TraitOptions) if each.name in _CODE_OPTIONS])
+        @takes(PredictOptions, also=CODE_OPTIONS)
         def predict(
             self,
             genotypes: AnyGenotypes | None = None,

@@ -13,11 +13,10 @@ from gwsel.io.sample_tables import SampleTable
 from gwsel.io.tables import listing
 from gwsel.options.base import parse_options
 from gwsel.options.score import PredictOptions
+from gwsel.options.trait import CODE_OPTIONS
 from gwsel.runtime.run import running
 from gwsel.scoring.apply import Model, apply_model
 from gwsel.scoring.target import Target
-
-_CODE_OPTIONS = ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
 
 
 def predict(
@@ -32,7 +31,9 @@ def predict(
 
     The fit's `inputs` say which numbers are missing codes, unless the keywords of the same names do.
     """
-    codes = Codes.of(inputs | {name: keywords.pop(name) for name in _CODE_OPTIONS if name in keywords})
+    codes = Codes.of(
+        inputs | {each.name: keywords.pop(each.name) for each in CODE_OPTIONS if each.name in keywords}
+    )
     options = parse_options(PredictOptions, keywords)
     with running(False, options):
         target = Target.open(genotypes, options)

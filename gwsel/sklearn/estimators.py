@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gwsel import fit
 from gwsel.errors import InputError
-from gwsel.pipeline.fit import fit
 from gwsel.sklearn.inputs import Adapter, as_trait
 
 

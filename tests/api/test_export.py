@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import gwsel
+from gwsel import export
 from gwsel.errors import InputError
 from gwsel.io.pgs_catalog import write_scoring_file
 from gwsel.io.weights import read_weights
-from gwsel.pipeline.export import export
 from tests.support.scoring import Panel
 
 

@@ -12,7 +12,6 @@ import pytest
 import gwsel
 from gwsel.cohort.load import Study
 from gwsel.errors import InputError
-from gwsel.pipeline.export import export
 from gwsel.results import files
 from gwsel.scoring.target import Target
 from gwsel.tuning.checkpoint import Checkpoint
@@ -70,7 +69,7 @@ def test_score_and_export_replace_no_input(monkeypatch):
                 gwsel.score(genotypes="g", out="o", **inputs)
     for path in ("m.weights.tsv", "m.summary.json"):
         with pytest.raises(InputError, match=f"{path} is an input"):
-            export("m", path, genome_build="GRCh38")
+            gwsel.export("m", path, genome_build="GRCh38")
     summed = Target.sum
     monkeypatch.setattr(Target, "sum", lambda *given: os.utime("m.weights.tsv", (1, 1)) or summed(*given))
     with pytest.raises(OSError, match=r"m\.weights\.tsv changed"):

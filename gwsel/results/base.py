@@ -1,0 +1,53 @@
+"""What the results of several tasks share: a summary, a log, and a set of files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from gwsel.results.files import Prefix, check_writable, path_of, reserved, write_files
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """`_FILES` names the attribute that each file holds, by its suffix after PREFIX and `_STEM`.
+
+    `_HEADLINE` is filled from the summary.
+
+    summary: counts, settings and provenance, as in the JSON file.
+    log:     the lines of the run's log.
+    """
+
+    _STEM: ClassVar[str] = ""
+    _FILES: ClassVar[dict[str, str]]
+    _HEADLINE: ClassVar[str]
+
+    summary: dict[str, Any]
+    log: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._HEADLINE.format_map(self.summary)}>"
+
+    @classmethod
+    def _place(cls, prefix: Prefix) -> Prefix:
+        return path_of(prefix, cls._STEM) if cls._STEM else prefix
+
+    @classmethod
+    @contextmanager
+    def reserve(cls, prefix: Prefix | None) -> Iterator[None]:
+        """Refuse a prefix under which this result could not be saved, and keep other runs from it."""
+        if prefix is None:
+            yield
+            return
+        check_writable(prefix)
+        with reserved(cls._place(prefix), cls._FILES):
+            yield
+
+    def save(self, prefix: Prefix) -> None:
+        """Write the files that the command writes. A fit's files under that prefix stay as they are."""
+        write_files(
+            self._place(prefix), {suffix: getattr(self, name) for suffix, name in self._FILES.items()}
+        )
+
+
+RECORDS = {"log": "log", "summary.json": "summary"}
