@@ -30,21 +30,22 @@ __version__: str
 @overload
 def fit(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -58,21 +59,22 @@ def fit(
 @overload
 def fit(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
     covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -95,7 +97,7 @@ def fit(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -196,21 +198,22 @@ def load(prefix: FilePath) -> FitResult:
 
 def plan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
-    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
-    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
-    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
+    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    sample_weights: Table | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -229,7 +232,7 @@ def plan(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -328,21 +331,22 @@ def assess(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, compare: str | Sequence[str] | Mapping[str, str | Mapping[str, Any]] | None = None,
     scheme: str = 'nested', repeats: int = 1, split: str | Sequence[float] | None = None,
-    random_sets: int = 0, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
-    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
-    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
-    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    random_sets: int = 0, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
+    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    sample_weights: Table | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -369,7 +373,7 @@ def assess(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -468,21 +472,22 @@ def compare(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *,
     methods: Sequence[str] | Mapping[str, str | Mapping[str, Any]], out: FilePath | None = None,
     verbose: bool = False, scheme: str = 'nested', repeats: int = 1,
-    split: str | Sequence[float] | None = None, random_sets: int = 0, bfile: Any = None, pfile: Any = None,
-    vcf: Any = None, bgen: Any = None, sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    split: str | Sequence[float] | None = None, random_sets: int = 0, bfile: FilePaths | None = None,
+    pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
+    sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -508,7 +513,7 @@ def compare(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -605,18 +610,20 @@ def compare(
 
 def diagnose(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
-    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
-    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
-    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
+    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    sample_weights: Table | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    support: IdList | None = None, replicates: int = 10, causal: int | None = None, heritability: float = 0.5,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, support: IdList | None = None,
+    replicates: int = 10, causal: int | None = None, heritability: float = 0.5, penalty: str = 'lasso',
+    mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
     l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
     scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -633,7 +640,7 @@ def diagnose(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -708,34 +715,38 @@ def diagnose(
 @overload
 def scan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
     covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> ScanResult:
     """Test each variant against the trait, adjusted for the covariates.
 
@@ -746,7 +757,7 @@ def scan(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -788,18 +799,20 @@ def scan(
 
 def epistasis(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
-    verbose: bool = False, bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None,
-    sample: Any = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
-    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
-    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
-    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
+    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    sample_weights: Table | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None, keep: Any = None, remove: Any = None,
-    extract: Any = None, exclude: Any = None, chr: Any = None, mind: float | None = None,
-    geno: float | None = None, hwe: float | None = None, maf: float | None = None, mac: float = 10,
-    focus: IdList | None = None, gap: float = 1000.0, max_r2: float = 0.1, screen_p: float | None = None,
-    threads: int | None = None, memory: str | int | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, focus: IdList | None = None,
+    gap: float = 1000.0, max_r2: float = 0.1, screen_p: float | None = None, threads: int | None = None,
+    memory: str | int | None = None,
 ) -> EpistasisResult:
     """Test pairs of variants for interaction, given both main effects and the covariates.
 
@@ -809,7 +822,7 @@ def epistasis(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -853,8 +866,9 @@ def epistasis(
 
 def score(
     model: FitResult | FilePath | DataFrame, genotypes: AnyGenotypes | None = None,
-    pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False, bfile: Any = None,
-    pfile: Any = None, vcf: Any = None, bgen: Any = None, sample: Any = None, vcf_field: str = 'DS',
+    pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False,
+    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
+    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
     chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
     match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
     threads: int | None = None, memory: str | int | None = None,
@@ -875,7 +889,7 @@ def score(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
@@ -950,11 +964,11 @@ def simulate(
 
 def _predict(
     self: FitResult, genotypes: AnyGenotypes | None = None, covar: Tables | None = None, *, fixed: bool = False,
-    bfile: Any = None, pfile: Any = None, vcf: Any = None, bgen: Any = None, sample: Any = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, keep: IdList | None = None,
-    remove: IdList | None = None, match_by: str = 'auto', same_strand: bool = False,
-    min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
-    no_input_missing_phenotype: bool = False,
+    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
+    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
+    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
+    threads: int | None = None, memory: str | int | None = None, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None,
 ) -> Series:
@@ -966,7 +980,7 @@ def _predict(
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
         pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
         vcf: VCF, bgzipped VCF or BCF
-        bgen: BGEN; the effect allele is the first
+        bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)

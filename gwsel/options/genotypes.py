@@ -2,12 +2,14 @@
 
 # ruff: noqa: RUF009 (these helpers return dataclass fields)
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from gwsel.options.base import option, require
+from gwsel.options.types import FilePaths, IdList
 
 VCF_FIELDS = ("DS", "GT")
 
@@ -33,11 +35,13 @@ def as_list(value: Any) -> list[Any]:
 class GenotypeOptions:
     """Genotypes (several files, or a pattern such as chr{1:22}, act as one)"""
 
-    bfile: Any = _files("PLINK 1 files: PREFIX.bed, .bim and .fam", "PREFIX")
-    pfile: Any = _files("PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam", "PREFIX")
-    vcf: Any = _files("VCF, bgzipped VCF or BCF")
-    bgen: Any = _files("BGEN; the effect allele is the first")
-    sample: Any = _files("the .sample of --bgen, one for all files or one each (default: the one beside it)")
+    bfile: FilePaths | None = _files("PLINK 1 files: PREFIX.bed, .bim and .fam", "PREFIX")
+    pfile: FilePaths | None = _files("PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam", "PREFIX")
+    vcf: FilePaths | None = _files("VCF, bgzipped VCF or BCF")
+    bgen: FilePaths | None = _files("BGEN; of two alleles, the first is the effect allele")
+    sample: FilePaths | None = _files(
+        "the .sample of --bgen, one for all files or one each (default: the one beside it)"
+    )
     vcf_field: str = option(
         "DS",
         "DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls",
@@ -64,11 +68,13 @@ class GenotypeOptions:
 class SubsetOptions:
     """Subsets (as in PLINK 2, applied in this order)"""
 
-    keep: Any = _files("keep only the samples listed")
-    remove: Any = _files("drop the samples listed")
-    extract: Any = _files("keep only the variants listed")
-    exclude: Any = _files("drop the variants listed")
-    chr: Any = _files("keep only these chromosomes, such as 1-22,X", "CHR", str)
+    keep: IdList | None = _files("keep only the samples listed")
+    remove: IdList | None = _files("drop the samples listed")
+    extract: IdList | None = _files("keep only the variants listed")
+    exclude: IdList | None = _files("drop the variants listed")
+    chr: str | int | Sequence[str | int] | None = _files(
+        "keep only these chromosomes, such as 1-22,X", "CHR", str
+    )
     mind: float | None = _rate("drop samples that lack more than this share of their calls", 0.1)
     geno: float | None = _rate("drop variants that lack more than this share of their calls", 0.1)
     hwe: float | None = option(

@@ -38,9 +38,13 @@ def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None
     if len(samples) < len(files):
         samples = (samples or [None]) * len(files)
     spool = Spool() if len(files) > 1 else None
-    parts = [
-        _open(name, path, sample, options, spool) for (name, path), sample in zip(files, samples, strict=True)
-    ]
+    parts: list[GenotypeSource] = []
+    for (name, path), sample in zip(files, samples, strict=True):
+        part = _open(name, path, sample, options, spool)
+        # A thousand blocks of one biobank must not hold its samples a thousand times.
+        if parts and part.samples.equals(parts[-1].samples):
+            part.samples = parts[-1].samples
+        parts.append(part)
     source = parts[0] if len(parts) == 1 else JoinedSource(parts)
     will_read(source.paths)
     declared = _declared(parts, options.chr_set)

@@ -42,20 +42,18 @@ class JoinedSource(GenotypeSource):
     def __init__(self, parts: list[GenotypeSource]) -> None:
         self.parts = parts
         self.paths = list(dict.fromkeys(path for part in parts for path in part.paths))
-        first = parts[0].samples
-        positions = [_positions(part.samples, first) for part in parts]
+        first, tables = parts[0].samples, {id(part.samples): part.samples for part in parts}
+        positions = {key: _positions(table, first) for key, table in tables.items()}
         shared = np.ones(len(first), bool)
-        for part, found in zip(parts, positions, strict=True):
+        for key, found in positions.items():
             shared &= found >= 0
             if not shared.any():
-                name = part.samples.attrs["source"]
+                name = tables[key].attrs["source"]
                 raise InputError(f"{name} has no sample in common with the genotype files before it")
-        self._positions = [found[shared] for found in positions]
+        positions = {key: found[shared] for key, found in positions.items()}
+        self._positions = [positions[id(part.samples)] for part in parts]
         self.samples = first[shared].reset_index(drop=True)
-        others = [
-            part.samples[["FID", "IID"]].drop(found)
-            for part, found in zip(parts, self._positions, strict=True)
-        ]
+        others = [tables[key][["FID", "IID"]].drop(found) for key, found in positions.items()]
         self.n_left_out = len(pd.concat(others).drop_duplicates())
         if self.n_left_out:
             fewest = min((part.samples for part in parts), key=len)

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 _MOST_VARIANTS, _MOST_SAMPLES = 300, 2000
 # Fewer heterozygous calls than this, seen or expected, decide nothing.
 _LEAST_CALLS = 20
+_ASK = "give the species' number of autosome pairs with --chr-set, which is 22 for humans"
 
 Reader = Callable[[np.ndarray, Resources, np.ndarray], Rows]
 
@@ -30,12 +31,20 @@ def infer_chromosome_set(variants: pd.DataFrame, sex: np.ndarray, read: Reader) 
     # Arrays often give females spurious calls on Y.
     haploids = {"23": males, "24": males if len(males) else everyone, "26": everyone}
     present, diploid = set(plain.names(chromosomes.unique())), {}
+    if not present & set(haploids):
+        return HUMAN
+    autosomes = plain.on(chromosomes, *map(str, range(1, 23)))
     for code, samples in haploids.items():
         if code in present and len(samples):
-            own, autosomes = plain.on(chromosomes, code), plain.on(chromosomes, *map(str, range(1, 23)))
-            if (verdict := _are_diploid(own, autosomes, samples, read)) is not None:
+            verdict = _are_diploid(plain.on(chromosomes, code), autosomes, samples, read)
+            if verdict is not None:
                 diploid[code] = verdict
     contrary = [code for code, verdict in diploid.items() if verdict]
+    if not diploid and present & {"24", "26"} and _are_inbred(autosomes, everyone, read):
+        raise InputError(
+            f"{variants.attrs['source']}: the samples are inbred, so their calls do not show whether the "
+            f"chromosomes from 23 on are autosomes or the human X, Y and MT; {_ASK}"
+        )
     if not contrary:
         return HUMAN
     # A human X looks diploid too if the sexes are wrong, or if its males are coded 0 and 1.
@@ -43,7 +52,7 @@ def infer_chromosome_set(variants: pd.DataFrame, sex: np.ndarray, read: Reader) 
         raise InputError(
             f"{variants.attrs['source']}: chromosome {contrary[0]} is {HUMAN.name(contrary[0])} in humans, "
             f"but its {'calls' if contrary[0] == '26' else 'males'} are as heterozygous as on an autosome; "
-            "give the species' number of autosome pairs with --chr-set, which is 22 for humans"
+            f"{_ASK}"
         )
     log.info(
         "Every numbered chromosome is read as an autosome, because the calls on chromosome %s are diploid. "
@@ -61,10 +70,21 @@ def _are_diploid(own: np.ndarray, autosomes: np.ndarray, samples: np.ndarray, re
         usual = _count_calls(autosomes, samples, read)
         expected = called.sum() * usual[:, 1].sum() / max(usual.sum(), 1)
     else:
-        expected = ((calls @ [2, 1, 0]) * (calls @ [0, 1, 2]) / np.maximum(2 * called - 1, 1))[
-            called > 1
-        ].sum()
+        expected = _expected_heterozygotes(calls)
     return bool(2 * observed >= expected) if expected >= _LEAST_CALLS else None
+
+
+def _are_inbred(autosomes: np.ndarray, samples: np.ndarray, read: Reader) -> bool:
+    if not autosomes.any():
+        return False
+    calls = _count_calls(autosomes, samples, read)
+    return _expected_heterozygotes(calls) >= max(_LEAST_CALLS, 10 * calls[:, 1].sum())
+
+
+def _expected_heterozygotes(calls: np.ndarray) -> float:
+    """Under random mating. One sample alone says nothing of the frequencies."""
+    calls = calls[calls.sum(axis=1) > 1]
+    return float(((calls @ [2, 1, 0]) * (calls @ [0, 1, 2]) / (2 * calls.sum(axis=1) - 1)).sum())
 
 
 def _count_calls(variants: np.ndarray, samples: np.ndarray, read: Reader) -> np.ndarray:

@@ -49,6 +49,7 @@ def test_22_files_are_one_matrix_without_a_copy(folder):
     assert [segment.file.name for segment in rows.store.segments] == [
         f"{folder}/chr{c}.bed" for c in range(1, 23)
     ]
+    assert len({id(part.samples) for part in source.parts}) == 1
     variants = np.array([1, 2, 40])
     assert_array_equal(copies_of(source.read(variants, RESOURCES)), COPIES[:, variants])
 

@@ -49,6 +49,14 @@ def test_calls_that_leave_doubt_ask_for_the_flag(tmp_path, numbers, haploid):
     assert load(prefix, chr_set=22, mac=0).on("X").sum() == 10
 
 
+def test_inbred_lines_ask_for_the_flag(tmp_path):
+    copies = 2 * (random_copies(N, 260) // 2)
+    prefix = write_bed(tmp_path / "cotton", copies, chromosome=np.repeat(range(1, 27), 10))
+    with pytest.raises(InputError, match=r"the samples are inbred.* --chr-set"):
+        load(prefix)
+    assert set(load(prefix, chr_set=26).variants.PLOIDY) == {2}
+
+
 def test_sheep_keep_their_autosomes(tmp_path):
     prefix = write_species(tmp_path / "a", range(1, 27))
     cohort = load(prefix, chr="23-26", mac=1)
