@@ -17,6 +17,7 @@ from gwsel.results.assessment import Assessment as Assessment
 from gwsel.results.diagnostics import Diagnostics as Diagnostics
 from gwsel.pipeline.scan import ScanResult as ScanResult
 from gwsel.results.epistasis import EpistasisResult as EpistasisResult
+from gwsel.results.pca import PcaResult as PcaResult
 from gwsel.results.score import ScoreResult as ScoreResult
 from gwsel.results.simulation import Simulation as Simulation
 from gwsel.genotypes.matrix import Matrix as Matrix
@@ -862,6 +863,57 @@ def epistasis(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
+    """
+
+def pca(
+    genotypes: AnyGenotypes | None = None, *, out: FilePath | None = None, verbose: bool = False,
+    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
+    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
+    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    extract: IdList | None = None, exclude: IdList | None = None,
+    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, pcs: int | str = 'auto',
+    kinship: Table | None = None, seed: int = 1, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+) -> PcaResult:
+    """Find the principal components of the genotypes, and say which are ancestry.
+
+    `genotypes`, `out` and `verbose` are as in `fit`.
+
+    Genotypes (several files, or a pattern such as chr{1:22}, act as one):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+
+    Subsets (as in PLINK 2, applied in this order):
+        keep: keep only the samples listed
+        remove: drop the samples listed
+        extract: keep only the variants listed
+        exclude: drop the variants listed
+        chr: keep only these chromosomes, such as 1-22,X
+        mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
+        geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
+        hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
+        mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Principal components:
+        pcs: write the first K components (default: auto, those that are ancestry, and 10 at least)
+        kinship: plink2 .kin0 table, in place of the search for relatives
+        seed: seed of all that is random (default: 1)
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
+        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        tls_ca_file: certificate authority of a tls:// cluster
+        tls_cert: your certificate for that cluster
+        tls_key: its private key, unless --tls-cert holds that too
     """
 
 def score(

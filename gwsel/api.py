@@ -14,6 +14,7 @@ from gwsel.options.diagnose import DiagnoseOptions
 from gwsel.options.fit import FitOptions
 from gwsel.options.interactions import EpistasisOptions
 from gwsel.options.keywords import takes
+from gwsel.options.pca import PcaOptions
 from gwsel.options.scan import ScanOptions
 from gwsel.options.score import ScoreOptions
 from gwsel.options.simulate import SimulateOptions
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
         EpistasisResult,
         FitResult,
         FitResults,
+        PcaResult,
         Plan,
         ScanResult,
         ScoreResult,
@@ -167,6 +169,23 @@ def epistasis(
     from gwsel.pipeline.epistasis import epistasis
 
     return epistasis(genotypes, parse_options(EpistasisOptions, keywords | {"pheno": pheno}), out, verbose)
+
+
+@takes(PcaOptions)
+def pca(
+    genotypes: AnyGenotypes | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> PcaResult:
+    """Find the principal components of the genotypes, and say which are ancestry.
+
+    `genotypes`, `out` and `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.pca import pca
+
+    return pca(genotypes, parse_options(PcaOptions, keywords), out, verbose)
 
 
 @takes(ScoreOptions)

@@ -83,6 +83,7 @@ COMMANDS = {
     "assess": Command(api.assess, _out()),
     "scan": Command(api.scan, _out()),
     "epistasis": Command(api.epistasis, _out()),
+    "pca": Command(api.pca, _out()),
     "score": Command(api.score, _WEIGHTS | _out()),
     "export": Command(api.export, _FIT | _SCORING_FILE),
     "report": Command(_report, _FIT | _PAGE),

@@ -31,6 +31,8 @@ from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
 
+_LEAST_SHARE_OF_POOL = 0.85
+
 
 @dataclass(frozen=True)
 class _Stored:
@@ -64,6 +66,16 @@ class Study:
         """The listed samples that have the trait and its covariates. Only --mind drops more."""
         missing = self.phenotypes[trait].missing
         return self.listed.without({reason: mask[self.listed.kept] for reason, mask in missing.items()})
+
+    def pool(self, trait: int) -> Survivors:
+        """The samples in which a trait's relatives and ancestry are found.
+
+        They are all that have the covariates, if most of those have the trait. So traits share that work, and
+        still none depends on which others are in the run.
+        """
+        gaps, own = self.phenotypes[trait].gaps, self.candidates(trait)
+        pool = self.listed.without({reason: mask[self.listed.kept] for reason, mask in gaps.items()})
+        return pool if len(own.kept) >= _LEAST_SHARE_OF_POOL * len(pool.kept) else own
 
     @cached_property
     def variants(self) -> Survivors:
@@ -150,7 +162,7 @@ class Study:
         for trait in range(len(self.phenotypes)):
             # A faulty trait fails when its own turn comes.
             with suppress(InputError):
-                needed[self.candidates(trait).kept] = True
+                needed[self.pool(trait).kept] = True
         # Passes take as long over idle samples as over the others, so a small subset repays its copy.
         repack = needed.mean() < 0.5 and not self.resources.is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))

@@ -100,7 +100,7 @@ class FitResult:
         }
         with reserved(prefix):
             # An earlier run's components may be this run's covariates, so they stay.
-            stale = {name: None for name in _earlier_tables(prefix) if name != "pcs"}
+            stale = {name: None for name in saved_tables(prefix) if name != "pcs"}
             write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
 
     def digest(self) -> "FitResult":
@@ -209,7 +209,8 @@ def _listed_tables(summary: dict[str, Any]) -> list[str]:
     return [name for name in summary.get("tables", []) if name.replace("-", "_").isidentifier()]
 
 
-def _earlier_tables(prefix: Prefix) -> list[str]:
+def saved_tables(prefix: Prefix) -> list[str]:
+    """The optional tables of the fit that is saved there, if there is one."""
     with suppress(InputError):
         return _listed_tables(_read_json(prefix, "summary.json"))
     return []

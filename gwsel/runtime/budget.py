@@ -26,6 +26,12 @@ def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_trait
     return _PROGRAM + COMPILER + 200 * n_variants + (700 + 170 * n_covariates + 60 * n_traits) * n_samples
 
 
+def structure_bytes(n_samples: int, n_variants: int, n_pcs: int) -> int:
+    """What the search for relatives holds, and after it the iteration for components."""
+    width = n_pcs and n_pcs + 12
+    return max(3000, 150 * width) * n_samples + (100 + 40 * width) * min(n_variants, 200_000)
+
+
 @dataclass(frozen=True)
 class Shape:
     """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α.
@@ -65,7 +71,7 @@ class Shape:
         by_sample += (24 + 8 * self.n_fits) * self.n_pcs
         by_selected = 1000 + 200 * self.n_paths
         lasso = by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
-        return lasso + self.method_bytes
+        return max(lasso, structure_bytes(self.n_samples, self.n_variants, self.n_pcs)) + self.method_bytes
 
 
 @dataclass(frozen=True)

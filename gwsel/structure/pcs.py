@@ -1,7 +1,7 @@
 """Principal components of the genotypes: as many as are asked for, or those that are ancestry."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Axes:
     they put them where they would be, had they taken part.
     variances (k,): along each component, where that of the average direction is 1.
     noise: the variance along the next one, at least.
+    n_ancestry: how many of the first were found to be ancestry.
     """
 
     samples: np.ndarray
@@ -42,6 +43,7 @@ class Axes:
     loadings: np.ndarray
     variances: np.ndarray
     noise: float
+    n_ancestry: int = 0
 
     @classmethod
     def none(cls, cohort: Genotyped) -> "Axes":
@@ -80,11 +82,12 @@ def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:
 
 
 def ancestry_axes(
-    cohort: Genotyped, known: np.ndarray, relatives: Callable[[], Relatives | None], seed: int
+    cohort: Genotyped, known: np.ndarray, relatives: Callable[[], Relatives | None], seed: int, least: int = 0
 ) -> Axes:
     """The components that are ancestry. There are none if the covariates `known` (c, n) hold all of it.
 
-    The `relatives` are asked for only if a first, cheap look finds something.
+    The `relatives` are asked for only if a first, cheap look finds something. If there is ancestry, further
+    components follow it up to the number `least`.
     """
     matrix = cohort.matrix
     if not matrix.holds_genotypes or not _looks_structured(cohort, known, seed):
@@ -108,7 +111,9 @@ def ancestry_axes(
             break
         markers = markers[~regional]
         found = _components(cohort, markers, count, seed, weights)
-    return Axes.of(cohort, markers, found, weights)
+    if count < least:
+        found = _components(cohort, markers, least, seed, weights)
+    return replace(Axes.of(cohort, markers, found, weights), n_ancestry=count)
 
 
 def _components(

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.load import Study
 from gwsel.cohort.model import Cohort, Genotyped
-from gwsel.cohort.qc import Survivors
 from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.options.structure import AUTO, StructureOptions
@@ -25,7 +24,7 @@ _MOST_REMEMBERED = 4
 
 
 class Structure:
-    """Both are found in a trait's pool of samples. `listed` are the pairs of --kinship, among all samples."""
+    """Both are found in a trait's `Study.pool`. `listed` are the pairs of --kinship, among all samples."""
 
     def __init__(self, study: Study, options: StructureOptions, seed: int) -> None:
         self.study, self.options, self.seed = study, options, seed
@@ -68,13 +67,6 @@ class Structure:
         everyone = self.listed or self._once(Relatives, find, cohort, keep)
         return everyone and everyone.among(among.source_samples)
 
-    def _pool(self, trait: int) -> Survivors:
-        """All samples that have the covariates, if most of those have the trait; or else the trait's own."""
-        study = self.study
-        gaps, own = study.phenotypes[trait].gaps, study.candidates(trait)
-        pool = study.listed.without({reason: mask[study.listed.kept] for reason, mask in gaps.items()})
-        return pool if len(own.kept) >= max(0.85 * len(pool.kept), len(study.source.samples) / 2) else own
-
     def _once(
         self,
         kind: type[Found],
@@ -85,7 +77,7 @@ class Structure:
     ) -> Found | None:
         """`also` is what the result depends on beside the samples."""
         trait = self.study.traits.index(cohort.trait.name)
-        pool = self._pool(trait)
+        pool = self.study.pool(trait)
         key = kind, pool.kept.tobytes(), *also
 
         def shared() -> Fields:

@@ -1,0 +1,79 @@
+"""`gwsel.pca`: the principal components alone."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gwsel import __version__
+from gwsel.cluster.connect import connected
+from gwsel.cohort.load import open_study
+from gwsel.cohort.model import Genotyped
+from gwsel.cohort.relatives import Relatives
+from gwsel.options.pca import USUAL_COUNT, ComponentOptions, PcaOptions
+from gwsel.options.structure import AUTO
+from gwsel.report import pca_page
+from gwsel.results.files import Prefix, path_of
+from gwsel.results.fit import FORMAT_VERSION
+from gwsel.results.pca import PcaResult
+from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
+from gwsel.runtime.resources import granted
+from gwsel.runtime.run import provenance, running
+from gwsel.structure.covariates import loadings_table
+from gwsel.structure.pcs import Axes, ancestry_axes, first_axes
+from gwsel.structure.relatives import find_relatives, read_relatives
+
+log = logging.getLogger(__name__)
+
+
+def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) -> PcaResult:
+    own = options.components
+    with running(verbose, options) as lines, PcaResult.reserve(out):
+        held, resources = held_already(), granted()
+        log.info("gwsel %s, %d threads", __version__, resources.threads)
+        study = open_study(genotypes, options.genotypes, None, options.subsets, resources)
+        listed = read_relatives(own.structure, study.source.samples)
+        n, p = len(study.source.samples), len(study.variants.kept)
+        least = held + opened_bytes(n, p) + structure_bytes(n, p, own.structure.most_pcs)
+        room = require_memory(least, f"{n:,} samples and {p:,} variants")
+        with connected(options.resources):
+            cohort = replace(study, resources=replace(resources, room=room)).genotyped(study.listed)
+            cohort.report()
+            axes, n_ancestry = _find(cohort, own, listed)
+        columns = {f"PC{number + 1}": number for number in range(len(axes.scores))}
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "n_samples": len(cohort.samples),
+            "n_markers": len(axes.markers),
+            "n_pcs": len(columns),
+            "n_ancestry": n_ancestry,
+            "variances": axes.variances.tolist(),
+            "exclusions": cohort.exclusions,
+            "provenance": provenance("pca", cohort.inputs) | {"seed": own.seed},
+        }
+        log.info("%s", pca_page.finding(summary))
+        pcs = cohort.samples.assign(**dict(zip(columns, axes.scores, strict=True)))
+        result = PcaResult(
+            pcs, loadings_table(axes, columns, study.source.variants), summary=summary, log=lines
+        )
+        if out is not None:
+            log.info("Writing %s and %s.*", path_of(out, "pcs.tsv"), path_of(out, "pca"))
+            result.save(out)
+    return result
+
+
+def _find(cohort: Genotyped, options: ComponentOptions, listed: Relatives | None) -> tuple[Axes, int | None]:
+    """The components, and how many are ancestry if that was asked."""
+    structure, seed, (n, p) = options.structure, options.seed, (len(cohort.samples), len(cohort.variants))
+    if structure.pcs != AUTO:
+        return first_axes(cohort, int(structure.pcs), seed), None
+
+    def relatives() -> Relatives | None:
+        if listed is None:
+            return find_relatives(cohort, structure.kinship_cutoff, seed)
+        return listed.among(cohort.source_samples)
+
+    least = max(1, min(USUAL_COUNT, n - 1, p // 2))
+    axes = ancestry_axes(cohort, np.zeros((0, n)), relatives, seed, least)
+    return axes if axes.n_ancestry else first_axes(cohort, least, seed), axes.n_ancestry
