@@ -1,10 +1,11 @@
-"""A test of each variant alone, adjusted for the covariates: least squares' t-test, or else a score test.
+"""A test of each variant alone, beside a model without it: a score test, or its t-test in least squares.
 
 Sample weights are sampling weights. They enter the estimate as they enter the loss, but a sample of weight 2
 is still one observation, so the score's variance has the weights squared.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,30 +17,45 @@ from gwsel.solvers.adjustment import Adjustment, Scores
 from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.problem import fit_null
-from gwsel.stats.significance import normal_deviate, normal_log_p, student_log_p
+from gwsel.solvers.tails.base import Outcomes
+from gwsel.stats.significance import median_inflation, normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
-
-Tests = tuple[np.ndarray, np.ndarray, np.ndarray]
-"""Each variant's effect, its standard error and the log of its p-value."""
+_MOST_FOR_A_MEDIAN = 100_000
 
 
 def association(
     cohort: Cohort, offset: np.ndarray | None = None, variants: np.ndarray | None = None, robust: bool = False
 ) -> pd.DataFrame:
-    """BETA, SE, P and NEG_LOG10_P, a row for each position in `variants` (default: all), numbered from 0.
+    """The plain test's `table_of`, a row for each position in `variants` (default: all), numbered from 0.
 
-    `offset` (n,) is a fixed term of the linear predictor. A variant that the covariates explain has NaN.
-    With `robust`, a t-test's P is no less than that of a score test that assumes nothing of the errors' variances.
+    `offset` (n,) is a fixed term of the linear predictor. With `robust`, a t-test's P is no less than that of
+    a score test that assumes nothing of the errors' variances: a skewed trait misleads each in one tail.
     """
     matrix = cohort.matrix if variants is None else cohort.matrix.take(variants)
-    null = NullModel.of(cohort, offset)
-    test = (_robust_test if robust else _t_test) if null.family.is_quadratic else _score_test
-    beta, error, log_p = test(null, matrix) if matrix.n_variants else np.empty((3, 0))
+    null = replace(NullModel.of(cohort, offset), is_plain=True)
+    beta, error, log_p = null.test(matrix)
+    if robust and null.family.is_quadratic and matrix.n_variants:
+        scores = null.scores(matrix)
+        variance = np.maximum(null.sandwich(matrix, scores, null.predictor.residual**2), np.finfo(float).tiny)
+        log_p = np.maximum(log_p, normal_log_p(scores.score / np.sqrt(variance)))
+    return table_of(beta, error, log_p)
+
+
+def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataFrame:
+    """BETA, SE, P and NEG_LOG10_P. A variant that the covariates explain has NaN."""
     return pd.DataFrame(
         {"BETA": beta, "SE": error, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
     )
+
+
+def plain_inflation(cohort: Cohort, variants: np.ndarray) -> float:
+    """λ_GC of the plain test, on evenly spaced ones of the `variants` if they are many."""
+    null, matrix = replace(NullModel.of(cohort, None), is_plain=True), cohort.matrix
+    matrix = matrix.take(variants[:: -(-len(variants) // _MOST_FOR_A_MEDIAN)])
+    scores = null.scores(matrix)
+    return median_inflation(scores.score / np.sqrt(null.variances(matrix, scores)[1]))
 
 
 def null_residual(cohort: Cohort) -> np.ndarray:
@@ -49,91 +65,114 @@ def null_residual(cohort: Cohort) -> np.ndarray:
 
 @dataclass(frozen=True)
 class NullModel:
-    """The model of the covariates and the offset alone."""
+    """The model of the covariates and the offset alone.
 
-    family: Family
+    Among related samples a score has `excess` times the variance that it has among independent ones, and shows
+    the share `attenuation` of an effect. If it `is_plain`, a quantitative trait without weights is taken as normal.
+    """
+
+    fixed: FixedEffects
     predictor: Predictor
     adjustment: Adjustment
+    excess: float = 1.0
+    attenuation: float = 1.0
+    is_plain: bool = False
 
     @classmethod
     def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "NullModel":
         family = family_of(cohort.trait, cohort.weights).likelihood()
-        fixed = FixedEffects(cohort.covariates.to_numpy(np.float64), family)
+        return cls.fit(family, cohort.covariates.to_numpy(np.float64), offset)
+
+    @classmethod
+    def fit(cls, family: Family, covariates: np.ndarray, offset: np.ndarray | None = None) -> "NullModel":
+        fixed = FixedEffects(covariates, family)
         predictor = fit_null(fixed, offset)
-        return cls(family, predictor, Adjustment.at(fixed, predictor))
+        return cls(fixed, predictor, Adjustment.at(fixed, predictor))
+
+    @property
+    def family(self) -> Family:
+        return self.fixed.family
 
     @property
     def is_weighted(self) -> bool:
         return bool(np.ptp(self.family.weights))
 
+    @property
+    def freedom(self) -> int:
+        """What a variant leaves of the degrees of freedom."""
+        return len(self.predictor.eta) - len(self.adjustment.basis) - 1
+
+    @property
+    def _mean_squares(self) -> np.ndarray:
+        """(n,): the residuals' variances if all are alike."""
+        return np.full(len(self.predictor.eta), np.mean(self.predictor.residual**2))
+
+    @property
+    def _is_normal(self) -> bool:
+        return self.is_plain and self.family.is_quadratic and not self.is_weighted
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        if self._is_normal:
+            return Outcomes(self._mean_squares)
+        return self.family.outcomes(self.predictor.eta, self.adjustment.basis)
+
     def scores(self, matrix: Matrix) -> Scores:
         scores = self.adjustment.scores(matrix)
-        left = np.minimum(scores.share, self.loss_left(scores)) if self.family.is_quadratic else scores.share
+        left = scores.share
+        if self.family.is_quadratic:
+            left = np.minimum(left, 1 - scores.score**2 / (2 * self.predictor.loss * scores.information))
         if len(doubtful := np.flatnonzero(left < _CANCELS)):
             for name, exact in vars(self.adjustment.scores(matrix.take(doubtful), np.float64)).items():
                 getattr(scores, name)[..., doubtful] = exact
         return scores
 
-    def loss_left(self, scores: Scores) -> np.ndarray:
-        """The share of a quadratic loss that each variant leaves."""
-        return 1 - scores.score**2 / (2 * self.predictor.loss * scores.information)
-
-    def score_variance(self, matrix: Matrix, scores: Scores, variances: np.ndarray) -> np.ndarray:
-        """Σᵢ (adjusted xᵢ)² · variancesᵢ, given the variances (n,) of the residuals."""
-        if not self.is_weighted:
-            return scores.information * variances.sum() / self.adjustment.curvature.sum()
-        return self.sandwich(matrix, scores, variances)
-
     def sandwich(self, matrix: Matrix, scores: Scores, variances: np.ndarray) -> np.ndarray:
-        """`score_variance`, for variances that are not in proportion to the curvature."""
-        basis, loadings = self.adjustment.basis, scores.loadings
+        """Σᵢ (adjusted xᵢ)² · variancesᵢ. It takes passes unless those (n,) are in proportion to the curvature."""
+        basis, loadings, curvature = self.adjustment.basis, scores.loadings, self.adjustment.curvature
+        ratio = variances.sum() / curvature.sum()
+        if np.abs(variances - ratio * curvature).sum() <= 1e-9 * variances.sum():
+            return ratio * scores.information
         squares = matrix.tdot(variances[None], power=2, dtype=np.float64)[0]
         crossed = matrix.tdot(basis * variances, dtype=np.float64)
         total = squares + (loadings * (basis * variances @ basis.T @ loadings - 2 * crossed)).sum(axis=0)
         return np.where(np.isnan(scores.information), np.nan, total)
 
-    def dispersion(self, variances: np.ndarray) -> float:
-        """How far the residuals' squares exceed `variances` (n,) in all."""
-        return float(self.predictor.residual @ self.predictor.residual / variances.sum())
+    def variances(self, matrix: Matrix, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+        """Each score's variance: by the `outcomes` alone, and as it is tested."""
+        modelled = tested = self.sandwich(matrix, scores, self.outcomes.variances)
+        if self.is_weighted:
+            # Weights that depend on the trait can add to the residuals' squares. And a weight that dwarfs the
+            # others has bent the fit, so that only a variance that treats all residuals alike still holds.
+            dispersion = max(1.0, self._mean_squares.sum() / self.outcomes.variances.sum())
+            tested = np.maximum(dispersion * modelled, self.sandwich(matrix, scores, self._mean_squares))
+        return modelled, self.excess * tested
 
-    def overdispersion(self, variances: np.ndarray) -> float:
-        """A likelihood fixes its variances, but weights that depend on the trait can add to them."""
-        return max(1.0, self.dispersion(variances)) if self.is_weighted else 1.0
+    def test(self, matrix: Matrix) -> np.ndarray:
+        """(3, p): each variant's effect, its standard error and the log of its p-value.
 
-
-def _t_test(null: NullModel, matrix: Matrix) -> Tests:
-    scores, variances = null.scores(matrix), null.family.weights**2
-    freedom = matrix.n_samples - len(null.adjustment.basis) - 1
-    if freedom < 1:
-        raise InputError(f"{matrix.n_samples} samples are too few to test a variant beside the covariates")
-    # A variant that fits the trait perfectly leaves only rounding, which may be negative.
-    left = np.maximum(null.loss_left(scores), np.finfo(float).eps)
-    noise = null.dispersion(variances) * left * matrix.n_samples / freedom
-    beta = scores.score / scores.information
-    error = np.sqrt(noise * null.score_variance(matrix, scores, variances)) / scores.information
-    return beta, error, student_log_p(beta / error, freedom)
-
-
-def _robust_test(null: NullModel, matrix: Matrix) -> Tests:
-    """A skewed trait misleads the t-test in one tail, and the test on the residuals' own squares in the other."""
-    (beta, error, log_p), scores = _t_test(null, matrix), null.scores(matrix)
-    variance = np.maximum(null.sandwich(matrix, scores, null.predictor.residual**2), np.finfo(float).tiny)
-    return beta, error, np.maximum(log_p, normal_log_p(scores.score / np.sqrt(variance)))
-
-
-def _score_test(null: NullModel, matrix: Matrix) -> Tests:
-    """The effect is the first Newton step from the null, or in the tail the solution of Firth's equation."""
-    scores = null.scores(matrix)
-    outcomes = null.family.outcomes(null.predictor.eta)
-    variance = null.score_variance(matrix, scores, outcomes.variances)
-    excess = null.overdispersion(outcomes.variances)
-    beta, error = scores.score / scores.information, np.sqrt(excess * variance) / scores.information
-    log_p = normal_log_p(beta / error)
-    if len(tail := np.flatnonzero(outcomes.is_far(beta, error))):
-        score, variance = scores.score[tail] / np.sqrt(excess), variance[tail]
-        log_p[tail], tilt = outcomes.tails(
-            matrix.take(tail), null.adjustment.basis, scores.loadings[:, tail], score, variance
-        )
-        beta[tail] *= tilt / (score / variance)
-        error[tail] = np.abs(beta[tail]) / normal_deviate(log_p[tail])
-    return beta, error, log_p
+        The effect is the first Newton step from the null, or in the tail the solution of Firth's equation.
+        There the error is the one that gives the p-value.
+        """
+        n_samples = matrix.n_samples
+        if self.family.is_quadratic and self.freedom < 1:
+            raise InputError(f"{n_samples} samples are too few to test a variant beside the covariates")
+        if not matrix.n_variants:
+            return np.empty((3, 0))
+        scores = self.scores(matrix)
+        modelled, variance = self.variances(matrix, scores)
+        beta, error = np.array([scores.score, np.sqrt(variance)]) / (self.attenuation * scores.information)
+        if not self._is_normal and len(tail := np.flatnonzero(self.outcomes.is_far(beta, error))):
+            modelled, loadings = modelled[tail], scores.loadings[:, tail]
+            score = scores.score[tail] * np.sqrt(modelled / variance[tail])
+            log_p, tilt = self.outcomes.tails(
+                matrix.take(tail), self.adjustment.basis, loadings, score, modelled
+            )
+            beta[tail] *= tilt / (score / modelled)
+            error[tail] = np.abs(beta[tail]) / normal_deviate(log_p)
+        if not self.family.is_quadratic:
+            return np.array([beta, error, normal_log_p(beta / error)])
+        # A variant that fits the trait perfectly leaves only rounding, which may be negative.
+        left = np.maximum(1 - (beta / error) ** 2 / n_samples, np.finfo(float).eps)
+        error *= np.sqrt(left * n_samples / self.freedom)
+        return np.array([beta, error, student_log_p(beta / error, self.freedom)])

@@ -12,10 +12,9 @@ from gwsel.errors import InputError
 from gwsel.interactions.exact import LEVEL, MOST_SIGNALS, additive_signals, examine_pairs, with_covariates
 from gwsel.interactions.pairs import LEAST_CARRIERS, Pairs, check_size
 from gwsel.interactions.screen import MOST_SURVIVORS, screen
-from gwsel.loci.error_control import median_inflation
 from gwsel.options.interactions import NULL_SURVIVORS, PairOptions
 from gwsel.runtime.resources import granted
-from gwsel.stats.significance import normal_deviate, normal_log_p
+from gwsel.stats.significance import median_inflation, normal_deviate, normal_log_p
 
 log = logging.getLogger(__name__)
 

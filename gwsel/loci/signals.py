@@ -1,19 +1,34 @@
 """Independent signals: forward selection among one block's selected variants, on their exact correlations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gwsel.association.forward import Forward
-from gwsel.loci.background import Scan
+from gwsel.mixed.kinship import KinshipGram
+from gwsel.mixed.model import MixedModel
 from gwsel.runtime.resources import parallel
-from gwsel.solvers.adjustment import Gram
-from gwsel.solvers.problem import Training
+from gwsel.solvers.adjustment import Adjustment, Gram
+from gwsel.solvers.problem import Training, fit_null
+from gwsel.solvers.regression import Refit
 
 # A variant that the signals explain but for this share of its variance cannot be told from them.
 _COLLINEAR = 0.05
 # Below this |z| two tests agree, and their ratio is only rounding.
 _CENTRAL = 0.5
+# Under a kinship model, this many of a block's strongest variants get their own information, and not the mean.
+_MOST_EXACT = 256
+# A normal prior with this standard deviation keeps a log odds ratio finite where a variant separates the classes.
+_PRIOR = 5.0
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The `model`'s test of each variant: its effect `beta` and its signed normal deviate `z`, (p,) or NaN."""
+
+    model: MixedModel
+    beta: np.ndarray
+    z: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,67 +53,85 @@ class Signals:
 
 def find_signals(training: Training, scan: Scan, candidates: list[np.ndarray], least: float) -> list[Signals]:
     """The signals among each block's `candidates` whose conditional |z| is at least `least`."""
-    matrix, total = training.matrix, scan.covariates.curvature.sum()
-    scores = scan.covariates.scores(matrix.take(np.concatenate(candidates)))
-    edges, inverse_weights = np.cumsum([0, *map(len, candidates)]), training.inverse_weights
-    variance = scan.covariates.residual**2 @ inverse_weights / total
-
-    def task(index: int) -> Signals:
-        variants, information = candidates[index], scores.information[edges[index] : edges[index + 1]]
-        # The background matters: variants that only ancestry correlates would seem to mask each other's effects.
-        background = scan.backgrounds[scan.blocks[variants[0]]]
-        gram = Gram(matrix, variants, background, np.float32)
-        added = background.bent[len(scan.covariates.basis) :]
-        kept = 1 - sum(gram.columns.tdot(vector) ** 2 for vector in added) / information
-        kept = np.where(kept > _COLLINEAR, kept, np.nan)
-        scales = np.nan_to_num((information * kept) ** -0.5)
-        # A score's variance is its information times `noise`; a z of 1 explains `noise` of the variance.
-        noise = max(background.residual @ background.residual / total, np.finfo(float).tiny)
-        z = gram.columns.tdot(background.residual) * scales / np.sqrt(noise)
-        share = noise / max(background.residual**2 @ inverse_weights / total, noise)
-        return _select(gram, kept, scales, scan, z, least, share, noise / variance)
-
-    return parallel(task, range(len(candidates)))
+    return parallel(lambda variants: _Block(training, scan, variants).select(least), candidates)
 
 
-def _select(
-    gram: Gram,
-    kept: np.ndarray,
-    scales: np.ndarray,
-    scan: Scan,
-    z: np.ndarray,
-    least: float,
-    share: float,
-    part: float,
-) -> Signals:
-    """`kept` is the share of each variant that the background leaves, and `scales` bring that to length 1.
+class _Block:
+    """Some `variants` of one block, as scores that are linear in the genotypes and so can be conditioned.
 
-    A z of 1 explains `share` of the residual, and `part` of the trait.
+    Each has the deviate `z`, and a z of 1 is an effect of `errors`. The scan's own deviate is `tail` times that,
+    and its effect `stretch` times the linear one.
     """
-    variants, central = gram.variants, np.abs(z) < _CENTRAL
-    divisor = np.where(central, 1, z)
-    # Only a plain score is linear in the genotypes. Where the scan's tail is heavier, that carries over.
-    tail = np.where(central, 1, np.minimum(np.nan_to_num(np.abs(scan.z[variants] / divisor)), 1))
-    errors = scan.error[variants] / np.sqrt(kept)
-    unit = np.where(central, errors, scan.beta[variants] / kept / divisor)
-    forward = Forward(z, np.ones(len(z)), _COLLINEAR)
 
-    def unexplained() -> float:
-        # Once nearly all is explained, the rest is rounding.
-        return max(1 - share * np.square(forward.steps).sum(), 1e-6)
+    def __init__(self, training: Training, scan: Scan, variants: np.ndarray) -> None:
+        self.training, self.model, self.variants = training, scan.model, variants
+        matrix, self.block = training.matrix.take(variants), int(scan.model.blocks[variants[0]])
+        self.null = null = scan.model.background.null(self.block)
+        scores = null.scores(matrix)
+        self.own, variance = scores.information, null.variances(matrix, scores)[1]
+        self.gram = Gram(training.matrix, variants, null.adjustment, np.float32)
+        information = usual = null.attenuation * self.own
+        if scan.model.kinship is not None:
+            # Variants that only ancestry correlates would seem to mask each other's effects.
+            self.gram = KinshipGram(
+                training.matrix, variants, null.adjustment, scan.model.kinship, self.block
+            )
+            strongest, information = np.argsort(-np.abs(scan.z[variants]))[:_MOST_EXACT], usual.copy()
+            information[strongest] = np.maximum(self.gram.diagonal(strongest), _COLLINEAR * usual[strongest])
+        self.scales = np.nan_to_num(information**-0.5)
+        self.errors = np.sqrt(variance / usual / information)
+        self.z = np.nan_to_num(scores.score / information / self.errors)
+        is_far = np.abs(self.z) >= _CENTRAL
+        self.tail, self.stretch = np.ones((2, len(variants)))
+        self.tail[is_far] = np.nan_to_num(scan.z[variants[is_far]] / self.z[is_far])
+        self.stretch[is_far] = scan.beta[variants[is_far]] * usual[is_far] / scores.score[is_far]
 
-    strength = forward.select(
-        lambda place: gram.row(place) * scales * scales[place],
-        lambda deviates: np.abs(deviates) * tail / np.sqrt(unexplained()),
-        least,
-    )
-    entered, free = np.array(forward.entered, np.int64), forward.free()
-    inverse, conditional = np.linalg.inv(forward.factor[:, entered]), forward.score / np.sqrt(free)
-    effects, variances = np.where(np.isfinite(free), (forward.score / free, 1 / free), np.nan)
-    effects[entered], variances[entered] = inverse @ forward.steps, (inverse**2).sum(axis=1)
-    conditional[entered] = forward.steps
-    # The scan's standard error has the noise that its own variant leaves.
-    own = np.maximum(1 - share * kept * divisor**2 * ~central, 1e-6)
-    errors *= np.sqrt(variances * unexplained() / own)
-    correlations = np.reshape(forward.rows, (-1, len(z)))
-    return Signals(variants, entered, correlations, strength, part * conditional**2, unit * effects, errors)
+    def select(self, least: float) -> Signals:
+        n_samples, tail = self.training.matrix.n_samples, np.clip(self.tail, 1e-3, 1)
+        forward = Forward(self.z, np.ones(len(self.z)), _COLLINEAR)
+
+        def unexplained() -> float:
+            # Once nearly all is explained, the rest is rounding.
+            return max(1 - np.square(forward.steps).sum() / n_samples, 1e-6)
+
+        def judge(deviates: np.ndarray) -> np.ndarray:
+            """The first signal has the scan's own test. Where its tail is heavier, that carries over."""
+            return np.abs(deviates) * (tail / np.sqrt(unexplained()) if forward.entered else self.tail)
+
+        strength = forward.select(
+            lambda place: self.gram.row(place) * self.scales * self.scales[place], judge, least
+        )
+        entered, free = np.array(forward.entered, np.int64), forward.free()
+        inverse, conditional = np.linalg.inv(forward.factor[:, entered]), forward.score / np.sqrt(free)
+        effects, variances = np.where(np.isfinite(free), (forward.score / free, 1 / free), np.nan)
+        effects[entered], variances[entered] = inverse @ forward.steps, (inverse**2).sum(axis=1)
+        conditional[entered] = forward.steps
+        unit = self.errors * self.stretch
+        beta, error = unit * effects, unit * np.sqrt(variances) / tail
+        if self.null.family.is_quadratic:
+            error *= np.sqrt(unexplained() * n_samples / max(self.null.freedom + 1 - len(entered), 1))
+        elif len(entered):
+            beta[entered], error[entered] = self._maximum_likelihood(entered)
+        correlations = np.reshape(forward.rows, (-1, len(self.z)))
+        explained = self._share(conditional * self.errors)
+        return Signals(self.variants, entered, correlations, strength, explained, beta, error)
+
+    def _share(self, beta: np.ndarray) -> np.ndarray:
+        """Of the trait's variance beyond the covariates, on the scale of its residual."""
+        total = self.training.null.residual**2 @ self.training.inverse_weights
+        return np.nan_to_num(beta**2 * self.own * self.null.adjustment.curvature.sum() / total)
+
+    def _maximum_likelihood(self, entered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The signals' effects and errors in one model. Steps from the null fall short where the loss bends."""
+        matrix, fixed, kinship = self.training.matrix, self.null.fixed, self.model.background.kinship
+        fit, variants = Refit(replace(self.training, fixed=fixed)), self.variants[entered]
+        fit.ridge = matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2)
+        if len(kinship):
+            fit.predictor = fit_null(fixed, kinship[self.block])
+        fit.add(variants)
+        fit.solve()
+        hessian = Gram(matrix, variants, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()
+        variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(variants))).diagonal()
+        # The scan's error over that of independent samples of equal weight carries over.
+        errors = np.sqrt(variances * self.own[entered]) * self.errors[entered]
+        return fit.solution().beta_of(variants) / self.null.attenuation, errors

@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gwsel.association.marginal import association
+from gwsel.association.background import Background
+from gwsel.association.marginal import table_of
 from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
 from gwsel.loci.members import find_proxies, r2_with_leads
 from gwsel.loci.signals import Signals
 from gwsel.solvers.problem import Estimate
-from gwsel.stats.significance import normal_log_p
+from gwsel.stats.significance import Z_95, normal_log_p
 
 ROLES = np.array(["lead", "signal", "member", "proxy"], object)
 
@@ -30,7 +31,6 @@ class Discoveries:
     found: list[Signals]
     leads: np.ndarray
     reach: int
-    inflation: float | None
     n_tests: int
     fdr: float
 
@@ -38,14 +38,9 @@ class Discoveries:
         """A field of `Signals`, over all candidates."""
         return np.concatenate([np.zeros(0, dtype), *(getattr(signals, name) for signals in self.found)])
 
-    @property
-    def correction(self) -> float:
-        """What every χ² is divided by."""
-        return max(self.inflation or 1.0, 1.0)
-
     @cached_property
     def strength(self) -> np.ndarray:
-        return self.joined("strength") / np.sqrt(self.correction)
+        return self.joined("strength")
 
     @cached_property
     def threshold(self) -> float:
@@ -58,9 +53,9 @@ def loci_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """OUT.loci.tsv, and OUT.members.tsv indexed by each variant's position in the cohort."""
     candidates, leads = discoveries.joined("variants", np.int64), np.unique(discoveries.leads)
-    marginal = association(cohort, variants=candidates[leads])
+    marginal = _plain_tests(cohort, candidates[leads])
     strength = locus_strength(discoveries.strength, discoveries.leads)
-    order = np.lexsort((-strength, -marginal["NEG_LOG10_P"].to_numpy()))
+    order = np.lexsort((genome.ranks[candidates[leads]], -strength))
     leads, marginal, rows = (
         leads[order],
         marginal.take(order),
@@ -76,6 +71,7 @@ def loci_tables(
     starts, ends = _spans(genome, members, candidates[leads], lead["POS"].to_numpy())
     is_proxy = members["ROLE"].to_numpy(object) == "proxy"
     counted = np.where(is_lead | is_signal, discoveries.joined("explained"), 0)
+    beta, error = members.loc[candidates[leads], ["JOINT_BETA", "JOINT_SE"]].to_numpy(np.float64).T
     table = {
         "CHROM": lead["CHROM"].array,
         "START": starts,
@@ -91,13 +87,21 @@ def loci_tables(
         "CALIBRATED_NEG_LOG10_P": np.abs(normal_log_p(strength[order])) / np.log(10),
         "EFFECT_ALLELE": lead["EFFECT_ALLELE"].array,
         "FREQ": lead["FREQ"].array,
-        "JOINT_BETA": members["JOINT_BETA"].loc[candidates[leads]].array,
-        "JOINT_SE": members["JOINT_SE"].loc[candidates[leads]].array,
+        "JOINT_BETA": beta,
+        "JOINT_SE": error,
         "VARIANCE_EXPLAINED": np.bincount(rows, counted, len(leads)).astype(np.float64),
         "N_SIGNALS": np.bincount(rows[is_signal], minlength=len(leads)),
         "N_PROXIES": np.bincount(locus[is_proxy], minlength=len(leads)),
+        "JOINT_L95": beta - Z_95 * error,
+        "JOINT_U95": beta + Z_95 * error,
     }
     return pd.DataFrame(table), members
+
+
+def _plain_tests(cohort: Cohort, variants: np.ndarray) -> pd.DataFrame:
+    plain, chromosomes = Background.of_covariates(cohort), cohort.variants["CHROM"].take(variants)
+    blocks = plain.blocks_of(cohort.chromosome_set.names(chromosomes))
+    return table_of(*plain.test(cohort.matrix.take(variants), blocks))
 
 
 def _members(
@@ -130,10 +134,7 @@ def _members(
         R2_LEAD=r2_with_leads(cohort.matrix, variants, candidates[discoveries.leads[hosts]]),
         BETA=beta[variants] * cohort.per_copy(variants),
         JOINT_BETA=tested * cohort.per_copy(variants) * discoveries.joined("beta")[hosts],
-        JOINT_SE=tested
-        * cohort.per_copy(variants)
-        * discoveries.joined("error")[hosts]
-        * np.sqrt(discoveries.correction),
+        JOINT_SE=tested * cohort.per_copy(variants) * discoveries.joined("error")[hosts],
         CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(discoveries.strength[hosts])) / np.log(10),
     )
 

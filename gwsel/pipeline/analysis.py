@@ -92,7 +92,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
     options, seed = recipe.options, recipe.options.tuning.seed
     with stopwatch("loci"):
         additive = additive_view(cohort, choice)
-        loci = find_loci(cohort, additive, options.loci, recipe.genes)
+        loci = find_loci(cohort, additive, options.loci, recipe.genes, seed)
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
@@ -118,7 +118,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             fixed=tables.fixed_table(cohort, choice),
             cv=tables.cv_table(choice),
             loci=loci.table,
-            members=loci.members,
+            members=loci.members.reset_index(drop=True),
             oof=tables.oof_table(cohort, choice),
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort),

@@ -4,9 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gwsel.report.text import counted, escaped, p_value, shortened
+from gwsel.stats.significance import Z_95
 
 _LONGEST_CELL = 40
 
@@ -29,7 +31,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str] | None]] = {
     "EFFECT_ALLELE": ("Allele", None),
     "FREQ": ("Freq.", "{:.3f}".format),
     "JOINT_BETA": ("Effect", "{:.3g}".format),
-    "JOINT_SE": ("SE", "{:.2g}".format),
+    "ODDS_RATIO": ("Odds ratio", "{:.3g}".format),
+    "HAZARD_RATIO": ("Hazard ratio", "{:.3g}".format),
+    "INTERVAL": ("95% interval", None),
+    "CALIBRATED_NEG_LOG10_P": ("P", p_value),
     "NEG_LOG10_P": ("Marginal P", p_value),
     "Q_VALUE": ("q-value", _probability),
     "CONFIDENT": ("Confident", lambda value: "yes" if value else "no"),
@@ -40,11 +45,25 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str] | None]] = {
 }
 
 
-def loci_html(loci: pd.DataFrame, most: int, is_sortable: bool) -> str:
-    """Up to `most` loci, the confident ones first."""
+_RATIOS = {"binomial": "ODDS_RATIO", "hinge": "ODDS_RATIO", "cox": "HAZARD_RATIO"}
+
+
+def _with_intervals(loci: pd.DataFrame, family: str) -> pd.DataFrame:
+    """Effects on a log scale become ratios. The ends are worked out here, since a table of 0.1.0 has none."""
+    values = loci["JOINT_BETA"].to_numpy(float) + np.outer([0, -Z_95, Z_95], loci["JOINT_SE"])
+    effect, low, high = np.exp(values.clip(-700, 700)) if family in _RATIOS else values
+    texts = pd.Series(
+        [f"{a:.3g} to {b:.3g}".replace("-", "−") for a, b in zip(low, high, strict=True)], loci.index
+    )
+    columns = {_RATIOS.get(family, "JOINT_BETA"): effect, "INTERVAL": texts.mask(np.isnan(low))}
+    return loci.drop(columns="JOINT_BETA").assign(**columns)
+
+
+def loci_html(loci: pd.DataFrame, family: str, most: int, is_sortable: bool) -> str:
+    """Up to `most` loci, the surest first."""
     if not len(loci):
         return '<p class="note">The model has no loci.</p>'
-    shown = loci.sort_values("CONFIDENT", ascending=False, kind="stable").head(most)
+    shown = _with_intervals(loci.sort_values("Q_VALUE", kind="stable").head(most), family)
     names = [name for name in _COLUMNS if name in shown and shown[name].notna().any()]
     headings = []
     for name in names:
@@ -55,7 +74,7 @@ def loci_html(loci: pd.DataFrame, most: int, is_sortable: bool) -> str:
     starts = ["<tr class=confident>" if value else "<tr>" for value in shown["CONFIDENT"]]
     rows = map("".join, zip(starts, *(_cells(shown[name]) for name in names), strict=True))
     note = "Effects are per allele copy, given the chromosome's other signals. Selection inflates them."
-    note += " The q-value is corrected for ancestry and relatedness; the marginal P is not."
+    note += " P and the q-value allow for relatedness and for those signals; the marginal P does not."
     if len(shown) < len(loci):
         note += (
             f" These are {len(shown):,} of {counted(len(loci), 'locus', 'loci')}; the table of loci has all."
@@ -69,7 +88,7 @@ def loci_html(loci: pd.DataFrame, most: int, is_sortable: bool) -> str:
 
 def _cells(column: pd.Series) -> list[str]:
     """A number's cell holds what it sorts by, which for -log10 P is the reverse."""
-    write, sign = _COLUMNS[str(column.name)][1], -1 if column.name == "NEG_LOG10_P" else 1
+    write, sign = _COLUMNS[str(column.name)][1], -1 if str(column.name).endswith("NEG_LOG10_P") else 1
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
     if write is None:
         return [

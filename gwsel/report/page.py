@@ -68,7 +68,7 @@ def fit_page(fit: Fit) -> str:
             *_opening(fit),
             gallery(plots.manhattan_figure(fit)),
             "<h2>Loci</h2>",
-            loci_html(fit.loci, n_rows, is_sortable=True),
+            loci_html(fit.loci, fit.summary["family"], n_rows, is_sortable=True),
             "<h2>The model and its prediction</h2>",
             gallery(
                 plots.cv_figure(fit),
@@ -87,7 +87,13 @@ def fit_page(fit: Fit) -> str:
 
 def notebook_view(fit: Fit) -> str:
     figures = gallery(plots.manhattan_figure(fit), plots.cv_figure(fit), plots.deciles_figure(fit))
-    return fragment([*_opening(fit), figures, loci_html(fit.loci, _NOTEBOOK_ROWS, is_sortable=False)])
+    return fragment(
+        [
+            *_opening(fit),
+            figures,
+            loci_html(fit.loci, fit.summary["family"], _NOTEBOOK_ROWS, is_sortable=False),
+        ]
+    )
 
 
 def _opening(fit: Fit) -> list[str]:

@@ -211,8 +211,8 @@ def qq_figure(fit: Fit) -> Figure | None:
         return None
     summary = fit.summary["loci"]
     caption = "The tests of the Manhattan plot. A tail above the line is signal."
-    if summary["correction"] > 1:
-        caption += f" Every χ² has been divided by {summary['correction']:.3f} to correct for inflation."
+    if summary["correction"] >= 1.0005:
+        caption += f" Every χ² has been divided by {summary['correction']:.3f} to correct for relatedness."
     return qq(fit.plot_data["qq"], None, caption)
 
 

@@ -94,6 +94,8 @@ def methods(fit: Fit) -> str:
         f"{counted(summary['n_variants'], 'variant')} with gwsel {summary['provenance']['version']}.",
         f"All variants were considered jointly, by {_MODELS.get(family, family)} with {method_name(summary)}"
         f"{_adjustment(fit)}.",
+        "Each variant's penalty was multiplied by a factor that we supplied."
+        * summary.get("penalty_factors", False),
         "Samples were weighted." * ("sample_weights" in inputs),
         "Missing genotypes were set to the variant's mean.",
         *_tuning(summary),
@@ -105,14 +107,28 @@ def methods(fit: Fit) -> str:
             f"of which {counted(loci['n_confident'], 'was', 'were')} confident at a false discovery rate of "
             f"{100 * loci['fdr']:g}% ({loci['method']})."
         )
-    if loci["inflation"] is not None:
-        sentences.append(f"The genomic inflation factor before correction was {loci['inflation']:.3f}.")
+    sentences += _calibration(loci)
     if stability := summary.get("stability"):
         sentences.append(
             "Stability selection on {n_subsamples} half-samples kept {n_stable:,} variants at a frequency of "
             "{threshold:g}, with at most {false_bound:.2g} expected to be false.".format_map(stability)
         )
     return " ".join(filter(None, sentences))
+
+
+def _calibration(loci: dict[str, Any]) -> list[str]:
+    """A fit of 0.1.0 has no plain inflation, and divided its test by the other."""
+    if loci["inflation"] is None:
+        return []
+    if "plain_inflation" not in loci:
+        return [f"The genomic inflation factor before correction was {loci['inflation']:.3f}."]
+    related = f"To allow for close relatives, each χ² was divided by {loci['correction']:.3f}."
+    return [
+        related * (loci["correction"] >= 1.0005),
+        f"The genomic inflation factor was {loci['inflation']:.3f} in the calibrated test and "
+        f"{loci['plain_inflation']:.3f} in a plain one.",
+        "Polygenic signal raises both, so no genomic control was applied.",
+    ]
 
 
 def _adjustment(fit: Fit) -> str:

@@ -13,7 +13,7 @@ from gwsel.tuning.choice import Choice
 from gwsel.tuning.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
-_LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "N_SELECTED", "NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
+_LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "CALIBRATED_NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
 
 
 def _number(value: float) -> float | None:
@@ -43,6 +43,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "lambda_min": _number(curve.steps[curve.choose("min")].lam),
         "lambda_1se": _number(curve.steps[curve.choose("1se")].lam),
         "n_pcs": cohort.n_pcs,
+        "penalty_factors": options.penalty.penalty_factors is not None,
         "dominance": options.terms.dominance,
         "interactions": options.terms.interactions,
         "filter": options.filters.filter,
@@ -79,7 +80,7 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")
     if len(loci):
         lines.append(f"Loci: {len(loci):,}, of which {loci.CONFIDENT.sum():,} confident. The surest:")
-        shown = loci.sort_values("Q_VALUE", kind="stable")[_LOCUS_COLUMNS].head(_LOCI_SHOWN)
-        formats = {"NEG_LOG10_P": "{:.1f}".format, "Q_VALUE": "{:.2g}".format}
+        shown = loci[_LOCUS_COLUMNS].head(_LOCI_SHOWN)
+        formats = {"CALIBRATED_NEG_LOG10_P": "{:.1f}".format, "Q_VALUE": "{:.2g}".format}
         lines += shown.to_string(index=False, formatters=formats).splitlines()
     return lines

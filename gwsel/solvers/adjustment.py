@@ -68,6 +68,10 @@ class Adjustment:
         """What the covariates leave of `vectors` (..., n)."""
         return vectors - vectors @ self.bent.T @ self.basis
 
+    def cleared(self, residuals: np.ndarray) -> np.ndarray:
+        """`residuals` (..., n) once the covariates have given way, so that they have no score."""
+        return residuals - residuals @ self.basis.T @ self.bent
+
     def scores(self, matrix: Matrix, dtype: type = np.float32) -> Scores:
         """Two passes. The information is NaN where the covariates explain the variant."""
         products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
@@ -83,7 +87,7 @@ class Gram:
     def __init__(
         self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, dtype: type = np.float64
     ) -> None:
-        self.matrix, self.variants, self.adjustment = matrix, variants, adjustment
+        self.matrix, self.variants, self.adjustment, self.dtype = matrix, variants, adjustment, dtype
         self.columns = matrix.gather(variants, dtype)
 
     def pull(self, values: np.ndarray) -> np.ndarray:
@@ -92,8 +96,7 @@ class Gram:
 
     def score(self) -> np.ndarray:
         """(k,): X̃ᵀ times the residual."""
-        own = self.adjustment
-        return self.columns.tdot(own.residual - own.residual @ own.basis.T @ own.bent)
+        return self.columns.tdot(self.adjustment.cleared(self.adjustment.residual))
 
     def times(self, effects: np.ndarray) -> np.ndarray:
         """(k,) → (k,)."""
@@ -103,10 +106,9 @@ class Gram:
         return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
 
     def dense(self) -> np.ndarray:
-        spans, whole = chunks(len(self.variants), self.matrix.n_samples), np.empty((len(self.variants),) * 2)
-        for last, span in enumerate(spans):
-            pulled = self.pull(self.matrix.decode(self.variants[span]))
-            for other in spans[: last + 1]:
-                whole[span, other] = pulled @ self.matrix.decode(self.variants[other]).T
-                whole[other, span] = whole[span, other].T
+        whole = np.empty((len(self.variants),) * 2)
+        for span in chunks(len(self.variants), self.matrix.n_samples):
+            pulled, earlier = self.pull(self.matrix.decode(self.variants[span])), self.variants[: span.stop]
+            whole[span, : span.stop] = self.matrix.take(earlier).tdot(pulled, dtype=self.dtype)
+            whole[: span.start, span] = whole[span, : span.start].T
         return whole

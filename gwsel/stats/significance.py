@@ -5,6 +5,8 @@ import numpy as np
 # Below this a float no longer has all its digits.
 _SMALLEST = 1e-290
 _MEDIAN_CHI_SQUARE = 0.45493642311957283
+# The standard errors on either side of a 95% interval.
+Z_95 = 1.959963984540054
 
 
 def normal_log_p(z: np.ndarray) -> np.ndarray:
@@ -52,3 +54,8 @@ def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
 def genomic_inflation(neg_log10_p: np.ndarray) -> float:
     """λ_GC: the χ² of the median p-value, over what it is under the null."""
     return float(normal_deviate(-np.log(10) * np.nanmedian(neg_log10_p)) ** 2 / _MEDIAN_CHI_SQUARE)
+
+
+def median_inflation(z: np.ndarray) -> float:
+    """λ_GC of normal deviates."""
+    return float(np.nanmedian(np.abs(z)) ** 2 / _MEDIAN_CHI_SQUARE)

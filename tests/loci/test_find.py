@@ -10,6 +10,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import gwsel
+from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.loci import grouping
 from gwsel.loci.find import find_loci
@@ -62,8 +63,11 @@ def test_an_empty_model_has_the_same_columns_and_a_plain_scan():
     assert (empty.assignment == -1).all()
     json.dumps(empty.summary, allow_nan=False)
     p = np.array([stats.linregress(x, cohort.trait.values).pvalue for x in values_of(cohort).T])
-    expected = stats.chi2.sf(stats.chi2.isf(p, 1) / empty.summary["correction"], 1)
-    np.testing.assert_allclose(empty.associations.NEG_LOG10_P, -np.log10(expected), atol=1e-4)
+    p = stats.chi2.sf(stats.chi2.isf(p, 1) / empty.summary["correction"], 1)
+    # In the tail the residuals' own distribution has a say.
+    np.testing.assert_allclose(empty.associations.NEG_LOG10_P[p > 0.05], -np.log10(p[p > 0.05]), atol=1e-4)
+    np.testing.assert_allclose(empty.associations.NEG_LOG10_P, -np.log10(p), rtol=0.01, atol=1e-4)
+    assert empty.summary["plain_inflation"] == pytest.approx(empty.summary["inflation"], 0.01)
     assert empty.summary["inflation"] == pytest.approx(
         np.median(stats.chi2.isf(p, 1)) / stats.chi2.median(1), 1e-3
     )
@@ -73,18 +77,25 @@ def test_each_chromosome_is_tested_given_the_others_out_of_fold_scores():
     age = np.random.default_rng(5).normal(size=N)
     cohort = mapped(COPIES, trait(CAUSAL) + age, covar=age[:, None])
     choice, x, y = choice_of(cohort), values_of(cohort), cohort.trait.values
-    loci, score = find_loci(cohort, choice, LociOptions(), None), np.zeros(N)
+    loci, scores, others = (
+        find_loci(cohort, choice, LociOptions(), None),
+        np.zeros((N, 2)),
+        stats.zscore(x[:, 200:]),
+    )
     for estimate, samples in zip(choice.step.estimates, choice.validation.folds.held_out, strict=False):
-        score[samples] = x[samples][:, estimate.variants] @ (estimate.beta * (estimate.variants >= 200))
-    others, parts = stats.zscore(x[:, 200:]), np.arange(N) % 4
-    kinship = others @ others.T * (parts != parts[:, None]) @ sm.OLS(y, sm.add_constant(age)).fit().resid
-    offset = sm.OLS(y, sm.add_constant(np.c_[age, score, kinship])).fit().fittedvalues
-    for j in (0, 50, 51, 199):
-        p = sm.OLS(y - offset, sm.add_constant(np.c_[age, x[:, j]])).fit().pvalues[-1]
-        expected = stats.chi2.sf(stats.chi2.isf(p, 1) / loci.summary["correction"], 1)
-        assert loci.associations.NEG_LOG10_P[j] == pytest.approx(-np.log10(expected), rel=1e-4)
-    joint = sm.OLS(y, sm.add_constant(np.c_[age, score, kinship, x[:, 50]])).fit().params[-1]
-    assert loci.table.set_index("LEAD_ID").JOINT_BETA["v50"] == pytest.approx(joint, rel=1e-4)
+        seen = ~np.isin(np.arange(N), samples)
+        residual = sm.OLS(y[seen], sm.add_constant(age[seen])).fit().resid
+        scores[samples, 0] = x[samples][:, estimate.variants] @ (estimate.beta * (estimate.variants >= 200))
+        scores[samples, 1] = others[samples] @ others[seen].T @ residual
+    blend = scores @ sm.OLS(y, sm.add_constant(np.c_[age, scores])).fit().params[2:]
+    fits = {j: sm.OLS(y, sm.add_constant(np.c_[age, blend, x[:, j]])).fit() for j in (0, 50, 51, 199)}
+    for j, fit in fits.items():
+        p = stats.chi2.sf(stats.chi2.isf(fit.pvalues[-1], 1) / loci.summary["correction"], 1)
+        expected = pytest.approx(-np.log10(p), rel=1e-4 if p > 0.05 else 0.05)
+        assert loci.associations.NEG_LOG10_P[j] == expected
+    lead = loci.table.set_index("LEAD_ID").loc["v50"]
+    assert pytest.approx(fits[50].params[-1], rel=1e-4) == lead.JOINT_BETA
+    assert pytest.approx(loci.associations.NEG_LOG10_P[50]) == lead.CALIBRATED_NEG_LOG10_P
     marginal = sm.OLS(y, sm.add_constant(np.c_[age, x[:, 50]])).fit().pvalues[-1]
     assert loci.table.set_index("LEAD_ID").MARGINAL_P["v50"] == pytest.approx(marginal, rel=1e-3)
 
@@ -102,12 +113,27 @@ def test_joint_effects_and_variance_explained_are_those_of_least_squares():
     )
     members = loci.members.set_index("ID").loc[["v50", "v52", "v150"]]
     np.testing.assert_allclose(members.JOINT_BETA, joint.params[2:], rtol=1e-4)
-    np.testing.assert_allclose(
-        members.JOINT_SE, joint.bse[2:] * np.sqrt(loci.summary["correction"]), rtol=2e-3
-    )
+    np.testing.assert_allclose(members.JOINT_SE, joint.bse[2:], rtol=2e-3)
     assert loci.table.VARIANCE_EXPLAINED.sum() == pytest.approx(1 - joint.ssr / null.ssr, rel=1e-4)
     assert sorted(loci.table.N_SIGNALS) == [1, 2]
     assert sorted(members.ROLE[:2]) == ["lead", "signal"]
+
+
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+def test_joint_effects_and_intervals_are_those_of_maximum_likelihood(family):
+    effects, rng = {50: 1.0, 100: -0.8, 150: 0.7}, np.random.default_rng(1)
+    risk, x = trait(effects) - trait(dict.fromkeys(effects, 0)), imputed(COPIES)[:, list(effects)]
+    cohort = mapped(COPIES[:, :200], 1.0 * (risk + rng.logistic(size=N) > 1))
+    joint = sm.Logit(cohort.trait.values, np.c_[x, np.ones(N)]).fit(disp=False)
+    if family == "cox":
+        times, event = rng.exponential(np.exp(-risk)), 1.0 * (rng.random(N) < 0.7)
+        cohort, joint = (
+            replace(cohort, trait=Trait("y", "cox", times, event)),
+            sm.PHReg(times, x, event).fit(),
+        )
+    table = loci_of(cohort, fixed_model(effects)).table.set_index("LEAD_ID").loc[["v50", "v100", "v150"]]
+    np.testing.assert_allclose(table.JOINT_BETA, joint.params[:3], rtol=5e-3)
+    np.testing.assert_allclose(table[["JOINT_L95", "JOINT_U95"]], joint.conf_int()[:3], rtol=5e-3)
 
 
 def test_q_values_count_loci_against_all_tests():
@@ -249,13 +275,14 @@ def test_ancestry_does_not_make_a_strong_signal_seem_to_mask_others():
     assert set(confident(loci).LEAD_ID) == ids([causal])
 
 
-def test_what_families_share_is_measured_as_inflation():
+def test_what_families_share_is_no_locus():
     rng = np.random.default_rng(0)
     copies, shared = np.repeat(linked_copies(300, 1000), 3, axis=0), np.repeat(rng.normal(size=300), 3)
     y = shared + rng.normal(size=900)
     # With one chromosome, no score takes up what the families share.
     loci = loci_of(mapped(copies, y, per_chromosome=1000), lasso(3.5))
-    assert loci.summary["inflation"] == pytest.approx(2, rel=0.25)
+    assert loci.summary["plain_inflation"] == pytest.approx(2, rel=0.25)
+    assert loci.summary["inflation"] == pytest.approx(1, abs=0.2)
     assert len(loci.table) > 0
     assert confident(loci).empty
 

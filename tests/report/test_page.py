@@ -76,8 +76,8 @@ def test_in_a_browser_text_stays_text_the_table_sorts_and_nothing_is_fetched(fit
         assert texts("h1") == [TRAIT] and TRAIT in tab.evaluate("document.title")
         assert "<b>gene</b>" in texts("td") and "<i>mother" in texts(".methods")[0]
         assert not texts("img, i, td b") and len(texts("script")) == 1 and len(texts("svg")) == len(PLOTS)
-        assert len(sorted_by("Effect")) == len(loci)
-        assert sorted_by("Effect").JOINT_BETA.is_monotonic_decreasing
+        assert len(sorted_by("Odds ratio")) == len(loci)
+        assert sorted_by("Odds ratio").JOINT_BETA.is_monotonic_decreasing
         assert sorted_by("Position").LEAD_POS.is_monotonic_increasing
         assert sorted_by("Marginal P").MARGINAL_P.is_monotonic_increasing
         assert sorted_by("Chr").CHROM.unique().tolist() == ["2", "10", "X"]

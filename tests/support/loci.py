@@ -94,7 +94,7 @@ def check_consistency(loci, cohort, choice):
     assert list(table.LOCUS) == list(range(1, len(table) + 1))
     assert list(table.N_SELECTED) == list(members[selected].groupby("LOCUS").size())
     assert list(table.LEAD_ID) == list(members.ID[members.ROLE == "lead"])
-    assert table.NEG_LOG10_P.dropna().is_monotonic_decreasing
+    assert table.CALIBRATED_NEG_LOG10_P.is_monotonic_decreasing
     assert table.LEAD_POS.between(table.START, table.END)[table.LEAD_POS > 0].all()
     assert list(table.CONFIDENT) == list(loci.summary["fdr"] >= table.Q_VALUE)
     assert list(table.N_SIGNALS > 0) == list(table.CONFIDENT == 1)

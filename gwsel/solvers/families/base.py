@@ -8,6 +8,7 @@ import numpy as np
 from gwsel.cohort.model import Trait
 from gwsel.options.registry import FAMILIES
 from gwsel.solvers.tails.base import Outcomes
+from gwsel.solvers.tails.residuals import Residuals
 
 
 class Family(ABC):
@@ -53,9 +54,12 @@ class Family(ABC):
         """The family by which effects are tested."""
         return self
 
-    def outcomes(self, eta: np.ndarray) -> Outcomes:
-        """How the residuals vary if `eta` is right. Unless a family knows more, their squares tell."""
-        return Outcomes(self.evaluate(eta)[1] ** 2)
+    def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> Outcomes:
+        """How the residuals vary if `eta` is right. Unless a family knows more, they tell themselves.
+
+        Their spread may depend on the `covariates` (rank, n), which include a constant.
+        """
+        return Residuals(self.evaluate(eta)[1], self.weights, covariates)
 
 
 def family_of(trait: Trait, weights: np.ndarray) -> Family:

@@ -35,5 +35,5 @@ class Binomial(Family, name="binomial"):
         right = np.clip(right, self._LEAST_PROBABILITY, 1 - self._LEAST_PROBABILITY)
         return float(np.average(-2 * np.log(right), weights=weights[samples]))
 
-    def outcomes(self, eta: np.ndarray) -> CoinFlips:
+    def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> CoinFlips:
         return CoinFlips(self.y, self.weights, eta)

@@ -56,7 +56,7 @@ class Cox(Family, name="cox"):
         counted[samples] = weights[samples]
         return 2 * (without - self._log_likelihood(eta, ratios, counted)) / float(weights[samples].sum())
 
-    def outcomes(self, eta: np.ndarray) -> EventCounts:
+    def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> EventCounts:
         return EventCounts(self.event, self.weights, self.curvature(eta))
 
     def _log_likelihood(self, eta: np.ndarray, ratios: np.ndarray, weights: np.ndarray) -> float:

@@ -4,11 +4,7 @@ import numpy as np
 
 from gwsel import kernels
 from gwsel.genotypes.matrix import Matrix
-from gwsel.runtime.resources import granted, parallel
-from gwsel.solvers.tails.base import Outcomes
-
-# Genotypes decoded at a time: few enough to stay in the cache.
-_BATCH = 1 << 18
+from gwsel.solvers.tails.base import Outcomes, for_adjusted_values, saddlepoint_log_p
 
 
 class CoinFlips(Outcomes):
@@ -29,32 +25,12 @@ class CoinFlips(Outcomes):
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        unit, n_variants = self.jumps.mean(), matrix.n_variants
-        jumps = (self.jumps / unit).astype(np.float32) if np.ptp(self.jumps) > 1e-9 * unit else None
+        unit, found = self.jumps.mean(), np.empty((matrix.n_variants, 3, 3))
         probabilities = self.probabilities.astype(np.float32).clip(1e-12, 1 - 1e-7)
-        basis, loadings = basis.astype(np.float32), loadings.T.astype(np.float32)
         score, variance = score / unit, variance / unit**2
-        size, threads = max(1, _BATCH // matrix.n_samples), granted().threads
-        found = np.empty((n_variants, 3, 3))
 
-        def task(thread: int) -> None:
-            for start in range(thread * size, n_variants, threads * size):
-                span = slice(start, min(start + size, n_variants))
-                values = loadings[span] @ basis
-                np.subtract(matrix.decode(np.arange(span.start, span.stop), np.float32), values, out=values)
-                if jumps is not None:
-                    values *= jumps
-                kernels.saddlepoint.solve(values, probabilities, score[span], variance[span], found[span])
+        def solve(span: slice, values: np.ndarray) -> None:
+            kernels.saddlepoint.solve(values, probabilities, score[span], variance[span], found[span])
 
-        parallel(task, range(threads))
-        observed, mirrored = _log_tail(*found[:, 0].T), _log_tail(*found[:, 1].T)
-        return np.logaddexp(observed, mirrored), found[:, 2, 0] / unit
-
-
-def _log_tail(tilt: np.ndarray, exponent: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """Barndorff-Nielsen's formula. It fails at the end of the score's range, where Chernoff's is exact."""
-    from scipy.special import log_ndtr
-
-    root = np.sqrt(2 * exponent)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.fmin(log_ndtr(-root - np.log(np.abs(tilt) * np.sqrt(curvature) / root) / root), -exponent)
+        for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
+        return saddlepoint_log_p(found[:, :2]), found[:, 2, 0] / unit

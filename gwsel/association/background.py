@@ -1,0 +1,95 @@
+"""The mixed test: each chromosome's variants, given what the rest of the genome predicts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.association.marginal import NullModel
+from gwsel.cohort.model import Cohort, Trait
+from gwsel.genotypes.matrix import Matrix
+from gwsel.solvers.families.base import family_of
+
+# The block of a chromosome that no score holds, that of X, and the first of all others.
+NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
+_SEXES = (1, 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """All that is needed to test any variants of the same n samples. Chromosomes are left out in `blocks`.
+
+    scores:  (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
+    kinship: (blocks, n), or (0, n) among unrelated samples: what a linear mixed model predicts beyond that.
+    excess (blocks,), attenuation and is_plain are as in `NullModel`.
+    """
+
+    trait: Trait
+    weights: np.ndarray
+    covariates: np.ndarray
+    sex: np.ndarray
+    blocks: dict[str, int]
+    scores: np.ndarray
+    kinship: np.ndarray
+    excess: np.ndarray
+    attenuation: float = 1.0
+    is_plain: bool = False
+
+    @classmethod
+    def of_covariates(cls, cohort: Cohort, is_plain: bool = True) -> "Background":
+        """No background at all, which by default gives the plain test."""
+        covariates, scores = cohort.covariates.to_numpy(np.float64), np.zeros((FIRST_BLOCK, len(cohort.sex)))
+        arrays = cohort.weights, covariates, cohort.sex
+        return cls(
+            cohort.trait, *arrays, {"X": X_BLOCK}, scores, scores[:0], np.ones(FIRST_BLOCK), is_plain=is_plain
+        )
+
+    def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
+        """The block of each chromosome, as `ChromosomeSet.names` spells them."""
+        codes, names = pd.factorize(chromosomes)
+        return np.array([self.blocks.get(name, NO_BLOCK) for name in names], np.int64)[codes]
+
+    def null(self, block: int) -> NullModel:
+        """The model that a block's variants are tested beside. Keep it to test them in many pieces."""
+        sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
+        family = family_of(self.trait, self.weights).likelihood()
+        null = NullModel.fit(family, np.column_stack([self.covariates, self.scores[block], *sexes]))
+        own = null.adjustment
+        if len(self.kinship):
+            own = replace(own, residual=own.cleared(own.residual - own.bend(self.kinship[block])))
+        return NullModel(null.fixed, null.predictor, own, self.excess[block], self.attenuation, self.is_plain)
+
+    def test(self, matrix: Matrix, blocks: np.ndarray) -> np.ndarray:
+        """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""
+        tests = np.empty((3, len(blocks)))
+        for block in np.unique(blocks):
+            variants = np.flatnonzero(blocks == block)
+            tests[:, variants] = self.null(block).test(matrix.take(variants))
+        return tests
+
+    def table(self) -> pd.DataFrame:
+        """One row a sample. With the `summary`, it is all that `from_table` needs."""
+        event = {} if self.trait.event is None else {"EVENT": self.trait.event}
+        columns = {"TRAIT": self.trait.values, **event, "WEIGHT": self.weights, "SEX": self.sex}
+        groups = {"COVARIATE": self.covariates.T, "SCORE": self.scores, "KINSHIP": self.kinship}
+        numbered = {f"{name}_{place}": row for name, rows in groups.items() for place, row in enumerate(rows)}
+        return pd.DataFrame(columns | numbered)
+
+    def summary(self) -> dict[str, Any]:
+        """What belongs to no sample, ready for JSON."""
+        figures = {"blocks": self.blocks, "excess": self.excess.tolist(), "attenuation": self.attenuation}
+        return {"trait": self.trait.name, "family": self.trait.family, **figures}
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, summary: dict[str, Any]) -> "Background":
+        """From any of the rows of `table`, in any order. Further columns are ignored."""
+        covariates, scores, kinship = (
+            table.filter(regex=rf"^{name}_\d+$").to_numpy(np.float64).T
+            for name in ("COVARIATE", "SCORE", "KINSHIP")
+        )
+        event = table.EVENT.to_numpy(np.float64) if "EVENT" in table else None
+        trait = Trait(summary["trait"], summary["family"], table.TRAIT.to_numpy(np.float64), event)
+        arrays = table.WEIGHT.to_numpy(np.float64), covariates.T, table.SEX.to_numpy()
+        figures = np.array(summary["excess"]), summary["attenuation"]
+        return cls(trait, *arrays, summary["blocks"], scores, kinship, *figures)

@@ -1,0 +1,110 @@
+"""The far tail of a quantitative trait's score, where rare alleles and a skewed trait make it far from normal."""
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.matrix import Matrix
+from gwsel.solvers.tails.base import Outcomes, for_adjusted_values, saddlepoint_log_p
+
+# The errors are rounded to this many values, and their cumulants are tabulated at this many tilts up to the last.
+_VALUES, _TILTS, _LAST_TILT = 256, 512, 1e3
+# The normal curve will do where it cannot change a log p-value by more than this.
+_TOLERANCE = 0.05
+# The covariates get a say in the errors' spread if they show it at this level.
+_SPREAD_LEVEL, _MAX_STEPS = 0.01, 50
+
+
+class Residuals(Outcomes):
+    """Under the null, sample i's residual is jumpsᵢ (n,) times a draw from the standardised errors of all samples.
+
+    A jump is the sample's weight, times the spread that its covariates predict.
+    """
+
+    def __init__(self, residual: np.ndarray, weights: np.ndarray, covariates: np.ndarray) -> None:
+        self.jumps = weights * _spreads(residual / weights, covariates)
+        errors = residual / self.jumps
+        self.jumps *= np.sqrt(residual @ residual / (self.jumps @ self.jumps))
+        self.spread = float(self.jumps.sum() / weights.sum())
+        super().__init__(self.jumps**2)
+
+        values, shares = _rounded(errors)
+        self.unit = 0.1 / np.abs(values).max()
+        self.step = 2 * np.arcsinh(_LAST_TILT / self.unit) / (_TILTS - 1)
+        self.tilts = self.unit * np.sinh(self.step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
+        self.table = _cumulants(values, shares, self.tilts)
+
+    def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """An effect tilts a sample by its size in two copies, and there the cumulants show how normal it is."""
+        departure = np.abs(2 * self.table[:, 0] - 1).reshape(2, -1)
+        worst = np.maximum.accumulate(np.maximum(departure[0, ::-1], departure[1]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            tilt, squares = 2 * np.abs(beta) / self.spread, (beta / error) ** 2
+        return (squares > 4) & (np.interp(tilt, self.tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE)
+
+    def tails(
+        self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
+        unit, found = self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
+
+        def solve(span: slice, values: np.ndarray) -> None:
+            kernels.resampling.solve(
+                values, score[span] / unit, self.table, self.unit, self.step, found[span]
+            )
+
+        for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
+        # Where a few outliers make the tail, the score moves in jumps of K″/K′, and the whole last jump counts.
+        found[..., 0] = np.minimum(np.abs(found[..., 0]), np.abs(score / unit)[:, None] / found[..., 2])
+        normal, tilt = super().tails(matrix, basis, loadings, score, variance)
+        return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt
+
+
+def _spreads(errors: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    """(n,), up to a factor: a variant that is common where a skewed trait is high meets larger errors there.
+
+    Whether the spread varies is judged by the absolute errors (Glejser's test), which heavy tails disturb less.
+    The log variance is then linear in the covariates, and fitted as a gamma model.
+    """
+    from scipy.special import chdtrc
+
+    sizes, log_variance = np.abs(errors) - np.abs(errors).mean(), np.zeros(len(errors))
+    products = covariates @ sizes
+    explained = products @ np.linalg.lstsq(covariates @ covariates.T, products)[0]
+    if not sizes.any() or not chdtrc(len(covariates) - 1, explained / sizes.var()) < _SPREAD_LEVEL:
+        return np.ones(len(errors))
+    # A sample that the covariates fit exactly would otherwise have no variance at all.
+    squares = errors**2 / errors.var() + 0.01
+    for _ in range(_MAX_STEPS):
+        ratios = squares * np.exp(-log_variance)
+        step = np.linalg.lstsq(covariates * ratios @ covariates.T, covariates @ (ratios - 1))[0] @ covariates
+        log_variance += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-2:
+            break
+    return np.exp(log_variance / 2)
+
+
+def _rounded(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The errors as a few values of mean 0 and variance 1, and their shares. Outliers keep their own."""
+    centred = errors - np.median(errors)
+    if not centred.any():
+        return np.array([-1.0, 1.0]), np.array([0.5, 0.5])
+    places = np.arcsinh(centred / np.abs(centred).mean())
+    bins = ((places - places.min()) / np.ptp(places) * _VALUES).astype(np.int64)
+    counts = np.bincount(bins)
+    values, shares = (
+        np.bincount(bins, centred)[counts > 0] / counts[counts > 0],
+        counts[counts > 0] / len(bins),
+    )
+    values -= shares @ values
+    return values / np.sqrt(shares @ values**2), shares
+
+
+def _cumulants(values: np.ndarray, shares: np.ndarray, tilts: np.ndarray) -> np.ndarray:
+    """(tilts, 3): k(u)/u², k′(u)/u and k″(u), which change slowly, for the cumulant generating function k."""
+    exponents = tilts[:, None] * values
+    largest = exponents.max(axis=1)
+    tilted = shares * np.exp(np.maximum(exponents - largest[:, None], -100))
+    total = tilted.sum(axis=1)
+    mean = tilted @ values / total
+    variance = (tilted * (values - mean[:, None]) ** 2).sum(axis=1) / total
+    return np.column_stack([(np.log(total) + largest) / tilts**2, mean / tilts, variance])
