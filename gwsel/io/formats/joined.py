@@ -64,8 +64,9 @@ class JoinedSource(GenotypeSource):
 
     @cached_property
     def _listing(self) -> pd.DataFrame:
-        table = join_tables(parallel(lambda part: part.listing(), self.parts))
-        table.attrs["source"] += f" and {len(self.parts) - 1} more"
+        tables = parallel(lambda part: part.listing(), self.parts)
+        table = join_tables(tables)
+        table.attrs["source"] = f"{tables[0].attrs['source']} and {len(tables) - 1} more"
         return table
 
     def listing(self) -> pd.DataFrame:

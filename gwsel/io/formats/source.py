@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -98,8 +98,8 @@ class IndexedSource(GenotypeSource):
 
     @cached_property
     def _listed(self) -> tuple[pd.DataFrame, np.ndarray]:
-        tables, places = zip(*self._list(), strict=True)
-        return join_tables(tables), np.concatenate(places)
+        table = join_tables(part.assign(PLACE=places) for part, places in self._list())
+        return table, table.pop("PLACE").to_numpy()
 
     def listing(self) -> pd.DataFrame:
         return self._listed[0]
@@ -177,10 +177,19 @@ def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int,
     return variant_table(source, *columns)
 
 
-def join_tables(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(tables, ignore_index=True)
-    table.attrs = dict(tables[0].attrs)
-    return table
+def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole."""
+    columns: dict[str, np.ndarray] = {}
+    for table in tables:
+        for name in table:
+            part = np.asarray(table[name].array)
+            column = columns.setdefault(name, np.empty(0, part.dtype))
+            column.resize(len(column) + len(part), refcheck=False)
+            column[len(column) - len(part) :] = part
+    typed = {name: pd.Series(column, dtype=table[name].dtype, copy=False) for name, column in columns.items()}
+    joined = pd.DataFrame(typed, copy=False)
+    joined.attrs = dict(table.attrs)
+    return joined
 
 
 def existing(*candidates: Path) -> Path:
