@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "api",
     "load": "api",
+    "read_genotypes": "api",
     "plan": "api",
     "assess": "api",
     "compare": "api",
@@ -21,6 +22,7 @@ _HOMES = {
     "simulate": "api",
     "FitResult": "results.fit",
     "FitResults": "results.fit",
+    "Genotypes": "results.genotypes",
     "Plan": "results.plan",
     "Assessment": "results.assessment",
     "Diagnostics": "results.diagnostics",
@@ -31,6 +33,7 @@ _HOMES = {
     "Simulation": "results.simulation",
     "Matrix": "genotypes.matrix",
     "Family": "solvers.families.base",
+    "Penalty": "solvers.penalties.base",
     "Method": "tuning.method",
     "InputError": "errors",
     "ConvergenceError": "errors",

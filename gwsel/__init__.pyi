@@ -12,6 +12,7 @@ from pandas import DataFrame, Series
 from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Scheduler, Table, Tables
 from gwsel.results.fit import FitResult as FitResult
 from gwsel.results.fit import FitResults as FitResults
+from gwsel.results.genotypes import Genotypes as Genotypes
 from gwsel.results.plan import Plan as Plan
 from gwsel.results.assessment import Assessment as Assessment
 from gwsel.results.diagnostics import Diagnostics as Diagnostics
@@ -22,6 +23,7 @@ from gwsel.results.score import ScoreResult as ScoreResult
 from gwsel.results.simulation import Simulation as Simulation
 from gwsel.genotypes.matrix import Matrix as Matrix
 from gwsel.solvers.families.base import Family as Family
+from gwsel.solvers.penalties.base import Penalty as Penalty
 from gwsel.tuning.method import Method as Method
 from gwsel.errors import InputError as InputError
 from gwsel.errors import ConvergenceError as ConvergenceError
@@ -88,7 +90,7 @@ def fit(
 ) -> FitResult:
     """Fit the cross-validated lasso, or another method, over all variants.
 
-    genotypes: one path or prefix or several, or samples × variants as an array or a DataFrame.
+    genotypes: one path or prefix or several, what `read_genotypes` gave, or an array of samples × variants.
     out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
     verbose:   show the log on standard error.
 
@@ -195,6 +197,26 @@ def fit(
 
 def load(prefix: FilePath) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote.
+    """
+
+def read_genotypes(
+    genotypes: FilePaths | None = None, *, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
+    vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None,
+) -> Genotypes:
+    """Open genotype files of any format as a lazy Dask array, with their samples and variants.
+
+    `genotypes` is one path or prefix or several. No genotype is read yet, except from a VCF, which must be
+    decoded to list its variants.
+
+    Genotypes (several files, or a pattern such as chr{1:22}, act as one):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
     """
 
 def plan(

@@ -9,16 +9,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gwsel.options.assess import AssessOptions, parse_methods
-from gwsel.options.base import parse_options
+from gwsel.options.base import parse_options, split_options
 from gwsel.options.diagnose import DiagnoseOptions
 from gwsel.options.fit import FitOptions
+from gwsel.options.genotypes import GenotypeOptions
 from gwsel.options.interactions import EpistasisOptions
 from gwsel.options.keywords import takes
 from gwsel.options.pca import PcaOptions
 from gwsel.options.scan import ScanOptions
 from gwsel.options.score import ScoreOptions
 from gwsel.options.simulate import SimulateOptions
-from gwsel.options.types import AnyGenotypes, FilePath, Table
+from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, Table
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         EpistasisResult,
         FitResult,
         FitResults,
+        Genotypes,
         PcaResult,
         Plan,
         ScanResult,
@@ -50,7 +52,7 @@ def fit(
 ) -> FitResult | FitResults:
     """Fit the cross-validated lasso, or another method, over all variants.
 
-    genotypes: one path or prefix or several, or samples × variants as an array or a DataFrame.
+    genotypes: one path or prefix or several, what `read_genotypes` gave, or an array of samples × variants.
     out:       a prefix to save under. The run then keeps a checkpoint there, and resumes from it.
     verbose:   show the log on standard error.
 
@@ -226,6 +228,18 @@ def export(
     from gwsel.pipeline.export import export
 
     export(model, out, genome_build, name, trait, verbose)
+
+
+@takes(GenotypeOptions)
+def read_genotypes(genotypes: FilePaths | None = None, **keywords: Any) -> Genotypes:
+    """Open genotype files of any format as a lazy Dask array, with their samples and variants.
+
+    `genotypes` is one path or prefix or several. No genotype is read yet, except from a VCF, which must be
+    decoded to list its variants.
+    """
+    from gwsel.results.genotypes import Genotypes
+
+    return Genotypes(genotypes, *split_options(keywords, GenotypeOptions))
 
 
 def load(prefix: FilePath) -> FitResult:

@@ -10,6 +10,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -156,6 +157,8 @@ def members(cls: type, meanings: dict[str, str]) -> Iterator[tuple[str, str, str
     for name, value in inspect.getmembers(cls):
         if isinstance(value, property):
             yield name, returned(value.fget), prose(value)
+        elif isinstance(value, cached_property):
+            yield name, returned(value.func), prose(value.func)
         elif inspect.isfunction(value):
             words = [
                 re.sub(r": .*?( = |$)", lambda found: found[1].strip(), w) for w in parameters(value, False)

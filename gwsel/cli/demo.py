@@ -1,6 +1,5 @@
 """`gwsel demo`."""
 
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,8 @@ if TYPE_CHECKING:
 
 def demo(out: str | None, verbose: bool) -> None:
     """Simulate a small cohort, fit it, and show the true loci beside the found ones."""
+    import tempfile
+
     print("The first run after an install compiles gwsel for this CPU; later ones take seconds.", flush=True)
     with tempfile.TemporaryDirectory(prefix="gwsel-demo-") as scratch:
         prefix = Path(scratch, "cohort") if out is None else out

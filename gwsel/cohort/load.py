@@ -96,7 +96,7 @@ class Study:
     def holds_predictors(self) -> bool:
         source = self.source
         return isinstance(source, MatrixSource) or (
-            isinstance(source, ArraySource) and not source.holds_calls
+            isinstance(source, ArraySource) and not source.holds_genotypes
         )
 
     def genotype_bytes(self) -> int:

@@ -49,7 +49,9 @@ def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]
 
 
 def groups_of(bundle: type) -> list[type]:
-    """The groups in a dataclass that holds all the options of one task."""
+    """The groups in a dataclass that holds all the options of one task. A group stands for itself."""
+    if any(field.metadata for field in dataclasses.fields(bundle)):
+        return [bundle]
     return [cast(type, field.type) for field in dataclasses.fields(bundle)]
 
 

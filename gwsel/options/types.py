@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from pandas import DataFrame, Index, Series
 
+    from gwsel import Genotypes, Matrix
+
 FilePath = Annotated[str | os.PathLike[str], "FilePath", "a path, as text or as a `Path`"]
 FilePaths = Annotated[FilePath | Sequence[FilePath], "FilePaths", "one path, or a list of them"]
 Table = Annotated[
@@ -24,9 +26,9 @@ IdList = Annotated[
     "one path or several, or the IDs themselves in a list or a table, or a boolean mask",
 ]
 AnyGenotypes = Annotated[
-    Union[FilePaths, "ndarray", "Array", "DataFrame"],
+    Union[FilePaths, "Genotypes", "ndarray", "Array", "DataFrame", "Matrix"],
     "AnyGenotypes",
-    "one path or prefix or several, or samples × variants as a NumPy array, a Dask array or a DataFrame",
+    "one path or prefix or several, `Genotypes`, or samples × variants as a NumPy or Dask array or a DataFrame",
 ]
 Scheduler = Annotated[
     Union[FilePath, "Client"], "Scheduler", "the address of a Dask scheduler, its file, or a `Client` of it"

@@ -14,7 +14,7 @@ from gwsel.errors import InputError
 
 @dataclass(frozen=True)
 class _Ledger:
-    """Each input's `_stamp` when it was first seen, and each existing output by its device and inode."""
+    """Each input's `stamp_of` when it was first seen, and each existing output by its device and inode."""
 
     inputs: dict[Path, tuple[int, ...] | None] = field(default_factory=dict)
     outputs: dict[tuple[int, ...], Path] = field(default_factory=dict)
@@ -27,7 +27,7 @@ def _ledger() -> _Ledger:
     return _LEDGER.get() or _Ledger()
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def stamp_of(path: Path) -> tuple[int, ...] | None:
     """The device and the inode come first: they tell one file under two names."""
     try:
         status = path.stat()
@@ -67,7 +67,7 @@ def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
     """What is no regular file, such as a pipe, is passed over."""
     for path in map(os.path.expanduser, paths):
         if os.path.isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
-            _ledger().inputs.setdefault(Path(path).absolute(), _stamp(Path(path)))
+            _ledger().inputs.setdefault(Path(path).absolute(), stamp_of(Path(path)))
     _refuse_overlap()
 
 
@@ -75,7 +75,7 @@ def will_write(paths: Iterable[Path]) -> None:
     """A folder stands for all that it holds."""
     for path in paths:
         for each in path.rglob("*") if path.is_dir() else [path]:
-            if stamp := _stamp(each):
+            if stamp := stamp_of(each):
                 _ledger().outputs[stamp[:2]] = each
     _refuse_overlap()
 
@@ -93,7 +93,7 @@ def _refuse_overlap() -> None:
 def check_inputs() -> None:
     """Call this before anything is saved."""
     for path, stamp in _ledger().inputs.items():
-        if _stamp(path) != stamp:
+        if stamp_of(path) != stamp:
             raise OSError(f"{path} changed during the run, so the run has no result; start it again")
 
 

@@ -15,6 +15,7 @@ from gwsel.io.formats.pgen import PgenSource
 from gwsel.io.formats.plink1 import Plink1Source
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.formats.vcf import VcfSource
+from gwsel.options.base import flag
 from gwsel.options.genotypes import GenotypeOptions
 from gwsel.runtime.ledger import will_read
 
@@ -24,9 +25,15 @@ __all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "MatrixSource", "ope
 def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None) -> GenotypeSource:
     """Open an array or DataFrame (samples × variants), paths or prefixes, or else the files of `options`.
 
-    A `Matrix` may stand for the array. No genotypes are read.
+    A `Matrix` may stand for the array, and `Genotypes` for the files that it has open. No genotypes are read.
     """
     options = options or GenotypeOptions()
+    if hasattr(type(genotypes), "_open_source"):
+        for name, usual in vars(GenotypeOptions()).items():
+            if getattr(options, name) != usual:
+                raise InputError(f"these genotypes are already open; give {flag(name)} to read_genotypes")
+        will_read((opened := genotypes._open_source()).paths)
+        return opened
     if isinstance(genotypes, Matrix) or hasattr(genotypes, "ndim"):
         if any(getattr(options, name) for name in SUFFIXES):
             raise InputError("give the genotypes as an array or as files, not both")

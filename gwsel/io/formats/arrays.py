@@ -13,7 +13,7 @@ from gwsel.genotypes.encode import batch_size, batches, decode_rows, recode_rows
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import IndexedSource, sample_table, variant_table
-from gwsel.kernels.encoding import Encoding
+from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.runtime.resources import Resources
 
 NAME = "the genotype array"
@@ -21,6 +21,12 @@ NAME = "the genotype array"
 
 def _are_calls(values: Any) -> Any:
     return (values == 0) | (values == 1) | (values == 2) | (values != values)
+
+
+def _are_dosages(values: Any) -> Any:
+    """Whether each is exactly what a stored dosage decodes to, so that storing it again loses nothing."""
+    nearest = np.rint(values.clip(0, 2).astype(np.float32) * DOSAGE_UNIT) / DOSAGE_UNIT
+    return (values == nearest) | (values != values)
 
 
 def _everywhere(test: Callable[[Any], Any], values: Any) -> bool:
@@ -55,8 +61,6 @@ class ArraySource(IndexedSource):
     Samples and variants are named by a DataFrame's index and columns, or else by their positions from 0.
     """
 
-    encoding = Encoding.CALLS
-
     def __init__(self, data: Any) -> None:
         if data.ndim != 2 or not data.shape[1] > 0 or not data.shape[0] > 0:
             raise InputError(f"{NAME} must be samples × variants, but its shape is {data.shape}")
@@ -84,9 +88,13 @@ class ArraySource(IndexedSource):
         yield _named(self._columns)
 
     @cached_property
-    def holds_calls(self) -> bool:
-        """Whether every value is 0, 1, 2 or NaN. Any other array holds general predictors."""
-        if _everywhere(_are_calls, self.values):
+    def encoding(self) -> Encoding:
+        return Encoding.CALLS if _everywhere(_are_calls, self.values) else Encoding.DOSAGES
+
+    @cached_property
+    def holds_genotypes(self) -> bool:
+        """Whether all values are calls, or dosages as `read_genotypes` gives them, and not general predictors."""
+        if self.encoding is Encoding.CALLS or _everywhere(_are_dosages, self.values):
             return True
         refuse_missing_codes(self.values, (-127, -9, -1))
         return False

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -128,8 +128,10 @@ class PgenSource(PlinkSource):
         try:
             yield
         finally:
-            while self._idle_readers:
-                self._idle_readers.pop().close()
+            # Another thread's read may take the last one first.
+            with suppress(IndexError):
+                while True:
+                    self._idle_readers.pop().close()
 
     def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
         with self._closing_readers():
