@@ -46,11 +46,6 @@ class Resources:
         is_remote = isinstance(options, ResourceOptions) and options.scheduler is not None
         return cls(options.threads or allocation.cores(), memory, is_remote=is_remote)
 
-    def map(self, function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        """`parallel`, on these resources."""
-        with using(self):
-            return parallel(function, items)
-
 
 _GRANTED: ContextVar[Resources | None] = ContextVar("resources", default=None)
 _whole_machine = cache(Resources.allotted)
