@@ -6,6 +6,7 @@ from typing import Any
 from gwsel.errors import InputError
 from gwsel.options.base import require
 from gwsel.options.batch import BatchOptions
+from gwsel.options.bayes import BayesOptions
 from gwsel.options.filters import FilterOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.interactions import TermOptions
@@ -25,6 +26,7 @@ class FitOptions:
     trait: TraitOptions
     subsets: SubsetOptions
     method: MethodOptions
+    bayes: BayesOptions
     penalty: PenaltyOptions
     filters: FilterOptions
     terms: TermOptions
@@ -57,7 +59,7 @@ class FitOptions:
         """The options that are given and that not every method takes."""
         return [
             field.name
-            for group in (self.method, self.penalty, self.grid)
+            for group in (self.method, self.bayes, self.penalty, self.grid)
             for field in fields(group)
             if field.name not in _FOR_ALL_METHODS and _is_given(group, field)
         ]

@@ -78,12 +78,18 @@ class Checkpoint:
 
     def keep(self, name: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """Arrays and numbers that are computed by the first run, and read by those that resume it."""
-        with suppress(*_UNREADABLE), np.load(self._own / f"{name}.npz") as saved:
-            return {key: array if array.ndim else array.item() for key, array in saved.items()}
-        self._write(name, **(values := compute()))
+        if (values := self.read(name)) is None:
+            self.write(name, **(values := compute()))
         return values
 
-    def _write(self, name: str, /, **arrays: Any) -> None:
+    def read(self, name: str) -> dict[str, Any] | None:
+        """None if it is absent, or was damaged when its machine went down."""
+        with suppress(*_UNREADABLE), np.load(self._own / f"{name}.npz") as saved:
+            return {key: array if array.ndim else array.item() for key, array in saved.items()}
+        return None
+
+    def write(self, name: str, /, **arrays: Any) -> None:
+        """Whole or not at all, in place of what had this name."""
         check_inputs()
         with writing_in(self.folder):
             self._own.mkdir(parents=True, exist_ok=True)
@@ -93,7 +99,7 @@ class Checkpoint:
 
     def save(self, curve: int, index: int, step: Step) -> None:
         estimates = step.estimates
-        self._write(
+        self.write(
             f"{curve}-{index}",
             scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
             figures=np.array(list(step.figures), str),
@@ -103,16 +109,13 @@ class Checkpoint:
         )
 
     def load(self, curve: int) -> Sequence[Step]:
-        """The steps up to the first that is absent, or was damaged when its machine went down."""
+        """The steps up to the first that cannot be read."""
         steps: list[Step] = []
-        try:
-            while True:
-                with np.load(self._own / f"{curve}-{len(steps)}.npz") as saved:
-                    scalars, names, sizes = saved["scalars"], saved["figures"].tolist(), saved["sizes"]
-                    variants = np.split(saved["variants"], sizes[:, 0].cumsum())[:-1]
-                    parts = np.split(saved["coefficients"], sizes.cumsum())
-                estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
-                figures = dict(zip(names, scalars[2:].tolist(), strict=False))
-                steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
-        except _UNREADABLE:
-            return steps
+        while saved := self.read(f"{curve}-{len(steps)}"):
+            scalars, names, sizes = saved["scalars"], saved["figures"].tolist(), saved["sizes"]
+            variants = np.split(saved["variants"], sizes[:, 0].cumsum())[:-1]
+            parts = np.split(saved["coefficients"], sizes.cumsum())
+            estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
+            figures = dict(zip(names, scalars[2:].tolist(), strict=False))
+            steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
+        return steps

@@ -1,0 +1,123 @@
+"""Bayesian variable selection: the posterior mean of every effect, under a prior that is learnt from the data."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gwsel.cohort.genome import Genome
+from gwsel.errors import InputError
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.resources import parallel
+from gwsel.sampling.blocks import BLOCK
+from gwsel.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
+from gwsel.sampling.environment import households_of
+from gwsel.sampling.heritability import scale_name
+from gwsel.sampling.posterior import Convergence, Posterior
+from gwsel.sampling.sampler import Sampler
+from gwsel.solvers.problem import Estimate, Training, fit_null
+from gwsel.tuning.choice import Outputs
+from gwsel.tuning.curve import Curve, Step
+from gwsel.tuning.method import Method
+
+log = logging.getLogger(__name__)
+
+# A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
+_POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
+
+
+class Bayes(Method, name="bayes"):
+    families = ("gaussian", *LATENT_VARIANCES)
+    takes = ("prevalence", "max_sweeps")
+
+    @classmethod
+    def check_options(cls, options: FitOptions) -> None:
+        super().check_options(options)
+        if options.penalty.penalty_factors is not None:
+            raise InputError(f"{cls.asked()} has no penalty; give --penalty-factors as --variant-features")
+        for name, is_given in (("--screen-top", options.filters.filter), ("--refit", options.method.refit)):
+            if is_given:
+                raise InputError(f"{cls.asked()} weighs all variants, so it has no use for {name}")
+
+    @classmethod
+    def check_family(cls, options: FitOptions, family: str) -> None:
+        super().check_family(options, family)
+        if options.bayes.prevalence is not None and family != "binomial":
+            raise InputError(f"--prevalence needs a binomial trait, not a {family} one")
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """The blocks' LD, and a model of all variants. The chains take the room of the lasso's paths."""
+        return (2 * BLOCK + 150 + 24 * shape.n_fits) * shape.n_variants
+
+    @cached_property
+    def _run(self) -> tuple[Posterior, Convergence]:
+        task, cohort = self.task, self.task.cohort
+        sizes = [np.count_nonzero(training.family.weights) for training in task.trainings]
+        pooled = [chain for chain, size in enumerate(sizes) if size >= _POOLED_SHARE * sizes[-1]]
+        more = range(len(sizes), len(sizes) + _FEWEST_POOLED - len(pooled))
+        with task.solver.stopwatch("LD"):
+            sampler = Sampler(
+                [*task.trainings, *(task.full for _ in more)],
+                task.options.tuning.seed,
+                Genome.of(cohort.variants).order,
+                households=households_of(cohort.relatives),
+            )
+        posterior = Posterior(sampler, [*pooled, *more], task.options.bayes)
+        with task.solver.stopwatch("sampling"):
+            return posterior, posterior.run(task.checkpoint)
+
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        (curve,), trainings = self.curves, self.task.trainings
+        if curve.is_done:
+            return
+        posterior, everything = self._run[0], np.arange(self.task.full.matrix.n_variants)
+        sampler = posterior.sampler
+        by_chain = Draw(*np.mean(sampler.draws[-sampler.n_averaged :], axis=0).T).genetic_variance
+
+        def model(fit: int) -> tuple[Estimate, np.ndarray]:
+            chains = posterior.pooled if fit == len(trainings) - 1 else [fit]
+            beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
+            score = sampler.matrix.gather(everything).dot(beta)
+            factor = _hedge(trainings[fit], score, by_chain[chains].mean())
+            predictor = fit_null(trainings[fit].fixed, factor * score)
+            used = everything if beta.all() else np.flatnonzero(beta)
+            return Estimate(used, factor * beta[used], predictor.gamma), predictor.eta
+
+        estimates, etas = zip(*parallel(model, range(len(trainings))), strict=True)
+        loss = self.task.full.family.evaluate(etas[-1])[0]
+        yield curve, Step(np.nan, list(estimates), self.task.validation.losses(etas), loss)
+
+    def outputs(self, step: Step) -> Outputs:
+        posterior, convergence = self._run
+        if not convergence.converged:
+            log.warning(
+                "The sampler has not converged in %d sweeps, so its scores and intervals are rough; raise --max-sweeps",
+                convergence.sweeps,
+            )
+        prevalence, sampler = self.task.options.bayes.prevalence, posterior.sampler
+        summary = {
+            **_with_interval("heritability", posterior.heritabilities()),
+            "heritability_scale": scale_name(self.task.full.family.name, prevalence),
+            "prevalence": prevalence,
+            **_with_interval("polygenicity", posterior.draws().polygenicity),
+            "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
+        }
+        return Outputs({"PIP": posterior.chances()}, summary)
+
+
+def _hedge(training: Training, score: np.ndarray, genetic_variance: float) -> float:
+    """What shrinks a mean score to predict risks: the part of the genetic value that it misses acts as more noise."""
+    if (latent := LATENT_VARIANCES.get(training.family.name)) is None:
+        return 1.0
+    missed = max(0.0, genetic_variance - variance_beside_covariates(training, score))
+    return float(np.sqrt(latent / (latent + missed)))
+
+
+def _with_interval(name: str, draws: np.ndarray) -> dict[str, Any]:
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975]).tolist()
+    return {name: middle, f"{name}_interval": [low, high]}

@@ -1,0 +1,1 @@
+"""Draws from the posterior of all variants' effects, under a mixture prior that is learnt meanwhile."""

@@ -1,0 +1,69 @@
+"""Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.matrix import Matrix
+from gwsel.runtime.resources import parallel
+from gwsel.solvers.fixed import inverse_root
+from gwsel.solvers.problem import Training
+
+BLOCK, _BATCH = 256, 32
+# With less of its variance left than this, a variant is as good as one of the covariates.
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Wave:
+    """Blocks that are sampled at once. Block b has the `variants` from `bounds[b]` on, and its LD at `offsets[b]`."""
+
+    variants: np.ndarray
+    bounds: np.ndarray
+    offsets: np.ndarray
+
+
+class Blocks:
+    """Runs of the variants in `order`, with the covariates projected out.
+
+    `correlations` holds each block's square in turn. `shares` (p,) is the part of a variant's variance
+    that the covariates leave, or 0 if that is next to nothing.
+    """
+
+    def __init__(self, training: Training, order: np.ndarray) -> None:
+        matrix = training.matrix
+        self.members = np.split(order, range(BLOCK, len(order), BLOCK))
+        self.offsets = np.cumsum([0, *(len(variants) ** 2 for variants in self.members)])
+        self.correlations = np.empty(self.offsets[-1], np.int16)
+        self.shares = np.empty(len(order), np.float32)
+        covariates = training.fixed.basis[int(training.family.has_intercept) :]
+        covariates = covariates - covariates.mean(axis=1, keepdims=True)
+        basis = inverse_root(covariates @ covariates.T).T @ covariates
+        for first in range(0, len(self), _BATCH):
+            batch = self.wave(np.arange(len(self))[first : first + _BATCH])
+            matrix.hold(batch.variants)
+            loadings = (
+                matrix.take(batch.variants).tdot(basis) if len(basis) else basis[:, :1] * batch.variants
+            )
+            parts = enumerate(np.split(loadings, batch.bounds[1:-1], axis=1), first)
+            parallel(lambda part: self._measure(matrix, *part), parts)
+
+    def _measure(self, matrix: Matrix, block: int, loadings: np.ndarray) -> None:
+        variants, one = self.members[block], kernels.gibbs.ONE
+        values = np.ascontiguousarray(matrix.decode(variants, np.float32))
+        gram = (values @ values.T).astype(np.float64)
+        whole = np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)
+        gram -= loadings.T @ loadings
+        shares = gram.diagonal() / whole
+        self.shares[variants] = shares * (shares > _LEAST_SHARE)
+        scales = np.sqrt(one / np.where(shares > _LEAST_SHARE, gram.diagonal(), np.inf))
+        square = np.rint(gram * scales * scales[:, None]).clip(-one, one)
+        self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def wave(self, blocks: np.ndarray) -> Wave:
+        members = [self.members[block] for block in blocks]
+        return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
