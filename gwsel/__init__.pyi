@@ -46,9 +46,10 @@ def fit(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
     max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -75,9 +76,10 @@ def fit(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
     max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -132,11 +134,15 @@ def fit(
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
     Method:
-        method: how variants are selected (default: lasso); one of adaptive, backward, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
+        method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
         max_size: most variants that a search by size selects
         adaptive_power: the adaptive lasso divides a penalty by the first effect to this power (default: 1)
         ridge_solver: decompose, or use conjugate gradients (default: auto, the faster); one of auto, direct, cg
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
+
+    Bayesian selection (--method bayes):
+        prevalence: share of cases in the population, for a heritability on the liability scale
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -234,9 +240,10 @@ def plan(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
     max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -287,11 +294,15 @@ def plan(
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
     Method:
-        method: how variants are selected (default: lasso); one of adaptive, backward, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
+        method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
         max_size: most variants that a search by size selects
         adaptive_power: the adaptive lasso divides a penalty by the first effect to this power (default: 1)
         ridge_solver: decompose, or use conjugate gradients (default: auto, the faster); one of auto, direct, cg
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
+
+    Bayesian selection (--method bayes):
+        prevalence: share of cases in the population, for a heritability on the liability scale
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -367,9 +378,10 @@ def assess(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
     max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -428,11 +440,15 @@ def assess(
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
     Method:
-        method: how variants are selected (default: lasso); one of adaptive, backward, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
+        method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
         max_size: most variants that a search by size selects
         adaptive_power: the adaptive lasso divides a penalty by the first effect to this power (default: 1)
         ridge_solver: decompose, or use conjugate gradients (default: auto, the faster); one of auto, direct, cg
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
+
+    Bayesian selection (--method bayes):
+        prevalence: share of cases in the population, for a heritability on the liability scale
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -508,9 +524,10 @@ def compare(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
     max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -568,11 +585,15 @@ def compare(
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
     Method:
-        method: how variants are selected (default: lasso); one of adaptive, backward, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
+        method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
         max_size: most variants that a search by size selects
         adaptive_power: the adaptive lasso divides a penalty by the first effect to this power (default: 1)
         ridge_solver: decompose, or use conjugate gradients (default: auto, the faster); one of auto, direct, cg
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
+
+    Bayesian selection (--method bayes):
+        prevalence: share of cases in the population, for a heritability on the liability scale
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp

@@ -1,5 +1,6 @@
 """Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,16 +44,20 @@ class Blocks:
         for first in range(0, len(self), _BATCH):
             batch = self.wave(np.arange(len(self))[first : first + _BATCH])
             matrix.hold(batch.variants)
-            loadings = (
-                matrix.take(batch.variants).tdot(basis) if len(basis) else basis[:, :1] * batch.variants
-            )
-            parts = enumerate(np.split(loadings, batch.bounds[1:-1], axis=1), first)
-            parallel(lambda part: self._measure(matrix, *part), parts)
+            self._measure(matrix.take(batch.variants), first, batch.bounds, basis)
 
-    def _measure(self, matrix: Matrix, block: int, loadings: np.ndarray) -> None:
+    def _measure(self, matrix: Matrix, first: int, bounds: np.ndarray, basis: np.ndarray) -> None:
+        """The blocks from number `first` on, which `bounds` marks out in `matrix`."""
+        gram, loadings = _gram_of(matrix), matrix.tdot(basis) if len(basis) else np.zeros((0, bounds[-1]))
+
+        def measure(block: int) -> None:
+            own = np.arange(bounds[block], bounds[block + 1])
+            self._store(first + block, gram(own), loadings[:, own])
+
+        parallel(measure, range(len(bounds) - 1))
+
+    def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
         variants, one = self.members[block], kernels.gibbs.ONE
-        values = np.ascontiguousarray(matrix.decode(variants, np.float32))
-        gram = (values @ values.T).astype(np.float64)
         whole = np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)
         gram -= loadings.T @ loadings
         shares = gram.diagonal() / whole
@@ -67,3 +72,21 @@ class Blocks:
     def wave(self, blocks: np.ndarray) -> Wave:
         members = [self.members[block] for block in blocks]
         return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
+
+
+def _gram_of(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from a few variants to their products with each other."""
+
+    def decoded(variants: np.ndarray) -> np.ndarray:
+        values = matrix.decode(variants)
+        return values @ values.T
+
+    def packed(variants: np.ndarray) -> np.ndarray:
+        block = rows.fetch(variants)
+        return kernels.gram.gram(rows.encoding, block.addresses, matrix.means[variants], included)
+
+    if not matrix.holds_genotypes:
+        return decoded
+    rows, samples = matrix.packed()
+    included = np.bincount(samples, minlength=rows.n_samples) > 0
+    return packed

@@ -14,7 +14,6 @@ from gwsel.cohort.load import Study
 from gwsel.errors import InputError
 from gwsel.results import files
 from gwsel.scoring.target import Target
-from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.method import Method
 from tests.support.cohorts import write_bed
 from tests.support.oracle import linked_copies, trait_of
@@ -104,9 +103,9 @@ def test_a_run_names_an_input_that_changes_and_has_no_result(name, out, monkeypa
     assert not list(Path().glob("o.*.tsv"))
 
 
-@pytest.mark.parametrize("writer", [(files, "_write"), (Checkpoint, "write")])
+@pytest.mark.parametrize("writer", [(files, "_write"), (np, "savez")])
 def test_a_full_disk_names_its_folder(writer, tmp_path, monkeypatch):
-    def full(*arguments):
+    def full(*arguments, **arrays):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(*writer, full)
