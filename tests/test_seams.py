@@ -8,7 +8,6 @@ from dask.diagnostics import Profiler
 import gwsel
 from gwsel.genotypes import rows
 from gwsel.runtime.resources import Resources, using
-from gwsel.solvers.penalties.base import Penalty
 from gwsel.solvers.regression import refit
 from gwsel.tuning.choice import Outputs
 from tests.support.cohorts import load
@@ -51,7 +50,7 @@ class Poisson(gwsel.Family, name="toy-poisson"):
         return 2 * (self.y * (np.log(np.maximum(self.y, 1)) - eta) - self.y + np.exp(eta))
 
 
-class Logarithmic(Penalty, name="toy-log"):
+class Logarithmic(gwsel.Penalty, name="toy-log"):
     def cost(self, sizes):
         return 5 * np.log1p(sizes / 5)
 

@@ -49,7 +49,8 @@ class _Model(Adapter):
         keywords |= self.options or {}
         for name in filter(keywords.get, ("dominance", "interactions", "pcs")):
             raise InputError(f"{name} adds terms that are not columns of X; use gwsel.fit")
-        self.result_ = result = fit(variants, **keywords | {"pcs": 0})
+        keywords["pcs"] = 0
+        self.result_ = result = fit(variants, **keywords)
 
         columns = np.flatnonzero(~self._is_covariate)[result.weights.ID.to_numpy(int)]
         coefficients, self._means = np.zeros((2, X.shape[1]))
