@@ -18,6 +18,7 @@ _HOMES = {
     "epistasis": "api",
     "pca": "api",
     "score": "api",
+    "transfer": "api",
     "export": "api",
     "simulate": "api",
     "FitResult": "results.fit",

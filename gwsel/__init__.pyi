@@ -972,12 +972,13 @@ def score(
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
-    real_values: float | str | Sequence[float | str] | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, prevalence: float | None = None,
+    training_genotypes: AnyGenotypes | None = None, ignore_relatives: bool = False,
 ) -> ScoreResult:
     """Apply a fitted model or a PGS Catalog scoring file to a cohort.
 
     `model` is a fit, its saved prefix, a table of weights or a scoring file. With a trait,
-    `summary["evaluation"]` has the R² or AUC that the score adds to the covariates. `genotypes`, `out` and
+    `summary["evaluation"]` says how well the score predicts it beside the covariates. `genotypes`, `out` and
     `verbose` are as in `fit`.
 
     Genotypes (several files, or a pattern such as chr{1:22}, act as one):
@@ -1015,6 +1016,42 @@ def score(
         no_input_missing_phenotype: take no number for a missing code, not even -9
         input_missing_phenotype: numbers that mean a missing trait or covariate, as -3,-1 (default: -9)
         real_values: numbers that look like codes but are real, or columns without codes
+
+    Judging the score:
+        prevalence: share of cases in the population, to give the R² on the liability scale
+        training_genotypes: the fit's genotypes, to find relatives of its samples (default, with a trait: the files that it names)
+        ignore_relatives: do not look for relatives of the training samples
+    """
+
+def transfer(
+    model: FitResult | FilePath, onto: IdList, genotypes: AnyGenotypes | None = None, *,
+    out: FilePath | None = None, verbose: bool = False, bfile: FilePaths | None = None,
+    pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
+    sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    match_by: str = 'auto', same_strand: bool = False, threads: int | None = None,
+    memory: str | int | None = None,
+) -> FitResult:
+    """Move a model's weights onto the variants of another chip, by their LD.
+
+    `model` is a fit or its saved prefix. `onto` is the other cohort's .bim or .pvar, its genotype files, or its
+    IDs. `genotypes` are those of the fit, by default the files that it names. `out` and `verbose` are as in `fit`.
+
+    Genotypes (several files, or a pattern such as chr{1:22}, act as one):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+
+    Matching variants:
+        match_by: what names a variant, beside its alleles (default: its position, or its ID if the builds differ); one of auto, position, id
+        same_strand: the genotypes are on the model's strand: flip nothing, keep A/T and C/G
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
     """
 
 def export(
@@ -1069,7 +1106,8 @@ def _predict(
 ) -> Series:
     """The score Σ βx of each sample, by FID and IID.
 
-    With `covar` or `fixed`, it also holds the intercept and the covariates' part.
+    With `covar` or `fixed`, it also holds the intercept and the covariates' part. The fit's own principal
+    components come from the genotypes.
 
     Genotypes (several files, or a pattern such as chr{1:22}, act as one):
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam

@@ -19,7 +19,8 @@ from gwsel.options.pca import PcaOptions
 from gwsel.options.scan import ScanOptions
 from gwsel.options.score import ScoreOptions
 from gwsel.options.simulate import SimulateOptions
-from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, Table
+from gwsel.options.transfer import TransferOptions
+from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Table
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -203,12 +204,32 @@ def score(
     """Apply a fitted model or a PGS Catalog scoring file to a cohort.
 
     `model` is a fit, its saved prefix, a table of weights or a scoring file. With a trait,
-    `summary["evaluation"]` has the R² or AUC that the score adds to the covariates. `genotypes`, `out` and
+    `summary["evaluation"]` says how well the score predicts it beside the covariates. `genotypes`, `out` and
     `verbose` are as in `fit`.
     """
     from gwsel.pipeline.score import score
 
     return score(model, genotypes, parse_options(ScoreOptions, keywords | {"pheno": pheno}), out, verbose)
+
+
+@takes(TransferOptions)
+def transfer(
+    model: FitResult | FilePath,
+    onto: IdList,
+    genotypes: AnyGenotypes | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> FitResult:
+    """Move a model's weights onto the variants of another chip, by their LD.
+
+    `model` is a fit or its saved prefix. `onto` is the other cohort's .bim or .pvar, its genotype files, or its
+    IDs. `genotypes` are those of the fit, by default the files that it names. `out` and `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.transfer import transfer
+
+    return transfer(model, onto, genotypes, parse_options(TransferOptions, keywords), out, verbose)
 
 
 def export(

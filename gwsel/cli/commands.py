@@ -69,6 +69,13 @@ _FIT = _flag("model", "PREFIX", "the --out of a fit", required=True)
 _WEIGHTS = _flag(
     "model", "MODEL", "the --out of a fit, a table of weights, or a PGS Catalog scoring file", required=True
 )
+_ONTO = _flag(
+    "onto",
+    "FILE",
+    "the other cohort's .bim, .pvar or genotypes, or a list of its IDs",
+    nargs="+",
+    required=True,
+)
 _SCORING_FILE = (
     _flag("genome_build", "BUILD", "build of the fit's genotypes, such as GRCh38", required=True)
     | _flag("out", "FILE", "file to write; gzipped if it ends in .gz", required=True)
@@ -85,6 +92,7 @@ COMMANDS = {
     "epistasis": Command(api.epistasis, _out()),
     "pca": Command(api.pca, _out()),
     "score": Command(api.score, _WEIGHTS | _out()),
+    "transfer": Command(api.transfer, _FIT | _ONTO | _out("transferred")),
     "export": Command(api.export, _FIT | _SCORING_FILE),
     "report": Command(_report, _FIT | _PAGE),
     "diagnose": Command(api.diagnose, _out()),

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
+from gwsel.errors import InputError
 from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions
 from gwsel.options.resources import MachineOptions
-from gwsel.options.trait import TraitOptions
-from gwsel.options.types import IdList
+from gwsel.options.trait import TraitOptions, check_prevalence, prevalence_option
+from gwsel.options.types import AnyGenotypes, IdList
 
 KEYS = ("auto", "position", "id")
 MIN_MATCHED = 0.75
 
 
 @dataclass(frozen=True)
-class MatchOptions:
-    """Matching the model's variants"""
+class AlleleOptions:
+    """Matching variants"""
 
     match_by: str = option(
         "auto",
@@ -24,6 +25,15 @@ class MatchOptions:
     same_strand: bool = option(
         False, "the genotypes are on the model's strand: flip nothing, keep A/T and C/G"
     )
+
+    def __post_init__(self) -> None:
+        require(self.match_by in KEYS, "match_by", self.match_by, "auto, position or id")
+
+
+@dataclass(frozen=True)
+class MatchOptions(AlleleOptions):
+    """Matching the model's variants"""
+
     min_matched: float | None = option(
         None,
         f"refuse if the variants found carry less than this share of the score's variance "
@@ -33,7 +43,7 @@ class MatchOptions:
     )
 
     def __post_init__(self) -> None:
-        require(self.match_by in KEYS, "match_by", self.match_by, "auto, position or id")
+        super().__post_init__()
         least = self.min_matched
         require(least is None or 0 <= least <= 1, "min_matched", least, "between 0 and 1")
 
@@ -51,6 +61,28 @@ class SampleOptions:
 
 
 @dataclass(frozen=True)
+class EvaluationOptions:
+    """Judging the score"""
+
+    prevalence: float | None = prevalence_option("R²")
+    training_genotypes: AnyGenotypes | None = option(
+        None,
+        "the fit's genotypes, to find relatives of its samples (default, with a trait: the files that it names)",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+    )
+    ignore_relatives: bool = option(False, "do not look for relatives of the training samples")
+
+    def __post_init__(self) -> None:
+        check_prevalence(self.prevalence)
+        if self.ignore_relatives and self.training_genotypes is not None:
+            raise InputError(
+                "--training-genotypes finds relatives and --ignore-relatives ignores them; leave one out"
+            )
+
+
+@dataclass(frozen=True)
 class PredictOptions:
     genotypes: GenotypeOptions
     samples: SampleOptions
@@ -61,3 +93,4 @@ class PredictOptions:
 @dataclass(frozen=True)
 class ScoreOptions(PredictOptions):
     trait: TraitOptions
+    evaluation: EvaluationOptions

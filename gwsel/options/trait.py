@@ -79,3 +79,16 @@ CODE_OPTIONS = [
     for each in fields(TraitOptions)
     if each.name in ("input_missing_phenotype", "real_values", "no_input_missing_phenotype")
 ]
+
+
+def prevalence_option(figure: str) -> Any:
+    return option(
+        None,
+        f"share of cases in the population, to give the {figure} on the liability scale",
+        type=float,
+        metavar="K",
+    )
+
+
+def check_prevalence(share: float | None) -> None:
+    require(share is None or 0 < share < 1, "prevalence", share, "above 0 and below 1")

@@ -4,23 +4,31 @@ import logging
 import os
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gwsel import __version__
 from gwsel.errors import InputError
+from gwsel.io.formats import open_genotypes
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
 from gwsel.options.base import flag
-from gwsel.options.score import ScoreOptions
+from gwsel.options.score import EvaluationOptions, MatchOptions, ScoreOptions
+from gwsel.report import score_page
 from gwsel.results.files import Prefix, path_of, read_saved_table
-from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table
+from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table, model_of
 from gwsel.results.score import ScoreResult
 from gwsel.results.tsv import has_bare_ids
 from gwsel.runtime.ledger import will_read
+from gwsel.runtime.resources import using
 from gwsel.runtime.run import provenance, running
-from gwsel.scoring.apply import Model, apply_model
+from gwsel.scoring.apply import Scored, apply_model
+from gwsel.scoring.memory import kinship_bytes, within_budget
+from gwsel.scoring.model import Model
+from gwsel.scoring.projection import TooFewMarkers, project
 from gwsel.scoring.target import Target
+from gwsel.scoring.training import holds_training, named_genotypes, training_samples
 
 log = logging.getLogger(__name__)
 
@@ -33,40 +41,45 @@ def score(
     verbose: bool,
 ) -> ScoreResult:
     has_trait = options.trait.pheno is not None or options.trait.pheno_name is not None
-    for name, value in vars(options.trait).items():
+    for name, value in (vars(options.trait) | {"prevalence": options.evaluation.prevalence}).items():
         if not has_trait and value is not None and value is not False:
             raise InputError(f"{flag(name)} serves to evaluate the score on a trait; give --pheno")
     with running(verbose, options) as lines, ScoreResult.reserve(out):
         log.info("gwsel %s", __version__)
         target, opened = Target.open(genotypes, options), _open_model(model)
-        n_terms = None
+        n_terms, training = None, _open_training(opened, target, options.evaluation, has_trait)
         if has_trait:
             # Imported only now: with the solvers, it would double the time of a plain run.
+            from gwsel.results.score_data import score_data
             from gwsel.scoring import evaluation
 
             phenotypes = evaluation.read_trait(target.source.samples, options.trait)
             n_terms = sum(len(covariate.levels or [1]) for covariate in phenotypes.covariates)
-        scored = apply_model(opened, target, options.matching, n_terms)
-        n_trained = None if scored.trained is None else int(scored.trained[target.kept].sum())
-        log.info("Scored %s samples", f"{len(target.kept):,}")
-        if n_trained:
-            log.warning(
-                "%s of them were in the training set, and their scores are overfitted; the fit's oof table "
-                "has the ones to use",
-                f"{n_trained:,}",
+        further = 0 if training is None else kinship_bytes(target, training)
+        with using(within_budget(target, opened, n_terms, further)):
+            scored = apply_model(opened, target, options.matching)
+            scores, pcs = _with_percentiles(scored, opened, target, options.matching)
+            kinship = (
+                None if training is None else _kinship(target, scored.trained, training, options.matching)
             )
-        summary = {
-            "format_version": FORMAT_VERSION,
-            "n_samples": len(target.kept),
-            "n_in_training": n_trained,
-        }
-        summary |= scored.summary
-        scores = scored.scores
+        summary = {"format_version": FORMAT_VERSION, **_count_samples(target, scored.trained, kinship)}
+        summary |= scored.summary | {"n_pcs": pcs.shape[1]}
+        if kinship is not None:
+            scores["TRAINING_KINSHIP"] = kinship[target.kept]
         details: dict[str, Any] = {"evaluation": None, "exclusions": {"samples": target.excluded}}
+        plot_data = {}
         if has_trait:
-            details["evaluation"] = evaluation.evaluate(
-                phenotypes, scores.SCORE.to_numpy(), target.kept, scored.trained
+            adjusted = scores.get("Z", scores.SCORE).to_numpy()
+            found = evaluation.evaluate(
+                phenotypes,
+                evaluation.Scores(target.kept, scores.SCORE.to_numpy(), adjusted, pcs),
+                scored.trained,
+                None if kinship is None else kinship > 0,
+                options.evaluation.prevalence,
             )
+            details["evaluation"] = found.figures
+            plot_data = score_data(found.trait, np.arange(len(found.scores)), found.scores, found.expected)
+            _tell(found.figures)
             ids = phenotypes.samples.take(target.kept).reset_index(drop=True)
             scores = scores.assign(FID=ids.FID, IID=ids.IID)
         inputs: dict[str, object] = {
@@ -75,24 +88,104 @@ def score(
             "genotypes": target.name,
         }
         details["provenance"] = provenance("score", inputs | vars(options.matching))
-        result = ScoreResult(scores, scored.matches, summary=summary | details, log=lines)
+        result = ScoreResult(scores, scored.matches, plot_data, summary=summary | details, log=lines)
         if out is not None:
             result.save(out)
     return result
 
 
+def _with_percentiles(
+    scored: Scored, model: Model, target: Target, options: MatchOptions
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table of scores with Z, PERCENTILE and the components, as far as the model tells them; and the last alone."""
+    scores, distribution, pcs = scored.scores, model.distribution, pd.DataFrame(index=scored.scores.index)
+    try:
+        pcs = project(model, target, options)
+    except TooFewMarkers as error:
+        log.warning("%s", error)
+    if distribution is not None and distribution.n_pcs != pcs.shape[1]:
+        log.warning(
+            "There are no z-scores or percentiles, since they depend on ancestry and that is not known"
+        )
+    elif distribution is not None:
+        z = distribution.z_scores(
+            scores.SCORE.to_numpy(), pcs.to_numpy(float), scored.summary["share_of_variance"]
+        )
+        scores = scores.assign(Z=z, PERCENTILE=distribution.percentiles(z))
+    return scores.join(pcs), pcs.to_numpy(float)
+
+
+def _open_training(
+    model: Model, target: Target, options: EvaluationOptions, has_trait: bool
+) -> Target | None:
+    """The training samples, if their relatives are to be looked for and their genotypes are at hand."""
+    if options.training_genotypes is not None:
+        return training_samples(model, open_genotypes(options.training_genotypes))
+    if options.ignore_relatives or not has_trait:
+        return None
+    source = target.source if holds_training(model, target.source) else named_genotypes(model)
+    return None if source is None else training_samples(model, source)
+
+
+def _kinship(
+    target: Target, trained: np.ndarray | None, training: Target, options: MatchOptions
+) -> np.ndarray | None:
+    """Over all samples of the target's files. It is NaN for those that are not scored, or were trained on."""
+    from gwsel.scoring.relatives import closest_kinship
+
+    new = target.kept if trained is None else target.kept[~trained[target.kept]]
+    if not len(new):
+        return None
+    log.info("Looking for relatives of the training samples in %s", training.name)
+    if (closest := closest_kinship(target.only(new), training, options)) is None:
+        return None
+    kinship = np.full(len(target.source.samples), np.nan)
+    kinship[new] = closest
+    return kinship
+
+
+def _count_samples(target: Target, trained: np.ndarray | None, kinship: np.ndarray | None) -> dict[str, Any]:
+    n_trained = None if trained is None else int(trained[target.kept].sum())
+    n_related = None if kinship is None else int(np.sum(kinship > 0))
+    log.info("Scored %s samples", f"{len(target.kept):,}")
+    if n_trained:
+        log.warning(
+            "%s of them were in the training set, and their scores are overfitted; the fit's oof table "
+            "has the ones to use",
+            f"{n_trained:,}",
+        )
+    if n_related:
+        log.info("Close relatives of training samples: %s", f"{n_related:,}")
+    return {"n_samples": len(target.kept), "n_in_training": n_trained, "n_related_to_training": n_related}
+
+
+def _tell(figures: dict[str, Any]) -> None:
+    for line in score_page.lines(figures):
+        log.info("%s", line)
+    for caution in score_page.cautions(figures):
+        log.warning("%s", caution)
+    if unknown := score_page.unknown(figures):
+        log.info("%s", unknown)
+
+
 def _open_model(model: Any) -> Model:
     if isinstance(model, FitResult):
-        return Model.of_fit(model.weights, model.oof, model.summary)
+        return model_of(model)
     if isinstance(model, pd.DataFrame):
         return Model(read_weights(model))
     if not is_path(model):
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = user_path(model)
-    # A fit is often passed on without its oof table, which names the samples.
-    if all(path_of(path, name).is_file() for name in ("summary.json", "oof.tsv")):
+    # A fit is often passed on without its tables of samples.
+    if path_of(path, "summary.json").is_file():
         summary = load_summary(path)
-        return Model.of_fit(load_table(path, "weights"), load_table(path, "oof"), summary)
+        present = [
+            name for name in ("oof", *summary.get("tables", [])) if path_of(path, f"{name}.tsv").is_file()
+        ]
+        oof, loadings, pcs = (
+            load_table(path, name) if name in present else None for name in ("oof", "loadings", "pcs")
+        )
+        return Model.of_fit(load_table(path, "weights"), oof, summary, loadings, pcs)
     if not path.exists() or path.is_dir():
         path = path_of(path, "weights.tsv")
         if not path.exists():

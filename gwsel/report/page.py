@@ -48,6 +48,11 @@ def heading(title: str, line: str) -> str:
     return f'<h1>{escaped(title)}</h1><p class="note">{escaped(line)}</p>'
 
 
+def cards(numbers: dict[str, str]) -> str:
+    items = (f"<div><b>{escaped(value)}</b>{escaped(name)}</div>" for name, value in numbers.items())
+    return f'<div class="cards">{"".join(items)}</div>'
+
+
 def gallery(*figures: Figure | None) -> str:
     items = (
         f'<figure class="{"wide" if figure.size[0] > 800 else "half"}">{figure.svg()}'
@@ -98,7 +103,7 @@ def notebook_view(fit: Fit) -> str:
 
 def _opening(fit: Fit) -> list[str]:
     summary, provenance = fit.summary, fit.summary["provenance"]
-    cards = {
+    numbers = {
         "samples": f"{summary['n_samples']:,}",
         "variants": f"{summary['n_variants']:,}",
         "in the model": f"{summary['n_selected']:,}",
@@ -108,10 +113,9 @@ def _opening(fit: Fit) -> list[str]:
         ),
     }
     line = f"Genome-wide model with {prose.method_name(summary)} · gwsel {provenance['version']}"
-    items = (f"<div><b>{value}</b>{escaped(name)}</div>" for name, value in cards.items())
     return [
         heading(summary["trait"], f"{line} · {provenance['date'][:10]}"),
-        f'<div class="cards">{"".join(items)}</div>',
+        cards(numbers),
         f"<p>{escaped(prose.findings(fit))}</p>",
     ]
 

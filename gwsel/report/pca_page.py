@@ -19,7 +19,13 @@ def samples_figure(pcs: pd.DataFrame, x: str, y: str) -> Figure:
     points = pcs[[x, y]].to_numpy()
     _, shown = np.unique(np.round(points / np.ptp(points, axis=0) * _CELLS), axis=0, return_index=True)
     caption = "Each point is a sample, thinned where they overlap."
-    return Figure(f"{x} and {y}", caption, Axis(x), Axis(y), [Mark("points", *points[shown].T, size=3.5)])
+    return Figure(
+        f"{x} and {y}",
+        caption,
+        Axis(x),
+        Axis(y),
+        [Mark("points", points[shown, 0], points[shown, 1], size=3.5)],
+    )
 
 
 def variances_figure(summary: dict[str, Any]) -> Figure:

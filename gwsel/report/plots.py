@@ -219,12 +219,23 @@ def qq_figure(fit: Fit) -> Figure | None:
 def deciles_figure(fit: Fit) -> Figure | None:
     if (data := fit.plot_data.get("deciles")) is None:
         return None
-    sizes, trait = np.array(data["n"]), shortened(fit.summary["trait"], 30)
+    return deciles(
+        data,
+        fit.summary["trait"],
+        "out-of-fold score",
+        "Each sample is scored by a model that did not see it.",
+    )
+
+
+def deciles(data: dict[str, Any], trait: str, score: str, caption: str) -> Figure:
+    """`data` is from `score_data`, and `score` says which score it is."""
+    sizes, trait = np.array(data["n"]), shortened(trait, 30)
     middles = 100 * (sizes.cumsum() - sizes / 2) / sizes.sum()
     label = {"mean": f"Mean of {trait}", "share": "Share of cases", "rate": "Events per unit of time"}[
         data["kind"]
     ]
-    caption = "Each sample is scored by a model that did not see it. Raw values, with 95% intervals."
+    caption += " Raw values, with 95% intervals."
+    line = [Mark("line", middles, data["expected"], _ORANGE, 2, "predicted")] if "expected" in data else []
     if len(sizes) < 10:
         least = {
             "mean": "",
@@ -236,12 +247,13 @@ def deciles_figure(fit: Fit) -> Figure | None:
         "Trait by decile of the score",
         caption,
         Axis(
-            "Percentile of the out-of-fold score",
+            f"Percentile of the {score}",
             limits=(0, 100),
             ticks=[(x, str(x)) for x in range(0, 101, 10)],
         ),
         Axis(label),
         [
+            *line,
             Mark("bars", middles, data["low"], _BLUE, 1.4, top=data["high"]),
             Mark("points", middles, data["mean"], _BLUE, 8),
         ],
@@ -252,10 +264,14 @@ def deciles_figure(fit: Fit) -> Figure | None:
 def roc_figure(fit: Fit) -> Figure | None:
     if (data := fit.plot_data.get("roc")) is None:
         return None
+    return roc(data, "out-of-fold score")
+
+
+def roc(data: dict[str, Any], score: str) -> Figure:
     x, y = (np.cumsum([0, *data[key]]) / sum(data[key]) for key in ("controls", "cases"))
     return Figure(
         "ROC curve",
-        f"The out-of-fold score without the covariates. Each step has at least {LEAST_DIFFERENT} cases and "
+        f"The {score} without the covariates. Each step has at least {LEAST_DIFFERENT} cases and "
         f"{LEAST_DIFFERENT} controls; the AUC is that of the full curve.",
         Axis("False positive rate", limits=(0, 1)),
         Axis("True positive rate", limits=(0, 1)),

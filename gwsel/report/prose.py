@@ -80,7 +80,16 @@ def findings(fit: Fit) -> str:
     )
     if not performance["beats_covariates"]:
         sentences.append("It predicts no better than they do, within the error of cross-validation.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *_transfer(summary)])
+
+
+def _transfer(summary: dict[str, Any]) -> list[str]:
+    template = (
+        "It was fitted with {n_fitted:,} weights, of which {n_moved:,} were then moved onto the variants of another "
+        "cohort by their linkage disequilibrium (r² {r2:.3f} between the two scores). All other figures describe the "
+        "model before that."
+    )
+    return [template.format_map(summary["transfer"])] if "transfer" in summary else []
 
 
 def methods(fit: Fit) -> str:
@@ -100,6 +109,7 @@ def methods(fit: Fit) -> str:
         "Missing genotypes were set to the variant's mean.",
         *_tuning(summary),
         f"The final model, fitted on all samples, has {_contents(fit)}.",
+        *_transfer(summary),
     ]
     if loci["n_loci"]:
         sentences.append(

@@ -15,6 +15,7 @@ from gwsel.options.types import AnyGenotypes, Tables
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+from gwsel.scoring.model import Model
 
 if TYPE_CHECKING:
     # The stub has the signature that `takes` builds only at run time.
@@ -159,14 +160,13 @@ class FitResult:
         ) -> pd.Series:
             """The score Σ βx of each sample, by FID and IID.
 
-            With `covar` or `fixed`, it also holds the intercept and the covariates' part.
+            With `covar` or `fixed`, it also holds the intercept and the covariates' part. The fit's own principal
+            components come from the genotypes.
             """
-            from gwsel.scoring.apply import Model
             from gwsel.scoring.predict import predict
 
-            model = Model.of_fit(self.weights, self.oof, self.summary)
             terms = self.fixed if fixed or covar is not None else None
-            return predict(model, genotypes, terms, covar, self.summary["provenance"]["inputs"], **keywords)
+            return predict(model_of(self), genotypes, terms, covar, **keywords)
 
     def export(
         self, path: Prefix, *, genome_build: str, name: str | None = None, trait: str | None = None
@@ -177,6 +177,10 @@ class FitResult:
         write_scoring_file(
             path, self.weights, trait or self.summary["trait"], self.summary["family"], genome_build, name
         )
+
+
+def model_of(fit: FitResult) -> Model:
+    return Model.of_fit(fit.weights, fit.oof, fit.summary, fit.loadings, fit.pcs)
 
 
 def drawn(part: Part | None, what: str) -> Part:

@@ -1,4 +1,4 @@
-"""The trait by the out-of-fold score, in groups that say nothing of one sample. Results are ready for JSON."""
+"""The trait by a score, in groups that say nothing of one sample. Results are ready for JSON."""
 
 from itertools import pairwise
 from typing import Any
@@ -12,8 +12,13 @@ from gwsel.stats.concordance import ordered_pairs
 _Z_95 = 1.959964
 
 
-def score_data(trait: Trait, samples: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
-    """The deciles of the `samples` that have `scores`, and a binary trait's ROC; nothing without two groups."""
+def score_data(
+    trait: Trait, samples: np.ndarray, scores: np.ndarray, expected: np.ndarray | None = None
+) -> dict[str, Any]:
+    """The deciles of the `samples` that have `scores`, and a binary trait's ROC; nothing without two groups.
+
+    `expected` is what a model predicts for each of them: its value, its risk or its number of events.
+    """
     order = np.argsort(scores)
     scores, y = scores[order], trait.values[samples[order]]
     events = None if trait.event is None else trait.event[samples[order]]
@@ -32,6 +37,10 @@ def score_data(trait: Trait, samples: np.ndarray, scores: np.ndarray) -> dict[st
         errors = np.sqrt(np.add.reduceat((y - mean.repeat(sizes)) ** 2, edges[:-1]) / sizes / (sizes - 1))
         low, high = mean - _Z_95 * errors, mean + _Z_95 * errors
     columns = {"n": sizes, "mean": mean, "low": low, "high": high}
+    if expected is not None:
+        columns["expected"] = np.add.reduceat(expected[order], edges[:-1]) / (
+            sizes if events is None else sums
+        )
     data: dict[str, Any] = {
         "deciles": {"kind": kind, "overall": float(overall)} | {k: v.tolist() for k, v in columns.items()}
     }

@@ -9,6 +9,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
 from gwsel.options.filters import filter_note
 from gwsel.options.fit import FitOptions
+from gwsel.results.tables import score_distribution
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.metrics import out_of_fold_performance
 
@@ -49,6 +50,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "filter": options.filters.filter,
         "screen_top": chosen_count(choice),
         "out_of_fold": out_of_fold_performance(choice),
+        "score_distribution": score_distribution(cohort, choice),
         **choice.outputs.summary,
         "exclusions": cohort.exclusions,
     }

@@ -1,10 +1,13 @@
 """The tables of a fitted model."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.results.terms import terms_table, weights_of
+from gwsel.scoring.distribution import Distribution
 from gwsel.tuning.choice import Choice
 
 
@@ -12,7 +15,7 @@ def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     estimate = choice.solution.estimate()
     if choice.full.matrix.terms is not None:
         return terms_table(cohort, choice.full.matrix, estimate)
-    return weights_of(cohort, estimate.variants, estimate.beta * cohort.per_copy(estimate.variants))
+    return weights_of(cohort.variants, estimate.variants, estimate.beta * cohort.per_copy(estimate.variants))
 
 
 def _mean_score(cohort: Cohort, choice: Choice) -> float:
@@ -56,3 +59,14 @@ def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
         SCORE=np.concatenate(choice.held_out_scores) + _mean_score(cohort, choice),
     )
     return table.take(np.argsort(samples, kind="stable")).reset_index(drop=True)
+
+
+def score_distribution(cohort: Cohort, choice: Choice) -> dict[str, Any] | None:
+    """For the summary; None if the score does not vary."""
+    estimate, samples = choice.solution.estimate(), np.concatenate(choice.validation.folds.held_out)
+    if not estimate.beta.any():
+        return None
+    scores = choice.full.matrix.gather(estimate.variants).dot(estimate.beta) + _mean_score(cohort, choice)
+    pcs = cohort.covariates.to_numpy()[samples, cohort.covariates.shape[1] - cohort.n_pcs :]
+    distribution = Distribution.of(scores[samples], np.concatenate(choice.held_out_scores), pcs)
+    return None if distribution is None else distribution.to_json()

@@ -8,9 +8,9 @@ from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.solvers.problem import Estimate
 
 
-def weights_of(cohort: Cohort, variants: np.ndarray, beta: np.ndarray) -> pd.DataFrame:
+def weights_of(variants: pd.DataFrame, chosen: np.ndarray, beta: np.ndarray) -> pd.DataFrame:
     """The column REF is there only if the genotype files say which allele that is."""
-    table = cohort.variants.take(variants).reset_index(drop=True).assign(BETA=beta)
+    table = variants.take(chosen).reset_index(drop=True).assign(BETA=beta)
     weights = table[["ID", "EFFECT_ALLELE", "BETA", "OTHER_ALLELE", "CHROM", "POS", "FREQ"]]
     return weights.assign(REF=table.REF.replace("", ".")) if (table.REF != "").any() else weights
 
@@ -22,7 +22,7 @@ def terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFr
     per_copy, is_pair = cohort.per_copy(parents), kinds == PAIR
     terms, sides = np.nonzero(np.c_[np.ones_like(is_pair), is_pair])
     beta = estimate.beta * np.select([kinds == ADDITIVE, is_pair], [per_copy[:, 0], per_copy.prod(axis=1)], 1)
-    table = weights_of(cohort, parents[terms, sides], beta[terms])
+    table = weights_of(cohort.variants, parents[terms, sides], beta[terms])
     if (kinds == ADDITIVE).all():
         return table
     names = [

@@ -123,7 +123,7 @@ def _cause(weights: Weights, target: Target, table: pd.DataFrame, summary: dict[
         absent = list(dict.fromkeys(np.compress(lacking, names).tolist()))
         return f"It has no variant on chromosome {listing(absent)}; give the files of all chromosomes"
     found, by_chance = summary["n_matched"], summary["unmatched"].get(ALLELES, 0)
-    chip = "so it is probably of another chip; impute it, or lower --min-matched to score what it has"
+    chip = "so it is probably of another chip; impute it, see gwsel transfer, or lower --min-matched"
     if found > by_chance and found >= _IN_PLACE * min(len(table), len(cohort)):
         evidence = "IDs agree" if summary["matched_by"] == "id" else "positions agree"
         return f"The {evidence} where it has a variant, {chip}"

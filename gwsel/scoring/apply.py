@@ -11,30 +11,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.weights import Weights, read_weights
 from gwsel.options.score import MIN_MATCHED, MatchOptions
-from gwsel.runtime.resources import using
 from gwsel.scoring import account
 from gwsel.scoring.matching import Matches, match_variants
-from gwsel.scoring.memory import within_budget
+from gwsel.scoring.model import Model
 from gwsel.scoring.sums import Terms
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Model:
-    """Weights and, where they are known, the training samples (FID IID) and how many variants those had."""
-
-    weights: Weights
-    training: pd.DataFrame | None = None
-    n_columns: int | None = None
-
-    @classmethod
-    def of_fit(cls, weights: pd.DataFrame, oof: pd.DataFrame, summary: dict[str, Any]) -> "Model":
-        n_columns = summary["n_variants"] + sum(summary["exclusions"]["variants"].values())
-        return cls(read_weights(weights), oof, n_columns)
 
 
 @dataclass(frozen=True)
@@ -47,15 +31,7 @@ class Scored:
     trained: np.ndarray | None
 
 
-def apply_model(
-    model: Model, target: Target, options: MatchOptions, n_covariates: int | None = None
-) -> Scored:
-    """`n_covariates` is given if the run goes on to use covariates, which the memory must then allow too."""
-    with using(within_budget(target, model.weights, model.training, n_covariates)):
-        return _apply(model, target, options)
-
-
-def _apply(model: Model, target: Target, options: MatchOptions) -> Scored:
+def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
     variants, trained = model.weights.variants, target.among(model.training)
     has_alleles = model.weights.has_alleles
     if not has_alleles:

@@ -1,7 +1,8 @@
-"""What a score adds to the covariates in predicting a trait: R², AUC or C-index, with 95% intervals."""
+"""How well a score predicts a trait beside the covariates, with 95% intervals."""
 
 import logging
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Survivors
 from gwsel.errors import InputError
 from gwsel.options.trait import TraitOptions
+from gwsel.scoring.effects import Z_95, effect, expected_outcomes, liability_r2, named, top_tenth
 from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import fit_null
@@ -20,7 +22,6 @@ from gwsel.tuning.metrics import METRICS
 
 log = logging.getLogger(__name__)
 
-_Z = 1.959963984540054
 # With fewer new samples than this, there is only the training set to judge a score on.
 MIN_NEW_SAMPLES = 20
 
@@ -37,7 +38,7 @@ class Estimate:
 
     @property
     def margin(self) -> float:
-        return _Z * float(np.linalg.norm(self.influence))
+        return Z_95 * float(np.linalg.norm(self.influence))
 
 
 def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
@@ -47,10 +48,35 @@ def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
     return traits[0]
 
 
+@dataclass(frozen=True)
+class Scores:
+    """For the samples `kept`: the `raw` score, the `adjusted` one that ranks them, and their `pcs` (n, k)."""
+
+    kept: np.ndarray
+    raw: np.ndarray
+    adjusted: np.ndarray
+    pcs: np.ndarray
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The `figures` for the summary, and what the plots need of the evaluated samples."""
+
+    figures: dict[str, Any]
+    trait: Trait
+    scores: np.ndarray
+    expected: np.ndarray
+
+
 def evaluate(
-    phenotypes: Phenotypes, scores: np.ndarray, kept: np.ndarray, trained: np.ndarray | None
-) -> dict[str, Any]:
-    """`scores` belong to the samples `kept`. `trained` is the mask of the training set among all samples."""
+    phenotypes: Phenotypes,
+    scores: Scores,
+    trained: np.ndarray | None,
+    related: np.ndarray | None,
+    prevalence: float | None,
+) -> Evaluation:
+    """`trained` and `related` are masks over all samples: the training set, and the others who are close to it."""
+    kept = scores.kept
     samples = Survivors("samples", kept, {}).without(
         {reason: mask[kept] for reason, mask in phenotypes.missing.items()}
     )
@@ -58,70 +84,90 @@ def evaluate(
         samples = samples.without({"in the training set": trained[samples.kept]})
     for reason, count in samples.excluded.items():
         log.info("Not evaluated on %s of the samples: %s", f"{count:,}", reason)
-    trait, covariates, weights = phenotypes.select(samples.kept)
-    result: dict[str, Any] = {
-        "trait": trait.name,
-        "n_samples": len(samples.kept),
+    evaluation = _evaluate_on(samples.kept, phenotypes, scores, prevalence)
+    unrelated = samples.kept if related is None else samples.kept[~related[samples.kept]]
+    further = {
         "in_sample": None if trained is None else bool(trained[samples.kept].any()),
         "excluded": samples.excluded,
-    } | performance(trait, covariates.to_numpy(), scores[np.searchsorted(kept, samples.kept)], weights)
-    log.info(
-        "%s %.4f (95%% interval %.4f to %.4f); covariates alone %.4f; the score adds %.4f (%.4f to %.4f)",
-        *(result["metric"], result["model"], *result["model_interval"]),
-        *(result["covariates"], result["gain"], *result["gain_interval"]),
+        "n_related": None if related is None else len(samples.kept) - len(unrelated),
+        "without_relatives": None,
+    }
+    if MIN_NEW_SAMPLES <= len(unrelated) < len(samples.kept):
+        # They may all be controls, say.
+        with suppress(InputError):
+            further["without_relatives"] = _evaluate_on(unrelated, phenotypes, scores, prevalence).figures
+    return replace(evaluation, figures=evaluation.figures | further)
+
+
+def _evaluate_on(
+    samples: np.ndarray, phenotypes: Phenotypes, scores: Scores, prevalence: float | None
+) -> Evaluation:
+    trait, terms, weights = phenotypes.select(samples)
+    if prevalence is not None and trait.kind != "binary":
+        raise InputError(f"--prevalence needs a trait of cases and controls, and {trait.name} is not one")
+    own = np.searchsorted(scores.kept, samples)
+    covariates, raw, adjusted = (
+        np.c_[terms.to_numpy(), scores.pcs[own]],
+        scores.raw[own],
+        scores.adjusted[own],
     )
-    if result["effect_per_sd"] < 0:
-        log.warning(
-            "The %s falls as the score rises, and the %s does not show that",
-            "trait" if trait.event is None else "hazard",
-            result["metric"],
-        )
-    if result["in_sample"]:
-        log.warning(
-            "This %s is too high, as the model was trained on these samples; the fit's summary has the "
-            "out-of-fold figure",
-            result["metric"],
-        )
-    elif trained is None:
-        log.info("Whether these samples were in the training set is not known")
-    return result
+    family = family_of(trait, weights).likelihood()
+    figures = {"trait": trait.name, "kind": trait.kind, "n_samples": len(samples)}
+    figures |= performance(trait, covariates, adjusted, weights)
+    figures |= named("top_tenth", top_tenth(family, covariates, adjusted))
+    figures |= named("calibration_slope", effect(family, covariates, raw))
+    liability = None if prevalence is None else _liability(family, covariates, adjusted, prevalence)
+    figures |= named("liability_r2", liability) | {"prevalence": prevalence}
+    return Evaluation(figures, trait, adjusted, expected_outcomes(family, covariates, raw))
 
 
 def performance(
     trait: Trait, covariates: np.ndarray, score: np.ndarray, weights: np.ndarray
 ) -> dict[str, Any]:
     """Regress the trait on the covariates (n, c), without and with the score, in these samples."""
-    weights = weights / weights.sum()
-    is_quantitative = trait.kind == "quantitative"
-    spread = np.sqrt(weights @ (score - weights @ score) ** 2)
     family = family_of(trait, weights).likelihood()
-    metric, measure = METRICS[trait.kind], _r2 if is_quantitative else _concordance
-    without, _ = _regress(covariates, family)
-    # A constant score adds nothing, and refitting would only break ties by rounding.
-    varies = score.min() < score.max()
-    with_score, effects = (
-        _regress(np.column_stack([covariates, score]), family) if varies else (without, [0.0])
-    )
-    baseline, model = measure(trait, without, weights), measure(trait, with_score, weights)
-    gain = model - baseline
-    interval = _interval_of_square if is_quantitative else _interval
+    weights, interval = family.weights, _interval_of_square if trait.kind == "quantitative" else _interval
+    baseline, model = _without_and_with(family, covariates, score)
+    gain, spread = model - baseline, np.sqrt(weights @ (score - weights @ score) ** 2)
     return {
-        "metric": metric,
+        "metric": METRICS[trait.kind],
         "model": model.value,
         "model_interval": interval(model),
         "covariates": baseline.value,
         "gain": gain.value,
         "gain_interval": interval(gain),
-        "effect_per_sd": float(effects[-1] * spread),
+        **named("effect_per_sd", effect(family, covariates, score / (spread or 1)) or (0.0, [0.0, 0.0])),
     }
 
 
-def _regress(columns: np.ndarray, family: Family) -> tuple[np.ndarray, Any]:
-    """The linear predictor, and the columns' effects."""
+def _without_and_with(family: Family, covariates: np.ndarray, score: np.ndarray) -> tuple[Estimate, Estimate]:
+    measure = _r2 if family.kind == "quantitative" else _concordance
+    without = _regress(covariates, family)
+    # A constant score adds nothing, and refitting would only break ties by rounding.
+    with_score = _regress(np.column_stack([covariates, score]), family) if np.ptp(score) else without
+    return measure(family.trait, without, family.weights), measure(family.trait, with_score, family.weights)
+
+
+def _liability(
+    family: Family, covariates: np.ndarray, score: np.ndarray, prevalence: float
+) -> tuple[float, list[float]]:
+    """The R² that the score adds to the covariates, on the liability scale."""
+    linear = family_of(replace(family.trait, family="gaussian"), family.weights)
+    baseline, model = _without_and_with(linear, covariates, score)
+    gain, share = model - baseline, float(family.weights @ family.y)
+    without, value, *interval = (
+        liability_r2(baseline.value + max(added, 0), prevalence, share)
+        for added in (0, gain.value, *_interval_of_square(gain))
+    )
+    return value - without, [bound - without for bound in interval]
+
+
+def _regress(columns: np.ndarray, family: Family) -> np.ndarray:
+    """The linear predictor."""
     fixed = FixedEffects(columns, family)
     intercept, effects = fixed.coefficients(fit_null(fixed).gamma)
     # Row by row, so that samples with equal columns tie exactly.
-    return intercept + (columns * effects).sum(axis=1), effects
+    return intercept + (columns * effects).sum(axis=1)
 
 
 def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:

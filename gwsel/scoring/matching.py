@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.options.score import MatchOptions
+from gwsel.options.score import AlleleOptions
 from gwsel.scoring.alleles import orientations
 from gwsel.scoring.pairing import pair_variants
 
@@ -55,7 +55,7 @@ def match_variants(
     cohort: pd.DataFrame,
     chromosome_set: ChromosomeSet,
     frequencies: Frequencies,
-    options: MatchOptions,
+    options: AlleleOptions,
     is_own: bool = False,
 ) -> Matches:
     """`model` is the table of `Weights`, as `is_own` is its flag, and `cohort` is a source's table of variants."""
@@ -96,6 +96,22 @@ def match_variants(
         spread("flipped", False),
     )
     return Matches(rows, counts, swapped, flipped, np.array(STATUSES, object)[status], key, strand)
+
+
+def match_listed(
+    listed: pd.DataFrame,
+    cohort: pd.DataFrame,
+    chromosome_set: ChromosomeSet,
+    frequencies: Frequencies | None,
+    options: AlleleOptions,
+) -> Matches:
+    """`match_variants` for variants as some genotype files list them, with or without REF and FREQ."""
+    model = listed.reset_index(drop=True)
+    model = model.assign(
+        REF=model.REF.replace("", ".") if "REF" in model else ".", FREQ=model.get("FREQ", np.nan)
+    )
+    frequencies = frequencies or (lambda counts: np.full(len(counts), np.nan))
+    return match_variants(model, cohort, chromosome_set, frequencies, options, is_own=True)
 
 
 def _first_rows(rows: np.ndarray, alt_index: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from gwsel.io.formats import ArraySource
-from gwsel.io.weights import Weights
 from gwsel.runtime.budget import COMPILER, MIB, require_memory
 from gwsel.runtime.resources import Resources, granted
+from gwsel.scoring.model import Model
 from gwsel.scoring.target import Target
 
 # Python, the libraries and the compiled kernels.
@@ -24,11 +24,10 @@ def _table_bytes(table: pd.DataFrame, by_row: int, *texts: str) -> int:
     return by_row * len(table) + 3 * letters * len(table) // max(1, len(some))
 
 
-def least_memory(
-    target: Target, weights: Weights, training: pd.DataFrame | None, n_covariates: int | None
-) -> int:
+def least_memory(target: Target, model: Model, n_covariates: int | None) -> int:
     """Bytes. `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither."""
     samples, texts = target.source.samples, ("ID", "EFFECT_ALLELE", "OTHER_ALLELE")
+    weights, training, n_pcs = model.weights, model.training, len(model.pc_names)
     n, p, k = len(samples), len(target.variants), len(weights.variants)
     tables = _table_bytes(samples, 200, "FID", "IID") + _table_bytes(target.variants, 160, *texts)
     tables += _table_bytes(weights.variants, 150, *texts)
@@ -36,20 +35,26 @@ def least_memory(
     if training is not None:
         tables += _table_bytes(training, 200, "FID", "IID")
         work += 150 * (n + len(training))
+    if model.loadings is not None:
+        tables += _table_bytes(model.loadings, 350 + 100 * n_pcs, *texts)
+        work += (200 + 100 * n_pcs) * (n + (0 if model.pcs is None else len(model.pcs)))
     if n_covariates is not None:
-        work += (300 + 60 * n_covariates) * n
+        work += (300 + 60 * (n_covariates + n_pcs)) * n
     if isinstance(target.source, ArraySource) and not weights.has_alleles:
         # Its columns are searched at once for codes of missing values.
         work += 12 * n * k
     return target.held + _PROGRAM + COMPILER + tables + work
 
 
-def within_budget(
-    target: Target, weights: Weights, training: pd.DataFrame | None, n_covariates: int | None
-) -> Resources:
-    """Refuse a budget that is too small, or else give its rest to the genotypes."""
-    least = least_memory(target, weights, training, n_covariates)
-    sizes = len(target.source.samples), len(target.variants), len(weights.variants)
+def within_budget(target: Target, model: Model, n_covariates: int | None, further: int = 0) -> Resources:
+    """Refuse a budget that is too small for a score and `further` bytes, or else give its rest to the genotypes."""
+    least = least_memory(target, model, n_covariates) + further
+    sizes = len(target.source.samples), len(target.variants), len(model.weights.variants)
     spare = require_memory(least, "{:,} samples, {:,} variants and {:,} weights".format(*sizes))
     # A slab is held while the next is read, and each may be recoded on its way.
     return replace(granted(), room=spare // 4)
+
+
+def kinship_bytes(target: Target, training: Target) -> int:
+    """The search for relatives holds both cohorts' markers three times over, and a second list of variants."""
+    return 7000 * (len(target.kept) + len(training.kept)) + 400 * len(training.variants)

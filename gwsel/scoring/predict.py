@@ -14,8 +14,12 @@ from gwsel.io.tables import listing
 from gwsel.options.base import parse_options
 from gwsel.options.score import PredictOptions
 from gwsel.options.trait import CODE_OPTIONS
+from gwsel.runtime.resources import using
 from gwsel.runtime.run import running
-from gwsel.scoring.apply import Model, apply_model
+from gwsel.scoring.apply import apply_model
+from gwsel.scoring.memory import within_budget
+from gwsel.scoring.model import Model
+from gwsel.scoring.projection import project
 from gwsel.scoring.target import Target
 
 
@@ -24,26 +28,29 @@ def predict(
     genotypes: Any,
     fixed: pd.DataFrame | None,
     covar: Any,
-    inputs: dict[str, Any],
     **keywords: Any,
 ) -> pd.Series:
     """Σ βx by FID and IID, plus the terms of `fixed` (TERM BETA) if given; NaN where a covariate is missing.
 
-    The fit's `inputs` say which numbers are missing codes, unless the keywords of the same names do.
+    The fit's inputs say which numbers are missing codes, unless the keywords of the same names do.
     """
     codes = Codes.of(
-        inputs | {each.name: keywords.pop(each.name) for each in CODE_OPTIONS if each.name in keywords}
+        model.inputs | {each.name: keywords.pop(each.name) for each in CODE_OPTIONS if each.name in keywords}
     )
     options = parse_options(PredictOptions, keywords)
     with running(False, options):
         target = Target.open(genotypes, options)
-        scores = apply_model(model, target, options.matching, None if fixed is None else len(fixed)).scores
-        shift = 0.0 if fixed is None else _fixed_part(fixed, covar, target, codes)
-    return scores.set_index(["FID", "IID"]).SCORE + shift
+        with using(within_budget(target, model, None if fixed is None else len(fixed))):
+            scores = apply_model(model, target, options.matching).scores
+            if fixed is not None:
+                effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
+                of_pcs = np.array([effects.pop(name) for name in model.pc_names])
+                scores["SCORE"] += _fixed_part(effects, covar, target, codes)
+                scores["SCORE"] += project(model, target, options.matching).to_numpy(float) @ of_pcs
+    return scores.set_index(["FID", "IID"]).SCORE
 
 
-def _fixed_part(fixed: pd.DataFrame, covar: Any, target: Target, codes: Codes) -> np.ndarray:
-    effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
+def _fixed_part(effects: dict[str, float], covar: Any, target: Target, codes: Codes) -> np.ndarray:
     total = np.full(len(target.kept), effects.pop("INTERCEPT", 0.0))
     if not effects:
         return total

@@ -2,8 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,14 @@ class Target:
     def name(self) -> str:
         return str(self.source.variants.attrs["source"])
 
+    @property
+    def holds_genotypes(self) -> bool:
+        return not isinstance(self.source, ArraySource) or self.source.holds_genotypes
+
+    def only(self, samples: np.ndarray) -> "Target":
+        """Those at some increasing positions of the source."""
+        return replace(self, kept=samples)
+
     def among(self, samples: pd.DataFrame | None) -> np.ndarray | None:
         """The mask of the source's samples that a table FID IID lists; None if there is no telling."""
         own = self.source.samples
@@ -97,18 +105,33 @@ class Target:
                 )
                 raise InputError(f"column {self.variants.ID[variant]} of {self.name} holds {fault}")
         if not are_alleles and len(variants):
-            refuse_missing_codes(self.source.values[:, variants][self.kept if self.excluded else slice(None)])
+            refuse_missing_codes(
+                self.source.values[:, variants][slice(None) if self._subset is None else self.kept]
+            )
 
     def sum(self, variants: np.ndarray, terms: Terms) -> np.ndarray:
         """For each kept sample, the sum of the terms, whose variants may come in any order."""
-        total = np.zeros(len(self.kept))
+        return self.sums(variants, [terms])[0]
+
+    def sums(self, variants: np.ndarray, several: Sequence[Terms]) -> np.ndarray:
+        """(k, n): `sum` for several sets of terms, in one read."""
+        totals = np.zeros((len(several), len(self.kept)))
         if isinstance(self.source, ArraySource):
             for span, values in self._columns(variants, self.kept):
-                total += sum_columns(values, terms.take(span))
+                totals += [sum_columns(values, terms.take(span)) for terms in several]
         else:
-            for places, rows in self._slabs(variants, self.kept if self.excluded else None):
-                total += sum_rows(rows, terms.take(places))
-        return total
+            for places, rows in self._slabs(variants, self._subset):
+                for total, terms in zip(totals, several, strict=True):
+                    total += sum_rows(rows, terms.take(places))
+        return totals
+
+    def read(self, variants: np.ndarray) -> Rows:
+        """The kept samples' genotypes at some rows, if it `holds_genotypes`."""
+        return self._read(variants, self._subset)
+
+    @property
+    def _subset(self) -> np.ndarray | None:
+        return self.kept if len(self.kept) < len(self.source.samples) else None
 
     def _columns(self, variants: np.ndarray, samples: np.ndarray) -> Iterator[tuple[slice, Any]]:
         """An array's values for spans of the variants. Dask divides its own work."""

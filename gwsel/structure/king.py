@@ -88,8 +88,13 @@ class Panel:
         return float(error), float(np.median((hets + more_hets)[known]))
 
 
-def search(cohort: Genotyped, cutoff: float, seed: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Pairs (m, 2), their kinship, and the cut-off, which is raised if chance would give pairs."""
+def search(
+    cohort: Genotyped, cutoff: float, seed: int, first: int | None = None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Pairs (m, 2), their kinship, and the cut-off, which is raised if chance would give pairs.
+
+    Pairs that hold none of the `first` so many samples need not be found.
+    """
     panel = Panel.of(cohort)
     error, hets = panel.noise(seed)
     if _LEAST_ERRORS * error > max(cutoff, _FIRST_DEGREE):
@@ -101,10 +106,10 @@ def search(cohort: Genotyped, cutoff: float, seed: int) -> tuple[np.ndarray, np.
         log.info("Kinship has a standard error of %.2g here, so its cut-off is raised to %g", error, cutoff)
     # A pair with many missing calls has a larger error, and must clear it by as much.
     least = (cutoff, beyond_chance * np.sqrt(_FEW_HETEROZYGOTES * hets))
-    return (*_close_pairs(panel, least), cutoff)
+    return (*_close_pairs(panel, least, first or len(panel.planes)), cutoff)
 
 
-def _close_pairs(panel: Panel, least: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+def _close_pairs(panel: Panel, least: tuple[float, float], first: int) -> tuple[np.ndarray, np.ndarray]:
     # Opposite homozygotes lie only where a pair shares no haplotype. Of all outbred pairs with some kinship,
     # those related through both parents have most of that.
     unshared = (1 - 2 * least[0]) ** 2
@@ -128,7 +133,7 @@ def _close_pairs(panel: Panel, least: tuple[float, float]) -> tuple[np.ndarray, 
         found = kinships.nonzero()
         return np.column_stack([start + found[0], partners[found]]), kinships[found]
 
-    pairs, kinships = zip(*parallel(stripe, range(0, len(homozygotes), _STRIPE)), strict=True)
+    pairs, kinships = zip(*parallel(stripe, range(0, first, _STRIPE)), strict=True)
     return np.concatenate(pairs), np.concatenate(kinships)
 
 

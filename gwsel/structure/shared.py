@@ -87,7 +87,8 @@ class Structure:
             found = find(cohort if is_own else self.study.genotyped(pool))
             return {} if found is None else vars(found)
 
-        fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
-        others = [item for item in self._found.items() if item[0] != key]
-        self._found = dict([*others[1 - _MOST_REMEMBERED :], (key, fields)])
+        self._found[key] = fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
+        # The last used go to the end, and the others are forgotten.
+        self._found[key] = self._found.pop(key)
+        self._found = dict(list(self._found.items())[-_MOST_REMEMBERED:])
         return kind(**fields) if fields else None

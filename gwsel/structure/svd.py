@@ -65,7 +65,7 @@ class Standardised:
         return self.to_samples(self.to_variants(vectors)) * self.roots
 
     def random(self, width: int, seed: int) -> np.ndarray:
-        shape = min(width, np.count_nonzero(self.roots)), len(self.roots)
+        shape = min(width, int(np.count_nonzero(self.roots))), len(self.roots)
         return np.random.default_rng(seed).standard_normal(shape) * (self.roots > 0)
 
 

@@ -1,0 +1,149 @@
+"""`gwsel.transfer`: a model for a cohort that has other variants."""
+
+import logging
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel import __version__
+from gwsel.cohort.load import read_listed
+from gwsel.errors import InputError
+from gwsel.io.chips import read_chip
+from gwsel.io.formats import open_genotypes
+from gwsel.io.formats.locate import SUFFIXES as FORMATS
+from gwsel.io.variant_tables import read_variant_list
+from gwsel.io.weights import read_weights
+from gwsel.options.score import AlleleOptions, MatchOptions
+from gwsel.options.transfer import TransferOptions
+from gwsel.results.files import Prefix, path_of, reserved
+from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
+from gwsel.results.terms import weights_of
+from gwsel.runtime.budget import held_already
+from gwsel.runtime.ledger import will_read
+from gwsel.runtime.resources import granted, using
+from gwsel.runtime.run import provenance, running
+from gwsel.scoring.apply import apply_model
+from gwsel.scoring.matching import match_listed
+from gwsel.scoring.memory import within_budget
+from gwsel.scoring.model import Model
+from gwsel.scoring.projection import project
+from gwsel.scoring.target import Target
+from gwsel.scoring.training import named_genotypes, training_samples
+from gwsel.scoring.transfer import MOST_SAMPLES, stand_ins, transfer_bytes
+
+log = logging.getLogger(__name__)
+
+_LEAST_SAMPLES = 50
+
+
+def transfer(
+    model: FitResult | Prefix,
+    onto: Any,
+    genotypes: Any,
+    options: TransferOptions,
+    out: Prefix | None,
+    verbose: bool,
+) -> FitResult:
+    with (
+        running(verbose, options) as lines,
+        nullcontext() if out is None else reserved(out, (*SUFFIXES, "pcs.tsv")),
+    ):
+        held, fit = held_already(), model if isinstance(model, FitResult) else load(model)
+        if not isinstance(model, FitResult):
+            will_read(path_of(model, suffix) for suffix in fit.suffixes())
+        log.info("gwsel %s", __version__)
+        if "TERM" in fit.weights:
+            raise InputError(
+                "a model with dominance or interaction terms cannot be moved onto other variants"
+            )
+        opened = model_of(fit)
+        panel = replace(_open_panel(opened, genotypes, options), held=held)
+        available = _available(onto, panel, options.matching)
+        with using(within_budget(panel, opened, None, transfer_bytes(len(available), granted().threads))):
+            result = replace(_moved(fit, opened, panel, available), log=lines)
+        if out is not None:
+            log.info("Writing %s.*", out)
+            result.save(out)
+    return result
+
+
+def _open_panel(model: Model, genotypes: Any, options: TransferOptions) -> Target:
+    """The samples whose LD is used."""
+    if genotypes is not None or any(getattr(options.genotypes, name) for name in FORMATS):
+        source = open_genotypes(genotypes, options.genotypes)
+    elif (named := named_genotypes(model)) is not None:
+        source = named
+    else:
+        raise InputError(
+            "the genotypes of the fit are not where it names them; give them with --bfile or the like"
+        )
+    panel = training_samples(model, source)
+    if not panel.holds_genotypes:
+        raise InputError(
+            f"weights are moved by LD, which needs genotypes, but {panel.name} holds other numbers"
+        )
+    if len(panel.kept) < _LEAST_SAMPLES:
+        raise InputError(
+            f"{panel.name} has {len(panel.kept)} samples to measure LD in, and {_LEAST_SAMPLES} are needed"
+        )
+    return panel.only(np.sort(np.random.default_rng(0).permutation(panel.kept)[:MOST_SAMPLES]))
+
+
+def _available(onto: Any, panel: Target, options: AlleleOptions) -> np.ndarray:
+    """The mask of the panel's variants that the other cohort has."""
+    if (chip := read_chip(onto)) is None:
+        return read_listed(onto, read_variant_list, panel.variants)
+    available = match_listed(panel.variants, chip, panel.source.chromosome_set, None, options).rows >= 0
+    if not available.any():
+        raise InputError(
+            f"{chip.attrs['source']} has no variant of {panel.name}; are both on the same genome build?"
+        )
+    return available
+
+
+def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -> FitResult:
+    # The model must be whole in the panel, or its old scores there would not be known.
+    exact = MatchOptions(min_matched=1.0)
+    before = apply_model(model, panel, exact).scores.SCORE.to_numpy()
+    weights, n_moved = _weights(fit.weights, panel, available)
+    if len(fit.weights) and not len(weights):
+        raise InputError("the other cohort has no variant on the chromosomes of the model")
+    log.info("Moved %s of the weights; %s variants now have one", f"{n_moved:,}", f"{len(weights):,}")
+    after = apply_model(replace(model, weights=read_weights(weights)), panel, exact).scores.SCORE.to_numpy()
+    shift, summary = after.mean() - before.mean(), fit.summary | {"n_selected": len(weights)}
+    kept = float(np.corrcoef(before, after)[0, 1] ** 2) if np.ptp(before) and np.ptp(after) else 1.0
+    log.info("In %s samples, the new score has an r² of %.3f with the old one", f"{len(after):,}", kept)
+    if model.distribution is not None:
+        pcs = project(model, panel, exact).to_numpy(float)
+        summary["score_distribution"] = model.distribution.changed(before, after, pcs).to_json()
+    summary["transfer"] = {
+        "n_fitted": len(fit.weights),
+        "n_moved": n_moved,
+        "n_available": int(available.sum()),
+        "n_samples": len(after),
+        "r2": kept,
+        "provenance": provenance("transfer", {"genotypes": panel.name}),
+    }
+    fixed = fit.fixed.assign(BETA=fit.fixed.BETA - shift * (fit.fixed.TERM == "INTERCEPT"))
+    return replace(
+        fit, weights=weights, fixed=fixed, oof=fit.oof.assign(SCORE=fit.oof.SCORE + shift), summary=summary
+    )
+
+
+def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:
+    """The new table, in the panel's order and with its alleles, and how many weights were moved."""
+    variants, chromosome_set = panel.variants, panel.source.chromosome_set
+    frequencies = partial(panel.frequencies, samples=panel.kept)
+    matches = match_listed(old, variants, chromosome_set, frequencies, MatchOptions())
+    rows, beta = matches.rows, old.BETA.to_numpy() * np.where(matches.swapped, -1, 1)
+    # Genotypes count a haploid copy as two.
+    stays, copies = available[rows], chromosome_set.ploidies(variants.CHROM) / 2
+    weights, means = stand_ins(panel, rows[~stays], (beta * copies[rows])[~stays], available)
+    weights = weights / copies + np.bincount(rows[stays], beta[stays], len(variants))
+    means[rows] = 2 * np.where(matches.swapped, 1 - old.FREQ, old.FREQ)
+    used = np.flatnonzero(weights)
+    return weights_of(variants.assign(FREQ=means / 2), used, weights[used]), int(np.sum(~stays))

@@ -1,0 +1,91 @@
+"""Who in a cohort is related to the samples that a model was trained on."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from gwsel.cohort.model import Genotyped
+from gwsel.genotypes.counts import tally
+from gwsel.genotypes.encode import decode_rows
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.rows import Rows
+from gwsel.options.score import MatchOptions
+from gwsel.options.structure import SECOND_DEGREE
+from gwsel.runtime.resources import granted
+from gwsel.scoring.matching import match_listed
+from gwsel.scoring.sums import copies_in
+from gwsel.scoring.target import Target
+from gwsel.structure import king
+from gwsel.structure.markers import ranks_in_runs
+
+log = logging.getLogger(__name__)
+
+_MOST_CANDIDATES = 40_000
+
+
+def closest_kinship(target: Target, training: Target, options: MatchOptions) -> np.ndarray | None:
+    """Each kept sample's kinship with its closest relative in `training`, or 0; None if there is no telling."""
+    n_new = len(target.kept)
+    try:
+        pairs, kinship, _ = king.search(_side_by_side(target, training, options), SECOND_DEGREE, 1, n_new)
+    except king.Undecidable as reason:
+        log.info("No search for relatives of the training samples: %s", reason)
+        return None
+    across, closest = (pairs[:, 0] < n_new) & (pairs[:, 1] >= n_new), np.zeros(n_new)
+    np.maximum.at(closest, pairs[across, 0], kinship[across])
+    return closest
+
+
+def _side_by_side(target: Target, training: Target, options: MatchOptions) -> Genotyped:
+    """Common variants that both have, over the target's samples and then the training samples."""
+    if not (target.holds_genotypes and training.holds_genotypes):
+        raise king.Undecidable("the predictors are not genotypes")
+    ours, theirs, swapped = _shared(target, training, options)
+    if len(ours) < king.LEAST_MARKERS:
+        raise king.Undecidable(f"the two cohorts share {len(ours)} variants")
+    maf = np.nan_to_num(0.5 - np.abs(0.5 - training.frequencies(theirs, training.kept)))
+    chosen = ranks_in_runs(maf, king.MOST_MARKERS) == 0
+    new, old, swapped = target.read(ours[chosen]), training.read(theirs[chosen]), swapped[chosen]
+
+    def copies(span: slice) -> np.ndarray:
+        counted = copies_in(new.take(span))
+        return np.hstack([np.where(swapped[span, None], 2 - counted, counted), copies_in(old.take(span))])
+
+    rows = decode_rows(copies, (len(new), new.n_samples + old.n_samples), granted(), None)
+    samples = pd.concat(
+        [each.source.samples.take(each.kept) for each in (target, training)], ignore_index=True
+    )
+    return Genotyped(
+        samples,
+        training.variants.take(theirs[chosen]).reset_index(drop=True),
+        matrix_of(rows),
+        exclusions={},
+        inputs={},
+        source_samples=np.r_[target.kept, training.kept],
+        source_variants=theirs[chosen],
+        sex=samples.SEX.to_numpy(),
+        chromosome_set=training.source.chromosome_set,
+    )
+
+
+def matrix_of(rows: Rows) -> EncodedMatrix:
+    """Over all samples of the rows."""
+    count = tally(rows, samples := np.arange(rows.n_samples))
+    return EncodedMatrix(
+        rows, samples, count.copies / np.maximum(count.present, 1), rows.n_samples - count.present
+    )
+
+
+def _shared(
+    target: Target, training: Target, options: MatchOptions
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions in both cohorts of variants spread over the shorter list, and which count the other allele."""
+    fewer, more = sorted((target, training), key=lambda cohort: len(cohort.variants))
+    some = np.arange(0, len(fewer.variants), 1 + len(fewer.variants) // _MOST_CANDIDATES)
+    matches = match_listed(
+        fewer.variants.take(some), more.variants, more.source.chromosome_set, None, options
+    )
+    found = (matches.rows >= 0) & (matches.counts >= 0)
+    listed, rows, swapped = some[found], matches.rows[found], matches.swapped[found]
+    return (listed, rows, swapped) if fewer is target else (rows, listed, swapped)

@@ -1,0 +1,68 @@
+"""Moving weights onto other variants: what the absent ones add to the score is regressed on their neighbours."""
+
+import numpy as np
+
+from gwsel.cohort.genome import Genome
+from gwsel.genotypes.matrix import Matrix
+from gwsel.runtime.resources import parallel
+from gwsel.scoring.relatives import matrix_of
+from gwsel.scoring.target import Target
+
+MOST_SAMPLES = 8192
+# A window holds the absent variants that lie among _CORE available ones, and _FLANK more on either side.
+_CORE, _FLANK = 128, 64
+# The ridge on the neighbours' correlations: this share of their number over that of the samples.
+_RIDGE = 0.25
+
+
+def transfer_bytes(n_variants: int, threads: int) -> int:
+    return 250 * n_variants + threads * 12 * (_CORE + 2 * _FLANK) * MOST_SAMPLES
+
+
+def stand_ins(
+    panel: Target, absent: np.ndarray, beta: np.ndarray, available: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights (p,) on the `available` variants (a mask) that best give Σ beta·x over those at `absent`.
+
+    With them come the means (p,) of the variants that took part.
+    """
+    windows = _windows(Genome.of(panel.variants), absent, available)
+    weights, means = np.zeros((2, len(available)))
+    if not windows:
+        return weights, means
+    needed = np.unique(np.concatenate([absent, *(neighbours for _, neighbours in windows)]))
+    matrix = matrix_of(panel.read(needed))
+
+    def regress(window: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        members, neighbours = window
+        part = matrix.gather(np.searchsorted(needed, absent[members])).dot(beta[members])
+        return _ridge(matrix, np.searchsorted(needed, neighbours), part)
+
+    for (_, neighbours), found in zip(windows, parallel(regress, windows), strict=True):
+        weights[neighbours] += found
+    means[needed] = matrix.means
+    return weights, means
+
+
+def _windows(
+    genome: Genome, absent: np.ndarray, available: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Places in `absent`, and the available variants around them on their chromosome."""
+    candidates = genome.order[available[genome.order]]
+    slots = np.searchsorted(genome.ranks[candidates], genome.ranks[absent])
+    chromosomes, order = genome.chromosomes[absent], np.argsort(genome.ranks[absent])
+    changes = (np.diff(chromosomes[order]) != 0) | (np.diff(slots[order] // _CORE) != 0)
+    windows = []
+    for members in np.split(order, 1 + np.flatnonzero(changes)) if len(absent) else ():
+        near = candidates[max(0, slots[members[0]] - _FLANK) : slots[members[-1]] + _FLANK]
+        if len(near := near[genome.chromosomes[near] == chromosomes[members[0]]]):
+            windows.append((members, near))
+    return windows
+
+
+def _ridge(matrix: Matrix, variants: np.ndarray, values: np.ndarray) -> np.ndarray:
+    columns = matrix.decode(variants, np.float32)
+    gram = (columns @ columns.T).astype(float)
+    # A variant that does not vary has a column of zeros, and gets no weight.
+    penalties = _RIDGE * len(variants) / matrix.n_samples * np.maximum(gram.diagonal(), 1)
+    return np.linalg.solve(gram + np.diag(penalties), columns @ values.astype(np.float32))
