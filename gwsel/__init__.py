@@ -24,6 +24,7 @@ _HOMES = {
     "FitResult": "results.fit",
     "FitResults": "results.fit",
     "Genotypes": "results.genotypes",
+    "Overview": "results.overview",
     "Plan": "results.plan",
     "Assessment": "results.assessment",
     "Diagnostics": "results.diagnostics",

@@ -13,6 +13,7 @@ from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Sched
 from gwsel.results.fit import FitResult as FitResult
 from gwsel.results.fit import FitResults as FitResults
 from gwsel.results.genotypes import Genotypes as Genotypes
+from gwsel.results.overview import Overview as Overview
 from gwsel.results.plan import Plan as Plan
 from gwsel.results.assessment import Assessment as Assessment
 from gwsel.results.diagnostics import Diagnostics as Diagnostics

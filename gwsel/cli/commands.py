@@ -45,10 +45,10 @@ def _raise_failures(result: Any) -> None:
 
 
 def _report(model: str, out: str | None, verbose: bool) -> None:
-    """Rebuild the page of a fit from its saved results."""
-    prefix = model if out is None else out
-    api.load(model).save_report(prefix)
-    print(f"Wrote {prefix}.report.html", file=sys.stderr)
+    """Rebuild the page of a fit, or the overview of several traits, from the saved results."""
+    from gwsel.pipeline.report import report
+
+    report(model, model if out is None else out, verbose)
 
 
 @takes(SubmitOptions, FitOptions)
@@ -82,7 +82,7 @@ _SCORING_FILE = (
     | _flag("name", "NAME", "name of the score (default: that of the file)")
     | _flag("trait", "TEXT", "the trait in words (default: the name of its column)")
 )
-_PAGE = _flag("out", "PREFIX", "write PREFIX.report.html (default: the model's prefix)")
+_PAGE = _flag("out", "PREFIX", "prefix of the files to write (default: the model's prefix)")
 _KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
 
 COMMANDS = {

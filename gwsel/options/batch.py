@@ -14,11 +14,15 @@ class BatchOptions:
         "1/1", "fit only the K-th of N equal parts of the traits, as in a job array", metavar="K/N"
     )
 
+    @property
+    def numbers(self) -> tuple[int, int]:
+        """K and N, or zeros."""
+        match = re.fullmatch(r"(\d+)/(\d+)", self.batch)
+        return (int(match[1]), int(match[2])) if match else (0, 0)
+
     def share(self, n_traits: int) -> list[int]:
         """The positions of this batch's traits."""
-        part, parts = (
-            map(int, match.groups()) if (match := re.fullmatch(r"(\d+)/(\d+)", self.batch)) else (0, 0)
-        )
+        part, parts = self.numbers
         require(
             1 <= part <= parts <= n_traits,
             "batch",

@@ -19,6 +19,7 @@ from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
 from gwsel.results.plot_data import plot_data
 from gwsel.results.summary import closing_lines, summarise
+from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.resources import Resources, granted, using
 from gwsel.runtime.run import provenance
 from gwsel.runtime.timing import Stopwatch
@@ -59,7 +60,9 @@ def fit_trait(
         checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, cohort))
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             log.info("Finished by an earlier run")
-            return load(prefix)
+            # Its files are among this run's outputs, so they must not count as its inputs.
+            with keeping_ledger():
+                return load(prefix)
     with using(alone or granted()):
         cohort, folds = prepare(job, cohort, stopwatch, checkpoint=checkpoint)
     if prefix is not None and cohort.n_pcs:

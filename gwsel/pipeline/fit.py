@@ -2,8 +2,10 @@
 
 import logging
 import shutil
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from gwsel.cluster.connect import connected
@@ -11,7 +13,8 @@ from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
-from gwsel.pipeline.job import Job, check_outputs, open_job
+from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
+from gwsel.pipeline.overview import save_overview
 from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult, FitResults
 from gwsel.runtime.log import transcribing
@@ -26,7 +29,15 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
         if out is not None:
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
-        job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
+        try:
+            job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
+        except NoSoundTrait as error:
+            # The other jobs of the array wait for this one's list of traits.
+            if out is not None:
+                results = _no_results(error.names, error.faults, out)
+                results.failures = {error.names[trait]: fault for trait, fault in error.faults.items()}
+                save_overview(results, out, options.batch)
+            raise
         if out is not None:
             check_outputs(job, out)
         stack.enter_context(connected(options.resources))
@@ -37,12 +48,22 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
                     shutil.rmtree(
                         checkpoint_folder(trait_prefix(out, job.study.traits, trait)), ignore_errors=True
                     )
+            if job.has_several_traits:
+                save_overview(results, out, options.batch)
     return results if job.has_several_traits else next(iter(results.values()))
+
+
+def _no_results(names: list[str], traits: Iterable[int], out: Prefix | None) -> FitResults:
+    results = FitResults()
+    for trait in traits:
+        name = names[trait]
+        results.prefixes[name] = name if out is None else Path(trait_prefix(out, names, trait)).name
+    return results
 
 
 def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
     """Traits run in groups, each of which shares its passes."""
-    shared, alone, results = SharedPasses(), granted(), FitResults()
+    shared, alone, results = SharedPasses(), granted(), _no_results(job.study.traits, job.traits, out)
     finished: dict[int, FitResult] = {}
 
     def fit_one(trait: int) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
 from gwsel.options.registry import PENALTIES
+from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Budget, Shape, divide, held_already
@@ -146,15 +146,28 @@ def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
     return Outline(trait.family, covariates.shape[1], len(folds))
 
 
+class NoSoundTrait(InputError):
+    """Every trait of a run is faulty. `faults` has the error of each, by its position among all the `names`."""
+
+    def __init__(self, names: list[str], faults: dict[int, InputError]) -> None:
+        super().__init__(*faults[max(faults)].args)
+        self.names, self.faults = names, faults
+
+
 def _first_sound_trait(study: Study, traits: list[int], options: FitOptions) -> Outline:
     """One is enough to go on: the others fail when their turn comes."""
-    for index in traits[:-1]:
-        with suppress(InputError):
+    faults = {}
+    for index in traits:
+        try:
             return check_trait(study, index, options)
-    return check_trait(study, traits[-1], options)
+        except InputError as error:
+            faults[index] = error
+    raise NoSoundTrait(study.traits, faults) if options.batch.numbers[1] > 1 else faults[traits[-1]]
 
 
 def check_outputs(job: Job, out: Prefix) -> None:
     """Refuse to fit if the files of any trait would replace an input."""
     for trait in job.traits:
         will_write(path_of(trait_prefix(out, job.study.traits, trait), suffix) for suffix in SUFFIXES)
+    if job.has_several_traits:
+        will_write(overview_paths(out, job.options.batch))

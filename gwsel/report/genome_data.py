@@ -29,7 +29,7 @@ def manhattan_data(
     The result has `x` and `y` for the "odd" and the "even" chromosomes. Each of `marked` also has `rank`:
     where in its list the variants are that were not thinned away.
     """
-    x, numbers, axis = _genome_axis(variants)
+    x, numbers, axis = genome_axis(variants)
     tested = np.isfinite(strength)
     tallest = strength[tested].max(initial=1.0)
     scale = "sqrt" if tallest > _TALLEST_LINEAR else "linear"
@@ -55,7 +55,7 @@ def manhattan_data(
     return data
 
 
-def _genome_axis(variants: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
+def genome_axis(variants: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     """Each variant's x, the number of its chromosome along the axis, and the axis's `label` and `ticks`."""
     genome = Genome.of(variants)
     codes, firsts, counts = np.unique(genome.chromosomes, return_index=True, return_counts=True)

@@ -63,7 +63,8 @@ class Layout:
 
     @classmethod
     def of(cls, figure: Plot) -> "Layout":
-        (width, height), left = figure.size, 72
+        width, height = figure.size
+        left = max([72, *(12 + round(CHARACTER * len(text)) for _, text in figure.y.ticks or ())])
         legend = _legend(figure, left)
         top = (legend[-1][1] if legend else 18) + (48 if figure.above else 16)
         xs = [mark.x for mark in figure.marks]

@@ -1,101 +1,81 @@
-"""The table of loci, as HTML."""
+"""The table of a fit's loci, as HTML."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwsel.report.text import counted, escaped, p_value, shortened
+from gwsel.report import table
+from gwsel.report.plots import Fit
+from gwsel.report.table import Column
+from gwsel.report.text import counted, note, p_value, shortened
 from gwsel.stats.significance import Z_95
 
-_LONGEST_CELL = 40
+_RATIOS = {"binomial": "Odds ratio", "hinge": "Odds ratio", "cox": "Hazard ratio"}
+_LONGEST_ALLELE = 8
+_SOMETIMES = ["NEAREST_GENE", "STABILITY"]
+
+
+def variant_columns(variants: pd.DataFrame) -> list[Column]:
+    """Where each variant is, and its effect allele and other allele. Those of an array have none."""
+    alleles = [
+        "" if pair == (".", ".") else "/".join(shortened(allele, _LONGEST_ALLELE) for allele in pair)
+        for pair in zip(variants["EFFECT_ALLELE"], variants["OTHER_ALLELE"], strict=True)
+    ]
+    return [
+        table.texts("Chr", variants["CHROM"]),
+        table.positions(variants["POS"]),
+        table.texts("Alleles", pd.Series(alleles, dtype=object)),
+        table.numbers("Freq.", variants["FREQ"], "{:.3f}".format),
+    ]
+
+
+def effect_columns(beta: pd.Series, error: pd.Series, family: str) -> list[Column]:
+    """Effects with their intervals. Those on a log scale become ratios."""
+    values = beta.to_numpy(float) + np.outer([0, -Z_95, Z_95], error)
+    effect, low, high = map(pd.Series, np.exp(values.clip(-700, 700)) if family in _RATIOS else values)
+    # Three digits would not tell the ends of a narrow interval around 1 apart.
+    form = "#.4g" if family in _RATIOS and (high - low).min() < 0.1 else "#.3g"
+    return [
+        table.numbers(_RATIOS.get(family, "Effect"), effect, lambda value: format(value, form)),
+        table.intervals(low, high, form),
+    ]
 
 
 def _probability(value: float) -> str:
     return p_value(-math.log10(value)) if value > 0 else "< 10⁻³⁰⁰"
 
 
-def _position(value: int) -> str:
-    return f"{value:,}" if value > 0 else "–"
-
-
-# Each column's heading, and how a number in it is written; None for text.
-_COLUMNS: dict[str, tuple[str, Callable[[Any], str] | None]] = {
-    "LOCUS": ("#", str),
-    "LEAD_ID": ("Lead variant", None),
-    "CHROM": ("Chr", None),
-    "LEAD_POS": ("Position", _position),
-    "NEAREST_GENE": ("Nearest gene", None),
-    "EFFECT_ALLELE": ("Allele", None),
-    "FREQ": ("Freq.", "{:.3f}".format),
-    "JOINT_BETA": ("Effect", "{:.3g}".format),
-    "ODDS_RATIO": ("Odds ratio", "{:.3g}".format),
-    "HAZARD_RATIO": ("Hazard ratio", "{:.3g}".format),
-    "INTERVAL": ("95% interval", None),
-    "CALIBRATED_NEG_LOG10_P": ("P", p_value),
-    "NEG_LOG10_P": ("Marginal P", p_value),
-    "Q_VALUE": ("q-value", _probability),
-    "CONFIDENT": ("Confident", lambda value: "yes" if value else "no"),
-    "VARIANCE_EXPLAINED": ("Variance", "{:.2%}".format),
-    "N_SIGNALS": ("Signals", str),
-    "N_SELECTED": ("Selected", str),
-    "STABILITY": ("Stability", "{:.2f}".format),
-}
-
-
-_RATIOS = {"binomial": "ODDS_RATIO", "hinge": "ODDS_RATIO", "cox": "HAZARD_RATIO"}
-
-
-def _with_intervals(loci: pd.DataFrame, family: str) -> pd.DataFrame:
-    """Effects on a log scale become ratios. The ends are worked out here, since a table of 0.1.0 has none."""
-    values = loci["JOINT_BETA"].to_numpy(float) + np.outer([0, -Z_95, Z_95], loci["JOINT_SE"])
-    effect, low, high = np.exp(values.clip(-700, 700)) if family in _RATIOS else values
-    texts = pd.Series(
-        [f"{a:.3g} to {b:.3g}".replace("-", "−") for a, b in zip(low, high, strict=True)], loci.index
-    )
-    columns = {_RATIOS.get(family, "JOINT_BETA"): effect, "INTERVAL": texts.mask(np.isnan(low))}
-    return loci.drop(columns="JOINT_BETA").assign(**columns)
-
-
-def loci_html(loci: pd.DataFrame, family: str, most: int, is_sortable: bool) -> str:
+def loci_html(fit: Fit, most: int, is_sortable: bool) -> str:
     """Up to `most` loci, the surest first."""
-    if not len(loci):
-        return '<p class="note">The model has no loci.</p>'
-    shown = _with_intervals(loci.sort_values("Q_VALUE", kind="stable").head(most), family)
-    names = [name for name in _COLUMNS if name in shown and shown[name].notna().any()]
-    headings = []
-    for name in names:
-        title, write = _COLUMNS[name]
-        headings.append(
-            f"<th{' class=text' * (write is None)}>" + (f"<button>{title}</button>" if is_sortable else title)
-        )
-    starts = ["<tr class=confident>" if value else "<tr>" for value in shown["CONFIDENT"]]
-    rows = map("".join, zip(starts, *(_cells(shown[name]) for name in names), strict=True))
-    note = "Effects are per allele copy, given the chromosome's other signals. Selection inflates them."
-    note += " P and the q-value allow for relatedness and for those signals; the marginal P does not."
-    if len(shown) < len(loci):
-        note += (
-            f" These are {len(shown):,} of {counted(len(loci), 'locus', 'loci')}; the table of loci has all."
-        )
-    return (
-        f'<p class="note">{note}{" Click a heading to sort." * is_sortable}</p>'
-        f'<div class="loci"><table><thead><tr>{"".join(headings)}</thead>'
-        f"<tbody>{chr(10).join(rows)}</tbody></table></div>"
-    )
-
-
-def _cells(column: pd.Series) -> list[str]:
-    """A number's cell holds what it sorts by, which for -log10 P is the reverse."""
-    write, sign = _COLUMNS[str(column.name)][1], -1 if str(column.name).endswith("NEG_LOG10_P") else 1
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    if write is None:
-        return [
-            f"<td class=text>{'' if absent else escaped(shortened(value, _LONGEST_CELL))}"
-            for value, absent in cells
-        ]
-    return [
-        "<td>" if absent else f"<td data-key={sign * value:.10g}>{escaped(write(value)).replace('-', '−')}"
-        for value, absent in cells
+    if fit.loci.empty:
+        return note("The model has no loci.")
+    loci = fit.loci.sort_values("Q_VALUE", kind="stable").head(most)
+    loci = loci.reindex(columns=loci.columns.union(_SOMETIMES))
+    leads = fit.members[fit.members["ROLE"] == "lead"].set_index("LOCUS").reindex(loci["LOCUS"])
+    is_confident = loci["CONFIDENT"] == 1
+    columns = [
+        table.numbers("#", loci["LOCUS"], "{:.0f}".format),
+        table.texts("Lead variant", loci["LEAD_ID"]),
+        table.texts("Nearest gene", loci["NEAREST_GENE"]),
+        *variant_columns(leads),
+        *effect_columns(loci["JOINT_BETA"], loci["JOINT_SE"], fit.summary["family"]),
+        table.p_values("P", loci["CALIBRATED_NEG_LOG10_P"]),
+        table.numbers("q-value", loci["Q_VALUE"], _probability),
+        table.numbers("Confident", loci["CONFIDENT"], lambda value: "yes" if value else "no"),
+        table.numbers("Signals", loci["N_SIGNALS"]),
+        table.numbers("Variance", loci["VARIANCE_EXPLAINED"], "{:.2%}".format),
+        table.p_values("Marginal P", loci["NEG_LOG10_P"]),
+        table.numbers("Stability", loci["STABILITY"], "{:.2f}".format),
     ]
+    text = (
+        "The frequency and the effect are those of the first allele. An effect is per copy, given the "
+        "chromosome's other signals, and selection inflates it. P and the q-value are calibrated and allow for "
+        "those signals; the marginal P is that of a plain test."
+    )
+    if len(loci) < len(fit.loci):
+        text += f" These are {len(loci):,} of {counted(len(fit.loci), 'locus', 'loci')}; the table of loci has all."
+    text += " Click a heading to sort." * is_sortable
+    return note(text) + table.table_html(
+        columns, is_sortable, np.where(is_confident, "confident", "doubtful")
+    )

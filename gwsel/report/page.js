@@ -8,7 +8,7 @@ function compare(one, other, direction) {
   return direction * ((a > b) - (a < b));
 }
 
-for (const button of document.querySelectorAll(".loci th button")) {
+for (const button of document.querySelectorAll(".rows th button")) {
   button.addEventListener("click", () => {
     const heading = button.parentElement;
     const body = heading.closest("table").tBodies[0];

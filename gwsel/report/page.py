@@ -10,7 +10,7 @@ from gwsel.report import plots, prose
 from gwsel.report.figure import Figure
 from gwsel.report.loci_table import loci_html
 from gwsel.report.plots import Fit
-from gwsel.report.text import escaped
+from gwsel.report.text import escaped, note, signed
 
 # Every confident locus is listed up to the first limit, and others only up to the second.
 _MOST_ROWS, _USUAL_ROWS, _NOTEBOOK_ROWS = 3000, 300, 10
@@ -45,11 +45,12 @@ def fragment(parts: Iterable[str]) -> str:
 
 
 def heading(title: str, line: str) -> str:
-    return f'<h1>{escaped(title)}</h1><p class="note">{escaped(line)}</p>'
+    return f"<h1>{escaped(title)}</h1>{note(line)}"
 
 
 def cards(numbers: dict[str, str]) -> str:
-    items = (f"<div><b>{escaped(value)}</b>{escaped(name)}</div>" for name, value in numbers.items())
+    """Headline figures, by what they are."""
+    items = (f"<div><b>{escaped(signed(value))}</b>{escaped(name)}</div>" for name, value in numbers.items())
     return f'<div class="cards">{"".join(items)}</div>'
 
 
@@ -73,7 +74,7 @@ def fit_page(fit: Fit) -> str:
             *_opening(fit),
             gallery(plots.manhattan_figure(fit)),
             "<h2>Loci</h2>",
-            loci_html(fit.loci, fit.summary["family"], n_rows, is_sortable=True),
+            loci_html(fit, n_rows, is_sortable=True),
             "<h2>The model and its prediction</h2>",
             gallery(
                 plots.cv_figure(fit),
@@ -96,7 +97,7 @@ def notebook_view(fit: Fit) -> str:
         [
             *_opening(fit),
             figures,
-            loci_html(fit.loci, fit.summary["family"], _NOTEBOOK_ROWS, is_sortable=False),
+            loci_html(fit, _NOTEBOOK_ROWS, is_sortable=False),
         ]
     )
 
@@ -108,9 +109,7 @@ def _opening(fit: Fit) -> list[str]:
         "variants": f"{summary['n_variants']:,}",
         "in the model": f"{summary['n_selected']:,}",
         "confident loci": f"{summary['loci']['n_confident']:,}",
-        f"out-of-fold {prose.metric_name(summary)}": f"{summary['out_of_fold']['model']:.3f}".replace(
-            "-", "−"
-        ),
+        f"out-of-fold {prose.metric_name(summary)}": f"{summary['out_of_fold']['model']:.3f}",
     }
     line = f"Genome-wide model with {prose.method_name(summary)} · gwsel {provenance['version']}"
     return [

@@ -6,7 +6,7 @@ from gwsel.options.filters import filter_note
 from gwsel.report.plots import LOSSES, Fit
 from gwsel.report.text import counted, joined
 
-_METRICS = {"R2": "R²"}
+METRICS = {"R2": "R²"}
 _MODELS = {
     "gaussian": "linear regression",
     "binomial": "logistic regression",
@@ -28,7 +28,7 @@ _MOST_COVARIATES = 12
 
 def metric_name(summary: dict[str, Any]) -> str:
     metric = summary["out_of_fold"]["metric"]
-    return _METRICS.get(metric, metric)
+    return METRICS.get(metric, metric)
 
 
 def method_name(summary: dict[str, Any]) -> str:

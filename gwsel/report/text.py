@@ -14,9 +14,18 @@ def escaped(text: object) -> str:
     return html.escape(_UNPRINTABLE.sub("\ufffd", str(text)))
 
 
+def note(text: str) -> str:
+    return f'<p class="note">{escaped(text)}</p>'
+
+
 def shortened(text: object, most: int) -> str:
     text = str(text)
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def signed(text: str) -> str:
+    """Numbers with the minus sign in place of the hyphen."""
+    return text.replace("-", "−")
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

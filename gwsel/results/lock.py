@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -31,15 +32,18 @@ def _take(file: IO[str], path: Path) -> bool:
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Hold the lock file `path`, or refuse at once. The system frees it if the process is killed."""
+def locked(path: Path, wait: bool = False) -> Iterator[None]:
+    """Hold the lock file `path`, or else `wait` or refuse at once. The system frees it if the process is killed."""
     path = path.resolve()
     if path in _HELD.get():
         yield
         return
-    with path.open("a") as file:
-        if not _take(file, path):
+    while not _take(file := path.open("a"), path):
+        file.close()
+        if not wait:
             raise InputError(f"another run is writing {path.with_suffix('')}.*; wait for it, or change --out")
+        time.sleep(0.1)
+    with file:
         token = _HELD.set(_HELD.get() | {path})
         try:
             yield

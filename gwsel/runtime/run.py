@@ -34,11 +34,15 @@ def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
         yield lines
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
 def provenance(task: str, inputs: dict[str, object]) -> dict[str, object]:
     words = COMMAND.get()
     return {
         "version": __version__,
         "command": f"gwsel.{task}(...)" if words is None else shlex.join(words),
-        "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        "date": now(),
         "inputs": inputs,
     }

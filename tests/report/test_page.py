@@ -64,14 +64,12 @@ def test_in_a_browser_text_stays_text_the_table_sorts_and_nothing_is_fetched(fit
     loci = fitted.result.loci
     with browser_tab(tmp_path) as tab:
         tab.open(fitted.page)
-
-        def texts(selector):
-            return tab.evaluate(f"[...document.querySelectorAll('{selector}')].map(e => e.textContent)")
+        texts = tab.texts
 
         def sorted_by(heading):
-            number = texts(".loci th").index(heading)
-            tab.evaluate(f"document.querySelectorAll('.loci th button')[{number}].click()")
-            return loci.set_index("LEAD_ID").loc[texts(".loci td:nth-child(2)")]
+            number = texts(".rows th").index(heading)
+            tab.evaluate(f"document.querySelectorAll('.rows th button')[{number}].click()")
+            return loci.set_index("LEAD_ID").loc[texts(".rows td:nth-child(2)")]
 
         assert texts("h1") == [TRAIT] and TRAIT in tab.evaluate("document.title")
         assert "<b>gene</b>" in texts("td") and "<i>mother" in texts(".methods")[0]
@@ -81,10 +79,8 @@ def test_in_a_browser_text_stays_text_the_table_sorts_and_nothing_is_fetched(fit
         assert sorted_by("Position").LEAD_POS.is_monotonic_increasing
         assert sorted_by("Marginal P").MARGINAL_P.is_monotonic_increasing
         assert sorted_by("Chr").CHROM.unique().tolist() == ["2", "10", "X"]
-        assert [event["request"]["url"] for event in tab.seen("Network.requestWillBeSent")] == [
-            fitted.page.as_uri()
-        ]
-        assert not tab.seen("Log.entryAdded") and not tab.seen("Runtime.exceptionThrown")
+        assert tab.fetched() == [fitted.page.as_uri()] and not tab.complaints()
+        assert not tab.overflows_a_phone()
 
 
 def test_plots_show_the_results_own_numbers(fitted):

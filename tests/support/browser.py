@@ -55,6 +55,24 @@ class Tab:
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
+    def texts(self, selector):
+        return self.evaluate(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")
+
+    def click(self, selector):
+        self.evaluate(f"document.querySelector({selector!r}).click()")
+
+    def overflows_a_phone(self):
+        self.call(
+            "Emulation.setDeviceMetricsOverride", width=375, height=800, deviceScaleFactor=1, mobile=False
+        )
+        return self.evaluate("document.documentElement.scrollWidth > innerWidth")
+
+    def fetched(self):
+        return [event["request"]["url"] for event in self.seen("Network.requestWillBeSent")]
+
+    def complaints(self):
+        return self.seen("Log.entryAdded") + self.seen("Runtime.exceptionThrown")
+
 
 @contextmanager
 def browser_tab(profile):
