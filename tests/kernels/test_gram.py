@@ -21,6 +21,5 @@ def test_it_matches_the_decoded_values(n, p, has_dosages):
         gram(rows.encoding, block.addresses, matrix.means, included),
         np.linalg.norm(values, axis=1),
     )
-    assert np.abs((found - values @ values.T) / scales / scales[:, None]).max() < (
-        4e-3 if has_dosages else 1e-3
-    )
+    errors = (found - values @ values.T) / scales / scales[:, None]
+    assert np.abs(errors).max() < 0.04 / np.sqrt(n) + (3e-3 if has_dosages else 0)
