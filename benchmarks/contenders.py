@@ -61,7 +61,7 @@ class Contest:
             terms = [f"Z{term}" for term in range(n_terms)]
             command += ["--covar", samples, "--covar-name", *terms, "--covar-variance-standardize"]
         return [
-            *(self._gwsel("scan", cpu) for cpu in cpus),
+            *(self._gwsel("scan", cpu, "--test", "plain") for cpu in cpus),
             Row("plink2 --glm", measure(command, self.timeout)),
         ]
 

@@ -37,6 +37,7 @@ FEATURES = [
     ("fit", {"pcs": 10}),
     ("fit", {"stability": 100}),
     ("scan", {}),
+    ("scan", {"test": "plain"}),
     ("scan", {"pheno_name": "case"}),
     ("assess", {"scheme": "split"}),
     ("diagnose", {}),

@@ -28,7 +28,7 @@ _HOMES = {
     "Plan": "results.plan",
     "Assessment": "results.assessment",
     "Diagnostics": "results.diagnostics",
-    "ScanResult": "pipeline.scan",
+    "ScanResult": "results.scan",
     "EpistasisResult": "results.epistasis",
     "PcaResult": "results.pca",
     "ScoreResult": "results.score",

@@ -17,7 +17,7 @@ from gwsel.results.overview import Overview as Overview
 from gwsel.results.plan import Plan as Plan
 from gwsel.results.assessment import Assessment as Assessment
 from gwsel.results.diagnostics import Diagnostics as Diagnostics
-from gwsel.pipeline.scan import ScanResult as ScanResult
+from gwsel.results.scan import ScanResult as ScanResult
 from gwsel.results.epistasis import EpistasisResult as EpistasisResult
 from gwsel.results.pca import PcaResult as PcaResult
 from gwsel.results.score import ScoreResult as ScoreResult
@@ -771,9 +771,11 @@ def scan(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed', seed: int = 1,
+    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
+    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
@@ -789,11 +791,13 @@ def scan(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    hwe: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed', seed: int = 1,
+    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
+    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> ScanResult:
-    """Test each variant against the trait, adjusted for the covariates.
+    """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
     saved. `genotypes`, `out` and `verbose` are as in `fit`.
@@ -832,6 +836,16 @@ def scan(
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    The test:
+        test: beside a background of the other chromosomes, or as plink2 --glm (default: mixed); one of mixed, plain
+        seed: seed of all that is random (default: 1)
+
+    Population structure and relatives:
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
+        kinship: plink2 .kin0 table, in place of the search for relatives
+        kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
+        ignore_relatives: draw the folds with no regard to relatives
 
     Resources:
         threads: threads in all (default: the cores allotted)

@@ -146,14 +146,14 @@ def scan(
     verbose: bool = False,
     **keywords: Any,
 ) -> ScanResult | dict[str, ScanResult]:
-    """Test each variant against the trait, adjusted for the covariates.
+    """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
     saved. `genotypes`, `out` and `verbose` are as in `fit`.
     """
     from gwsel.pipeline.scan import scan
 
-    return scan(genotypes, pheno, out=out, verbose=verbose, **keywords)
+    return scan(genotypes, parse_options(ScanOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(EpistasisOptions)

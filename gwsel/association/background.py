@@ -14,6 +14,12 @@ from gwsel.solvers.families.base import family_of
 # The block of a chromosome that no score holds, that of X, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
+_AT_ONCE = 1 << 16
+
+
+def testing_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
+    """What `Background.test` holds: the scores, one null model, and the products of the variants at hand."""
+    return (600 + 64 * n_covariates) * n_samples + (300 + 48 * n_covariates) * min(n_variants, _AT_ONCE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +70,9 @@ class Background:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""
         tests = np.empty((3, len(blocks)))
         for block in np.unique(blocks):
-            variants = np.flatnonzero(blocks == block)
-            tests[:, variants] = self.null(block).test(matrix.take(variants))
+            null, members = self.null(block), np.flatnonzero(blocks == block)
+            for variants in np.split(members, range(_AT_ONCE, len(members), _AT_ONCE)):
+                tests[:, variants] = null.test(matrix.take(variants))
         return tests
 
     def table(self) -> pd.DataFrame:

@@ -24,6 +24,15 @@ _LEAST_RATIO, _MOST_RATIO = 0.1, 100.0
 _MARKERS, _RELATIVES, _NOISE = range(3)
 
 
+def marker_count(n_samples: int) -> int:
+    return int(np.clip(n_samples // 2, 1024, 2048))
+
+
+def kinship_bytes(n_samples: int, n_variants: int) -> int:
+    """The markers' Gram matrix, with what inverting it takes."""
+    return 56 * min(marker_count(n_samples), n_variants) ** 2
+
+
 class Kinship:
     """What a `null` model leaves has three parts: the effects of the `markers`, what `relatives` share, and noise.
 

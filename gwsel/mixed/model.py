@@ -10,7 +10,7 @@ from gwsel.association.background import FIRST_BLOCK, NO_BLOCK, X_BLOCK, Backgro
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
-from gwsel.mixed.kinship import Kinship
+from gwsel.mixed.kinship import Kinship, marker_count
 from gwsel.mixed.relatedness import close_relatives, excess_among, is_structured
 from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_models
 from gwsel.runtime.resources import parallel
@@ -21,8 +21,8 @@ from gwsel.tuning.curve import Validation
 
 log = logging.getLogger(__name__)
 
-# Markers for the score of marginal effects, and the range of those for the linear mixed model.
-_MARKERS, _KINSHIP_MARKERS = 8192, (1024, 2048)
+# Markers for the score of marginal effects.
+_MARKERS = 8192
 # With fewer markers, or within one region of these base pairs, LD cannot be told from ancestry.
 _LEAST_MARKERS, _LEAST_SPAN = 100, 10_000_000
 
@@ -75,7 +75,7 @@ def fit_background(
         excess = excess_among(relatives, null.predictor.residual)
         return _told(MixedModel(replace(background, excess=excess * background.excess), blocks, None, excess))
 
-    markers = _markers(cohort, full.deviations, int(np.clip(matrix.n_samples // 2, *_KINSHIP_MARKERS)))
+    markers = _markers(cohort, full.deviations, marker_count(matrix.n_samples))
     matrix.hold(markers)
     # Each block has its own score, so the model's own adjustment is for the covariates alone.
     null = replace(null, adjustment=Adjustment.at(full.fixed, null.predictor))

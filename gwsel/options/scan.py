@@ -1,10 +1,35 @@
 """All that `scan` takes, as flags and as keywords."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gwsel.errors import InputError
+from gwsel.options.base import option, require
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.resources import ResourceOptions
+from gwsel.options.structure import AUTO, StructureOptions
 from gwsel.options.trait import TraitOptions
+
+TESTS = ("mixed", "plain")
+
+
+@dataclass(frozen=True)
+class AssociationOptions:
+    """The test"""
+
+    test: str = option(
+        "mixed",
+        "beside a background of the other chromosomes, or as plink2 --glm (default: mixed)",
+        choices=TESTS,
+    )
+    seed: int = option(1, "seed of all that is random (default: 1)", type=int, metavar="N")
+
+    def __post_init__(self) -> None:
+        require(self.test in TESTS, "test", self.test, "mixed or plain")
+        require(self.seed >= 0, "seed", self.seed, "at least 0")
+
+    @property
+    def is_plain(self) -> bool:
+        return self.test == "plain"
 
 
 @dataclass(frozen=True)
@@ -12,4 +37,12 @@ class ScanOptions:
     genotypes: GenotypeOptions
     trait: TraitOptions
     subsets: SubsetOptions
+    association: AssociationOptions
+    structure: StructureOptions
     resources: ResourceOptions
+
+    def __post_init__(self) -> None:
+        if self.association.is_plain and self.structure.kinship is not None:
+            raise InputError("--test plain treats all samples as unrelated, so it has no use for --kinship")
+        if self.association.is_plain and self.structure.pcs == AUTO:
+            object.__setattr__(self, "structure", replace(self.structure, pcs=0))

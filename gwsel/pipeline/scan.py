@@ -1,134 +1,147 @@
-"""`gwsel.scan`: a test of every variant alone."""
+"""`gwsel.scan`: a test of every variant."""
 
 import logging
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from gwsel import __version__
-from gwsel.association.marginal import association
+from gwsel.association.background import Background, testing_bytes
+from gwsel.association.marginal import plain_inflation, table_of
 from gwsel.cluster.connect import connected
 from gwsel.cohort.load import Study, open_study
-from gwsel.errors import InputError
-from gwsel.options.base import parse_options
+from gwsel.cohort.model import Cohort
+from gwsel.errors import ConvergenceError, InputError
+from gwsel.mixed.kinship import kinship_bytes
+from gwsel.mixed.sampled import sample_background, sampled_bytes
 from gwsel.options.scan import ScanOptions
-from gwsel.report import page, scan_plots
-from gwsel.report.figure import Figure
-from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix, write_files
+from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
-from gwsel.results.scan_table import scan_table, scan_text
+from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
+from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
 from gwsel.runtime.resources import granted
-from gwsel.runtime.run import provenance, running
+from gwsel.runtime.run import COMMAND, provenance, running
 from gwsel.stats.significance import genomic_inflation
+from gwsel.structure.shared import Structure
 
 log = logging.getLogger(__name__)
 
-GENOME_WIDE = 5e-8
 LEVEL = 0.05
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ScanResult:
-    """The table and the summary of `gwsel.scan` for one trait, as in the files that `save` writes."""
-
-    table: pd.DataFrame
-    summary: dict[str, Any]
-    log: list[str] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        template = "<ScanResult of {trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8>"
-        return template.format_map(self.summary)
-
-    def _repr_html_(self) -> str:
-        line = "{n_genome_wide:,} of {n_tested:,} variants have P < 5×10⁻⁸ in {n_samples:,} samples"
-        title = page.heading(self.summary["trait"], line.format_map(self.summary))
-        return page.fragment([title, page.gallery(self.plot_manhattan(), self.plot_qq())])
-
-    def plot_manhattan(self) -> Figure:
-        """All tests along the genome, with each chromosome's strongest named if it has P < 5e-8."""
-        return scan_plots.manhattan_figure(self.table, self.summary["trait"], GENOME_WIDE)
-
-    def plot_qq(self) -> Figure:
-        """All tests against their expectation under no association."""
-        return scan_plots.qq_figure(self.table, self.summary["genomic_inflation"])
-
-    def save(self, prefix: Prefix) -> None:
-        """Write PREFIX.scan.tsv, .scan.log and .scan.summary.json. A fit's files there stay as they are."""
-        contents = {"tsv": scan_text(self.table), "log": self.log}
-        write_files(path_of(prefix, "scan"), {**contents, "summary.json": self.summary})
+# For each variant: what making a table takes, and what a finished one keeps.
+_TABLE_BYTES, _KEPT_BYTES = 200, 100
 
 
 def scan(
-    genotypes: Any = None,
-    pheno: Any = None,
-    *,
-    out: Prefix | None = None,
-    verbose: bool = False,
-    **keywords: Any,
+    genotypes: Any, options: ScanOptions, out: Prefix | None, verbose: bool
 ) -> ScanResult | dict[str, ScanResult]:
-    """Test each variant alone, adjusted for the covariates. Several traits give a dict by trait.
-
-    A faulty trait among several is raised once the others are saved.
-    """
-    options = parse_options(ScanOptions, keywords | {"pheno": pheno})
-    results, faults = {}, []
-    with running(verbose, options) as lines, connected(options.resources):
-        resources = granted()
+    results, faults, keeps_tables = {}, [], COMMAND.get() is None
+    with running(verbose, options) as lines, ExitStack() as stack:
+        held, resources = held_already(), granted()
         if out is not None:
             check_writable(out)
         log.info("gwsel %s, %d threads", __version__, resources.threads)
         study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
-        opening = lines.copy()
-        for trait, name in enumerate(study.traits):
+        prefixes = [out and trait_prefix(out, study.traits, trait) for trait in range(len(study.traits))]
+        for prefix in prefixes:
+            with ScanResult.reserve(prefix):
+                pass
+        study = _within_budget(study, options, held, len(prefixes) * keeps_tables)
+        structure, opening = Structure(study, options.structure, options.association.seed), lines.copy()
+        stack.enter_context(connected(options.resources))
+        for trait, (name, prefix) in enumerate(zip(study.traits, prefixes, strict=True)):
             start = len(lines)
             try:
-                table, summary = _scan_trait(study, trait)
-            except InputError as error:
+                with ScanResult.reserve(prefix):
+                    result = _scan_trait(study.cohort(trait), structure, options)
+                    result = replace(result, log=opening + lines[start:])
+                    if prefix is not None:
+                        result.save(prefix)
+                        log.info("Wrote %s", path_of(prefix, "scan.tsv"))
+            except (InputError, ConvergenceError) as error:
+                if len(prefixes) == 1:
+                    raise
                 faults.append(str(error))
-                continue
-            results[name] = ScanResult(table, summary, opening + lines[start:])
-            if out is not None:
-                prefix = trait_prefix(out, study.traits, trait)
-                results[name].save(prefix)
-                log.info("Wrote %s", path_of(prefix, "scan.tsv"))
+            else:
+                results[name] = result if keeps_tables else replace(result, table=pd.DataFrame())
+                del result
     if faults:
         raise InputError("; ".join(dict.fromkeys(faults)))
     return results if len(study.traits) > 1 else results[study.traits[0]]
 
 
-def _scan_trait(study: Study, trait: int) -> tuple[pd.DataFrame, dict[str, Any]]:
-    cohort = study.cohort(trait)
-    table = scan_table(cohort, association(cohort))
-    n_tested = int(table.P.count())
-    if not n_tested:
+def _within_budget(study: Study, options: ScanOptions, held: int, n_kept: int) -> Study:
+    """The genotypes get what the scan leaves. Its stages follow each other, so only the largest counts."""
+    n, p, n_pcs, n_covariates = (
+        len(study.source.samples),
+        len(study.variants.kept),
+        options.structure.most_pcs,
+        0,
+    )
+    for trait, phenotypes in enumerate(study.phenotypes):
+        # A faulty trait is refused when its turn comes.
+        with suppress(InputError):
+            n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
+            break
+    stages = [testing_bytes(n, p, n_covariates + n_pcs) + _TABLE_BYTES * p]
+    if n_pcs or not options.association.is_plain:
+        stages.append(structure_bytes(n, p, n_pcs))
+    if not options.association.is_plain:
+        stages.append(sampled_bytes(n, p, n_covariates + n_pcs) + kinship_bytes(n, p))
+    opened = opened_bytes(n, p, n_covariates + n_pcs, len(study.traits))
+    least = held + opened + max(stages) + n_kept * _KEPT_BYTES * p
+    room = require_memory(least, f"{n:,} samples and {p:,} variants")
+    return replace(study, resources=replace(study.resources, room=room))
+
+
+def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> ScanResult:
+    seed, figures = options.association.seed, dict[str, Any]()
+    if options.association.is_plain:
+        cohort = structure.with_pcs(cohort)
+        background = Background.of_covariates(cohort)
+        blocks = background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
+    else:
+        cohort = structure.with_pcs(structure.with_relatives(cohort))
+        model = sample_background(cohort, seed)
+        background, blocks, figures = model.background, model.blocks, model.summary()
+    table = scan_table(cohort, table_of(*background.test(cohort.matrix, blocks)))
+    if not len(tested := np.flatnonzero(table.P.notna())):
         raise InputError(
             f"the covariates explain every variant, so none can be tested for {cohort.trait.name}"
         )
+    inflation = genomic_inflation(table.NEG_LOG10_P.to_numpy())
     summary = {
         "format_version": FORMAT_VERSION,
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
+        "test": options.association.test,
         "n_samples": len(cohort.samples),
         "n_variants": len(table),
-        "n_tested": n_tested,
-        "genomic_inflation": genomic_inflation(table.NEG_LOG10_P.to_numpy()),
+        "n_tested": len(tested),
+        "n_pcs": cohort.n_pcs,
+        "genomic_inflation": inflation,
+        "plain_inflation": inflation if background.is_plain else plain_inflation(cohort, tested),
+        **figures,
         "n_genome_wide": int(table.P.lt(GENOME_WIDE).sum()),
         "n_bonferroni": int(table.P_BONFERRONI.le(LEVEL).sum()),
         "n_bh": int(table.P_BH.le(LEVEL).sum()),
         "exclusions": cohort.exclusions,
-        "provenance": provenance("scan", cohort.inputs),
+        "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
     }
     _tell(table, summary)
-    return table, summary
+    return ScanResult(table, summary=summary)
 
 
 def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:
     if untested := summary["n_variants"] - summary["n_tested"]:
         log.info("Variants that the covariates explain, whose tests are NA: %s", f"{untested:,}")
-    log.info(
+    plain = ", and {plain_inflation:.3f} in the plain test" * (summary["test"] != "plain")
+    template = (
         "Of {n_tested:,} variants, {n_genome_wide:,} have P < 5e-8; at 5%, {n_bonferroni:,} pass Bonferroni "
-        "and {n_bh:,} Benjamini-Hochberg. Genomic inflation: {genomic_inflation:.3f}".format_map(summary)
+        "and {n_bh:,} Benjamini-Hochberg. Genomic inflation: {genomic_inflation:.3f}"
     )
+    log.info("%s", (template + plain).format_map(summary))
     top = table.loc[table.NEG_LOG10_P.idxmax()]
     log.info("Strongest: %s at %s:%d, -log10 P = %.1f", top.ID, top.CHROM, top.POS, top.NEG_LOG10_P)

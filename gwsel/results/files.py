@@ -18,8 +18,8 @@ from gwsel.results.tsv import parse_table, table_text
 from gwsel.runtime.ledger import check_inputs, will_read, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
-# A table, a JSON object, the lines of a log, or text.
-Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str
+# A table, a JSON object, the lines of a log, or text, which may come in pieces.
+Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str | Iterator[str]
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
@@ -66,6 +66,8 @@ def _write(path: Path, content: Content) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
             file.writelines(table_text(content))
+        elif isinstance(content, Iterator):
+            file.writelines(content)
         elif isinstance(content, list):
             file.writelines(f"{line}\n" for line in content)
         else:
