@@ -3,7 +3,7 @@
     python benchmarks/decoding.py FOLDER [--threads N]
 
 The files are made in FOLDER, and are used again. They hold 8-bit probabilities, as UK Biobank's do. gwsel streams
-each file and finds every variant's frequency and INFO. plink2 finds the same with --freq, for which it first
+each file and sums every variant's dosages and their squares. plink2 finds the same with --freq, for which it first
 converts the file, as it does for any command. Both are timed as whole processes. Needs plink2 and the bgen package.
 """
 
@@ -16,12 +16,19 @@ from measure import measure
 
 OPEN = """
 import sys
+import numpy as np
+from gwsel.genotypes.counts import tally
 from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.stream import stream
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 source = open_genotypes(sys.argv[1])
 """
-STREAM = OPEN + "for _ in stream(source, Resources(int(sys.argv[2]), 1 << 30)): pass"
+STREAM = f"""{OPEN}
+n = len(source.samples)
+with using(Resources(int(sys.argv[2]), 1 << 30)):
+    for table, read in stream(source, (1 << 26) // n):
+        tally(read(np.arange(len(table))), np.arange(n))
+"""
 LIST = OPEN + "source.variants"
 _DISTINCT = 200
 

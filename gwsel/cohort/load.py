@@ -17,7 +17,6 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.predictors import select_predictors
 from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_share
 from gwsel.errors import InputError
-from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSource, open_genotypes
@@ -135,17 +134,20 @@ class Study:
         """Apply --mind and the QC of variants to some of the samples that the traits need, and log nothing."""
         if self.holds_predictors:
             matrix, variants = self._predictors(samples.kept)
+            quality = np.full(matrix.n_variants, np.nan)
         else:
             if self.subsets.mind is not None:
                 fails = exceeds(self._uncalled[self._rows_of(samples.kept)], self.subsets.mind)
                 samples = samples.without({f"missing call rate above {self.subsets.mind:g} (--mind)": fails})
-            matrix, variants = self._genotypes(self._rows_of(samples.kept))
+            matrix, variants, quality = self._genotypes(self._rows_of(samples.kept))
         source = self.source
         table = source.variants.take(variants.kept).reset_index(drop=True)
         named = self.phenotypes[0].samples if self.phenotypes else source.samples
         return Genotyped(
             named[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
-            table.assign(FREQ=matrix.means / 2, PLOIDY=source.chromosome_set.ploidies(table.CHROM)),
+            table.assign(
+                FREQ=matrix.means / 2, INFO=quality, PLOIDY=source.chromosome_set.ploidies(table.CHROM)
+            ),
             matrix,
             exclusions={"samples": samples.excluded, "variants": variants.excluded},
             inputs=self.inputs,
@@ -183,17 +185,17 @@ class Study:
     def _uncalled(self) -> np.ndarray:
         return uncalled_share(self._stored.rows, self._stored.calls, self._stored.ploidy)
 
-    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
-        """`samples` are positions in the stored rows."""
+    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors, np.ndarray]:
+        """The variants that pass, and their INFO. `samples` are positions in the stored rows."""
         stored = self._stored
-        tally, failures = VariantControl(stored.rows, stored.calls, samples, stored.ploidy).run(self.subsets)
+        control = VariantControl(stored.rows, stored.calls, samples, stored.ploidy)
+        tally, failures = control.run(self.subsets)
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
-        means, n_missing = tally.copies[kept] / tally.present[kept], len(samples) - tally.present[kept]
-        return EncodedMatrix(stored.rows.take(kept), samples, means, n_missing), variants
+        return control.matrix(tally, kept), variants, control.quality(tally)[kept]
 
     def _predictors(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
-        for name in ("mind", "geno", "hwe", "maf"):
+        for name in ("mind", "geno", "hwe", "mach_r2_filter", "maf"):
             if getattr(self.subsets, name) is not None:
                 is_array = isinstance(self.source, ArraySource)
                 cause = (

@@ -37,8 +37,8 @@ class Genotyped:
     """The analysed samples and variants, both in file order.
 
     samples:    FID, IID (text).
-    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ (`matrix.means / 2`)
-                and PLOIDY. `chromosome_set` says what the codes in CHROM mean.
+    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ (`matrix.means / 2`),
+                INFO and PLOIDY. `chromosome_set` says what the codes in CHROM mean.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
     inputs:     {option name: what was given}, for provenance.
     source_samples, source_variants: the increasing positions of both in the genotype files.

@@ -9,6 +9,7 @@ import pandas as pd
 from gwsel.cohort.model import log_exclusions
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.kernels.encoding import Encoding
@@ -19,6 +20,20 @@ from gwsel.runtime.resources import Resources, granted, parallel, using
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
 MALE, FEMALE = 1, 2
+
+
+def sift(size: int, failures: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
+    """The mask of what passes, and a count by reason. Whatever fails several is counted under the first."""
+    passing, counts = np.ones(size, bool), {}
+    for reason, fails in failures.items():
+        counts[reason] = int((passing & fails).sum())
+        passing &= ~fails
+    return passing, counts
+
+
+def nothing_left(noun: str, excluded: dict[str, int]) -> InputError:
+    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
+    return InputError(f"no {noun} are left ({reasons})" if reasons else f"there are no {noun}")
 
 
 @dataclass(frozen=True)
@@ -34,15 +49,11 @@ class Survivors:
         return cls(noun, np.arange(size), {})
 
     def without(self, failures: dict[str, np.ndarray]) -> "Survivors":
-        """Drop by masks over `kept`. Whatever fails several is counted under the first."""
-        passing, excluded = np.ones(len(self.kept), bool), dict(self.excluded)
-        for reason, fails in failures.items():
-            if count := int((passing & fails).sum()):
-                excluded[reason] = count
-            passing &= ~fails
+        """Drop by masks over `kept`."""
+        passing, counts = sift(len(self.kept), failures)
+        excluded = self.excluded | {reason: count for reason, count in counts.items() if count}
         if not passing.any():
-            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
-            raise InputError(f"no {self.noun} are left ({reasons})")
+            raise nothing_left(self.noun, excluded)
         return Survivors(self.noun, self.kept[passing], excluded)
 
     def report(self) -> None:
@@ -123,6 +134,9 @@ class VariantControl:
         if calls is not None and options.hwe:
             reason = f"Hardy-Weinberg p-value below {options.hwe:g} (--hwe)"
             failures[reason] = _falls_short(self._hardy_weinberg(calls, options.hwe), options.hwe)
+        if options.mach_r2_filter:
+            reason = f"INFO below {options.mach_r2_filter:g} (--mach-r2-filter)"
+            failures[reason] = _falls_short(self.quality(whole), options.mach_r2_filter)
         effect, total = self._allele_counts(whole)
         # The minor allele's count is a difference of rounded sums, but a multiple of 1/254.
         minor = np.minimum(effect, total - effect).round(6)
@@ -132,6 +146,24 @@ class VariantControl:
         failures[f"minor allele count below {options.mac:g} (--mac)"] = minor < options.mac
         failures["no calls"] = whole.present == 0
         return whole, failures
+
+    def matrix(self, whole: Tally, kept: np.ndarray) -> EncodedMatrix:
+        """The variants at the positions `kept`."""
+        present = whole.present[kept]
+        means, n_missing = whole.copies[kept] / present, len(self.samples) - present
+        return EncodedMatrix(self.rows.take(kept), self.samples, means, n_missing)
+
+    def quality(self, whole: Tally) -> np.ndarray:
+        """INFO, which is MaCH's r²: the dosages' variance over that of true genotypes at the same frequency.
+
+        A haploid's genotypes of 0 or 2 have twice the variance. It is NaN where there is only one allele.
+        """
+        ploidy = self.ploidy
+        haploid = np.where(ploidy.y | ploidy.mt, 1, ploidy.x * ploidy.males[self.samples].mean())
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = whole.copies / whole.present
+            variance = np.maximum(whole.squares / whole.present - mean**2, 0)
+            return variance / (mean * (1 - mean / 2) * (1 + haploid))
 
     def _count_calls(self, variants: np.ndarray | slice, samples: np.ndarray) -> np.ndarray:
         with _counting(self.rows, self.calls):

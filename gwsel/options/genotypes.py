@@ -80,6 +80,7 @@ class SubsetOptions:
     hwe: float | None = option(
         None, "drop variants whose exact Hardy-Weinberg p-value is below this", type=float, metavar="P"
     )
+    mach_r2_filter: float | None = _rate("drop variants whose imputation quality, INFO, is below this", 0.1)
     maf: float | None = _rate("drop variants whose minor allele frequency is below this", 0.01)
     mac: float = option(
         10,
@@ -89,7 +90,7 @@ class SubsetOptions:
     )
 
     def __post_init__(self) -> None:
-        for name, most in (("mind", 1), ("geno", 1), ("hwe", 1), ("maf", 0.5)):
+        for name, most in (("mind", 1), ("geno", 1), ("hwe", 1), ("mach_r2_filter", 1), ("maf", 0.5)):
             value = getattr(self, name)
             require(value is None or 0 <= value <= most, name, value, f"between 0 and {most}")
         require(self.mac >= 0, "mac", self.mac, "at least 0")

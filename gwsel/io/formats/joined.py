@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 # The rows of more files than this are copied together. Each may hold four files open, and macOS allows 256.
 MOST_OPEN = 48
+# In `blocks`, each file's places start this far after those of the last, so that a file is found at once.
+PLACES_A_FILE = 1 << 40
 
 
 def _positions(part: pd.DataFrame, samples: pd.DataFrame) -> np.ndarray:
@@ -112,8 +114,7 @@ class JoinedSource(GenotypeSource):
         return None if np.array_equal(positions, np.arange(len(self.parts[index].samples))) else positions
 
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        n_before = 0
-        for index, part in enumerate(self.parts):
-            own_start = max(0, start - n_before)
-            n_before += yield from part.blocks(size, resources, self._samples_in(index, samples), own_start)
-        return n_before
+        for index, part in list(enumerate(self.parts))[start // PLACES_A_FILE :]:
+            first, own = index * PLACES_A_FILE, self._samples_in(index, samples)
+            for table, read in part.blocks(size, resources, own, max(0, start - first)):
+                yield table.set_axis(table.index + first), read

@@ -145,7 +145,7 @@ class PgenSource(PlinkSource):
 
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
         with self._closing_readers():
-            return (yield from super().blocks(size, resources, samples, start))
+            yield from super().blocks(size, resources, samples, start)
 
     def _read(
         self,

@@ -39,7 +39,7 @@ class PlinkSource(IndexedSource):
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
         for _ in self._list():
             pass
-        return (yield from super().blocks(size, resources, samples, start))
+        yield from super().blocks(size, resources, samples, start)
 
 
 class Plink1Source(PlinkSource):

@@ -2,8 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,7 +19,9 @@ from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import Resources
 
 Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
-Blocks: TypeAlias = Generator[tuple[pd.DataFrame, Rows], None, int]
+# Gives the rows of some of a block's variants, by their increasing positions in it.
+Reader: TypeAlias = Callable[[np.ndarray], Rows]
+Blocks: TypeAlias = Generator[tuple[pd.DataFrame, Reader], None, None]
 # Variants are listed this many at a time, since parsing takes several times the memory of their table.
 LISTED_AT_ONCE = 1 << 15
 # The header line of the mark that plink2 puts on a REF that it has only guessed.
@@ -78,9 +80,10 @@ class GenotypeSource(ABC):
 
     @abstractmethod
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        """The variants from position `start` on with their rows, at most `size` at a time. Nothing is kept.
+        """The variants from place `start` on, cut at least at each multiple of `size`. Nothing is kept.
 
-        When it ends, the generator returns the number of all the source's variants.
+        A table is indexed by the variants' places, which increase, and within one file count from 0. Its
+        reader works until the next block is asked for.
         """
 
 
@@ -112,13 +115,20 @@ class IndexedSource(GenotypeSource):
         return self._read(*self._locate(variants), resources, samples)
 
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+        def read(places: np.ndarray, alt_index: np.ndarray, chosen: np.ndarray) -> Rows:
+            return self._read(places[chosen], alt_index[chosen], resources, samples)
+
         n_before = 0
         for table, places in self._list():
-            alt_index = table.ALT_INDEX.to_numpy()
-            for span in batches(slice(max(0, start - n_before), len(table)), size):
-                yield table.iloc[span], self._read(places[span], alt_index[span], resources, samples)
+            table.index, alt_index = (
+                pd.RangeIndex(n_before, n_before + len(table)),
+                table.ALT_INDEX.to_numpy(),
+            )
+            first = max(0, start - n_before)
+            for span in batches(slice(first - (n_before + first) % size, len(table)), size):
+                if len(part := table.iloc[(own := slice(max(first, span.start), span.stop))]):
+                    yield part, partial(read, places[own], alt_index[own])
             n_before += len(table)
-        return n_before
 
 
 def sample_table(

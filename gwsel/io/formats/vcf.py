@@ -7,6 +7,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -109,15 +110,14 @@ class VcfSource(GenotypeSource):
         return self._decode()[1].read(variants, resources, samples)
 
     def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        n_variants = 0
-        for table, dosages, n_variants in self._parts(size, start):  # noqa: B007
-            for span in batches(slice(0, len(table)), size):
-                part = dosages[span]
-                yield (
-                    table.iloc[span],
-                    decode_rows(part.__getitem__, (len(part), part.shape[1]), resources, samples),
-                )
-        return n_variants
+        def read(dosages: np.ndarray, chosen: np.ndarray) -> Rows:
+            shape = len(chosen), len(self.samples)
+            return decode_rows(lambda span: dosages[chosen[span]], shape, resources, samples)
+
+        for table, dosages in self._parts(size, start):
+            table.index, start = pd.RangeIndex(start, start + len(table)), start + len(table)
+            if len(table):
+                yield table, partial(read, dosages)
 
     def _check_complete(self) -> None:
         """htslib only warns of a bgzipped file that stops between two blocks."""
@@ -153,7 +153,7 @@ class VcfSource(GenotypeSource):
         if self._decoded is None:
             log.info("Decoding %s", self.path)
             store, tables, size = _Store(len(self.samples)), [], batch_size(len(self.samples))
-            for table, dosages, _ in self._parts(min(4 * size, LISTED_AT_ONCE), 0):
+            for table, dosages in self._parts(min(4 * size, LISTED_AT_ONCE), 0):
                 tables.append(table)
                 for span in batches(slice(0, len(table)), size):
                     store.append(dosages[span])
@@ -164,12 +164,12 @@ class VcfSource(GenotypeSource):
             self._decoded = join_tables(tables), store
         return self._decoded
 
-    def _parts(self, size: int, start: int) -> Iterator[tuple[pd.DataFrame, np.ndarray, int]]:
-        """From variant `start` on, about `size` variants, their DOSAGES, and the number of variants so far.
+    def _parts(self, size: int, start: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        """From variant `start` on, those up to each multiple of `size`, and their DOSAGES.
 
         The last part may be empty. The next part overwrites the dosages.
         """
-        species, n_variants = self.declared or ALL_NUMBERS_AUTOSOMES, 0
+        species, n_variants, count = self.declared or ALL_NUMBERS_AUTOSOMES, 0, size - start % size
         rows: list[Any] = []
         dosages = np.empty((size, len(self.samples)), np.uint8)
         for record in self._records():
@@ -190,10 +190,11 @@ class VcfSource(GenotypeSource):
             is_ref = not (self._marks_provisional and record.INFO.get("PR"))
             for number, alt in enumerate(alts[n_skipped:], n_skipped + 1):
                 rows.append((chromosome, name, sys.intern(alt), other, record.POS, number, is_ref))
-            if len(rows) >= size:
-                yield table_of_rows(self.path, rows), dosages[: len(rows)], n_variants
-                rows = []
-        yield table_of_rows(self.path, rows), dosages[: len(rows)], n_variants
+            while len(rows) >= count:
+                yield table_of_rows(self.path, rows[:count]), dosages[:count]
+                dosages[: len(rows) - count] = dosages[count : len(rows)]
+                rows, count = rows[count:], size
+        yield table_of_rows(self.path, rows), dosages[: len(rows)]
 
     def _records(self) -> Iterator[Any]:
         with closing(self._open()) as vcf:

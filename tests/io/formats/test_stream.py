@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gwsel.io.formats import bgen, fields, open_genotypes, stream
 from tests.support.cohorts import (
-    RESOURCES,
     copies_of,
+    load,
     plink2,
     plink2_table,
     random_copies,
@@ -45,7 +45,6 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(stream, "BLOCK_GENOTYPES", 4 * N)
     monkeypatch.setattr(fields, "PART_CHARACTERS", 150)
     monkeypatch.setattr(bgen, "LISTED_AT_ONCE", 11)
 
@@ -61,29 +60,36 @@ def test_a_stream_gives_what_a_whole_read_does(folder, monkeypatch, names, start
     source = open_genotypes(paths)
     monkeypatch.setattr(type(source), "listing", lambda _: pytest.fail("the whole table was made"))
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: pytest.fail("a temporary copy was made"))
-    blocks = list(stream.stream(source, RESOURCES, samples, start))
+    blocks = [(table, read(np.arange(len(table)))) for table, read in stream.stream(source, 4, samples)]
+    places = np.concatenate([table.index for table, _ in blocks])
+    wanted = range(places[min(start, len(places) - 1)], places[-2])
+    some = [
+        (table, read(np.arange(0, len(table), 2)))
+        for table, read in stream.stream(source, 4, samples, wanted)
+    ]
     monkeypatch.undo()
-    assert [position for table, _ in blocks for position in table.index] == list(
-        range(start, expected.shape[1])
-    )
-    for table, rows in blocks:
-        assert 0 < len(table) <= 4
-        assert table[whole.variants.columns].equals(whole.variants.iloc[table.index])
-        assert_array_equal(copies_of(rows), expected[:, table.index])
+    assert all(0 < len(table) <= 4 for table, _ in blocks) and (np.diff(places) > 0).all()
+    assert pd.concat([table for table, _ in blocks], ignore_index=True).equals(whole.variants)
+    assert_array_equal(np.hstack([copies_of(rows) for _, rows in blocks]), expected)
+    assert [place for table, _ in some for place in table.index] == places[start:-2].tolist()
+    for table, rows in some:
+        assert table.index[0] // 4 == table.index[-1] // 4
+        assert_array_equal(copies_of(rows), expected[:, places.searchsorted(table.index[::2])])
 
 
 @pytest.mark.parametrize("name", ["d.bgen", "d.pgen", "d.vcf"])
 def test_info_is_the_mach_r2_of_plink2(folder, name):
-    table = pd.concat(table for table, _ in stream.stream(open_genotypes(folder / name), RESOURCES))
-    theirs = plink2_table(folder / "d.afreq")
-    assert_allclose(table.INFO, theirs.MACH_R2, atol=1e-3)
-    assert_allclose(table.FREQ, theirs.ALT_FREQS, atol=1e-4)
-    assert_array_equal(2 * table.N_PRESENT, theirs.OBS_CT)
+    trait, theirs = np.arange(N) / 7, plink2_table(folder / "d.afreq")
+    assert_allclose(load(folder / name, pheno=trait, mac=1).variants.INFO, theirs.MACH_R2, atol=1e-3)
+    plink2("--pfile", folder / "d", "--mach-r2-filter", 0.5, "--write-snplist", "--out", folder / "kept")
+    kept = (folder / "kept.snplist").read_text().split()
+    cohort = load(folder / name, pheno=trait, mac=1, mach_r2_filter=0.5)
+    assert cohort.variants.ID.tolist() == kept and 5 < len(kept) < P - 5
+    assert cohort.exclusions["variants"] == {"INFO below 0.5 (--mach-r2-filter)": P - len(kept)}
 
 
 def test_true_genotypes_have_info_one_also_where_they_are_haploid(tmp_path):
     alleles = np.random.default_rng(0).random((2, 4000, 3)) < 0.3
     alleles[1, ::2, 1], alleles[1, :, 2] = alleles[0, ::2, 1], alleles[0, :, 2]
     prefix = write_bed(tmp_path / "a", 1.0 * alleles.sum(axis=0), chromosome=["1", "X", "MT"])
-    table = pd.concat(table for table, _ in stream.stream(open_genotypes(prefix), RESOURCES))
-    assert_allclose(table.INFO, 1, atol=0.04)
+    assert_allclose(load(prefix).variants.INFO, 1, atol=0.04)
