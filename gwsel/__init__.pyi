@@ -45,12 +45,12 @@ def fit(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
-    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -75,12 +75,12 @@ def fit(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
-    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -131,6 +131,7 @@ def fit(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -239,12 +240,12 @@ def plan(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
-    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -291,6 +292,7 @@ def plan(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -377,12 +379,12 @@ def assess(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
-    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -437,6 +439,7 @@ def assess(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -523,12 +526,12 @@ def compare(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
-    max_size: int | None = None, adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
-    prevalence: float | None = None, max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
-    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
-    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
-    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
+    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
+    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -582,6 +585,7 @@ def compare(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -666,9 +670,9 @@ def diagnose(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, support: IdList | None = None,
-    replicates: int = 10, causal: int | None = None, heritability: float = 0.5, penalty: str = 'lasso',
-    mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    support: IdList | None = None, replicates: int = 10, causal: int | None = None, heritability: float = 0.5,
+    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
     l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
     scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -713,6 +717,7 @@ def diagnose(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -771,11 +776,11 @@ def scan(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed', seed: int = 1,
-    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
@@ -791,11 +796,11 @@ def scan(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed', seed: int = 1,
-    pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
-    ignore_relatives: bool = False, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> ScanResult:
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
@@ -834,6 +839,7 @@ def scan(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -869,9 +875,9 @@ def epistasis(
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, focus: IdList | None = None,
-    gap: float = 1000.0, max_r2: float = 0.1, screen_p: float | None = None, threads: int | None = None,
-    memory: str | int | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    focus: IdList | None = None, gap: float = 1000.0, max_r2: float = 0.1, screen_p: float | None = None,
+    threads: int | None = None, memory: str | int | None = None,
 ) -> EpistasisResult:
     """Test pairs of variants for interaction, given both main effects and the covariates.
 
@@ -909,6 +915,7 @@ def epistasis(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 
@@ -930,10 +937,10 @@ def pca(
     chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
     extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, maf: float | None = None, mac: float = 10, pcs: int | str = 'auto',
-    kinship: Table | None = None, seed: int = 1, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    pcs: int | str = 'auto', kinship: Table | None = None, seed: int = 1, threads: int | None = None,
+    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
+    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> PcaResult:
     """Find the principal components of the genotypes, and say which are ancestry.
 
@@ -957,6 +964,7 @@ def pca(
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
 

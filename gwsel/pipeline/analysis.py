@@ -15,6 +15,7 @@ from gwsel.loci.find import find_loci
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.pipeline.prepare import prepare
 from gwsel.results import tables
+from gwsel.results.background import background_summary, background_table
 from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
 from gwsel.results.plot_data import plot_data
@@ -107,6 +108,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             "format_version": FORMAT_VERSION,
             **summarise(cohort, choice, options),
             "loci": loci.summary,
+            "background": background_summary(cohort, loci.model.background),
         }
         if stability is not None:
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
@@ -126,6 +128,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
+            background=background_table(cohort, loci.model.background),
             stability=None if stability is None else stability.table(cohort.variants),
             tables=further,
             plot_data=plot_data(cohort, additive, loci),

@@ -129,9 +129,9 @@ def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -
         "provenance": provenance("transfer", {"genotypes": panel.name}),
     }
     fixed = fit.fixed.assign(BETA=fit.fixed.BETA - shift * (fit.fixed.TERM == "INTERCEPT"))
-    return replace(
-        fit, weights=weights, fixed=fixed, oof=fit.oof.assign(SCORE=fit.oof.SCORE + shift), summary=summary
-    )
+    oof = fit.oof.assign(SCORE=fit.oof.SCORE + shift)
+    # A moved model is for another cohort, which must not get the traits that the background holds.
+    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary, background=None)
 
 
 def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:

@@ -14,6 +14,8 @@ from gwsel.options.trait import CODE_OPTIONS
 from gwsel.options.types import AnyGenotypes, Tables
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
+from gwsel.results.background import SUFFIX as BACKGROUND
+from gwsel.results.background import background_text, read_background
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
 from gwsel.results.overview import Outcome, Overview
 from gwsel.runtime.run import now
@@ -39,7 +41,7 @@ _OPTIONAL_TABLES = ("pcs", "loadings", "stability")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
     *(f"{name}.tsv" for name in (*_TABLES, "loadings", "stability", "coefficients", "variants")),
-    *("log", "plots.json", "report.html", "summary.json", "checkpoint"),
+    *(BACKGROUND, "log", "plots.json", "report.html", "summary.json", "checkpoint"),
 )
 
 
@@ -60,6 +62,7 @@ class FitResult:
     tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
+    background: each sample's trait, covariates and genetic background, for `scan` with `model`.
     """
 
     weights: pd.DataFrame
@@ -75,6 +78,7 @@ class FitResult:
     plot_data: dict[str, Any] = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
     loadings: pd.DataFrame | None = None
+    background: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})
@@ -96,6 +100,7 @@ class FitResult:
         further = self._further_tables()
         tables = {name: getattr(self, name) for name in _TABLES} | further
         texts = {
+            BACKGROUND: background_text(self.background),
             "log": self.log,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
             "report.html": page.fit_page(self),
@@ -115,6 +120,7 @@ class FitResult:
         """Those of the files that `load` reads."""
         return [
             *(f"{name}.tsv" for name in (*_TABLES, *self._further_tables())),
+            BACKGROUND,
             "plots.json",
             "summary.json",
         ]
@@ -261,6 +267,7 @@ def load(prefix: Prefix) -> FitResult:
     summary = load_summary(prefix)
     tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
     named: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-    # A model that was passed on without its plots still scores.
+    # A model that was passed on without its plots or its background still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
+    named["background"] = read_background(path) if (path := path_of(prefix, BACKGROUND)).exists() else None
     return FitResult(**named, summary=summary, tables=tables, plot_data=plot_data)

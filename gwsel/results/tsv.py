@@ -70,3 +70,7 @@ def parse_table(content: bytes) -> pd.DataFrame:
         except ValueError:
             table[name] = cells
     return table
+
+
+def quoted(cell: str) -> str:
+    return _quoted(cell, _SPECIAL)

@@ -55,7 +55,9 @@ class Shape:
 
     def shared_bytes(self, threads: int) -> int:
         by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
-        kept = self.n_kept * (_PLOTS + 100 * self.n_samples + 400 * self.most_selected)
+        kept = self.n_kept * (
+            _PLOTS + (600 + 8 * (self.n_covariates + self.n_pcs)) * self.n_samples + 400 * self.most_selected
+        )
         return (
             opened_bytes(self.n_samples, self.n_variants, self.n_covariates, self.n_traits)
             + kept
