@@ -36,7 +36,7 @@ def fit(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
@@ -66,8 +66,8 @@ def fit(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | None = None, covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
@@ -107,6 +107,7 @@ def fit(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -210,7 +211,7 @@ def load(prefix: FilePath) -> FitResult:
 def read_genotypes(
     genotypes: FilePaths | None = None, *, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
 ) -> Genotypes:
     """Open genotype files of any format as a lazy Dask array, with their samples and variants.
 
@@ -225,17 +226,18 @@ def read_genotypes(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
     """
 
 def plan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
-    sample_weights: Table | None = None, inverse_normal: bool = False,
-    no_input_missing_phenotype: bool = False,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
+    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
+    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
@@ -268,6 +270,7 @@ def plan(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -370,11 +373,11 @@ def assess(
     scheme: str = 'nested', repeats: int = 1, split: str | Sequence[float] | None = None,
     random_sets: int = 0, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
-    sample_weights: Table | None = None, inverse_normal: bool = False,
-    no_input_missing_phenotype: bool = False,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
+    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
+    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
@@ -415,6 +418,7 @@ def assess(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -518,10 +522,11 @@ def compare(
     split: str | Sequence[float] | None = None, random_sets: int = 0, bfile: FilePaths | None = None,
     pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
     sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
-    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
-    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
-    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    genome_build: str | None = None, pheno_name: str | Sequence[str] | None = None,
+    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    sample_weights: Table | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
@@ -561,6 +566,7 @@ def compare(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -661,11 +667,11 @@ def diagnose(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
-    sample_weights: Table | None = None, inverse_normal: bool = False,
-    no_input_missing_phenotype: bool = False,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
+    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
+    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
@@ -693,6 +699,7 @@ def diagnose(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -767,7 +774,7 @@ def scan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
@@ -787,8 +794,8 @@ def scan(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | None = None, covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
@@ -815,6 +822,7 @@ def scan(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -866,11 +874,11 @@ def epistasis(
     genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
     verbose: bool = False, bfile: FilePaths | None = None, pfile: FilePaths | None = None,
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
-    vcf_field: str = 'DS', chr_set: int | None = None, pheno_name: str | Sequence[str] | None = None,
-    covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
-    sample_weights: Table | None = None, inverse_normal: bool = False,
-    no_input_missing_phenotype: bool = False,
+    vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
+    pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
+    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
+    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
@@ -891,6 +899,7 @@ def epistasis(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Trait and covariates:
         pheno: table of traits (default: the .fam's sixth column)
@@ -934,8 +943,8 @@ def pca(
     genotypes: AnyGenotypes | None = None, *, out: FilePath | None = None, verbose: bool = False,
     bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
-    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
-    extract: IdList | None = None, exclude: IdList | None = None,
+    chr_set: int | None = None, genome_build: str | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     pcs: int | str = 'auto', kinship: Table | None = None, seed: int = 1, threads: int | None = None,
@@ -954,6 +963,7 @@ def pca(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Subsets (as in PLINK 2, applied in this order):
         keep: keep only the samples listed
@@ -987,9 +997,9 @@ def score(
     pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False,
     bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
-    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
-    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
-    threads: int | None = None, memory: str | int | None = None,
+    chr_set: int | None = None, genome_build: str | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, match_by: str = 'auto', same_strand: bool = False,
+    min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
@@ -1012,6 +1022,7 @@ def score(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Samples:
         keep: score only the samples listed
@@ -1051,8 +1062,8 @@ def transfer(
     out: FilePath | None = None, verbose: bool = False, bfile: FilePaths | None = None,
     pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
     sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
-    match_by: str = 'auto', same_strand: bool = False, threads: int | None = None,
-    memory: str | int | None = None,
+    genome_build: str | None = None, match_by: str = 'auto', same_strand: bool = False,
+    threads: int | None = None, memory: str | int | None = None,
 ) -> FitResult:
     """Move a model's weights onto the variants of another chip, by their LD.
 
@@ -1067,6 +1078,7 @@ def transfer(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Matching variants:
         match_by: what names a variant, beside its alleles (default: its position, or its ID if the builds differ); one of auto, position, id
@@ -1078,13 +1090,14 @@ def transfer(
     """
 
 def export(
-    model: FitResult | FilePath, out: FilePath, *, genome_build: str, name: str | None = None,
+    model: FitResult | FilePath, out: FilePath, *, genome_build: str | None = None, name: str | None = None,
     trait: str | None = None, verbose: bool = False,
 ) -> None:
     """Write a fitted model as a PGS Catalog scoring file.
 
     `model` is a fit or its saved prefix. `out` is the file, which is gzipped if it ends in .gz. `name` is
     the score's name, by default that of the file, and `trait` replaces the name of the trait's column.
+    `genome_build` is needed unless the fit was given one.
     """
 
 def simulate(
@@ -1121,9 +1134,10 @@ def _predict(
     self: FitResult, genotypes: AnyGenotypes | None = None, covar: Tables | None = None, *, fixed: bool = False,
     bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
-    chr_set: int | None = None, keep: IdList | None = None, remove: IdList | None = None,
-    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
-    threads: int | None = None, memory: str | int | None = None, no_input_missing_phenotype: bool = False,
+    chr_set: int | None = None, genome_build: str | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, match_by: str = 'auto', same_strand: bool = False,
+    min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
+    no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None,
 ) -> Series:
@@ -1140,6 +1154,7 @@ def _predict(
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
         vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
 
     Samples:
         keep: score only the samples listed

@@ -236,7 +236,7 @@ def export(
     model: FitResult | FilePath,
     out: FilePath,
     *,
-    genome_build: str,
+    genome_build: str | None = None,
     name: str | None = None,
     trait: str | None = None,
     verbose: bool = False,
@@ -245,6 +245,7 @@ def export(
 
     `model` is a fit or its saved prefix. `out` is the file, which is gzipped if it ends in .gz. `name` is
     the score's name, by default that of the file, and `trait` replaces the name of the trait's column.
+    `genome_build` is needed unless the fit was given one.
     """
     from gwsel.pipeline.export import export
 

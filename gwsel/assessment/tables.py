@@ -68,7 +68,7 @@ class Outcome:
         events = trait.values if trait.event is None else trait.event
 
         def measure(groups: Sequence[np.ndarray]) -> float:
-            return concordance(trait, weights, groups, [eta[samples] for samples in groups])
+            return concordance(trait, weights, groups, [eta[samples] for samples in groups]).value
 
         def has_pairs(block: np.ndarray) -> bool:
             return not draw.leaves_one_out and events[block].any() and np.ptp(trait.values[block]) > 0

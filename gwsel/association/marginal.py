@@ -51,11 +51,15 @@ def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataF
 
 
 def plain_inflation(cohort: Cohort, variants: np.ndarray) -> float:
-    """λ_GC of the plain test, on evenly spaced ones of the `variants` if they are many."""
+    return median_inflation(plain_deviates(cohort, variants))
+
+
+def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
+    """The z of the plain test, of evenly spaced ones of the `variants` if they are many."""
     null, matrix = replace(NullModel.of(cohort, None), is_plain=True), cohort.matrix
     matrix = matrix.take(variants[:: -(-len(variants) // _MOST_FOR_A_MEDIAN)])
     scores = null.scores(matrix)
-    return median_inflation(scores.score / np.sqrt(null.variances(matrix, scores)[1]))
+    return scores.score / np.sqrt(null.variances(matrix, scores)[1])
 
 
 def null_residual(cohort: Cohort) -> np.ndarray:

@@ -77,7 +77,11 @@ _ONTO = _flag(
     required=True,
 )
 _SCORING_FILE = (
-    _flag("genome_build", "BUILD", "build of the fit's genotypes, such as GRCh38", required=True)
+    _flag(
+        "genome_build",
+        "BUILD",
+        "build of the fit's genotypes, such as GRCh38 (default: the fit's --genome-build)",
+    )
     | _flag("out", "FILE", "file to write; gzipped if it ends in .gz", required=True)
     | _flag("name", "NAME", "name of the score (default: that of the file)")
     | _flag("trait", "TEXT", "the trait in words (default: the name of its column)")

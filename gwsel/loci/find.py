@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.association.marginal import plain_inflation
+from gwsel.association.marginal import plain_deviates
 from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
@@ -38,6 +38,7 @@ class Loci:
     assignment:   (p,) each variant's row in `table`, or -1.
     summary:      counts, inflation and method, ready for JSON.
     model:        the background of that test.
+    plain:        the deviates of the plain test, of evenly spaced variants, if they span a genome.
     """
 
     table: pd.DataFrame
@@ -46,6 +47,7 @@ class Loci:
     assignment: np.ndarray
     summary: dict[str, Any]
     model: MixedModel
+    plain: np.ndarray | None
 
 
 def find_loci(
@@ -61,13 +63,16 @@ def find_loci(
     table, members = loci_tables(cohort, genome, estimate, discoveries)
     if genes is not None:
         table = table.join(gene_columns(genes, table, cohort.variants["CHROM"], cohort.chromosome_set))
+    tested = np.flatnonzero(~np.isnan(scan.z))
+    plain = plain_deviates(cohort, tested) if spans_a_genome(genome, tested) else None
     return Loci(
         table,
         members,
         pd.DataFrame({"NEG_LOG10_P": np.abs(log_p) / np.log(10)}),
         assign_variants(genome, members.index.to_numpy(), members["LOCUS"].to_numpy() - 1),
-        _summary(table, scan, discoveries) | _inflation(cohort, genome, scan.z) | model.summary(),
+        _summary(table, scan, discoveries) | _inflation(scan.z, plain) | model.summary(),
         model,
+        plain,
     )
 
 
@@ -106,11 +111,10 @@ def _summary(table: pd.DataFrame, scan: Scan, discoveries: Discoveries) -> dict[
     }
 
 
-def _inflation(cohort: Cohort, genome: Genome, z: np.ndarray) -> dict[str, float | None]:
+def _inflation(z: np.ndarray, plain_z: np.ndarray | None) -> dict[str, float | None]:
     """λ_GC of the calibrated test and of the plain one. It describes them, and corrects nothing."""
-    tested = np.flatnonzero(~np.isnan(z))
-    if not spans_a_genome(genome, tested):
+    if plain_z is None:
         return {"inflation": None, "plain_inflation": None}
-    inflation, plain = median_inflation(z), plain_inflation(cohort, tested)
+    inflation, plain = median_inflation(z), median_inflation(plain_z)
     log.info("Genomic inflation: %.3f in the calibrated test, and %.3f in the plain one", inflation, plain)
     return {"inflation": inflation, "plain_inflation": plain}

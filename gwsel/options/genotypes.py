@@ -54,8 +54,14 @@ class GenotypeOptions:
         type=int,
         metavar="N",
     )
+    genome_build: str | None = option(
+        None, "the build of the positions, such as GRCh38. It is only recorded", metavar="BUILD"
+    )
 
     def __post_init__(self) -> None:
+        build = self.genome_build
+        is_named = build is None or (isinstance(build, str) and bool(build.strip()))
+        require(is_named, "genome_build", build, "a name such as GRCh38")
         require(self.vcf_field in VCF_FIELDS, "vcf_field", self.vcf_field, "DS or GT")
         size = self.chr_set
         is_valid = size is None or (isinstance(size, Integral) and size != 0)

@@ -4,7 +4,6 @@ import logging
 import os
 
 from gwsel.io.paths import user_path
-from gwsel.io.pgs_catalog import write_scoring_file
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FitResult, load
 from gwsel.runtime.ledger import check_inputs, will_read, will_write
@@ -16,7 +15,7 @@ log = logging.getLogger(__name__)
 def export(
     model: FitResult | Prefix,
     out: Prefix,
-    genome_build: str,
+    genome_build: str | None,
     name: str | None,
     trait: str | None,
     verbose: bool,
@@ -28,6 +27,5 @@ def export(
         # A folder is refused when it is written to, and need not be searched.
         will_write(filter(os.path.isfile, [user_path(out)]))
         check_inputs()
-        trait = trait or fit.summary["trait"]
-        write_scoring_file(out, fit.weights, trait, fit.summary["family"], genome_build, name)
+        fit.export(out, genome_build=genome_build, name=name, trait=trait)
         log.info("Wrote %s variants to %s", f"{len(fit.weights):,}", out)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from gwsel.report.figure import Figure
 from gwsel.report.genome_data import manhattan_data
+from gwsel.report.genome_plots import manhattan
 from gwsel.report.marks import COLOURS, GREY, INK, Axis, Mark, Rule, estimates
-from gwsel.report.plots import LAMBDA_AXIS, LOSSES, manhattan, sizes_above
+from gwsel.report.plots import LAMBDA_AXIS, LOSSES, sizes_above
 
 _BLUE, _ORANGE, _GREEN = COLOURS[:3]
 
@@ -83,7 +84,7 @@ def irrepresentable_figure(table: pd.DataFrame, summary: dict[str, Any]) -> Figu
         "The irrepresentable condition",
         f"How strongly the {summary['irrepresentable']['n_support']:,} variants of the support pull in each other "
         "variant. Unless all stay below 1, the lasso cannot be relied on to select just the support.",
-        Rule("y", 1.0, _ORANGE, "limit"),
+        [Rule("y", 1.0, _ORANGE, "limit")],
         {"confident": "violates the condition"},
         table["ID"].take(violators).tolist(),
     )

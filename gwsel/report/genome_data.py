@@ -7,11 +7,12 @@ import pandas as pd
 
 from gwsel.cohort.genome import Genome
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
+from gwsel.stats.significance import normal_log_p
 
 # One point stands for all in a cell of this grid, which is smaller than a drawn point.
 _COLUMNS, _ROWS = 400, 110
 # Beyond this -log10 P a Manhattan plot has a square-root axis, or one peak would flatten the rest.
-_TALLEST_LINEAR = 40
+TALLEST_LINEAR = 40
 _GAP = 0.005
 _LEAST_NAMED = 0.004
 _QQ_POINTS, _QQ_ALL_OF_TOP = 400, 300
@@ -32,7 +33,7 @@ def manhattan_data(
     x, numbers, axis = genome_axis(variants)
     tested = np.isfinite(strength)
     tallest = strength[tested].max(initial=1.0)
-    scale = "sqrt" if tallest > _TALLEST_LINEAR else "linear"
+    scale = "sqrt" if tallest > TALLEST_LINEAR else "linear"
     heights = np.where(tested, np.maximum(strength, 0) / tallest, 0) ** (0.5 if scale == "sqrt" else 1)
     across = (x - x.min()) / (np.ptp(x) or 1)
     cells = (across * (_COLUMNS - 1)).astype(np.int64) * _ROWS + (heights * (_ROWS - 1)).astype(np.int64)
@@ -105,3 +106,7 @@ def qq_data(strength: np.ndarray) -> dict[str, Any]:
         "low": rounded(low),
         "high": rounded(high),
     }
+
+
+def plain_qq_data(deviates: np.ndarray | None) -> dict[str, Any]:
+    return {} if deviates is None else qq_data(-normal_log_p(deviates) / np.log(10))

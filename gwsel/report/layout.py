@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.report.marks import Axis, Label, Plot, Ticks
-from gwsel.report.text import shortened
+from gwsel.report.marks import Axis, Label, Mark, Plot, Ticks
+from gwsel.report.text import shortened, signed
 
 FORWARD: dict[str, Any] = {"linear": np.positive, "log": np.log10, "sqrt": np.sqrt}
 BACKWARD: dict[str, Any] = {"linear": np.positive, "log": lambda value: 10.0**value, "sqrt": np.square}
 # In pixels: the mean width of a character, and the height of a line.
 CHARACTER, LINE = 7.0, 15
 _PADDING = 0.04
-_LONGEST_LABEL = 24
+LONGEST_LABEL = 24
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,7 @@ class Scale:
         low, high = sorted(self.limits)
         if given is None:
             count = np.ptp(self.pixels) / (85 if is_level else 55)
-            given = [
-                (value, _tick_text(value)) for value in _round_numbers(low, high, self.axis.scale, count)
-            ]
+            given = round_ticks(low, high, self.axis.scale, count)
         kept: list[tuple[float, str]] = []
         for value, text in given:
             if not low <= value <= high:
@@ -54,11 +52,11 @@ class Scale:
 
 @dataclass(frozen=True)
 class Layout:
-    """`legend` has each entry's place in pixels, its kind, colour and name. `labels` are those with room."""
+    """`legend` has each entry's place in pixels, its mark and name. `labels` are those with room."""
 
     x: Scale
     y: Scale
-    legend: list[tuple[float, float, str, str, str]]
+    legend: list[tuple[float, float, Mark, str]]
     labels: list[Label]
 
     @classmethod
@@ -89,6 +87,11 @@ def _limits(axis: Axis, arrays: list[np.ndarray], padding_above: float) -> tuple
     return limits[::-1] if axis.is_reversed else limits
 
 
+def round_ticks(low: float, high: float, scale: str, count: float) -> Ticks:
+    """About `count` of them."""
+    return [(value, _tick_text(value)) for value in _round_numbers(low, high, scale, count)]
+
+
 def _round_numbers(low: float, high: float, scale: str, count: float) -> list[float]:
     if scale == "sqrt" or (scale == "log" and high > 4 * low):
         powers = range(math.floor(math.log10(low)) if low else 0, math.ceil(math.log10(high)) + 1)
@@ -102,19 +105,18 @@ def _round_numbers(low: float, high: float, scale: str, count: float) -> list[fl
 
 
 def _tick_text(value: float) -> str:
-    return (f"{value:.3g}" if abs(value) >= 1e6 else f"{value:,.8g}").replace("-", "−")
+    return signed(f"{value:.3g}" if abs(value) >= 1e6 else f"{value:,.9g}")
 
 
-def _legend(figure: Plot, left: float) -> list[tuple[float, float, str, str, str]]:
-    named = [(str(mark.kind), mark.colour, mark.name) for mark in figure.marks if mark.name]
-    named += [("dashes", rule.colour, rule.name) for rule in figure.rules if rule.name]
+def _legend(figure: Plot, left: float) -> list[tuple[float, float, Mark, str]]:
+    marks = [*figure.marks, *(Mark("dashes", [], [], rule.colour, name=rule.name) for rule in figure.rules)]
     entries, x, y = [], left, 38.0
-    for kind, colour, name in named:
-        name = shortened(name, 40)
+    for mark in (mark for mark in marks if mark.name):
+        name = shortened(mark.name, 40)
         width = 34 + CHARACTER * len(name)
         if x > left and x + width > figure.size[0]:
             x, y = left, y + LINE + 1
-        entries.append((x, y, kind, colour, name))
+        entries.append((x, y, mark, name))
         x += width
     return entries
 
@@ -123,7 +125,7 @@ def _labels_with_room(figure: Plot, x: Scale, y: Scale) -> list[Label]:
     """A label at the plot's edge is moved inside."""
     kept: list[Label] = []
     for label in figure.labels:
-        text = shortened(label.text, _LONGEST_LABEL)
+        text = shortened(label.text, LONGEST_LABEL)
         half = CHARACTER * len(text) / 2
         centre = float(np.clip(x(label.x), x.pixels[0] + half, x.pixels[1] - half))
         if all(

@@ -12,6 +12,7 @@ from gwsel.report.text import counted, note, p_value, shortened
 from gwsel.stats.significance import Z_95
 
 _RATIOS = {"binomial": "Odds ratio", "hinge": "Odds ratio", "cox": "Hazard ratio"}
+MOST_ROWS = 3000
 _LONGEST_ALLELE = 8
 _SOMETIMES = ["NEAREST_GENE", "STABILITY"]
 

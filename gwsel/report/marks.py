@@ -25,12 +25,12 @@ class Axis:
 
 @dataclass(frozen=True)
 class Mark:
-    """Points, a line through them, or a bar from each (`x`, `y`) up to `top`.
+    """Points or rings, a line through them all or segments between each two, or a bar from each up to `top`.
 
     `size` is a diameter or a width in pixels. A mark with a `name` is in the legend.
     """
 
-    kind: Literal["points", "line", "dashes", "bars"]
+    kind: Literal["points", "rings", "line", "dashes", "segments", "bars"]
     x: Any
     y: Any
     colour: str = COLOURS[0]

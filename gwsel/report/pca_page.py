@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.report import page
+from gwsel.report.component_plots import density_figures
 from gwsel.report.figure import Figure
 from gwsel.report.marks import COLOURS, GREY, Axis, Mark, Rule
 from gwsel.report.text import counted
@@ -56,10 +57,7 @@ def finding(summary: dict[str, Any]) -> str:
 
 
 def parts(pcs: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
-    names = pcs.columns[2:]
-    pairs = zip(names[::2], names[1::2][:_MOST_PAIRS], strict=False)
-    figures = [samples_figure(pcs, *pair) for pair in pairs]
     return [
         page.heading("Principal components", finding(summary)),
-        page.gallery(variances_figure(summary), *figures),
+        page.gallery(variances_figure(summary), *density_figures(pcs, _MOST_PAIRS)),
     ]

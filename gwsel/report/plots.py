@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.report.figure import Figure
-from gwsel.report.marks import COLOURS, GREY, PALE, Axis, Label, Mark, Rule, estimates
+from gwsel.report.marks import COLOURS, GREY, PALE, Axis, Mark, Rule, estimates
 from gwsel.report.text import shortened
 
 # A group has this many samples, and this many that differ from its commonest value: so cases, and controls.
@@ -21,7 +21,7 @@ LOSSES = {
 LAMBDA_AXIS = Axis("λ (the penalty falls to the right)", "log", is_reversed=True)
 SIZE_AXIS = Axis("Variants in the model")
 _BLUE, _ORANGE = COLOURS[:2]
-_MOST_LABELS, _NAMED_PATHS = 25, 6
+_NAMED_PATHS = 6
 _SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
 
 
@@ -42,6 +42,8 @@ class Fit(Protocol):
     def fixed(self) -> pd.DataFrame: ...
     @property
     def weights(self) -> pd.DataFrame: ...
+    @property
+    def pcs(self) -> pd.DataFrame | None: ...
 
 
 def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
@@ -138,84 +140,6 @@ def paths_figure(fit: Fit) -> Figure | None:
         marks[_NAMED_PATHS:] + marks[:_NAMED_PATHS],
         [Rule("x", rule.value, rule.colour) for rule in rules],
     )
-
-
-def manhattan(
-    data: dict[str, Any], title: str, caption: str, line: Rule, marked: dict[str, str], names: list[str]
-) -> Figure:
-    """`data` is from `manhattan_data`, and `marked` says what its "confident" and "selected" variants are.
-
-    `names` are those of all the confident ones.
-    """
-    styles = {
-        "odd": ("#8a99a8", 4.6),
-        "even": ("#bcc6d0", 4.6),
-        "selected": (_BLUE, 4.6),
-        "confident": (_ORANGE, 7.5),
-    }
-    marks = [
-        Mark("points", data[key]["x"], data[key]["y"], *style, marked.get(key, ""))
-        for key, style in styles.items()
-        if data.get(key, {}).get("x")
-    ]
-    peaks = data["confident"]
-    tallest = sorted(zip(peaks["y"], peaks["x"], peaks["rank"], strict=True), reverse=True)[:_MOST_LABELS]
-    across = np.concatenate([np.zeros(0), *(mark.x for mark in marks)])
-    margin = 0.01 * np.ptp(across) if len(across) else 0
-    top = max(line.value, *(mark.y.max() for mark in marks), 1) * (1.25 if data["scale"] == "sqrt" else 1.12)
-    return Figure(
-        title,
-        caption,
-        Axis(
-            data["label"],
-            ticks=data["ticks"],
-            limits=(across.min() - margin, across.max() + margin) if margin else None,
-        ),
-        Axis("−log₁₀ P" + " (square-root scale)" * (data["scale"] == "sqrt"), data["scale"], (0, top)),
-        marks,
-        [line],
-        [Label(x, y, names[rank]) for y, x, rank in tallest],
-        size=(1064, 400),
-    )
-
-
-def manhattan_figure(fit: Fit) -> Figure | None:
-    if "manhattan" not in fit.plot_data:
-        return None
-    loci, summary = fit.loci[fit.loci["CONFIDENT"] == 1], fit.summary["loci"]
-    names = loci["NEAREST_GENE"].fillna(loci["LEAD_ID"]) if "NEAREST_GENE" in loci else loci["LEAD_ID"]
-    caption = (
-        "The calibrated test of every variant, thinned where points overlap. A locus is judged given the stronger "
-        "signals on its chromosome, so its place against the line alone does not decide."
-    )
-    line = Rule(
-        "y", summary["neg_log10_p_threshold"], _ORANGE, f"{100 * summary['fdr']:g}% false discovery rate"
-    )
-    marked = {"confident": "lead of a confident locus", "selected": "lead of another selected locus"}
-    title = f"Genome-wide association with {fit.summary['trait']}"
-    return manhattan(fit.plot_data["manhattan"], title, caption, line, marked, names.tolist())
-
-
-def qq(data: dict[str, Any], inflation: float | None, caption: str) -> Figure:
-    expected = data["expected"]
-    name = "" if inflation is None else f"genomic inflation {inflation:.3f}"
-    marks = [
-        Mark("line", [0, expected[0]], [0, expected[0]], GREY, 1.2, "no association"),
-        Mark("dashes", expected, data["low"], PALE, 1.2, "95% band"),
-        Mark("dashes", expected, data["high"], PALE, 1.2),
-        Mark("points", expected, data["observed"], _BLUE, 4.5, name),
-    ]
-    return Figure("QQ plot", caption, Axis("Expected −log₁₀ P"), Axis("Observed −log₁₀ P"), marks)
-
-
-def qq_figure(fit: Fit) -> Figure | None:
-    if not fit.plot_data.get("qq"):
-        return None
-    summary = fit.summary["loci"]
-    caption = "The tests of the Manhattan plot. A tail above the line is signal."
-    if summary["correction"] >= 1.0005:
-        caption += f" Every χ² has been divided by {summary['correction']:.3f} to correct for relatedness."
-    return qq(fit.plot_data["qq"], None, caption)
 
 
 def deciles_figure(fit: Fit) -> Figure | None:

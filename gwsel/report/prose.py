@@ -4,7 +4,7 @@ from typing import Any
 
 from gwsel.options.filters import filter_note
 from gwsel.report.plots import LOSSES, Fit
-from gwsel.report.text import counted, joined
+from gwsel.report.text import counted, joined, signed
 
 METRICS = {"R2": "R²"}
 _MODELS = {
@@ -21,6 +21,7 @@ _METHODS = {
     "l0": "an L0 penalty",
     "ols": "no penalty",
     "pcs": "principal components",
+    "bayes": "a Bayesian mixture prior",
 }
 _RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
 _MOST_COVARIATES = 12
@@ -31,6 +32,12 @@ def metric_name(summary: dict[str, Any]) -> str:
     return METRICS.get(metric, metric)
 
 
+def interval(figures: dict[str, Any], name: str) -> str:
+    """What follows the figure of that name. A fit of 0.1.0 has no interval."""
+    ends = figures.get(f"{name}_interval")
+    return signed(" (95% interval {:.3f} to {:.3f})".format(*ends)) if ends else ""
+
+
 def method_name(summary: dict[str, Any]) -> str:
     method, l1_ratio = summary.get("method", "lasso"), summary["l1_ratio"]
     if l1_ratio is None:
@@ -38,7 +45,9 @@ def method_name(summary: dict[str, Any]) -> str:
     kind = "" if method == "lasso" else f"{method} "
     if (penalty := summary.get("penalty", "lasso")) != "lasso":
         name = {"mcp": "minimax concave penalty", "group": "group lasso"}.get(penalty, f"{penalty} penalty")
-        return f"the {kind}{name}" + (f" (α = {l1_ratio:g})" if l1_ratio < 1 else "")
+        shapes = {"γ": summary.get("mcp_gamma"), "α": l1_ratio if l1_ratio < 1 else None}
+        given = ", ".join(f"{symbol} = {value:g}" for symbol, value in shapes.items() if value is not None)
+        return f"the {kind}{name}" + f" ({given})" * bool(given)
     return {0: "a ridge penalty", 1: f"the {kind}lasso"}.get(
         l1_ratio, f"the {kind}elastic net (α = {l1_ratio:g})"
     )
@@ -47,6 +56,8 @@ def method_name(summary: dict[str, Any]) -> str:
 def _contents(fit: Fit) -> str:
     count, variants = fit.summary["n_selected"], counted(fit.summary["n_variants"], "variant")
     if "TERM" not in fit.weights:
+        if count == fit.summary["n_variants"] > 1:
+            return f"an effect for each of the {variants}"
         return f"{count:,} of the {variants}" if count else f"none of the {variants}"
     terms = fit.weights["TERM"]
     kinds = {
@@ -74,12 +85,14 @@ def findings(fit: Fit) -> str:
             sentences.append("The other loci may help to predict, but should not be reported as findings.")
     else:
         sentences.append(f"No locus is confident at {rate}.")
-    values = "{model:.3f}, against {covariates:.3f} for the covariates alone".format_map(performance)
+    model, covariates = (signed(f"{performance[name]:.3f}") for name in ("model", "covariates"))
     sentences.append(
-        f"In samples that it had not seen, its {metric_name(summary)} is {values.replace('-', '−')}."
+        f"In samples that it had not seen, its {metric_name(summary)} is {model}{interval(performance, 'model')}, "
+        f"against {covariates} for the covariates alone."
     )
     if not performance["beats_covariates"]:
         sentences.append("It predicts no better than they do, within the error of cross-validation.")
+    sentences += _heritability(summary)
     return " ".join([*sentences, *_transfer(summary)])
 
 
@@ -105,9 +118,11 @@ def methods(fit: Fit) -> str:
         f"{_adjustment(fit)}.",
         "Each variant's penalty was multiplied by a factor that we supplied."
         * summary.get("penalty_factors", False),
+        f"Positions are on {summary.get('genome_build')}." * bool(summary.get("genome_build")),
         "Samples were weighted." * ("sample_weights" in inputs),
         "Missing genotypes were set to the variant's mean.",
-        *_tuning(summary),
+        *(_sampling if "sampler" in summary else _tuning)(summary),
+        _relatives(summary),
         f"The final model, fitted on all samples, has {_contents(fit)}.",
         *_transfer(summary),
     ]
@@ -149,6 +164,37 @@ def _adjustment(fit: Fit) -> str:
     return f", adjusted for {joined(names)}" if names else ""
 
 
+def _heritability(summary: dict[str, Any]) -> list[str]:
+    if "heritability" not in summary:
+        return []
+    value = f"{summary['heritability']:.3f}{interval(summary, 'heritability')}"
+    scale = f"the {summary['heritability_scale']} scale"
+    if summary["prevalence"]:
+        scale += f", at a prevalence of {100 * summary['prevalence']:g}%"
+    sentences = [f"The heritability due to these variants is {value} on {scale}."]
+    if not summary["sampler"]["converged"]:
+        sentences.append("The sampler had not converged, so these figures are rough.")
+    return sentences
+
+
+def _sampling(summary: dict[str, Any]) -> list[str]:
+    sampler = summary["sampler"]
+    return [
+        f"The prior was learnt from the data. Each effect is a posterior mean, from {sampler['sweeps']:,} sweeps of a "
+        f"Gibbs sampler, and the prediction was assessed by {summary['n_folds']}-fold cross-validation.",
+        *_heritability(summary),
+    ]
+
+
+def _relatives(summary: dict[str, Any]) -> str:
+    if not (relatives := summary.get("relatives")) or not relatives["n_pairs"]:
+        return ""
+    return (
+        f"Of {counted(relatives['n_pairs'], 'pair')} of relatives (kinship above {relatives['cutoff']:.3g}), "
+        f"{relatives['n_pairs'] - relatives['n_pairs_split']:,} shared a fold."
+    )
+
+
 def _tuning(summary: dict[str, Any]) -> list[str]:
     validation, rule = f"{summary['n_folds']}-fold cross-validation", summary["select"]
     loss = LOSSES.get(summary["family"], "loss").lower()
@@ -169,10 +215,4 @@ def _tuning(summary: dict[str, Any]) -> list[str]:
         )
     if summary["screen_top"]:
         sentences.append(filter_note(summary) + ".")
-    if (relatives := summary.get("relatives")) and relatives["n_pairs"]:
-        together = relatives["n_pairs"] - relatives["n_pairs_split"]
-        sentences.append(
-            f"Of {counted(relatives['n_pairs'], 'pair')} of relatives (kinship above {relatives['cutoff']:.3g}), "
-            f"{together:,} shared a fold."
-        )
     return sentences

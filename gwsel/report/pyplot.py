@@ -21,6 +21,8 @@ def new_axes(figure: Plot, shown: bool) -> Any:
 
 
 def draw(figure: Plot, ax: Any) -> Any:
+    from matplotlib.transforms import offset_copy
+
     layout = Layout.of(figure)
     for mark in figure.marks:
         style, size = {"color": mark.colour, "label": mark.name or None}, mark.size * _POINTS_A_PIXEL
@@ -28,6 +30,15 @@ def draw(figure: Plot, ax: Any) -> Any:
             ax.vlines(mark.x, mark.y, mark.top, linewidth=size, **style)
         elif mark.kind == "points":
             ax.plot(mark.x, mark.y, "o", markersize=size, markeredgewidth=0, **style)
+        elif mark.kind == "rings":
+            ax.plot(mark.x, mark.y, "o", markersize=size, markerfacecolor="none", **style)
+        elif mark.kind == "segments":
+            ax.plot(
+                *(ends.reshape(-1, 2).T for ends in (mark.x, mark.y)),
+                linewidth=size,
+                solid_capstyle="butt",
+                **style,
+            )
         else:
             ax.plot(mark.x, mark.y, "--" if mark.kind == "dashes" else "-", linewidth=size, **style)
     for rule in figure.rules:
@@ -41,11 +52,26 @@ def draw(figure: Plot, ax: Any) -> Any:
         _label(getattr(ax, f"{name}axis"), scale.axis.label, scale.ticks(scale.axis.ticks, name == "x"))
     if figure.above:
         _label(ax.secondary_xaxis("top").xaxis, figure.above.label, layout.x.ticks(figure.above.ticks, True))
-    ax.set_title(figure.title, loc="left", **_AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
-    if layout.legend:
-        for text in ax.legend(fontsize="small", edgecolor="none").get_texts():
+    # The legend goes between the title and the plot, where it covers nothing.
+    n_rows = len({level for _, level, _, _ in layout.legend})
+    above = 38 * bool(figure.above)
+    if n_rows:
+        place = offset_copy(ax.transAxes, ax.figure, y=above, units="points")
+        style = {
+            "fontsize": "small",
+            "frameon": False,
+            "borderaxespad": 0,
+            "columnspacing": 1,
+            "handletextpad": 0.4,
+        }
+        columns = -(-len(layout.legend) // n_rows)
+        legend = ax.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), bbox_transform=place, ncols=columns, **style
+        )
+        for text in legend.get_texts():
             text.set(**_AS_TEXT)
+    ax.set_title(figure.title, loc="left", y=1, pad=10 + above + 15 * n_rows, **_AS_TEXT)
     return ax
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 
 from gwsel.report.figure import Figure
 from gwsel.report.genome_data import manhattan_data, qq_data
+from gwsel.report.genome_plots import manhattan, qq
 from gwsel.report.marks import COLOURS, Rule
-from gwsel.report.plots import manhattan, qq
 from gwsel.report.text import p_value
 
 _CAPTION = "Each variant alone, adjusted for the covariates."
@@ -20,11 +20,11 @@ def manhattan_figure(table: pd.DataFrame, trait: str, level: float) -> Figure:
         manhattan_data(table, strength, {"confident": peaks}),
         f"Genome-wide association with {trait}",
         _CAPTION,
-        Rule("y", threshold, COLOURS[1], f"P = {p_value(threshold)}"),
+        [Rule("y", threshold, COLOURS[1], f"P = {p_value(threshold)}")],
         {"confident": "strongest on its chromosome"},
         table["ID"].take(peaks).tolist(),
     )
 
 
 def qq_figure(table: pd.DataFrame, inflation: float) -> Figure:
-    return qq(qq_data(table["NEG_LOG10_P"].to_numpy()), inflation, _CAPTION)
+    return qq({"test": (qq_data(table["NEG_LOG10_P"].to_numpy()), inflation)}, _CAPTION)

@@ -12,7 +12,7 @@ from gwsel.options.keywords import takes
 from gwsel.options.score import PredictOptions
 from gwsel.options.trait import CODE_OPTIONS
 from gwsel.options.types import AnyGenotypes, Tables
-from gwsel.report import page, plots
+from gwsel.report import component_plots, fit_page, genome_plots, plots
 from gwsel.report.figure import Figure
 from gwsel.results.background import SUFFIX as BACKGROUND
 from gwsel.results.background import background_text, read_background
@@ -93,7 +93,7 @@ class FitResult:
         return f"{template}{penalty}>".format_map(self.summary)
 
     def _repr_html_(self) -> str:
-        return page.notebook_view(self)
+        return fit_page.notebook_view(self)
 
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.weights.tsv and the other files of a fit."""
@@ -103,7 +103,7 @@ class FitResult:
             BACKGROUND: background_text(self.background),
             "log": self.log,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
-            "report.html": page.fit_page(self),
+            "report.html": fit_page.fit_page(self),
             "summary.json": self.summary | {"tables": list(further)},
         }
         with reserved(prefix):
@@ -127,7 +127,7 @@ class FitResult:
 
     def save_report(self, prefix: Prefix) -> None:
         """Write PREFIX.report.html alone."""
-        write_files(prefix, {"report.html": page.fit_page(self)})
+        write_files(prefix, {"report.html": fit_page.fit_page(self)})
 
     def plot_cv(self) -> Figure:
         """The held-out loss along the path, with the chosen model."""
@@ -139,11 +139,19 @@ class FitResult:
 
     def plot_manhattan(self) -> Figure:
         """The calibrated test of every variant, with the loci marked."""
-        return drawn(plots.manhattan_figure(self), "genome-wide test")
+        return drawn(genome_plots.manhattan_figure(self), "genome-wide test")
 
     def plot_qq(self) -> Figure:
-        """The calibrated tests against their expectation under no association."""
-        return drawn(plots.qq_figure(self), "genome-wide test")
+        """The tests before and after calibration, against their expectation under no association."""
+        return drawn(genome_plots.qq_figure(self), "genome-wide test")
+
+    def plot_components(self, *names: str) -> Figure:
+        """The density of the samples on one or two principal components, by default the first."""
+        pcs = drawn(self.pcs, "principal components")
+        if len(names) > 2 or not set(names) <= set(pcs.columns[2:]):
+            raise InputError(f"name one or two of the components {', '.join(pcs.columns[2:])}")
+        figure = component_plots.density_figure(pcs[list(dict.fromkeys(names)) or pcs.columns[2:4]])
+        return drawn(figure, "plot of its components, which would show individuals")
 
     def plot_deciles(self) -> Figure:
         """The trait by decile of the out-of-fold score."""
@@ -177,13 +185,20 @@ class FitResult:
             return predict(model_of(self), genotypes, terms, covar, **keywords)
 
     def export(
-        self, path: Prefix, *, genome_build: str, name: str | None = None, trait: str | None = None
+        self,
+        path: Prefix,
+        *,
+        genome_build: str | None = None,
+        name: str | None = None,
+        trait: str | None = None,
     ) -> None:
         """Write the model as a PGS Catalog scoring file."""
         from gwsel.io.pgs_catalog import write_scoring_file
 
+        if (build := genome_build or self.summary.get("genome_build")) is None:
+            raise InputError("the fit does not state its genome build; give --genome-build, such as GRCh38")
         write_scoring_file(
-            path, self.weights, trait or self.summary["trait"], self.summary["family"], genome_build, name
+            path, self.weights, trait or self.summary["trait"], self.summary["family"], build, name
         )
 
 

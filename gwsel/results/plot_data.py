@@ -6,7 +6,7 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.loci.find import Loci
-from gwsel.report.genome_data import manhattan_data, qq_data
+from gwsel.report.genome_data import manhattan_data, plain_qq_data, qq_data
 from gwsel.results.score_data import score_data
 from gwsel.tuning.choice import Choice
 
@@ -20,6 +20,7 @@ def plot_data(cohort: Cohort, choice: Choice, loci: Loci) -> dict[str, Any]:
     data: dict[str, Any] = {
         "manhattan": manhattan_data(cohort.variants, strength, marked),
         "qq": qq_data(strength),
+        "plain_qq": plain_qq_data(loci.plain),
         "paths": _paths(cohort, choice),
     }
     if cohort.trait.kind == "binary":

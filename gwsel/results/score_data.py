@@ -8,8 +8,7 @@ import numpy as np
 from gwsel.cohort.model import Trait
 from gwsel.report.plots import LEAST_DIFFERENT, LEAST_GROUP
 from gwsel.stats.concordance import ordered_pairs
-
-_Z_95 = 1.959964
+from gwsel.stats.significance import Z_95
 
 
 def score_data(
@@ -31,11 +30,11 @@ def score_data(
     if events is not None:
         counts = np.add.reduceat(events, edges[:-1])
         kind, mean, overall = "rate", counts / sums, events.sum() / y.sum()
-        low, high = (mean * np.exp(z / np.sqrt(counts)) for z in (-_Z_95, _Z_95))
+        low, high = (mean * np.exp(z / np.sqrt(counts)) for z in (-Z_95, Z_95))
     else:
         kind, mean, overall = "share" if is_binary else "mean", sums / sizes, y.mean()
         errors = np.sqrt(np.add.reduceat((y - mean.repeat(sizes)) ** 2, edges[:-1]) / sizes / (sizes - 1))
-        low, high = mean - _Z_95 * errors, mean + _Z_95 * errors
+        low, high = mean - Z_95 * errors, mean + Z_95 * errors
     columns = {"n": sizes, "mean": mean, "low": low, "high": high}
     if expected is not None:
         columns["expected"] = np.add.reduceat(expected[order], edges[:-1]) / (

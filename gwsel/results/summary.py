@@ -28,6 +28,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
     return {
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
+        "genome_build": options.genotypes.genome_build,
         "method": options.method_name,
         "settings": {name: np.asarray(value).item() for name, value in curve.settings.items()},
         "lambda": _number(choice.step.lam),

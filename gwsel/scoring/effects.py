@@ -8,8 +8,8 @@ import numpy as np
 from gwsel.solvers.families.base import Family
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import fit_null
+from gwsel.stats.significance import Z_95
 
-Z_95 = NormalDist().inv_cdf(0.975)
 # A column that the covariates explain but for this share of its variance has no effect of its own.
 _ALIASED = 1e-10
 # A little less, since the weights' sum is rounded.

@@ -13,32 +13,18 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Survivors
 from gwsel.errors import InputError
 from gwsel.options.trait import TraitOptions
-from gwsel.scoring.effects import Z_95, effect, expected_outcomes, liability_r2, named, top_tenth
+from gwsel.scoring.effects import effect, expected_outcomes, liability_r2, named, top_tenth
 from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import fit_null
 from gwsel.stats.concordance import ordered_pairs
+from gwsel.stats.performance import Estimate, explained_share, ordered_share
 from gwsel.tuning.metrics import METRICS
 
 log = logging.getLogger(__name__)
 
 # With fewer new samples than this, there is only the training set to judge a score on.
 MIN_NEW_SAMPLES = 20
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A statistic, and each sample's influence (n,) on it; their squares sum to its variance."""
-
-    value: float
-    influence: np.ndarray
-
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.influence - other.influence)
-
-    @property
-    def margin(self) -> float:
-        return Z_95 * float(np.linalg.norm(self.influence))
 
 
 def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
@@ -126,7 +112,10 @@ def performance(
 ) -> dict[str, Any]:
     """Regress the trait on the covariates (n, c), without and with the score, in these samples."""
     family = family_of(trait, weights).likelihood()
-    weights, interval = family.weights, _interval_of_square if trait.kind == "quantitative" else _interval
+    weights, interval = (
+        family.weights,
+        _interval_of_square if trait.kind == "quantitative" else Estimate.interval,
+    )
     baseline, model = _without_and_with(family, covariates, score)
     gain, spread = model - baseline, np.sqrt(weights @ (score - weights @ score) ** 2)
     return {
@@ -171,23 +160,15 @@ def _regress(columns: np.ndarray, family: Family) -> np.ndarray:
 
 
 def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
-    y = trait.values
-    errors, totals = weights * (y - eta) ** 2, weights * (y - weights @ y) ** 2
-    unexplained = errors.sum() / totals.sum()
-    return Estimate(max(0.0, float(1 - unexplained)), (unexplained * totals - errors) / totals.sum())
+    share = explained_share(trait.values, eta, weights)
+    return replace(share, value=max(0.0, share.value))
 
 
 def _concordance(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
-    """A ratio of sums over pairs: a sample's influence is what its own pairs add to it, as in DeLong's method."""
     right, pairs = ordered_pairs(trait.values, trait.event, eta, weights)
     if not pairs.any():
         raise InputError(f"no event in {trait.name} comes before another sample's time, so it has no C-index")
-    index = float(right.sum() / pairs.sum())
-    return Estimate(index, 2 * (right - index * pairs) / pairs.sum())
-
-
-def _interval(estimate: Estimate) -> list[float]:
-    return [estimate.value - estimate.margin, min(1.0, estimate.value + estimate.margin)]
+    return ordered_share(right, pairs)
 
 
 def _interval_of_square(estimate: Estimate) -> list[float]:

@@ -1,12 +1,12 @@
 """How well a model predicts held-out samples, beside the covariates alone."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.stats.concordance import ordered_pairs
+from gwsel.stats.performance import Estimate, explained_share, ordered_share
 from gwsel.tuning.choice import Choice
 
 METRICS = {"quantitative": "R2", "binary": "AUC", "survival": "C-index"}
@@ -14,20 +14,20 @@ METRICS = {"quantitative": "R2", "binary": "AUC", "survival": "C-index"}
 
 def concordance(
     trait: Trait, weights: np.ndarray, held_out: Sequence[np.ndarray], etas: Sequence[np.ndarray]
-) -> float:
+) -> Estimate:
     """The AUC, or for times to an event the C-index, of `etas`: one for the samples of each fold.
 
     Pairs are taken within folds, whose intercepts differ, unless no fold holds a pair.
     """
 
-    def pairs(samples: np.ndarray, eta: np.ndarray) -> Any:
+    def pairs(samples: np.ndarray, eta: np.ndarray) -> np.ndarray:
         event = None if trait.event is None else trait.event[samples]
-        return ordered_pairs(trait.values[samples], event, eta, weights[samples]).sum(axis=1)
+        return ordered_pairs(trait.values[samples], event, eta, weights[samples])
 
-    right, total = np.sum(list(map(pairs, held_out, etas)), axis=0)
-    if not total:
+    right, total = np.hstack(list(map(pairs, held_out, etas)))
+    if not total.any():
         right, total = pairs(np.concatenate(held_out), np.concatenate(etas))
-    return float(right / total) if total else 0.5
+    return ordered_share(right, total) if total.any() else Estimate(0.5, total)
 
 
 def out_of_fold_performance(choice: Choice) -> dict[str, object]:
@@ -35,24 +35,24 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
     validation = choice.validation
     family = validation.full.family
     baseline = validation.losses([training.null.eta for training in validation.trainings])
+    held_out, weights = validation.folds.held_out, validation.weights
     if family.kind == "quantitative":
-        # The loss of a constant, which for least squares is the trait's variance.
-        constant = np.full(len(family.y), family.weights @ family.y)
-        total = family.held_out_loss(constant, np.flatnonzero(family.weights), validation.weights)
+        samples = np.concatenate(held_out)
+        y, weights = family.y[samples], weights[samples]
         model, covariates = (
-            1 - float(validation.average(loss)[0]) / total for loss in (choice.step.losses, baseline)
+            explained_share(y, np.concatenate(etas), weights) for etas in choice.held_out_etas()
         )
     else:
-        held_out = validation.folds.held_out
         model, covariates = (
-            concordance(family.trait, validation.weights, held_out, etas) for etas in choice.held_out_etas()
+            concordance(family.trait, weights, held_out, etas) for etas in choice.held_out_etas()
         )
     return {
         "metric": METRICS[family.kind],
-        "model": model,
-        "covariates": covariates,
+        "model": model.value,
+        "model_interval": model.interval(),
+        "covariates": covariates.value,
         # Covariates that predict nothing do worse than chance out of fold, and that is no gain.
-        "gain": model - max(covariates, 0.0 if family.kind == "quantitative" else 0.5),
+        "gain": model.value - max(covariates.value, 0.0 if family.kind == "quantitative" else 0.5),
         "beats_covariates": choice.solution.beta.any().item()
         and validation.is_clearly_above(baseline, choice.step.losses),
     }

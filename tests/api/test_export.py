@@ -76,3 +76,13 @@ def test_an_export_keeps_to_the_rules_of_the_catalogs_validator(tmp_path, given,
     assert table.effect_allele.tolist() == ["A", "-", "N", "C", "A", "C", "A"]
     assert table.other_allele.str.fullmatch("[ACGTN-]+").all() and table.rsID.str.fullmatch(r"rs\d+").all()
     assert gwsel.score(path, bed).scores.SCORE.tolist() == pytest.approx(gwsel.score(twice, bed).scores.SCORE)
+
+
+def test_the_build_of_the_fit_is_the_default(tmp_path, fitted):
+    bed, fit = fitted
+    with pytest.raises(InputError, match="give --genome-build"):
+        export(bed, tmp_path / "a.txt")
+    stated = gwsel.fit(bed, fit.predict(bed), folds=3, n_lambda=3, genome_build="hg19")
+    for given, written in ((None, "GRCh37"), ("GRCh38", "GRCh38")):
+        export(stated, tmp_path / "a.txt", genome_build=given)
+        assert read_weights(tmp_path / "a.txt").build == written

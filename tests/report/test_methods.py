@@ -13,6 +13,7 @@ COPIES = linked_copies(150, 12)
 Y = trait_of(COPIES, causal=3)
 TRAITS = pd.DataFrame({"y": Y, "case": Y > 0, "time": np.exp(-Y), "event": np.arange(150) % 3 > 0}) * 1.0
 TRAITS["epistatic"] = Y + 3 * np.prod(imputed(COPIES)[:, [0, 11]], axis=1)
+GROUPS = np.arange(12) // 3
 
 
 @pytest.mark.parametrize(
@@ -21,10 +22,16 @@ TRAITS["epistatic"] = Y + 3 * np.prod(imputed(COPIES)[:, [0, 11]], axis=1)
         ({"l1_ratio": 0}, "a ridge penalty"),
         ({"l1_ratio": "0,0.5", "screen_top": "4,8"}, "first [48] variants by the marginal filter"),
         ({"method": "relaxed"}, "the relaxed lasso"),
+        (
+            {"method": "bayes"},
+            r"Bayesian mixture(?s:.*)heritability \(95% interval 0.\d+ to(?s:.*)Gibbs sampler",
+        ),
+        ({"penalty": "mcp", "mcp_gamma": 4}, r"minimax concave penalty \(γ = 4\)"),
+        ({"penalty": "group", "groups": GROUPS}, "the group lasso"),
         ({"method": "ols"}, "no penalty"),
         ({"method": "forward", "select": "bic"}, "size of the model was chosen by BIC"),
         ({"filter": "pcs", "screen_top": "1,2,3"}, ">Principal components<"),
-        ({"pheno_name": "time", "event_name": "event"}, "C-index"),
+        ({"pheno_name": "time", "event_name": "event"}, "C-index(?s:.*)Hazard ratio"),
         ({"pheno_name": "case", "family": "hinge", "lambdas": [0.3, 0.2]}, "support vector machine"),
         ({"pheno_name": "epistatic", "dominance": True, "interactions": 3}, r"\d pairwise product"),
     ],

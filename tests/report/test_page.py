@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -37,6 +38,7 @@ def fitted(tmp_path_factory):
     pheno = pd.Series(trait_of(copies, "binomial"), samples, name=TRAIT)
     covar = pd.DataFrame({"<i>mother": np.resize(samples[:2], N)}, samples)
     options = {"covar": covar, "genes": folder / "genes.bed", "l1_ratio": "0.5,1", "folds": 4}
+    options |= {"genome_build": "<u>GRCh38"}
     result = gwsel.fit(bed, pheno, out=folder / "out", **options)
     assert 0 < result.loci.CONFIDENT.sum() < len(result.loci)
     return SimpleNamespace(
@@ -73,7 +75,7 @@ def test_in_a_browser_text_stays_text_the_table_sorts_and_nothing_is_fetched(fit
 
         assert texts("h1") == [TRAIT] and TRAIT in tab.evaluate("document.title")
         assert "<b>gene</b>" in texts("td") and "<i>mother" in texts(".methods")[0]
-        assert not texts("img, i, td b") and len(texts("script")) == 1 and len(texts("svg")) == len(PLOTS)
+        assert not texts("img, i, u, td b") and len(texts("script")) == 1 and len(texts("svg")) == len(PLOTS)
         assert len(sorted_by("Odds ratio")) == len(loci)
         assert sorted_by("Odds ratio").JOINT_BETA.is_monotonic_decreasing
         assert sorted_by("Position").LEAD_POS.is_monotonic_increasing
@@ -100,6 +102,7 @@ def test_plots_show_the_results_own_numbers(fitted):
     )
 
     manhattan, confident = result.plot_manhattan(), result.loci[result.loci.CONFIDENT == 1]
+    assert manhattan.rules[-1].value == pytest.approx(-np.log10(5e-8))
     middles = {name: x for x, name in manhattan.x.ticks}
     assert list(middles) == ["2", "10", "X"]
     places = confident.CHROM.map(middles) + confident.LEAD_POS / 1e6 - 0.4 * (P // 3 + 1) / 2
@@ -179,3 +182,14 @@ def test_writing_the_page_does_not_import_matplotlib(fitted, tmp_path):
         "import sys, gwsel; gwsel.load(sys.argv[1]).save(sys.argv[2]); sys.exit('matplotlib' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, fitted.folder / "out", tmp_path / "o"], check=True)
+
+
+def test_a_page_of_release_0_1_0_claims_nothing_that_it_lacks(tmp_path):
+    gwsel.load(Path(__file__).parents[1] / "api/saved/version1").save_report(tmp_path / "o")
+    page = (tmp_path / "o.report.html").read_text()
+    assert "genome build not stated" in page and "its R² is 0.809, against −0.085" in page
+    assert (
+        "0.530 to 0.827" in page
+        and "plain test, λ" not in page
+        and "credible set" not in page.split("<script")[0]
+    )

@@ -1,5 +1,7 @@
 """Aggregation hides individuals, and thinning hides no peak."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from gwsel.cohort.model import Trait
+from gwsel.report.component_plots import density_figures
 from gwsel.report.genome_data import manhattan_data, qq_data
 from gwsel.report.text import p_value
 from gwsel.results.score_data import score_data
@@ -95,3 +98,22 @@ def test_p_values_do_not_underflow():
         "1.0×10⁻⁵",
         "3.2×10⁻¹⁰⁰¹",
     ]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_the_plots_of_components_do_not_show_where_one_sample_lies(count):
+    rng = np.random.default_rng(count)
+    values = rng.normal(size=(4000, count)) + 5 * (rng.random((4000, 1)) < 0.3)
+
+    def figures(outlier):
+        values[0] = outlier
+        return density_figures(pd.DataFrame(np.c_[values[:, [0, 0]], values]).add_prefix("PC"), 3)
+
+    assert len(figures(14)) == (count + 1) // 2
+    for one, other in zip(figures(14), figures(-11), strict=True):
+        assert one.svg() == other.svg()
+        hidden = int(re.search(r"leaves out (\d+)", one.caption)[1])
+        assert 0 < hidden < 600
+    if count == 1:
+        assert one.marks[0].top.min() >= 10 and one.marks[0].top.sum() == 4000 - hidden
+    assert not density_figures(pd.DataFrame(np.c_[values[:9, [0, 0]], values[:9]]).add_prefix("PC"), 3)
