@@ -80,6 +80,7 @@ def draw_trait(
     n, trait = len(panel.samples), np.zeros(len(panel.samples))
     causal: list[int] = []
     allowed = panel.genome.placed & ((panel.genome.chromosomes % 2 == 0) | (not args.odd))
+    allowed &= panel.genome.chromosomes < (args.chromosomes or np.inf)
     candidates = iter(rng.permutation(np.flatnonzero(allowed)))
     while len(causal) < args.causal:
         variant = next(candidates)
@@ -103,6 +104,7 @@ def fit_traits(traits: pd.DataFrame, args: argparse.Namespace) -> dict[str, "gws
     for start in range(0, len(names), TRAITS_AT_ONCE):
         batch = names[start : start + TRAITS_AT_ONCE]
         given = {"bfile": args.bfile, "covar": args.covar, "threads": args.threads}
+        given["chr"] = args.chromosomes and f"1-{args.chromosomes}"
         fitted = gwsel.fit(**given, pheno=traits, pheno_name=batch, keep=traits[["FID", "IID"]])
         if len(batch) > 1 and fitted.failures:
             raise SystemExit(f"not fitted: {fitted.failures}")
@@ -118,6 +120,7 @@ def plink2_hits(traits: pd.DataFrame, args: argparse.Namespace) -> dict[str, pd.
             ["--covar", args.covar, "--covar-variance-standardize"] if args.covar else ["allow-no-covars"]
         )
         command = ["plink2", "--bfile", args.bfile, "--pheno", f"{folder}/traits", "--glm", "hide-covar"]
+        command += ["--chr", f"1-{args.chromosomes}"] if args.chromosomes else []
         command += [*covariates, "--pfilter", str(GENOME_WIDE), "--out", f"{folder}/scan"]
         subprocess.run(
             command + ["--threads", str(args.threads)] * bool(args.threads), check=True, capture_output=True
@@ -172,6 +175,7 @@ def main() -> None:
     add("--bfile", required=True, metavar="PREFIX")
     add("--covar", metavar="FILE")
     add("--samples", type=int, metavar="N", help="use the first N samples only")
+    add("--chromosomes", type=int, metavar="N", help="use chromosomes 1 to N only, which must come first")
     add("--traits", type=int, default=20, help="number of traits (default: 20)")
     add("--causal", type=int, default=100, help="causal variants of each; 0 for null traits (default: 100)")
     add("--h2", type=float, default=0.25, help="share of the variance that they explain (default: 0.25)")

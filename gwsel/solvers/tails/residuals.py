@@ -53,8 +53,11 @@ class Residuals(Outcomes):
             )
 
         for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
-        # Where a few outliers make the tail, the score moves in jumps of K″/K′, and the whole last jump counts.
-        found[..., 0] = np.minimum(np.abs(found[..., 0]), np.abs(score / unit)[:, None] / found[..., 2])
+        # Where one outlier makes the tail, the score gets there in one jump, and the whole chance of that counts.
+        # The formula for a lattice does so. It fades as the tail takes more jumps.
+        size, tilts = np.abs(score / unit)[:, None], np.abs(found[..., 0])
+        n_jumps = np.maximum(size**2 / found[..., 2], 1)
+        found[..., 0] = tilts * np.minimum(size / found[..., 2] / tilts, 1) ** n_jumps**-2
         normal, tilt = super().tails(matrix, basis, loadings, score, variance)
         return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt
 
