@@ -165,8 +165,10 @@ class Study:
             # A faulty trait fails when its own turn comes.
             with suppress(InputError):
                 needed[self.pool(trait).kept] = True
-        # Passes take as long over idle samples as over the others, so a small subset repays its copy.
-        repack = needed.mean() < 0.5 and not self.resources.is_remote
+        # Passes take as long over idle samples as over the others, so a subset repays its copy: any in memory,
+        # and a small one on disk.
+        most = 0.95 if self.genotype_bytes() <= self.resources.room else 0.5
+        repack = needed.mean() < most and not self.resources.is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
         rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
         rows = calls = settle(rows, self.resources)

@@ -102,12 +102,16 @@ def recode_rows(
         return rows
     positions = (np.arange(rows.n_samples) if samples is None else samples).astype(np.uint32)
     n_samples = len(positions)
+    in_order = target is Encoding.CALLS and (positions[1:] > positions[:-1]).all()
+    moves = kernels.recode.moves_of(positions, rows.n_samples) if in_order else None
     positions = np.pad(positions, (0, -n_samples % target.value))
 
     def produce(span: slice) -> np.ndarray:
         block = rows.fetch(span)
         out = np.empty((len(block.addresses), target.row_bytes(n_samples)), np.uint8)
-        if target is Encoding.CALLS:
+        if moves is not None:
+            kernels.recode.keep_calls(block.addresses, *moves, out)
+        elif target is Encoding.CALLS:
             kernels.recode.gather_calls(block.addresses, rows.n_samples, positions, out)
         else:
             kernels.recode.gather_dosages(

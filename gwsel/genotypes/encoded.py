@@ -11,7 +11,7 @@ from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import READ_BYTES, Rows
 from gwsel.genotypes.store import Block
-from gwsel.kernels import counts, products
+from gwsel.kernels import buckets, counts, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.runtime.resources import granted
@@ -20,6 +20,8 @@ from gwsel.runtime.resources import granted
 # and how many rows a pass reads in the time of one row read on its own.
 _INTEGER_SPEEDUP = 7
 _SEQUENTIAL_SPEEDUP = 4
+# Buckets pay from this many vectors and samples, and rough products from this many genotypes.
+_BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
 
 
 def _tdot(
@@ -80,8 +82,19 @@ class EncodedMatrix(Matrix):
         stored[: len(vectors), self.places] = vectors
         return stored
 
+    def _has_buckets(self, n_vectors: int) -> bool:
+        is_large = n_vectors >= _BUCKET_VECTORS and self.rows.n_samples >= _BUCKET_SAMPLES
+        return is_large and self.rows.encoding is Encoding.CALLS
+
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
-        task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
+        if power == 1 and self._has_buckets(len(vectors)):
+            stored = buckets.side_by_side(len(vectors), self.rows.n_samples, dtype)
+            for group, start in zip(stored, range(0, len(vectors), buckets.LANES), strict=True):
+                own = vectors[start : start + buckets.LANES]
+                group[self.places, : len(own)] = own.T
+            task = partial(buckets.tdot, stored)
+        else:
+            task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
         return Pass(self.rows, task, (self.means,)).run()[: len(vectors)]
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,10 +109,13 @@ class EncodedMatrix(Matrix):
 
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         used = np.flatnonzero(coefficients.any(axis=0))
-        task = partial(_dot, self.rows.encoding.value, self.rows.n_samples, dtype)
+        has_buckets = self._has_buckets(len(coefficients))
+        multiply = buckets.dot if has_buckets else partial(_dot, self.rows.encoding.value)
         arrays = (self.means[used], coefficients.take(used, axis=1).astype(np.float64, copy=False))
+        task = partial(multiply, self.rows.n_samples, dtype)
         total = Pass(self.rows.take(used), task, arrays, summed=True).run()
-        return total[: len(coefficients), self.places].astype(np.float64)
+        total = np.hstack(list(total)).T if has_buckets else total
+        return total[: len(coefficients), self.places].astype(np.float64, order="C")
 
     @property
     def _isa(self) -> Generic:
@@ -120,17 +136,50 @@ class EncodedMatrix(Matrix):
     def sketch_cost(self, n_vectors: int) -> float:
         if not self.is_resident:
             return self.n_variants / _SEQUENTIAL_SPEEDUP
-        return self.n_variants * -(-n_vectors // products.GROUP) * products.GROUP / _INTEGER_SPEEDUP
+        return self.n_variants * (n_vectors + 1) / _INTEGER_SPEEDUP
+
+    def in_integers(self, vectors: np.ndarray) -> tuple[np.ndarray, integers.IntegerProduct]:
+        """The vectors rounded, and what multiplies rows with those."""
+        digits, rounded = np.zeros((len(vectors), self.rows.n_samples), np.int8), np.empty(vectors.shape)
+        vectors = np.ascontiguousarray(vectors, np.float64)
+        steps = integers.round_vectors(vectors, self.samples, self._isa.digit, digits, rounded)
+        return rounded, integers.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        steps = np.maximum(vectors.max(axis=1), -vectors.min(axis=1)) / self._isa.digit
-        rounded = vectors / np.where(steps > 0, steps, 1)[:, None]
-        np.rint(rounded, out=rounded)
-        digits = np.zeros((len(vectors), self.rows.n_samples), np.int8)
-        digits[:, self.places] = rounded
-        task = products.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
-        rounded *= steps[:, None]
+        rounded, task = self.in_integers(vectors)
         return Sketch(rounded, Pass(self.rows, task, (self.means,)).run())
+
+    def rough(self, variants: np.ndarray) -> "RoughEncodedColumns | None":
+        pays = isinstance(ISA, Avx2) and len(variants) * self.n_samples >= _ROUGH_GENOTYPES
+        return RoughEncodedColumns(EncodedColumns(self, variants, np.float32)) if pays else None
+
+    @cached_property
+    def _counted(self) -> np.ndarray:
+        digits = np.zeros((1, self.rows.n_samples), np.int8)
+        digits[0, self.places] = -1
+        return integers.IntegerProduct(Encoding.CALLS, 1, digits, np.ones(1)).interleaved
+
+    def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.rows.encoding is not Encoding.CALLS:
+            return super().cross(left, right)
+        unit, own, out = ISA.digit // 2, self.rows.fetch(left), np.empty((len(left), len(right)))
+        for span, block in self.rows.take(right).blocks():
+            sides = (own.addresses, self.means[left]), (block.addresses, self.means[right[span]])
+            out[:, span] = integers.cross(*sides, self._counted, unit)
+        # With this, it is the very product of the columns whose missing calls are rounded.
+        shifts = [np.rint(self.means[side] * unit) / unit - self.means[side] for side in (left, right)]
+        return out + np.outer(shifts[0], shifts[1] * self.n_missing[right])
+
+    def gram(self, variants: np.ndarray) -> np.ndarray:
+        if self.rows.encoding is not Encoding.CALLS:
+            values = self.decode(variants, np.float32)
+            return (values @ values.T).astype(np.float64)
+        upper, strip = np.zeros((len(variants), len(variants))), integers.AT_ONCE
+        for start in range(0, len(variants), strip):
+            upper[start : start + strip, start:] = self.cross(
+                variants[start : start + strip], variants[start:]
+            )
+        return np.triu(upper) + np.triu(upper, 1).T
 
     def checksums(self) -> np.ndarray:
         return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run()
@@ -192,3 +241,27 @@ class EncodedColumns:
             products.neighbour_products(self.encoding, block.addresses, *arguments)
             out[batches == batch] = found
         return out
+
+
+@dataclass(frozen=True)
+class RoughEncodedColumns:
+    """The `RoughColumns` of an `EncodedMatrix`."""
+
+    exact: EncodedColumns
+
+    def tdot(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns, out = self.exact, np.empty(len(self.exact.means))
+        (rounded,), multiply = columns.matrix.in_integers(vector[None])
+        for span, block in columns.kept or columns.rows.blocks():
+            out[span] = multiply(block.addresses, columns.means[span])[0]
+        return rounded, out
+
+    def dot(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns, rounded, used = self.exact, np.zeros(len(coefficients)), coefficients.nonzero()[0]
+        if columns.encoding != Encoding.CALLS:
+            return coefficients, columns.dot(coefficients)
+        own, total = coefficients[used], np.zeros(columns.rows.n_samples)
+        for span, block in columns.rows.take(used).blocks():
+            integers.dot(block.addresses, columns.means[used[span]], own[span], total)
+        rounded[used] = own
+        return rounded, total[columns.places]

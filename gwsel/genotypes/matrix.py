@@ -49,6 +49,17 @@ class Columns(Protocol):
         """Pieces of XᵀX: for each row (j, start, stop) of `windows`, its entries [j, start:stop], left-aligned."""
 
 
+class RoughColumns(Protocol):
+    """`Columns` in small integers. Each product returns what it was given, rounded, and the result for that.
+
+    A missing call may be off by a hundredth of a copy, so these steer a search and prove nothing.
+    """
+
+    def tdot(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def dot(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
 @dataclass(frozen=True)
 class DecodedColumns:
     """`Columns` that are held as their `values` (k, n)."""
@@ -168,6 +179,20 @@ class Matrix(ABC):
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> Columns:
         """Hold some variants ready."""
         return DecodedColumns(self.decode(variants))
+
+    def rough(self, variants: np.ndarray) -> RoughColumns | None:
+        """Something much faster than `gather`, if there is such a thing."""
+        return None
+
+    def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """(left, right): a block of XᵀX, on the calling thread. A missing call may be off as in `RoughColumns`."""
+        values = self.decode(left, np.float32)
+        return np.hstack([values @ self.decode(chunk, np.float32).T for chunk in self._chunks(right)])
+
+    def gram(self, variants: np.ndarray) -> np.ndarray:
+        """(k, k): `cross` of a few variants with themselves."""
+        values = self.decode(variants)
+        return values @ values.T
 
 
 @dataclass(frozen=True, eq=False)

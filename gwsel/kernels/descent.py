@@ -14,12 +14,10 @@ _SHRINK = 1 - 1e-5
 
 
 @kernel
-def merge_band(
-    old: np.ndarray, old_at: np.ndarray, windows: np.ndarray, products: np.ndarray, band: np.ndarray
-) -> None:
+def spread_band(old: np.ndarray, old_at: np.ndarray, band: np.ndarray) -> None:
     """Fill `band[u, d]`, the product of members u and u + d, from the band before some members were added.
 
-    `old_at` gives the old members' new places. `windows` and `products` are those of the new members.
+    `old_at` gives the old members' new places.
     """
     width = band.shape[1]
     for member in range(len(old)):
@@ -28,10 +26,21 @@ def merge_band(
             if apart >= width:
                 break
             band[old_at[member], apart] = old[member, distance]
-    for index in range(len(windows)):
-        member, start, stop = windows[index, 0], windows[index, 1], windows[index, 2]
-        for other in range(start, stop):
-            band[min(member, other), abs(member - other)] = products[index, other - start]
+
+
+@kernel
+def fill_band(
+    products: np.ndarray, members: np.ndarray, first: int, new: np.ndarray, band: np.ndarray
+) -> None:
+    """Enter the `products` of some increasing `members` with those from `first` on.
+
+    A pair of `new` (members,) is entered by its later one alone, so that threads may fill one band in any order.
+    """
+    width = band.shape[1]
+    for index, member in enumerate(members):
+        for other in range(max(first, member - width + 1), min(first + products.shape[1], member + width)):
+            if other <= member or not new[other]:
+                band[min(member, other), abs(member - other)] = products[index, other - first]
 
 
 @kernel

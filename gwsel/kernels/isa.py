@@ -46,6 +46,8 @@ class Generic:
     # In integer products one allele copy of a hard call is `unit`, and a vector's entries lie within ±`digit`.
     unit, digit = 127, 127
     planes_at_once = 1  # of the four calls in a byte, how many one `multiply_add` takes
+    # The rows and vectors of an integer tile, and the bytes of digits that should be in use at once.
+    integer_tile, digit_bytes = (2, 4), 384 << 10
 
     def look_up(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
         """`table` repeats four values; choose by the low two bits of each code."""
@@ -57,6 +59,10 @@ class Generic:
         return builder.select(
             high, builder.select(low, value[3], value[2]), builder.select(low, value[1], value[0])
         )
+
+    def choose(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
+        """For each of `codes`, that one of the 16 bytes of `table`."""
+        raise NotImplementedError("plain vector code has no fast way")
 
     def decode_plane(self, builder: ir.IRBuilder, table: ir.Value, packed: ir.Value, plane: int) -> ir.Value:
         """The byte of `table` for call number `plane` of each packed byte."""
@@ -80,6 +86,8 @@ class Avx2(Generic):
     # Eight products of calls, or two of dosages, must add up within an int16.
     unit, digit = 32, 63
     planes_at_once = 4
+    # A tile reads a digit for each product, so they must lie in the first cache.
+    integer_tile, digit_bytes = (1, 6), 24 << 10
     _permute, _shuffle = "llvm.x86.avx.vpermilvar.ps.256", "llvm.x86.avx2.pshuf.b"
 
     def look_up(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
@@ -87,13 +95,15 @@ class Avx2(Generic):
             return super().look_up(builder, table, codes)
         return call(builder, self._permute, table.type, table, codes)
 
+    def choose(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
+        repeated = pick(builder, table, [lane % 16 for lane in range(self.width)])
+        return call(builder, self._shuffle, codes.type, repeated, codes)
+
     def decode_plane(self, builder: ir.IRBuilder, table: ir.Value, packed: ir.Value, plane: int) -> ir.Value:
-        # One table serves both calls of a nibble, indexed by 0, 1, 2, 3 or by 0, 4, 8, 12.
-        both = pick(builder, table, [lane % 4 or lane % 16 // 4 for lane in range(self.width)])
         words = builder.bitcast(packed, ir.VectorType(I16, self.width // 2))
         nibbles = builder.bitcast(builder.lshr(words, filled(words, 4 * (plane // 2))), packed.type)
-        codes = builder.and_(nibbles, filled(nibbles, 12 if plane % 2 else 3))
-        return call(builder, self._shuffle, table.type, both, codes)
+        own = pick(builder, table, [nibble >> 2 * (plane % 2) & 3 for nibble in range(16)])
+        return self.choose(builder, own, builder.and_(nibbles, filled(nibbles, 15)))
 
     def multiply_add(
         self, builder: ir.IRBuilder, total: ir.Value, pairs: Sequence[tuple[ir.Value, ir.Value]]
@@ -112,6 +122,7 @@ class Avx512Vnni(Avx2):
     registers = 32
     unit, digit = 127, 127
     planes_at_once = 1
+    integer_tile, digit_bytes = (4, 4), Generic.digit_bytes
     _permute, _shuffle = "llvm.x86.avx512.vpermilvar.ps.512", "llvm.x86.avx512.pshuf.b.512"
 
     def multiply_add(

@@ -62,6 +62,46 @@ def gather_calls(addresses: np.ndarray, n_samples: int, samples: np.ndarray, out
             row[byte] = packed
 
 
+def moves_of(samples: np.ndarray, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """For `keep_calls` of increasing `samples`: the masks (6, words), and the bit at which each word's calls go."""
+    words, places = np.divmod(samples.astype(np.int64), 32)
+    starts = np.searchsorted(words, np.arange(-(-n_samples // 32)))
+    gaps, bits = places - np.arange(len(samples)) + starts[words], np.zeros((6, len(starts), 32, 2), bool)
+    bits[0, words, places] = True
+    for turn in range(5):
+        moves = gaps >> turn & 1
+        bits[1 + turn, words, places] = moves[:, None]
+        places -= moves << turn
+    return np.packbits(bits.reshape(6, -1), axis=1, bitorder="little").view(np.uint64), 2 * starts.astype(
+        np.uint64
+    )
+
+
+@kernel
+def keep_calls(addresses: np.ndarray, masks: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    """`gather_calls` for samples in their own order, a word at a time: each closes its gaps by 1, 2, 4, 8 and 16."""
+    closed, row = np.empty(len(starts), np.uint64), np.zeros(len(starts) + 1, np.uint64)
+    one, last = np.uint64(1), np.uint64(63)
+    for variant in range(len(addresses)):
+        source = row_at(addresses[variant], 8 * len(starts)).view(np.uint64)
+        for word in range(len(starts)):
+            calls = source[word] & masks[0, word]
+            for turn in range(5):
+                moving = calls & masks[1 + turn, word]
+                calls = calls ^ moving | moving >> np.uint64(2 << turn)
+            closed[word] = calls
+        place, held = np.uint64(0), np.uint64(0)
+        spilt = held
+        for word in range(len(starts)):
+            shift, own = starts[word] & last, starts[word] >> np.uint64(6)
+            held = (held if own == place else spilt) | closed[word] << shift
+            place, row[own], spilt = own, held, closed[word] >> one >> (last - shift)
+        row[place + one] = spilt
+        packed, target = row.view(np.uint8), out[variant]
+        for byte in range(len(target)):
+            target[byte] = packed[byte]
+
+
 @kernel
 def gather_dosages(
     addresses: np.ndarray, n_samples: int, per_byte: int, samples: np.ndarray, out: np.ndarray

@@ -1,12 +1,12 @@
-"""The inner loops of every product, written as LLVM vector code.
+"""How inner loops are written as LLVM vector code, and those of the products in floats.
 
 A tile multiplies a few rows of encoded genotypes with a few vectors while its sums stay in registers.
 Each tile is described once; `isa` supplies the instructions.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba import types
@@ -16,22 +16,31 @@ from numba.extending import intrinsic
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import I8, I32, ISA, broadcast, call, constant, filled, pick
 
+Case = TypeVar("Case", bound=int)
+
 I64 = ir.IntType(64)
 _FAST = ("contract", "reassoc", "nsz")
-_COPIES, _MISSING_CODE = (2, 0, 1, 0), 1
+COPIES, MISSING_CODE = (2, 0, 1, 0), 1
 
 
-class _Writer:
+class Writer:
     """Loads and stores on the arguments of a tile; an array argument is a pointer to its first element."""
 
-    def __init__(self, context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
+    def __init__(self, context: Any, builder: ir.IRBuilder, kinds: Any, arguments: Any) -> None:
         self.builder = builder
+        self.elements = [context.get_value_type(getattr(kind, "dtype", types.int64)) for kind in kinds]
         self.arguments = [
             context.make_array(kind)(context, builder, value).data
             if isinstance(kind, types.Array)
             else context.cast(builder, value, kind, types.int64)
-            for kind, value in zip(signature.args, arguments, strict=True)
+            for kind, value in zip(kinds, arguments, strict=True)
         ]
+
+    def cases(self, value: ir.Value, cases: Iterable[Case]) -> Iterator[Case]:
+        """What is written in the turn of each of `cases` runs only if `value` is that one."""
+        for case in cases:
+            with self.builder.if_then(self.builder.icmp_signed("==", value, I64(int(case)))):
+                yield case
 
     def pointer(self, base: ir.Value, *terms: tuple[ir.Value | int, int]) -> ir.Value:
         """`base` plus the sum of index × stride, in elements."""
@@ -64,20 +73,22 @@ class _Writer:
         return self.builder.extract_element(vector, I32(0))
 
 
-def _for_each_encoding(
-    context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any, write: Callable[..., None]
-) -> None:
-    """Emit one loop for each encoding, and choose by the first argument."""
-    writer = _Writer(context, builder, signature, arguments)
-    encoding, *rest = writer.arguments
-    with builder.if_else(builder.icmp_signed("==", encoding, I64(Encoding.CALLS.value))) as branches:
-        for branch, case in zip(branches, (Encoding.CALLS, Encoding.DOSAGES), strict=True):
-            with branch:
-                write(writer, case, *rest)
+def tile(write: Callable[..., None]) -> Any:
+    """Make `write(writer, *arguments)` a function that kernels call with arrays and integers."""
+
+    @intrinsic
+    def compiled(_, *given):  # type: ignore[no-untyped-def]
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, packed: Any) -> None:
+            writer = Writer(context, builder, signature.args[0], cgutils.unpack_tuple(builder, packed[0]))
+            write(writer, *writer.arguments)
+
+        return types.void(types.StarArgTuple.from_types(given)), emit
+
+    return compiled
 
 
 def _float_decoder(
-    writer: _Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, lanes: int
+    writer: Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, lanes: int
 ) -> Callable[[ir.Value], ir.Value]:
     """A function from a step's number to that step's `lanes` centred values, raised to `power`."""
     builder = writer.builder
@@ -97,8 +108,8 @@ def _float_decoder(
     if encoding is Encoding.DOSAGES:
         return dosages
     table = finish(
-        constant(mean.type, _COPIES * (lanes // 4)),
-        constant(ir.IntType(1), [lane % 4 == _MISSING_CODE for lane in range(lanes)]),
+        constant(mean.type, COPIES * (lanes // 4)),
+        constant(ir.IntType(1), [lane % 4 == MISSING_CODE for lane in range(lanes)]),
     )
 
     def calls(step: ir.Value) -> ir.Value:
@@ -117,7 +128,7 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
     """
     cells = list(product(range(n_rows), range(n_vectors)))
 
-    def write(writer: _Writer, encoding: Encoding, *arguments: ir.Value) -> None:
+    def write(writer: Writer, encoding: Encoding, *arguments: ir.Value) -> None:
         addresses, means, power, vectors, stride, first, last, block = arguments
         builder, centres = writer.builder, writer.items(means, n_rows)
         lanes = max(4, ISA.width // (4 if centres[0].type == ir.FloatType() else 8))
@@ -166,70 +177,9 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
                     writer.total(builder.load(cell), builder.fadd), writer.pointer(block, (index, 1))
                 )
 
-    @intrinsic
-    def tile(_, encoding, addresses, means, power, vectors, stride, first, last, block):  # type: ignore[no-untyped-def]
-        signature = types.void(encoding, addresses, means, power, vectors, stride, first, last, block)
-        return signature, lambda *emit: _for_each_encoding(*emit, write)
+    @tile
+    def for_each_encoding(writer: Writer, encoding: ir.Value, *arguments: ir.Value) -> None:
+        for case in writer.cases(encoding, Encoding):
+            write(writer, case, *arguments)
 
-    return tile
-
-
-def integer_tile(n_rows: int, n_vectors: int) -> Any:
-    """An intrinsic `(encoding, addresses, unit, fills, digits, first, last, upcoming, block)`.
-
-    It sets the int32 `block` (n_rows, n_vectors) to Xᵀ·digits over steps `first` to `last`, where a step is
-    one register of a row. X is not centred: a hard call counts `unit` for each copy, and a missing one
-    the row's byte of `fills`. `digits` is int8,
-    shaped (steps, samples in a byte, n_vectors, ISA.width). The rows at `upcoming` are fetched meanwhile.
-    """
-    cells = list(product(range(n_rows), range(n_vectors)))
-    register = ir.VectorType(I8, ISA.width)
-
-    def write(writer: _Writer, encoding: Encoding, *arguments: ir.Value) -> None:
-        addresses, unit, fills, digits, first, last, upcoming, block = arguments
-        builder, planes = writer.builder, encoding.value
-        rows, next_rows = writer.rows(addresses, n_rows), writer.rows(upcoming, n_rows)
-        missing = [broadcast(builder, fill, ISA.width) for fill in writer.items(fills, n_rows)]
-        is_missing = constant(ir.IntType(1), [lane % 4 == _MISSING_CODE for lane in range(ISA.width)])
-        copies = builder.mul(
-            constant(I8, _COPIES * (ISA.width // 4)), broadcast(builder, builder.trunc(unit, I8), ISA.width)
-        )
-        tables = [builder.select(is_missing, fill, copies) for fill in missing]
-        sums = {
-            cell: cgutils.alloca_once_value(builder, constant(I32, [0] * (ISA.width // 4))) for cell in cells
-        }
-
-        def decode(row: int, stored: ir.Value, plane: int) -> ir.Value:
-            if encoding is Encoding.CALLS:
-                return ISA.decode_plane(builder, tables[row], stored, plane)
-            return builder.select(
-                builder.icmp_unsigned("==", stored, filled(stored, DOSAGE_MISSING)), missing[row], stored
-            )
-
-        with cgutils.for_range(builder, last, start=first) as loop:
-            step = writer.pointer(digits, (loop.index, planes * n_vectors * ISA.width))
-            stored = [writer.load(writer.pointer(row, (loop.index, ISA.width)), register) for row in rows]
-            for row in next_rows:
-                writer.prefetch(writer.pointer(row, (loop.index, ISA.width)))
-            for start in range(0, planes, ISA.planes_at_once):
-                group = range(start, min(planes, start + ISA.planes_at_once))
-                for (row, column), cell in sums.items():
-                    pairs = [
-                        (
-                            decode(row, stored[row], plane),
-                            writer.load(
-                                writer.pointer(step, (plane * n_vectors + column, ISA.width)), register
-                            ),
-                        )
-                        for plane in group
-                    ]
-                    builder.store(ISA.multiply_add(builder, builder.load(cell), pairs), cell)
-        for index, cell in enumerate(sums.values()):
-            writer.store(writer.total(builder.load(cell), builder.add), writer.pointer(block, (index, 1)))
-
-    @intrinsic
-    def tile(_, encoding, addresses, unit, fills, digits, first, last, upcoming, block):  # type: ignore[no-untyped-def]
-        signature = types.void(encoding, addresses, unit, fills, digits, first, last, upcoming, block)
-        return signature, lambda *emit: _for_each_encoding(*emit, write)
-
-    return tile
+    return for_each_encoding

@@ -13,7 +13,7 @@ from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
 from gwsel.genotypes.segments import MemorySegment
 from gwsel.kernels.cache import is_cached
 from gwsel.kernels.descent import minimise_model
-from gwsel.kernels.products import IntegerProduct
+from gwsel.kernels.integers import IntegerProduct
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable

@@ -1,6 +1,5 @@
 """Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,11 +47,11 @@ class Blocks:
 
     def _measure(self, matrix: Matrix, first: int, bounds: np.ndarray, basis: np.ndarray) -> None:
         """The blocks from number `first` on, which `bounds` marks out in `matrix`."""
-        gram, loadings = _gram_of(matrix), matrix.tdot(basis) if len(basis) else np.zeros((0, bounds[-1]))
+        loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, bounds[-1]))
 
         def measure(block: int) -> None:
             own = np.arange(bounds[block], bounds[block + 1])
-            self._store(first + block, gram(own), loadings[:, own])
+            self._store(first + block, matrix.gram(own), loadings[:, own])
 
         parallel(measure, range(len(bounds) - 1))
 
@@ -72,21 +71,3 @@ class Blocks:
     def wave(self, blocks: np.ndarray) -> Wave:
         members = [self.members[block] for block in blocks]
         return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
-
-
-def _gram_of(matrix: Matrix) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from a few variants to their products with each other."""
-
-    def decoded(variants: np.ndarray) -> np.ndarray:
-        values = matrix.decode(variants)
-        return values @ values.T
-
-    def packed(variants: np.ndarray) -> np.ndarray:
-        block = rows.fetch(variants)
-        return kernels.gram.gram(rows.encoding, block.addresses, matrix.means[variants], included)
-
-    if not matrix.holds_genotypes:
-        return decoded
-    rows, samples = matrix.packed()
-    included = np.bincount(samples, minlength=rows.n_samples) > 0
-    return packed

@@ -4,11 +4,12 @@ import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
-from gwsel.runtime.resources import granted, parallel
+from gwsel.runtime.resources import parallel
 
-_FIRST_WIDTH, _MOST_WIDTH = 16, 64
+_FIRST_WIDTH, _MOST_WIDTH = 32, 64
 # Solves that take more iterations than this are slowed by LD that the band does not reach.
-_SLOW = 8
+_SLOW = 5
+_AT_ONCE = 12
 
 
 class Neighbours:
@@ -23,7 +24,7 @@ class Neighbours:
         self._start(_FIRST_WIDTH)
 
     def _start(self, width: int) -> None:
-        self.width, self.members, self.band = width, np.zeros(0, np.int64), np.zeros((0, width))
+        self.width, self.members, self.band = width, np.zeros(0, np.int64), np.zeros((0, width), np.float32)
 
     def adapt(self, iterations: float) -> None:
         """Start again with a wider band if the last solves took that many iterations on average."""
@@ -37,20 +38,22 @@ class Neighbours:
         if len(members) == len(self.members):
             return
         present[self.members] = False
-        new = np.flatnonzero(present[members])
-        windows = np.column_stack(
-            [new, np.maximum(new - self.width + 1, 0), np.minimum(new + self.width, len(members))]
+        new = np.flatnonzero(is_new := present[members])
+        band = np.zeros((len(members), self.width), np.float32)
+        descent.spread_band(self.band, np.searchsorted(members, self.members), band)
+
+        def multiply(part: np.ndarray) -> None:
+            first, last = max(part[0] - self.width + 1, 0), part[-1] + self.width
+            descent.fill_band(
+                self.matrix.cross(members[part], members[first:last]), part, first, is_new, band
+            )
+
+        # Each part is a few new members that lie close together, since they are multiplied with all their neighbours.
+        stretches = np.split(new, 1 + np.flatnonzero(np.diff(new // self.width)))
+        parallel(
+            multiply,
+            [own[start : start + _AT_ONCE] for own in stretches for start in range(0, len(own), _AT_ONCE)],
         )
-
-        def multiply(part: np.ndarray) -> np.ndarray:
-            first, last = part[0, 1], part[-1, 2]
-            products = self.matrix.gather(members[first:last]).neighbour_products(part - first)
-            return np.pad(products, ((0, 0), (0, 2 * self.width - products.shape[1])))
-
-        parts = np.array_split(windows, min(len(new), granted().threads))
-        products = np.vstack(parallel(multiply, parts))
-        band = np.zeros((len(members), self.width))
-        descent.merge_band(self.band, np.searchsorted(members, self.members), windows, products, band)
         self.members, self.band = members, band
 
     def blocks(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

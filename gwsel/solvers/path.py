@@ -95,18 +95,19 @@ def _merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
 class _Point:
     """A path at one λ, on its way to being proved optimal over all variants."""
 
-    solution: Solution
     gradients: Gradients
     suspects: np.ndarray
 
     def __init__(self, path: Path, lam: float, start: Estimate, tolerance: float) -> None:
         self.path, self.lam, self.tolerance = path, lam, tolerance * path.problem.strictness
         self.start: Estimate | None = start
-        self.known = path.known
+        self.known, self.solution = path.known, path.recent[-1]
 
     def solve(self) -> None:
         assert self.start is not None
-        self.solution = descend(self.path.problem, self.lam, self.start, self.path.neighbours, self.tolerance)
+        self.solution = descend(
+            self.path.problem, self.lam, self.start, self.path.neighbours, self.tolerance, self.solution
+        )
         self.screen(self.known)
 
     def screen(self, known: Known) -> None:
@@ -186,6 +187,8 @@ class PathSolver:
             _Point(path, lam, start.over(path.held(start.variants)), FINAL_TOLERANCE)
             for path, lam, start in zip(paths, lambdas, starts, strict=True)
         ]
+        for point in points:
+            point.solution = replace(point.solution, gradient=None)
         self._solve(points)
         self._prove(points)
         return [point.solution for point in points]

@@ -160,7 +160,7 @@ class Problem:
 class Solution:
     """The optimum at `lam` over a working set: increasing `variants` and their `beta`.
 
-    `violation` is the most that an optimality condition is off, in units of λ·s_j^k.
+    `violation` is the most that an optimality condition is off, in units of λ·s_j^k. `gradient` is Xᵀ(residual).
     """
 
     lam: float
@@ -169,6 +169,7 @@ class Solution:
     predictor: Predictor
     violation: float
     iterations: int = 0
+    gradient: np.ndarray | None = None
 
     def beta_of(self, variants: np.ndarray) -> np.ndarray:
         """0 for those outside the working set."""

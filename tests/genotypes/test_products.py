@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -10,7 +11,9 @@ import pytest
 from bed_reader import open_bed
 from numpy.testing import assert_allclose
 
+from gwsel.genotypes import encoded
 from gwsel.genotypes.dense import DenseMatrix
+from gwsel.genotypes.encode import recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment, MemorySegment
@@ -65,7 +68,7 @@ def pair(request, tmp_path):
 def test_float_products(pair, dtype, error):
     matrix, x = pair
     rng, close = np.random.default_rng(0), {"atol": error * np.sqrt(len(x)), "rtol": 0}
-    for count in (1, 6):
+    for count in (1, 6, 18):
         vectors, coefficients = rng.normal(size=(count, len(x))), rng.normal(size=(count, 21))
         coefficients[:, ::3] = 0
         assert_allclose(matrix.tdot(vectors, dtype=dtype), vectors @ x, **close)
@@ -93,6 +96,36 @@ def test_a_sketch_keeps_its_bound(pair):
     assert (
         np.abs(sketch.products - exact) <= peaks * matrix.sketch_error * 1.00001 + 1e-6 * np.abs(exact) + 1e-8
     ).all()
+
+
+def test_products_in_integers_are_those_of_what_they_rounded(pair, monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0)
+    matrix, x = pair
+    rng, some = np.random.default_rng(1), np.arange(70) % 21
+    gram = matrix.gram(some[:21])
+    assert_allclose(gram, x.T @ x, atol=0.01 * len(x) ** 0.5)
+    assert np.linalg.eigvalsh(gram)[0] > -1e-6 * len(x)
+    assert_allclose(matrix.cross(some[3:6], some), gram[3:6, some], atol=1e-5 * len(x))
+    if rough := matrix.rough(some):
+        # Equal coefficients give the largest sums that the integers must hold.
+        for given in (rng.normal(size=70) * (some % 4 > 0), np.ones(70), -np.ones(70), np.zeros(70)):
+            rounded, product = rough.dot(given)
+            assert_allclose(rounded, given, atol=np.abs(given).max() / 126)
+            missing = (x[:, some] == 0).sum(axis=1)
+            assert (
+                np.abs(product - x[:, some] @ rounded) <= np.abs(given).max() * missing / 126 + 1e-4
+            ).all()
+        rounded, product = rough.tdot(given := rng.normal(size=len(x)))
+        assert_allclose(rounded, given, atol=np.abs(given).max() / 126)
+        assert_allclose(product, rounded @ x[:, some], atol=0.02 * len(x) ** 0.5)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5, 0.9, 1])
+def test_a_copy_of_some_samples_holds_their_calls(tmp_path, share):
+    matrix, x = make("mapped", 1028, 5, tmp_path)
+    kept = np.flatnonzero(np.random.default_rng(0).random(1028) < share)
+    rows = recode_rows(matrix.rows, RESOURCES, kept)
+    assert_allclose(replace(matrix, rows=rows, samples=np.arange(len(kept))).decode(np.arange(5)), x[kept].T)
 
 
 def test_products_survive_any_turnover_of_the_cache(tmp_path):
@@ -131,7 +164,7 @@ def test_other_kernel_versions(name):
         "no:cacheprovider",
         __file__,
         "-k",
-        "float or sketch",
+        "float or sketch or integer",
     ]
     done = subprocess.run(
         command, env=os.environ | VERSIONS[name], capture_output=True, text=True, check=False

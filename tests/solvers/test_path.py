@@ -5,6 +5,7 @@ import pytest
 
 import gwsel
 from gwsel.errors import ConvergenceError
+from gwsel.genotypes import encoded
 from gwsel.solvers import descent
 from gwsel.solvers.gradients import Gradients
 from gwsel.solvers.neighbours import Neighbours
@@ -28,7 +29,8 @@ def start(seed, family, alpha=1.0, power=1.0):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_fit_is_optimal_over_all_variants(seed):
+def test_every_fit_is_optimal_over_all_variants(seed, monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0 if seed % 4 < 3 else 1 << 30)
     family, alpha, power = (
         ("gaussian", "binomial")[seed // 6],
         (1, 1, 0.5, 0.05)[seed % 4],

@@ -6,6 +6,7 @@ import pytest
 
 import gwsel
 from gwsel.errors import InputError
+from gwsel.genotypes import encoded
 from gwsel.options.model import PenaltyOptions
 from gwsel.options.registry import PENALTIES
 from gwsel.solvers.neighbours import Neighbours
@@ -52,7 +53,8 @@ def violation(x, residual, beta, lam, weights, slope, groups, factors, alpha=1, 
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_fit_is_stationary_over_all_variants(seed):
+def test_every_fit_is_stationary_over_all_variants(seed, monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0 if seed < 8 else 1 << 30)
     rng, name = np.random.default_rng(seed), ("group", "mcp", "group", "log")[seed % 4]
     family, alpha, power = (
         ("gaussian", "binomial", "cox")[seed % 3],
