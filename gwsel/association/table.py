@@ -8,6 +8,7 @@ from gwsel.cohort.model import Trait
 from gwsel.genotypes.counts import tally
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
+from gwsel.kernels.encoding import Encoding
 
 
 def _groups(trait: Trait) -> dict[str, np.ndarray]:
@@ -20,6 +21,10 @@ def trait_counts(trait: Trait) -> dict[str, int]:
     """For a summary: n_samples, and n_cases and n_controls or n_events."""
     groups = {name.lower(): int(mask.sum()) for name, mask in _groups(trait).items()}
     return {"n_samples": len(trait.values), **groups}
+
+
+def holds_dosages(matrix: Matrix) -> bool:
+    return isinstance(matrix, EncodedMatrix) and matrix.rows.encoding is Encoding.DOSAGES
 
 
 def _variant_counts(matrix: Matrix, trait: Trait) -> dict[str, np.ndarray]:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.association.background import Background, testing_bytes
-from gwsel.association.marginal import plain_inflation, table_of
+from gwsel.association.marginal import plain_inflation
+from gwsel.association.table import holds_dosages, trait_counts
 from gwsel.cluster.connect import connected
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 LEVEL = 0.05
 # For each variant: what making a table takes, and what a finished one keeps.
-_TABLE_BYTES, _KEPT_BYTES = 200, 100
+_TABLE_BYTES, _KEPT_BYTES = 220, 120
 
 
 def scan(
@@ -106,7 +107,7 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
         cohort = structure.with_pcs(structure.with_relatives(cohort))
         model = sample_background(cohort, seed)
         background, blocks, figures = model.background, model.blocks, model.summary()
-    table = scan_table(cohort, table_of(*background.test(cohort.matrix, blocks)))
+    table = scan_table(cohort, background.test(cohort.matrix, blocks))
     if not len(tested := np.flatnonzero(table.P.notna())):
         raise InputError(
             f"the covariates explain every variant, so none can be tested for {cohort.trait.name}"
@@ -117,9 +118,11 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
         "test": options.association.test,
-        "n_samples": len(cohort.samples),
+        **trait_counts(cohort.trait),
         "n_variants": len(table),
         "n_tested": len(tested),
+        "dosages": holds_dosages(cohort.matrix),
+        "covariates": list(cohort.covariates),
         "n_pcs": cohort.n_pcs,
         "genomic_inflation": inflation,
         "plain_inflation": inflation if background.is_plain else plain_inflation(cohort, tested),

@@ -10,7 +10,7 @@ from gwsel.report import page
 from gwsel.report.figure import Figure
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.fit import drawn
-from gwsel.results.tsv import FEW_DIGITS, table_text
+from gwsel.results.long_tables import long_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +38,7 @@ class Diagnostics(Result):
 
     @property
     def _irrepresentable_text(self) -> Any:
-        return None if self.irrepresentable is None else table_text(self.irrepresentable, FEW_DIGITS)
+        return None if self.irrepresentable is None else long_text(self.irrepresentable)
 
     @property
     def _page(self) -> str:

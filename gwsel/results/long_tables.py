@@ -9,11 +9,11 @@ from gwsel import kernels
 from gwsel.results.tsv import quoted
 
 # Significant digits: of a test's figures, as in PLINK, and of whole numbers.
-FEW_DIGITS, _WHOLE_DIGITS = 6, 15
+_FEW_DIGITS, _WHOLE_DIGITS = 6, 15
 _CELLS_AT_ONCE = 1 << 17
 
 
-def long_text(table: pd.DataFrame, digits: int = FEW_DIGITS) -> Iterator[str]:
+def long_text(table: pd.DataFrame, digits: int = _FEW_DIGITS) -> Iterator[str]:
     """The header, and then the rows in pieces."""
     yield "\t".join(table.columns) + "\n"
     size = 1 + _CELLS_AT_ONCE // table.shape[1]
@@ -21,7 +21,7 @@ def long_text(table: pd.DataFrame, digits: int = FEW_DIGITS) -> Iterator[str]:
         yield rows_text(table.iloc[start : start + size], digits).decode()
 
 
-def rows_text(table: pd.DataFrame, digits: int = FEW_DIGITS) -> bytes:
+def rows_text(table: pd.DataFrame, digits: int = _FEW_DIGITS) -> bytes:
     """The rows in UTF-8. A number that is halfway between two roundings may take either."""
     numbers, precisions, texts = np.empty(table.shape[::-1]), [], []
     for values, (_, column) in zip(numbers, table.items(), strict=True):

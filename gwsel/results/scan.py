@@ -4,27 +4,26 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import pandas as pd
 
+from gwsel.association.table import scan_rows
 from gwsel.cohort.model import Cohort
 from gwsel.report import page, scan_plots
 from gwsel.report.figure import Figure
 from gwsel.results.base import RECORDS, Result
-from gwsel.results.tsv import FEW_DIGITS, table_text
+from gwsel.results.long_tables import long_text
 from gwsel.stats.significance import benjamini_hochberg, bonferroni
 
 GENOME_WIDE = 5e-8
 
 
-def scan_table(cohort: Cohort, tests: pd.DataFrame) -> pd.DataFrame:
-    """`tests` is the `table_of` all variants."""
-    variants, p = cohort.variants, tests.P.to_numpy()
-    scale = cohort.per_copy(slice(None))
-    tests = tests.assign(
-        BETA=tests.BETA * scale, SE=tests.SE * scale, P_BONFERRONI=bonferroni(p), P_BH=benjamini_hochberg(p)
-    )
-    sites, alleles = variants[["CHROM", "POS", "ID", "EFFECT_ALLELE"]], variants[["OTHER_ALLELE", "FREQ"]]
-    return pd.concat([sites, tests, alleles], axis=1)
+def scan_table(cohort: Cohort, tests: np.ndarray) -> pd.DataFrame:
+    """The `scan_rows` of all variants, with the corrections that need them all."""
+    table = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests)
+    for name, correct in (("P_BONFERRONI", bonferroni), ("P_BH", benjamini_hochberg)):
+        table.insert(list(table).index("OTHER_ALLELE"), name, correct(table.P.to_numpy()))
+    return table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +41,7 @@ class ScanResult(Result):
 
     @property
     def _text(self) -> Iterator[str]:
-        return table_text(self.table, FEW_DIGITS)
+        return long_text(self.table)
 
     def _repr_html_(self) -> str:
         line = "{n_genome_wide:,} of {n_tested:,} variants have P < 5×10⁻⁸ in {n_samples:,} samples"
