@@ -10,6 +10,8 @@ from gwsel.solvers.tails.base import Outcomes, for_adjusted_values, saddlepoint_
 _VALUES, _TILTS, _LAST_TILT = 256, 512, 1e3
 # The normal curve will do where it cannot change a log p-value by more than this.
 _TOLERANCE = 0.05
+# A tail that takes one jump has K′² / K″ of 1, and the other samples add a little.
+_ONE_JUMP = 1.25
 # The covariates get a say in the errors' spread if they show it at this level.
 _SPREAD_LEVEL, _MAX_STEPS = 0.01, 50
 
@@ -56,7 +58,7 @@ class Residuals(Outcomes):
         # Where one outlier makes the tail, the score gets there in one jump, and the whole chance of that counts.
         # The formula for a lattice does so. It fades as the tail takes more jumps.
         size, tilts = np.abs(score / unit)[:, None], np.abs(found[..., 0])
-        n_jumps = np.maximum(size**2 / found[..., 2], 1)
+        n_jumps = np.maximum(size**2 / found[..., 2] / _ONE_JUMP, 1)
         found[..., 0] = tilts * np.minimum(size / found[..., 2] / tilts, 1) ** n_jumps**-2
         normal, tilt = super().tails(matrix, basis, loadings, score, variance)
         return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt

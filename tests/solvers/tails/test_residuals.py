@@ -40,7 +40,7 @@ def whole_saddlepoint(x, errors, score):
         if moments(-50)[1] < target < moments(50)[1]:
             t = optimize.brentq(lambda t, target: moments(t)[1] - target, -50, 50, (target,))
             root = np.sqrt(2 * (t * target - moments(t)[0]))
-            n_jumps = max(target**2 / moments(t)[2], 1)
+            n_jumps = max(target**2 / moments(t)[2] / 1.25, 1)
             slope = abs(t) * min(target / moments(t)[2] / t, 1) ** n_jumps**-2
             total += stats.norm.sf(root + np.log(slope * np.sqrt(moments(t)[2]) / root) / root)
     return total
