@@ -57,9 +57,10 @@ def fit(
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
-    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    batch: str = '1/1', threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> FitResults: ...
 @overload
 def fit(
@@ -87,9 +88,10 @@ def fit(
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
-    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    batch: str = '1/1', threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> FitResult:
     """Fit the cross-validated lasso, or another method, over all variants.
 
@@ -192,6 +194,10 @@ def fit(
         fdr: false discovery rate among the confident loci (default: 0.05)
         genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
 
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
+
     Many traits:
         batch: fit only the K-th of N equal parts of the traits, as in a job array
 
@@ -254,9 +260,10 @@ def plan(
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
-    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    batch: str = '1/1', threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> Plan:
     """Check the inputs of a fit, and estimate the memory, passes and time that it will take.
 
@@ -355,6 +362,10 @@ def plan(
         fdr: false discovery rate among the confident loci (default: 0.05)
         genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
 
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
+
     Many traits:
         batch: fit only the K-th of N equal parts of the traits, as in a job array
 
@@ -394,9 +405,10 @@ def assess(
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
-    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    batch: str = '1/1', threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> Assessment:
     """Measure how well one or several methods predict samples that they have not seen.
 
@@ -503,6 +515,10 @@ def assess(
         fdr: false discovery rate among the confident loci (default: 0.05)
         genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
 
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
+
     Many traits:
         batch: fit only the K-th of N equal parts of the traits, as in a job array
 
@@ -543,9 +559,10 @@ def compare(
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
-    genes: FilePath | None = None, batch: str = '1/1', threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    batch: str = '1/1', threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> Assessment:
     """Assess several methods on the same folds.
 
@@ -650,6 +667,10 @@ def compare(
     Loci:
         fdr: false discovery rate among the confident loci (default: 0.05)
         genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
+
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Many traits:
         batch: fit only the K-th of N equal parts of the traits, as in a job array

@@ -8,6 +8,7 @@ from gwsel.options.base import require
 from gwsel.options.batch import BatchOptions
 from gwsel.options.bayes import BayesOptions
 from gwsel.options.filters import FilterOptions
+from gwsel.options.finemapping import FineMappingOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.interactions import TermOptions
 from gwsel.options.loci import LociOptions
@@ -35,6 +36,7 @@ class FitOptions:
     structure: StructureOptions
     stability: StabilityOptions
     loci: LociOptions
+    fine_mapping: FineMappingOptions
     batch: BatchOptions
     resources: ResourceOptions
 

@@ -10,6 +10,8 @@ import numpy as np
 from gwsel import __version__
 from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
+from gwsel.finemapping.confident import map_confident_loci
+from gwsel.finemapping.tables import sets_summary, sets_tables
 from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
 from gwsel.pipeline.job import Job, given_folds
@@ -92,11 +94,14 @@ def fit_trait(
 
 
 def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwatch) -> FitResult:
-    """The chosen model's loci, stability and tables."""
+    """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
     with stopwatch("loci"):
         additive = additive_view(cohort, choice)
         loci = find_loci(cohort, additive, options.loci, recipe.genes, seed)
+    with stopwatch("fine-mapping"):
+        is_mapped, level = not options.fine_mapping.no_fine_mapping, options.fine_mapping.credible_level
+        mapped = map_confident_loci(cohort, loci, level) if is_mapped else None
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
@@ -110,6 +115,10 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             "loci": loci.summary,
             "background": background_summary(cohort, loci.model.background),
         }
+        credible = pip = None
+        if mapped is not None:
+            credible, pip = sets_tables(mapped, cohort.variants, loci.associations.NEG_LOG10_P.to_numpy())
+            summary["fine_mapping"] = sets_summary(mapped)
         if stability is not None:
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
             summary["stability"] = stability.summary(loci.assignment)
@@ -130,6 +139,8 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
             loadings=cohort.loadings,
             background=background_table(cohort, loci.model.background),
             stability=None if stability is None else stability.table(cohort.variants),
+            credible=credible,
+            pip=pip,
             tables=further,
             plot_data=plot_data(cohort, additive, loci),
         )

@@ -37,10 +37,10 @@ _TABLES = {
     "members": "LOCUS ID",
     "oof": "FID IID FOLD SCORE",
 }
-_OPTIONAL_TABLES = ("pcs", "loadings", "stability")
+_OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
-    *(f"{name}.tsv" for name in (*_TABLES, "loadings", "stability", "coefficients", "variants")),
+    *(f"{name}.tsv" for name in (*_TABLES, *_OPTIONAL_TABLES[1:], "coefficients", "variants")),
     *(BACKGROUND, "log", "plots.json", "report.html", "summary.json", "checkpoint"),
 )
 
@@ -59,6 +59,8 @@ class FitResult:
     pcs:       the principal components that served as covariates.
     loadings:  what projects new samples on those components.
     stability: how often each variant was selected in half-samples.
+    credible:  the variants of each credible set.
+    pip:       the inclusion probability of each variant that was fine-mapped.
     tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
@@ -79,6 +81,8 @@ class FitResult:
     log: list[str] = field(default_factory=list)
     loadings: pd.DataFrame | None = None
     background: pd.DataFrame | None = None
+    credible: pd.DataFrame | None = None
+    pip: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})

@@ -7,6 +7,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
+from gwsel.finemapping.tables import sets_line
 from gwsel.options.filters import filter_note
 from gwsel.options.fit import FitOptions
 from gwsel.results.tables import score_distribution
@@ -86,4 +87,6 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         shown = loci[_LOCUS_COLUMNS].head(_LOCI_SHOWN)
         formats = {"CALIBRATED_NEG_LOG10_P": "{:.1f}".format, "Q_VALUE": "{:.2g}".format}
         lines += shown.to_string(index=False, formatters=formats).splitlines()
+    if "fine_mapping" in summary and loci.CONFIDENT.any():
+        lines.append(sets_line(summary["fine_mapping"]))
     return lines

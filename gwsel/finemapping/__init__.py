@@ -1,0 +1,1 @@
+"""From confident loci to inclusion probabilities and credible sets."""

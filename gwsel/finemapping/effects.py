@@ -1,0 +1,174 @@
+"""A region's association as a sum of single effects, after SuSiE (Wang, Sarkar, Carbonetto and Stephens, 2020).
+
+All is in units of z: an effect of b on one variant adds b times its correlations to the deviates of all. Unlike
+in SuSiE, an effect may be absent, and the others' sizes give way to each variant that is tried for it.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+# A fit ends when no effect's posterior mean would move by this much in all.
+_TOLERANCE, _MOST_SWEEPS = 0.02, 100
+# An effect enters with this log Bayes factor, in the first sweeps, and leaves below half of it.
+_LEAST_GAIN, _OPEN_SWEEPS = 0.1, 10
+_MOST_STEPS = 20
+# Less than this share of the trait's variance, or of a variant's, is taken for rounding.
+_LEAST_LEFT = 0.02
+# A further start is made without the variants of this |r| with the last one's first effect,
+# if another has this share of the region's greatest |z|.
+_FURTHER_STARTS, _BARRED_R, _RIVAL = 2, 0.95, 0.6
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What `n_samples` say of m variants.
+
+    z:         (m,) deviates that are linear in the genotypes, and so can be conditioned on other variants.
+    trust:     (m,) a variant's calibrated deviate over that of normal errors. It is 0 for one that has no test.
+    correlate: multiplies (m,) by the correlation matrix of the deviates.
+    noise:     the share of the residual's variance that signals outside the region leave.
+    """
+
+    z: np.ndarray
+    trust: np.ndarray
+    correlate: Callable[[np.ndarray], np.ndarray]
+    n_samples: int
+    noise: float = 1.0
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One causal variant: the `probabilities` (m,) that each variant is it, and the posterior `mean` (m,).
+
+    The probabilities sum to less than 1 by the chance that there is no such effect. Its size has the prior
+    `variance`, and `gain` is the log of its Bayes factor.
+    """
+
+    probabilities: np.ndarray
+    mean: np.ndarray
+    variance: float
+    gain: float
+
+    @property
+    def shrinkage(self) -> float:
+        """The share of its least-squares size that the posterior keeps."""
+        return float(self.probabilities.sum()) * self.variance / (1 + self.variance)
+
+
+def likelihood_ratios(squares: np.ndarray, n_samples: int) -> np.ndarray:
+    """From the `squares` of linear deviates: the χ² once each has left the variance of normal errors."""
+    return -n_samples * np.log1p(-np.minimum(squares / n_samples, 1 - 1e-9))
+
+
+def single_effect(sizes: np.ndarray, squares: np.ndarray, odds: float, variance: float | None) -> Effect:
+    """Each variant has the least-squares size `sizes`, the χ² `squares` and the prior `odds`.
+
+    The prior's variance is the likeliest one, and the search for it starts at `variance`.
+    """
+    largest = float(squares.max())
+    better, below = variance or largest, squares - largest
+    for _ in range(_MOST_STEPS):
+        variance, shrink = better, better / (1 + better)
+        total = (factors := np.exp(shrink / 2 * below)).sum()
+        # The likelihood is highest where the prior expects the χ² that the posterior does.
+        better = max(factors @ squares / total - 1, 0)
+        if abs(better - variance) <= 0.01 * variance:
+            break
+    log_unit = (shrink * largest - np.log1p(variance)) / 2
+    log_total = np.logaddexp(-np.log(odds), log_unit + np.log(total))
+    probabilities = factors * np.exp(log_unit - log_total)
+    # Products pass over zeros.
+    mean = shrink * sizes * np.where(probabilities > 1e-7, probabilities, 0)
+    return Effect(probabilities, mean, float(variance), log_total - np.log(1 / odds + len(squares)))
+
+
+class _Sum:
+    """Up to `most` effects, each with what it adds to the deviates."""
+
+    def __init__(self, evidence: Evidence, odds: float, most: int) -> None:
+        self.evidence, self.odds, self.most = evidence, odds, most
+        self.terms: list[tuple[Effect, np.ndarray]] = []
+
+    def _without(self, place: int) -> list[tuple[Effect, np.ndarray]]:
+        return self.terms[:place] + self.terms[place + 1 :]
+
+    def _left(
+        self, terms: Sequence[tuple[Effect, np.ndarray]]
+    ) -> tuple[np.ndarray, np.ndarray | float, float]:
+        """What the `terms` leave when their sizes are fitted: of the deviates, of their variances and of the noise."""
+        z, noise = self.evidence.z, self.evidence.noise
+        if not terms:
+            return z, 1.0, max(noise, _LEAST_LEFT)
+        means, fitted = np.array([effect.mean for effect, _ in terms]), np.array([each for _, each in terms])
+        gram = means @ fitted.T
+        np.fill_diagonal(gram, gram.diagonal() / [effect.shrinkage for effect, _ in terms])
+        inverse = np.linalg.inv(gram)
+        factors = inverse @ (means @ z)
+        left, free = z - factors @ fitted, 1 - (inverse @ fitted * fitted).sum(axis=0)
+        noise -= factors @ (means @ (z + left)) / self.evidence.n_samples
+        return left, np.maximum(free, _LEAST_LEFT), max(noise, _LEAST_LEFT)
+
+    def _refit(self, place: int, trust: np.ndarray) -> Effect:
+        """The effect at `place`, or a further one, given the others."""
+        left, free, noise = self._left(self._without(place))
+        squares = trust**2 * likelihood_ratios(left**2 / (free * noise), self.evidence.n_samples)
+        start = self.terms[place][0].variance if place < len(self.terms) else None
+        return single_effect(left / free, squares, self.odds, start)
+
+    def fit(self, trust: np.ndarray, least_gain: float = _LEAST_GAIN, sweeps: int = _MOST_SWEEPS) -> None:
+        """Each effect in turn is fitted given the others, and further ones enter, until none moves."""
+        for sweep in range(sweeps):
+            has_moved, place = False, 0
+            while place < len(self.terms):
+                effect = self._refit(place, trust)
+                if effect.gain < least_gain / 2:
+                    self.terms, has_moved = self._without(place), True
+                    continue
+                if np.abs(effect.mean - self.terms[place][0].mean).sum() > _TOLERANCE:
+                    self.terms[place], has_moved = (effect, self.evidence.correlate(effect.mean)), True
+                place += 1
+            while sweep < _OPEN_SWEEPS and len(self.terms) < self.most:
+                if not (effect := self._refit(len(self.terms), trust)).gain > least_gain:
+                    break
+                self.terms.append((effect, self.evidence.correlate(effect.mean)))
+                has_moved = len(self.terms) > 1
+            if not has_moved:
+                return
+
+    def log_evidence(self) -> float:
+        """The log likelihood of the fitted terms, less what each one's Bayes factor charges for its freedom."""
+
+        def explained(terms: Sequence[tuple[Effect, np.ndarray]]) -> float:
+            return -self.evidence.n_samples / 2 * np.log(self._left(terms)[2])
+
+        whole = explained(self.terms)
+        return whole + sum(
+            self._refit(place, self.evidence.trust).gain - whole + explained(self._without(place))
+            for place in range(len(self.terms))
+        )
+
+
+def fit_effects(evidence: Evidence, odds: float, most: int) -> list[Effect]:
+    """Up to `most` effects, from the best of a few starts.
+
+    A variant in LD with two causal ones can beat each of them alone, and a fit that starts from it stays there.
+    """
+    best = last = _Sum(evidence, odds, most)
+    best.fit(trust := evidence.trust)
+    for _ in range(_FURTHER_STARTS * bool(best.terms)):
+        reach = np.abs(last.terms[0][1])
+        trust = trust * (reach < _BARRED_R * reach.max())
+        if np.abs(trust * evidence.z).max() < _RIVAL * np.abs(evidence.trust * evidence.z).max():
+            break
+        last, rival = _Sum(evidence, odds, most), _Sum(evidence, odds, most)
+        last.fit(trust, least_gain=1, sweeps=2)
+        # The best single effect is known already.
+        if len(last.terms) < 2:
+            break
+        rival.terms = list(last.terms)
+        rival.fit(evidence.trust)
+        if rival.log_evidence() > best.log_evidence() + _LEAST_GAIN:
+            best = rival
+    return [effect for effect, _ in best.terms]
