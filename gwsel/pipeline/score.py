@@ -77,9 +77,10 @@ def score(
                 None if kinship is None else kinship > 0,
                 options.evaluation.prevalence,
             )
-            details["evaluation"] = found.figures
+            gain = opened.gains.get((found.trait.name, found.figures["metric"]))
+            details["evaluation"] = found.figures | {"out_of_fold_gain": gain}
             plot_data = score_data(found.trait, np.arange(len(found.scores)), found.scores, found.expected)
-            _tell(found.figures)
+            _tell(details["evaluation"])
             ids = phenotypes.samples.take(target.kept).reset_index(drop=True)
             scores = scores.assign(FID=ids.FID, IID=ids.IID)
         inputs: dict[str, object] = {

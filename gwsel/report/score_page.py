@@ -8,9 +8,10 @@ import pandas as pd
 
 from gwsel.report import page, plots
 from gwsel.report.figure import Figure
-from gwsel.report.marks import COLOURS, Axis, Mark, Rule
+from gwsel.report.marks import Axis, Mark, Rule
 from gwsel.report.text import counted, escaped
 
+_SHARES = ("model", "covariates", "gain", "liability_r2")
 _RATIOS = {"binary": "Odds ratio", "survival": "Hazard ratio"}
 
 
@@ -42,7 +43,7 @@ def estimates(figures: dict[str, Any]) -> dict[str, str]:
         values = [figures[key], *figures.get(f"{key}_interval", [])]
         if key == "effect_per_sd" and ratio:
             values = [math.exp(min(value, 700)) for value in values]
-        value, *interval = (f"{value:{'.4f' if metric in names[key] else '#.3g'}}" for value in values)
+        value, *interval = (f"{value:{'.4f' if key in _SHARES else '#.3g'}}" for value in values)
         texts[names[key]] = value + f" ({' to '.join(interval)})" * bool(interval)
     return texts
 
@@ -73,6 +74,8 @@ def cautions(figures: dict[str, Any]) -> list[str]:
         what = "hazard" if figures["kind"] == "survival" else "trait"
         found.append(f"The {what} falls as the score rises, and the {metric} does not show that")
     honest = "the fit's summary has the out-of-fold figure"
+    if figures["out_of_fold_gain"] is not None:
+        honest = f"out of fold in the fit, the score added {figures['out_of_fold_gain']:.4f}"
     if figures["in_sample"]:
         found.append(f"This {metric} is too high, as the model was trained on these samples; {honest}")
     elif figures["n_related"]:
@@ -117,7 +120,7 @@ def percentiles_figure(result: Scored) -> Figure | None:
         "If this cohort is like the training cohort, each tenth holds 10% of it.",
         Axis("Percentile in the training cohort", limits=(0, 100), ticks=[(x, f"{x:g}") for x in edges]),
         Axis("Share of the samples, %", limits=(0, 1.15 * shares.max())),
-        [Mark("bars", edges[:-1] + 5, 0 * shares, COLOURS[5], 36, top=shares)],
+        [Mark("line", edges.repeat(2), [0, *shares.repeat(2), 0], size=2.2)],
         [Rule("y", 10)],
     )
 

@@ -16,6 +16,7 @@ class Model:
     training:  FID and IID of its samples, and `n_columns`, how many variants those had.
     loadings:  as in OUT.loadings.tsv. `pcs` are the training samples' own components.
     inputs:    the options that named its data.
+    gains:     its out-of-fold gain, by the names of its trait and of the metric.
     """
 
     weights: Weights
@@ -25,6 +26,7 @@ class Model:
     pcs: pd.DataFrame | None = None
     distribution: Distribution | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
+    gains: dict[tuple[str, str], float] = field(default_factory=dict)
 
     @classmethod
     def of_fit(
@@ -38,15 +40,9 @@ class Model:
         n_columns = summary["n_variants"] + sum(summary["exclusions"]["variants"].values())
         saved = summary.get("score_distribution")
         distribution = saved and Distribution.from_json(saved)
-        return cls(
-            read_weights(weights),
-            oof,
-            n_columns,
-            loadings,
-            pcs,
-            distribution,
-            summary["provenance"]["inputs"],
-        )
+        inputs, performance = summary["provenance"]["inputs"], summary["out_of_fold"]
+        gains = {(summary["trait"], performance["metric"]): performance["gain"]}
+        return cls(read_weights(weights), oof, n_columns, loadings, pcs, distribution, inputs, gains)
 
     @property
     def pc_names(self) -> list[str]:

@@ -98,9 +98,11 @@ def ancestry_axes(
     # A chain of relatives counts as one sample, so that no family makes a component.
     families = np.arange(matrix.n_samples) if pairs is None else pairs.groups(matrix.n_samples)
     weights = 1 / np.bincount(families)[families]
+    # The larger the families, the more they are related to each other beyond what the search finds.
+    least_excess = _LEAST_EXCESS / np.sqrt(weights.mean())
     for width in _WIDTHS:
         excess = replicated_variances(matrix, markers, weights, known[:0], width, seed)
-        count = min(int(np.sum(excess > _LEAST_EXCESS)), MOST_AUTO_PCS)
+        count = min(int(np.sum(excess > least_excess)), MOST_AUTO_PCS)
         if count < width - 1:
             break
     if not count:

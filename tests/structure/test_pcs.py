@@ -191,3 +191,7 @@ def test_europeans_have_ancestry_and_mice_have_families():
     mice = load(bfile=mouse / "mouse_hs1940", pheno=mouse / "traits.tsv", pheno_name="CD8")
     people = load(bfile=eur / "EUR_subset", pheno=eur / "EUR_subset.pheno.covars", pheno_name="PHENO")
     assert (added(mice), added(people)) == ([], ["PC1"])
+    most = mice.samples[mice.source_samples % 5 != 4]
+    assert not added(
+        load(bfile=mouse / "mouse_hs1940", pheno=mouse / "traits.tsv", pheno_name="CD8", keep=most)
+    )
