@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # The module of each public name. `scripts/write_reference.py` declares the same names in `__init__.pyi`.
 _HOMES = {
     "fit": "api",
+    "reselect": "api",
     "load": "api",
     "read_genotypes": "api",
     "plan": "api",

@@ -210,6 +210,73 @@ def fit(
         tls_key: its private key, unless --tls-cert holds that too
     """
 
+def reselect(
+    model: FitResult | FitResults | FilePath, genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False,
+    select: str | None = None, at_lambda: float | None = None, at_size: int | None = None,
+    fdr: float | None = None, genes: FilePath | None = None, no_fine_mapping: bool = False,
+    credible_level: float | None = None, stability: int | None = None,
+    stability_threshold: float | None = None, stability_false: float | None = None,
+    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
+    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str | None = None,
+    chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
+    sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    extract: IdList | None = None, exclude: IdList | None = None,
+    groups: Table | Mapping[str, str] | None = None,
+    penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
+    kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+) -> FitResult | FitResults:
+    """Take another model of a fit's path, or call its loci anew, without fitting again.
+
+    `model` is a fit or its saved prefix, or those of a run of several traits. The fit's files are read again, and
+    must hold what they held then. Arrays and DataFrames must be given again. `out` and `verbose` are as in `fit`.
+
+    Another model of the path (without any of these, the fit's own):
+        select: the rule that chooses it, as in fit; one of min, 1se, aic, bic, ebic
+        at_lambda: the model whose λ is nearest to this
+        at_size: the last model before the path has more variants than this
+
+    Loci and sets of a second look (a value that is not given stays as in the fit):
+        fdr: false discovery rate among the confident loci
+        genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant
+        stability: count how often each variant is selected in B half-samples; 100 is usual
+        stability_threshold: selection frequency from which a variant is stable
+        stability_false: bound on the expected number of false stable variants
+
+    Inputs of the fit (needed only for files that have moved, and for arrays):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
+        pheno: table of traits
+        covar: tables of covariates, which are never penalised
+        sample_weights: table of sample weights: FID IID WEIGHT
+        keep: keep only the samples listed
+        remove: drop the samples listed
+        extract: keep only the variants listed
+        exclude: drop the variants listed
+        groups: table ID GROUP for --penalty group, in place of --genes
+        penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
+        lambdas: your own values of λ, one a line
+        kinship: plink2 .kin0 table, in place of the search for relatives
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
+        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        tls_ca_file: certificate authority of a tls:// cluster
+        tls_cert: your certificate for that cluster
+        tls_key: its private key, unless --tls-cert holds that too
+    """
+
 def load(prefix: FilePath) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote.
     """
@@ -1194,4 +1261,67 @@ def _predict(
         no_input_missing_phenotype: take no number for a missing code, not even -9
         input_missing_phenotype: numbers that mean a missing trait or covariate, as -3,-1 (default: -9)
         real_values: numbers that look like codes but are real, or columns without codes
+    """
+
+def _reselect(
+    self: FitResult, genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *, out: FilePath | None = None,
+    verbose: bool = False, select: str | None = None, at_lambda: float | None = None,
+    at_size: int | None = None, fdr: float | None = None, genes: FilePath | None = None,
+    no_fine_mapping: bool = False, credible_level: float | None = None, stability: int | None = None,
+    stability_threshold: float | None = None, stability_false: float | None = None,
+    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
+    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str | None = None,
+    chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
+    sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    extract: IdList | None = None, exclude: IdList | None = None,
+    groups: Table | Mapping[str, str] | None = None,
+    penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
+    kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+) -> FitResult:
+    """Another model of this fit's path, or other loci, as `gwsel.reselect` gives them.
+
+    Another model of the path (without any of these, the fit's own):
+        select: the rule that chooses it, as in fit; one of min, 1se, aic, bic, ebic
+        at_lambda: the model whose λ is nearest to this
+        at_size: the last model before the path has more variants than this
+
+    Loci and sets of a second look (a value that is not given stays as in the fit):
+        fdr: false discovery rate among the confident loci
+        genes: GFF3, GTF or BED file: adds each locus's overlapping and nearest genes
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant
+        stability: count how often each variant is selected in B half-samples; 100 is usual
+        stability_threshold: selection frequency from which a variant is stable
+        stability_false: bound on the expected number of false stable variants
+
+    Inputs of the fit (needed only for files that have moved, and for arrays):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
+        pheno: table of traits
+        covar: tables of covariates, which are never penalised
+        sample_weights: table of sample weights: FID IID WEIGHT
+        keep: keep only the samples listed
+        remove: drop the samples listed
+        extract: keep only the variants listed
+        exclude: drop the variants listed
+        groups: table ID GROUP for --penalty group, in place of --genes
+        penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
+        lambdas: your own values of λ, one a line
+        kinship: plink2 .kin0 table, in place of the search for relatives
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
+        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        tls_ca_file: certificate authority of a tls:// cluster
+        tls_cert: your certificate for that cluster
+        tls_key: its private key, unless --tls-cert holds that too
     """

@@ -16,6 +16,7 @@ from gwsel.options.genotypes import GenotypeOptions
 from gwsel.options.interactions import EpistasisOptions
 from gwsel.options.keywords import takes
 from gwsel.options.pca import PcaOptions
+from gwsel.options.reselect import ReselectOptions
 from gwsel.options.scan import ScanOptions
 from gwsel.options.score import ScoreOptions
 from gwsel.options.simulate import SimulateOptions
@@ -62,6 +63,28 @@ def fit(
     from gwsel.pipeline.fit import fit
 
     return fit(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)
+
+
+@takes(ReselectOptions)
+def reselect(
+    model: FitResult | FitResults | FilePath,
+    genotypes: AnyGenotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> FitResult | FitResults:
+    """Take another model of a fit's path, or call its loci anew, without fitting again.
+
+    `model` is a fit or its saved prefix, or those of a run of several traits. The fit's files are read again, and
+    must hold what they held then. Arrays and DataFrames must be given again. `out` and `verbose` are as in `fit`.
+    """
+    from gwsel.pipeline.reselect import reselect
+
+    return reselect(
+        model, genotypes, parse_options(ReselectOptions, keywords | {"pheno": pheno}), out, verbose
+    )
 
 
 @takes(FitOptions)

@@ -90,7 +90,8 @@ def stub() -> Iterator[str]:
     yield "\n".join(imports + [f"from {each.__module__} import {n} as {n}" for n, each in CLASSES.items()])
     yield "__version__: str"
     yield from (declaration(name, function) for name, function in FUNCTIONS.items())
-    yield declaration("_predict", gwsel.FitResult.predict).replace("self,", "self: FitResult,", 1)
+    for name in ("predict", "reselect"):
+        yield declaration(f"_{name}", getattr(gwsel.FitResult, name)).replace("self,", "self: FitResult,", 1)
 
 
 def table(header: str, rows: list[list[str]]) -> str:

@@ -87,10 +87,12 @@ _SCORING_FILE = (
     | _flag("trait", "TEXT", "the trait in words (default: the name of its column)")
 )
 _PAGE = _flag("out", "PREFIX", "prefix of the files to write (default: the model's prefix)")
+_SECOND = _flag("out", "PREFIX", "prefix of the files to write, other than the model's", required=True)
 _KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
 
 COMMANDS = {
     "fit": Command(api.fit, _out(), _raise_failures),
+    "reselect": Command(api.reselect, _FIT | _SECOND, _raise_failures),
     "assess": Command(api.assess, _out()),
     "scan": Command(api.scan, _out()),
     "epistasis": Command(api.epistasis, _out()),

@@ -15,6 +15,7 @@ from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
 from gwsel.solvers.problem import Training
 from gwsel.tuning.choice import Choice
+from gwsel.tuning.record import kept
 from gwsel.tuning.task import Task
 from gwsel.tuning.turns import in_turns
 
@@ -40,10 +41,11 @@ def candidates(task: Task) -> Iterator[Task]:
     if filters.filter in (None, "pcs"):
         yield task
         return
-    ranked = rankings(task.trainings, factors, filters, task.options.tuning.seed, task.spare)
+    rank = partial(rankings, task.trainings, factors, filters, task.options.tuning.seed, task.spare)
+    ranked = kept(task.record, "rankings", rank)
     for count in filters.counts:
-        kept = [keeping(ranking[:count], factors) for ranking in ranked]
-        yield replace(task, factors=kept, settings={"SCREEN_TOP": count})
+        allowed = [keeping(ranking[:count], factors) for ranking in ranked]
+        yield replace(task, factors=allowed, settings={"SCREEN_TOP": count})
         if count >= max(map(len, ranked)):
             return
 

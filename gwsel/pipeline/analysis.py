@@ -14,7 +14,9 @@ from gwsel.finemapping.confident import map_confident_loci
 from gwsel.finemapping.tables import sets_summary, sets_tables
 from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
+from gwsel.pipeline.earlier import Earlier, notes_of
 from gwsel.pipeline.job import Job, given_folds
+from gwsel.pipeline.marks import marks_of
 from gwsel.pipeline.prepare import prepare
 from gwsel.results import tables
 from gwsel.results.background import background_summary, background_table
@@ -34,6 +36,7 @@ from gwsel.structure.covariates import pcs_table
 from gwsel.tuning.checkpoint import Checkpoint, fingerprint
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.folds import relatives_summary
+from gwsel.tuning.record import Record
 from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
@@ -50,31 +53,43 @@ def fit_trait(
     lines: list[str],
     wait_for_all: Callable[[], None],
     alone: Resources | None = None,
+    earlier: Earlier | None = None,
 ) -> FitResult:
     """With a `prefix`, the run resumes from its checkpoint and saves its result. `lines` is its log.
 
     On the resources `alone`, the trait shares no passes, and so the other traits of the run wait.
+    An `earlier` fit of the same inputs takes the place of the search, and so there is no checkpoint.
     """
     solver, checkpoint = PathSolver(), None
     stopwatch = solver.stopwatch
     with stopwatch("QC"):
         cohort = job.study.cohort(trait)
-    if prefix is not None:
+    if prefix is not None and earlier is None:
         checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, cohort))
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             log.info("Finished by an earlier run")
             # Its files are among this run's outputs, so they must not count as its inputs.
             with keeping_ledger():
                 return load(prefix)
+    with stopwatch("marks"):
+        marks = marks_of(job, cohort)
     with using(alone or granted()):
-        cohort, folds = prepare(job, cohort, stopwatch, checkpoint=checkpoint)
+        if earlier is None:
+            cohort, folds = prepare(job, cohort, stopwatch, checkpoint=checkpoint)
+        else:
+            cohort, folds = earlier.prepare(job, cohort, marks)
+    record = Record(cohort) if earlier is None else earlier.record(cohort)
     if prefix is not None and cohort.n_pcs:
         check_writable(prefix, ["pcs.tsv"])
     wait_for_all()
-    choice = tune(cohort, folds, job.recipe, solver=solver, checkpoint=checkpoint)
+    choice = tune(cohort, folds, job.recipe, solver=solver, checkpoint=checkpoint, record=record)
     wait_for_all()
 
-    result = _describe(job.recipe, cohort, choice, stopwatch)
+    result = _describe(job.recipe, cohort, choice, record, stopwatch)
+    with stopwatch("path"):
+        path = record.close(choice, notes_of(job, cohort, choice, marks, record.pinned)).to_bytes()
+    if earlier is not None:
+        result.summary.update(earlier.amendments(cohort))
     if cohort.relatives is not None:
         result.summary["relatives"] = relatives_summary(cohort.relatives, folds)
     result.summary["work"] = {
@@ -85,15 +100,18 @@ def fit_trait(
     result.summary["seconds"] = {phase: round(seconds, 3) for phase, seconds in stopwatch.seconds.items()}
     for line in closing_lines(result.summary, result.loci):
         log.info("%s", line)
-    result = replace(result, log=lines)
-    if prefix is not None and checkpoint is not None:
+    result = replace(result, log=lines, path=path)
+    if prefix is not None:
         log.info("Writing %s.*", prefix)
         result.save(prefix)
+    if checkpoint is not None:
         checkpoint.finish()
     return result
 
 
-def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwatch) -> FitResult:
+def _describe(
+    recipe: Recipe, cohort: Cohort, choice: Choice, record: Record, stopwatch: Stopwatch
+) -> FitResult:
     """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
     with stopwatch("loci"):
@@ -107,7 +125,7 @@ def _describe(recipe: Recipe, cohort: Cohort, choice: Choice, stopwatch: Stopwat
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
         l1_ratio = choice.curve.l1_ratio if choice.curve.l1_ratio > 0 else 1.0
         penalty = Selector(l1_ratio, options.penalty.scale_power, recipe.factors_of(cohort), filters)
-        stability = stability_selection(cohort, penalty, options.stability, seed, recipe.spare)
+        stability = stability_selection(cohort, penalty, options.stability, seed, recipe.spare, record)
     with stopwatch("tables"):
         summary = {
             "format_version": FORMAT_VERSION,

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.sharing import SharedPasses
 from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
+from gwsel.pipeline.earlier import Earlier
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
 from gwsel.pipeline.overview import save_overview
 from gwsel.results.files import Prefix, reserved, trait_prefix
@@ -41,7 +42,7 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
         if out is not None:
             check_outputs(job, out)
         stack.enter_context(connected(options.resources))
-        results = _fit_traits(job, out)
+        results = fit_traits(job, out)
         if out is not None:
             for trait in job.traits:
                 if job.study.traits[trait] in results:
@@ -61,8 +62,8 @@ def _no_results(names: list[str], traits: Iterable[int], out: Prefix | None) -> 
     return results
 
 
-def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
-    """Traits run in groups, each of which shares its passes."""
+def fit_traits(job: Job, out: Prefix | None, earlier: Callable[[str], Earlier] | None = None) -> FitResults:
+    """Traits run in groups, each of which shares its passes. A second look has each one's `earlier` fit."""
     shared, alone, results = SharedPasses(), granted(), _no_results(job.study.traits, job.traits, out)
     finished: dict[int, FitResult] = {}
 
@@ -75,7 +76,9 @@ def _fit_traits(job: Job, out: Prefix | None) -> FitResults:
             try:
                 if prefix is not None:
                     stack.enter_context(reserved(prefix))
-                result = fit_trait(job, trait, prefix, lines, shared.wait_for_all, alone)
+                result = fit_trait(
+                    job, trait, prefix, lines, shared.wait_for_all, alone, earlier(name) if earlier else None
+                )
                 finished[trait] = result if job.shape.n_kept else result.digest()
             except (InputError, ConvergenceError) as error:
                 if not job.has_several_traits:

@@ -13,10 +13,12 @@ from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
 from gwsel.io.groups import groups_of_genes, read_groups
 from gwsel.io.sample_tables import read_folds, read_sample_table
+from gwsel.io.tables import listing
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.options.fit import FitOptions
 from gwsel.options.registry import PENALTIES
+from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
@@ -34,7 +36,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are the positions in `study.traits` that this run fits."""
+    """`traits` are the positions in `study.traits` that this run fits. `call` is how to run it again."""
 
     study: Study
     traits: list[int]
@@ -42,6 +44,7 @@ class Job:
     structure: Structure
     shape: Shape
     budget: Budget
+    call: dict[str, Any]
 
     @property
     def options(self) -> FitOptions:
@@ -82,8 +85,12 @@ def open_job(
     options: FitOptions,
     keeps_results: bool = True,
     further_bytes: Callable[[Shape], int] = lambda shape: 0,
+    fitted: list[str] | None = None,
 ) -> Job:
-    """`further_bytes` is what the caller will hold beside a fit."""
+    """`further_bytes` is what the caller will hold beside a fit.
+
+    A second look is at the traits that were `fitted`, whose folds are known.
+    """
     check_options(options)
     held, resources = held_already(), granted()
     log.info(
@@ -98,8 +105,16 @@ def open_job(
     if options.tuning.fold_file is not None:
         table = read_sample_table(options.tuning.fold_file, study.source.samples, "fold")
         options = replace(options, tuning=replace(options.tuning, fold_file=table))
-    traits = options.batch.share(len(study.traits))
-    _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
+    if fitted is None:
+        traits = options.batch.share(len(study.traits))
+        _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
+    else:
+        if absent := [name for name in fitted if name not in study.traits]:
+            raise InputError(
+                f"the fit is of the trait {absent[0]}, but these inputs have {listing(study.traits)}"
+            )
+        traits, n_folds = list(map(study.traits.index, fitted)), options.tuning.folds
+        n_covariates = study.phenotypes[traits[0]].select(study.candidates(traits[0]).kept)[1].shape[1]
     recipe = with_files(Recipe(options, genes=genes), study)
 
     shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
@@ -112,7 +127,8 @@ def open_job(
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
-    return Job(study, traits, recipe, Structure(study, options.structure, options.tuning.seed), shape, budget)
+    structure = Structure(study, options.structure, options.tuning.seed)
+    return Job(study, traits, recipe, structure, shape, budget, call_of(genotypes, options))
 
 
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:

@@ -18,8 +18,8 @@ from gwsel.results.tsv import parse_table, table_text
 from gwsel.runtime.ledger import check_inputs, will_read, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
-# A table, a JSON object, the lines of a log, or text, which may come in pieces.
-Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | str | Iterator[str]
+# A table, a JSON object, the lines of a log, bytes, or text, which may come in pieces.
+Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | bytes | str | Iterator[str]
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
@@ -63,6 +63,9 @@ def _plain(value: Any) -> Any:
 
 
 def _write(path: Path, content: Content) -> None:
+    if isinstance(content, bytes):
+        path.write_bytes(content)
+        return
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         if isinstance(content, pd.DataFrame):
             file.writelines(table_text(content))

@@ -1,17 +1,20 @@
 """A fitted model, in memory and on disk."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
+import gwsel
 from gwsel.errors import InputError
 from gwsel.options.keywords import takes
+from gwsel.options.reselect import ReselectOptions
 from gwsel.options.score import PredictOptions
 from gwsel.options.trait import CODE_OPTIONS
-from gwsel.options.types import AnyGenotypes, Tables
+from gwsel.options.types import AnyGenotypes, FilePath, Table, Tables
 from gwsel.report import component_plots, fit_page, genome_plots, plots
 from gwsel.report.figure import Figure
 from gwsel.results.background import SUFFIX as BACKGROUND
@@ -23,7 +26,7 @@ from gwsel.scoring.model import Model
 
 if TYPE_CHECKING:
     # The stub has the signature that `takes` builds only at run time.
-    from gwsel import _predict
+    from gwsel import _predict, _reselect
 
 Part = TypeVar("Part")
 
@@ -41,7 +44,7 @@ _OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip")
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
     *(f"{name}.tsv" for name in (*_TABLES, *_OPTIONAL_TABLES[1:], "coefficients", "variants")),
-    *(BACKGROUND, "log", "plots.json", "report.html", "summary.json", "checkpoint"),
+    *(BACKGROUND, "log", "path.npz", "plots.json", "report.html", "summary.json", "checkpoint"),
 )
 
 
@@ -65,6 +68,7 @@ class FitResult:
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
     background: each sample's trait, covariates and genetic background, for `scan` with `model`.
+    path:      every model of the path, for `reselect`, as the bytes of OUT.path.npz.
     """
 
     weights: pd.DataFrame
@@ -83,6 +87,7 @@ class FitResult:
     background: pd.DataFrame | None = None
     credible: pd.DataFrame | None = None
     pip: pd.DataFrame | None = None
+    path: bytes | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})
@@ -106,6 +111,7 @@ class FitResult:
         texts = {
             BACKGROUND: background_text(self.background),
             "log": self.log,
+            "path.npz": self.path,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
             "report.html": fit_page.fit_page(self),
             "summary.json": self.summary | {"tables": list(further)},
@@ -125,6 +131,7 @@ class FitResult:
         return [
             *(f"{name}.tsv" for name in (*_TABLES, *self._further_tables())),
             BACKGROUND,
+            "path.npz",
             "plots.json",
             "summary.json",
         ]
@@ -166,8 +173,21 @@ class FitResult:
         return drawn(plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls")
 
     if TYPE_CHECKING:
-        predict = _predict
+        predict, reselect = _predict, _reselect
     else:
+
+        @takes(ReselectOptions)
+        def reselect(
+            self,
+            genotypes: AnyGenotypes | None = None,
+            pheno: Table | None = None,
+            *,
+            out: FilePath | None = None,
+            verbose: bool = False,
+            **keywords: Any,
+        ) -> "FitResult":
+            """Another model of this fit's path, or other loci, as `gwsel.reselect` gives them."""
+            return gwsel.reselect(self, genotypes, pheno, out=out, verbose=verbose, **keywords)
 
         @takes(PredictOptions, also=CODE_OPTIONS)
         def predict(
@@ -241,14 +261,17 @@ class FitResults(dict[str, FitResult]):
         return Overview.of(self.outcomes())
 
 
-def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
+def _read(prefix: Prefix, suffix: str, parse: Callable[[bytes], Part]) -> Part:
     path = path_of(prefix, suffix)
     try:
-        content = json.loads(path.read_bytes())
+        return parse(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path} was not written by gwsel fit")
+
+
+def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
+    if not isinstance(content := _read(prefix, suffix, json.loads), dict):
+        raise InputError(f"{path_of(prefix, suffix)} was not written by gwsel fit")
     return content
 
 
@@ -286,7 +309,8 @@ def load(prefix: Prefix) -> FitResult:
     summary = load_summary(prefix)
     tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
     named: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-    # A model that was passed on without its plots or its background still scores.
+    # A model that was passed on without its plots, its background or its path still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
     named["background"] = read_background(path) if (path := path_of(prefix, BACKGROUND)).exists() else None
+    named["path"] = _read(prefix, "path.npz", bytes) if path_of(prefix, "path.npz").exists() else None
     return FitResult(**named, summary=summary, tables=tables, plot_data=plot_data)

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from gwsel.runtime.budget import Shape
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
+from gwsel.tuning.checkpoint import fingerprint
 from gwsel.tuning.folds import partitions, strata_of
+from gwsel.tuning.record import Record, kept
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +103,7 @@ def stability_selection(
     options: StabilityOptions,
     seed: int,
     spare: int,
+    record: Record | None = None,
 ) -> Stability | None:
     """Select variants in each half-sample; None without --stability. An odd number of them is rounded up.
 
@@ -113,8 +117,24 @@ def stability_selection(
     allowed = np.sqrt(options.stability_false * (2 * options.stability_threshold - 1) * n_candidates)
     # The lasso cannot select more variants than there are samples, and nears that only at tiny λ.
     quota = max(1, int(min(allowed, n_candidates / 2, cohort.matrix.n_samples / 8)))
+    select = partial(_select, cohort, penalty, int(options.stability), quota, seed, spare)
+    # A second look may change each of these, and nothing else.
+    key = fingerprint([float(penalty.l1_ratio), penalty.filters.counts, int(options.stability), quota])
+    selected = kept(record, f"stability_{key}", select)
+    stability = Stability(selected, quota, n_candidates, options.stability_threshold)
+    message = (
+        "Stable variants (among the first {quota:,} in {threshold:.0%} of the half-samples): {n_stable:,}; "
+        "expected false ones: at most {false_bound:.2g}"
+    )
+    log.info("%s", message.format_map(stability.summary()))
+    return stability
+
+
+def _select(
+    cohort: Cohort, penalty: Selector, count: int, quota: int, seed: int, spare: int
+) -> list[np.ndarray]:
     splits = partitions(strata_of(cohort.trait), 2, np.random.default_rng([seed, 1]), cohort.relatives)
-    n_subsamples = 2 * -(-int(options.stability) // 2)
+    n_subsamples = 2 * -(-count // 2)
     halves = itertools.islice((split == half for split in splits for half in (0, 1)), n_subsamples)
     selected: list[np.ndarray] = []
     path_bytes = _path_bytes(cohort.matrix.n_samples, cohort.matrix.n_variants, cohort.covariates.shape[1])
@@ -126,13 +146,7 @@ def stability_selection(
         del paths
         progress = (len(selected), n_subsamples)
         log.info("Stability selection: %d of %d half-samples", *progress, extra={"progress": progress})
-    stability = Stability(selected, quota, n_candidates, options.stability_threshold)
-    message = (
-        "Stable variants (among the first {quota:,} in {threshold:.0%} of the half-samples): {n_stable:,}; "
-        "expected false ones: at most {false_bound:.2g}"
-    )
-    log.info("%s", message.format_map(stability.summary()))
-    return stability
+    return selected
 
 
 def memory(shape: Shape, options: FitOptions) -> int:

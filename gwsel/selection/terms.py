@@ -18,6 +18,7 @@ from gwsel.options.model import GridOptions
 from gwsel.runtime.budget import Shape
 from gwsel.solvers.problem import make_trainings
 from gwsel.tuning.checkpoint import fingerprint
+from gwsel.tuning.record import kept
 from gwsel.tuning.task import Task
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,8 @@ def add_terms(task: Task) -> Task:
     if options.dominance:
         blocks.append(_dominance(cohort.matrix, task.recipe.surplus))
     if options.interactions:
-        chosen = _first_selected(task, int(options.interactions))
+        name = "_".join(["parents", *map(str, task.settings.values())])
+        chosen = kept(task.record, name, lambda: _first_selected(task, int(options.interactions or 0)))
         blocks.append(_pairs(cohort.matrix, chosen))
         if checkpoint := task.checkpoint:
             # Saved steps number the pairs as their run chose them, and rounding could change that choice.
@@ -88,8 +90,12 @@ def _dominance(matrix: Matrix, room: int) -> tuple[int, Any, np.ndarray]:
     """Without enough of each genotype, heterozygosity is the additive term again."""
     if not matrix.holds_genotypes:
         raise InputError("--dominance needs genotypes, but the array holds more than 0, 1, 2 and NaN")
-    kept = np.flatnonzero(count_calls(*matrix.packed()).min(axis=1) >= LEAST_CARRIERS)
-    return DOMINANCE, heterozygosity(matrix.take(kept), room) if len(kept) else None, np.c_[kept, kept]
+    varied = np.flatnonzero(count_calls(*matrix.packed()).min(axis=1) >= LEAST_CARRIERS)
+    return (
+        DOMINANCE,
+        heterozygosity(matrix.take(varied), room) if len(varied) else None,
+        np.c_[varied, varied],
+    )
 
 
 def _first_selected(task: Task, count: int) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from gwsel.tuning.choice import Choice
 from gwsel.tuning.curve import Curve, Validation
 from gwsel.tuning.folds import Folds
 from gwsel.tuning.method import Method
+from gwsel.tuning.record import Record
 from gwsel.tuning.task import Recipe, Task
 
 
@@ -46,6 +47,7 @@ def tune(
     seen: np.ndarray | None = None,
     solver: PathSolver | None = None,
     checkpoint: Checkpoint | None = None,
+    record: Record | None = None,
 ) -> Choice:
     """Run the method on each of the filter's candidates, and choose among all their models.
 
@@ -59,7 +61,8 @@ def tune(
     curves: list[Curve] = []
     best = None
     for task in map(
-        add_terms, filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, checkpoint))
+        add_terms,
+        filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, checkpoint, record)),
     ):
         for kind in methods_of(recipe.options):
             method = kind(task)

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.runtime.ledger import check_inputs, writing_in
-from gwsel.solvers.problem import Estimate
 from gwsel.tuning.curve import Step
+from gwsel.tuning.packing import pack_steps, unpack_steps
 
 log = logging.getLogger(__name__)
 
@@ -98,24 +98,11 @@ class Checkpoint:
             draft.replace(draft.with_suffix(".npz"))
 
     def save(self, curve: int, index: int, step: Step) -> None:
-        estimates = step.estimates
-        self.write(
-            f"{curve}-{index}",
-            scalars=np.array([step.lam, step.training_loss, *step.figures.values(), *step.losses]),
-            figures=np.array(list(step.figures), str),
-            sizes=np.array([(len(each.beta), len(each.gamma)) for each in estimates], int).reshape(-1, 2),
-            variants=np.concatenate([np.zeros(0, np.int64), *(each.variants for each in estimates)]),
-            coefficients=np.concatenate([[], *(part for e in estimates for part in (e.beta, e.gamma))]),
-        )
+        self.write(f"{curve}-{index}", **pack_steps([step]))
 
     def load(self, curve: int) -> Sequence[Step]:
         """The steps up to the first that cannot be read."""
         steps: list[Step] = []
         while saved := self.read(f"{curve}-{len(steps)}"):
-            scalars, names, sizes = saved["scalars"], saved["figures"].tolist(), saved["sizes"]
-            variants = np.split(saved["variants"], sizes[:, 0].cumsum())[:-1]
-            parts = np.split(saved["coefficients"], sizes.cumsum())
-            estimates = list(map(Estimate, variants, parts[::2], parts[1::2]))
-            figures = dict(zip(names, scalars[2:].tolist(), strict=False))
-            steps.append(Step(scalars[0], estimates, scalars[2 + len(names) :], scalars[1], figures))
+            steps += unpack_steps(saved)
         return steps

@@ -91,8 +91,8 @@ class Method(ABC):
         return Outputs()
 
     def follow(self) -> None:
-        """Fill the curves, from the checkpoint on."""
-        checkpoint = self.task.checkpoint
+        """Fill the curves, from the checkpoint or an earlier search on."""
+        checkpoint, record = self.task.checkpoint, self.task.record
         numbers = {curve: next(checkpoint.numbers) for curve in self.curves} if checkpoint else {}
         for curve in self.curves:
             if checkpoint and (steps := checkpoint.load(numbers[curve])):
@@ -100,18 +100,26 @@ class Method(ABC):
                 log.info(
                     "Resuming from the checkpoint at %s, step %d of the path", steps[-1].place, len(steps)
                 )
+            if record:
+                record.begin(curve)
         for curve, step in self.steps():
             curve.steps.append(step)
             _log(curve)
+            if record:
+                record.steps[curve].append(step)
             if checkpoint:
                 checkpoint.save(numbers[curve], len(curve.steps) - 1, step)
 
     def choose(self) -> Choice:
         """Take the best curve, apply the rule to it, and finish the full fit there."""
-        curve = min(self.curves, key=Curve.least)
-        index = curve.choose(curve.rule)
-        curve.steps[index], solution = self.finish(curve, index)
-        return Choice(self.curves, curve, index, solution, self.outputs(curve.steps[index]))
+        curve, record = min(self.curves, key=Curve.least), self.task.record
+        index = record.choose(curve) if record else curve.choose(curve.rule)
+        if record and (delivered := record.delivered(curve, index)):
+            curve.steps[index], solution, outputs = delivered
+        else:
+            curve.steps[index], solution = self.finish(curve, index)
+            outputs = self.outputs(curve.steps[index])
+        return Choice(self.curves, curve, index, solution, outputs)
 
 
 def _log(curve: Curve) -> None:

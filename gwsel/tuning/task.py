@@ -15,6 +15,7 @@ from gwsel.solvers.path import PathSolver
 from gwsel.solvers.problem import Training
 from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.curve import Curve, Validation
+from gwsel.tuning.record import Record
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Task:
     recipe: Recipe
     solver: PathSolver
     checkpoint: Checkpoint | None
+    record: Record | None = None
 
     @property
     def options(self) -> FitOptions:

@@ -1,0 +1,69 @@
+"""Marks by which the inputs of a fit are known again, and from which no sample's values can be had."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.options.reselect import AFTER_SEARCH
+from gwsel.pipeline.job import Job
+from gwsel.tuning.checkpoint import fingerprint
+from gwsel.tuning.folds import Folds
+
+# A digest of what must be equal, or a `_signature` of numbers that another machine may round otherwise.
+Mark = str | list[float]
+
+_GOLDEN, _ROUNDING = (5**0.5 - 1) / 2, 1e-10
+_NOT_READ = ("options", "genes", "lookahead", "spare", "surplus")
+
+
+def _probe(length: int) -> np.ndarray:
+    """Irregular numbers from 1 to 2, which are the same on every machine."""
+    return 1 + np.arange(1, length + 1) ** 2 * _GOLDEN % 1
+
+
+def _signature(*parts: np.ndarray) -> Mark:
+    """A weighted sum, which moves if a value does or if two change places, and the size that it is rounded at."""
+    values = np.concatenate([np.ravel(part) for part in parts])
+    terms = (values - values.mean() if len(values) else values) * _probe(len(values))
+    return [float(terms.sum() + values.sum()), float(np.linalg.norm(values))]
+
+
+def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
+    """Of the analysed data, whatever the files' format and whichever other samples they hold. A pass."""
+    matrix, trait, options = cohort.matrix, cohort.trait, job.options
+    products = matrix.tdot(_probe(matrix.n_samples)[None], dtype=np.float64)
+    covariates, units = cohort.covariates, cohort.covariates.abs().max()
+    free = {
+        "select",
+        "folds",
+        *(each.name for group in (*AFTER_SEARCH, options.genotypes) for each in fields(group)),
+    }
+    return {
+        "samples": fingerprint([cohort.samples, cohort.sex.tolist()]),
+        "variants": fingerprint(
+            cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE", "PLOIDY"]]
+        ),
+        "genotypes": _signature(products, matrix.means),
+        "values of the trait": _signature(trait.values, *([] if trait.event is None else [trait.event])),
+        "names of the covariates": fingerprint(list(covariates)),
+        "covariates": _signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
+        "sample weights": _signature(cohort.weights),
+        "pairs of --kinship": fingerprint(job.structure.listed),
+        "penalty factors, groups, features or values of λ": fingerprint(
+            [value for name, value in vars(job.recipe).items() if name not in _NOT_READ and value is not None]
+        ),
+        "options": fingerprint([item for item in job.call["values"].items() if item[0] not in free]),
+    }
+
+
+def prepared_mark(cohort: Cohort, folds: Folds) -> Mark:
+    """Of the folds and the components, which a second look reads from the fit's tables."""
+    components = cohort.covariates.to_numpy()[:, cohort.covariates.shape[1] - cohort.n_pcs :]
+    return _signature(components, *(samples / len(components) for samples in folds.held_out))
+
+
+def differs(mark: Mark, noted: Mark) -> bool:
+    if isinstance(mark, str) or isinstance(noted, str):
+        return mark != noted
+    return not abs(mark[0] - noted[0]) <= _ROUNDING * noted[1]
