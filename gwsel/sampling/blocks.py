@@ -33,7 +33,10 @@ class Blocks:
 
     def __init__(self, training: Training, order: np.ndarray) -> None:
         matrix = training.matrix
-        self.members = np.split(order, range(BLOCK, len(order), BLOCK))
+        firsts = (BLOCK, BLOCK // 2) if len(order) > BLOCK else (BLOCK,)
+        cuts = [np.split(order, range(first, len(order), BLOCK)) for first in firsts]
+        self.members = [variants for cut in cuts for variants in cut]
+        self.tilings = np.split(np.arange(len(self.members)), len(cuts[0]) * np.arange(1, len(cuts)))
         self.offsets = np.cumsum([0, *(len(variants) ** 2 for variants in self.members)])
         self.correlations = np.empty(self.offsets[-1], np.int16)
         self.shares = np.empty(len(order), np.float32)

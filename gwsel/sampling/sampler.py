@@ -46,8 +46,8 @@ class Sampler:
         """Visit every variant once. Each chain has its own random numbers, so threads change nothing."""
         for number, chain in enumerate(self.chains):
             chain.begin_sweep(np.random.default_rng([self.seed, 3, number, len(self.draws)]))
-        blocks, n_waves = np.arange(len(self.blocks)), self.n_waves
-        if sum(self._visit(blocks[first::n_waves]) for first in blocks[:n_waves]) > 1.5 * n_waves:
+        blocks, n_waves = self.blocks.tilings[len(self.draws) % len(self.blocks.tilings)], self.n_waves
+        if sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks)))) > 1.5 * n_waves:
             self.n_waves *= 2
         self.draws.append(parallel(Chain.end_sweep, self.chains))
         self.n_averaged += 1
