@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,8 +21,8 @@ NO_ALLELE = ("", ".", "0", "NA")
 CITATION = "Fitted with gwsel"
 
 # The spellings of each column, best first.
-_IDS = ("hm_rsID", "rsID", "ID", "SNP")
-_PLACES = (
+IDS = ("hm_rsID", "rsID", "ID", "SNP")
+PLACES = (
     ("hm_chr", "hm_pos"),
     ("chr_name", "chr_position"),
     ("CHROM", "POS"),
@@ -76,17 +77,17 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
         table.refuse(
             _flag(table, name), name, f"and gwsel cannot score {kind}; remove those rows to score the rest"
         )
-    chromosomes, positions = _places(table)
+    chromosomes, positions = read_places(table)
     effect = table.text("effect_allele")
     table.refuse((effect == "") | (effect == "NA"), "effect_allele", "but a weight needs an allele")
     header = _header(table.preamble)
     is_export = header.get("citation", "").startswith(CITATION)
     variants = pd.DataFrame(
         {
-            "ID": _first_given(table, _IDS),
+            "ID": first_given(table, IDS),
             "EFFECT_ALLELE": effect,
-            "OTHER_ALLELE": _first_given(table, _OTHER_ALLELES),
-            "REF": _first_given(table, ["REF"]),
+            "OTHER_ALLELE": first_given(table, _OTHER_ALLELES),
+            "REF": first_given(table, ["REF"]),
             "CHROM": chromosomes,
             "POS": positions,
             "FREQ": _frequencies(table, effect),
@@ -96,7 +97,7 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
         copy=False,
     )
     if is_export:
-        _restore_described(variants, _first_given(table, ["variant_description"]))
+        _restore_described(variants, first_given(table, ["variant_description"]))
     variants, pairs = _gather_terms(table, variants) if "TERM" in table else (variants, [])
     is_own = is_export or {"EFFECT_ALLELE", "BETA", "FREQ"} <= set(table.columns)
     weights = Weights(variants, table.source, header, pairs, is_own)
@@ -158,14 +159,14 @@ def _check_header(weights: Weights, table: Table) -> None:
         )
     if (
         conditional := "inclusion_criteria" in table
-        and (_first_given(table, ["inclusion_criteria"]) != ".").sum()
+        and (first_given(table, ["inclusion_criteria"]) != ".").sum()
     ):
         log.warning(
             "%s gives inclusion_criteria for %d variants; they are not applied", table.source, conditional
         )
 
 
-def _first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray:
+def first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray:
     """Each row's text in the first of some columns where it has any, or else "."."""
     merged = np.full(len(table), ".", object)
     for name in reversed([name for name in names if name in table]):
@@ -175,9 +176,11 @@ def _first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray
     return merged
 
 
-def _places(table: Table) -> tuple[np.ndarray, np.ndarray]:
+def read_places(
+    table: Table, places: Sequence[tuple[str, str]] = PLACES, ids: Sequence[str] = IDS
+) -> tuple[np.ndarray, np.ndarray]:
     """A row that could not be harmonised has no place: its author's position may be of another build."""
-    for chromosome, position in _PLACES:
+    for chromosome, position in places:
         if chromosome in table and position in table:
             positions = np.nan_to_num(table.numbers(position))
             table.refuse(
@@ -190,12 +193,12 @@ def _places(table: Table) -> tuple[np.ndarray, np.ndarray]:
                     grouped, position, "where '.' seems to mark thousands; save positions without it"
                 )
             # pandas writes a column of chromosomes that has gaps as 1.0, 2.0, ...
-            codes, distinct = pd.factorize(_first_given(table, [chromosome]))
+            codes, distinct = pd.factorize(first_given(table, [chromosome]))
             names = np.array(["0" if name == "." else name.removesuffix(".0") for name in distinct], object)[
                 codes
             ]
             return names, positions.astype(np.int64)
-    if not table.find(*_IDS):
+    if not table.find(*ids):
         raise InputError(
             f"{table.source} names no variants: it needs rsID or ID, or chr_name and chr_position"
         )

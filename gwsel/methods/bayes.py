@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.cohort.genome import Genome
 from gwsel.errors import InputError
@@ -16,6 +17,7 @@ from gwsel.runtime.resources import parallel
 from gwsel.sampling.blocks import BLOCK
 from gwsel.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.sampling.environment import households_of
+from gwsel.sampling.features import Features
 from gwsel.sampling.heritability import scale_name
 from gwsel.sampling.posterior import Convergence, Posterior
 from gwsel.sampling.sampler import Sampler
@@ -28,11 +30,13 @@ log = logging.getLogger(__name__)
 
 # A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
+# For each value of --variant-features: the table, a trait's part of it, and its terms.
+_FEATURE_BYTES = 40
 
 
 class Bayes(Method, name="bayes"):
     families = ("gaussian", *LATENT_VARIANCES)
-    takes = ("prevalence", "max_sweeps")
+    takes = ("variant_features", "prevalence", "max_sweeps")
 
     @classmethod
     def check_options(cls, options: FitOptions) -> None:
@@ -52,7 +56,16 @@ class Bayes(Method, name="bayes"):
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """The blocks' LD, and a model of all variants. The chains take the room of the lasso's paths."""
-        return (2 * BLOCK + 150 + 24 * shape.n_fits) * shape.n_variants
+        return (4 * BLOCK + 150 + 24 * shape.n_fits) * shape.n_variants
+
+    @cached_property
+    def _features(self) -> Features:
+        task, table = self.task, self.task.recipe.features
+        if table is None:
+            return Features.of(pd.DataFrame(index=task.cohort.source_variants))
+        if (needed := _FEATURE_BYTES * table.size) > task.recipe.surplus:
+            raise task.too_little_memory("--variant-features", task.spare - task.recipe.surplus + needed)
+        return Features.of(table.take(task.cohort.source_variants))
 
     @cached_property
     def _run(self) -> tuple[Posterior, Convergence]:
@@ -65,7 +78,8 @@ class Bayes(Method, name="bayes"):
                 [*task.trainings, *(task.full for _ in more)],
                 task.options.tuning.seed,
                 Genome.of(cohort.variants).order,
-                households=households_of(cohort.relatives),
+                self._features.values,
+                households_of(cohort.relatives),
             )
         posterior = Posterior(sampler, [*pooled, *more], task.options.bayes)
         with task.solver.stopwatch("sampling"):
@@ -100,11 +114,18 @@ class Bayes(Method, name="bayes"):
                 convergence.sweeps,
             )
         prevalence, sampler = self.task.options.bayes.prevalence, posterior.sampler
+        _, power, on_size, on_odds = posterior.coefficients()
+        enrichments = np.exp((on_size + on_odds) * self._features.steps).T
         summary = {
             **_with_interval("heritability", posterior.heritabilities()),
             "heritability_scale": scale_name(self.task.full.family.name, prevalence),
             "prevalence": prevalence,
             **_with_interval("polygenicity", posterior.draws().polygenicity),
+            **_with_interval("frequency_power", power - 1),
+            "features": [
+                {"feature": name, "term": kind, **_with_interval("enrichment", draws)}
+                for (name, kind), draws in zip(self._features.labels, enrichments, strict=True)
+            ],
             "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
         }
         return Outputs({"PIP": posterior.chances()}, summary)

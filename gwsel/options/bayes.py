@@ -1,8 +1,11 @@
 """What --method bayes takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gwsel.options.base import option, require
+from gwsel.options.trait import check_prevalence, prevalence_option
+from gwsel.options.types import Table
 
 FIRST_SWEEPS = 40
 
@@ -11,12 +14,12 @@ FIRST_SWEEPS = 40
 class BayesOptions:
     """Bayesian selection (--method bayes)"""
 
-    prevalence: float | None = option(
+    variant_features: Table | Mapping[str, float] | None = option(
         None,
-        "share of cases in the population, for a heritability on the liability scale",
-        type=float,
-        metavar="K",
+        "numbers by variant, such as annotations or another study's p-values; their weight is learnt",
+        metavar="FILE",
     )
+    prevalence: float | None = prevalence_option("heritability")
     max_sweeps: int = option(
         250,
         "most sweeps over the genome, if the chains have not converged (default: 250)",
@@ -25,8 +28,8 @@ class BayesOptions:
     )
 
     def __post_init__(self) -> None:
-        share, sweeps = self.prevalence, self.max_sweeps
-        require(share is None or 0 < share < 1, "prevalence", share, "above 0 and below 1")
+        check_prevalence(self.prevalence)
+        sweeps = self.max_sweeps
         require(
             sweeps >= FIRST_SWEEPS and sweeps % 1 == 0,
             "max_sweeps",

@@ -172,7 +172,8 @@ def _identify(job: Job, cohort: Cohort) -> str:
         for name, group in vars(job.options).items()
         if name not in ("genotypes", "trait", "subsets", "resources", "batch")
         for option, value in vars(group).items()
-        if option not in ("penalty_factors", "lambdas", "fold_file", "kinship", "genes", "groups")
+        if option
+        not in ("penalty_factors", "lambdas", "fold_file", "kinship", "genes", "groups", "variant_features")
     ]
     folds = (
         None if tuning.fold_file is None else given_folds(job.study, tuning.fold_file, cohort.source_samples)

@@ -72,11 +72,16 @@ def with_files(recipe: Recipe, study: Study) -> Recipe:
         groups = read_groups(penalty.groups, source.variants)
     elif recipe.genes is not None and "groups" in PENALTIES[penalty.penalty].takes:
         groups = groups_of_genes(recipe.genes, source.variants, source.chromosome_set)
+    if (features := recipe.options.bayes.variant_features) is not None:
+        from gwsel.pipeline.features import matched_features
+
+        features = matched_features(features, source)
     return replace(
         recipe,
         lambdas=None if lambdas is None else read_lambdas(lambdas),
         factors=None if factors is None else read_penalty_factors(factors, source.variants),
         groups=groups,
+        features=features,
     )
 
 

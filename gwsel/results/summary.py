@@ -15,6 +15,7 @@ from gwsel.tuning.choice import Choice
 from gwsel.tuning.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
+_MANY_SELECTED, _FEW_CONFIDENT = 100, 0.15
 _LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "CALIBRATED_NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
 
 
@@ -58,6 +59,37 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
     }
 
 
+def _looks_polygenic(summary: dict[str, Any], loci: pd.DataFrame) -> bool:
+    """Whether a lasso predicts with many variants, of which few lie in confident loci."""
+    return bool(
+        summary["method"] == "lasso"
+        and summary["l1_ratio"]
+        and summary["family"] != "hinge"
+        and summary["out_of_fold"]["beats_covariates"]
+        and summary["n_selected"] >= _MANY_SELECTED
+        and _FEW_CONFIDENT * summary["n_selected"] > loci.N_SELECTED @ loci.CONFIDENT
+    )
+
+
+def _architecture(summary: dict[str, Any]) -> list[str]:
+    def figure(figures: dict[str, Any], name: str, style: str) -> str:
+        low, high = figures[f"{name}_interval"]
+        return f"{figures[name]:{style}} (95% interval {low:{style}} to {high:{style}})"
+
+    scale = (
+        "" if summary["family"] == "gaussian" else " on the {heritability_scale} scale".format_map(summary)
+    )
+    return [
+        f"Heritability{scale}: {figure(summary, 'heritability', '.3f')}",
+        f"Variants that carry nine tenths of it: {figure(summary, 'polygenicity', ',.0f')}",
+        *(
+            f"Enrichment where {each['feature']} is {each['term']}: {figure(each, 'enrichment', '.2f')}"
+            for each in summary["features"]
+            if not each["enrichment_interval"][0] <= 1 <= each["enrichment_interval"][1]
+        ),
+    ]
+
+
 def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     performance = summary["out_of_fold"]
     chosen = "model" if summary["lambda"] is None else "λ = {lambda:.4g}".format_map(summary)
@@ -67,12 +99,20 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         *(f"{name} = {value}" for name, value in summary["settings"].items()),
         f"rule {summary['select']}",
     ]
+    if "sampler" in summary:
+        how[-1] = "{sweeps} sweeps".format_map(summary["sampler"])
     lines = [
         f"Chosen {chosen} ({', '.join(how)}): {summary['n_selected']:,} of {summary['n_variants']:,} variants",
         "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}".format_map(
             performance
         ),
     ]
+    if "heritability" in summary:
+        lines += _architecture(summary)
+    elif _looks_polygenic(summary, loci):
+        lines.append(
+            "The trait looks polygenic, with many small effects: --method bayes should predict it better"
+        )
     if summary["screen_top"]:
         lines.append(filter_note(summary))
     if summary.get("p_values_after_selection"):

@@ -27,13 +27,14 @@ class Wave:
 class Blocks:
     """Runs of the variants in `order`, with the covariates projected out.
 
-    `correlations` holds each block's square in turn. `shares` (p,) is the part of a variant's variance
-    that the covariates leave, or 0 if that is next to nothing.
+    Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
+    apart, so that an effect can cross any edge. `correlations` holds each block's square in turn.
+    `shares` (p,) is the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
     """
 
-    def __init__(self, training: Training, order: np.ndarray) -> None:
+    def __init__(self, training: Training, order: np.ndarray, is_staggered: bool) -> None:
         matrix = training.matrix
-        firsts = (BLOCK, BLOCK // 2) if len(order) > BLOCK else (BLOCK,)
+        firsts = (BLOCK, BLOCK // 2) if is_staggered and len(order) > BLOCK else (BLOCK,)
         cuts = [np.split(order, range(first, len(order), BLOCK)) for first in firsts]
         self.members = [variants for cut in cuts for variants in cut]
         self.tilings = np.split(np.arange(len(self.members)), len(cuts[0]) * np.arange(1, len(cuts)))

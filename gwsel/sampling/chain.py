@@ -21,7 +21,7 @@ LATENT_VARIANCES = {"binomial": np.pi**2 / 3, "cox": np.pi**2 / 6}
 # Rounds within a block for each visit to the samples.
 _ROUNDS = 4
 # Blocks may together overshoot by this share of their squared steps and of this many standard errors squared.
-_MOST_CLASH, _CHANCE_CLASH = 0.25, 80
+_MOST_CLASH, _CHANCE_CLASH = 0.25, 20
 # The most variance that one move may add to the predictor of a loss that is not quadratic.
 _LONGEST_MOVE = 0.2
 # The least noise, as a share of the null model's, so that a perfect fit stays finite: if the loss is quadratic, or not.

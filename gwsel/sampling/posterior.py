@@ -91,6 +91,11 @@ class Posterior:
             *np.array(self.sampler.draws[-self.sampler.n_averaged :])[:, self.pooled].transpose(2, 0, 1)
         )
 
+    def coefficients(self) -> list[np.ndarray]:
+        """The draws of the prior's coefficients, as `Layout.split` parts them."""
+        drawn = np.array(self.sampler.coefficients[-self.sampler.n_averaged :])[:, self.pooled]
+        return self.sampler.layout.split(np.vstack(list(drawn)))
+
     def heritabilities(self) -> np.ndarray:
         return heritability(self.full, self.draws(), self.options.prevalence)
 

@@ -23,7 +23,8 @@ class Sampler:
     """A chain for each of `trainings`, which share a matrix. A chain sees the trait of its own samples alone.
 
     `order` (p,) lists the variants along the genome, `features` (F, p) are standardised, and `households` (n,)
-    numbers the groups that share an environment. `draws` has a row of `Draw`s for each sweep so far.
+    numbers the groups that share an environment. For each sweep so far, `draws` has every chain's `Draw`,
+    and `coefficients` those of its prior.
     """
 
     def __init__(
@@ -33,23 +34,29 @@ class Sampler:
         order: np.ndarray | None = None,
         features: np.ndarray | None = None,
         households: np.ndarray | None = None,
+        is_staggered: bool = True,
     ) -> None:
         self.matrix, self.seed = trainings[-1].matrix, seed
         n_variants = self.matrix.n_variants
-        self.blocks = Blocks(trainings[-1], np.arange(n_variants) if order is None else order)
+        self.blocks = Blocks(trainings[-1], np.arange(n_variants) if order is None else order, is_staggered)
         features = np.zeros((0, n_variants), np.float32) if features is None else features
         self.layout = Layout.of(self.matrix.n_samples, features)
         self.chains = [Chain(training, self.blocks, self.layout, households) for training in trainings]
-        self.n_waves, self.n_averaged, self.draws = _WAVES, 0, list[Any]()
+        self.n_waves, self.n_averaged = _WAVES, 0
+        self.draws, self.coefficients = list[Any](), list[Any]()
 
     def sweep(self) -> None:
         """Visit every variant once. Each chain has its own random numbers, so threads change nothing."""
         for number, chain in enumerate(self.chains):
             chain.begin_sweep(np.random.default_rng([self.seed, 3, number, len(self.draws)]))
         blocks, n_waves = self.blocks.tilings[len(self.draws) % len(self.blocks.tilings)], self.n_waves
-        if sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks)))) > 1.5 * n_waves:
+        if (
+            sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks))))
+            > 1.25 * n_waves
+        ):
             self.n_waves *= 2
         self.draws.append(parallel(Chain.end_sweep, self.chains))
+        self.coefficients.append([chain.prior.coefficients for chain in self.chains])
         self.n_averaged += 1
 
     def _visit(self, blocks: np.ndarray) -> int:
@@ -86,7 +93,9 @@ class Sampler:
 
     def state(self) -> dict[str, np.ndarray]:
         """All that a sampler between two sweeps needs to go on."""
-        own = {"counts": np.array([self.n_waves, self.n_averaged]), "draws": np.array(self.draws)}
+        own = {
+            name: np.array(getattr(self, name)) for name in ("n_waves", "n_averaged", "draws", "coefficients")
+        }
         return own | {
             f"{name} {number}": values
             for number, chain in enumerate(self.chains)
@@ -94,7 +103,8 @@ class Sampler:
         }
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
-        (self.n_waves, self.n_averaged), self.draws = state["counts"].tolist(), list(state["draws"])
+        self.n_waves, self.n_averaged = int(state["n_waves"]), int(state["n_averaged"])
+        self.draws, self.coefficients = list(state["draws"]), list(state["coefficients"])
         for number, chain in enumerate(self.chains):
             chain.restore({name: state[f"{name} {number}"] for name in chain.state()})
 
@@ -102,8 +112,8 @@ class Sampler:
 def posterior_means(
     trainings: Sequence[Training], n_sweeps: int, seed: int, order: np.ndarray | None = None
 ) -> np.ndarray:
-    """(trainings, p): each one's mean effects per copy from a run of fixed length, with no check of it."""
-    sampler = Sampler(trainings, seed, order)
+    """(trainings, p): each one's mean effects per copy from a quick run of fixed length, with no check of it."""
+    sampler = Sampler(trainings, seed, order, is_staggered=False)
     for sweep in range(n_sweeps):
         if sweep == int(BURN_IN * n_sweeps):
             sampler.forget()

@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
@@ -25,7 +26,7 @@ class Recipe:
     `factors` are the penalty factors of all variants in the genotype files, and `lambdas` is the user's own grid.
     A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does,
     of which `surplus` are beyond the least that was stated for it.
-    `groups` has the name of each of those variants' group, or an empty one.
+    `groups` has the name of each of those variants' group, or an empty one, and `features` a row of numbers for each.
     """
 
     options: FitOptions
@@ -33,6 +34,7 @@ class Recipe:
     lambdas: np.ndarray | None = None
     genes: Genes | None = None
     groups: np.ndarray | None = None
+    features: pd.DataFrame | None = None
     lookahead: int = 1
     spare: int = field(default_factory=lambda: granted().memory // 4)
     surplus: int = 0

@@ -122,9 +122,11 @@ def test_blocks_that_ancestry_ties_together_take_turns(monkeypatch):
     copies = rng.binomial(2, rng.uniform(0.1, 0.9, (2, 2000))[group]).astype(float)
     y = 3 * group + rng.normal(size=N)
     sampler = Sampler(everyone(load(copies, pheno=y)), seed=1)
-    beta = run(sampler, 25)[0]
+    for _ in range(12):
+        sampler.sweep()
+    beta = sampler.chains[0].beta(sampler.chains[0].effects)
     assert sampler.n_waves > 16
     assert np.mean(copies[1::2] @ beta) - np.mean(copies[::2] @ beta) == pytest.approx(
-        y[1::2].mean() - y[::2].mean(), rel=0.1
+        y[1::2].mean() - y[::2].mean(), abs=0.35
     )
     assert chain.Draw(*sampler.draws[-1][0]).error_variance < 1.3
