@@ -47,10 +47,12 @@ def fit(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    ridge_solver: str = 'auto', refit: bool = False,
+    variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
+    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -78,10 +80,12 @@ def fit(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    ridge_solver: str = 'auto', refit: bool = False,
+    variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
+    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -146,7 +150,8 @@ def fit(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Bayesian selection (--method bayes):
-        prevalence: share of cases in the population, for a heritability on the liability scale
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
+        prevalence: share of cases in the population, to give the heritability on the liability scale
         max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
@@ -222,6 +227,7 @@ def reselect(
     chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
     sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
     extract: IdList | None = None, exclude: IdList | None = None,
+    variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
     penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
     kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
@@ -263,6 +269,7 @@ def reselect(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         lambdas: your own values of λ, one a line
@@ -317,10 +324,12 @@ def plan(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    ridge_solver: str = 'auto', refit: bool = False,
+    variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
+    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -381,7 +390,8 @@ def plan(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Bayesian selection (--method bayes):
-        prevalence: share of cases in the population, for a heritability on the liability scale
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
+        prevalence: share of cases in the population, to give the heritability on the liability scale
         max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
@@ -462,10 +472,12 @@ def assess(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    ridge_solver: str = 'auto', refit: bool = False,
+    variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
+    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -534,7 +546,8 @@ def assess(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Bayesian selection (--method bayes):
-        prevalence: share of cases in the population, for a heritability on the liability scale
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
+        prevalence: share of cases in the population, to give the heritability on the liability scale
         max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
@@ -616,10 +629,12 @@ def compare(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False, prevalence: float | None = None, max_sweeps: int = 250,
-    penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
-    l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
-    scale_power: float = 1.0, screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
+    ridge_solver: str = 'auto', refit: bool = False,
+    variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
+    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
+    penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
+    screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
     lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
@@ -687,7 +702,8 @@ def compare(
         refit: refit the selected variants without a penalty, for OUT.coefficients.tsv
 
     Bayesian selection (--method bayes):
-        prevalence: share of cases in the population, for a heritability on the liability scale
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
+        prevalence: share of cases in the population, to give the heritability on the liability scale
         max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
 
     Penalty:
@@ -1274,6 +1290,7 @@ def _reselect(
     chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
     sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
     extract: IdList | None = None, exclude: IdList | None = None,
+    variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
     penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
     kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
@@ -1312,6 +1329,7 @@ def _reselect(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
         lambdas: your own values of λ, one a line

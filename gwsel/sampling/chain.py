@@ -111,9 +111,12 @@ class Chain:
         """
         noise, least = self._squares() / self.curvature.weights.sum(), _LEAST_DISPERSION
         if self.family.is_quadratic:
-            freedom = max(self.n_samples - len(self.training.fixed.basis) - 2, 3)
-            noise, least = noise * self.n_samples / self.rng.chisquare(freedom), _LEAST_NOISE
+            noise, least = self._draw_variance(noise), _LEAST_NOISE
         self.noise = max(noise, least * self._first_noise)
+
+    def _draw_variance(self, mean_square: float) -> float:
+        freedom = max(self.n_samples - len(self.training.fixed.basis) - 2, 3)
+        return mean_square * self.n_samples / self.rng.chisquare(freedom)
 
     def _advance(self, eta: np.ndarray, gamma: np.ndarray) -> None:
         fixed = self.training.fixed
@@ -209,7 +212,7 @@ class Chain:
         held = np.cumsum(squares, dtype=np.float64)
         return Draw(
             variance_beside_covariates(self.training, eta),
-            variance_beside_covariates(self.training, self.family.y - eta),
+            self._draw_variance(variance_beside_covariates(self.training, self.family.y - eta)),
             self.family.curvature(eta).sum(),
             int(held.searchsorted(_POLYGENIC_SHARE * held[-1])) + 1 if len(held) else 0,
         )

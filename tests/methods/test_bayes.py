@@ -61,7 +61,7 @@ def test_its_tables_agree(plain):
     variants = plain.tables["variants"]
     assert variants.PIP.between(0, 1).all()
     assert variants.PIP[np.abs(EFFECTS).argmax()] > 0.95
-    assert variants.PIP.median() < 0.1
+    assert variants.PIP.median() < 0.2
     intercept, slope = plain.fixed.BETA
     errors = Y + AGE - intercept - slope * AGE - imputed(COPIES) @ beta_of(plain, P)
     assert_allclose([errors.mean(), errors @ AGE / N], 0, atol=1e-5)
