@@ -13,7 +13,7 @@ from gwsel.assessment.trials import Prediction, Trial
 from gwsel.cohort.model import Cohort
 from gwsel.tuning.curve import Validation
 from gwsel.tuning.folds import Folds
-from gwsel.tuning.metrics import METRICS, concordance
+from gwsel.tuning.metrics import METRICS, concordance, gain
 
 BASELINE = "covariates"
 _RANDOM = ("SIGNATURE_R", "RANDOM_R", "RANDOM_P")
@@ -86,7 +86,8 @@ class Outcome:
                 score, blocks = self._scores(method, repeat)
                 errors = [self._average(repeat, values)[1] for values in (blocks, blocks - baseline_blocks)]
                 loss = self._average(repeat, self._losses(method, repeat))
-                figures.append([score, errors[0], score - baseline, errors[1], *loss])
+                added = 0.0 if method == BASELINE else gain(self.cohort.trait.kind, score, baseline)
+                figures.append([score, errors[0], added, errors[1], *loss])
             table = pd.DataFrame(
                 figures, columns=[metric, f"{metric}_SE", "GAIN", "GAIN_SE", "LOSS", "LOSS_SE"]
             )

@@ -30,6 +30,11 @@ def concordance(
     return ordered_share(right, total) if total.any() else Estimate(0.5, total)
 
 
+def gain(kind: str, model: float, covariates: float) -> float:
+    """Covariates that predict nothing do worse than chance out of fold, and making up for that is no gain."""
+    return model - max(covariates, 0.0 if kind == "quantitative" else 0.5)
+
+
 def out_of_fold_performance(choice: Choice) -> dict[str, object]:
     """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better."""
     validation = choice.validation
@@ -51,8 +56,7 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
         "model": model.value,
         "model_interval": model.interval(),
         "covariates": covariates.value,
-        # Covariates that predict nothing do worse than chance out of fold, and that is no gain.
-        "gain": model.value - max(covariates.value, 0.0 if family.kind == "quantitative" else 0.5),
+        "gain": gain(family.kind, model.value, covariates.value),
         "beats_covariates": choice.solution.beta.any().item()
         and validation.is_clearly_above(baseline, choice.step.losses),
     }
