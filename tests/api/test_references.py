@@ -36,6 +36,8 @@ def test_glmnet(name, trait, alpha, tmp_path):
         "--lambdas",
         f"{reference}.lambdas",
     ]
+    # glmnet had no components, and the Europeans would get one.
+    model += ["--pcs", 0] * (folder.name == "eur")
     assert main(["fit", *map(str, [*inputs, *model, "--no-early-stop", "--out", out])]) == 0
     checker = [sys.executable, SHARED_DATA.parent / "tools" / "check_fit.py", out, *inputs]
     done = subprocess.run(
