@@ -52,6 +52,7 @@ RUNS = {
     "scan": f"scan {TRAIT} quant",
     "plain-scan": f"scan {TRAIT} case --test plain",
     "scan-model": "scan --bfile {g} --model {g}.model",
+    "reselect": "reselect --model {g}.model --select 1se",
     "pca": "pca --bfile {g} --pcs 4",
     "epistasis": f"epistasis {TRAIT} quant --focus {{g}}.focus",
     "score": f"score --model {{g}}.model {TRAIT} quant",

@@ -229,10 +229,9 @@ def reselect(
     extract: IdList | None = None, exclude: IdList | None = None,
     variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
-    penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
-    kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    penalty_factors: Table | Mapping[str, float] | None = None, kinship: Table | None = None,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> FitResult | FitResults:
     """Take another model of a fit's path, or call its loci anew, without fitting again.
 
@@ -272,7 +271,6 @@ def reselect(
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
-        lambdas: your own values of λ, one a line
         kinship: plink2 .kin0 table, in place of the search for relatives
 
     Resources:
@@ -1292,10 +1290,9 @@ def _reselect(
     extract: IdList | None = None, exclude: IdList | None = None,
     variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
-    penalty_factors: Table | Mapping[str, float] | None = None, lambdas: Table | None = None,
-    kinship: Table | None = None, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    penalty_factors: Table | Mapping[str, float] | None = None, kinship: Table | None = None,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> FitResult:
     """Another model of this fit's path, or other loci, as `gwsel.reselect` gives them.
 
@@ -1332,7 +1329,6 @@ def _reselect(
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
-        lambdas: your own values of λ, one a line
         kinship: plink2 .kin0 table, in place of the search for relatives
 
     Resources:

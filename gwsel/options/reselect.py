@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gwsel.errors import InputError
 from gwsel.options.base import flag, groups_of, option, require
@@ -17,6 +17,8 @@ from gwsel.options.stability import StabilityOptions
 
 # These groups of a fit's options have no part in its search.
 AFTER_SEARCH = (LociOptions, FineMappingOptions, StabilityOptions)
+# A result holds what these files did, so they are not needed again.
+IN_RESULT = ("fold_file", "lambdas")
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,16 @@ def _again(name: str, title: str, options: Iterable[Field[Any]]) -> Any:
 
 
 def _inputs() -> Iterable[Field[Any]]:
-    """The folds are in the result, so their file is not needed again."""
     for group in groups_of(FitOptions):
         if group not in (*AFTER_SEARCH, ResourceOptions):
             for each in fields(group):
-                if group is GenotypeOptions or (names_files(each) and each.name != "fold_file"):
+                if group is GenotypeOptions or (names_files(each) and each.name not in IN_RESULT):
                     yield each
 
 
 if TYPE_CHECKING:
-    LookOptions = InputOptions = Any
+    LookOptions: TypeAlias = Any
+    InputOptions: TypeAlias = Any
 else:
     LookOptions = _again(
         "LookOptions",

@@ -12,16 +12,17 @@ from gwsel.io.paths import user_path
 from gwsel.options.base import flag
 from gwsel.options.fit import FitOptions
 from gwsel.options.genotypes import as_list
-from gwsel.options.reselect import names_files
+from gwsel.options.reselect import IN_RESULT, names_files
 from gwsel.tuning.packing import pack_json, unpack_json
 
 
-def call_of(genotypes: Any, options: FitOptions) -> dict[str, Any]:
+def call_of(genotypes: Any, options: FitOptions, lambdas: Iterable[float] | None) -> dict[str, Any]:
     """The keywords of a fit, for JSON. What stood for a file may hold samples' values, so it is only named."""
-    values, files = {}, {"genotypes": _paths(genotypes, True)} if genotypes is not None else {}
+    values: dict[str, Any] = {"lambdas": lambdas}
+    files = {} if genotypes is None else {"genotypes": _paths(genotypes, True)}
     for group in vars(options).values():
         for option in fields(group) if group not in (options.resources, options.batch) else ():
-            if (value := getattr(group, option.name)) is None or option.name == "fold_file":
+            if (value := getattr(group, option.name)) is None or option.name in IN_RESULT:
                 continue
             if names_files(option):
                 files[option.name] = _paths(value, group is options.genotypes)

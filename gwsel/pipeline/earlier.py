@@ -23,8 +23,8 @@ from gwsel.tuning.record import DAMAGED, Record, Search
 
 log = logging.getLogger(__name__)
 
-# Raised when the notes or the arrays of OUT.path.npz change their meaning.
-_FORMAT = 1
+# It goes up whenever the notes or the arrays of OUT.path.npz change their meaning.
+_FORMAT = 2
 
 
 def notes_of(
@@ -87,7 +87,7 @@ class Earlier:
                     f"the {what} differ from those that {self.name} was fitted with; "
                     "give the same inputs, or fit these anew"
                 )
-        log.info("The inputs are those of %s, so its path serves again", self.name)
+        log.info("The inputs are those of the fit, so its path is used again")
         folds = Folds.of(pd.Index(notes["folds"]).get_indexer(fit.oof.FOLD.astype(str)), notes["folds"])
         if fit.pcs is not None and len(fit.pcs) == n_samples:
             components = fit.pcs.iloc[:, 2:].apply(pd.to_numeric, errors="coerce").reset_index(drop=True)

@@ -133,7 +133,7 @@ def open_job(
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))
     structure = Structure(study, options.structure, options.tuning.seed)
-    return Job(study, traits, recipe, structure, shape, budget, call_of(genotypes, options))
+    return Job(study, traits, recipe, structure, shape, budget, call_of(genotypes, options, recipe.lambdas))
 
 
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:

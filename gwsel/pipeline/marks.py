@@ -14,6 +14,7 @@ from gwsel.tuning.folds import Folds
 Mark = str | list[float]
 
 _GOLDEN, _ROUNDING = (5**0.5 - 1) / 2, 1e-10
+_FEWEST_PROBED, _LONGEST_STRIDE = 4096, 16
 _NOT_READ = ("options", "genes", "lookahead", "spare", "surplus")
 
 
@@ -30,9 +31,15 @@ def _signature(*parts: np.ndarray) -> Mark:
 
 
 def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
-    """Of the analysed data, whatever the files' format and whichever other samples they hold. A pass."""
+    """Of the analysed data, whatever the files' format and whichever other samples they hold.
+
+    Every variant's mean shows a call that has changed. Samples that have changed places show in any stretch of
+    variants, so a part of a pass is enough for those.
+    """
     matrix, trait, options = cohort.matrix, cohort.trait, job.options
-    products = matrix.tdot(_probe(matrix.n_samples)[None], dtype=np.float64)
+    stride = int(np.clip(matrix.n_variants // _FEWEST_PROBED, 1, _LONGEST_STRIDE))
+    probed = matrix.take(np.arange(0, matrix.n_variants, stride))
+    products = probed.tdot(_probe(matrix.n_samples)[None], dtype=np.float64)
     covariates, units = cohort.covariates, cohort.covariates.abs().max()
     free = {
         "select",
@@ -44,13 +51,14 @@ def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
         "variants": fingerprint(
             cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE", "PLOIDY"]]
         ),
-        "genotypes": _signature(products, matrix.means),
+        "genotypes' frequencies": _signature(matrix.means),
+        "genotypes": _signature(products),
         "values of the trait": _signature(trait.values, *([] if trait.event is None else [trait.event])),
         "names of the covariates": fingerprint(list(covariates)),
         "covariates": _signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
         "sample weights": _signature(cohort.weights),
         "pairs of --kinship": fingerprint(job.structure.listed),
-        "penalty factors, groups, features or values of λ": fingerprint(
+        "penalty factors, groups or features": fingerprint(
             [value for name, value in vars(job.recipe).items() if name not in _NOT_READ and value is not None]
         ),
         "options": fingerprint([item for item in job.call["values"].items() if item[0] not in free]),

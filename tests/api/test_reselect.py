@@ -271,6 +271,20 @@ def test_other_inputs_are_refused(what, change):
     assert not list(Path().glob("second*"))
 
 
+def test_among_many_variants_one_changed_call_or_two_swapped_samples_are_refused():
+    copies, y = np.random.default_rng(0).binomial(2, 0.4, (60, 9000)), TRAITS.y.to_numpy()[:60]
+    first = gwsel.fit(copies, y, lambdas=[10.0], folds=2, pcs=0, ignore_relatives=True)
+    changed = copies.copy()
+    changed[7, 8999] = (changed[7, 8999] + 1) % 3
+    for other in (changed, copies[[1, 0, *range(2, 60)]]):
+        with pytest.raises(gwsel.InputError, match=r"the genotypes.* differ"):
+            first.reselect(other, y)
+
+
+def test_a_fit_without_credible_sets_can_have_them_later():
+    assert_same(fit(no_fine_mapping=True).reselect(credible_level=0.9), fit(credible_level=0.9), 1e-5)
+
+
 def test_a_run_of_several_traits():
     options = {"pheno_name": "y,case", "covar": "t.tsv", "covar_name": "age"}
     first, fresh = fit(**options, out="run"), fit(**options, select="1se")
