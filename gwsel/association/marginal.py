@@ -18,7 +18,7 @@ from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.problem import fit_null
 from gwsel.solvers.tails.base import Outcomes
-from gwsel.stats.significance import median_inflation, normal_deviate, normal_log_p, student_log_p
+from gwsel.stats.significance import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
@@ -48,10 +48,6 @@ def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataF
     return pd.DataFrame(
         {"BETA": beta, "SE": error, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
     )
-
-
-def plain_inflation(cohort: Cohort, variants: np.ndarray) -> float:
-    return median_inflation(plain_deviates(cohort, variants))
 
 
 def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:

@@ -44,11 +44,11 @@ def _raise_failures(result: Any) -> None:
         raise error(f"no result for {', '.join(failures)}; the lines above say why")
 
 
-def _report(model: str, out: str | None, verbose: bool) -> None:
+def _report(model: str, out: str | None, figures: str | None, locus: list[int] | None, verbose: bool) -> None:
     """Rebuild the page of a fit, or the overview of several traits, from the saved results."""
     from gwsel.pipeline.report import report
 
-    report(model, model if out is None else out, verbose)
+    report(model, model if out is None else out, figures, locus or [], verbose)
 
 
 @takes(SubmitOptions, FitOptions)
@@ -88,6 +88,19 @@ _SCORING_FILE = (
 )
 _PAGE = _flag("out", "PREFIX", "prefix of the files to write (default: the model's prefix)")
 _SECOND = _flag("out", "PREFIX", "prefix of the files to write, other than the model's", required=True)
+_FIGURES = _flag(
+    "figures",
+    "FORMAT",
+    "also save each figure as PREFIX.NAME.FORMAT: svg, pdf or png",
+    choices=("svg", "pdf", "png"),
+) | _flag(
+    "locus",
+    "N",
+    "with --figures, save the regional plots of these loci too",
+    type=int,
+    nargs="+",
+    action="extend",
+)
 _KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
 
 COMMANDS = {
@@ -100,7 +113,7 @@ COMMANDS = {
     "score": Command(api.score, _WEIGHTS | _out()),
     "transfer": Command(api.transfer, _FIT | _ONTO | _out("transferred")),
     "export": Command(api.export, _FIT | _SCORING_FILE),
-    "report": Command(_report, _FIT | _PAGE),
+    "report": Command(_report, _FIT | _PAGE | _FIGURES),
     "diagnose": Command(api.diagnose, _out()),
     "plan": Command(api.plan, _out(), print),
     "submit": Command(_submit, _out()),

@@ -160,7 +160,7 @@ def _describe(
             credible=credible,
             pip=pip,
             tables=further,
-            plot_data=plot_data(cohort, additive, loci),
+            plot_data=plot_data(cohort, additive, loci, mapped, recipe.genes),
         )
 
 

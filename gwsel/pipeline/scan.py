@@ -10,7 +10,7 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.association.background import Background, testing_bytes
-from gwsel.association.marginal import plain_inflation
+from gwsel.association.marginal import plain_deviates
 from gwsel.association.table import holds_dosages, trait_counts
 from gwsel.cluster.connect import connected
 from gwsel.cohort.load import Study, open_study
@@ -21,11 +21,12 @@ from gwsel.mixed.sampled import sample_background, sampled_bytes
 from gwsel.options.scan import ScanOptions
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
+from gwsel.results.plot_data import scan_plot_data
 from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
 from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import COMMAND, provenance, running
-from gwsel.stats.significance import genomic_inflation
+from gwsel.stats.significance import genomic_inflation, median_inflation
 from gwsel.structure.shared import Structure
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,9 @@ def scan(
                     raise
                 faults.append(str(error))
             else:
-                results[name] = result if keeps_tables else replace(result, table=pd.DataFrame())
+                results[name] = (
+                    result if keeps_tables else replace(result, table=pd.DataFrame(), plot_data={})
+                )
                 del result
     if faults:
         raise InputError("; ".join(dict.fromkeys(faults)))
@@ -113,10 +116,12 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
             f"the covariates explain every variant, so none can be tested for {cohort.trait.name}"
         )
     inflation = genomic_inflation(table.NEG_LOG10_P.to_numpy())
+    plain = None if background.is_plain else plain_deviates(cohort, tested)
     summary = {
         "format_version": FORMAT_VERSION,
         "trait": cohort.trait.name,
         "family": cohort.trait.family,
+        "genome_build": options.genotypes.genome_build,
         "test": options.association.test,
         **trait_counts(cohort.trait),
         "n_variants": len(table),
@@ -125,7 +130,7 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
         "covariates": list(cohort.covariates),
         "n_pcs": cohort.n_pcs,
         "genomic_inflation": inflation,
-        "plain_inflation": inflation if background.is_plain else plain_inflation(cohort, tested),
+        "plain_inflation": inflation if plain is None else median_inflation(plain),
         **figures,
         "n_genome_wide": int(table.P.lt(GENOME_WIDE).sum()),
         "n_bonferroni": int(table.P_BONFERRONI.le(LEVEL).sum()),
@@ -134,7 +139,7 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
         "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
     }
     _tell(table, summary)
-    return ScanResult(table, summary=summary)
+    return ScanResult(table, scan_plot_data(cohort, table, plain), summary=summary)
 
 
 def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:

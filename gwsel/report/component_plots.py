@@ -23,8 +23,9 @@ def density_figures(pcs: pd.DataFrame | None, most: int) -> list[Figure]:
 
 def density_figure(values: pd.DataFrame) -> Figure | None:
     """Of one column or two. The grid comes from their spread alone, since an extreme is one sample's value."""
-    fineness = np.clip(np.sqrt(len(values)) / (25 if values.shape[1] == 2 else 8), 1, 6)
-    widths = np.array([float(f"{spread / fineness:.2g}") or 1.0 for spread in values.std(ddof=0)])
+    # Cells to a standard deviation. The plot is wider than it is tall.
+    fineness = np.clip(np.sqrt(len(values)) / np.array([18, 35] if values.shape[1] == 2 else [8]), 1, 8)
+    widths = np.array([float(f"{width:.2g}") or 1.0 for width in values.std(ddof=0) / fineness])
     counts = np.floor(values / widths).value_counts().sort_index()
     if (counts := counts[counts >= LEAST_GROUP]).empty:
         return None
@@ -34,7 +35,7 @@ def density_figure(values: pd.DataFrame) -> Figure | None:
         Axis(name, limits=(place.min() - width, place.max() + width))
         for name, place, width in zip(values.columns, centres.T, widths, strict=True)
     ]
-    caption = "The samples on the components of ancestry, counted on a grid."
+    caption = "The samples on the principal components, counted on a grid."
     if hidden := len(values) - counts.sum():
         caption += (
             f" Cells of fewer than {LEAST_GROUP} are not drawn, which leaves out {counted(hidden, 'sample')}."

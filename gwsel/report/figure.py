@@ -29,4 +29,4 @@ class Figure(Plot):
         if path.suffix.lower() == ".svg":
             path.write_text(self.svg(), encoding="utf-8")
         else:
-            pyplot.draw(self, pyplot.new_axes(self, shown=False)).figure.savefig(path, dpi=dpi)
+            pyplot.save(self, path, dpi)

@@ -6,6 +6,7 @@ from gwsel.report.figure import Figure
 from gwsel.report.genome_plots import manhattan_figure, qq_figure
 from gwsel.report.loci_table import MOST_ROWS, loci_html
 from gwsel.report.plots import Fit
+from gwsel.report.region_plots import regions_html
 from gwsel.report.text import escaped
 
 # Loci that are not confident are listed only up to this many rows.
@@ -18,14 +19,19 @@ def fit_page(fit: Fit) -> str:
     summary = fit.summary
     n_rows = min(max(summary["loci"]["n_confident"], _USUAL_ROWS), MOST_ROWS)
     checks = [qq_figure(fit), *density_figures(fit.pcs, _MOST_PAIRS)]
+    advice = prose.meaning_of_sets(summary)
+    dialog, plotted = regions_html(fit.plot_data.get("regions", [])[:MOST_ROWS], fit.credible, advice)
     return page.document(
         f"{summary['trait']} · gwsel",
         [
             *_opening(fit),
             page.gallery(manhattan_figure(fit)),
             "<h2>Loci</h2>",
-            loci_html(fit, n_rows, is_sortable=True),
-            "<h2>Calibration and ancestry</h2>" * any(checks),
+            loci_html(fit, n_rows, plotted),
+            f"<h2>Credible sets</h2><p>{escaped(prose.sets_found(summary))} {escaped(advice)}</p>"
+            * bool(advice),
+            dialog,
+            f"<h2>Calibration{' and ancestry' * (len(checks) > 1)}</h2>" * any(checks),
             page.gallery(*checks),
             "<h2>The model and its prediction</h2>",
             page.gallery(
@@ -41,7 +47,7 @@ def fit_page(fit: Fit) -> str:
 
 def notebook_view(fit: Fit) -> str:
     figures = page.gallery(manhattan_figure(fit), _cv_figure(fit), plots.deciles_figure(fit))
-    return page.fragment([*_opening(fit), figures, loci_html(fit, _NOTEBOOK_ROWS, is_sortable=False)])
+    return page.fragment([*_opening(fit), figures, loci_html(fit, _NOTEBOOK_ROWS, None)])
 
 
 def _cv_figure(fit: Fit) -> Figure | None:

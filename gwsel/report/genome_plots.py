@@ -96,7 +96,7 @@ def qq(tests: dict[str, tuple[dict[str, Any], float | None]], caption: str) -> F
     for (name, (own, inflation)), colour in zip(
         tests.items(), (COLOURS[4], _BLUE)[-len(tests) :], strict=True
     ):
-        name += "" if inflation is None else f", λ = {inflation:.3f}"
+        name += "" if inflation is None else f", inflation {inflation:.3f}"
         marks.append(Mark("points", own["expected"], own["observed"], colour, 4.5, name))
     tallest = max(mark.y.max() for mark in marks)
     scale = "sqrt" if tallest > TALLEST_LINEAR else "linear"
@@ -110,7 +110,7 @@ def calibration_qq(data: dict[str, Any], plain: dict[str, Any] | None, inflation
     caption = "The tests before and after calibration." if plain else "The tests of the Manhattan plot."
     caption += " A tail above the line is signal."
     if inflations[1] is not None:
-        caption += " Both relatedness and a polygenic trait raise the genomic inflation factor λ."
+        caption += " Both relatedness and a polygenic trait raise the genomic inflation."
     if plain and plain["expected"][0] < data["expected"][0]:
         caption += " The plain test is of evenly spaced variants, so its tail is shorter."
     return qq(tests | {"calibrated test": (data, inflations[1])}, caption)

@@ -12,7 +12,7 @@ from gwsel.report.genome_data import genome_axis
 from gwsel.report.marks import COLOURS, GREY, PALE, Axis, Mark
 from gwsel.report.prose import METRICS
 from gwsel.report.table import Column
-from gwsel.report.text import counted, escaped, note, shortened
+from gwsel.report.text import counted, escaped, joined, note, shortened
 
 # The plot has this many traits, and the table this many shared loci, each with this many of its traits.
 _MOST_DRAWN, _MOST_SHARED, _MOST_NAMED = 40, 1000, 12
@@ -29,9 +29,16 @@ def loci_figure(traits: pd.DataFrame, loci: pd.DataFrame) -> Figure | None:
     caption = "Each point is a confident locus. A line joins those that lie together."
     if len(drawn) < (traits["N_CONFIDENT"] > 0).sum():
         caption += f" These are the {len(drawn)} traits with the most loci."
-    x, numbers, axis = genome_axis(loci.rename(columns={"LEAD_POS": "POS"}))
+    # Each chromosome gets its start and some room past its last locus.
+    leads = loci[["CHROM", "LEAD_POS"]].rename(columns={"LEAD_POS": "POS"})
+    last = leads[leads["POS"] > 0].groupby("CHROM", as_index=False).max()
+    x, numbers, axis = genome_axis(
+        pd.concat([leads, last.assign(POS=1), last.assign(POS=last["POS"] * 21 // 20)])
+    )
     levels = pd.Index(drawn["PREFIX"]).get_indexer(loci["PREFIX"])
-    points = pd.DataFrame({"x": x, "y": levels, "group": loci["SHARED"].to_numpy(float, na_value=np.nan)})
+    points = pd.DataFrame(
+        {"x": x[: len(loci)], "y": levels, "group": loci["SHARED"].to_numpy(float, na_value=np.nan)}
+    )
     points = points[levels >= 0]
     joins = points.groupby("group").agg(x=("x", "first"), y=("y", "min"), top=("y", "max"))
     alone, shared = points[points["group"].isna()], points.dropna()
@@ -41,7 +48,7 @@ def loci_figure(traits: pd.DataFrame, loci: pd.DataFrame) -> Figure | None:
     return Figure(
         "Confident loci along the genome",
         caption,
-        Axis(axis["label"], ticks=axis["ticks"]),
+        Axis(axis["label"], limits=(x.min(), x.max()) if np.ptp(x) else None, ticks=axis["ticks"]),
         Axis("", limits=(-0.7, len(drawn) - 0.3), ticks=names, is_reversed=True),
         [
             Mark("bars", borders, 0 * borders - 0.7, PALE, 0.6, top=0 * borders + len(drawn) - 0.3),
@@ -62,10 +69,15 @@ def parts(traits: pd.DataFrame, loci: pd.DataFrame, reach: int, link: Link, is_s
         "confident loci": len(loci),
         "shared loci": loci["SHARED"].nunique(),
     }
+    builds = traits["GENOME_BUILD"][~failed].astype(object).fillna("not stated").unique().tolist() or [
+        "not stated"
+    ]
     text = "Each trait's prediction is measured out of fold, on samples that its model had not seen."
     text += " The column CAUSE of the overview's table says why a trait failed." * bool(failed.any())
     return [
-        page.heading(counted(len(traits), "trait"), "Genome-wide models · gwsel"),
+        page.heading(
+            counted(len(traits), "trait"), f"Genome-wide models · genome build {joined(builds)} · gwsel"
+        ),
         page.cards({name: f"{count:,}" for name, count in counts.items()}),
         "<h2>Traits</h2>",
         note(text),
@@ -91,7 +103,7 @@ def _trait_columns(traits: pd.DataFrame, link: Link) -> list[Column]:
         table.numbers("In the model", traits["N_SELECTED"]),
         table.texts("Measure", traits["METRIC"].replace(METRICS)),
         table.numbers("Out of fold", traits["OUT_OF_FOLD"], decimals),
-        table.intervals(traits["OUT_OF_FOLD_L95"], traits["OUT_OF_FOLD_U95"], ".3f"),
+        table.intervals(traits["OUT_OF_FOLD_L95"], traits["OUT_OF_FOLD_U95"], decimals),
         table.numbers("Covariates alone", traits["COVARIATES_ALONE"], decimals),
         table.numbers("Heritability", traits["HERITABILITY"], decimals),
         table.numbers("Inflation", traits["INFLATION"], decimals),

@@ -7,7 +7,7 @@ from gwsel.report.plots import LOSSES, Fit
 from gwsel.report.text import counted, joined, signed
 
 METRICS = {"R2": "R²"}
-_MODELS = {
+MODELS = {
     "gaussian": "linear regression",
     "binomial": "logistic regression",
     "cox": "Cox regression",
@@ -105,6 +105,29 @@ def _transfer(summary: dict[str, Any]) -> list[str]:
     return [template.format_map(summary["transfer"])] if "transfer" in summary else []
 
 
+def sets_found(summary: dict[str, Any]) -> str:
+    if not (found := summary.get("fine_mapping")):
+        return ""
+    if not found["n_sets"]:
+        return "No signal could be narrowed down to a credible set."
+    return (
+        f"Fine-mapping gave {counted(found['n_sets'], 'credible set')} in "
+        f"{counted(found['n_loci_with_sets'], 'locus', 'loci')}, with a median size of {found['median_size']:g}."
+    )
+
+
+def meaning_of_sets(summary: dict[str, Any]) -> str:
+    if "fine_mapping" not in summary or not summary["loci"]["n_confident"]:
+        return ""
+    level = 100 * summary["fine_mapping"]["level"]
+    return (
+        f"A set holds the causal variant of one signal with a probability of {level:g}%, "
+        "but only if that variant was analysed. With array data it is usually untyped. A set then holds the typed "
+        "variants that tag it best, so even a set of one is no evidence that its variant is causal, and one untyped "
+        "variant can give rise to several sets. Use imputed or sequenced genotypes before naming a causal variant."
+    )
+
+
 def methods(fit: Fit) -> str:
     """A paragraph for a paper."""
     summary, loci = fit.summary, fit.summary["loci"]
@@ -114,7 +137,7 @@ def methods(fit: Fit) -> str:
     sentences = [
         f"We analysed {summary['trait']}{transformed} in {counted(summary['n_samples'], 'sample')}{cases} and "
         f"{counted(summary['n_variants'], 'variant')} with gwsel {summary['provenance']['version']}.",
-        f"All variants were considered jointly, by {_MODELS.get(family, family)} with {method_name(summary)}"
+        f"All variants were considered jointly, by {MODELS.get(family, family)} with {method_name(summary)}"
         f"{_adjustment(fit)}.",
         "Each variant's penalty was multiplied by a factor that we supplied."
         * summary.get("penalty_factors", False),
@@ -133,6 +156,11 @@ def methods(fit: Fit) -> str:
             f"{100 * loci['fdr']:g}% ({loci['method']})."
         )
     sentences += _calibration(loci)
+    if (found := summary.get("fine_mapping")) and loci["n_confident"]:
+        sentences.append(
+            f"The confident loci were fine-mapped into {100 * found['level']:g}% credible sets with a least absolute "
+            f"correlation of {found['least_purity']:g}, by {found['method']}."
+        )
     if stability := summary.get("stability"):
         sentences.append(
             "Stability selection on {n_subsamples} half-samples kept {n_stable:,} variants at a frequency of "

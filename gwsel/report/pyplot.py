@@ -1,5 +1,6 @@
 """A figure in matplotlib, to restyle or to save in any of its formats."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,13 @@ def new_axes(figure: Plot, shown: bool) -> Any:
     module = import_optional("matplotlib.pyplot" if shown else "matplotlib.figure", "plot")
     inches = [pixels / _PIXELS_AN_INCH for pixels in figure.size]
     return (module.figure if shown else module.Figure)(figsize=inches, layout="constrained").subplots()
+
+
+def save(figure: Plot, path: Path, dpi: int) -> None:
+    ax = draw(figure, new_axes(figure, shown=False))
+    # Journals refuse the Type 3 fonts that are matplotlib's default.
+    with import_optional("matplotlib", "plot").rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
+        ax.figure.savefig(path, dpi=dpi)
 
 
 def draw(figure: Plot, ax: Any) -> Any:

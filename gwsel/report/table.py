@@ -38,8 +38,8 @@ def positions(values: pd.Series) -> Column:
     return numbers("Position", values.where(values > 0))
 
 
-def intervals(low: pd.Series, high: pd.Series, form: str = ".3g") -> Column:
-    cells = [signed(f"{a:{form}} to {b:{form}}") if a == a else "" for a, b in zip(low, high, strict=True)]
+def intervals(low: pd.Series, high: pd.Series, write: Callable[[float], str]) -> Column:
+    cells = [signed(f"{write(a)} to {write(b)}") if a == a else "" for a, b in zip(low, high, strict=True)]
     return Column("95% interval", cells, low.tolist())
 
 

@@ -17,6 +17,7 @@ from gwsel.options.trait import CODE_OPTIONS
 from gwsel.options.types import AnyGenotypes, FilePath, Table, Tables
 from gwsel.report import component_plots, fit_page, genome_plots, plots
 from gwsel.report.figure import Figure
+from gwsel.report.region_plots import region_figure
 from gwsel.results.background import SUFFIX as BACKGROUND
 from gwsel.results.background import background_text, read_background
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
@@ -151,6 +152,10 @@ class FitResult:
     def plot_manhattan(self) -> Figure:
         """The calibrated test of every variant, with the loci marked."""
         return drawn(genome_plots.manhattan_figure(self), "genome-wide test")
+
+    def plot_locus(self, locus: int) -> Figure:
+        """The regional plot of a confident locus, by its number in the column LOCUS."""
+        return region_figure(self.plot_data.get("regions", []), locus)
 
     def plot_qq(self) -> Figure:
         """The tests before and after calibration, against their expectation under no association."""

@@ -21,7 +21,19 @@ STEM = "overview"
 SUFFIXES = ("tsv", "shared.tsv", "html")
 _COUNTS = ["N_SAMPLES", "N_VARIANTS", "N_SELECTED", "N_CONFIDENT", "N_SHARED"]
 _FIGURES = "OUT_OF_FOLD OUT_OF_FOLD_L95 OUT_OF_FOLD_U95 COVARIATES_ALONE HERITABILITY INFLATION".split()  # noqa: SIM905
-_TRAITS = ["TRAIT", "STATUS", "FAMILY", "METHOD", *_COUNTS, "METRIC", *_FIGURES, "PREFIX", "DATE", "CAUSE"]
+_TRAITS = [
+    "TRAIT",
+    "STATUS",
+    "FAMILY",
+    "METHOD",
+    *_COUNTS,
+    "METRIC",
+    *_FIGURES,
+    "GENOME_BUILD",
+    "PREFIX",
+    "DATE",
+    "CAUSE",
+]
 _LOCI = "LOCUS CHROM LEAD_POS LEAD_ID NEAREST_GENE EFFECT_ALLELE JOINT_BETA CALIBRATED_NEG_LOG10_P".split()  # noqa: SIM905
 
 
@@ -60,6 +72,7 @@ class Outcome:
             "OUT_OF_FOLD_U95": high,
             "COVARIATES_ALONE": performance["covariates"],
             "HERITABILITY": summary.get("heritability"),
+            "GENOME_BUILD": summary.get("genome_build"),
             "INFLATION": summary["loci"]["inflation"],
         }
 

@@ -1,26 +1,39 @@
-"""What a fit's plots need beyond its tables. It is saved as OUT.plots.json, and holds nothing of one sample."""
+"""What plots need beyond the tables. It holds nothing of one sample, and a fit saves it as OUT.plots.json."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.cohort.model import Cohort
+from gwsel.finemapping.genome_wide import FineMap
+from gwsel.io.genes import Genes
 from gwsel.loci.find import Loci
 from gwsel.report.genome_data import manhattan_data, plain_qq_data, qq_data
+from gwsel.report.scan_page import PEAK_REACH, peak_rows
+from gwsel.results.regions import regions_around
 from gwsel.results.score_data import score_data
 from gwsel.tuning.choice import Choice
 
 _MOST_PATHS, _MOST_STEPS = 50, 120
+# The LD around a peak is found for its plot alone, so only this many get one.
+_MOST_PEAKS = 50
 
 
-def plot_data(cohort: Cohort, choice: Choice, loci: Loci) -> dict[str, Any]:
-    strength, leads = loci.associations["NEG_LOG10_P"].to_numpy(), _leads(cohort, loci)
+def plot_data(
+    cohort: Cohort, choice: Choice, loci: Loci, mapped: FineMap | None, genes: Genes | None
+) -> dict[str, Any]:
+    strength, leads = (
+        loci.associations["NEG_LOG10_P"].to_numpy(),
+        loci.members.index[loci.members["ROLE"] == "lead"].to_numpy(),
+    )
     confident = loci.table["CONFIDENT"].to_numpy() == 1
     marked = {"confident": leads[confident], "selected": leads[~confident]}
     data: dict[str, Any] = {
         "manhattan": manhattan_data(cohort.variants, strength, marked),
         "qq": qq_data(strength),
         "plain_qq": plain_qq_data(loci.plain),
+        "regions": regions_around(cohort, strength, leads[confident], loci.summary["reach"], mapped, genes),
         "paths": _paths(cohort, choice),
     }
     if cohort.trait.kind == "binary":
@@ -31,15 +44,13 @@ def plot_data(cohort: Cohort, choice: Choice, loci: Loci) -> dict[str, Any]:
     return data
 
 
-def _leads(cohort: Cohort, loci: Loci) -> np.ndarray:
-    """The position in the cohort of each locus's lead. IDs can repeat, so they are compared within loci."""
-    inside = np.flatnonzero(loci.assignment >= 0)
-    for ours, theirs in (("POS", "LEAD_POS"), ("ID", "LEAD_ID")):
-        named = loci.table[theirs].take(loci.assignment[inside]).to_numpy()
-        inside = inside[cohort.variants[ours].take(inside).to_numpy() == named]
-    leads = np.zeros(len(loci.table), np.int64)
-    leads[loci.assignment[inside]] = inside
-    return leads
+def scan_plot_data(cohort: Cohort, tests: pd.DataFrame, plain: np.ndarray | None) -> dict[str, Any]:
+    """`plain` are the deviates of the plain test, if `tests` are not its own."""
+    strength, peaks = tests["NEG_LOG10_P"].to_numpy(), peak_rows(tests)[:_MOST_PEAKS]
+    return {
+        "plain_qq": plain_qq_data(plain),
+        "regions": regions_around(cohort, strength, peaks, PEAK_REACH // 2),
+    }
 
 
 def _paths(cohort: Cohort, choice: Choice) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """The result of `gwsel.scan`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from gwsel.association.table import scan_rows
 from gwsel.cohort.model import Cohort
-from gwsel.report import page, scan_plots
+from gwsel.report import scan_page
 from gwsel.report.figure import Figure
+from gwsel.report.region_plots import region_figure
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.long_tables import long_text
 from gwsel.stats.significance import benjamini_hochberg, bonferroni
@@ -30,28 +31,36 @@ def scan_table(cohort: Cohort, tests: np.ndarray) -> pd.DataFrame:
 class ScanResult(Result):
     """The result of `gwsel.scan` for one trait, as in OUT.scan.*.
 
-    table: each variant's test, in file order.
+    table:     each variant's test, in file order.
+    plot_data: what the plots need beyond the table.
     """
 
     _STEM = "scan"
-    _FILES: ClassVar = {"tsv": "_text", **RECORDS}
+    _FILES: ClassVar = {"tsv": "_text", "report.html": "_page", **RECORDS}
     _HEADLINE = "{trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8"
 
     table: pd.DataFrame
+    plot_data: dict[str, Any] = field(default_factory=dict)
 
     @property
     def _text(self) -> Iterator[str]:
         return long_text(self.table)
 
+    @property
+    def _page(self) -> str:
+        return scan_page.scan_page(self)
+
     def _repr_html_(self) -> str:
-        line = "{n_genome_wide:,} of {n_tested:,} variants have P < 5×10⁻⁸ in {n_samples:,} samples"
-        title = page.heading(self.summary["trait"], line.format_map(self.summary))
-        return page.fragment([title, page.gallery(self.plot_manhattan(), self.plot_qq())])
+        return scan_page.notebook_view(self)
 
     def plot_manhattan(self) -> Figure:
-        """All tests along the genome, with each chromosome's strongest named if it has P < 5e-8."""
-        return scan_plots.manhattan_figure(self.table, self.summary["trait"], GENOME_WIDE)
+        """All tests along the genome, with the tallest peaks named."""
+        return scan_page.manhattan_figure(self)
+
+    def plot_locus(self, locus: int) -> Figure:
+        """The regional plot of one of the tallest peaks; the tallest is 1."""
+        return region_figure(self.plot_data.get("regions", []), locus)
 
     def plot_qq(self) -> Figure:
         """All tests against their expectation under no association."""
-        return scan_plots.qq_figure(self.table, self.summary["genomic_inflation"])
+        return scan_page.qq_figure(self)

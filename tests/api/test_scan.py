@@ -52,7 +52,11 @@ def test_matches_plink2_without_missing_calls(cohort, tmp_path):
 def test_several_traits_each_get_their_own_files_and_spare_a_fits(cohort, tmp_path):
     (tmp_path / "o.quant.log").write_text("fit")
     results = gwsel.scan(**cohort.inputs, pheno_name="all", out=tmp_path / "o")
-    written = [f"o.{t}.scan.{suffix}" for t in ("case", "quant") for suffix in ("log", "summary.json", "tsv")]
+    written = [
+        f"o.{t}.scan.{suffix}"
+        for t in ("case", "quant")
+        for suffix in ("log", "report.html", "summary.json", "tsv")
+    ]
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*written, "o.quant.log"])
     for name, result in results.items():
         pd.testing.assert_frame_equal(result.table, gwsel.scan(**cohort.inputs, pheno_name=name).table)

@@ -75,7 +75,8 @@ def test_in_a_browser_text_stays_text_the_table_sorts_and_nothing_is_fetched(fit
 
         assert texts("h1") == [TRAIT] and TRAIT in tab.evaluate("document.title")
         assert "<b>gene</b>" in texts("td") and "<i>mother" in texts(".methods")[0]
-        assert not texts("img, i, u, td b") and len(texts("script")) == 1 and len(texts("svg")) == len(PLOTS)
+        assert not texts("img, i, u, td b") and len(texts("script:not(#regions)")) == 1
+        assert len(texts(".gallery svg")) == len(PLOTS)
         assert len(sorted_by("Odds ratio")) == len(loci)
         assert sorted_by("Odds ratio").JOINT_BETA.is_monotonic_decreasing
         assert sorted_by("Position").LEAD_POS.is_monotonic_increasing
@@ -189,7 +190,7 @@ def test_a_page_of_release_0_1_0_claims_nothing_that_it_lacks(tmp_path):
     page = (tmp_path / "o.report.html").read_text()
     assert "genome build not stated" in page and "its R² is 0.809, against −0.085" in page
     assert (
-        "0.530 to 0.827" in page
-        and "plain test, λ" not in page
+        "0.53 to 0.83" in page
+        and "plain test, inflation" not in page
         and "credible set" not in page.split("<script")[0]
     )

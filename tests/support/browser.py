@@ -41,9 +41,9 @@ class Tab:
             pass
         return reply["result"]
 
-    def open(self, path):
+    def open(self, path, anchor=""):
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path.as_uri() + anchor)
         while not self.seen("Page.loadEventFired"):
             self._receive()
 
@@ -51,7 +51,7 @@ class Tab:
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def evaluate(self, script):
-        reply = self.call("Runtime.evaluate", expression=script, returnByValue=True)
+        reply = self.call("Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
 
