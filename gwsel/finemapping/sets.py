@@ -1,9 +1,6 @@
 """From an effect's probabilities to its credible set."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +9,7 @@ from gwsel.genotypes.matrix import Matrix
 LEAST_PURITY = 0.5
 # The least probable variants are not considered, up to this share of the probability that a set may leave out.
 _IGNORED = 0.02
-_ROWS_KEPT = 128
+_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -38,43 +35,25 @@ def credible_set(
     if sums[0] >= level:
         return CredibleSet(variants[order[:1]], float(sums[0]), 1.0)
     order = order[: 1 + np.searchsorted(sums, sums[-1] - _IGNORED * (1 - level))]
-    order = order[_correlations(matrix, variants[order])(0) >= LEAST_PURITY]
-    correlations, allowed = _correlations(matrix, variants[order]), np.arange(len(order))
-    while (sums := np.cumsum(probabilities[order[allowed]]))[-1] >= level:
-        members = allowed[: 1 + np.searchsorted(sums, level)]
-        purity, worst = _least_correlated(members, correlations)
-        if purity >= LEAST_PURITY:
-            return CredibleSet(variants[order[members]], float(sums[len(members) - 1]), purity)
-        allowed = allowed[allowed != worst]
-    return None
-
-
-def _correlations(matrix: Matrix, variants: np.ndarray) -> Callable[[int], np.ndarray]:
-    """The rows of the variants' matrix of |r|, each made when it is asked for."""
-    columns = matrix.gather(variants)
-    lengths = np.sqrt(columns.tdot(np.ones(matrix.n_samples), power=2))
+    variants, probabilities = variants[order], probabilities[order]
+    lengths = np.sqrt(matrix.gather(variants).tdot(np.ones(matrix.n_samples), power=2))
     lengths[lengths == 0] = np.inf
 
-    @lru_cache(_ROWS_KEPT)
-    def row(place: int) -> np.ndarray:
-        products = columns.tdot(matrix.decode(variants[place : place + 1], np.float32)[0])
-        return np.minimum(np.abs(products) / (lengths * lengths[place]), 1)
+    def correlations(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.abs(matrix.cross(variants[ones], variants[others])) / lengths[ones, None] / lengths[others]
 
-    return row
-
-
-def _least_correlated(members: np.ndarray, correlations: Callable[[int], np.ndarray]) -> tuple[float, int]:
-    """The least |r| of a pair, and the later of the two.
-
-    The angle between two variants is at most the sum of their angles with the first, so few rows are needed.
-    """
-    angles = np.arccos(correlations(0)[members])
-    least, worst = float(np.cos(angles.max())), int(members[angles.argmax()])
-    widest = np.argsort(-angles)
-    for one, other in pairwise(widest):
-        if np.cos(angles[one] + angles[other]) >= least - 1e-3:
-            break
-        row = correlations(members[one])[members]
-        if row.min() < least:
-            least, worst = float(row.min()), int(max(members[one], members[row.argmin()]))
-    return least, worst
+    # For each candidate, its least |r| with a member.
+    least = correlations(np.array([0]), np.arange(len(variants)))[0]
+    members, coverage, purity = [0], float(probabilities[0]), 1.0
+    waiting = 1 + np.flatnonzero(least[1:] >= LEAST_PURITY)
+    while len(waiting) and (sums := coverage + np.cumsum(probabilities[waiting]))[-1] >= level:
+        batch = waiting[: min(1 + int(np.searchsorted(sums, level)), _AT_ONCE)]
+        for place, row in zip(batch, correlations(batch, waiting), strict=True):
+            if least[place] >= LEAST_PURITY:
+                members.append(place)
+                coverage, purity = coverage + float(probabilities[place]), min(purity, float(least[place]))
+                least[waiting] = np.minimum(least[waiting], row)
+        if coverage >= level:
+            return CredibleSet(variants[members], coverage, purity)
+        waiting = waiting[(waiting > batch[-1]) & (least[waiting] >= LEAST_PURITY)]
+    return None
