@@ -5,7 +5,7 @@ in SuSiE, an effect may be absent, and the others' sizes give way to each varian
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,8 @@ _TOLERANCE, _MOST_SWEEPS = 0.02, 100
 # An effect enters with this log Bayes factor, in the first sweeps, and leaves below half of it.
 _LEAST_GAIN, _OPEN_SWEEPS = 0.1, 10
 _MOST_STEPS = 20
+# Variants with this |r| compete for one effect.
+_LINKED_R = 0.5
 # Less than this share of the trait's variance, or of a variant's, is taken for rounding.
 _LEAST_LEFT = 0.02
 # A further start is made without the variants of this |r| with the last one's first effect,
@@ -150,7 +152,18 @@ class _Sum:
         )
 
 
-def fit_effects(evidence: Evidence, odds: float, most: int) -> list[Effect]:
+def _widened(effect: Effect, fitted: np.ndarray, inflation: float) -> Effect:
+    """Effects too small to be fitted shift the deviates too, so linked variants differ by more than noise.
+
+    Their differences in χ² are divided by the `inflation`. Together they keep their probability.
+    """
+    probabilities, linked = effect.probabilities.copy(), np.abs(fitted) >= _LINKED_R * np.abs(fitted).max()
+    flatter = probabilities[linked] ** (1 / inflation)
+    probabilities[linked] = flatter * probabilities[linked].sum() / flatter.sum()
+    return replace(effect, probabilities=probabilities)
+
+
+def fit_effects(evidence: Evidence, odds: float, most: int, inflation: float = 1.0) -> list[Effect]:
     """Up to `most` effects, from the best of a few starts.
 
     A variant in LD with two causal ones can beat each of them alone, and a fit that starts from it stays there.
@@ -171,4 +184,4 @@ def fit_effects(evidence: Evidence, odds: float, most: int) -> list[Effect]:
         rival.fit(evidence.trust)
         if rival.log_evidence() > best.log_evidence() + _LEAST_GAIN:
             best = rival
-    return [effect for effect, _ in best.terms]
+    return [_widened(*term, inflation) for term in best.terms]

@@ -12,6 +12,10 @@ from gwsel.finemapping.sets import CredibleSet
 from gwsel.genotypes.matrix import Matrix
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
+from gwsel.stats.significance import median_inflation
+
+# The inflation is measured on at least this many variants outside the regions, and counts up to this value.
+_FEWEST_OUTSIDE, _MOST_INFLATION = 1000, 2.0
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,15 @@ class Tested:
 
 @dataclass(frozen=True)
 class FineMap:
-    """pip:  (p,) each variant's posterior inclusion probability, or NaN outside the regions.
-    loci:    (p,) the LOCUS that a region's variant counts for, or 0.
-    r2:      (p,) its r² with that locus's lead, or NaN.
-    sets:    the credible sets of this `level`, by locus and then strongest first.
-    windows: by LOCUS, the variants around its lead.
-    odds:    each variant's prior odds.
+    """What the fine-mapping of p variants found.
+
+    pip:       (p,) each variant's posterior inclusion probability, or NaN outside the regions.
+    loci:      (p,) the LOCUS that a region's variant counts for, or 0.
+    r2:        (p,) its r² with that locus's lead, or NaN.
+    sets:      the credible sets of this `level`, by locus and then strongest first.
+    windows:   by LOCUS, the variants around its lead.
+    odds:      each variant's prior odds.
+    inflation: what differences in χ² between linked variants were divided by.
     """
 
     pip: np.ndarray
@@ -51,6 +58,7 @@ class FineMap:
     sets: list[CredibleSet]
     windows: dict[int, Window]
     odds: float
+    inflation: float
     level: float
 
     @property
@@ -70,6 +78,8 @@ def fine_map(tested: Tested, level: float) -> FineMap:
         )
         for block in np.unique(blocks[signals])
     }
+    mapped = np.concatenate([signals, *(each.variants for own in by_block.values() for each in own)])
+    inflation = _inflation(np.delete(tested.z, mapped))
     (pip, r2), loci = np.full((2, len(blocks)), np.nan), np.zeros(len(blocks), np.int64)
 
     def map_block(block: int) -> list[CredibleSet]:
@@ -77,7 +87,7 @@ def fine_map(tested: Tested, level: float) -> FineMap:
         own = np.flatnonzero(np.isin(variants, signals))
         regions, start = Regions(matrix.take(variants), tested.adjustment(block), tested.z[variants], own), 0
         for region in by_block[block]:
-            found = regions.map(start + np.arange(len(region.variants)), odds, level)
+            found = regions.map(start + np.arange(len(region.variants)), odds, level, inflation)
             sets += [replace(each, variants=variants[each.variants]) for each in found.sets]
             homes = tested.loci[region.nearest_signals(genome)]
             pip[region.variants], loci[region.variants], start = found.pip, homes, start + len(homes)
@@ -86,12 +96,19 @@ def fine_map(tested: Tested, level: float) -> FineMap:
                 r2[members] = leads[locus].r2_of(genome, members)
         return sets
 
-    matrix.hold(np.concatenate([signals, *(each.variants for own in by_block.values() for each in own)]))
+    matrix.hold(mapped)
     sets = [each for found in parallel(map_block, by_block) for each in found]
-    return FineMap(pip, loci, r2, sorted(sets, key=lambda each: loci[each.variants[0]]), leads, odds, level)
+    sets.sort(key=lambda each: loci[each.variants[0]])
+    return FineMap(pip, loci, r2, sets, leads, odds, inflation, level)
 
 
 def _prior_odds(tested: Tested, sides: np.ndarray) -> float:
     """One causal variant in a usual window, or the signals' share of all variants if that is more."""
     usual = 1 + np.median(sides.sum(axis=1)) if sides.any() else len(tested.z)
     return float(max(1 / usual, len(tested.signals) / len(tested.z)))
+
+
+def _inflation(z: np.ndarray) -> float:
+    if np.count_nonzero(~np.isnan(z)) < _FEWEST_OUTSIDE:
+        return 1.0
+    return float(np.clip(median_inflation(z), 1, _MOST_INFLATION))

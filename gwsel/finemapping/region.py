@@ -55,11 +55,15 @@ class Regions:
             z, self.trust[variants], lambda effects: scales * gram.times(scales * effects), n_samples, noise
         )
 
-    def map(self, variants: np.ndarray, odds: float, level: float) -> Mapping:
-        """One region, each of whose `variants` has the prior `odds` of being a given effect's."""
+    def map(self, variants: np.ndarray, odds: float, level: float, inflation: float = 1.0) -> Mapping:
+        """One region, each of whose `variants` has the prior `odds` of being a given effect's.
+
+        Small effects all over the genome multiply a χ² by the `inflation`.
+        """
         most = _SPARE_EFFECTS + max(1, int(np.isin(self.signals, variants).sum()))
         excluded, sets = np.ones(len(variants)), list[CredibleSet]()
-        for effect in sorted(fit_effects(self.evidence(variants), odds, most), key=lambda each: -each.gain):
+        effects = fit_effects(self.evidence(variants), odds, most, inflation)
+        for effect in sorted(effects, key=lambda each: -each.gain):
             excluded *= 1 - effect.probabilities
             # Two effects on one variant are one that the linear model does not quite fit.
             is_new = all(variants[effect.probabilities.argmax()] not in each.variants for each in sets)

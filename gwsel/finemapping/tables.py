@@ -50,6 +50,7 @@ def sets_summary(found: FineMap) -> dict[str, Any]:
         "level": found.level,
         "least_purity": LEAST_PURITY,
         "prior_odds": found.odds,
+        "inflation": found.inflation,
         "n_variants": int(np.count_nonzero(found.loci)),
         "n_sets": len(sizes),
         "n_loci_with_sets": len(set(found.loci_of_sets)),

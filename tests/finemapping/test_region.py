@@ -67,6 +67,13 @@ def test_sets_hold_a_causal_variant_as_often_as_they_say():
     assert np.mean(held) > 0.9
 
 
+def test_inflation_divides_the_differences_between_linked_variants():
+    regions = regions_of(COPIES, trait_with(COPIES, {70: 9}))
+    plain, wide = (regions.map(np.arange(150), 1e-5, 0.95, inflation) for inflation in (1, 2))
+    np.testing.assert_allclose(wide.pip, np.sqrt(plain.pip) / np.sqrt(plain.pip).sum(), atol=1e-3)
+    assert set(plain.sets[0].variants) < set(wide.sets[0].variants)
+
+
 def test_noise_has_no_sets_and_little_probability():
     mappings = [mapping_of(COPIES, trait_with(COPIES, {0: 0}, seed)) for seed in range(10)]
     assert not any(mapping.sets for mapping in mappings)
