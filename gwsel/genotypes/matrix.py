@@ -52,7 +52,7 @@ class Columns(Protocol):
 class RoughColumns(Protocol):
     """`Columns` in small integers. Each product returns what it was given, rounded, and the result for that.
 
-    A missing call may be off by a hundredth of a copy, so these steer a search and prove nothing.
+    A missing call is rounded too, so these steer a search and prove nothing.
     """
 
     def tdot(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
@@ -185,7 +185,7 @@ class Matrix(ABC):
         return None
 
     def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """(left, right): a block of XᵀX, on the calling thread. A missing call may be off as in `RoughColumns`."""
+        """(left, right): a block of XᵀX, on the calling thread. A missing call may be off by 1/62 of a copy."""
         values = self.decode(left, np.float32)
         return np.hstack([values @ self.decode(chunk, np.float32).T for chunk in self._chunks(right)])
 

@@ -17,6 +17,8 @@ from gwsel.solvers.ridge import RidgeProblem
 _MAX_ROUNDS = 3000
 # The optimality conditions may be off by this many times the scores' tolerance.
 _KKT_SHARE = 5
+# The angle below which two slacks count as parallel.
+_PARALLEL = 2e-3
 
 
 class Subspace(Regression):
@@ -26,6 +28,8 @@ class Subspace(Regression):
         self.problem, self.is_whole = problem, True
         # Rows that are never written take no memory.
         self._duals, self._scores = np.empty((2, capacity, problem.training.matrix.n_samples))
+        # The last slack that a pass has multiplied, and its products.
+        self.known = np.zeros(0), np.zeros(0)
         super().__init__(problem.fixed, problem.null)
 
     @property
@@ -58,16 +62,27 @@ class Subspace(Regression):
         """(n,): its products with the variants are the objective's gradient, downhill."""
         return self.predictor.residual - self.ridge * self.dual()
 
-    def is_within(self, gradient: np.ndarray, tolerance: float) -> bool:
-        """The objective curves by at least μ, which bounds the scores' error by the `gradient` (k,)."""
+    def recall(self) -> bool:
+        """Bring `known` up to date, if the slack is a multiple of it. For least squares it stays one at any λ."""
+        if not self.known[0].any():
+            return False
+        slack, (vector, products) = self.slack(), self.known
+        share = slack @ vector / (vector @ vector)
+        self.known = share * vector, share * products
+        return bool(np.linalg.norm(slack - self.known[0]) <= _PARALLEL * np.linalg.norm(slack))
+
+    def is_within(self, tolerance: float) -> bool:
+        """The objective curves by at least μ, which bounds the scores' error by the `known` gradient."""
+        gradient = self.known[1]
         error = np.sqrt(gradient**2 @ self.problem.priors / (4 * self.ridge))
         size = np.sqrt(self.curvature @ (self.predictor.eta - self.problem.null.eta) ** 2)
         is_close = error <= tolerance * max(size, 1e-4 * self.family.scale)
         violation = self.problem.violation(self.ridge * self.family.scale, gradient)
         return is_close and violation <= _KKT_SHARE * tolerance
 
-    def extend(self, dual: np.ndarray, score: np.ndarray, square: float) -> None:
-        """Search one more direction, of squared length `square`."""
+    def extend(self, score: np.ndarray) -> None:
+        """Search along the `known` gradient too. `score` (n,) is that of this direction."""
+        dual, square = self.known[0], self.known[1] ** 2 @ self.problem.priors
         if len(self.beta) == len(self._duals):
             self._restart()
         overlap = self.scores @ dual
@@ -97,15 +112,14 @@ def converge(
     """
     running = list(zip(spaces, tolerances, strict=True))
     for rounds in range(_MAX_ROUNDS):
-        slacks = np.array([space.slack() for space, _ in running])
-        gradients = matrix.tdot(slacks, dtype=dtype)
-        late = [row for row, (space, bar) in enumerate(running) if not space.is_within(gradients[row], bar)]
-        if not late:
+        if stale := [space for space, _ in running if rounds or not space.recall()]:
+            slacks = np.array([space.slack() for space in stale])
+            for space, slack, gradient in zip(stale, slacks, matrix.tdot(slacks, dtype=dtype), strict=True):
+                space.known = slack, gradient
+        if not (running := [(space, bar) for space, bar in running if not space.is_within(bar)]):
             return rounds
-        running, gradients = [running[row] for row in late], gradients[late]
-        steps = gradients * [space.problem.priors for space, _ in running]
-        moves = zip(running, slacks[late], matrix.dot(steps, dtype), np.vecdot(steps, gradients), strict=True)
-        parallel(lambda move: move[0][0].extend(*move[1:]), moves)
+        scores = matrix.dot(np.array([space.known[1] * space.problem.priors for space, _ in running]), dtype)
+        parallel(lambda move: move[0][0].extend(move[1]), zip(running, scores, strict=True))
     raise ConvergenceError(
         f"the ridge fit at λ = {lam:.6g} did not converge in {_MAX_ROUNDS} iterations; "
         "use a grid that ends at a larger λ, or more memory"

@@ -6,9 +6,9 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
 from gwsel.runtime.resources import parallel
 
-_FIRST_WIDTH, _MOST_WIDTH = 32, 64
-# Solves that take more iterations than this are slowed by LD that the band does not reach.
-_SLOW = 5
+_FIRST_WIDTH = 32
+# At each width, solves that take more iterations than this are slowed by LD that the band does not reach.
+_SLOW = {32: 4.5, 64: 7}
 _AT_ONCE = 12
 
 
@@ -28,7 +28,7 @@ class Neighbours:
 
     def adapt(self, iterations: float) -> None:
         """Start again with a wider band if the last solves took that many iterations on average."""
-        if iterations > _SLOW and self.width < _MOST_WIDTH:
+        if iterations > _SLOW.get(self.width, np.inf):
             self._start(2 * self.width)
 
     def add(self, variants: np.ndarray) -> None:

@@ -23,7 +23,7 @@ _LEAST_ADDITION = 200
 _PASS_WORTH = 0.4
 _MAX_PASSES = 3
 # The strong rule works on extrapolated gradients, so its margin is only this share of the step in λ.
-_MARGIN = 0.4
+_MARGIN = 0.25
 
 
 class Path:
