@@ -1,16 +1,15 @@
 """The matrix of hard calls or dosages, which stay encoded in every product."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
 from gwsel.genotypes.counts import count_calls_by_group
 from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
-from gwsel.genotypes.rows import READ_BYTES, Rows
-from gwsel.genotypes.store import Block
+from gwsel.genotypes.rows import Rows
 from gwsel.kernels import buckets, counts, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
@@ -21,7 +20,7 @@ from gwsel.runtime.resources import granted
 _INTEGER_SPEEDUP = 7
 _SEQUENTIAL_SPEEDUP = 4
 # Buckets pay from this many vectors and samples, and rough products from this many genotypes.
-_BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
+_BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 5, 2048, 1 << 21
 
 
 def _tdot(
@@ -149,9 +148,9 @@ class EncodedMatrix(Matrix):
         rounded, task = self.in_integers(vectors)
         return Sketch(rounded, Pass(self.rows, task, (self.means,)).run())
 
-    def rough(self, variants: np.ndarray) -> "RoughEncodedColumns | None":
+    def rough(self, variants: np.ndarray) -> RoughEncodedColumns | None:
         pays = isinstance(ISA, Avx2) and len(variants) * self.n_samples >= _ROUGH_GENOTYPES
-        return RoughEncodedColumns(EncodedColumns(self, variants, np.float32)) if pays else None
+        return RoughEncodedColumns(self.gather(variants), self.in_integers) if pays else None
 
     @cached_property
     def _counted(self) -> np.ndarray:
@@ -187,81 +186,10 @@ class EncodedMatrix(Matrix):
     def hold(self, variants: np.ndarray) -> bool:
         return self.rows.store.hold(self.rows.index[variants])
 
-    def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "EncodedColumns":
-        return EncodedColumns(self, variants, dtype)
+    def gather(self, variants: np.ndarray, dtype: type = np.float32) -> EncodedColumns:
+        return EncodedColumns(self.rows.take(variants), self.means[variants], self.places, dtype)
 
     def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         block, out = self.rows.fetch(variants), products.padded(len(variants), self.rows.n_samples, dtype)
         products.decode(self.rows.encoding.value, block.addresses, self.means[variants], out)
         return out[: len(variants), self.places]
-
-
-class EncodedColumns:
-    """The `Columns` of an `EncodedMatrix`. Rows that are not in memory are read again for each product."""
-
-    def __init__(self, matrix: EncodedMatrix, variants: np.ndarray, dtype: type) -> None:
-        self.matrix, self.encoding = matrix, matrix.rows.encoding.value
-        self.rows, self.means = matrix.rows.take(variants), matrix.means[variants]
-        self.buffer = products.padded(1, matrix.rows.n_samples, dtype)
-        self.places = matrix.places
-        self.kept: Iterable[tuple[slice, Block]] | None = (
-            list(self.rows.blocks()) if matrix.is_resident else None
-        )
-
-    def tdot(self, vector: np.ndarray, power: int = 1) -> np.ndarray:
-        self.buffer[0][self.places] = vector
-        out = np.empty(len(self.means))
-        for span, block in self.kept or self.rows.blocks():
-            out[span] = products.tdot(self.encoding, block.addresses, self.means[span], self.buffer, power)[0]
-        return out
-
-    def dot(self, coefficients: np.ndarray) -> np.ndarray:
-        coefficients, means, blocks = np.ascontiguousarray(coefficients, np.float64), self.means, self.kept
-        if blocks is None:
-            used = coefficients.nonzero()[0]
-            coefficients, means, blocks = coefficients[used], means[used], self.rows.take(used).blocks()
-        self.buffer.fill(0)
-        for span, block in blocks:
-            products.dot(self.encoding, block.addresses, means[span], coefficients[None, span], self.buffer)
-        total = self.buffer[0][self.places].astype(np.float64)
-        self.buffer.fill(0)
-        return total
-
-    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        included = self.matrix.spread(np.ones((1, 1)), self.buffer.dtype.type)
-        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
-        scratch = products.padded(1, self.rows.n_samples, self.buffer.dtype)
-        at_once = len(self.rows) if self.matrix.is_resident else READ_BYTES // self.rows.row_bytes
-        batches = windows[:, 0] // max(at_once, 1)
-        for batch in np.unique(batches):
-            part = windows[batches == batch]
-            span = slice(part[:, :2].min(), (part[:, ::2] + [1, 0]).max())
-            block, found = self.rows.fetch(span), np.zeros((len(part), out.shape[1]))
-            arguments = (self.means[span], included, part - span.start, scratch, found)
-            products.neighbour_products(self.encoding, block.addresses, *arguments)
-            out[batches == batch] = found
-        return out
-
-
-@dataclass(frozen=True)
-class RoughEncodedColumns:
-    """The `RoughColumns` of an `EncodedMatrix`."""
-
-    exact: EncodedColumns
-
-    def tdot(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        columns, out = self.exact, np.empty(len(self.exact.means))
-        (rounded,), multiply = columns.matrix.in_integers(vector[None])
-        for span, block in columns.kept or columns.rows.blocks():
-            out[span] = multiply(block.addresses, columns.means[span])[0]
-        return rounded, out
-
-    def dot(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        columns, rounded, used = self.exact, np.zeros(len(coefficients)), coefficients.nonzero()[0]
-        if columns.encoding != Encoding.CALLS:
-            return coefficients, columns.dot(coefficients)
-        own, total = coefficients[used], np.zeros(columns.rows.n_samples)
-        for span, block in columns.rows.take(used).blocks():
-            integers.dot(block.addresses, columns.means[used[span]], own[span], total)
-        rounded[used] = own
-        return rounded, total[columns.places]

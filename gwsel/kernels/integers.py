@@ -269,7 +269,7 @@ def _add_pairs(writer: Writer, *arguments: Any) -> None:
 @kernel
 def dot(addresses: np.ndarray, means: np.ndarray, coefficients: np.ndarray, out: np.ndarray) -> None:
     """Round `coefficients` in place, and add their product with the centred rows of CALLS to `out` (n,)."""
-    steps, offset = -(-len(out) // (4 * WIDTH)), 0.0
+    steps, offsets = -(-len(out) // (4 * WIDTH)), np.empty(len(addresses))
     sums, scale = np.zeros((steps, 4, 2, WIDTH // 2), np.float32), np.empty(1, np.float32)
     rows, entries = np.empty(_ROWS_IN_A_SUM, np.int64), np.empty((_ROWS_IN_A_SUM, 4), np.uint8)
     tables = np.empty((_ROWS_IN_A_SUM // 2, 4, 4), np.uint8)
@@ -289,7 +289,7 @@ def dot(addresses: np.ndarray, means: np.ndarray, coefficients: np.ndarray, out:
             centre, own[row] = zero + digit * means[start + row], digit * largest / _DIGIT
             entries[row, 0], entries[row, 1] = zero + 2 * digit, np.rint(centre)
             entries[row, 2], entries[row, 3] = zero + digit, zero
-            offset += centre * largest / _DIGIT
+            offsets[start + row] = centre * largest / _DIGIT
         for pair in range(len(tables)):
             for code in range(16):
                 tables[pair, code >> 2, code & 3] = (
@@ -299,4 +299,6 @@ def dot(addresses: np.ndarray, means: np.ndarray, coefficients: np.ndarray, out:
         _add_pairs(rows, tables, scale, 0, steps, sums)
     for sample in range(len(out)):
         byte = sample >> 2
-        out[sample] += peak * sums[byte // WIDTH, sample & 3, byte & 1, byte % WIDTH >> 1] - offset
+        out[sample] += peak * sums[byte // WIDTH, sample & 3, byte & 1, byte % WIDTH >> 1]
+    # Summed in a loop that stores nothing, whose order does not depend on where the arrays lie.
+    out -= offsets.sum()

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache
+from threading import Semaphore
 from typing import Any, TypeVar
 
 from gwsel.errors import InputError
@@ -23,7 +24,8 @@ class Resources:
     """`memory` is the budget in bytes, of which genotypes may fill `room` (by default half).
 
     `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
-    `work` counts what the run has done. Code that `is_task` runs beside other tasks, on one thread.
+    `work` counts what the run has done. Code that `is_task` runs beside other tasks, on one thread
+    of the run's `team`.
     """
 
     threads: int
@@ -32,6 +34,7 @@ class Resources:
     sweep: Callable[..., list[Any]] | None = None
     is_remote: bool = False
     is_task: bool = False
+    team: int = 0
     work: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
@@ -66,11 +69,44 @@ def using(resources: Resources) -> Iterator[Resources]:
 
 
 def _of_a_task() -> Resources:
-    return replace(granted(), threads=1, sweep=None, is_task=True)
+    return replace(granted(), threads=1, sweep=None, is_task=True, team=granted().team or granted().threads)
 
 
 class _Pool(ThreadPoolExecutor):
-    """A task writes to the log of the run that started it, and whatever it starts runs on its own thread."""
+    """A task writes to the log of the run that started it, and whatever it starts runs on its own thread.
+
+    `idle` counts the threads that are free, beside the one that leads the run.
+    """
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads, thread_name_prefix="gwsel")
+        self.idle = Semaphore(threads - 1)
+
+    def together(self, work: Callable[[int, int], None], most: int) -> None:
+        """Run `work(turn, turns)` on this thread and on idle ones, up to `most` in all."""
+        turns = 1
+        while turns < most and self.idle.acquire(blocking=False):
+            turns += 1
+
+        def help(turn: int) -> None:
+            try:
+                work(turn, turns)
+            finally:
+                self.idle.release()
+
+        helpers = [self.submit(help, turn) for turn in range(1, turns)]
+        try:
+            work(0, turns)
+        finally:
+            if helpers:
+                # Another thread may take this one's place while it waits.
+                self.idle.release()
+                try:
+                    wait(helpers)
+                finally:
+                    self.idle.acquire()
+        for helper in helpers:
+            helper.result()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         with using(_of_a_task()):
@@ -80,7 +116,7 @@ class _Pool(ThreadPoolExecutor):
 @cache
 def _pool(threads: int, process: int) -> _Pool:
     """Threads do not survive a fork, so each process has its own."""
-    return _Pool(threads, thread_name_prefix="gwsel")
+    return _Pool(threads)
 
 
 def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
@@ -90,7 +126,7 @@ def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[V
     """
     waiting, results, threads = deque(enumerate(items)), {}, granted().threads
 
-    def work() -> None:
+    def work(*_: int) -> None:
         try:
             while True:
                 try:
@@ -102,14 +138,17 @@ def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[V
             waiting.clear()
 
     with using(_of_a_task()):
-        helpers = [_pool(threads, os.getpid()).submit(work) for _ in range(min(threads, len(waiting)) - 1)]
-        try:
-            work()
-        finally:
-            wait(helpers)
-    for helper in helpers:
-        helper.result()
+        _pool(threads, os.getpid()).together(work, min(threads, len(waiting)))
     return [results[index] for index in range(len(results))]
+
+
+def share_out(function: Callable[[slice], None], size: int, most: int) -> None:
+    """Run `function` on up to `most` equal parts of `range(size)`, one for each idle thread, even from a task."""
+
+    def work(turn: int, turns: int) -> None:
+        function(slice(size * turn // turns, size * (turn + 1) // turns))
+
+    _pool(granted().team or granted().threads, os.getpid()).together(work, min(most, size))
 
 
 def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:
@@ -118,7 +157,9 @@ def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:
 
     if granted().is_task:
         return list(dask.get(graph, keys, callbacks=[]))
-    return list(dask.threaded.get(graph, keys, pool=_pool(granted().threads, os.getpid())))
+    # Its tasks fill the pool, so they have no threads to borrow.
+    with using(replace(granted(), team=1)):
+        return list(dask.threaded.get(graph, keys, pool=_pool(granted().threads, os.getpid())))
 
 
 def parse_memory(size: str | int, flag: str = "--memory") -> int:

@@ -116,8 +116,10 @@ def converge(
             slacks = np.array([space.slack() for space in stale])
             for space, slack, gradient in zip(stale, slacks, matrix.tdot(slacks, dtype=dtype), strict=True):
                 space.known = slack, gradient
-        if not (running := [(space, bar) for space, bar in running if not space.is_within(bar)]):
+        if all(space.is_within(bar) for space, bar in running):
             return rounds
+        # A pass takes little longer for one more fit, and the next λ will need that fit's direction.
+        running = [(space, bar) for space, bar in running if not space.is_within(bar / 4)]
         scores = matrix.dot(np.array([space.known[1] * space.problem.priors for space, _ in running]), dtype)
         parallel(lambda move: move[0][0].extend(move[1]), zip(running, scores, strict=True))
     raise ConvergenceError(

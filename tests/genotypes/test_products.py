@@ -19,7 +19,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment, MemorySegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.isa import ISA
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 from tests.support.cohorts import RESOURCES, random_copies, write_bed
 
 VERSIONS = {
@@ -68,7 +68,7 @@ def pair(request, tmp_path):
 def test_float_products(pair, dtype, error):
     matrix, x = pair
     rng, close = np.random.default_rng(0), {"atol": error * np.sqrt(len(x)), "rtol": 0}
-    for count in (1, 6, 18):
+    for count in (1, 3, 6, 18):
         vectors, coefficients = rng.normal(size=(count, len(x))), rng.normal(size=(count, 21))
         coefficients[:, ::3] = 0
         assert_allclose(matrix.tdot(vectors, dtype=dtype), vectors @ x, **close)
@@ -126,6 +126,21 @@ def test_a_copy_of_some_samples_holds_their_calls(tmp_path, share):
     kept = np.flatnonzero(np.random.default_rng(0).random(1028) < share)
     rows = recode_rows(matrix.rows, RESOURCES, kept)
     assert_allclose(replace(matrix, rows=rows, samples=np.arange(len(kept))).decode(np.arange(5)), x[kept].T)
+
+
+def test_a_product_is_the_same_on_any_number_of_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0)
+    monkeypatch.setattr("gwsel.genotypes.columns._LEAST_SHARE", 1)
+    for kind in ("mapped", "streamed", "dosages"):
+        matrix, x = make(kind, 1027, 70, tmp_path)
+        exact, rough, results = matrix.gather(np.arange(70)), matrix.rough(np.arange(70)), []
+        for threads in (1, 3):
+            with using(Resources(threads, 0)):
+                products = [
+                    np.hstack([*each.dot(x[1]), *each.tdot(x[:, 1])]) for each in (exact, rough) if each
+                ]
+            results.append(np.hstack(products))
+        assert np.array_equal(*results)
 
 
 def test_products_survive_any_turnover_of_the_cache(tmp_path):
