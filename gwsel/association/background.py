@@ -60,11 +60,13 @@ class Background:
         """The model that a block's variants are tested beside. Keep it to test them in many pieces."""
         sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
         family = family_of(self.trait, self.weights).likelihood()
-        null = NullModel.fit(family, np.column_stack([self.covariates, self.scores[block], *sexes]))
+        null = NullModel.fit(family, np.column_stack([self.covariates, *sexes, self.scores[block]]))
         own = null.adjustment
         if len(self.kinship):
             own = replace(own, residual=own.cleared(own.residual - own.bend(self.kinship[block])))
-        return NullModel(null.fixed, null.predictor, own, self.excess[block], self.attenuation, self.is_plain)
+        # The score is independent of the block's variants, so it is no matter how the errors spread with it.
+        figures = self.excess[block], self.attenuation, self.is_plain
+        return NullModel(null.fixed, null.predictor, own, null.covariates[:, :-1], *figures)
 
     def test(self, matrix: Matrix, blocks: np.ndarray) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""

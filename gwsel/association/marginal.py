@@ -65,7 +65,7 @@ def null_residual(cohort: Cohort) -> np.ndarray:
 
 @dataclass(frozen=True)
 class NullModel:
-    """The model of the covariates and the offset alone.
+    """The model of the covariates and the offset alone. The errors' spread may depend on `covariates` (n, c).
 
     Among related samples a score has `excess` times the variance that it has among independent ones, and shows
     the share `attenuation` of an effect. If it `is_plain`, a quantitative trait without weights is taken as normal.
@@ -74,6 +74,7 @@ class NullModel:
     fixed: FixedEffects
     predictor: Predictor
     adjustment: Adjustment
+    covariates: np.ndarray
     excess: float = 1.0
     attenuation: float = 1.0
     is_plain: bool = False
@@ -87,7 +88,7 @@ class NullModel:
     def fit(cls, family: Family, covariates: np.ndarray, offset: np.ndarray | None = None) -> "NullModel":
         fixed = FixedEffects(covariates, family)
         predictor = fit_null(fixed, offset)
-        return cls(fixed, predictor, Adjustment.at(fixed, predictor))
+        return cls(fixed, predictor, Adjustment.at(fixed, predictor), covariates)
 
     @property
     def family(self) -> Family:
@@ -115,7 +116,7 @@ class NullModel:
     def outcomes(self) -> Outcomes:
         if self._is_normal:
             return Outcomes(self._mean_squares)
-        return self.family.outcomes(self.predictor.eta, self.adjustment.basis)
+        return self.family.outcomes(self.predictor.eta, self.covariates)
 
     def scores(self, matrix: Matrix) -> Scores:
         scores = self.adjustment.scores(matrix)

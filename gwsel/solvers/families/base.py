@@ -57,7 +57,7 @@ class Family(ABC):
     def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> Outcomes:
         """How the residuals vary if `eta` is right. Unless a family knows more, they tell themselves.
 
-        Their spread may depend on the `covariates` (rank, n), which include a constant.
+        Their spread may depend on the `covariates` (n, c).
         """
         return Residuals(self.evaluate(eta)[1], self.weights, covariates)
 

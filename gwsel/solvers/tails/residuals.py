@@ -13,7 +13,8 @@ _TOLERANCE = 0.05
 # A tail that takes one jump has K′² / K″ of 1, and the other samples add a little.
 _ONE_JUMP = 1.25
 # The covariates get a say in the errors' spread if they show it at this level.
-_SPREAD_LEVEL, _MAX_STEPS = 0.01, 50
+_SPREAD_LEVEL, _LEAST_SPREAD = 0.01, 0.25
+_POWERS = np.linspace(0, 1.5, 13).tolist()
 
 
 class Residuals(Outcomes):
@@ -23,10 +24,12 @@ class Residuals(Outcomes):
     """
 
     def __init__(self, residual: np.ndarray, weights: np.ndarray, covariates: np.ndarray) -> None:
-        self.jumps = weights * _spreads(residual / weights, covariates)
-        errors = residual / self.jumps
-        self.jumps *= np.sqrt(residual @ residual / (self.jumps @ self.jumps))
-        self.spread = float(self.jumps.sum() / weights.sum())
+        spreads = _spreads(residual / weights, covariates)
+        errors = residual / weights / spreads
+        # The two levels agree if the spreads are right. If not, each would be too low for some variants.
+        levels = (np.average(errors**2, weights=each**2) for each in (weights, weights * spreads))
+        spreads = spreads * np.sqrt(max(levels))
+        self.jumps, self.spread = weights * spreads, float(np.median(spreads))
         super().__init__(self.jumps**2)
 
         values, shares = _rounded(errors)
@@ -67,25 +70,20 @@ class Residuals(Outcomes):
 def _spreads(errors: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """(n,), up to a factor: a variant that is common where a skewed trait is high meets larger errors there.
 
-    Whether the spread varies is judged by the absolute errors (Glejser's test), which heavy tails disturb less.
-    The log variance is then linear in the covariates, and fitted as a gamma model.
+    The `covariates` (n, c) predict the absolute errors (Glejser's test), which heavy tails disturb less than
+    the squares. The spread is the power of that prediction under which the squares are likeliest.
     """
     from scipy.special import chdtrc
 
-    sizes, log_variance = np.abs(errors) - np.abs(errors).mean(), np.zeros(len(errors))
-    products = covariates @ sizes
-    explained = products @ np.linalg.lstsq(covariates @ covariates.T, products)[0]
-    if not sizes.any() or not chdtrc(len(covariates) - 1, explained / sizes.var()) < _SPREAD_LEVEL:
+    sizes, centred = np.abs(errors), covariates - covariates.mean(axis=0)
+    centred /= np.where(np.ptp(covariates, axis=0) > 0, centred.std(axis=0), np.inf)
+    slopes, _, rank, _ = np.linalg.lstsq(centred.T @ centred, sizes @ centred)
+    predicted = centred @ slopes
+    if not (rank and sizes.var() and chdtrc(rank, predicted @ predicted / sizes.var()) < _SPREAD_LEVEL):
         return np.ones(len(errors))
-    # A sample that the covariates fit exactly would otherwise have no variance at all.
-    squares = errors**2 / errors.var() + 0.01
-    for _ in range(_MAX_STEPS):
-        ratios = squares * np.exp(-log_variance)
-        step = np.linalg.lstsq(covariates * ratios @ covariates.T, covariates @ (ratios - 1))[0] @ covariates
-        log_variance += step / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-2:
-            break
-    return np.exp(log_variance / 2)
+    logs = np.log(np.maximum(1 + predicted / sizes.mean(), _LEAST_SPREAD))
+    logs -= logs.mean()
+    return np.exp(logs * min(_POWERS, key=lambda power: errors**2 @ np.exp(-2 * power * logs)))
 
 
 def _rounded(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

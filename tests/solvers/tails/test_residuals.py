@@ -104,3 +104,12 @@ def test_calibrated_with_weights_that_depend_on_the_trait():
         weights = np.exp(0.7 * y)
         p.append(p_values(cohort, y, weights=weights / weights.mean()))
     assert np.mean(np.concatenate(p) < 0.001) < 0.0015
+
+
+def test_a_skewed_covariate_that_sets_the_spread_leaves_the_test_calibrated():
+    rng, n, p = np.random.default_rng(5), 2000, []
+    cohort = cohort_of(random_copies(n, 1000), rng.normal(size=n))
+    for _ in range(6):
+        z = rng.binomial(2, 0.03, n) + 0.1 * rng.normal(size=n)
+        p.append(p_values(cohort, SHAPES["mostly zero"](rng, 2 * z - 0.5), covariates=pd.DataFrame({"z": z})))
+    assert np.nanmedian(p) == pytest.approx(0.5, abs=0.1) and np.nanmin(p) > 1e-5
