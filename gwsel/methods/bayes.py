@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
 # For each value of --variant-features: the table, a trait's part of it, and its terms.
 _FEATURE_BYTES = 40
+_NEGLIGIBLE = 1e-4
 
 
 class Bayes(Method, name="bayes"):
@@ -56,7 +57,7 @@ class Bayes(Method, name="bayes"):
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """The blocks' LD, and a model of all variants. The chains take the room of the lasso's paths."""
-        return (4 * BLOCK + 150 + 24 * shape.n_fits) * shape.n_variants
+        return (4 * BLOCK + 150 + 32 * shape.n_fits) * shape.n_variants
 
     @cached_property
     def _features(self) -> Features:
@@ -89,17 +90,16 @@ class Bayes(Method, name="bayes"):
         (curve,), trainings = self.curves, self.task.trainings
         if curve.is_done:
             return
-        posterior, everything = self._run[0], np.arange(self.task.full.matrix.n_variants)
-        sampler = posterior.sampler
+        posterior, sampler = self._run[0], self._run[0].sampler
         by_chain = Draw(*np.mean(sampler.draws[-sampler.n_averaged :], axis=0).T).genetic_variance
 
         def model(fit: int) -> tuple[Estimate, np.ndarray]:
             chains = posterior.pooled if fit == len(trainings) - 1 else [fit]
             beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
-            score = sampler.matrix.gather(everything).dot(beta)
+            used = _weighty(beta * trainings[fit].deviations)
+            score = sampler.matrix.gather(used).dot(beta[used])
             factor = _hedge(trainings[fit], score, by_chain[chains].mean())
             predictor = fit_null(trainings[fit].fixed, factor * score)
-            used = everything if beta.all() else np.flatnonzero(beta)
             return Estimate(used, factor * beta[used], predictor.gamma), predictor.eta
 
         estimates, etas = zip(*parallel(model, range(len(trainings))), strict=True)
@@ -129,6 +129,13 @@ class Bayes(Method, name="bayes"):
             "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
         }
         return Outputs({"PIP": posterior.chances()}, summary)
+
+
+def _weighty(effects: np.ndarray) -> np.ndarray:
+    """The variants without the least, which together hold a negligible share of the squared effects."""
+    order = np.argsort(np.abs(effects), kind="stable")
+    held = np.cumsum(effects[order] ** 2)
+    return np.sort(order[held > _NEGLIGIBLE * held[-1]])
 
 
 def _hedge(training: Training, score: np.ndarray, genetic_variance: float) -> float:

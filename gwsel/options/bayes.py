@@ -7,7 +7,7 @@ from gwsel.options.base import option, require
 from gwsel.options.trait import check_prevalence, prevalence_option
 from gwsel.options.types import Table
 
-FIRST_SWEEPS = 40
+FIRST_SWEEPS = 36
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,50 +29,58 @@ class Blocks:
     """Runs of the variants in `order`, with the covariates projected out.
 
     Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
-    apart, so that an effect can cross any edge. `correlations` holds each block's square in turn.
-    `shares` (p,) is the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
+    apart, so that an effect can cross any edge. `correlations` holds each block's square in turn, and `shares` (p,)
+    the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
     """
 
     def __init__(self, training: Training, order: np.ndarray, is_staggered: bool) -> None:
-        matrix = training.matrix
-        firsts = (BLOCK, BLOCK // 2) if is_staggered and len(order) > BLOCK else (BLOCK,)
-        cuts = [np.split(order, range(first, len(order), BLOCK)) for first in firsts]
-        self.members = [variants for cut in cuts for variants in cut]
-        self.tilings = np.split(np.arange(len(self.members)), len(cuts[0]) * np.arange(1, len(cuts)))
-        self.offsets = np.cumsum([0, *(len(variants) ** 2 for variants in self.members)])
+        half, n_tilings = BLOCK // 2, 2 if is_staggered and len(order) > BLOCK else 1
+        starts = np.arange(half - n_tilings * half, len(order), BLOCK // n_tilings)
+        # Where each block starts in `order`, where its second half does, and where it ends.
+        self._order, self._edges = order, (starts[:, None] + [0, half, BLOCK]).clip(0, len(order))
+        self.tilings = [np.arange(first, len(starts), n_tilings) for first in range(n_tilings)]
+        self.offsets = np.cumsum([0, *np.ptp(self._edges, axis=1) ** 2])
         self.correlations = np.empty(self.offsets[-1], np.int16)
         self.shares = np.empty(len(order), np.float32)
         covariates = training.fixed.basis[int(training.family.has_intercept) :]
         covariates = covariates - covariates.mean(axis=1, keepdims=True)
         basis = inverse_root(covariates @ covariates.T).T @ covariates
-        for first in range(0, len(self), _BATCH):
-            batch = self.wave(np.arange(len(self))[first : first + _BATCH])
-            matrix.hold(batch.variants)
-            self._measure(matrix.take(batch.variants), first, batch.bounds, basis)
+        for blocks in np.split(np.arange(len(starts)), range(_BATCH, len(starts), _BATCH)):
+            self._measure(training.matrix, blocks, basis)
 
-    def _measure(self, matrix: Matrix, first: int, bounds: np.ndarray, basis: np.ndarray) -> None:
-        """The blocks from number `first` on, which `bounds` marks out in `matrix`."""
-        loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, bounds[-1]))
+    def _measure(self, whole: Matrix, blocks: np.ndarray, basis: np.ndarray) -> None:
+        """Some consecutive blocks. Neighbours have a half in common, whose products are found once."""
+        first, last = self._edges[blocks[0], 0], self._edges[blocks[-1], -1]
+        whole.hold(self._order[first:last])
+        matrix, edges = whole.take(self._order[first:last]), self._edges[blocks] - first
+        loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, last - first))
+        halves = [np.arange(*ends) for ends in pairwise(np.unique(edges))]
+        squares = dict(zip((half[0] for half in halves), parallel(matrix.gram, halves), strict=True))
 
-        def measure(block: int) -> None:
-            own = np.arange(bounds[block], bounds[block + 1])
-            self._store(first + block, matrix.gram(own), loadings[:, own])
+        def measure(place: int) -> None:
+            start, middle, stop = edges[place]
+            gram = squares[start]
+            if start < middle < stop:
+                cross = matrix.cross(np.arange(start, middle), np.arange(middle, stop))
+                gram = np.block([[gram, cross], [cross.T, squares[middle]]])
+            self._store(blocks[place], gram, loadings[:, start:stop])
 
-        parallel(measure, range(len(bounds) - 1))
+        parallel(measure, range(len(blocks)))
+        for half in halves:
+            self.shares[self._order[first + half]] = _shares(squares[half[0]], loadings[:, half])
 
     def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
-        variants, one = self.members[block], kernels.gibbs.ONE
-        whole = np.where(gram.diagonal() > 0, gram.diagonal(), np.inf)
-        gram -= loadings.T @ loadings
-        shares = gram.diagonal() / whole
-        self.shares[variants] = shares * (shares > _LEAST_SHARE)
-        scales = np.sqrt(one / np.where(shares > _LEAST_SHARE, gram.diagonal(), np.inf))
-        square = np.rint(gram * scales * scales[:, None]).clip(-one, one)
+        left, one = _shares(gram, loadings) * gram.diagonal(), kernels.gibbs.ONE
+        scales = np.sqrt(one / np.where(left > 0, left, np.inf))
+        square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-one, one)
         self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
 
-    def __len__(self) -> int:
-        return len(self.members)
-
     def wave(self, blocks: np.ndarray) -> Wave:
-        members = [self.members[block] for block in blocks]
+        members = [self._order[start:stop] for start, _, stop in self._edges[blocks]]
         return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
+
+
+def _shares(gram: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    whole = gram.diagonal()
+    shares = (whole - (loadings**2).sum(axis=0)) / np.where(whole > 0, whole, np.inf)
+    return shares * (shares > _LEAST_SHARE)

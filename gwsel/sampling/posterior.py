@@ -52,7 +52,7 @@ class Posterior:
                     checkpoint.write("chains", halfway=self._halfway, **sampler.state())
             if len(sampler.draws) == stop and ((verdict := self._judge()).converged or stop == most):
                 return verdict
-            # A last stage that is cut short reaches back, by going on with the averages of the one before.
+            # A last stage that would be too long extends the one before it instead.
             length = 2 * (stop - start)
             start, stop = (stop, stop + length) if stop + length <= most else (start, most)
 

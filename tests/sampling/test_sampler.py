@@ -62,7 +62,7 @@ def enumerate_posterior(x, y, covariates, odds, variances):
     return means.sum(axis=0), weights.sum(axis=0) @ (kinds > 0)
 
 
-@pytest.mark.parametrize(("block", "n_sweeps"), [(256, 500), (3, 1000)])
+@pytest.mark.parametrize(("block", "n_sweeps"), [(256, 500), (4, 1000)])
 def test_the_posterior_matches_exact_enumeration(fixed_prior, monkeypatch, block, n_sweeps):
     monkeypatch.setattr(blocks, "BLOCK", block)
     monkeypatch.setattr(chain, "_ROUNDS", 40)
