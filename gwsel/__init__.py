@@ -21,6 +21,7 @@ _HOMES = {
     "score": "api",
     "transfer": "api",
     "export": "api",
+    "sumstats": "api",
     "simulate": "api",
     "FitResult": "results.fit",
     "FitResults": "results.fit",

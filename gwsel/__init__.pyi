@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, overload
 from numpy import ndarray
 from pandas import DataFrame, Series
-from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Scheduler, Table, Tables
+from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Scheduler, Table, Tables
 from gwsel.results.fit import FitResult as FitResult
 from gwsel.results.fit import FitResults as FitResults
 from gwsel.results.genotypes import Genotypes as Genotypes
@@ -887,9 +887,10 @@ def scan(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
+    model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
@@ -907,14 +908,16 @@ def scan(
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
+    model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> ScanResult:
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
-    saved. `genotypes`, `out` and `verbose` are as in `fit`.
+    saved. With a `model`, the genotypes are streamed, and the result reads its table only when asked for it.
+    `genotypes`, `out` and `verbose` are as in `fit`.
 
     Genotypes (several files, or a pattern such as chr{1:22}, act as one):
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
@@ -962,6 +965,14 @@ def scan(
         kinship: plink2 .kin0 table, in place of the search for relatives
         kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
         ignore_relatives: draw the folds with no regard to relatives
+
+    Imputed data:
+        batch: with --model, test only the K-th of N parts of the genome, as in a job array
+        model: take the traits, covariates and background from the fits that had these --out, and stream the genotypes
+
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Resources:
         threads: threads in all (default: the cores allotted)
@@ -1200,6 +1211,27 @@ def export(
     `model` is a fit or its saved prefix. `out` is the file, which is gzipped if it ends in .gz. `name` is
     the score's name, by default that of the file, and `trait` replaces the name of the trait's column.
     `genome_build` is needed unless the fit was given one.
+    """
+
+def sumstats(
+    scan: ScanResult | FilePath, out: FilePath, *, verbose: bool = False, genome_build: str | None = None,
+    trait: str | None = None, ancestry: str | list[str] = 'NR', technology: str | list[str] = 'NR',
+    threads: int | None = None, memory: str | int | None = None,
+) -> None:
+    """Write a scan in GWAS-SSF, the GWAS Catalog's format of summary statistics.
+
+    `scan` is a scan or its saved prefix. `out` is the file, which ends in .tsv or .tsv.gz. Its metadata goes to
+    that name with -meta.yaml added.
+
+    The study:
+        genome_build: the build of the positions, such as GRCh38 (default: the scan's)
+        trait: the trait in words (default: the name of its column)
+        ancestry: the samples' ancestry categories, such as European (default: NR, for not reported)
+        technology: the genotyping, such as 'Genome-wide genotyping array' (default: NR)
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
     """
 
 def simulate(

@@ -20,6 +20,7 @@ from gwsel.options.reselect import ReselectOptions
 from gwsel.options.scan import ScanOptions
 from gwsel.options.score import ScoreOptions
 from gwsel.options.simulate import SimulateOptions
+from gwsel.options.sumstats import SumstatsOptions
 from gwsel.options.transfer import TransferOptions
 from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Table
 
@@ -172,11 +173,17 @@ def scan(
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
-    saved. `genotypes`, `out` and `verbose` are as in `fit`.
+    saved. With a `model`, the genotypes are streamed, and the result reads its table only when asked for it.
+    `genotypes`, `out` and `verbose` are as in `fit`.
     """
+    options = parse_options(ScanOptions, keywords | {"pheno": pheno})
+    if options.stream.model is not None:
+        from gwsel.pipeline.imputed import scan_with_model
+
+        return scan_with_model(genotypes, options, out, verbose)
     from gwsel.pipeline.scan import scan
 
-    return scan(genotypes, parse_options(ScanOptions, keywords | {"pheno": pheno}), out, verbose)
+    return scan(genotypes, options, out, verbose)
 
 
 @takes(EpistasisOptions)
@@ -273,6 +280,18 @@ def export(
     from gwsel.pipeline.export import export
 
     export(model, out, genome_build, name, trait, verbose)
+
+
+@takes(SumstatsOptions)
+def sumstats(scan: ScanResult | FilePath, out: FilePath, *, verbose: bool = False, **keywords: Any) -> None:
+    """Write a scan in GWAS-SSF, the GWAS Catalog's format of summary statistics.
+
+    `scan` is a scan or its saved prefix. `out` is the file, which ends in .tsv or .tsv.gz. Its metadata goes to
+    that name with -meta.yaml added.
+    """
+    from gwsel.pipeline.sumstats import sumstats
+
+    sumstats(scan, out, parse_options(SumstatsOptions, keywords), verbose)
 
 
 @takes(GenotypeOptions)

@@ -1,6 +1,7 @@
 """The commands. Most are a function of `gwsel.api`, with the few flags that are not among its options."""
 
 import sys
+from argparse import SUPPRESS
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ def _report(model: str, out: str | None, figures: str | None, locus: list[int] |
 
 @takes(SubmitOptions, FitOptions)
 def _submit(verbose: bool, **flags: Any) -> None:
-    """Run a fit as a batch job on Slurm, PBS, SGE or LSF."""
+    """Run a fit, or a scan with --model, as a batch job on Slurm, PBS, SGE or LSF."""
     from gwsel.hpc.submit import prepare_submission
 
     submission = prepare_submission(**flags)
@@ -86,6 +87,9 @@ _SCORING_FILE = (
     | _flag("name", "NAME", "name of the score (default: that of the file)")
     | _flag("trait", "TEXT", "the trait in words (default: the name of its column)")
 )
+_SUMSTATS = _flag("scan", "PREFIX", "the --out of a scan", required=True) | _flag(
+    "out", "FILE", "file to write, which ends in .tsv or .tsv.gz", required=True
+)
 _PAGE = _flag("out", "PREFIX", "prefix of the files to write (default: the model's prefix)")
 _SECOND = _flag("out", "PREFIX", "prefix of the files to write, other than the model's", required=True)
 _FIGURES = _flag(
@@ -102,6 +106,13 @@ _FIGURES = _flag(
     action="extend",
 )
 _KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
+_SCANNED = _flag(
+    "model",
+    "PREFIX",
+    "scan with the backgrounds of the fits that had these --out",
+    nargs="+",
+    default=SUPPRESS,
+)
 
 COMMANDS = {
     "fit": Command(api.fit, _out(), _raise_failures),
@@ -113,10 +124,11 @@ COMMANDS = {
     "score": Command(api.score, _WEIGHTS | _out()),
     "transfer": Command(api.transfer, _FIT | _ONTO | _out("transferred")),
     "export": Command(api.export, _FIT | _SCORING_FILE),
+    "sumstats": Command(api.sumstats, _SUMSTATS),
     "report": Command(_report, _FIT | _PAGE | _FIGURES),
     "diagnose": Command(api.diagnose, _out()),
     "plan": Command(api.plan, _out(), print),
-    "submit": Command(_submit, _out()),
+    "submit": Command(_submit, _SCANNED | _out()),
     "simulate": Command(api.simulate, _out("simulated")),
     "demo": Command(demo, _KEPT),
 }

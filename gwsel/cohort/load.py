@@ -15,7 +15,7 @@ import pandas as pd
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.predictors import select_predictors
-from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_share
+from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_counts, uncalled_share
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
@@ -31,6 +31,9 @@ from gwsel.runtime.resources import Resources
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
+# Reasons to leave out a variant or a sample.
+NOT_EXTRACTED, EXCLUDED = "not listed in --extract", "listed in --exclude"
+ELSEWHERE, UNCALLED = "on another chromosome (--chr)", "missing call rate above {:g} (--mind)"
 
 
 @dataclass(frozen=True)
@@ -81,14 +84,11 @@ class Study:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
         table, subsets, failures = self.source.variants, self.subsets, {}
         if subsets.extract is not None:
-            failures["not listed in --extract"] = ~read_listed(subsets.extract, read_variant_list, table)
+            failures[NOT_EXTRACTED] = ~read_listed(subsets.extract, read_variant_list, table)
         if subsets.exclude is not None:
-            failures["listed in --exclude"] = read_listed(subsets.exclude, read_variant_list, table)
+            failures[EXCLUDED] = read_listed(subsets.exclude, read_variant_list, table)
         if subsets.chr is not None:
-            wanted = [subsets.chr] if isinstance(subsets.chr, str | int | np.integer) else subsets.chr
-            failures["on another chromosome (--chr)"] = ~self.source.chromosome_set.listed(
-                table.CHROM, wanted
-            )
+            failures[ELSEWHERE] = ~self.source.chromosome_set.listed(table.CHROM, subsets.chr)
         return Survivors.of_all("variants", len(table)).without(failures)
 
     @property
@@ -138,7 +138,7 @@ class Study:
         else:
             if self.subsets.mind is not None:
                 fails = exceeds(self._uncalled[self._rows_of(samples.kept)], self.subsets.mind)
-                samples = samples.without({f"missing call rate above {self.subsets.mind:g} (--mind)": fails})
+                samples = samples.without({UNCALLED.format(self.subsets.mind): fails})
             matrix, variants, quality = self._genotypes(self._rows_of(samples.kept))
         source = self.source
         table = source.variants.take(variants.kept).reset_index(drop=True)
@@ -185,7 +185,7 @@ class Study:
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        return uncalled_share(self._stored.rows, self._stored.calls, self._stored.ploidy)
+        return uncalled_share(uncalled_counts(self._stored.rows, self._stored.calls, self._stored.ploidy))
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors, np.ndarray]:
         """The variants that pass, and their INFO. `samples` are positions in the stored rows."""
@@ -216,12 +216,18 @@ def open_study(
 ) -> Study:
     """Read and check all but the genotypes themselves. `genotypes` is as for `open_genotypes`."""
     source = open_genotypes(genotypes, formats)
-    samples, failures = source.samples, {}
-    phenotypes = read_phenotypes(samples, traits) if traits else []
+    phenotypes = read_phenotypes(source.samples, traits) if traits else []
     # These are read later, which for a VCF is after the long work.
     for path in as_list(subsets.extract) + as_list(subsets.exclude):
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path}: No such file or directory")
+    inputs = describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
+    return Study(source, phenotypes, listed_samples(source, subsets), subsets, resources, inputs)
+
+
+def listed_samples(source: GenotypeSource, subsets: SubsetOptions) -> Survivors:
+    """What --keep and --remove leave."""
+    samples, failures = source.samples, {}
     if subsets.keep is not None:
         failures["not listed in --keep"] = ~read_listed(subsets.keep, read_sample_list, samples)
     if subsets.remove is not None:
@@ -229,8 +235,7 @@ def open_study(
     listed = Survivors.of_all("samples", len(samples))
     if isinstance(source, JoinedSource) and source.n_left_out:
         listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
-    inputs = _describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
-    return Study(source, phenotypes, listed.without(failures), subsets, resources, inputs)
+    return listed.without(failures)
 
 
 def read_listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
@@ -252,7 +257,7 @@ def _are_files(items: list[Any], table: pd.DataFrame) -> bool:
     return not table["IID" if "IID" in table else "ID"].isin(items).any()
 
 
-def _describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:
+def describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:
     """The inputs for JSON. What may be given in place of a file can hold samples' IDs and values."""
     given = {"genotypes": genotypes} | vars(formats)
     inputs = {name: _describe(value) for name, value in given.items() if value is not None}

@@ -91,13 +91,17 @@ def _counting(rows: Rows, calls: Rows) -> AbstractContextManager[Resources]:
     return using(granted() if calls is rows else Resources(granted().threads, granted().memory))
 
 
-def uncalled_share(rows: Rows, calls: Rows, ploidy: Ploidy) -> np.ndarray:
-    """(n,): each sample's share of variants without a hard call. Y counts only for its carriers."""
+def uncalled_counts(rows: Rows, calls: Rows, ploidy: Ploidy) -> np.ndarray:
+    """(2, n): each sample's variants without a hard call, and all its variants. Y counts only for its carriers."""
     with _counting(rows, calls):
         uncalled = count_uncalled(calls.take(~ploidy.y))
         if ploidy.y.any():
             uncalled += ploidy.carriers * count_uncalled(calls.take(ploidy.y))
-    return uncalled / np.maximum(len(rows) - ploidy.y.sum() * ~ploidy.carriers, 1)
+    return np.array([uncalled, len(rows) - ploidy.y.sum() * ~ploidy.carriers])
+
+
+def uncalled_share(counts: np.ndarray) -> np.ndarray:
+    return counts[0] / np.maximum(counts[1], 1)
 
 
 def exceeds(rates: np.ndarray, threshold: float) -> np.ndarray:

@@ -54,8 +54,8 @@ def script(request: Request, body: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def fit_script(request: Request, command: Sequence[str], requeues: int) -> str:
-    """`command` ends in the flags of a fit. It saves its state as it goes, so it may be stopped at any time."""
+def job_script(request: Request, command: Sequence[str], requeues: int) -> str:
+    """`command` ends in the flags of a fit or a scan, which saves its state as it goes, and so may be stopped."""
     batch = f' --batch="${SYSTEMS[request.system].task}/{request.array}"' if request.array > 1 else ""
     requeue = [
         f'    if [ "${{SLURM_RESTART_COUNT:-0}}" -lt {requeues} ]; then',

@@ -1,4 +1,4 @@
-"""Size a fit by its plan, and write its job."""
+"""Size a fit by its plan, or a scan by its budget, and write its job."""
 
 import dataclasses
 import json
@@ -10,16 +10,20 @@ from gwsel.api import plan
 from gwsel.cluster.connect import INSTALL
 from gwsel.cluster.remote import worker_memory
 from gwsel.errors import InputError
-from gwsel.hpc.scripts import fit_script, python
+from gwsel.hpc.scripts import job_script, python
 from gwsel.hpc.systems import SYSTEMS, Request, installed_system
-from gwsel.options.base import flag, require, split_options
+from gwsel.options.base import flag, groups_of, parse_options, require, split_options
 from gwsel.options.genotypes import as_list
+from gwsel.options.scan import ScanOptions
 from gwsel.options.submit import QueueOptions, WorkerOptions, parse_walltime
+from gwsel.pipeline.imputed import open_stream
+from gwsel.results.files import check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime import allocation
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import mebibytes
-from gwsel.runtime.resources import parse_memory
+from gwsel.runtime.resources import granted, parse_memory
+from gwsel.runtime.run import running
 
 # The machine that submits says nothing of the one that runs, so defaults stay within a usual node.
 _USUAL_THREADS = 8
@@ -53,19 +57,48 @@ def prepare_submission(out: str, **flags: Any) -> Submission:
             raise InputError(f"{flag(name)} sets {flag(other)} itself; give only one of them")
     system = queue.system or installed_system()
     flags.setdefault("threads", min(_USUAL_THREADS, allocation.cores()))
+    if "model" in flags:
+        return _scan_submission(out, flags, queue, workers, system)
     expected = _plan_one_job(out, flags, queue.array)
     memory = parse_memory(flags["memory"]) if "memory" in flags else _budget(expected, workers)
     flags["memory"] = mebibytes(memory)
 
     seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _walltime(expected, system)
-    sizes = (flags["threads"], mebibytes(memory + _SPARE_MEMORY), seconds, queue.array)
-    request = Request(system, out, *sizes, queue.queue, queue.account, queue.directive, queue.setup)
+    request = _request(system, out, flags, queue, seconds)
     command = [*python("gwsel"), "fit", f"--out={out}", *_words(flags)]
     if workers.workers:
         command = [*_supervisor(request, workers, expected), *command]
         # The scheduler runs in this job, and passes on every message.
         request = replace(request, mebibytes=request.mebibytes + mebibytes(_SPARE_MEMORY + memory // 4))
-    return Submission(request, fit_script(request, command, queue.requeues))
+    return Submission(request, job_script(request, command, queue.requeues))
+
+
+def _scan_submission(
+    out: str, flags: dict[str, Any], queue: QueueOptions, workers: WorkerOptions, system: str
+) -> Submission:
+    """The variants are not counted until they are read, so the time is not known."""
+    known = {field.name for group in groups_of(ScanOptions) for field in dataclasses.fields(group)}
+    for name in [*flags.keys() - known, *["workers"] * bool(workers.workers)]:
+        raise InputError(f"with --model the job is a scan, which takes no {flag(name)}")
+    options = parse_options(ScanOptions, {"memory": mebibytes(_USUAL_MEMORY)} | flags)
+    with running(False, options):
+        check_writable(out)
+        job, memory = open_stream(None, options), granted().memory
+    job.check_parts(queue.array, "array", queue.array)
+    flags["memory"] = mebibytes(
+        memory if "memory" in flags else min(memory, job.budget.ample + _SPARE_MEMORY)
+    )
+    seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _USUAL_SECONDS
+    request, command = (
+        _request(system, out, flags, queue, seconds),
+        [*python("gwsel"), "scan", f"--out={out}"],
+    )
+    return Submission(request, job_script(request, [*command, *_words(flags)], queue.requeues))
+
+
+def _request(system: str, out: str, flags: dict[str, Any], queue: QueueOptions, seconds: int) -> Request:
+    sizes = (flags["threads"], flags["memory"] + mebibytes(_SPARE_MEMORY), seconds, queue.array)
+    return Request(system, out, *sizes, queue.queue, queue.account, queue.directive, queue.setup)
 
 
 def _plan_one_job(out: str, flags: dict[str, Any], array: int) -> Plan:
@@ -108,7 +141,7 @@ def _supervisor(request: Request, workers: WorkerOptions, expected: Plan) -> lis
 
 
 def _words(flags: dict[str, Any]) -> list[str]:
-    """The flags of a fit as they would be typed. With `=`, a value that starts with a dash or @ stays a value."""
+    """The flags as they would be typed. With `=`, a value that starts with a dash or @ stays a value."""
     return [
         flag(name) if value is True else f"{flag(name)}={each}"
         for name, value in flags.items()

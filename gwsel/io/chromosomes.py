@@ -69,9 +69,10 @@ class ChromosomeSet:
         """The most copies that PLINK 2 counts at each variant: 1 on Y and MT, although files store 2."""
         return np.where(self.on(spellings, "Y", "MT") | self.is_haploid, np.int8(1), np.int8(2))
 
-    def listed(self, spellings: pd.Series, wanted: Iterable[object]) -> np.ndarray:
-        """Mask of the variants on the chromosomes of a list such as `["1-4,", 22, "chrX"]`."""
-        words = " ".join(map(str, wanted)).replace(",", " ").split()
+    def listed(self, spellings: pd.Series, wanted: object) -> np.ndarray:
+        """Mask of the variants on the chromosomes of one item, or of a list such as `["1-4,", 22, "chrX"]`."""
+        items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+        words = " ".join(map(str, items)).replace(",", " ").split()
         return self.on(spellings, *(name for word in words for name in self._expand(word)))
 
     def _expand(self, word: str) -> list[str]:

@@ -22,7 +22,6 @@ _BUILDS = {
     "GRCh37": r"(grch|b|build ?)?37|hg19|hs37d5",
     "NCBI36": r"(ncbi|b|build ?)?36|hg18",
     "NCBI35": r"(ncbi|b|build ?)?35|hg17",
-    "NR": "nr",
 }
 _CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y", "MT"]
 _SITE = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "variant_description"]
@@ -41,8 +40,12 @@ def write_scoring_file(
     name = name or path.name.partition(".")[0]
     if not name.strip() or not genome_build.strip():
         raise InputError("a scoring file needs a name, and a genome build such as GRCh38")
-    build = _catalog_build(genome_build)
-    table = _catalog_columns(weights, is_human=build in _BUILDS and build != "NR")
+    build = "NR" if genome_build.strip().upper() == "NR" else human_build(genome_build) or genome_build
+    if build not in (*_BUILDS, "NR"):
+        log.warning(
+            "The PGS Catalog's tools do not know the build %s, though gwsel score takes the file", build
+        )
+    table = _catalog_columns(weights, is_human=build in _BUILDS)
     score = {
         "pgs_id": name,
         "pgs_name": name,
@@ -81,14 +84,13 @@ def _header_value(text: str) -> str:
     return " ".join(text.replace(">=", "≥").replace("<=", "≤").replace("=", " is ").split())
 
 
-def _catalog_build(build: str) -> str:
-    """A patch, as in GRCh38.p14, moves no position."""
+def human_build(build: str) -> str | None:
+    """The Catalog's name for it, if it has one. A patch, as in GRCh38.p14, moves no position."""
     unpatched = re.sub(r"[. _-]?p\d+$", "", build.strip().lower())
     for name, spellings in _BUILDS.items():
         if any(re.fullmatch(spellings, part.strip()) for part in unpatched.split("/")):
             return name
-    log.warning("The PGS Catalog's tools do not know the build %s, though gwsel score takes the file", build)
-    return build
+    return None
 
 
 def _catalog_columns(weights: pd.DataFrame, is_human: bool) -> pd.DataFrame:

@@ -26,25 +26,41 @@ def read_variant_list(source: Any, variants: pd.DataFrame) -> np.ndarray:
 
     `source` is a table with an ID column, a file of IDs as PLINK takes it, a sequence of IDs, or a mask.
     """
-    if is_path(source):
-        table = read_table(source, ID_NAMES, headerless="words", keep=lambda columns: ())
-    elif isinstance(source, pd.DataFrame):
-        table = frame_table(source, "the variant list", ID_NAMES)
-    else:
-        items = pd.Series(list(source))
-        if items.dtype.kind == "b":
-            _require_aligned(len(items), variants, "the variant mask")
-            return items.to_numpy(bool, copy=True)
-        table = frame_table(items.to_frame("ID"), "the variant list", ID_NAMES)
-    known = variants["ID"].tolist()
-    ids = set(table.text(_id_column(table)).tolist())
-    if not table.has_header:
-        # An ID can hold a comma or a semicolon, so these separate only words that name no variant.
-        ids.update(part.strip('"') for word in ids.difference(known) for part in re.split("[,;]", word))
+    if not is_path(source) and not isinstance(source, pd.DataFrame):
+        source = pd.Series(list(source))
+        if source.dtype.kind == "b":
+            _require_aligned(len(source), variants, "the variant mask")
+            return source.to_numpy(bool, copy=True)
+    table, known = _list_table(source), variants["ID"].tolist()
+    ids = _ids_of(table, known)
     listed = np.fromiter(map(ids.__contains__, known), bool, len(known))
     if len(table) and not listed.any():
         log.warning("%s names none of the variants, whose IDs look like %s", table.source, listing(known[:3]))
     return listed
+
+
+def read_variant_ids(source: Any) -> set[str]:
+    """The IDs of a list as `read_variant_list` takes it, for variants that are never all at hand."""
+    if not is_path(source) and not isinstance(source, pd.DataFrame):
+        source = pd.Series(list(source))
+        if source.dtype.kind == "b":
+            raise InputError("variants that are streamed cannot be chosen by a mask; give their IDs")
+    return _ids_of(_list_table(source), [])
+
+
+def _list_table(source: Any) -> Table:
+    if is_path(source):
+        return read_table(source, ID_NAMES, headerless="words", keep=lambda columns: ())
+    frame = source.to_frame("ID") if isinstance(source, pd.Series) else source
+    return frame_table(frame, "the variant list", ID_NAMES)
+
+
+def _ids_of(table: Table, known: list[str]) -> set[str]:
+    ids = set(table.text(_id_column(table)).tolist())
+    if not table.has_header:
+        # An ID can hold a comma or a semicolon, so these separate only words that name no variant.
+        ids.update(part.strip('"') for word in ids.difference(known) for part in re.split("[,;]", word))
+    return ids
 
 
 def read_penalty_factors(source: Any, variants: pd.DataFrame) -> np.ndarray:

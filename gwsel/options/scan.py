@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 from gwsel.errors import InputError
 from gwsel.options.base import option, require
+from gwsel.options.finemapping import FineMappingOptions
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.options.resources import ResourceOptions
+from gwsel.options.streaming import StreamOptions
 from gwsel.options.structure import AUTO, StructureOptions
 from gwsel.options.trait import TraitOptions
 
@@ -39,9 +41,16 @@ class ScanOptions:
     subsets: SubsetOptions
     association: AssociationOptions
     structure: StructureOptions
+    stream: StreamOptions
+    fine_mapping: FineMappingOptions
     resources: ResourceOptions
 
     def __post_init__(self) -> None:
+        if self.stream.model is None and (self.stream, self.fine_mapping) != (
+            StreamOptions(),
+            FineMappingOptions(),
+        ):
+            raise InputError("in a scan, --batch and the flags of fine-mapping need --model")
         if self.association.is_plain and self.structure.kinship is not None:
             raise InputError("--test plain treats all samples as unrelated, so it has no use for --kinship")
         if self.association.is_plain and self.structure.pcs == AUTO:

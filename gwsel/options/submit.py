@@ -29,12 +29,16 @@ class QueueOptions:
     queue: str | None = option(None, "queue or partition", metavar="NAME")
     account: str | None = option(None, "account or project to charge", metavar="NAME")
     walltime: str | None = option(
-        None, "time limit, as 90m, 12h, 2d or H:MM:SS (default: from the plan)", metavar="TIME"
+        None,
+        "time limit, as 90m, 12h, 2d or H:MM:SS (default: from a fit's plan; a day for a scan)",
+        metavar="TIME",
     )
     requeues: int = option(
         10, "on Slurm, how often a job goes on after its walltime (default: 10)", type=int, metavar="N"
     )
-    array: int = option(1, "divide the traits among N jobs", type=int, metavar="N")
+    array: int = option(
+        1, "divide a fit's traits, or a scan's chromosomes, among N jobs", type=int, metavar="N"
+    )
     directive: Sequence[str] = option(
         (), "one more directive, as in --directive=--qos=long", action="append", metavar="TEXT"
     )

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from pandas import DataFrame, Index, Series
 
-    from gwsel import Genotypes, Matrix
+    from gwsel import FitResult, FitResults, Genotypes, Matrix
 
 FilePath = Annotated[str | os.PathLike[str], "FilePath", "a path, as text or as a `Path`"]
 FilePaths = Annotated[FilePath | Sequence[FilePath], "FilePaths", "one path, or a list of them"]
@@ -29,6 +29,11 @@ AnyGenotypes = Annotated[
     Union[FilePaths, "Genotypes", "ndarray", "Array", "DataFrame", "Matrix"],
     "AnyGenotypes",
     "one path or prefix or several, `Genotypes`, or samples × variants as a NumPy or Dask array or a DataFrame",
+]
+Fits = Annotated[
+    Union[FilePaths, "FitResult", "FitResults", Sequence["FitResult"]],
+    "Fits",
+    "what `fit` returned or the prefix that it was saved under, or a list of either",
 ]
 Scheduler = Annotated[
     Union[FilePath, "Client"], "Scheduler", "the address of a Dask scheduler, its file, or a `Client` of it"

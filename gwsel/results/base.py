@@ -34,13 +34,13 @@ class Result:
 
     @classmethod
     @contextmanager
-    def reserve(cls, prefix: Prefix | None) -> Iterator[None]:
+    def reserve(cls, prefix: Prefix | None, lock: bool = True) -> Iterator[None]:
         """Refuse a prefix under which this result could not be saved, and keep other runs from it."""
         if prefix is None:
             yield
             return
         check_writable(prefix)
-        with reserved(cls._place(prefix), cls._FILES):
+        with reserved(cls._place(prefix), cls._FILES, lock):
             yield
 
     def save(self, prefix: Prefix) -> None:

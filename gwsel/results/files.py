@@ -18,8 +18,8 @@ from gwsel.results.tsv import parse_table, table_text
 from gwsel.runtime.ledger import check_inputs, will_read, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
-# A table, a JSON object, the lines of a log, bytes, or text, which may come in pieces.
-Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | bytes | str | Iterator[str]
+# A table, a JSON object, the lines of a log, bytes, or text or bytes, which may come in pieces.
+Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | bytes | str | Iterator[str] | Iterator[bytes]
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
@@ -70,7 +70,8 @@ def _write(path: Path, content: Content) -> None:
         if isinstance(content, pd.DataFrame):
             file.writelines(table_text(content))
         elif isinstance(content, Iterator):
-            file.writelines(content)
+            for piece in content:
+                file.buffer.write(piece) if isinstance(piece, bytes) else file.write(piece)
         elif isinstance(content, list):
             file.writelines(f"{line}\n" for line in content)
         else:

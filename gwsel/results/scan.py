@@ -13,7 +13,7 @@ from gwsel.report import scan_page
 from gwsel.report.figure import Figure
 from gwsel.report.region_plots import region_figure
 from gwsel.results.base import RECORDS, Result
-from gwsel.results.long_tables import long_text
+from gwsel.results.long_tables import ROWS_AT_ONCE, long_text
 from gwsel.stats.significance import benjamini_hochberg, bonferroni
 
 GENOME_WIDE = 5e-8
@@ -33,14 +33,24 @@ class ScanResult(Result):
 
     table:     each variant's test, in file order.
     plot_data: what the plots need beyond the table.
+    regions:   with a `model`, the significant regions.
+    credible:  with a `model`, the credible sets of those regions.
     """
 
     _STEM = "scan"
-    _FILES: ClassVar = {"tsv": "_text", "report.html": "_page", **RECORDS}
+    _FILES: ClassVar = {
+        "tsv": "_text",
+        "regions.tsv": "regions",
+        "credible.tsv": "credible",
+        "report.html": "_page",
+        **RECORDS,
+    }
     _HEADLINE = "{trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8"
 
     table: pd.DataFrame
     plot_data: dict[str, Any] = field(default_factory=dict)
+    regions: pd.DataFrame | None = None
+    credible: pd.DataFrame | None = None
 
     @property
     def _text(self) -> Iterator[str]:
@@ -49,6 +59,10 @@ class ScanResult(Result):
     @property
     def _page(self) -> str:
         return scan_page.scan_page(self)
+
+    def pieces(self) -> Iterator[pd.DataFrame]:
+        """The table, some rows at a time. With a `model`, they are read from its file and not kept."""
+        return (self.table[start : start + ROWS_AT_ONCE] for start in range(0, len(self.table), ROWS_AT_ONCE))
 
     def _repr_html_(self) -> str:
         return scan_page.notebook_view(self)

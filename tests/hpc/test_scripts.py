@@ -10,7 +10,7 @@ import pytest
 import gwsel
 from gwsel.cli.flags import parser_of
 from gwsel.cli.main import main
-from gwsel.hpc.scripts import fit_script
+from gwsel.hpc.scripts import job_script
 from gwsel.hpc.systems import SYSTEMS, Request, installed_system
 
 HOSTILE = [
@@ -59,12 +59,12 @@ def submit(cohort, tmp_path, monkeypatch, capsys):
 def test_paths_and_names_stay_text(system, text, tmp_path, monkeypatch):
     (folder := tmp_path / text).mkdir()
     monkeypatch.chdir(folder)
-    script = fit_script(Request(system, text, 2, 900, 3600, array=3), [*RECORD, text], 1)
+    script = job_script(Request(system, text, 2, 900, 3600, array=3), [*RECORD, text], 1)
     monkeypatch.chdir(tmp_path)
     assert run_job(script, system, task=2).returncode == 0
     assert [path.name for path in tmp_path.rglob("*")] == [text, f"{text}.job-7_2.log"]
     assert json.loads((folder / f"{text}.job-7_2.log").read_text()) == [text, "--batch=2/3"]
-    plain = fit_script(Request(system, "a", 2, 900, 3600, array=3), ["a"], 1)
+    plain = job_script(Request(system, "a", 2, 900, 3600, array=3), ["a"], 1)
     assert script.count("\n") == plain.count("\n")
     assert directives(script, system)[1:] == directives(plain, system)[1:]
     assert not set(directives(script, system)[0]) & set("$`%'\\;*")
@@ -123,7 +123,7 @@ def test_a_job_stops_before_its_walltime(system, restarts, status, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SLURM_RESTART_COUNT", str(restarts))
     request = Request(system, "a", 1, 900, 1, array=2, setup=['scontrol() { echo "scontrol $*"; }'])
-    assert run_job(fit_script(request, ["sh", "-c", "exec sleep 60"], 2), system, task=2).returncode == status
+    assert run_job(job_script(request, ["sh", "-c", "exec sleep 60"], 2), system, task=2).returncode == status
     last = (tmp_path / "a.job-7_2.log").read_text().splitlines()[-1]
     assert last == "scontrol requeue 7_2" if status == 0 else "submit the same job again" in last
 

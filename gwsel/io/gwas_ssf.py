@@ -1,0 +1,102 @@
+"""A scan in GWAS-SSF, the GWAS Catalog's format of summary statistics: its rows, and its file of metadata."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.io.chromosomes import HUMAN
+from gwsel.stats.significance import Z_95
+
+AUTOSOMES = range(1, 23)
+# The pseudoautosomal regions have the positions of X.
+_NUMBERS = (
+    {str(each): each for each in AUTOSOMES}
+    | {"Y": 24, "MT": 25}
+    | dict.fromkeys(("X", "XY", "PAR1", "PAR2"), 23)
+)
+_RATIOS = {"binary": "odds_ratio", "survival": "hazard_ratio"}
+_BASES, _RSID = re.compile("[ACGTacgt]+"), re.compile("rs[0-9]+")
+# Near the end of a float's range, P is written from its logarithm.
+_FAR = 300
+
+
+def _each(cells: pd.Series, function: Callable[[str], Any], dtype: type) -> np.ndarray:
+    codes, distinct = pd.factorize(cells)
+    return np.array([function(each) for each in distinct], dtype)[codes]
+
+
+def _numbers(table: pd.DataFrame) -> np.ndarray:
+    return _each(table.CHROM, lambda each: _NUMBERS.get(HUMAN.name(each), 0), int)
+
+
+def unfit_rows(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    """By reason, the rows of a scan that the format cannot hold."""
+    effect, other = (_each(table[name], _BASES.fullmatch, bool) for name in ("EFFECT_ALLELE", "OTHER_ALLELE"))
+    return {
+        "not tested": ~np.isfinite(table[["BETA", "SE", "NEG_LOG10_P"]].to_numpy()).all(axis=1),
+        "without a position on a human chromosome": (_numbers(table) == 0) | (table.POS.to_numpy() < 1),
+        "with an allele that is not a sequence of A, C, G and T": ~(effect & other),
+    }
+
+
+def ssf_rows(table: pd.DataFrame, kind: str, has_dosages: bool) -> pd.DataFrame:
+    """The standard error of a ratio is that of its logarithm."""
+    beta, error, scale = (
+        table.BETA.to_numpy(),
+        table.SE.to_numpy(),
+        np.exp if kind in _RATIOS else np.positive,
+    )
+    with np.errstate(over="ignore"):
+        effect, upper, lower = scale(beta + np.outer([0, Z_95, -Z_95], error))
+    columns = {
+        "chromosome": _numbers(table),
+        "base_pair_location": table.POS,
+        "effect_allele": _each(table.EFFECT_ALLELE, str.upper, object),
+        "other_allele": _each(table.OTHER_ALLELE, str.upper, object),
+        _RATIOS.get(kind, "beta"): effect,
+        "standard_error": error,
+        "effect_allele_frequency": table.FREQ,
+        "p_value": _p_values(table.P.to_numpy(), table.NEG_LOG10_P.to_numpy()),
+        "ci_upper": upper,
+        "ci_lower": lower,
+        "rsid": np.array([name if _RSID.fullmatch(name) else "#NA" for name in table.ID.tolist()], object),
+        **({"info": table.INFO.clip(upper=1)} if has_dosages else {}),
+        "n": table.N,
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _p_values(p: np.ndarray, strength: np.ndarray) -> np.ndarray:
+    """None is 0, which the Catalog refuses."""
+    if not (strength > _FAR).any():
+        return p
+    texts = np.array([f"{each:.6g}" for each in p.tolist()], object)
+    for row in np.flatnonzero(strength > _FAR):
+        exponent, fraction = divmod(-strength[row], 1)
+        texts[row] = f"{min(10**fraction, 9.99):.2f}e{exponent:.0f}"
+    return texts
+
+
+def yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
+    """Values are texts, numbers, dates, or lists of those or of further fields."""
+    for name, value in fields.items():
+        if not isinstance(value, list):
+            yield f"{indent}{name}: {_scalar(value)}\n"
+        elif value:
+            yield f"{indent}{name}:\n"
+            for item in value:
+                lines = (
+                    yaml_lines(item, f"{indent}    ") if isinstance(item, dict) else [f"{_scalar(item)}\n"]
+                )
+                yield f"{indent}  - {''.join(lines).lstrip()}"
+
+
+def _scalar(value: str | int | date) -> str:
+    """Between double quotes, YAML has the escapes of Python."""
+    if not isinstance(value, str):
+        return str(value).lower()
+    return '"' + value.encode("unicode_escape").decode().replace('"', '\\"') + '"'
