@@ -27,7 +27,7 @@ class Background:
     """All that is needed to test any variants of the same n samples. Chromosomes are left out in `blocks`.
 
     scores:  (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
-    kinship: (blocks, n), or (0, n) among unrelated samples: what a linear mixed model predicts beyond that.
+    kinship: (blocks, n), or (0, n) among unrelated samples: what a linear mixed model predicts of the errors.
     excess (blocks,), attenuation and is_plain are as in `NullModel`.
     """
 
@@ -63,7 +63,7 @@ class Background:
         null = NullModel.fit(family, np.column_stack([self.covariates, *sexes, self.scores[block]]))
         own = null.adjustment
         if len(self.kinship):
-            own = replace(own, residual=own.cleared(own.residual - own.bend(self.kinship[block])))
+            own = replace(own, residual=own.cleared(own.residual - family.weights * self.kinship[block]))
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
         figures = self.excess[block], self.attenuation, self.is_plain
         return NullModel(null.fixed, null.predictor, own, null.covariates[:, :-1], *figures)

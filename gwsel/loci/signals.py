@@ -127,7 +127,7 @@ class _Block:
         fit, variants = Refit(replace(self.training, fixed=fixed)), self.variants[entered]
         fit.ridge = matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2)
         if len(kinship):
-            fit.predictor = fit_null(fixed, kinship[self.block])
+            fit.predictor = fit_null(fixed, kinship[self.block] / self.null.adjustment.curvature.sum())
         fit.add(variants)
         fit.solve()
         hessian = Gram(matrix, variants, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()

@@ -10,10 +10,12 @@ import numpy as np
 
 from gwsel.association.background import NO_BLOCK, Background
 from gwsel.association.marginal import NullModel
+from gwsel.cohort.model import Trait
 from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
 from gwsel.mixed.relatedness import among_relatives
 from gwsel.solvers.adjustment import Adjustment, Gram, chunks
+from gwsel.solvers.families.base import family_of
 
 # Random vectors with about this many values in all estimate the traces.
 _PROBED, _FEWEST_PROBES, _MOST_PROBES = 100_000, 4, 32
@@ -37,21 +39,24 @@ class Kinship:
     """What a `null` model leaves has three parts: the effects of the `markers`, what `relatives` share, and noise.
 
     The regression has the first part, and the block's row of `scores` (blocks, n) as a fixed effect. A score's
-    variance has all three. `homes` are the markers' blocks. Vectors are on the scale of the linear predictor,
-    unless they are called residuals.
+    variance has all three. `homes` are the markers' blocks. The model is linear in the errors, which are the
+    residuals over the weights, whatever the family: a Cox model's curvature depends on the outcome itself.
     """
 
     def __init__(
         self, markers: Matrix, homes: np.ndarray, relatives: Relatives, null: NullModel, scores: np.ndarray
     ) -> None:
         self.markers, self.homes, self.relatives, self.scores = markers, homes, relatives, scores
-        self.adjustment = null.adjustment
+        weights = null.family.weights
+        errors = Trait("errors", "gaussian", null.predictor.residual / weights)
+        linear = NullModel.fit(family_of(errors, weights), null.covariates)
+        self.adjustment = linear.adjustment
         gram = Gram(markers, np.arange(len(homes)), self.adjustment, np.float32).dense()
         squares = gram.diagonal()
         self.scales = (len(homes) * np.where(squares > 1e-4 * squares.mean(), squares, np.inf)) ** -0.5
         gram *= self.scales * self.scales[:, None]
-        self.spreads = self._working(np.sqrt(null.outcomes.variances))
-        self.spreads /= np.sqrt(self.adjustment.curvature @ self.spreads**2)
+        self.spreads = np.sqrt(linear.outcomes.variances) / weights
+        self.spreads /= np.sqrt(weights @ self.spreads**2)
 
         shrinkage = np.eye(len(gram)) / markers.n_samples
         self.inverse = np.linalg.inv(gram + shrinkage)
@@ -59,10 +64,6 @@ class Kinship:
         ratio = first[_NOISE] / first[_MARKERS] if first[_MARKERS] else np.inf
         self.inverse = np.linalg.inv(gram + np.clip(ratio, _LEAST_RATIO, _MOST_RATIO) * shrinkage)
         self.variances = self._variances([_MARKERS, _RELATIVES, _NOISE])
-
-    def _working(self, residuals: np.ndarray) -> np.ndarray:
-        curvature = self.adjustment.curvature
-        return np.divide(residuals, curvature, out=np.zeros_like(residuals), where=curvature > 0)
 
     def leave(self, values: np.ndarray, block: int = NO_BLOCK) -> np.ndarray:
         """What the regression leaves of `values` (c, n), without the markers of `block`."""
@@ -89,10 +90,10 @@ class Kinship:
         n_samples, own = self.markers.n_samples, self.adjustment
         count = int(np.clip(_PROBED // n_samples, _FEWEST_PROBES, _MOST_PROBES))
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, n_samples))
-        probes = own.projected(self._working(signs * np.sqrt(own.curvature)))
+        probes = own.projected(signs / np.sqrt(own.curvature))
         left = np.array([self.pull(each) for each in self._covariances(own.bend(probes))])
         traces = np.einsum("acn,bcn->ab", left, self._covariances(self.pull(probes)))
-        traces, residual = (traces + traces.T) / (2 * count), self.pull(self._working(own.residual)[None])
+        traces, residual = (traces + traces.T) / (2 * count), self.pull(own.residual[None] / own.curvature)
         moments = self._covariances(residual)[:, 0] @ residual[0]
         while True:
             variances = np.zeros(3)
@@ -112,7 +113,7 @@ class Kinship:
         predicted, shares = np.empty_like(background.scores), np.empty(len(background.scores))
         for block in range(len(shares)):
             null, members = background.null(block), sampled[blocks[sampled] == block]
-            residual, values = null.predictor.residual, self._working(null.predictor.residual)
+            residual, values = null.predictor.residual, null.predictor.residual / null.family.weights
             left = self.leave(values[None], block)[0]
             # The variance is in proportion to what the regression leaves of this block's loss.
             predicted[block], shares[block] = values - left, residual @ left / (residual @ values)
@@ -129,9 +130,8 @@ class Kinship:
         values, scores = matrix.decode(np.arange(matrix.n_variants)), null.scores(matrix)
         pulled = self.pull(values, block)
         parts = self.variances[:, None] * np.vecdot(self._covariances(pulled, block), pulled)
-        return np.vstack(
-            [parts / null.variances(matrix, scores)[1], np.vecdot(pulled, values) / scores.information]
-        )
+        information = np.vecdot(pulled, values) * null.adjustment.curvature.sum()
+        return np.vstack([parts / null.variances(matrix, scores)[1], information / scores.information])
 
 
 class KinshipGram(Gram):
@@ -144,7 +144,8 @@ class KinshipGram(Gram):
         self.kinship, self.block = kinship, block
 
     def pull(self, values: np.ndarray) -> np.ndarray:
-        return self.adjustment.cleared(self.kinship.pull(self.adjustment.projected(values), self.block))
+        own = self.adjustment
+        return own.cleared(self.kinship.pull(own.projected(values), self.block)) * own.curvature.sum()
 
     def diagonal(self, places: np.ndarray) -> np.ndarray:
         spans = chunks(len(places), self.matrix.n_samples)

@@ -12,7 +12,7 @@ from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.mixed.kinship import Kinship, marker_count
 from gwsel.mixed.relatedness import close_relatives, excess_among, is_structured
-from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_models
+from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_scores
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.families.base import Family
@@ -51,10 +51,8 @@ def fit_background(
     homes = np.where(cohort.on("X"), X_BLOCK, FIRST_BLOCK + genome.blocks)
     blocks, n_blocks = keep_copies_together(full, models, homes), max(FIRST_BLOCK, homes.max() + 1)
     markers, covariates = _markers(cohort, full.deviations, _MARKERS), Adjustment.at(full.fixed, full.null)
-    marginal = marginal_models(validation, markers)
-    parts = np.stack(
-        [held_out_scores(matrix, each, held_out, blocks, n_blocks) for each in (models, marginal)]
-    )
+    by_marginal, halves = marginal_scores(validation, markers, blocks, n_blocks)
+    parts = np.stack([held_out_scores(matrix, models, held_out, blocks, n_blocks), by_marginal])
 
     background = Background.of_covariates(cohort, is_plain=False)
     firsts = np.unique(genome.chromosomes, return_index=True)[1]
@@ -71,14 +69,12 @@ def fit_background(
     if is_whole:
         background.scores[NO_BLOCK] = background.scores[blocks[0]]
     null = background.null(NO_BLOCK)
-    if not (spans_a_genome(genome, markers) and is_structured(validation, marginal, covariates)):
+    if not (spans_a_genome(genome, markers) and is_structured(halves, held_out, covariates)):
         excess = excess_among(relatives, null.predictor.residual)
         return _told(MixedModel(replace(background, excess=excess * background.excess), blocks, None, excess))
 
     markers = _markers(cohort, full.deviations, marker_count(matrix.n_samples))
     matrix.hold(markers)
-    # Each block has its own score, so the model's own adjustment is for the covariates alone.
-    null = replace(null, adjustment=Adjustment.at(full.fixed, null.predictor))
     kinship = Kinship(
         matrix.take(markers), np.where(is_whole, -1, blocks[markers]), relatives, null, background.scores
     )

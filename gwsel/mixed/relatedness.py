@@ -10,11 +10,9 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
-from gwsel.mixed.scores import Model, held_out_scores
 from gwsel.options.structure import SECOND_DEGREE
 from gwsel.solvers.adjustment import Adjustment, Gram
 from gwsel.structure import king
-from gwsel.tuning.curve import Validation
 
 # Of independent samples, two unlinked markers have a mean r² of 1/n. This many show an excess of this share.
 _GLANCED, _SUSPECT = 256, 0.02
@@ -50,20 +48,15 @@ def excess_among(relatives: Relatives, residual: np.ndarray) -> float:
     return 1 + float(shared / (residual @ residual)) if shared > 0 else 1.0
 
 
-def is_structured(validation: Validation, models: list[Model], adjustment: Adjustment) -> bool:
+def is_structured(halves: np.ndarray, held_out: list[np.ndarray], adjustment: Adjustment) -> bool:
     """Whether samples in different folds share the trait by their ancestry, beyond the covariates.
 
-    Then the two halves of the genome predict the same, by their `marginal_models`. Otherwise their scores are
-    independent, however heritable the trait is.
+    Then the `marginal_scores` of the two `halves` (2, n) of the genome agree. Otherwise they are independent,
+    however heritable the trait is.
     """
-    matrix, held_out, markers = validation.full.matrix, validation.folds.held_out, models[0][0]
-    halves = np.zeros(matrix.n_variants, np.int64)
-    halves[markers[len(markers) // 2 :]] = 1
-    scores = held_out_scores(matrix, models, held_out, halves, 2)
+    products = np.empty(halves.shape[1])
     for samples in held_out:
-        basis = adjustment.basis[:, samples].T
-        scores[:, samples] -= (basis @ np.linalg.lstsq(basis, scores[:, samples].T)[0]).T
-    # In this unit the products add up to the trait's sum of squares, each times its structure's eigenvalue squared.
-    products = scores.prod(axis=0) / (len(markers) / 2) ** 2
+        basis, scores = adjustment.basis[:, samples].T, halves[:, samples].T
+        products[samples] = (scores - basis @ np.linalg.lstsq(basis, scores)[0]).prod(axis=1)
     least = _LEAST_AGREEMENT * adjustment.residual @ adjustment.residual
     return bool(products.sum() > max(least, _ERRORS * np.linalg.norm(products)))

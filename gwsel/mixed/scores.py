@@ -38,14 +38,20 @@ def held_out_scores(
     return scores
 
 
-def marginal_models(validation: Validation, markers: np.ndarray) -> list[Model]:
-    """Each fold's effects of the markers, one at a time. Their score is the trait of the samples most alike.
+def marginal_scores(
+    validation: Validation, markers: np.ndarray, blocks: np.ndarray, n_blocks: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The residuals of the other folds, weighted by their likeness to each sample at the markers.
 
-    A sparse model may tell populations apart by one marker, which would then look causal. This one uses thousands.
+    A sparse model may tell populations apart by one marker, which would then look causal. This score uses
+    thousands. It comes in parts by block (n_blocks, n), and from each half of the markers alone (2, n).
     """
     full, residuals = validation.full, [each.null.residual for each in validation.trainings[:-1]]
-    products = full.matrix.take(markers).tdot(np.array(residuals))
-    return [(markers, effects) for effects in products / full.deviations[markers] ** 2]
+    matrix, places = full.matrix.take(markers), np.arange(len(markers))
+    effects = matrix.tdot(np.array(residuals)) / full.deviations[markers] ** 2 / max(len(markers), 1)
+    parts, models = 2 * blocks[markers] + (2 * places >= len(markers)), [(places, row) for row in effects]
+    scores = held_out_scores(matrix, models, validation.folds.held_out, parts, 2 * n_blocks)
+    return scores[::2] + scores[1::2], 2 * scores.reshape(n_blocks, 2, -1).sum(axis=0)
 
 
 def keep_copies_together(training: Training, models: list[Model], blocks: np.ndarray) -> np.ndarray:

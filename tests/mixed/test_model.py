@@ -10,6 +10,7 @@ from scipy import stats
 
 from gwsel.association.background import Background
 from gwsel.cohort.genome import Genome
+from gwsel.cohort.model import Trait
 from gwsel.mixed.model import fit_background
 from tests.support.loci import choice_of, fixed_model, mapped, remapped, values_of
 
@@ -77,13 +78,16 @@ def test_a_stock_is_tested_as_by_an_exact_mixed_model_without_the_chromosome():
     assert beta[50] == pytest.approx(fits[50].params[1], rel=0.15)
 
 
-@pytest.mark.parametrize("is_binary", [False, True])
-def test_a_shared_cage_in_a_stock_is_no_association(is_binary):
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+def test_a_shared_cage_in_a_stock_is_no_association(family):
     rng, means = np.random.default_rng(3), []
     copies, families = stock(rng)
     for _ in range(3):
         y = 0.7 * rng.normal(size=len(copies))[families] + rng.normal(size=len(copies))
-        model = model_of(cohort := mapped(copies, 1.0 * (y > 0.5) if is_binary else y, per_chromosome=100))
+        cohort = mapped(copies, 1.0 * (y > 0.5) if family == "binomial" else y, per_chromosome=100)
+        if family == "cox":
+            cohort = replace(cohort, trait=Trait("y", "cox", np.exp(y), 1.0 * (rng.random(len(y)) < 0.8)))
+        model = model_of(cohort)
         assert model.kinship is not None
         means.append(chi_squares(model, cohort).mean())
     assert np.mean(means) == pytest.approx(1, abs=0.15)
