@@ -46,9 +46,16 @@ def density_figure(values: pd.DataFrame) -> Figure | None:
             axes[0].label, caption, axes[0], Axis("Samples", limits=(0, 1.05 * counts.max())), [bars]
         )
     size = round(float(np.clip(min(_WIDTH / across[0], _HEIGHT / across[1]), 3, 24)), 1)
-    shades = np.searchsorted(list(_SHADES), counts, "right") - 1
+    (x, y), shades = centres.T, np.searchsorted(list(_SHADES), counts, "right") - 1
     marks = [
-        Mark("points", *centres[shades == shade].T, colour, size, f"{least}+" + " samples" * (not shade))
+        Mark(
+            "points",
+            x[shades == shade],
+            y[shades == shade],
+            colour,
+            size,
+            f"{least}+" + " samples" * (not shade),
+        )
         for shade, (least, colour) in enumerate(_SHADES.items())
         if (shades == shade).any()
     ]

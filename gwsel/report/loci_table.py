@@ -59,12 +59,12 @@ def _probability(value: float) -> str:
 
 
 def _set_sizes(credible: pd.DataFrame | None, numbers: pd.Series) -> Column:
-    sizes: dict[int, list[str]] = {number: [] for number in numbers}
+    sizes: dict[int, list[int]] = {number: [] for number in numbers}
     if credible is not None:
         for locus, size in credible.drop_duplicates("SET")[["LOCUS", "SET_SIZE"]].to_numpy().tolist():
-            sizes.get(locus, []).append(str(size))
-    cells = [shortened(", ".join(sizes[number]), table.LONGEST_CELL) for number in numbers]
-    return Column("Set sizes", cells, [int([*sizes[number], 0][0]) for number in numbers])
+            sizes.get(locus, []).append(size)
+    cells = [shortened(", ".join(map(str, sizes[number])), table.LONGEST_CELL) for number in numbers]
+    return Column("Set sizes", cells, [max(sizes[number], default=0) for number in numbers])
 
 
 def loci_html(fit: Fit, most: int, plotted: set[int] | None) -> str:

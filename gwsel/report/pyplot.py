@@ -12,6 +12,13 @@ from gwsel.report.marks import Plot, Ticks
 _PIXELS_AN_INCH, _POINTS_A_PIXEL = 80, 0.9
 # A dollar in a trait's name starts no formula.
 _AS_TEXT = {"parse_math": False}
+_LEGEND = {
+    "fontsize": "small",
+    "frameon": False,
+    "borderaxespad": 0,
+    "columnspacing": 1,
+    "handletextpad": 0.4,
+}
 
 
 def new_axes(figure: Plot, shown: bool) -> Any:
@@ -29,8 +36,6 @@ def save(figure: Plot, path: Path, dpi: int) -> None:
 
 
 def draw(figure: Plot, ax: Any) -> Any:
-    from matplotlib.transforms import offset_copy
-
     layout = Layout.of(figure)
     for mark in figure.marks:
         style, size = {"color": mark.colour, "label": mark.name or None}, mark.size * _POINTS_A_PIXEL
@@ -61,26 +66,25 @@ def draw(figure: Plot, ax: Any) -> Any:
     if figure.above:
         _label(ax.secondary_xaxis("top").xaxis, figure.above.label, layout.x.ticks(figure.above.ticks, True))
     ax.spines[["top", "right"]].set_visible(False)
-    # The legend goes between the title and the plot, where it covers nothing.
-    n_rows = len({level for _, level, _, _ in layout.legend})
-    above = 38 * bool(figure.above)
-    if n_rows:
-        place = offset_copy(ax.transAxes, ax.figure, y=above, units="points")
-        style = {
-            "fontsize": "small",
-            "frameon": False,
-            "borderaxespad": 0,
-            "columnspacing": 1,
-            "handletextpad": 0.4,
+    room = 38 * bool(figure.above)
+    room += _legend(ax, layout, room)
+    ax.set_title(figure.title, loc="left", y=1, pad=10 + room, **_AS_TEXT)
+    return ax
+
+
+def _legend(ax: Any, layout: Layout, gap: int) -> int:
+    """It goes `gap` points above the plot, where it covers nothing. Returns its height."""
+    from matplotlib.transforms import offset_copy
+
+    if n_rows := len({level for _, level, _, _ in layout.legend}):
+        place = {
+            "bbox_to_anchor": (0, 1),
+            "bbox_transform": offset_copy(ax.transAxes, ax.figure, y=gap, units="points"),
         }
-        columns = -(-len(layout.legend) // n_rows)
-        legend = ax.legend(
-            loc="lower left", bbox_to_anchor=(0, 1), bbox_transform=place, ncols=columns, **style
-        )
+        legend = ax.legend(loc="lower left", ncols=-(-len(layout.legend) // n_rows), **place, **_LEGEND)
         for text in legend.get_texts():
             text.set(**_AS_TEXT)
-    ax.set_title(figure.title, loc="left", y=1, pad=10 + above + 15 * n_rows, **_AS_TEXT)
-    return ax
+    return 15 * n_rows
 
 
 def _set_scale(ax: Any, name: str, scale: Scale) -> None:

@@ -55,7 +55,8 @@ Region = dict[str, Any]
 
 def _ticks(region: Region) -> tuple[Ticks, Ticks]:
     """The genes lie below zero."""
-    return round_ticks(*region["x"], "linear", 5), round_ticks(0, region["y"][1], "linear", 5)
+    (left, right), (_, top) = region["x"], region["y"]
+    return round_ticks(left, right, "linear", 5), round_ticks(0, top, "linear", 5)
 
 
 def region_figure(regions: list[Region], locus: int) -> Figure:
