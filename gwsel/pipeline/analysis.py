@@ -67,10 +67,12 @@ def fit_trait(
     if prefix is not None and earlier is None:
         checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, cohort))
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
-            log.info("Finished by an earlier run")
             # Its files are among this run's outputs, so they must not count as its inputs.
             with keeping_ledger():
-                return load(prefix)
+                saved = load(prefix)
+            if saved.summary["genome_build"] == job.options.genotypes.genome_build:
+                log.info("Finished by an earlier run")
+                return saved
     with stopwatch("marks"):
         marks = marks_of(job, cohort)
     with using(alone or granted()):

@@ -2,6 +2,7 @@
 
 import errno
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -168,3 +169,18 @@ def test_traits_that_were_finished_are_not_fitted_again(prefix, traits, tmp_path
     assert list(gwsel.fit(prefix, traits, pheno_name="t0,t1", out=tmp_path / "o")) == ["t0", "t1"]
     assert (tmp_path / "o.t0.log").read_text() == before
     assert "Resuming" in (tmp_path / "o.t1.log").read_text()
+
+
+def test_a_finished_trait_takes_the_build_of_the_new_run(prefix, traits, tmp_path, monkeypatch):
+    options = {
+        "pheno_name": "t0,t1",
+        "out": tmp_path / "o",
+        "folds": 3,
+        "n_lambda": 2,
+        "lambda_min_ratio": 0.5,
+    }
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", lambda *given, **more: None)
+        gwsel.fit(prefix, traits, genome_build="GRCh37", **options)
+    gwsel.fit(prefix, traits, genome_build="GRCh38", **options)
+    assert gwsel.load(tmp_path / "o.t0").summary["genome_build"] == "GRCh38"
