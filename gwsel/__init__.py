@@ -24,7 +24,7 @@ _HOMES = {
     "sumstats": "api",
     "simulate": "api",
     "FitResult": "results.fit",
-    "FitResults": "results.fit",
+    "FitResults": "results.traits",
     "Genotypes": "results.genotypes",
     "Overview": "results.overview",
     "Plan": "results.plan",

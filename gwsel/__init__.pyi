@@ -11,7 +11,7 @@ from numpy import ndarray
 from pandas import DataFrame, Series
 from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Scheduler, Table, Tables
 from gwsel.results.fit import FitResult as FitResult
-from gwsel.results.fit import FitResults as FitResults
+from gwsel.results.traits import FitResults as FitResults
 from gwsel.results.genotypes import Genotypes as Genotypes
 from gwsel.results.overview import Overview as Overview
 from gwsel.results.plan import Plan as Plan

@@ -17,7 +17,8 @@ from gwsel.pipeline.earlier import Earlier
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
 from gwsel.pipeline.overview import save_overview
 from gwsel.results.files import Prefix, reserved, trait_prefix
-from gwsel.results.fit import FitResult, FitResults
+from gwsel.results.fit import FitResult
+from gwsel.results.traits import FitResults
 from gwsel.runtime.log import transcribing
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import COMMAND, running

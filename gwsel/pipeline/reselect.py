@@ -17,8 +17,9 @@ from gwsel.pipeline.fit import fit_traits
 from gwsel.pipeline.job import Job, check_outputs, open_job
 from gwsel.pipeline.overview import save_overview
 from gwsel.results.files import Prefix, check_writable, path_of, read_saved_table, reserved
-from gwsel.results.fit import SUFFIXES, FitResult, FitResults, load
+from gwsel.results.fit import SUFFIXES, FitResult, load
 from gwsel.results.overview import STEM
+from gwsel.results.traits import FitResults
 from gwsel.runtime.ledger import keeping_ledger, will_read, will_read_options
 from gwsel.runtime.run import COMMAND, running
 

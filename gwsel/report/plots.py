@@ -25,13 +25,18 @@ _NAMED_PATHS = 6
 _SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
 
 
-class Fit(Protocol):
-    """What the plots and the page read of a fit."""
+class Plotted(Protocol):
+    """What every page reads of its result."""
 
     @property
     def summary(self) -> dict[str, Any]: ...
     @property
     def plot_data(self) -> dict[str, Any]: ...
+
+
+class Fit(Plotted, Protocol):
+    """What the plots and the page read of a fit."""
+
     @property
     def cv(self) -> pd.DataFrame: ...
     @property

@@ -11,6 +11,7 @@ from gwsel.report.genome_data import manhattan_data, qq_data
 from gwsel.report.genome_plots import GENOME_WIDE_LINE, calibration_qq, manhattan, qq
 from gwsel.report.loci_table import MOST_ROWS, effect_columns, lead_column, variant_columns
 from gwsel.report.peaks import peaks_of
+from gwsel.report.plots import Plotted
 from gwsel.report.prose import MODELS
 from gwsel.report.region_plots import regions_html
 from gwsel.report.text import counted, escaped, note
@@ -23,13 +24,9 @@ _CAPTIONS = {
 _NOTEBOOK_ROWS = 10
 
 
-class Scanned(Protocol):
+class Scanned(Plotted, Protocol):
     """What the page reads of a `ScanResult`."""
 
-    @property
-    def summary(self) -> dict[str, Any]: ...
-    @property
-    def plot_data(self) -> dict[str, Any]: ...
     @property
     def table(self) -> pd.DataFrame: ...
 

@@ -15,13 +15,9 @@ _SHARES = ("model", "covariates", "gain", "liability_r2")
 _RATIOS = {"binary": "Odds ratio", "survival": "Hazard ratio"}
 
 
-class Scored(Protocol):
+class Scored(plots.Plotted, Protocol):
     """What the page reads of a `ScoreResult`."""
 
-    @property
-    def summary(self) -> dict[str, Any]: ...
-    @property
-    def plot_data(self) -> dict[str, Any]: ...
     @property
     def scores(self) -> pd.DataFrame: ...
 

@@ -21,8 +21,6 @@ from gwsel.report.region_plots import region_figure
 from gwsel.results.background import SUFFIX as BACKGROUND
 from gwsel.results.background import background_text, read_background
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
-from gwsel.results.overview import Outcome, Overview
-from gwsel.runtime.run import now
 from gwsel.scoring.model import Model
 
 if TYPE_CHECKING:
@@ -240,30 +238,6 @@ def drawn(part: Part | None, what: str) -> Part:
     if part is None:
         raise InputError(f"this result has no {what}")
     return part
-
-
-class FitResults(dict[str, FitResult]):
-    """The results of several traits, by name. `failures` holds the error of each trait that has none."""
-
-    def __init__(self) -> None:
-        self.failures: dict[str, Exception] = {}
-        # The name that each trait's files start with, in the order of the traits.
-        self.prefixes: dict[str, str] = {}
-
-    def outcomes(self) -> list[Outcome]:
-        """The fit or the failure of each trait."""
-        prefixes = self.prefixes | {name: name for name in self if name not in self.prefixes}
-        return [
-            Outcome.of_fit(prefix, self[name].summary, self[name].loci)
-            if name in self
-            else Outcome(name, prefix, now(), str(self.failures[name]))
-            for name, prefix in prefixes.items()
-            if name in self or name in self.failures
-        ]
-
-    def overview(self) -> Overview:
-        """A table with a row for each trait, and the loci that traits share."""
-        return Overview.of(self.outcomes())
 
 
 def _read(prefix: Prefix, suffix: str, parse: Callable[[bytes], Part]) -> Part:
