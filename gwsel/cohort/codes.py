@@ -1,4 +1,4 @@
-"""Numbers that stand for no answer, such as -9 and -999: those that the user names, and those that show."""
+"""Missing codes, such as -9 and -999: those that the user names, and those that a column's values give away."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _USUAL_CODE = re.compile(r"-?(9+[678]?(\.9+)?|88+|77+)")
 
 @dataclass(frozen=True)
 class Codes:
-    """The user's word on which numbers are `missing` and which are `real`, and on columns without codes.
+    """What the user says of codes: the numbers that are `missing` or `real`, and the columns that have no codes.
 
     With `trusted`, no other number is a code in any column.
     """
@@ -83,7 +83,10 @@ def likely_codes(values: np.ndarray) -> np.ndarray:
 
 
 def _far_above(levels: np.ndarray, counts: np.ndarray, mirrored: bool = False) -> np.ndarray:
-    """Values beyond a gap that is wider than the upper half of the others, so a long tail has no such gap."""
+    """Mask of the values that lie beyond a wide gap.
+
+    The gap is measured against the spread of the upper half of the other values, so a long tail does not count.
+    """
     found = np.zeros(len(levels), bool)
     for first in range(max(2, len(levels) - _MOST_CODES), len(levels)):
         edge = levels[first - 1]
@@ -95,7 +98,10 @@ def _far_above(levels: np.ndarray, counts: np.ndarray, mirrored: bool = False) -
 
 
 def _least_gap(value: float, count: int, is_low: bool) -> float:
-    """The more a value looks like a code, the less far out it need be. A small one may be a detection limit."""
+    """How many spreads away a value must lie to count as a code: fewer, the more it looks like one.
+
+    A small value at the low end never counts, since it may be a detection limit.
+    """
     is_usual, is_repeated = _USUAL_CODE.fullmatch(f"{value:.15g}"), count >= 3
     if is_low and 0 <= value < 77:
         return np.inf

@@ -28,10 +28,11 @@ class Covariate:
 def design(
     covariates: Sequence[Covariate], analysed: np.ndarray, trait: Trait
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The terms of the `analysed` samples, and what the user should know of them.
+    """The covariate terms of the `analysed` samples, and what the user should be told about them.
 
-    A term that is constant there, or collinear only there, adjusts for nothing: so are sex, and age times
-    sex, for a trait of women. Terms that are collinear in the whole table are a mistake.
+    A term that is constant in these samples, or collinear only in them, is left out, since it adjusts for nothing.
+    Sex, and age times sex, are such terms for a trait of women. Terms that are collinear in the whole table are a
+    mistake.
     """
     if not covariates:
         return terms_of([], analysed), []
@@ -96,7 +97,7 @@ def require_full_rank(terms: pd.DataFrame, source: str, trait_name: str, trait: 
 
 
 def _first_collinear(terms: pd.DataFrame, *trait: np.ndarray) -> tuple[str, str] | None:
-    """The first term, or else the trait (""), that earlier terms add up to, and their names."""
+    """The first term that is a linear combination of earlier ones, and their names. "" stands for the trait."""
     columns = np.column_stack([terms.to_numpy(), *trait])
     columns -= columns.mean(axis=0)
     columns /= np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny)

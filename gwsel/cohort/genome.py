@@ -10,7 +10,7 @@ from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
 
 # Chromosomes that start in the same one of this many parts of the genome share a block.
 _MOST_BLOCKS = 64
-# Base pairs between two variants that still say where those between them lie.
+# A variant without a position is located by its neighbours in the file if they are within this many base pairs.
 _WIDEST_BRACKET = 5_000_000
 
 

@@ -72,8 +72,8 @@ class Study:
     def pool(self, trait: int) -> Survivors:
         """The samples in which a trait's relatives and ancestry are found.
 
-        They are all that have the covariates, if most of those have the trait. So traits share that work, and
-        still none depends on which others are in the run.
+        These are all samples with the covariates, provided that most of them have the trait. Traits can then share
+        the work, and yet no trait's result depends on which others are in the run.
         """
         gaps, own = self.phenotypes[trait].gaps, self.candidates(trait)
         pool = self.listed.without({reason: mask[self.listed.kept] for reason, mask in gaps.items()})
@@ -108,7 +108,7 @@ class Study:
         )
 
     def read(self) -> None:
-        """Do now what all traits need of the genotypes."""
+        """Read the genotypes that all traits need, now and not on first use."""
         if not self.holds_predictors:
             _ = self._stored if self.subsets.mind is None else self._uncalled
 
@@ -165,8 +165,8 @@ class Study:
             # A faulty trait fails when its own turn comes.
             with suppress(InputError):
                 needed[self.pool(trait).kept] = True
-        # Passes take as long over idle samples as over the others, so a subset repays its copy: any in memory,
-        # and a small one on disk.
+        # A pass spends as long on unused samples as on the others. So it pays to copy out the needed ones: almost any
+        # subset if it fits in memory, and a small one if it goes to disk.
         most = 0.95 if self.genotype_bytes() <= self.resources.room else 0.5
         repack = needed.mean() < most and not self.resources.is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
@@ -251,14 +251,14 @@ def read_listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
 
 
 def _are_files(items: list[Any], table: pd.DataFrame) -> bool:
-    """Strings that name no sample or variant are taken for files, whose absence is then reported."""
+    """Whether `items` are files. Strings that match no ID count as files, so that a missing file is reported."""
     if any(isinstance(item, os.PathLike) for item in items) or all(map(os.path.isfile, items)):
         return bool(items)
     return not table["IID" if "IID" in table else "ID"].isin(items).any()
 
 
 def describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:
-    """The inputs for JSON. What may be given in place of a file can hold samples' IDs and values."""
+    """The inputs, for the summary. Data given in place of a file is only described, since it can hold samples' IDs."""
     given = {"genotypes": genotypes} | vars(formats)
     inputs = {name: _describe(value) for name, value in given.items() if value is not None}
     for group in groups:

@@ -65,7 +65,7 @@ class Genotyped:
         return self.chromosome_set.on(self.variants.CHROM, *chromosomes)
 
     def per_copy(self, variants: np.ndarray | slice) -> np.ndarray:
-        """What turns effects on the matrix into effects of one allele copy: 2 where it stores one copy as 2."""
+        """The factor from an effect on the matrix to that of one allele copy. It is 2 where one copy is stored as 2."""
         return 2 / self.variants.PLOIDY.to_numpy()[variants]
 
 

@@ -7,7 +7,7 @@ from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.io.tables import listing
 
-# Classes that overlap in so many samples of each need no look at the others.
+# If the classes overlap in this many samples of each, they overlap in the whole cohort too.
 _TRIAL_SAMPLES = 1000
 _NEWTON_STEPS = 60
 
@@ -96,7 +96,7 @@ def _separating_terms(terms: pd.DataFrame, cases: np.ndarray) -> list[str]:
 
 
 def _are_separable(columns: np.ndarray, cases: np.ndarray) -> bool:
-    """Logistic regression, until it converges or has every sample on its own side."""
+    """Whether the columns separate the classes, by logistic regression until it converges or gets all right."""
     spread = columns.std(axis=0)
     signed = np.column_stack(
         [np.ones(len(cases)), (columns - columns.mean(axis=0)) / (spread + (spread == 0))]

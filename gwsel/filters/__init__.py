@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def memory(shape: Shape, options: FitOptions) -> int:
-    """The least that ranking takes, and each fit's own penalty factors."""
+    """The fewest bytes that a filter needs: to rank for one fit, and to hold each fit's penalty factors."""
     own, n, p = options.filters, shape.n_samples, shape.n_variants
     if own.filter in (None, "pcs"):
         return 0
@@ -36,7 +36,7 @@ def _ranking_bytes(n_samples: int, n_variants: int, rank: int) -> int:
 
 
 def candidates(task: Task) -> Iterator[Task]:
-    """The task as each way to filter leaves it. The method runs on each in turn, and CV chooses among all."""
+    """One task for each value of --screen-top. The method runs on each, and CV chooses among all their models."""
     filters, factors = task.options.filters, task.factors[-1]
     if filters.filter in (None, "pcs"):
         yield task
@@ -53,9 +53,9 @@ def candidates(task: Task) -> Iterator[Task]:
 def rankings(
     trainings: Sequence[Training], factors: np.ndarray, options: FilterOptions, seed: int, spare: int
 ) -> list[np.ndarray]:
-    """For each training, as many penalised variants as --screen-top may need, the best first.
+    """For each training, its best penalised variants in order, as many as the largest --screen-top.
 
-    As many fits share each pass as `spare` bytes hold.
+    `spare` bytes limit how many fits share each pass.
     """
     name, count, matrix = options.filter, options.counts[-1], trainings[0].matrix
     log.info("Ranking the variants by the %s filter, in each of %d fits", name, len(trainings))

@@ -50,7 +50,7 @@ def _solve(training: Training, terms: _Terms, count: int) -> Solution:
 
 
 def _sizes(n_samples: int, n_variants: int, n_fits: int, count: int) -> tuple[int, int]:
-    """The bytes of all fits' terms and dense models, and of the work on one fit."""
+    """Two sizes in bytes: the components and dense models of all fits, and the working memory of one fit."""
     held = 8 * n_fits * ((count + 8) * n_variants + count * n_samples)
     return held + _TABLE_ROW * n_variants, 8 * (count + 12) * (20 * n_samples + 4 * n_variants)
 

@@ -14,7 +14,7 @@ _LIBRARY = 96 << 20
 
 
 def forest_bytes(n_samples: int, pool: int, n_trees: int) -> int:
-    """scikit-learn, the decoded pool with its copies over the fit's samples, and the trees' nodes."""
+    """The bytes of scikit-learn itself, of the decoded pool and its copies, and of the trees' nodes."""
     return _LIBRARY + n_samples * (12 * pool + 160 * n_trees // LEAST_LEAF + 100 * granted().threads)
 
 

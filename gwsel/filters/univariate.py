@@ -9,7 +9,7 @@ from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.problem import Training
 
-# A trait with more values than this is cut into as many classes of equal size.
+# A trait with more values than this is cut into this many classes of equal size.
 N_CLASSES = 4
 
 
@@ -39,7 +39,7 @@ def f_score(training: Training) -> np.ndarray:
 
 
 def mutual_information(training: Training) -> np.ndarray:
-    """In nats, between the genotype and the trait's class, times the share of the samples that have a call.
+    """The mutual information of genotype and trait class, in nats, times the share of samples with a call.
 
     Without that share, the variants with the fewest calls would come first by chance alone.
     """
@@ -65,7 +65,7 @@ def _classes(training: Training, samples: np.ndarray) -> np.ndarray:
 
 
 def _cross_counts(matrix: Matrix, groups: list[np.ndarray]) -> np.ndarray:
-    """(groups, 3, p): each group's samples by genotype, or by the third of a general predictor's values."""
+    """(groups, 3, p): how many of each group have each genotype, or lie in each third of another predictor."""
     if matrix.holds_genotypes:
         rows, stored = matrix.packed()
         return count_calls_by_group(rows, [stored[each] for each in groups])

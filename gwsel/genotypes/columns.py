@@ -1,6 +1,7 @@
 """Products of some encoded rows with one vector at a time.
 
-Idle threads take a share of each: some rows of XᵀV, or some samples of X·b. So no result depends on how many help.
+Idle threads share each product: they divide the rows of XᵀV, or the samples of X·b. No sum is split between threads,
+so the result does not depend on how many help.
 """
 
 from collections.abc import Callable, Iterable
@@ -31,7 +32,7 @@ class EncodedColumns:
         )
 
     def by_rows(self, multiply: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """(k,): `multiply(addresses, means)`, which gives a row of results, for all the rows."""
+        """(k,): the results of `multiply(addresses, means)` for all the rows, which threads divide among them."""
         out = np.empty(len(self.means))
 
         def divide(addresses: np.ndarray, means: np.ndarray, results: np.ndarray) -> None:
@@ -48,7 +49,7 @@ class EncodedColumns:
         return out
 
     def by_samples(self, add: Callable[..., None], coefficients: np.ndarray, total: np.ndarray) -> np.ndarray:
-        """(n,): `add(addresses, positions, total)` for the rows whose coefficients are not 0."""
+        """(n,): sum the rows with a nonzero coefficient by `add(addresses, positions, total)`, dividing the samples."""
         used, n_runs = coefficients.nonzero()[0], -(-len(total) // _SAMPLES_TOGETHER)
 
         def divide(addresses: np.ndarray, own: np.ndarray) -> None:

@@ -47,7 +47,7 @@ def encode_batch(copies: np.ndarray, n_samples: int, encoding: Encoding) -> np.n
 
 
 def hard_calls(dosages: Block, n_samples: int, distance: int) -> tuple[np.ndarray, int]:
-    """CALLS from DOSAGES, and how many were set missing for being over `distance` units from a call."""
+    """Round DOSAGES to CALLS. Also returns how many became missing, for being over `distance` units from a call."""
     copies = np.empty((len(dosages.addresses), 4 * Encoding.CALLS.row_bytes(n_samples)), np.int8)
     copies[:, n_samples:] = 0
     lost = kernels.recode.harden(dosages.addresses, n_samples, distance, copies)
@@ -170,7 +170,7 @@ def _fill(
     size: int,
     resources: Resources,
 ) -> Rows | None:
-    """New rows from the batches that `produce` encodes, in parallel; None as soon as it gives None."""
+    """New rows from the batches that `produce` encodes in parallel, or None as soon as any batch is None."""
     segment = allocate(n_variants, encoding.row_bytes(n_samples), resources.room)
     rows = Rows.of(encoding, n_samples, segment)
     abandoned = threading.Event()

@@ -69,7 +69,7 @@ class Rows:
 
 
 def settle(rows: Rows, resources: Resources) -> Rows:
-    """Give the rows their room in memory. With a cluster, this machine fills it with working sets alone."""
+    """Let the rows use the memory set aside for them. With a cluster, this machine holds only working sets."""
     room = resources.room
     if resources.is_remote:
         rows, room = replace(rows, store=PartialStore(rows.store.segments)), room - _CLIENT_BYTES

@@ -22,7 +22,7 @@ _COLLINEAR = 1e-4
 
 
 def with_covariates(cohort: Cohort, values: np.ndarray) -> Cohort:
-    """`values` (k, n) join the covariates."""
+    """The cohort with `values` (k, n) as further covariates."""
     return replace(
         cohort, covariates=pd.DataFrame(np.column_stack([cohort.covariates.to_numpy(float), values.T]))
     )
@@ -43,7 +43,7 @@ def additive_signals(cohort: Cohort) -> np.ndarray:
     forward = Forward(scores.score, scores.information, _COLLINEAR)
 
     def sharpened(deviates: np.ndarray) -> np.ndarray:
-        """In least squares, what a model explains is no longer noise."""
+        """The |z| given the variants entered: in least squares, what they explain no longer counts as noise."""
         explained = (np.square(forward.steps).sum() + deviates**2) / (2 * null.predictor.loss)
         return np.abs(deviates) / np.sqrt(np.maximum(1 - null.family.is_quadratic * explained, 1e-12))
 
@@ -66,9 +66,9 @@ def _tags(cohort: Cohort, product: np.ndarray) -> np.ndarray:
 
 
 def examine_pairs(cohort: Cohort, pairs: np.ndarray, max_r2: float, line: float) -> pd.DataFrame:
-    """BETA, SE, P, NEG_LOG10_P and R2 of each of `pairs` (k, 2). A pair above `max_r2` has only its R2.
+    """BETA, SE, P, NEG_LOG10_P and R2 of each of `pairs` (k, 2). A pair above `max_r2` gets only its R2.
 
-    A pair on one chromosome whose P is within `line` is tested again, given its tags there.
+    If a pair lies on one chromosome and its P is at most `line`, it is tested again, given its `_tags` there.
     """
     matrix, chromosomes = cohort.matrix, cohort.variants.CHROM.factorize()[0]
 

@@ -24,10 +24,10 @@ def check_size(n_pairs: int, n_samples: int) -> None:
 
 @dataclass(frozen=True)
 class Pairs:
-    """The variant at each position of `order`, up to `n_leading`, pairs with the later ones that are common enough.
+    """The pairs to scan. Each of the first `n_leading` variants of `order` pairs with later ones, if common enough.
 
-    `shares` are the carriers' shares of the samples, and `places` the base pairs along the genome, or NaN.
-    Both are in that order.
+    `shares` has the share of the samples that carry each variant's minor allele, and `places` each variant's base
+    pair along the genome, or NaN. Both follow `order`.
     """
 
     order: np.ndarray
@@ -50,7 +50,7 @@ class Pairs:
         return cls(order, int(focus.sum()), shares[order], places[order], least, min(gap, 2.0**39))
 
     def count(self) -> int:
-        """The pairs that are common enough, near each other or not."""
+        """The number of pairs that are common enough, including those that are too close together."""
         leading, others = self.shares[: self.n_leading], self.shares[self.n_leading :]
         among, beyond = (
             (-each).searchsorted(-self.least_share / leading, "right") for each in (leading, others)

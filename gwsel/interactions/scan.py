@@ -24,7 +24,7 @@ _SCREEN_BYTES = 48 << 20
 
 
 def scan_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
-    """The most that `scan_pairs` holds. An exact test has the additive signals and its tags as covariates."""
+    """The most bytes that `scan_pairs` holds. An exact test has the additive signals and its tags as covariates."""
     rank = n_covariates + 4 + 2 * min(MOST_SIGNALS, n_samples // 20)
     by_thread = _SCREEN_BYTES + n_samples * (300 + 56 * rank) + n_variants * (20 + 2 * rank)
     return (

@@ -15,7 +15,7 @@ from gwsel.runtime.resources import granted, parallel
 log = logging.getLogger(__name__)
 
 MOST_SURVIVORS = 100_000
-# A block's rounded vectors stay in the second cache, and a pass's products in the third.
+# Sizes that keep a block's rounded vectors in the L2 cache, and a pass's products in the L3 cache.
 _BLOCK_BYTES, _PRODUCTS = 1 << 18, 1 << 21
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 16, 128
 _PRODUCTS_A_ROUND = 3e12
@@ -24,9 +24,9 @@ _SAMPLED = 200_000
 
 @dataclass(frozen=True)
 class Screened:
-    """`strongest` has rows |z|, one, other: up to `MOST_SURVIVORS` of the `n_passed` pairs that passed.
+    """What a screen found. `n_passed` pairs passed, and `strongest` has up to `MOST_SURVIVORS` of them.
 
-    `sample` is the |z| of evenly spread pairs, whether they passed or not.
+    Its rows are |z| and the two variants. `sample` is the |z| of evenly spread pairs, whether they passed or not.
     """
 
     strongest: np.ndarray

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d\d?)?")
-# What a spreadsheet leaves of an ID that it cannot give back, and the IDs to which it does that.
+# The forms into which a spreadsheet turns an ID beyond recovery, and the IDs to which it does that.
 _DESTROYED = {
     "a rounded number": (r"\d([.,]\d+)?e\+\d+", r"\d+(e\d+)?"),
     "a date": (
@@ -77,9 +77,9 @@ def find_samples(ids: Ids, file: Ids) -> np.ndarray:
 
 
 def match_samples(table: Table, ids: Ids, samples: pd.DataFrame, is_list: bool = False) -> np.ndarray:
-    """For each sample, its row of `table` (whose IDs are `ids`, all distinct), or -1. Doubt is an error.
+    """For each sample, its row of `table` (whose IDs are `ids`, all distinct), or -1. A doubtful match is an error.
 
-    A sample that a table misses is counted as left out, but one that a list misses would go unseen.
+    A sample that a table misses is counted as left out, but one that a list misses would go unnoticed.
     """
     file, source = Ids.of(samples), genotype_source(samples)
     rows = find_samples(ids, file)

@@ -174,7 +174,10 @@ def _read(
 
 
 def _oxford_types(table: Table, ids: Ids, iid: str, samples: pd.DataFrame) -> dict[str, str]:
-    """The second line of a .sample file. Under another header, a sample called 0 has the better claim to it."""
+    """The column types in the second line of a .sample file.
+
+    Under another header, that line is taken for a sample if one is called 0.
+    """
     if list(ids.iid[:1]) != ["0"] or (iid.upper() not in PAIRS and (samples["IID"] == "0").any()):
         return {}
     first = table.take(np.array([0]))
@@ -183,7 +186,7 @@ def _oxford_types(table: Table, ids: Ids, iid: str, samples: pd.DataFrame) -> di
 
 
 def _not_samples(table: Table, ids: Ids, samples: pd.DataFrame) -> np.ndarray:
-    """Rows of units or totals, whose values would change how a column is read."""
+    """Find rows that hold units or totals and not a sample. Their values would change how a column is read."""
     notes = ids.iid == ""
     for row in range(len(table))[-3:]:
         labels = {ids.iid[row], "" if ids.fid is None else ids.fid[row]}

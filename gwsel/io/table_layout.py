@@ -178,7 +178,10 @@ def _count_expected(cells: list[str], expected: set[str]) -> int:
 
 
 def _have_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
-    """R's write.table gives them no heading. Without its quotes, only row numbers tell them from a slip."""
+    """Whether the rows start with names that have no heading, as R's write.table writes them.
+
+    Without R's quotes, the names must be row numbers, or they could not be told from a mistake.
+    """
     if {len(cells) for cells in rows} != {width + 1} or not any(cells[-1].strip() for cells in rows):
         return False
     return is_quoted or (all(cells[0].isdecimal() for cells in rows) and len(rows[0][0]) < 3)

@@ -114,7 +114,7 @@ def _restore_described(variants: pd.DataFrame, descriptions: np.ndarray) -> None
 
 
 def _gather_terms(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[tuple[int, int, float]]]:
-    """From a row for each ADD or DOM and two for each PAIR, to one for each variant, and the pairs."""
+    """Turn the file's rows (one for each ADD or DOM term, two for each PAIR) into one row a variant, and the pairs."""
     terms, beta = pd.Series(table.text("TERM"), dtype=str).str.upper(), rows.BETA
     is_pair = terms.str.fullmatch(r"PAIR\d+").to_numpy(bool)
     table.refuse(
@@ -179,7 +179,7 @@ def first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray:
 def read_places(
     table: Table, places: Sequence[tuple[str, str]] = PLACES, ids: Sequence[str] = IDS
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A row that could not be harmonised has no place: its author's position may be of another build."""
+    """The variants' places. A row that was not harmonised gets none, since its position may be of another build."""
     for chromosome, position in places:
         if chromosome in table and position in table:
             positions = np.nan_to_num(table.numbers(position))

@@ -18,12 +18,13 @@ from gwsel.tuning.task import Task
 
 
 class BySize(Method):
-    """Step d has d variants in each fit, beside the unpenalised ones."""
+    """A method that finds one model of each size. At step d, each fit has d variants beside the unpenalised ones."""
 
     families: ClassVar[tuple[str, ...]] = REFIT_FAMILIES
     takes: ClassVar[tuple[str, ...]] = ("max_size",)
     has_criteria = has_coefficients = True
-    # The most variants that it takes, and whether it fits them all at once, which needs more samples than those.
+    # The most variants that the method takes, and whether it fits them all at once and so needs more samples than
+    # variants.
     most_variants: ClassVar[float] = math.inf
     fits_all: ClassVar[bool] = False
 
@@ -38,7 +39,7 @@ class BySize(Method):
 
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
-        """Each fit has the root of an inverse Hessian and its steps' estimates, and each thread copies of those."""
+        """Each fit holds the root of an inverse Hessian and its steps' estimates, and each thread holds copies."""
         size = shape.n_unpenalised + cls.largest(
             min([shape.n_variants, *options.filters.counts[-1:]]), shape, options
         )
@@ -55,7 +56,7 @@ class BySize(Method):
         self.forced = [np.flatnonzero(factors == 0) for factors in task.factors]
         self.open = [np.flatnonzero((f > 0) & np.isfinite(f) & (fit.deviations > 0)) for fit, f in fits]
         self.n_open, self.n_forced = max(map(len, self.open)), max(map(len, self.forced))
-        # What the samples of the smallest fit leave for variants.
+        # The degrees of freedom that the smallest fit has left for variants.
         self.freedom = int(
             min(np.count_nonzero(fit.family.weights) - len(fit.fixed.basis) for fit, _ in fits)
         )
@@ -82,7 +83,7 @@ class BySize(Method):
 
 
 def _criteria(fit: Refit, forced: np.ndarray) -> dict[str, float]:
-    """The extended BIC counts every subset of the cohort's variants, also where a filter came first."""
+    """AIC, BIC and the extended BIC. The last counts the subsets of all the cohort's variants, even after a filter."""
     count, loss = np.count_nonzero(fit.family.weights), fit.predictor.loss
     deviance = count * (
         math.log(4 * math.pi * max(loss, 1e-300)) + 1 if fit.family.is_quadratic else 2 * loss

@@ -11,11 +11,12 @@ from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import chunks
 from gwsel.solvers.regression import Refit
 
-# A variant that the model explains but for this share of its sum of squares is no candidate.
+# A variant is no candidate if the model leaves less than this share of its sum of squares unexplained.
 COLLINEAR = 1e-4
-# A sketch's rounding follows the variant that it is made of, so products with its proxies are made in floats.
+# The rounding errors of a variant's sketch are correlated with that variant, so its products with proxies of over
+# this r² are redone in floats.
 _PROXY_R2 = 0.01
-# How far the other products may leave a variant's information off, as a share of its sum of squares.
+# The error that the other, rounded products may leave in a variant's information, as a share of its sum of squares.
 _SLACK = 2e-3
 _CHECKED = 64
 # A move must lower the loss by this share, so that copies of a variant do not take turns.
@@ -23,10 +24,13 @@ _BETTER = 1e-9
 
 
 class Greedy(Forward):
-    """Forward selection for a `fit` among increasing `variants` (k,), too many for exact products with them all.
+    """Forward selection for one `fit`, among increasing `variants` (k,) that are too many for exact products.
 
-    The information is at the curvature of the covariates alone. It and the scores come from sketches, so the
-    leaders are checked in floats, and they lag behind by the `moves`: directions (n,) that came (+1) or went (−1).
+    Their scores and information come from sketches, which are products in rounded integers, so the best candidates
+    are checked in floats. The information uses the loss's curvature in the model of covariates alone.
+
+    `moves` are the changes that the scores do not include yet: each is a direction (n,) that entered the model (+1)
+    or left it (−1).
     """
 
     def __init__(self, fit: Refit, variants: np.ndarray, factors: np.ndarray, squares: np.ndarray) -> None:
@@ -35,7 +39,7 @@ class Greedy(Forward):
         self.matrix, self.forced = fit.training.matrix, variants[factors == 0]
         self.is_open = (factors > 0) & np.isfinite(factors) & (fit.training.deviations[variants] > 0)
         self.moves: list[tuple[np.ndarray, int]] = []
-        # The residual that `score` is of, and its size when `score` was last made in floats.
+        # The residual that `score` was computed from, and the fit's loss when `score` was last computed in floats.
         self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
 
     @property
@@ -43,7 +47,7 @@ class Greedy(Forward):
         return int(np.count_nonzero(~np.isin(self.fit.variants, self.forced)))
 
     def vectors(self) -> list[np.ndarray]:
-        """What a pass must multiply. In least squares the residual changes only along the moves."""
+        """The vectors for the next pass. In least squares, the residual changes only along the moves."""
         vectors = [direction * self.fit.curvature for direction, _ in self.moves]
         return (
             vectors
@@ -52,7 +56,7 @@ class Greedy(Forward):
         )
 
     def absorb(self, rounded: np.ndarray, products: np.ndarray) -> None:
-        """Take in a sketch of `vectors`."""
+        """Update the scores and the information from a sketch of `vectors`."""
         fit = self.fit
         for (direction, sign), row in zip(self.moves, products, strict=False):
             row = row.astype(np.float64)
@@ -67,13 +71,13 @@ class Greedy(Forward):
         return self.matrix.gather(self.variants[places], np.float64).tdot(vector)
 
     def _hopes(self, places: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Twice the most that each variant may gain."""
+        """An upper bound on twice the fall in the loss that each variant would bring."""
         squares = self.squares[places]
         least = np.maximum(self.information[places] - _SLACK * squares, COLLINEAR * squares + 1e-300)
         return self.score[places] ** 2 / least
 
     def _leaders(self, among: np.ndarray) -> np.ndarray:
-        """The most hopeful of a mask (k,), with their scores made in floats."""
+        """The places of the most promising variants in the mask `among` (k,). Their scores are recomputed in floats."""
         hopes = np.where(among, self._hopes(), -1)
         places = np.sort(np.argpartition(-hopes, min(_CHECKED, len(hopes)) - 1)[:_CHECKED])
         places = places[among[places]]
@@ -132,7 +136,7 @@ class Greedy(Forward):
         return is_better
 
     def swap(self) -> bool:
-        """Make the best exchange of a variant of the model for a hopeful one or a proxy, if any gains."""
+        """Make the best exchange of a variant in the model for a promising one or a proxy, if any lowers the loss."""
         fit, outside = self.fit, self._outside()
         if not outside.any() or not self.size:
             return False
@@ -165,7 +169,10 @@ def _add(fit: Refit, variant: int) -> tuple[np.ndarray, int]:
 def start(
     matrix: Matrix, variants: np.ndarray, fits: Sequence[Refit], factors: Sequence[np.ndarray]
 ) -> list[Greedy]:
-    """`matrix` has `variants`. A pass for each of the fits' terms measures what they leave of every variant."""
+    """Start a search for each fit. `matrix` holds `variants`.
+
+    One pass for each term of the fits measures what those terms leave unexplained of every variant.
+    """
     squares = matrix.tdot(np.array([fit.curvature for fit in fits]), power=2)
     searches = [Greedy(*each) for each in zip(fits, [variants] * len(fits), factors, squares, strict=True)]
     for term in range(max(len(fit.root) for fit in fits)):
@@ -177,7 +184,7 @@ def start(
 
 
 def catch_up(matrix: Matrix, searches: Sequence[Greedy]) -> None:
-    """One integer pass for the moves of all fits, and a float pass for those whose loss has halved."""
+    """Bring the scores up to date: an integer pass for all fits' moves, and a float pass where the loss has halved."""
     if moved := [each for each in searches if each.moves]:
         vectors = [each.vectors() for each in moved]
         sketch, edges = matrix.sketch(np.vstack(vectors)), np.cumsum([len(each) for each in vectors])[:-1]

@@ -11,7 +11,7 @@ from gwsel.runtime.resources import parallel
 from gwsel.solvers.regression import Refit
 from gwsel.tuning.curve import Curve, Step
 
-# A logistic model's Hessian is measured again after this many drops, and after each once it is this small.
+# A logistic model's Hessian is recomputed after this many drops, and after every drop once it has fewer variants.
 _REFRESH = 25
 
 

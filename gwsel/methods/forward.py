@@ -63,6 +63,6 @@ class ForwardSelection(BySize, name="forward"):
             yield curve, self._step([search.fit for search in searches])
 
     def _move(self, size: int, search: greedy.Greedy) -> bool:
-        """One fit's move towards its model of `size`. True if it may have another."""
+        """Make one fit's next move towards its model of `size`. True if it may need another."""
         search.grow()
         return False

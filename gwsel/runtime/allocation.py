@@ -51,7 +51,7 @@ def memory() -> int:
 
 
 def identity() -> tuple[object, ...]:
-    """Equal for the processes that share one allocation."""
+    """A value that is the same for all processes that share one allocation."""
     return (os.uname().nodename, *map(os.environ.get, _JOB_IDS), *_affinity(), *_words(_PROC / "cgroup"))
 
 
@@ -91,7 +91,7 @@ def _variable(name: str) -> int:
 
 
 def _number(text: str) -> int:
-    """0 for whatever means no limit: nothing, `max` or -1."""
+    """The limit in `text`, or 0 if there is none: the text is empty, `max` or -1."""
     try:
         return max(0, int(text, 0))
     except ValueError:

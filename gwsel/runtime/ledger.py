@@ -28,7 +28,7 @@ def _ledger() -> _Ledger:
 
 
 def stamp_of(path: Path) -> tuple[int, ...] | None:
-    """The device and the inode come first: they tell one file under two names."""
+    """A file's device, inode, size and time of modification. The first two identify it under any name."""
     try:
         status = path.stat()
     except OSError:
@@ -38,7 +38,10 @@ def stamp_of(path: Path) -> tuple[int, ...] | None:
 
 @contextmanager
 def keeping_ledger(options: Any = None) -> Iterator[None]:
-    """For one run. Every file that one of its `options` names is an input, as are those of a ledger around it."""
+    """Keep track of one run's files, and check at its end that no input has changed.
+
+    Every file that `options` names is an input, and so are the inputs of an enclosing ledger.
+    """
     token = _LEDGER.set(_Ledger(dict(_ledger().inputs)))
     try:
         will_read_options(options)
@@ -54,7 +57,7 @@ def keeping_ledger(options: Any = None) -> Iterator[None]:
 
 
 def will_read_options(options: Any) -> None:
-    """`options` is a dataclass of groups of options."""
+    """Note as inputs the files that `options`, a dataclass of groups of options, names."""
     for group in vars(options).values() if options else ():
         given = (
             getattr(group, each.name) for each in fields(group) if each.metadata.get("metavar") == "FILE"
@@ -64,7 +67,7 @@ def will_read_options(options: Any) -> None:
 
 
 def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
-    """What is no regular file, such as a pipe, is passed over."""
+    """Note these paths as inputs. Anything but a regular file, such as a pipe, is skipped."""
     for path in map(os.path.expanduser, paths):
         if os.path.isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
             _ledger().inputs.setdefault(Path(path).absolute(), stamp_of(Path(path)))
@@ -72,7 +75,7 @@ def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
 
 
 def will_write(paths: Iterable[Path]) -> None:
-    """A folder stands for all that it holds."""
+    """Note these paths as outputs, and refuse any that is an input. A folder stands for all the files in it."""
     for path in paths:
         for each in path.rglob("*") if path.is_dir() else [path]:
             if stamp := stamp_of(each):
@@ -91,7 +94,7 @@ def _refuse_overlap() -> None:
 
 
 def check_inputs() -> None:
-    """Call this before anything is saved."""
+    """Raise if an input has changed since it was noted. Call this before anything is saved."""
     for path, stamp in _ledger().inputs.items():
         if stamp_of(path) != stamp:
             raise OSError(f"{path} changed during the run, so the run has no result; start it again")
@@ -99,7 +102,7 @@ def check_inputs() -> None:
 
 @contextmanager
 def writing_in(folder: Path) -> Iterator[None]:
-    """The system's message for a full disk does not say which."""
+    """Name `folder` in the error for a full disk, since the system's own message does not."""
     try:
         yield
     except OSError as error:

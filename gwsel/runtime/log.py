@@ -14,7 +14,7 @@ class Transcript:
     def __init__(self, verbose: bool, tag: str = "") -> None:
         self.verbose, self.tag = verbose, tag
         self.lines: list[str] = []
-        # The logs of the traits in progress, which get what the run says meanwhile.
+        # The logs of the traits in progress. Each also gets the run's own lines.
         self.listeners: list[Transcript] = []
         self._bar: Any = None
 
@@ -82,7 +82,7 @@ def recording(transcript: Transcript) -> Iterator[list[str]]:
 
 @contextmanager
 def transcribing(tag: str) -> Iterator[list[str]]:
-    """Within `running`, the log of one trait: the run's lines so far and then its own, shown after `tag`."""
+    """The log of one trait, within `running`: the run's lines so far, then its own, which are shown after `tag`."""
     run = _TRANSCRIPT.get()
     assert run is not None
     transcript = Transcript(run.verbose, tag)
@@ -97,7 +97,7 @@ def transcribing(tag: str) -> Iterator[list[str]]:
 
 @contextmanager
 def hushed(but: logging.Logger) -> Iterator[None]:
-    """For work that is repeated often: of other loggers only warnings are heard, and each only once."""
+    """Quiet repeated work: from any logger other than `but`, only warnings are logged, and each only once."""
     warned: set[object] = set()
 
     def is_heard(record: logging.LogRecord) -> bool:

@@ -21,11 +21,11 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Resources:
-    """`memory` is the budget in bytes, of which genotypes may fill `room` (by default half).
+    """What a run may use. `memory` is its budget in bytes, of which genotypes may fill `room` (by default half).
 
     `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
-    `work` counts what the run has done. Code that `is_task` runs beside other tasks, on one thread
-    of the run's `team`.
+    `is_task` says that this code has one thread and runs beside other tasks, and `team` is then the number of threads
+    in the whole run. `work` counts what the run has done.
     """
 
     threads: int
@@ -73,9 +73,9 @@ def _of_a_task() -> Resources:
 
 
 class _Pool(ThreadPoolExecutor):
-    """A task writes to the log of the run that started it, and whatever it starts runs on its own thread.
+    """The run's threads. A task writes to the log of the run that started it, and is granted one thread.
 
-    `idle` counts the threads that are free, beside the one that leads the run.
+    `idle` counts the free threads, not including the one that leads the run.
     """
 
     def __init__(self, threads: int) -> None:
@@ -143,7 +143,10 @@ def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[V
 
 
 def share_out(function: Callable[[slice], None], size: int, most: int) -> None:
-    """Run `function` on up to `most` equal parts of `range(size)`, one for each idle thread, even from a task."""
+    """Cut `range(size)` into up to `most` equal parts, and run `function` on them here and on the idle threads.
+
+    Unlike `parallel`, this can use other threads from inside a task.
+    """
 
     def work(turn: int, turns: int) -> None:
         function(slice(size * turn // turns, size * (turn + 1) // turns))

@@ -1,1 +1,1 @@
-"""What is done with any method: its filter and further terms, its refit, and its stability."""
+"""The steps that surround any method: filtering, non-additive terms, the refit and stability selection."""

@@ -24,7 +24,7 @@ _PAIR_BYTES, _USUAL_SIZE = 96, 1000
 
 
 def memory(shape: Shape, options: FitOptions) -> int:
-    """The least serves a model of usual size. A larger one gets its table if the budget has more to spare."""
+    """The bytes to refit a model of usual size. A larger model gets its table only if the budget has more to spare."""
     size = min(shape.n_variants, shape.n_samples, _USUAL_SIZE)
     return _is_wanted(options) * (refit_bytes(size, shape.n_samples) + _PAIR_BYTES * size**2)
 
@@ -51,7 +51,7 @@ def refit_table(cohort: Cohort, choice: Choice, recipe: Recipe) -> pd.DataFrame 
 
 
 def coefficients(cohort: Cohort, training: Training, variants: np.ndarray, is_selected: bool) -> pd.DataFrame:
-    """OUT.coefficients.tsv: the fixed effects, and then `variants`. One that others explain has NaN.
+    """OUT.coefficients.tsv: the fixed effects, then `variants`. A variant that others explain gets NaN.
 
     `is_selected` says that the trait had a part in choosing them, which makes the p-values too small.
     """
@@ -82,7 +82,7 @@ def coefficients(cohort: Cohort, training: Training, variants: np.ndarray, is_se
 
 
 def _to_table(cohort: Cohort, fit: Refit) -> np.ndarray:
-    """From the fit's coefficients to the intercept, the covariates in their units, and one copy of an allele."""
+    """The matrix that turns the fit's coefficients into the table's: in the covariates' units, and per allele."""
     fixed = np.column_stack([np.append(*fit.fixed.coefficients(unit)) for unit in np.eye(fit.n_fixed)])
     mapping = np.zeros((len(fixed) + len(fit.variants), len(fit.root)))
     mapping[: len(fixed), : fit.n_fixed] = fixed
@@ -92,7 +92,7 @@ def _to_table(cohort: Cohort, fit: Refit) -> np.ndarray:
 
 
 def _variances(fit: Refit, loadings: np.ndarray, freedom: int) -> np.ndarray:
-    """Of the combinations `loadings` @ `fit.root`. Sampling weights take the sandwich estimate (HC1)."""
+    """The variances of the combinations `loadings` @ `fit.root`; with sample weights, the sandwich estimate (HC1)."""
     weights = fit.family.weights[fit.family.weights > 0]
     if np.ptp(weights):
         influence = loadings @ fit.root

@@ -1,4 +1,4 @@
-"""The least that one trait's fit holds beside what the lasso does. Each part states its own need."""
+"""The least memory that one trait's fit needs beyond that of a lasso. Each part states its own need."""
 
 from gwsel import filters
 from gwsel.options.fit import FitOptions
@@ -8,6 +8,6 @@ from gwsel.selection.tune import methods_of
 
 
 def least_bytes(shape: Shape, options: FitOptions) -> int:
-    """The filter, the method, the refit and stability selection follow one another, so the largest counts."""
+    """The largest need of the filter, the method, the refit and stability selection, which run one after another."""
     method = max(each.memory(shape, options) for each in methods_of(options)) + terms.memory(shape, options)
     return max(method, *(part.memory(shape, options) for part in (filters, coefficients, stability)))

@@ -26,9 +26,9 @@ from gwsel.tuning.record import Record, kept
 
 log = logging.getLogger(__name__)
 
-# Each path goes down these shares of the largest λ until it has selected its quota.
+# The values of λ, as shares of the largest. Each path follows them until it has selected its quota.
 _GRID = np.geomspace(1, 1e-3, 80)
-# A pass gains nothing from more columns than this.
+# Sharing a pass among more paths than this saves no more time.
 _MOST_PATHS = 24
 
 
@@ -44,7 +44,7 @@ class Selector:
 
 @dataclass(frozen=True)
 class Stability:
-    """Each half-sample has `selected` up to `quota` of the `n_candidates` penalised variants."""
+    """`selected` has the variants of each half-sample: up to `quota` of the `n_candidates` penalised ones."""
 
     selected: list[np.ndarray]
     quota: int
@@ -105,9 +105,9 @@ def stability_selection(
     spare: int,
     record: Record | None = None,
 ) -> Stability | None:
-    """Select variants in each half-sample; None without --stability. An odd number of them is rounded up.
+    """Select variants in each half-sample. Returns None without --stability.
 
-    As many share each pass as `spare` bytes hold.
+    An odd number of half-samples is rounded up. `spare` bytes limit how many of them share each pass.
     """
     if not options.stability:
         return None
@@ -118,7 +118,7 @@ def stability_selection(
     # The lasso cannot select more variants than there are samples, and nears that only at tiny λ.
     quota = max(1, int(min(allowed, n_candidates / 2, cohort.matrix.n_samples / 8)))
     select = partial(_select, cohort, penalty, int(options.stability), quota, seed, spare)
-    # A second look may change each of these, and nothing else.
+    # `gwsel reselect` may change these settings and no others, so they identify a saved result.
     key = fingerprint([float(penalty.l1_ratio), penalty.filters.counts, int(options.stability), quota])
     selected = kept(record, f"stability_{key}", select)
     stability = Stability(selected, quota, n_candidates, options.stability_threshold)
@@ -150,7 +150,7 @@ def _select(
 
 
 def memory(shape: Shape, options: FitOptions) -> int:
-    """The least is one path at a time."""
+    """The bytes of one path, since the half-samples can run one at a time."""
     return bool(options.stability.stability) * _path_bytes(
         shape.n_samples, shape.n_variants, shape.n_covariates
     )

@@ -28,13 +28,13 @@ LEAST_CARRIERS = 10
 
 
 def memory(shape: Shape, options: FitOptions) -> int:
-    """Each term is one more variant to every fit. The variants of all folds' pairs are held as floats."""
+    """The bytes that the terms add. Each costs as much as a variant, and the pairs' variants are held as floats."""
     count = min(int(options.terms.interactions or 0), shape.n_variants)
     n_parents = min(shape.n_fits * count, shape.n_variants)
     n_terms = options.terms.dominance * shape.n_variants + min(shape.n_fits * count**2, n_parents**2) // 2
     if not n_terms:
         return 0
-    # The additive fits stay while those with terms are made.
+    # The additive fits stay in memory while those with terms are made.
     with_terms = replace(shape, n_variants=n_terms + shape.n_variants // 2, method_bytes=0).trait_bytes(1)
     return with_terms + 200 * n_terms + 16 * n_parents * (shape.n_samples + 2 * n_parents)
 
@@ -54,7 +54,7 @@ def add_terms(task: Task) -> Task:
         chosen = kept(task.record, name, lambda: _first_selected(task, int(options.interactions or 0)))
         blocks.append(_pairs(cohort.matrix, chosen))
         if checkpoint := task.checkpoint:
-            # Saved steps number the pairs as their run chose them, and rounding could change that choice.
+            # A checkpoint refers to pairs by number, and rounding could make a resumed run choose other pairs.
             key = fingerprint([*chosen, blocks[-1][2]])
             task = replace(task, checkpoint=checkpoint.within(key))
     matrix, terms = _compose(blocks)
@@ -78,7 +78,7 @@ def add_terms(task: Task) -> Task:
 
 
 def _compose(blocks: list[tuple[int, Any, np.ndarray]]) -> tuple[Matrix, Terms]:
-    """A dominance term follows its variant, since the solver expects correlated columns to be neighbours."""
+    """Join the blocks with each dominance term after its variant: the solver expects correlated columns together."""
     kinds, parts, parents = zip(*(block for block in blocks if len(block[2])), strict=True)
     owners, joined = np.repeat(np.arange(len(parts)), list(map(len, parents))), np.vstack(parents)
     order = np.lexsort((joined[:, 0], np.take(kinds, owners) == PAIR))
@@ -87,7 +87,7 @@ def _compose(blocks: list[tuple[int, Any, np.ndarray]]) -> tuple[Matrix, Terms]:
 
 
 def _dominance(matrix: Matrix, room: int) -> tuple[int, Any, np.ndarray]:
-    """Without enough of each genotype, heterozygosity is the additive term again."""
+    """The dominance terms. A variant needs enough of each genotype, or its term would only repeat the additive one."""
     if not matrix.holds_genotypes:
         raise InputError("--dominance needs genotypes, but the array holds more than 0, 1, 2 and NaN")
     varied = np.flatnonzero(count_calls(*matrix.packed()).min(axis=1) >= LEAST_CARRIERS)

@@ -68,7 +68,8 @@ def tune(
             method = kind(task)
             method.follow()
             curves += method.curves
-            # Finishing each leader at once frees its search, which is far larger than its model.
+            # Choose from the best method so far at once, so that its search, which is far larger than its model, can
+            # be freed.
             if best is None or min(curve.least() for curve in method.curves) < best.curve.least():
                 best = method.choose()
             del method

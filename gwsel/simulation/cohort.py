@@ -35,7 +35,7 @@ def bed_bytes(n_samples: int, n_variants: int) -> int:
 
 
 def simulation_bytes(n_samples: int, n_variants: int) -> int:
-    """The tables and their text, and each thread's batch of haplotypes."""
+    """The bytes of the tables and their text, and of each thread's batch of haplotypes."""
     return opened_bytes(n_samples, 3 * n_variants, 2) + granted().threads * (
         32 * BATCH_GENOTYPES + 100 * n_samples
     )
@@ -76,7 +76,7 @@ def _write_at(file: BinaryIO, position: int, data: bytes) -> None:
 
 
 def _calls(copies: np.ndarray, missing: float, rng: np.random.Generator) -> bytes:
-    """Rows of a .bed, in which each call is missing with probability `missing`. This spoils `copies`."""
+    """Rows of a .bed, in which each call is missing with probability `missing`. This overwrites `copies`."""
     n = copies.shape[1]
     copies.put(rng.integers(copies.size, size=rng.poisson(-np.log1p(-missing) * copies.size)), -9)
     # PLINK pads a row with zero bits, which are the code of two copies.

@@ -9,7 +9,7 @@ from gwsel.stats.significance import Z_95
 
 @dataclass(frozen=True)
 class Estimate:
-    """A statistic, and each sample's influence (n,) on it; their squares sum to its variance."""
+    """A statistic, and each sample's influence (n,) on it. The squared influences sum to its variance."""
 
     value: float
     influence: np.ndarray

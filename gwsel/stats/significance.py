@@ -10,7 +10,7 @@ Z_95 = 1.959963984540054
 
 
 def normal_log_p(z: np.ndarray) -> np.ndarray:
-    """Two-sided."""
+    """The log of the two-sided p-value of `z`."""
     from scipy.special import log_ndtr
 
     return log_ndtr(-np.abs(z)) + np.log(2)
@@ -24,7 +24,7 @@ def normal_deviate(log_p: np.ndarray) -> np.ndarray:
 
 
 def student_log_p(t: np.ndarray, freedom: int) -> np.ndarray:
-    """Two-sided, with `freedom` degrees of freedom."""
+    """The log of the two-sided p-value of `t`, with `freedom` degrees of freedom."""
     from scipy.special import betaln, stdtr
 
     p = 2 * stdtr(freedom, -np.abs(t))
@@ -39,7 +39,7 @@ def student_log_p(t: np.ndarray, freedom: int) -> np.ndarray:
 
 
 def bonferroni(p: np.ndarray) -> np.ndarray:
-    """NaN is no test: it stays NaN and is not counted."""
+    """Bonferroni's corrected p-values. A NaN stays NaN, and does not count as a test."""
     return np.minimum(p * np.count_nonzero(~np.isnan(p)), 1)
 
 

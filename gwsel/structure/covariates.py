@@ -33,7 +33,7 @@ def loadings_table(axes: Axes, columns: dict[str, int], variants: pd.DataFrame) 
 
 
 def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool) -> Cohort:
-    """The cohort with the components as its last covariates; if `skip_held`, only those that are new to them."""
+    """The cohort with the components as its last covariates. `skip_held` leaves out those that it already has."""
     scores = axes.scores[:, np.searchsorted(axes.samples, cohort.source_samples)]
     if not len(scores):
         return cohort
@@ -56,7 +56,10 @@ def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool)
 
 
 def _not_held(scores: np.ndarray, covariates: np.ndarray, axes: Axes) -> np.ndarray:
-    """A component is held if the terms before it explain most of it, and leave no more than noise."""
+    """The numbers of the components that add something to the covariates and to the components before them.
+
+    A component adds nothing if those explain most of it, and leave no more than noise.
+    """
     basis, numbers = np.linalg.qr(np.c_[np.ones(len(covariates)), covariates])[0], []
     for number, (score, variance) in enumerate(zip(scores, axes.variances, strict=True)):
         rest = score - basis @ (score @ basis)

@@ -1,4 +1,4 @@
-"""The search for relatives: opposite homozygotes in all pairs, then KING-robust in the few that pass."""
+"""The search for relatives: count opposite homozygotes in all pairs, then run KING-robust on the few that pass."""
 
 import logging
 from dataclasses import dataclass
@@ -91,9 +91,9 @@ class Panel:
 def search(
     cohort: Genotyped, cutoff: float, seed: int, first: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Pairs (m, 2), their kinship, and the cut-off, which is raised if chance would give pairs.
+    """The related pairs (m, 2), their kinship, and the cut-off, which is raised if pairs would reach it by chance.
 
-    Pairs that hold none of the `first` so many samples need not be found.
+    A pair may be missed unless one of its samples is among the first `first`.
     """
     panel = Panel.of(cohort)
     error, hets = panel.noise(seed)
@@ -110,8 +110,8 @@ def search(
 
 
 def _close_pairs(panel: Panel, least: tuple[float, float], first: int) -> tuple[np.ndarray, np.ndarray]:
-    # Opposite homozygotes lie only where a pair shares no haplotype. Of all outbred pairs with some kinship,
-    # those related through both parents have most of that.
+    # Opposite homozygotes occur only where a pair shares no haplotype. Among outbred pairs of a given kinship, that
+    # part of the genome is largest for those who are related through both parents.
     unshared = (1 - 2 * least[0]) ** 2
     expected = [unshared * panel.opposite[:count].sum() for count in (_SCREEN, 2 * _SCREEN)]
     limits = tuple(

@@ -95,7 +95,7 @@ def ancestry_axes(
     pairs, markers = relatives(), pruned_markers(cohort, seed)
     if len(markers) < _LEAST_UNLINKED or (pairs is None and _is_small_part(cohort, markers)):
         return Axes.none(cohort)
-    # A chain of relatives counts as one sample, so that no family makes a component.
+    # Samples that are linked by kinship weigh as one sample in all, so that no family makes a component.
     families = np.arange(matrix.n_samples) if pairs is None else pairs.groups(matrix.n_samples)
     weights = 1 / np.bincount(families)[families]
     # The larger the families, the more they are related to each other beyond what the search finds.

@@ -16,10 +16,10 @@ _STRETCHES = 8
 def replicated_variances(
     matrix: Matrix, markers: np.ndarray, weights: np.ndarray, known: np.ndarray, width: int, seed: int
 ) -> np.ndarray:
-    """By how much the leading directions' variances exceed the noise, whose own is 1; the largest first.
+    """By how much each leading direction's variance exceeds that of noise, which is 1. The largest comes first.
 
-    `markers` are in the order of the genome. The directions are uncorrelated with the rows of `known` (c, n).
-    A search of some `width` finds that many equal components at most.
+    `markers` are in the order of the genome. The directions are uncorrelated with the rows of `known` (c, n). The
+    search finds at most `width` components of equal variance.
     """
     first, second = (
         Standardised(matrix.take(half), weights, None, np.float32) for half in np.array_split(markers, 2)

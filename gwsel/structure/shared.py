@@ -17,14 +17,14 @@ from gwsel.structure.relatives import find_relatives, read_relatives
 Found = TypeVar("Found", Axes, Relatives)
 # A result's fields by name, or nothing for None.
 Fields = dict[str, Any]
-# From a name and a way to find the fields, to the fields: a place where they outlast the run.
+# Keeps fields beyond the run, as a checkpoint does. It takes their name and a function that finds them.
 Keeper = Callable[[str, Callable[[], Fields]], Fields]
 
 _MOST_REMEMBERED = 4
 
 
 class Structure:
-    """Both are found in a trait's `Study.pool`. `listed` are the pairs of --kinship, among all samples."""
+    """Finds a trait's relatives and components, in its `Study.pool`. `listed` has the pairs of --kinship."""
 
     def __init__(self, study: Study, options: StructureOptions, seed: int) -> None:
         self.study, self.options, self.seed = study, options, seed
@@ -75,7 +75,10 @@ class Structure:
         keep: Keeper | None,
         *also: str,
     ) -> Found | None:
-        """`also` is what the result depends on beside the samples."""
+        """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it.
+
+        `also` is whatever else the result depends on.
+        """
         trait = self.study.traits.index(cohort.trait.name)
         pool = self.study.pool(trait)
         key = kind, pool.kept.tobytes(), *also
@@ -88,7 +91,7 @@ class Structure:
             return {} if found is None else vars(found)
 
         self._found[key] = fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
-        # The last used go to the end, and the others are forgotten.
+        # Move this result to the end, and remember only the most recently used ones.
         self._found[key] = self._found.pop(key)
         self._found = dict(list(self._found.items())[-_MOST_REMEMBERED:])
         return kind(**fields) if fields else None

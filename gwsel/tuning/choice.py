@@ -14,8 +14,11 @@ from gwsel.tuning.curve import Curve, Step, Validation
 
 @dataclass(frozen=True)
 class Outputs:
-    """A method's own results. `by_variant` has columns (p,) of OUT.variants.tsv, `summary` joins the fit's,
-    and each of `tables` is OUT.NAME.tsv."""
+    """A method's own results, beyond those that every method has.
+
+    `by_variant` has columns (p,) of OUT.variants.tsv, `summary` is added to the fit's summary, and each of `tables`
+    is saved as OUT.NAME.tsv.
+    """
 
     by_variant: dict[str, np.ndarray] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
@@ -24,7 +27,7 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Choice:
-    """Step `index` of `curve`, which is one of `curves`. `solution` is its full fit, as delivered."""
+    """The chosen model: step `index` of `curve`, which is one of `curves`. `solution` is its fit on all samples."""
 
     curves: list[Curve]
     curve: Curve

@@ -46,7 +46,7 @@ class Validation:
         return self.trainings[-1]
 
     def step(self, solutions: Sequence[Solution], **figures: float) -> "Step":
-        """From a solution for each training."""
+        """The `Step` that these solutions make, given one for each training."""
         full, losses = solutions[-1], self.losses([solution.predictor.eta for solution in solutions])
         return Step(full.lam, [each.estimate() for each in solutions], losses, full.predictor.loss, figures)
 
@@ -65,17 +65,19 @@ class Validation:
         return mean, np.sqrt(variance / max(len(sizes) - 1, 1))
 
     def is_clearly_above(self, losses: np.ndarray, others: np.ndarray) -> bool:
-        """Compare fold by fold, since most of a loss's error is the fold's and not the model's."""
+        """Whether `losses` are clearly above `others`, fold by fold, since most of the noise is the fold's."""
         difference, error = self.average(losses - others)
         return bool(difference > 2 * error)
 
 
 @dataclass(frozen=True)
 class Step:
-    """All fits at one λ (NaN for a method without): their models, the folds' held-out `losses`, and the full
-    fit's own loss. `figures` describe the full fit, as further columns of OUT.cv.tsv.
+    """All the fits at one λ, which is NaN for a method without a penalty.
 
-    Dense models are too large to keep: only the chosen step has `estimates`, and N_SELECTED is a figure.
+    It holds their models as `estimates`, the folds' held-out `losses`, and the full fit's own loss. `figures`
+    describe the full fit, and become further columns of OUT.cv.tsv.
+
+    Dense models are too large to keep, so only their chosen step has `estimates`, and `figures` has N_SELECTED.
     """
 
     lam: float
@@ -141,7 +143,7 @@ class Curve:
         return self.stops_early and bool(self.steps) and self.has_passed_minimum()
 
     def steps_to_come(self) -> int:
-        """How many more λ it will take at the least, if its grid has them."""
+        """The fewest further values of λ that the path will take, if its grid has that many."""
         if not (self.stops_early and self.steps):
             return self.length
         return max(1, _LEAST_STEPS_PAST + 1 + int(self._judged(self.rule).argmin()) - len(self.steps))

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 # How far a fold may be from its share of all samples, and of each class, for the sake of relatives.
 _SIZE_SLACK, _CLASS_SLACK = 0.25, 0.5
-# A fold needs events but no censorings, so a handful of those is not a class.
+# A fold needs events but no censored samples, so fewer censored samples than this are not a class to balance.
 _FEWEST_CENSORED = 50
 
 
@@ -123,7 +123,7 @@ def _is_balanced(assignment: np.ndarray, strata: np.ndarray, n_parts: int) -> bo
 
 
 def _deal(strata: np.ndarray, groups: np.ndarray, n_parts: int, rng: np.random.Generator) -> np.ndarray:
-    """Each group goes to the part that lacks its classes most, and then single samples fill the gaps."""
+    """Give each group to the part that most lacks its classes, and then fill the gaps with single samples."""
     order = rng.permutation(len(strata))
     counts = _class_counts(groups, strata, groups.max() + 1)
     sizes, shares = counts.sum(axis=1), counts / counts.sum(axis=0)
@@ -145,7 +145,7 @@ def _deal(strata: np.ndarray, groups: np.ndarray, n_parts: int, rng: np.random.G
 
 
 def check_folds(folds: Folds, trait: Trait) -> None:
-    """Every fit needs a trait that varies."""
+    """Refuse folds that leave some fit with a trait that does not vary."""
     for label, mask in zip(folds.labels, folds.masks(len(trait.values)), strict=False):
         if not mask.any() or np.ptp(trait.values[mask]) == 0:
             raise InputError(f"trait {trait.name} does not vary among the samples outside fold {label}")

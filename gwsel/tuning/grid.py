@@ -23,7 +23,7 @@ def ridge_grid(total: float, mean: float, options: GridOptions) -> np.ndarray:
 
 
 def _grid(largest: float, middle: float, steps_a_decade: int, options: GridOptions) -> np.ndarray:
-    """By default the end is measured from the share `middle` of `largest`."""
+    """A log-spaced grid down from `largest`. By default it ends at a fixed share of `middle` · `largest`."""
     open_ended = options.is_default and not options.no_early_stop
     ratio = options.lambda_min_ratio or middle * (_LEAST_RATIO if open_ended else _USUAL_RATIO)
     count = options.n_lambda or 1 + int(np.ceil(-steps_a_decade * np.log10(ratio)))

@@ -31,7 +31,10 @@ def concordance(
 
 
 def gain(kind: str, model: float, covariates: float) -> float:
-    """Covariates that predict nothing do worse than chance out of fold, and making up for that is no gain."""
+    """What the model's accuracy adds to that of the covariates, which count as no worse than chance.
+
+    Covariates that predict nothing do worse than chance out of fold, and making up for that is no gain.
+    """
     return model - max(covariates, 0.0 if kind == "quantitative" else 0.5)
 
 

@@ -21,12 +21,13 @@ from gwsel.tuning.record import Record
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to fit: the `options`, what their files hold, and what the budget allows.
+    """How to fit: the `options`, the content of the files that they name, and what the memory budget allows.
 
-    `factors` are the penalty factors of all variants in the genotype files, and `lambdas` is the user's own grid.
-    A round of passes checks `lookahead` values of λ, and a method may hold `spare` bytes more than the lasso does,
-    of which `surplus` are beyond the least that was stated for it.
-    `groups` has the name of each of those variants' group, or an empty one, and `features` a row of numbers for each.
+    `factors`, `groups` and `features` cover all variants in the genotype files. They give each one's penalty factor,
+    the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid.
+
+    Each round of passes checks `lookahead` values of λ. A method may hold `spare` bytes more than the lasso does, and
+    `surplus` is the part of those that exceeds the method's stated need.
     """
 
     options: FitOptions
@@ -40,7 +41,7 @@ class Recipe:
     surplus: int = 0
 
     def factors_of(self, cohort: Cohort) -> np.ndarray:
-        """(p,), of the analysed variants."""
+        """The penalty factors (p,) of the analysed variants."""
         return (
             np.ones(cohort.matrix.n_variants)
             if self.factors is None

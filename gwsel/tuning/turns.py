@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 def in_turns(work: Callable[[Training], Value], trainings: Sequence[Training], at_once: int) -> list[Value]:
-    """`work` of each training. Memory holds it for `at_once` of them."""
+    """The result of `work` for each training. Only `at_once` of them run together, to bound the memory."""
     shared, at_once, results = SharedPasses(), max(1, at_once), {}
 
     def run(index: int) -> None:
