@@ -22,6 +22,7 @@ from gwsel.io.tables import listing
 from gwsel.options.base import require
 from gwsel.options.scan import ScanOptions
 from gwsel.pipeline.backgrounds import open_fits
+from gwsel.report.genome_data import ranked_qq_data
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.lock import locked
@@ -161,4 +162,8 @@ def _described(
         + ". Genomic inflation: {genomic_inflation:.3f}"
     )
     log.info("%s", template.format_map(summary))
-    return {"summary": summary, "regions": regions, "credible": credible if is_mapped else None}
+    plots = {
+        "thinned": digest.thinned(),
+        "plot_data": {"qq": ranked_qq_data(counts["n_tested"], digest.ranked)},
+    }
+    return {"summary": summary, "regions": regions, "credible": credible if is_mapped else None, **plots}

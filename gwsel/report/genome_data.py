@@ -1,5 +1,6 @@
 """Tests of all variants, thinned to what a Manhattan or QQ plot can show. Results are ready for JSON."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -91,18 +92,20 @@ def genome_axis(variants: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, dict[st
 
 def qq_data(strength: np.ndarray) -> dict[str, Any]:
     """Order statistics of -log10 P: `observed`, `expected`, and a 95% band for independent null tests."""
+    observed = -np.sort(-strength[np.isfinite(strength)])
+    return ranked_qq_data(len(observed), lambda ranks: observed[ranks - 1]) if len(observed) else {}
+
+
+def ranked_qq_data(count: int, observed: Callable[[np.ndarray], np.ndarray]) -> dict[str, Any]:
+    """`qq_data` of tests that are known only by rank, of which 1 is the strongest."""
     from scipy.special import betaincinv
 
-    observed = -np.sort(-strength[np.isfinite(strength)])
-    count = len(observed)
-    if not count:
-        return {}
     spread = np.geomspace(1, count, _QQ_POINTS).round()
     ranks = np.union1d(np.arange(1, min(count, _QQ_ALL_OF_TOP) + 1), spread).astype(np.int64)
     low, high = (-np.log10(betaincinv(ranks, count + 1 - ranks, level)) for level in (0.975, 0.025))
     return {
         "expected": rounded(-np.log10((ranks - 0.5) / count)),
-        "observed": rounded(observed[ranks - 1]),
+        "observed": rounded(observed(ranks)),
         "low": rounded(low),
         "high": rounded(high),
     }

@@ -52,7 +52,7 @@ def manhattan_figure(scan: Scanned) -> Figure:
 
 
 def qq_figure(scan: Scanned) -> Figure:
-    data, summary = qq_data(scan.table["NEG_LOG10_P"].to_numpy()), scan.summary
+    data, summary = scan.plot_data.get("qq") or qq_data(scan.table["NEG_LOG10_P"].to_numpy()), scan.summary
     if summary["test"] == "plain":
         return qq({"plain test": (data, summary["genomic_inflation"])}, _CAPTIONS["plain"])
     inflations = [summary["plain_inflation"], summary["genomic_inflation"]]

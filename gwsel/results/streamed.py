@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.long_tables import read_pieces, saved_text
 from gwsel.results.scan import ScanResult
@@ -34,10 +35,11 @@ class SavedTable:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class StreamedScan(ScanResult):
-    """Its `table` is read from the `source` when it is first asked for."""
+    """Its `table` is read from the `source` when it is first asked for. Plots show the `thinned` one."""
 
     table: pd.DataFrame = field(init=False)
     source: Any
+    thinned: pd.DataFrame
 
     @classmethod
     def written(cls, prefix: Prefix, text: Iterator[str], owner: object, **parts: Any) -> "StreamedScan":
@@ -59,5 +61,18 @@ class StreamedScan(ScanResult):
         return super().pieces() if "table" in vars(self) else self.source.pieces()
 
     @property
-    def _page(self) -> None:  # type: ignore[override]
-        return None
+    def _shown(self) -> ScanResult:
+        return ScanResult(self.thinned, self.plot_data, summary=self.summary)
+
+    @property
+    def _page(self) -> str:
+        return self._shown._page
+
+    def _repr_html_(self) -> str:
+        return self._shown._repr_html_()
+
+    def plot_manhattan(self) -> Figure:
+        return self._shown.plot_manhattan()
+
+    def plot_qq(self) -> Figure:
+        return self._shown.plot_qq()

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
@@ -14,7 +15,10 @@ import gwsel
 from gwsel.cli.main import main
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.source import IndexedSource
+from gwsel.report.genome_data import qq_data
+from gwsel.report.scan_page import peak_rows
 from tests.support.cohorts import plink2, random_copies, write_bed
+from tests.support.imputed import write_bgen
 
 
 def scan(study, genotypes=None, trait="height", **keywords):
@@ -169,3 +173,25 @@ def test_other_samples_are_refused(study, tmp_path):
     prefix = write_bed(tmp_path / "g", random_copies(30, 5), iid=[f"other{i}" for i in range(30)])
     with pytest.raises(gwsel.InputError, match="no sample in common"):
         scan(study, prefix)
+
+
+def test_the_plots_show_what_the_whole_table_would(study):
+    result = scan(study)
+    assert "rs61" in result._repr_html_() and result.plot_qq() and "table" not in vars(result)
+    whole, thinned = result.table, result.thinned
+    assert thinned.ID.take(peak_rows(thinned)).tolist() == whole.ID.take(peak_rows(whole)).tolist()
+    for name, values in qq_data(whole.NEG_LOG10_P.to_numpy()).items():
+        assert_allclose(result.plot_data["qq"][name], values, rtol=0.01, atol=0.01)
+    heights = np.sqrt(thinned.NEG_LOG10_P.to_numpy())
+    for row in whole[::7].itertuples():
+        is_near = (thinned.CHROM == row.CHROM) & ((thinned.POS - row.POS).abs() <= 1_000_000)
+        assert np.abs(heights[is_near] - np.sqrt(row.NEG_LOG10_P)).min() < 0.04
+
+
+def test_a_dosage_that_never_varies_is_not_tested(study, tmp_path):
+    variants = pd.DataFrame({"CHROM": "1", "POS": range(1, 41), "ID": "."})
+    dosages = np.tile(np.arange(7, 247, 6) / 127, (600, 1))
+    dosages[:, 0] = study.dosages[:, 0]
+    path = write_bgen(tmp_path / "g.bgen", dosages, [f"i{i}" for i in range(600)], variants)
+    for trait in ("height", "case"):
+        assert scan(study, path, trait).table.P.notna().tolist() == [True] + [False] * 39
