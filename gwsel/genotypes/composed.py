@@ -1,6 +1,6 @@
 """A matrix whose columns come from several others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,6 +65,9 @@ class ComposedMatrix(Matrix):
     def hold(self, variants: np.ndarray) -> bool:
         fits = [part.hold(own) for part, _, own in self._split(variants)]
         return all(fits)
+
+    def gather_cost(self, sets: Sequence[np.ndarray]) -> float:
+        return sum(part.gather_cost([own]) for part, _, own in self._split(np.concatenate(sets)))
 
     def sketch_cost(self, n_vectors: int) -> float:
         return sum(part.sketch_cost(n_vectors) for part in self.parts)

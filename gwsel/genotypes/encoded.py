@@ -1,5 +1,6 @@
 """The matrix of hard calls or dosages, which stay encoded in every product."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -15,10 +16,10 @@ from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.runtime.resources import granted
 
-# Measured: how many integer products of a pass take the time of one float product,
-# and how many rows a pass reads in the time of one row read on its own.
-_INTEGER_SPEEDUP = 7
-_SEQUENTIAL_SPEEDUP = 4
+# Measured: how many integer products of a pass take the time of one float product.
+_INTEGER_SPEEDUP = 6
+# The time to read a row from a disk, in float products: with its neighbours, and on its own.
+_SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 # Buckets pay from this many vectors and samples, and rough products from this many genotypes.
 _BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 5, 2048, 1 << 21
 
@@ -133,9 +134,13 @@ class EncodedMatrix(Matrix):
         )
 
     def sketch_cost(self, n_vectors: int) -> float:
-        if not self.is_resident:
-            return self.n_variants / _SEQUENTIAL_SPEEDUP
-        return self.n_variants * (n_vectors + 1) / _INTEGER_SPEEDUP
+        return self.n_variants * (
+            (n_vectors + 1) / _INTEGER_SPEEDUP + _SEQUENTIAL_READ * (not self.is_resident)
+        )
+
+    def gather_cost(self, sets: Sequence[np.ndarray]) -> float:
+        reads = 0 if self.is_resident else self.rows.store.reads(self.rows.index[np.concatenate(sets)])
+        return super().gather_cost(sets) + _SINGLE_READ * reads
 
     def in_integers(self, vectors: np.ndarray) -> tuple[np.ndarray, integers.IntegerProduct]:
         """The vectors rounded, and what multiplies rows with those."""

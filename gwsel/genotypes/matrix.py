@@ -2,6 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -175,6 +176,10 @@ class Matrix(ABC):
     def sketch_cost(self, n_vectors: int) -> float:
         """The time of a sketch, in products of one gathered variant with one vector."""
         return self.n_variants * max(1, n_vectors / _BLAS_SPEEDUP)
+
+    def gather_cost(self, sets: Sequence[np.ndarray]) -> float:
+        """In the same unit, the time to `hold` these sets of variants and to multiply each with one vector."""
+        return sum(map(len, sets))
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> Columns:
         """Hold some variants ready."""

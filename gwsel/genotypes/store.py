@@ -71,6 +71,12 @@ class Store:
         self._tenants[slots], self._addresses[arriving] = arriving, self._cache.addresses()[slots]
         return len(arriving) == len(absent)
 
+    def reads(self, rows: np.ndarray) -> int:
+        """About how many rows are read to `hold` these, which may repeat, and then to fetch each."""
+        absent = rows[self.is_absent(rows)]
+        fits = np.count_nonzero(np.bincount(rows)) <= len(self._tenants)
+        return int(np.count_nonzero(np.bincount(absent))) if fits else len(absent)
+
     def is_absent(self, rows: np.ndarray) -> np.ndarray:
         return self._addresses[rows] == 0
 

@@ -67,6 +67,7 @@ class Lasso(Method, name="lasso"):
             for training, factors in zip(task.trainings, task.factors, strict=True)
         ]
         if grid is None:
+            task.solver.seed(paths)
             largest = paths[-1].largest_lambda()
             # If nothing is penalised, every λ gives the same model.
             only = np.array([task.full.family.scale])

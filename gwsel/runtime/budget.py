@@ -135,9 +135,13 @@ def _divide(memory: int, shared: int, shape: Shape) -> Budget:
             working = min(traits, resident) * shape.trait_bytes(lookahead)
             peak = shared + working + shape.genotype_bytes
             return Budget(free - working, min(traits, resident), lookahead, peak, is_streamed=False)
-    for lookahead in (3, 2, 1):
-        # The rest is for the working sets, which are read again and again if they are not held.
-        if lookahead == 1 or shape.trait_bytes(lookahead) + max(_LEAST_ROOM, free // 4) <= free:
-            break
-    traits = max(1, min(traits, 2 * free // (3 * shape.trait_bytes(lookahead))))
-    return Budget(free - traits * shape.trait_bytes(lookahead), traits, lookahead, memory, is_streamed=True)
+
+    def streamed(lookahead: int) -> Budget:
+        size = shape.trait_bytes(lookahead)
+        at_once = max(1, min(traits, 3 * free // (4 * size)))
+        return Budget(free - at_once * size, at_once, lookahead, memory, is_streamed=True)
+
+    # The rest is for the working sets, which are read again and again if they are not held.
+    able = [each for each in map(streamed, (4, 3, 2)) if each.room >= max(_LEAST_ROOM, free // 4)]
+    # The passes of all traits go by their batches, and by the inverse of the λ that each one checks.
+    return min([*able, streamed(1)], key=lambda each: -(-traits // each.traits_at_once) / each.lookahead)

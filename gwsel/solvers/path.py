@@ -44,6 +44,7 @@ class Path:
     def resume(self, lambdas: Sequence[float], estimates: Sequence[Estimate]) -> None:
         """Go on from models that were solved earlier."""
         training = self.problem.training
+        self.known = Known.nothing(training)
         for lam, estimate in zip(lambdas[-2:], estimates[-2:], strict=True):
             score = training.matrix.gather(estimate.variants).dot(estimate.beta)
             predictor = training.fixed.at(score + estimate.gamma @ training.fixed.basis, estimate.gamma)
@@ -51,9 +52,19 @@ class Path:
 
     def largest_lambda(self) -> float:
         """The smallest λ that selects no penalised variant; 0 if there is none to select."""
-        gradient = self.problem.training.matrix.tdot(self.null.predictor.residual[None])[0]
-        penalised = np.flatnonzero(self.problem.thresholds > 0)
-        return float(self.problem.entry_levels(penalised, gradient[penalised]).max(initial=0))
+        problem, residual = self.problem, self.null.predictor.residual
+        variants, matrix = np.flatnonzero(problem.thresholds > 0), problem.training.matrix
+        if self.known.is_nothing:
+            return float(
+                problem.entry_levels(variants, matrix.tdot(residual[None])[0, variants]).max(initial=0)
+            )
+        gradients = Gradients(problem, self.known, residual)
+        level = problem.entry_levels(variants, gradients.estimates(variants)).max(initial=0)
+        for _ in range(2):
+            # The first answer may be too low, but then none that is higher escapes the second screen.
+            variants = gradients.suspects(0.99 * level, self.free)
+            level = problem.entry_levels(variants, matrix.gather(variants).tdot(residual)).max(initial=0)
+        return float(level)
 
     def guess(self, lam: float, checked_at: float) -> Estimate:
         """A warm start and its working set: the path's last stretch continued, and the strong rule on it."""
@@ -152,7 +163,7 @@ class PathSolver:
 
     def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
         """Solve each path at its next `lambdas`, which are all checked in the same passes."""
-        self._seed([path for path in paths if path.known.is_nothing])
+        self.seed(paths)
         matrix = paths[0].problem.training.matrix
         tolerance = float(
             np.clip(_TOLERANCE_PER_SAMPLE * matrix.n_samples, 2 * FINAL_TOLERANCE, PATH_TOLERANCE)
@@ -193,8 +204,9 @@ class PathSolver:
         self._prove(points)
         return [point.solution for point in points]
 
-    def _seed(self, paths: Sequence[Path]) -> None:
+    def seed(self, paths: Sequence[Path]) -> None:
         """A path's first pass. From the null model, that is the marginal screen."""
+        paths = [path for path in paths if path.known.is_nothing]
         residuals = [
             Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths
         ]
@@ -225,22 +237,26 @@ class PathSolver:
     def _refine(self, points: Sequence[_Point]) -> bool:
         """Make a pass, if that is cheaper than checking the suspects one by one."""
         matrix = points[0].path.problem.training.matrix
-        share = _PASS_WORTH * matrix.sketch_cost(len(points)) / len(points)
-        if np.mean([len(point.suspects) for point in points]) <= share:
+        worth = _PASS_WORTH * matrix.sketch_cost(len(points))
+        if (cost := matrix.gather_cost([point.suspects for point in points])) <= worth:
             return False
-        vague = [point for point in points if len(point.suspects) > share / 4]
+        # A point with far fewer suspects than a pass is worth does not need one.
+        few = worth / cost * np.mean([len(point.suspects) for point in points]) / 4
+        vague = [point for point in points if len(point.suspects) > few]
         sketches = self._sketch([point.gradients for point in vague])
         with self.stopwatch("screening"):
             parallel(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
         return True
 
     def _prove(self, points: Sequence[_Point]) -> None:
+        matrix = points[0].path.problem.training.matrix
         while True:
             for _ in range(_MAX_PASSES):
                 if not self._refine(points):
                     break
             with self.stopwatch("checks"):
                 self.work["suspects"] += sum(len(point.suspects) for point in points)
+                matrix.hold(np.concatenate([point.suspects for point in points]))
                 parallel(_Point.check, points)
             points = [point for point in points if point.start]
             if not points:

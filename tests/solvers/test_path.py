@@ -53,6 +53,8 @@ def test_every_fit_is_optimal_over_all_variants(seed, monkeypatch):
 def test_the_largest_lambda_is_the_first_that_selects_nothing():
     paths, _, _ = start(1, "gaussian")
     largest = paths[-1].largest_lambda()
+    PathSolver().seed(paths)
+    assert paths[-1].largest_lambda() == pytest.approx(largest, rel=1e-6)
     (solutions,) = PathSolver().advance(paths[-1:], [[largest, 0.99 * largest]])
     assert [np.count_nonzero(solution.beta) > 0 for solution in solutions] == [False, True]
 
