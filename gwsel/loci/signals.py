@@ -16,8 +16,6 @@ from gwsel.solvers.regression import Refit
 _COLLINEAR = 0.05
 # Below this |z| two tests agree, and their ratio is only rounding.
 _CENTRAL = 0.5
-# Under a kinship model, this many of a block's strongest variants get their own information, and not the mean.
-_MOST_EXACT = 256
 # A normal prior with this standard deviation keeps a log odds ratio finite where a variant separates the classes.
 _PRIOR = 5.0
 
@@ -76,8 +74,8 @@ class _Block:
             self.gram = KinshipGram(
                 training.matrix, variants, null.adjustment, scan.model.kinship, self.block
             )
-            strongest, information = np.argsort(-np.abs(scan.z[variants]))[:_MOST_EXACT], usual.copy()
-            information[strongest] = np.maximum(self.gram.diagonal(strongest), _COLLINEAR * usual[strongest])
+            information = self.gram.diagonal()
+            information[~(information > _COLLINEAR * usual)] = np.nan
         self.scales = np.nan_to_num(information**-0.5)
         self.errors = np.sqrt(variance / usual / information)
         self.z = np.nan_to_num(scores.score / information / self.errors)

@@ -147,7 +147,7 @@ class KinshipGram(Gram):
         own = self.adjustment
         return own.cleared(self.kinship.pull(own.projected(values), self.block)) * own.curvature.sum()
 
-    def diagonal(self, places: np.ndarray) -> np.ndarray:
-        spans = chunks(len(places), self.matrix.n_samples)
-        decoded = (self.matrix.decode(self.variants[places[span]]) for span in spans)
+    def diagonal(self) -> np.ndarray:
+        spans = chunks(len(self.variants), self.matrix.n_samples)
+        decoded = (self.matrix.decode(self.variants[span]) for span in spans)
         return np.concatenate([np.vecdot(values, self.pull(values)) for values in decoded])
