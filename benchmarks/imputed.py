@@ -21,7 +21,7 @@ GWSEL = [sys.executable, "-m", "gwsel"]
 DECODE = f"""{OPEN}
 threads = int(sys.argv[2])
 with using(Resources(threads, 1 << 30)):
-    for table, read in stream(source, threads * min((1 << 26) // len(source.samples), 8192)):
+    for table, read in stream(source, threads * min((1 << 27) // len(source.samples), 8192)):
         read(np.arange(len(table)))
 """
 _COVARIATES = 10

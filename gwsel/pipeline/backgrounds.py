@@ -99,6 +99,11 @@ def _opened(model: Any, summary: dict[str, Any]) -> Fit:
         raise InputError(
             f"{name} was made by gwsel {version}, which saved no background; run gwsel fit again"
         )
+    # This also keeps out fits of arrays, whose row numbers would pass for the samples' IDs.
+    if set(summary["background"]["blocks"]) == {"X", "0"}:
+        raise InputError(
+            f"the variants of {name} have no chromosomes, so it cannot be the background of others"
+        )
     held = path_of(model, SUFFIX) if is_saved else model.background
     if held is None or (is_saved and not held.exists()):
         raise InputError(f"{name} has come without its {SUFFIX}, which a scan needs; run gwsel fit again")

@@ -78,7 +78,7 @@ def scan_with_model(
         scratch = tempfile.TemporaryDirectory(prefix="gwsel-", ignore_cleanup_errors=True)
         out = Path(scratch.name, "scan")
     with running(verbose, options) as lines, ExitStack() as stack:
-        check_writable(out, ["scan.checkpoint"])
+        check_writable(out, [f"scan.checkpoint/{part}-of-{parts}"])
         log.info("gwsel %s, %d threads", __version__, granted().threads)
         job = open_stream(genotypes, options)
         names = [model.name for model in job.models]

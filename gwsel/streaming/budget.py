@@ -10,10 +10,10 @@ from gwsel.runtime.resources import granted
 from gwsel.streaming.regions import COPIES
 
 # A thread's piece has about this many genotypes, within a range of variants. A tight budget makes it smaller.
-_PIECE_GENOTYPES, _USUAL_PIECES, _LEAST_PIECE = 1 << 26, (256, 8192), 16
+_PIECE_GENOTYPES, _USUAL_PIECES, _LEAST_PIECE = 1 << 27, (256, 8192), 16
 # A reader's own buffer, a block as it is stored, and one that is still being let go.
 _BLOCKS_HELD = 3
-_LISTING, _DIGEST, _THREAD, _ROW = 48 * MIB, 8 * MIB, 16 * MIB, 1500
+_LISTING, _DIGEST, _THREAD, _ROW = 48 * MIB, 24 * MIB, 16 * MIB, 1500
 _LEAST_REGION, _USUAL_REGION = 256, 10_000
 
 

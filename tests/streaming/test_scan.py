@@ -195,3 +195,10 @@ def test_a_dosage_that_never_varies_is_not_tested(study, tmp_path):
     path = write_bgen(tmp_path / "g.bgen", dosages, [f"i{i}" for i in range(600)], variants)
     for trait in ("height", "case"):
         assert scan(study, path, trait).table.P.notna().tolist() == [True] + [False] * 39
+
+
+def test_the_rows_of_an_array_are_not_taken_for_ids(tmp_path):
+    fit = gwsel.fit(random_copies(60, 20), np.arange(60) / 7, folds=3, n_lambda=3)
+    prefix = write_bed(tmp_path / "g", random_copies(60, 5), iid=[str(i + 1) for i in range(60)])
+    with pytest.raises(gwsel.InputError, match="have no chromosomes"):
+        gwsel.scan(prefix, model=fit)
