@@ -94,7 +94,11 @@ def scan_with_model(
         if not all(has_finished(each, key) for each in folders):
             log.info("Part %d is done. The last of the %d jobs to end writes the results", part, parts)
             return {}
-        jobs, results, faults = [Progress(each, key, job.reaches) for each in folders], {}, []
+        jobs, results, faults = (
+            [Progress(each, key, job.reaches) for each in folders],
+            dict[str, ScanResult](),
+            [],
+        )
         if damaged := [each.checkpoint.folder for each in jobs if not each.checkpoint.is_finished]:
             raise OSError(f"{damaged[0]} has lost some of its rows; run that part again")
         inputs = describe_inputs(genotypes, options.genotypes, [options.subsets, options.stream])
