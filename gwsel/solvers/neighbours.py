@@ -6,30 +6,22 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
 from gwsel.runtime.resources import parallel
 
-_FIRST_WIDTH = 32
-# At each width, solves that take more iterations than this are slowed by LD that the band does not reach.
-_SLOW = {32: 4.5, 64: 7}
-_AT_ONCE = 12
+_WIDTH, _AT_ONCE = 64, 12
 
 
 class Neighbours:
-    """A band of XᵀX over `members`: each one's products with the next `width - 1` in file order.
+    """A band of XᵀX over `members`: each one's products with the next 63 in file order.
 
     It only steers the solver, so one band over all samples serves every fold and family. A new member
     pushes the others apart, so no product is ever computed twice.
     """
 
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
-        self._start(_FIRST_WIDTH)
-
-    def _start(self, width: int) -> None:
-        self.width, self.members, self.band = width, np.zeros(0, np.int64), np.zeros((0, width), np.float32)
-
-    def adapt(self, iterations: float) -> None:
-        """Start again with a wider band if the last solves took that many iterations on average."""
-        if iterations > _SLOW.get(self.width, np.inf):
-            self._start(2 * self.width)
+        self.matrix, self.members, self.band = (
+            matrix,
+            np.zeros(0, np.int64),
+            np.zeros((0, _WIDTH), np.float32),
+        )
 
     def add(self, variants: np.ndarray) -> None:
         present = np.zeros(self.matrix.n_variants, bool)
@@ -39,17 +31,17 @@ class Neighbours:
             return
         present[self.members] = False
         new = np.flatnonzero(is_new := present[members])
-        band = np.zeros((len(members), self.width), np.float32)
+        band = np.zeros((len(members), _WIDTH), np.float32)
         descent.spread_band(self.band, np.searchsorted(members, self.members), band)
 
         def multiply(part: np.ndarray) -> None:
-            first, last = max(part[0] - self.width + 1, 0), part[-1] + self.width
+            first, last = max(part[0] - _WIDTH + 1, 0), part[-1] + _WIDTH
             descent.fill_band(
                 self.matrix.cross(members[part], members[first:last]), part, first, is_new, band
             )
 
         # Each part is a few new members that lie close together, since they are multiplied with all their neighbours.
-        stretches = np.split(new, 1 + np.flatnonzero(np.diff(new // self.width)))
+        stretches = np.split(new, 1 + np.flatnonzero(np.diff(new // _WIDTH)))
         parallel(
             multiply,
             [own[start : start + _AT_ONCE] for own in stretches for start in range(0, len(own), _AT_ONCE)],

@@ -223,9 +223,7 @@ class PathSolver:
             for start in range(0, len(points), at_once):
                 matrix.hold(_working_sets(group := points[start : start + at_once]))
                 parallel(_Point.solve, group)
-        iterations = sum(point.solution.iterations for point in points)
-        self.work.update(solves=len(points), iterations=iterations)
-        neighbours.adapt(iterations / len(points))
+        self.work.update(solves=len(points), iterations=sum(point.solution.iterations for point in points))
 
     def _interpolate(self, points: Sequence[Sequence[_Point]]) -> None:
         """A residual between two that are known is bounded better than one beyond them, so it may need no pass."""
