@@ -13,7 +13,7 @@ from gwsel.cohort.genome import Genome
 from gwsel.errors import InputError
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
-from gwsel.runtime.resources import parallel
+from gwsel.runtime.resources import granted, parallel
 from gwsel.sampling.blocks import BLOCK
 from gwsel.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.sampling.environment import households_of
@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 
 # A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
-# For each value of --variant-features: the table, a trait's part of it, and its terms.
-_FEATURE_BYTES = 40
 _NEGLIGIBLE = 1e-4
 
 
@@ -56,17 +54,18 @@ class Bayes(Method, name="bayes"):
 
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
-        """The blocks' LD, and a model of all variants. The chains take the room of the lasso's paths."""
-        return (4 * BLOCK + 150 + 32 * shape.n_fits) * shape.n_variants
+        """The blocks' LD, the models and the features. The chains take the room of the lasso's paths."""
+        by_variant = 4 * BLOCK + 150 + 32 * shape.n_fits
+        by_sample = 8 * (shape.n_covariates + shape.n_pcs) * shape.n_fits
+        if shape.genotype_bytes > shape.n_samples * shape.n_variants // 2:
+            # The LD of dosages is found from a decoded block.
+            by_sample += 4 * BLOCK * granted().threads
+        return by_variant * shape.n_variants + by_sample * shape.n_samples + 40 * shape.n_feature_values
 
     @cached_property
     def _features(self) -> Features:
-        task, table = self.task, self.task.recipe.features
-        if table is None:
-            return Features.of(pd.DataFrame(index=task.cohort.source_variants))
-        if (needed := _FEATURE_BYTES * table.size) > task.recipe.surplus:
-            raise task.too_little_memory("--variant-features", task.spare - task.recipe.surplus + needed)
-        return Features.of(table.take(task.cohort.source_variants))
+        table, variants = self.task.recipe.features, self.task.cohort.source_variants
+        return Features.of(pd.DataFrame(index=variants) if table is None else table.take(variants))
 
     @cached_property
     def _run(self) -> tuple[Posterior, Convergence]:

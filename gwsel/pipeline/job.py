@@ -146,7 +146,10 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
         most_selected = max(most_selected, p // 8)
     n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
     sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
-    return Shape(n, p, *sizes, n_unpenalised=n_free, n_pcs=options.structure.most_pcs)
+    n_values = 0 if recipe.features is None else recipe.features.size
+    return Shape(
+        n, p, *sizes, n_unpenalised=n_free, n_pcs=options.structure.most_pcs, n_feature_values=n_values
+    )
 
 
 class Outline(NamedTuple):

@@ -52,6 +52,7 @@ class Shape:
     n_kept: int = 0
     method_bytes: int = 0
     n_pcs: int = 0
+    n_feature_values: int = 0
 
     def shared_bytes(self, threads: int) -> int:
         by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
