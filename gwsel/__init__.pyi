@@ -49,7 +49,7 @@ def fit(
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
     ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
-    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
     penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
@@ -82,7 +82,7 @@ def fit(
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
     ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
-    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
     penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
@@ -152,7 +152,7 @@ def fit(
     Bayesian selection (--method bayes):
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         prevalence: share of cases in the population, to give the heritability on the liability scale
-        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 200)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -324,7 +324,7 @@ def plan(
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
     ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
-    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
     penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
@@ -390,7 +390,7 @@ def plan(
     Bayesian selection (--method bayes):
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         prevalence: share of cases in the population, to give the heritability on the liability scale
-        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 200)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -472,7 +472,7 @@ def assess(
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
     ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
-    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
     penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
@@ -546,7 +546,7 @@ def assess(
     Bayesian selection (--method bayes):
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         prevalence: share of cases in the population, to give the heritability on the liability scale
-        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 200)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp
@@ -629,7 +629,7 @@ def compare(
     method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
     ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
-    max_sweeps: int = 250, penalty: str = 'lasso', mcp_gamma: float = 3.0,
+    max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
     penalty_factors: Table | Mapping[str, float] | None = None, scale_power: float = 1.0,
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
@@ -702,7 +702,7 @@ def compare(
     Bayesian selection (--method bayes):
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         prevalence: share of cases in the population, to give the heritability on the liability scale
-        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 250)
+        max_sweeps: most sweeps over the genome, if the chains have not converged (default: 200)
 
     Penalty:
         penalty: mcp shrinks large effects less, and group selects whole genes or sets (default: lasso); one of group, lasso, mcp

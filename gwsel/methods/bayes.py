@@ -109,8 +109,9 @@ class Bayes(Method, name="bayes"):
         posterior, convergence = self._run
         if not convergence.converged:
             log.warning(
-                "The sampler has not converged in %d sweeps, so its scores and intervals are rough; raise --max-sweeps",
+                "The sampler has not converged in %d sweeps, so its results are rough; try --max-sweeps %d",
                 convergence.sweeps,
+                3 * convergence.sweeps,
             )
         prevalence, sampler = self.task.options.bayes.prevalence, posterior.sampler
         _, power, on_size, on_odds = posterior.coefficients()

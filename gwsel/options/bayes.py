@@ -21,8 +21,8 @@ class BayesOptions:
     )
     prevalence: float | None = prevalence_option("heritability")
     max_sweeps: int = option(
-        250,
-        "most sweeps over the genome, if the chains have not converged (default: 250)",
+        200,
+        "most sweeps over the genome, if the chains have not converged (default: 200)",
         type=int,
         metavar="N",
     )

@@ -50,11 +50,10 @@ class Posterior:
                 self._sweep(start, stop)
                 if checkpoint and not len(sampler.draws) % _SWEEPS_A_SAVE:
                     checkpoint.write("chains", halfway=self._halfway, **sampler.state())
-            if len(sampler.draws) == stop and ((verdict := self._judge()).converged or stop == most):
+            start, stop = stop, stop + 2 * (stop - start)
+            # A resumed run may be past this stage already.
+            if len(sampler.draws) == start and ((verdict := self._judge()).converged or stop > most):
                 return verdict
-            # A last stage that would be too long extends the one before it instead.
-            length = 2 * (stop - start)
-            start, stop = (stop, stop + length) if stop + length <= most else (start, most)
 
     def _sweep(self, start: int, stop: int) -> None:
         sampler = self.sampler

@@ -159,7 +159,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(tmp_path, monkeypatch, 
     assert_frame_equal(resumed.weights, whole.weights, check_exact=True)
     assert resumed.summary["sampler"] == whole.summary["sampler"]
     assert not resumed.summary["sampler"]["converged"]
-    assert any(line.startswith("Warning: The sampler has not converged in 100") for line in resumed.log)
+    assert any(line.startswith("Warning: The sampler has not converged in 88") for line in resumed.log)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,10 @@ def test_what_siblings_share_beside_genes_is_not_heritability():
 
 
 def test_a_lasso_names_this_method_for_a_polygenic_trait_only(tmp_path):
-    places = {"chromosome": (1 + np.arange(P) // 60).astype(str), "bp_position": 2_000_000 * np.arange(1, P + 1)}
+    places = {
+        "chromosome": (1 + np.arange(P) // 60).astype(str),
+        "bp_position": 2_000_000 * np.arange(1, P + 1),
+    }
     prefix = write_bed(tmp_path / "g", random_copies(N, P), **places)
     x = imputed(random_copies(N, P))
     for count, is_polygenic in ((5, False), (P, True)):
