@@ -33,24 +33,24 @@ class Codes:
         real = numbers_and_names(options.get("real_values"))
         return cls(missing, *real, bool(options.get("no_input_missing_phenotype")))
 
-    def are_missing(self, values: np.ndarray, name: str) -> np.ndarray:
-        """The mask of the codes among the numbers of a column of categories."""
+    def are_missing(self, table: Table, name: str, values: np.ndarray) -> np.ndarray:
+        """The mask of the codes among a column's numbers. A -9 that may be real is refused."""
         if positions(self.real_columns, name):
             return np.zeros(len(values), bool)
-        return np.isin(values, self.missing + [-9] * (-9 not in self.real and not self.trusted))
+        coded = np.isin(values, self.missing)
+        nines = (values == -9) & ~coded & (-9 not in self.real and not self.trusted)
+        near = values[(np.abs(values + 9) <= 1) & ~coded & ~nines]
+        if not (nines.any() and len(near)):
+            return coded | nines
+        if not self.missing:
+            raise self._fault(table, name, values, [-9], f"since the column also holds {near[0]:g}")
+        # As in PLINK 2, the user's codes take the place of -9.
+        return coded
 
     def measurements(self, table: Table, name: str) -> np.ndarray:
         """One float64 a row, NaN where missing. A number that may be a code is refused."""
         values = table.numbers(name)
-        coded = self.are_missing(values, name)
-        nines = coded & (values == -9) & (-9 not in self.missing)
-        near = values[(np.abs(values + 9) <= 1) & ~coded]
-        if nines.any() and len(near):
-            if not self.missing:
-                raise self._fault(table, name, values, [-9], f"since the column also holds {near[0]:g}")
-            # As in PLINK 2, the user's codes take the place of -9.
-            coded &= ~nines
-        values[coded] = np.nan
+        values[self.are_missing(table, name, values)] = np.nan
         if not self.trusted and not positions(self.real_columns, name):
             suspects = likely_codes(values[~np.isnan(values) & ~np.isin(values, self.real)])
             if len(suspects):
@@ -93,21 +93,26 @@ def _far_above(levels: np.ndarray, counts: np.ndarray, mirrored: bool = False) -
         reach = max(edge - levels[(first - 1) // 2], 2 * np.diff(levels[:first]).min())
         for i in range(first, len(levels)):
             value = -levels[i] if mirrored else levels[i]
-            found[i] |= levels[first] - edge > _least_gap(value, counts[i], mirrored) * reach
+            found[i] |= levels[first] - edge > _least_gap(value, counts[i], counts.sum(), mirrored) * reach
     return found
 
 
-def _least_gap(value: float, count: int, is_low: bool) -> float:
+def _least_gap(value: float, count: int, total: int, is_low: bool) -> float:
     """How many spreads away a value must lie to count as a code: fewer, the more it looks like one.
 
-    A small value at the low end never counts, since it may be a detection limit.
+    A small value at the low end never counts, since it may be a detection limit. A common value that is no usual code
+    is most often part of the design, such as a dose or the last day of follow-up.
     """
     is_usual, is_repeated = _USUAL_CODE.fullmatch(f"{value:.15g}"), count >= 3
     if is_low and 0 <= value < 77:
         return np.inf
     if is_repeated and (is_usual or (value < 0 and value % 1 == 0)):
         return 1
-    return 5 if is_usual or (is_repeated and value % 1 == 0 and value != 0) else np.inf
+    if is_usual:
+        return 5
+    if is_repeated and value % 1 == 0 and value != 0:
+        return 100 if count >= total / 10 else 5
+    return np.inf
 
 
 def _stray_negatives(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:

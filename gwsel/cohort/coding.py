@@ -101,12 +101,12 @@ def covariate_values(
 
 
 def _has_category(table: Table, name: str, codes: Codes) -> np.ndarray:
-    return ~is_missing(table.text(name)) & ~codes.are_missing(table.parse(name)[0], name)
+    return ~is_missing(table.text(name)) & ~codes.are_missing(table, name, table.parse(name)[0])
 
 
 def _is_mostly_words(table: Table, name: str, codes: Codes) -> bool:
     values, words = table.parse(name)
-    numbers = values[~np.isnan(values) & ~codes.are_missing(values, name)]
+    numbers = values[~np.isnan(values) & ~codes.are_missing(table, name, values)]
     return bool(words.sum() > len(numbers)) and len(np.unique(numbers)) <= 2
 
 

@@ -14,13 +14,13 @@ from gwsel.io.tables import Table
 
 log = logging.getLogger(__name__)
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = "((jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?)"
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d\d?)?")
 # The forms into which a spreadsheet turns an ID beyond recovery, and the IDs to which it does that.
 _DESTROYED = {
     "a rounded number": (r"\d([.,]\d+)?e\+\d+", r"\d+(e\d+)?"),
     "a date": (
-        rf"\d+[- ]{_MONTH}([- ]\d+)?|{_MONTH}-\d+|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+        rf"\d+[- ]{_MONTH}([- ]\d+)?|{_MONTH}-\d\d|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
         r"|\d{4}-\d\d-\d\d( [\d:]+)?",
         rf"\d{{1,4}}([-/.]\d{{1,4}}){{1,2}}|{_MONTH}-?\d+|\d+-?{_MONTH}",
     ),

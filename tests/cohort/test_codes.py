@@ -27,6 +27,9 @@ REAL = {
     "mean of the top": lambda rng, n: np.where((x := rng.lognormal(10, 1, n)) > 1e5, 180_000, x),
     "Likert": lambda rng, n: rng.choice([-2, -1, 1, 2], n),
     "worse, same or better": lambda rng, n: rng.choice([-1, 0, 1], n),
+    "doses": lambda rng, n: rng.choice([0, 1, 10, 100], n),
+    "censored after a year": lambda rng, n: np.where(rng.random(n) < 0.4, rng.integers(1, 30, n), 365),
+    "two waves": lambda rng, n: rng.choice([2001, 2002, 2003, 2019], n),
     "years": lambda rng, n: rng.integers(1937, 1971, n),
 }
 
@@ -51,6 +54,7 @@ def test_real_data_pass(name):
         (lambda rng, n: rng.normal(170, 7, n), [-999], 1),
         (lambda rng, n: rng.normal(170, 7, n), [-999, 999], 1500),
         (lambda rng, n: rng.normal(size=n), [-99.9], 5),
+        (lambda rng, n: rng.normal(170, 7, n), [32767], 500),
         (lambda rng, n: rng.normal(size=n), [-818, -121, 12345], 5),
         (lambda rng, n: rng.integers(40, 70, n), [98, 99], 5),
         (lambda rng, n: rng.lognormal(10, 1, n), [-1], 5),
@@ -92,11 +96,19 @@ def test_the_message_gives_the_value_its_count_a_line_and_both_remedies():
         ("1 2 3 -999 -9", {"no_input_missing_phenotype": True}, [1, 2, 3, -999, -9]),
         ("1 -1 1", {"input_missing_phenotype": "-3,-1", "real_values": "y"}, [1, -1, 1]),
         ("a b -3 -1 -1 -3 b", {"input_missing_phenotype": "-3,-1"}, [0, 1, *[np.nan] * 4, 1]),
+        ("5 7 -9", {"declared": True}, [0, 1, np.nan]),
+        ("-10 -9 1", {"real_values": -9, "declared": True}, [0, 1, 2]),
+        ("-10 -9 -3", {"input_missing_phenotype": -3, "declared": True}, [0, 1, np.nan]),
         ("5 7 -3", {"input_missing_phenotype": -3, "declared": True}, [0, 1, np.nan]),
     ],
 )
 def test_the_users_word(cells, options, expected):
     assert_array_equal(read(cells, **options), expected)
+
+
+def test_a_batch_numbered_minus_nine_is_not_dropped_in_silence():
+    with pytest.raises(InputError, match=r"-9 in 2 rows.*also holds -10.*--real-values -9"):
+        read("-11 -10 -9 -9 -8 1 2", declared=True)
 
 
 @pytest.mark.parametrize("words", ["-3,-1", "-3 -1", "-3 --input-missing-phenotype -1"])

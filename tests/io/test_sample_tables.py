@@ -172,6 +172,8 @@ def test_other_peoples_ids_are_no_changed_ones(tmp_path):
     path = written(tmp_path, "1\n1000012\n12-4\nb\n")
     assert list(read_sample_list(path, samples)) == [False] * 4 + [True]
     assert not read_sample_list(["2010-03-16"], samples_of("2010-03-15")).any()
+    for stranger in ("MAYO-12", "SEPSIS-01", "MAR-1234"):
+        assert list(read_sample_list([stranger, "b"], samples)) == [False] * 4 + [True]
 
 
 @pytest.mark.parametrize(
