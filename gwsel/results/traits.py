@@ -1,8 +1,13 @@
 """The result of `gwsel.fit` for several traits."""
 
+import re
+
 from gwsel.results.fit import FitResult
 from gwsel.results.overview import Outcome, Overview
 from gwsel.runtime.run import now
+
+# Messages quote the cells and the IDs that they are about, and the overview must hold nothing of one sample.
+_QUOTED = re.compile(r"""(?<!\w)(['"])(\\.|(?!\1).)*\1""")
 
 
 class FitResults(dict[str, FitResult]):
@@ -19,7 +24,7 @@ class FitResults(dict[str, FitResult]):
         return [
             Outcome.of_fit(prefix, self[name].summary, self[name].loci)
             if name in self
-            else Outcome(name, prefix, now(), str(self.failures[name]))
+            else Outcome(name, prefix, now(), _QUOTED.sub("…", str(self.failures[name])))
             for name, prefix in prefixes.items()
             if name in self or name in self.failures
         ]
