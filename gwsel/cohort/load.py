@@ -26,6 +26,7 @@ from gwsel.io.variant_tables import read_variant_list
 from gwsel.options.base import flag
 from gwsel.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.options.trait import TraitOptions
+from gwsel.runtime.budget import require_memory
 from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
@@ -106,6 +107,12 @@ class Study:
         return len(self.variants.kept) * (
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
+
+    def within_budget(self, least: int) -> "Study":
+        """Refuse a budget under `least` bytes, or else give the genotypes the rest of it."""
+        n, p = len(self.source.samples), len(self.variants.kept)
+        room = require_memory(least, f"{n:,} samples and {p:,} variants")
+        return dataclasses.replace(self, resources=dataclasses.replace(self.resources, room=room))
 
     def read(self) -> None:
         """Read the genotypes that all traits need, now and not on first use."""

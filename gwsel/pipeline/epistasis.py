@@ -1,7 +1,6 @@
 """`gwsel.epistasis`: a test of pairs of variants for interaction."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -16,7 +15,7 @@ from gwsel.options.interactions import EpistasisOptions
 from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
 from gwsel.results.fit import FORMAT_VERSION
-from gwsel.runtime.budget import held_already, opened_bytes, require_memory
+from gwsel.runtime.budget import held_already, opened_bytes
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 
@@ -70,11 +69,7 @@ def _within_budget(study: Study, held: int) -> Study:
     """The genotypes get what the scan leaves."""
     n, p = len(study.source.samples), len(study.variants.kept)
     n_covariates = study.phenotypes[0].select(study.candidates(0).kept)[1].shape[1]
-    least = held + opened_bytes(n, p, n_covariates) + scan_bytes(n, p, n_covariates)
-    return replace(
-        study,
-        resources=replace(study.resources, room=require_memory(least, f"{n:,} samples and {p:,} variants")),
-    )
+    return study.within_budget(held + opened_bytes(n, p, n_covariates) + scan_bytes(n, p, n_covariates))
 
 
 def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """`gwsel.pca`: the principal components alone."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from gwsel.report import pca_page
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.pca import PcaResult
-from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
+from gwsel.runtime.budget import held_already, opened_bytes, structure_bytes
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 from gwsel.structure.covariates import loadings_table
@@ -35,10 +34,9 @@ def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) 
         study = open_study(genotypes, options.genotypes, None, options.subsets, resources)
         listed = read_relatives(own.structure, study.source.samples)
         n, p = len(study.source.samples), len(study.variants.kept)
-        least = held + opened_bytes(n, p) + structure_bytes(n, p, own.structure.most_pcs)
-        room = require_memory(least, f"{n:,} samples and {p:,} variants")
+        study = study.within_budget(held + opened_bytes(n, p) + structure_bytes(n, p, own.structure.most_pcs))
         with connected(options.resources):
-            cohort = replace(study, resources=replace(resources, room=room)).genotyped(study.listed)
+            cohort = study.genotyped(study.listed)
             cohort.report()
             axes, n_ancestry = _find(cohort, own, listed)
         columns = {f"PC{number + 1}": number for number in range(len(axes.scores))}

@@ -15,6 +15,7 @@ from gwsel.kernels.cache import is_cached
 from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.integers import IntegerProduct
 from gwsel.options.fit import FitOptions
+from gwsel.options.registry import FAMILIES
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
@@ -31,7 +32,7 @@ _SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
 _USUAL_STEPS = 38
 _PASSES_A_STEP, _STREAMED_PASSES_A_STEP, _OTHER_PASSES = 0.4, 0.6, 8
 # The time of the work on working sets, in multiples of the time of the passes.
-_SOLVER_SHARE, _SOLVER_SHARE_NOT_GAUSSIAN = 2.6, 3.0
+_SOLVER_SHARE, _SOLVER_SHARE_NOT_QUADRATIC = 2.6, 3.0
 _SAMPLED_CHUNKS = 4
 
 
@@ -76,7 +77,8 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
     share = sum(
-        1 + (_SOLVER_SHARE if family == "gaussian" else _SOLVER_SHARE_NOT_GAUSSIAN) for family in families
+        1 + (_SOLVER_SHARE if FAMILIES[family].is_quadratic else _SOLVER_SHARE_NOT_QUADRATIC)
+        for family in families
     )
     solves = steps * shape.n_paths * len(families)
     parallel = multiplying * (_OTHER_PASSES + steps * _PASSES_A_STEP) * share

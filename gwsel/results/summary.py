@@ -10,6 +10,7 @@ from gwsel.filters import chosen_count
 from gwsel.finemapping.tables import sets_line
 from gwsel.options.filters import filter_note
 from gwsel.options.fit import FitOptions
+from gwsel.options.registry import FAMILIES, METHODS
 from gwsel.results.tables import score_distribution
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.metrics import out_of_fold_performance
@@ -64,10 +65,10 @@ def _looks_polygenic(summary: dict[str, Any], loci: pd.DataFrame) -> bool:
     return bool(
         summary["method"] == "lasso"
         and summary["l1_ratio"]
-        and summary["family"] != "hinge"
         and summary["out_of_fold"]["beats_covariates"]
         and summary["n_selected"] >= _MANY_SELECTED
         and _FEW_CONFIDENT * summary["n_selected"] > loci.N_SELECTED @ loci.CONFIDENT
+        and summary["family"] in METHODS["bayes"].families
     )
 
 
@@ -76,9 +77,8 @@ def _architecture(summary: dict[str, Any]) -> list[str]:
         low, high = figures[f"{name}_interval"]
         return f"{figures[name]:{style}} (95% interval {low:{style}} to {high:{style}})"
 
-    scale = (
-        "" if summary["family"] == "gaussian" else " on the {heritability_scale} scale".format_map(summary)
-    )
+    is_measured = FAMILIES[summary["family"]].kind == "quantitative"
+    scale = "" if is_measured else " on the {heritability_scale} scale".format_map(summary)
     return [
         f"Heritability{scale}: {figure(summary, 'heritability', '.3f')}",
         f"Variants that carry nine tenths of it: {figure(summary, 'polygenicity', ',.0f')}",
