@@ -13,6 +13,7 @@ from pathlib import Path
 
 from gwsel.errors import InputError
 from gwsel.io.optional import import_optional
+from gwsel.runtime.ledger import reading
 
 Row = tuple[int, list[str]]
 
@@ -40,18 +41,15 @@ def open_table(
 ) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
     """The layout, the lines above the header, and the rows. With `words`, a headerless file has a row a word."""
     expected = {name.casefold() for name in expect}
-    try:
-        with _open_lines(path, expected) as lines:
-            head = list(itertools.islice(lines, HEAD_LINES))
-            if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
-                raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
-            layout = _find_header(head, expected) or (Layout(" ", 1) if words else _without_header(head))
-            preamble = [text.rstrip("\n") for text in head[: layout.start]]
-            _refuse_data_above_header(path, layout, preamble)
-            body = itertools.chain(head[layout.end :], lines)
-            yield layout, preamble, _words(body) if words and not layout.header else _rows(path, body, layout)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+    with reading(path, EOFError, zlib.error), _open_lines(path, expected) as lines:
+        head = list(itertools.islice(lines, HEAD_LINES))
+        if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
+            raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
+        layout = _find_header(head, expected) or (Layout(" ", 1) if words else _without_header(head))
+        preamble = [text.rstrip("\n") for text in head[: layout.start]]
+        _refuse_data_above_header(path, layout, preamble)
+        body = itertools.chain(head[layout.end :], lines)
+        yield layout, preamble, _words(body) if words and not layout.header else _rows(path, body, layout)
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def fit_trait(
     with stopwatch("QC"):
         cohort = job.study.cohort(trait)
     if prefix is not None and earlier is None:
-        checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, cohort))
+        checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, trait, cohort))
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             # Its files are among this run's outputs, so they must not count as its inputs.
             with keeping_ledger():
@@ -166,7 +166,7 @@ def _describe(
         )
 
 
-def _identify(job: Job, cohort: Cohort) -> str:
+def _identify(job: Job, trait: int, cohort: Cohort) -> str:
     """All that the results depend on: inputs by their content, and settings other than threads and memory."""
     recipe, tuning = job.recipe, job.options.tuning
     settings = [
@@ -186,4 +186,6 @@ def _identify(job: Job, cohort: Cohort) -> str:
         for name, value in held.items()
         if name not in ("inputs", "options", "lookahead", "spare", "surplus")
     }
-    return fingerprint([__version__, settings, data, folds, job.structure.listed])
+    # Relatives and components are also found in samples that lack the trait.
+    pool = job.study.pool(trait).kept
+    return fingerprint([__version__, settings, data, folds, job.structure.listed, pool])

@@ -52,7 +52,9 @@ def open_fits(options: ScanOptions) -> list[Fit]:
     found = [
         each for model in models for each in ([model] if isinstance(model, FitResult) else _prefixes(model))
     ]
-    summaries = [each.summary if isinstance(each, FitResult) else load_summary(each) for each in found]
+    # Only the fits that are wanted are inputs.
+    with keeping_ledger():
+        summaries = [each.summary if isinstance(each, FitResult) else load_summary(each) for each in found]
     names = [summary["trait"] for summary in summaries]
     wanted = [name for words in as_list(options.trait.pheno_name) for name in _names(words, names)] or names
     if not wanted:

@@ -4,9 +4,9 @@ import logging
 import os
 
 from gwsel.io.paths import user_path
-from gwsel.results.files import Prefix, path_of
+from gwsel.results.files import Prefix
 from gwsel.results.fit import FitResult, load
-from gwsel.runtime.ledger import check_inputs, will_read, will_write
+from gwsel.runtime.ledger import check_inputs, will_write
 from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,6 @@ def export(
 ) -> None:
     with running(verbose):
         fit = model if isinstance(model, FitResult) else load(model)
-        if not isinstance(model, FitResult):
-            will_read(path_of(model, suffix) for suffix in fit.suffixes())
         # A folder is refused when it is written to, and need not be searched.
         will_write(filter(os.path.isfile, [user_path(out)]))
         check_inputs()

@@ -10,7 +10,6 @@ from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, check_writable, path_of
 from gwsel.results.fit import load
 from gwsel.results.overview import STEM, Overview
-from gwsel.runtime.ledger import will_read
 from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,6 @@ def report(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int], ve
 
 def _report_fit(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int]) -> None:
     fit = load(model)
-    will_read(path_of(model, suffix) for suffix in fit.suffixes())
     figures = {f"locus-{locus}": fit.plot_locus(locus) for locus in loci}
     for name in _PLOTS if kind else ():
         # Not every fit has every plot.

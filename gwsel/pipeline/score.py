@@ -20,7 +20,6 @@ from gwsel.results.files import Prefix, path_of, read_saved_table
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table, model_of
 from gwsel.results.score import ScoreResult
 from gwsel.results.tsv import has_bare_ids
-from gwsel.runtime.ledger import will_read
 from gwsel.runtime.resources import using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Scored, apply_model
@@ -191,7 +190,6 @@ def _open_model(model: Any) -> Model:
         path = path_of(path, "weights.tsv")
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
-    will_read([path])
     oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
     weights = read_weights(read_saved_table(path) if is_bare else path)

@@ -19,11 +19,10 @@ from gwsel.io.variant_tables import read_variant_list
 from gwsel.io.weights import read_weights
 from gwsel.options.score import AlleleOptions, MatchOptions
 from gwsel.options.transfer import TransferOptions
-from gwsel.results.files import Prefix, path_of, reserved
+from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.terms import weights_of
 from gwsel.runtime.budget import held_already
-from gwsel.runtime.ledger import will_read
 from gwsel.runtime.resources import granted, using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import apply_model
@@ -53,8 +52,6 @@ def transfer(
         nullcontext() if out is None else reserved(out, (*SUFFIXES, "pcs.tsv")),
     ):
         held, fit = held_already(), model if isinstance(model, FitResult) else load(model)
-        if not isinstance(model, FitResult):
-            will_read(path_of(model, suffix) for suffix in fit.suffixes())
         log.info("gwsel %s", __version__)
         if "TERM" in fit.weights:
             raise InputError(
@@ -131,7 +128,8 @@ def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -
     fixed = fit.fixed.assign(BETA=fit.fixed.BETA - shift * (fit.fixed.TERM == "INTERCEPT"))
     oof = fit.oof.assign(SCORE=fit.oof.SCORE + shift)
     # A moved model is for another cohort, which must not get the traits that the background holds.
-    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary, background=None)
+    # The path has the weights as they were fitted, so a second look at it would undo the move.
+    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary, background=None, path=None)
 
 
 def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:

@@ -15,7 +15,7 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.results.lock import locked
 from gwsel.results.tsv import parse_table, table_text
-from gwsel.runtime.ledger import check_inputs, will_read, will_write, writing_in
+from gwsel.runtime.ledger import check_inputs, reading, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
 # A table, a JSON object, the lines of a log, bytes, or text or bytes, which may come in pieces.
@@ -102,8 +102,5 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
 
 def read_saved_table(path: Path) -> pd.DataFrame:
     """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
-    will_read([path])
-    try:
+    with reading(path, ValueError):
         return parse_table(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None

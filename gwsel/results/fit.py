@@ -21,6 +21,7 @@ from gwsel.report.region_plots import region_figure
 from gwsel.results.background import SUFFIX as BACKGROUND
 from gwsel.results.background import background_text, read_background
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+from gwsel.runtime.ledger import keeping_ledger, reading
 from gwsel.scoring.model import Model
 
 if TYPE_CHECKING:
@@ -124,16 +125,6 @@ class FitResult:
         """The summary and the confident loci alone: what the command keeps of a trait that it has saved."""
         tables = {name: getattr(self, name)[:0].copy() for name in _TABLES}
         return FitResult(**tables | {"loci": self.loci[self.loci.CONFIDENT == 1]}, summary=self.summary)
-
-    def suffixes(self) -> list[str]:
-        """Those of the files that `load` reads."""
-        return [
-            *(f"{name}.tsv" for name in (*_TABLES, *self._further_tables())),
-            BACKGROUND,
-            "path.npz",
-            "plots.json",
-            "summary.json",
-        ]
 
     def save_report(self, prefix: Prefix) -> None:
         """Write PREFIX.report.html alone."""
@@ -241,11 +232,8 @@ def drawn(part: Part | None, what: str) -> Part:
 
 
 def _read(prefix: Prefix, suffix: str, parse: Callable[[bytes], Part]) -> Part:
-    path = path_of(prefix, suffix)
-    try:
+    with reading(path := path_of(prefix, suffix), ValueError):
         return parse(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
@@ -261,7 +249,8 @@ def _listed_tables(summary: dict[str, Any]) -> list[str]:
 
 def saved_tables(prefix: Prefix) -> list[str]:
     """The optional tables of the fit that is saved there, if there is one."""
-    with suppress(InputError):
+    # That fit is about to be replaced, so its summary is no input.
+    with suppress(InputError), keeping_ledger():
         return _listed_tables(_read_json(prefix, "summary.json"))
     return []
 

@@ -96,8 +96,19 @@ def _refuse_overlap() -> None:
 def check_inputs() -> None:
     """Raise if an input has changed since it was noted. Call this before anything is saved."""
     for path, stamp in _ledger().inputs.items():
-        if stamp_of(path) != stamp:
+        # A network or cloud file system may give a file a new device or inode at any time.
+        if (stamp_of(path) or ())[2:] != (stamp or ())[2:]:
             raise OSError(f"{path} changed during the run, so the run has no result; start it again")
+
+
+@contextmanager
+def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Note `path` as an input, and name it if reading it ends in an OSError or in one of these `faults`."""
+    will_read([path])
+    try:
+        yield
+    except (OSError, *faults) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None
 
 
 @contextmanager

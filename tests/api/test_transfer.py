@@ -60,6 +60,8 @@ def test_a_moved_model_scores_predicts_and_exports_as_any_other(folder):
         gwsel.score(folder / "t.txt", folder / "chip").scores.SCORE, result.scores.SCORE
     )
     assert "were then moved" in (folder / "t.report.html").read_text()
+    with pytest.raises(gwsel.InputError, match="no path to choose from"):
+        moved.reselect()
 
 
 def test_plink2_takes_the_moved_weights(folder, tmp_path):

@@ -76,6 +76,31 @@ def test_score_and_export_replace_no_input(monkeypatch):
     assert not list(Path().glob("new.*"))
 
 
+def test_transfer_replaces_neither_its_list_of_variants_nor_its_model():
+    gwsel.fit("g", "p.tsv", out="m", **QUICK)
+    Path("t.variants.tsv").write_text("rs1\nrs2\n")
+    for out in ("t", "m"):
+        with pytest.raises(InputError, match=rf"{out}\.\S+ is an input"):
+            gwsel.transfer("m", "t.variants.tsv", out=out)
+    assert Path("t.variants.tsv").read_text() == "rs1\nrs2\n"
+
+
+def test_an_input_that_only_gets_another_inode_has_not_changed(monkeypatch):
+    meanwhile(monkeypatch, lambda: Path(shutil.copy2("p.tsv", "copy")).replace("p.tsv"))
+    assert gwsel.fit("g", "p.tsv", **QUICK).summary["n_samples"] == N
+
+
+def test_the_overview_quotes_no_sample():
+    table = pd.read_table("p.tsv").assign(tube=[f"O'Neil-{i}" for i in range(N)], z=np.arange(N) % 7)
+    folds = pd.Series(np.arange(N) % 3, table.IID)[1:]
+    table.loc[0, "y"] = np.nan
+    results = gwsel.fit("g", table, pheno_name="all", fold_file=folds, n_lambda=3, out="o")
+    assert "Neil" in str(results.failures["tube"]) and "i0" in str(results.failures["z"])
+    causes = pd.read_table("o.overview.tsv", index_col="TRAIT").CAUSE
+    assert "tube is …, but a trait" in causes["tube"] and "no fold for sample … (" in causes["z"]
+    assert "Neil" not in Path("o.overview.html").read_text()
+
+
 def test_an_input_is_known_under_another_name_and_among_several_traits(monkeypatch):
     pd.read_table("p.tsv").assign(z=np.arange(N) % 7).to_csv("o.z.oof.tsv", sep="\t", index=False)
     Path("link").symlink_to("o.z.oof.tsv")
@@ -130,3 +155,18 @@ def test_a_checkpoint_depends_on_names_alleles_and_genes(name, before, after, mo
     Path("genes.bed").write_text("1\t100\t9000\tONE\n")
     # The second time, the change is already made.
     assert [resumes(), resumes()] == [False, True]
+
+
+def test_a_checkpoint_depends_on_the_samples_that_only_serve_the_components(monkeypatch):
+    table = pd.read_table("p.tsv")
+    table.loc[:1, "y"] = np.nan
+
+    def resumes(remove):
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            meanwhile(patch, lambda: 1 / 0)
+            gwsel.fit("g", table, out="o", remove=["i0"], pcs=1, **QUICK)
+        return any(
+            "Resuming" in line for line in gwsel.fit("g", table, out="o", remove=remove, pcs=1, **QUICK).log
+        )
+
+    assert [resumes(["i1"]), resumes(["i0"])] == [False, True]
