@@ -51,13 +51,23 @@ class Codes:
         """One float64 a row, NaN where missing. A number that may be a code is refused."""
         values = table.numbers(name)
         values[self.are_missing(table, name, values)] = np.nan
-        if not self.trusted and not positions(self.real_columns, name):
-            suspects = likely_codes(values[~np.isnan(values) & ~np.isin(values, self.real)])
-            if len(suspects):
-                others = values[~np.isin(values, suspects)]
-                reason = f"since the other values run from {np.nanmin(others):g} to {np.nanmax(others):g}"
-                raise self._fault(table, name, values, suspects.tolist(), reason)
+        if len(suspects := likely_codes(self._unexplained(name, values))):
+            others = values[~np.isin(values, suspects)]
+            reason = f"since the other values run from {np.nanmin(others):g} to {np.nanmax(others):g}"
+            raise self._fault(table, name, values, suspects.tolist(), reason)
         return values
+
+    def check_categories(self, table: Table, name: str, values: np.ndarray) -> None:
+        """Categories have no scale for a code to stand out from, so only such as -99 and -999 are refused."""
+        levels = np.unique(self._unexplained(name, values)).tolist()
+        if suspects := [level for level in levels if level <= -99 and _USUAL_CODE.fullmatch(f"{level:.15g}")]:
+            raise self._fault(table, name, values, suspects, "and not a category")
+
+    def _unexplained(self, name: str, values: np.ndarray) -> np.ndarray:
+        """The numbers of a column that the user has not said are real."""
+        if self.trusted or positions(self.real_columns, name):
+            return values[:0]
+        return values[~np.isnan(values) & ~np.isin(values, self.real)]
 
     def _fault(
         self, table: Table, name: str, values: np.ndarray, codes: list[float], reason: str

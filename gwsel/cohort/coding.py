@@ -83,6 +83,7 @@ def covariate_values(
                 raise
     present = _has_category(table, name, codes)
     values, words = table.parse(name)
+    codes.check_categories(table, name, np.where(present, values, np.nan))
     if not words.any() and (values[present] % 1 == 0).all():
         indices, numbers = pd.factorize(values[present], sort=True)
         levels = [f"{number:.0f}" for number in numbers]

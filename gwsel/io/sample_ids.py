@@ -73,6 +73,10 @@ def find_samples(ids: Ids, file: Ids) -> np.ndarray:
     rows = first_rows(ids.iid, file.iid)
     if ids.fid is not None and (rows < 0).any():
         rows[rows < 0] = first_rows(ids.joined("_"), file.iid[rows < 0])
+    elif file.fid is not None and (rows < 0).any() and "_" in "".join(ids.iid):
+        # A list that comes from a VCF names the samples FID_IID.
+        joined = first_rows(ids.iid, file.joined("_"))
+        rows = np.where((rows >= 0) | np.isin(joined, rows), rows, joined)
     return rows
 
 
@@ -171,7 +175,8 @@ def _plain(name: str) -> str:
         return name.lstrip("0") or "0"
     if "_" in name:
         return "_".join(map(_plain, name.split("_")))
-    name = name.casefold().strip("'=\"").replace(",", "")
+    # Files that are joined end to end leave a byte order mark before an ID, and a web page a space of no width.
+    name = name.casefold().strip("'=\"\ufeff\u200b").replace(",", "")
     if name[:1] == "x" and name[1:2].isdigit():
         name = name[1:]
     if _NUMBER.fullmatch(name):

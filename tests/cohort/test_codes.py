@@ -111,6 +111,14 @@ def test_a_batch_numbered_minus_nine_is_not_dropped_in_silence():
         read("-11 -10 -9 -9 -8 1 2", declared=True)
 
 
+@pytest.mark.parametrize(("cells", "declared"), [("M F -999 F", False), ("1 2 -999 2", True)])
+def test_a_usual_code_does_not_become_a_category(cells, declared):
+    with pytest.raises(InputError, match="row 2: Y is '-999', which could be a missing code"):
+        read(cells, declared)
+    assert np.isnan(read(cells, declared, input_missing_phenotype=-999)).tolist() == [0, 0, 1, 0]
+    assert read(cells, declared, real_values=-999)[2] == 0
+
+
 @pytest.mark.parametrize("words", ["-3,-1", "-3 -1", "-3 --input-missing-phenotype -1"])
 def test_the_flag_takes_negative_numbers(words):
     flags = parser_of("fit").parse_args(["--input-missing-phenotype", *words.split()])

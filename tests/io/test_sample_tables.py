@@ -167,6 +167,17 @@ def test_an_id_that_was_changed_on_the_way_is_refused(tmp_path, true, saved):
                 read(path, samples)
 
 
+@pytest.mark.parametrize("mark", ["\ufeff", "\u200b"])
+def test_an_id_behind_an_invisible_mark_is_refused(tmp_path, mark):
+    with pytest.raises(InputError, match=r"line 2: .*but 'f 007' is"):
+        read_sample_list(written(tmp_path, f"c\n{mark}007\n"), SAMPLES)
+
+
+def test_a_list_may_name_samples_as_a_vcf_does():
+    assert list(read_sample_list(["f_007", "c", "h_NA"], SAMPLES)) == [True, False, True]
+    assert list(read_sample_list(["f_a"], samples_of("f a", "g f_a"))) == [False, True]
+
+
 def test_other_peoples_ids_are_no_changed_ones(tmp_path):
     samples = samples_of("-1", "1000011", "12-3", "2010-03-15", "b")
     path = written(tmp_path, "1\n1000012\n12-4\nb\n")
