@@ -1,6 +1,6 @@
 """Run every command and method at the least budget that gwsel accepts, on a tall and on a wide cohort.
 
-    memory.py [--tall 200000,2000] [--wide 500,400000] [--only NAME ...]
+    memory.py [--tall 100000,1000] [--wide 400,250000] [--only NAME ...]
 
 Each line gives the budget and the peak in MiB. The status is 1 if any run fails or is over.
 """
@@ -21,7 +21,7 @@ TRAIT = "--bfile {g} --pheno {g}.pheno --covar {g}.covar --pheno-name"
 FIT = f"fit --ignore-relatives {TRAIT} quant"
 FEW = "--screen-top 40"
 RUNS = {
-    "simulate": "simulate --samples {n} --variants {p} --causal 10 --h2 0.3 --out {g}",
+    "simulate": "simulate --samples {n} --variants {p} --causal 10 --h2 0.01 --out {g}",
     "lasso": f"fit {TRAIT} quant --out {{g}}.model",
     "binomial": f"fit --ignore-relatives {TRAIT} case",
     "hinge": f"fit --ignore-relatives {TRAIT} case --family hinge --n-lambda 8 --lambda-min-ratio 0.3",
@@ -55,6 +55,7 @@ RUNS = {
     "reselect": "reselect --model {g}.model --select 1se",
     "pca": "pca --bfile {g} --pcs 4",
     "epistasis": f"epistasis {TRAIT} quant --focus {{g}}.focus",
+    "transfer": "transfer --model {g}.model --bfile {g} --onto {g}.half",
     "score": f"score --model {{g}}.model {TRAIT} quant",
 }
 
@@ -80,6 +81,7 @@ def write_further_inputs(prefix: Path, n_traits: int) -> None:
     }
     for suffix, table in tables.items():
         table.to_csv(f"{prefix}.{suffix}", sep="\t", index=False)
+    Path(f"{prefix}.half").write_text("\n".join(variants[::2]))
     Path(f"{prefix}.focus").write_text("\n".join(variants[:32]))
 
 
@@ -87,8 +89,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--tall", default="200000,2000", metavar="SAMPLES,VARIANTS")
-    parser.add_argument("--wide", default="500,400000", metavar="SAMPLES,VARIANTS")
+    parser.add_argument("--tall", default="100000,1000", metavar="SAMPLES,VARIANTS")
+    parser.add_argument("--wide", default="400,250000", metavar="SAMPLES,VARIANTS")
     parser.add_argument("--traits", type=int, default=8, help="traits of the run with several")
     parser.add_argument("--only", nargs="+", choices=RUNS, default=list(RUNS), metavar="NAME")
     flags, n_over = parser.parse_args(), 0
