@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 MAX_FEATURES = 100
 # The spellings of the columns that name a variant, best first: as scoring files and association programs have them.
-_IDS = (*IDS, *ID_NAMES, "MarkerName")
+_IDS = (*IDS, "VARIANT_ID", "MarkerName")
 _PLACES = (*PLACES, ("CHROM", "GENPOS"), ("chromosome", "base_pair_location"), ("chromosome", "position"))
 _ALLELES = (
     ("effect_allele", "other_allele"),
@@ -60,7 +60,7 @@ def read_features(source: Any) -> tuple[str, pd.DataFrame | None, pd.DataFrame]:
 
 def _table(source: Any) -> Table:
     if is_path(source):
-        return read_table(source, (*_IDS, *(position for _, position in _PLACES)))
+        return read_table(source, (*_IDS, *dict.fromkeys(position for _, position in _PLACES)))
     frame = pd.DataFrame(pd.Series(source) if isinstance(source, dict) else source)
     if frame.index.dtype.kind not in "iu" and not any(
         str(name).upper() in ID_NAMES for name in frame.columns
