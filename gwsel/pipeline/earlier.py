@@ -55,6 +55,8 @@ class Earlier:
     @classmethod
     def of(cls, fit: FitResult, prefix: str | None, options: ChoiceOptions) -> "Earlier":
         name, file = ("this result", "its path") if prefix is None else (prefix, f"{prefix}.path.npz")
+        if "transfer" in fit.summary:
+            raise InputError(f"{name} was moved to another chip; choose from the original fit, and move that")
         if fit.path is None:
             raise InputError(
                 f"{name} has no path to choose from: it was saved by gwsel 0.1.0, or without its "

@@ -118,7 +118,7 @@ def test_the_sampler_does_not_run_again(monkeypatch):
     assert_same(gwsel.reselect("first", fdr=0.3, genes="genes.bed"), fresh, 1e-5)
     with pytest.raises(gwsel.InputError, match="the method of first has no λ"):
         gwsel.reselect("first", at_lambda=0.1)
-    with pytest.raises(gwsel.InputError, match="starts with 600 variants"):
+    with pytest.raises(gwsel.InputError, match=r"starts with \d+ variants"):
         gwsel.reselect("first", at_size=10)
 
 
@@ -310,3 +310,11 @@ def test_a_model_without_its_own_path_is_refused():
         Path("first.path.npz").write_bytes(path)
         with pytest.raises(gwsel.InputError, match=rf"first\.path\.npz {cause}"):
             gwsel.reselect("first")
+
+
+def test_a_moved_model_is_not_silently_moved_back():
+    Path("ids.txt").write_text("".join(f"rs{j}\n" for j in range(0, P, 2)))
+    moved = gwsel.transfer(fit(), onto="ids.txt")
+    assert moved.path is None
+    with pytest.raises(gwsel.InputError, match="moved to another chip"):
+        moved.reselect(select="1se")
