@@ -31,8 +31,8 @@ def marker_count(n_samples: int) -> int:
 
 
 def kinship_bytes(n_samples: int, n_variants: int) -> int:
-    """The markers' Gram matrix, with what inverting it takes."""
-    return 56 * min(marker_count(n_samples), n_variants) ** 2
+    """The markers' Gram matrix, its inverse, and a block's part of that."""
+    return 24 * min(marker_count(n_samples), n_variants) ** 2
 
 
 class Kinship:
@@ -54,16 +54,23 @@ class Kinship:
         gram = Gram(markers, np.arange(len(homes)), self.adjustment, np.float32).dense()
         squares = gram.diagonal()
         self.scales = (len(homes) * np.where(squares > 1e-4 * squares.mean(), squares, np.inf)) ** -0.5
-        gram *= self.scales * self.scales[:, None]
+        gram *= self.scales
+        gram *= self.scales[:, None]
         self.spreads = np.sqrt(linear.outcomes.variances) / weights
         self.spreads /= np.sqrt(weights @ self.spreads**2)
 
-        shrinkage = np.eye(len(gram)) / markers.n_samples
-        self.inverse = np.linalg.inv(gram + shrinkage)
+        self._invert(gram.copy(), 1.0)
         first = self._variances([_MARKERS, _NOISE])
         ratio = first[_NOISE] / first[_MARKERS] if first[_MARKERS] else np.inf
-        self.inverse = np.linalg.inv(gram + np.clip(ratio, _LEAST_RATIO, _MOST_RATIO) * shrinkage)
+        self._invert(gram, np.clip(ratio, _LEAST_RATIO, _MOST_RATIO))
         self.variances = self._variances([_MARKERS, _RELATIVES, _NOISE])
+
+    def _invert(self, gram: np.ndarray, ratio: float) -> None:
+        """In place, for this `ratio` of the noise's variance to the markers'."""
+        from scipy.linalg import inv
+
+        gram[np.diag_indices_from(gram)] += ratio / self.markers.n_samples
+        self.inverse = inv(gram.T, overwrite_a=True)
 
     def leave(self, values: np.ndarray, block: int = NO_BLOCK) -> np.ndarray:
         """What the regression leaves of `values` (c, n), without the markers of `block`."""

@@ -12,7 +12,7 @@ from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.mixed.kinship import Kinship, marker_count
 from gwsel.mixed.relatedness import close_relatives, excess_among, is_structured
-from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_scores
+from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_scores, unlinked_halves
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.families.base import Family
@@ -63,7 +63,7 @@ def fit_background(
         scores=_blended(full.family, background.covariates, parts),
         excess=np.ones(n_blocks),
     )
-    relatives = close_relatives(cohort, markers, covariates, seed)
+    relatives = close_relatives(cohort, markers, unlinked_halves(blocks[markers]), seed)
     # With one block, nothing can be left out: there is no score, and the linear mixed model keeps its markers.
     is_whole = len(np.unique(blocks[markers])) < 2
     if is_whole:

@@ -11,7 +11,7 @@ import numpy as np
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
 from gwsel.options.structure import SECOND_DEGREE
-from gwsel.solvers.adjustment import Adjustment, Gram
+from gwsel.solvers.adjustment import Adjustment
 from gwsel.structure import king
 
 # Of independent samples, two unlinked markers have a mean r² of 1/n. This many show an excess of this share.
@@ -20,16 +20,20 @@ _GLANCED, _SUSPECT = 256, 0.02
 _ERRORS, _LEAST_AGREEMENT = 4.0, 0.1
 
 
-def close_relatives(cohort: Cohort, markers: np.ndarray, adjustment: Adjustment, seed: int) -> Relatives:
-    """The cohort's own. If the folds did not need them, they are looked for unless a glance rules them out."""
-    n_samples = cohort.matrix.n_samples
+def close_relatives(cohort: Cohort, markers: np.ndarray, halves: np.ndarray, seed: int) -> Relatives:
+    """The cohort's own. If the folds did not need them, they are looked for unless a glance rules them out.
+
+    `halves` are the `unlinked_halves` of the `markers`.
+    """
+    matrix, n_samples = cohort.matrix, cohort.matrix.n_samples
     if cohort.relatives is not None:
         return cohort.relatives
-    if len(markers) >= 2 * _GLANCED:
-        gram = Gram(cohort.matrix, markers[:: len(markers) // (2 * _GLANCED)], adjustment, np.float32).dense()
-        squares, half = np.maximum(gram.diagonal(), 1e-12), len(gram) // 2
-        r2 = gram[:half, half:] ** 2 / squares[:half, None] / squares[half:]
-        if r2.mean() * (n_samples - len(adjustment.basis)) > 1 + _SUSPECT:
+    if len(markers) >= king.LEAST_MARKERS:
+        ones, others = (
+            own[:: 1 + len(own) // _GLANCED] for own in (markers[halves == 0], markers[halves == 1])
+        )
+        squares = [matrix.take(own).tdot(np.ones((1, n_samples)), power=2)[0] for own in (ones, others)]
+        if np.mean(matrix.cross(ones, others) ** 2 / np.outer(*squares)) * n_samples > 1 + _SUSPECT:
             with suppress(king.Undecidable):
                 return Relatives(n_samples, *king.search(cohort, SECOND_DEGREE, seed))
     return Relatives(n_samples, np.zeros((0, 2), np.int64), np.zeros(0), SECOND_DEGREE)

@@ -17,6 +17,7 @@ Model = tuple[np.ndarray, np.ndarray]
 # Copies are looked for among this many of the largest effects: roughly, and then over all samples.
 _COMPARED = 256
 _ROUGH_R2, _COPY_R2 = 0.6, 0.8
+_GAP = (0.4, 0.6)
 
 
 def held_out_scores(
@@ -38,20 +39,31 @@ def held_out_scores(
     return scores
 
 
+def unlinked_halves(homes: np.ndarray) -> np.ndarray:
+    """The half, 0 or 1, of markers that lie in the blocks `homes` in the order of the genome. No LD joins the two.
+
+    They are every other block. A single block is cut in two, and a gap between them is in neither: that is 2.
+    """
+    ranks = np.unique(homes, return_inverse=True)[1]
+    return ranks % 2 if ranks.any() else np.array([0, 2, 1])[np.digitize(np.linspace(0, 1, len(homes)), _GAP)]
+
+
 def marginal_scores(
     validation: Validation, markers: np.ndarray, blocks: np.ndarray, n_blocks: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The residuals of the other folds, weighted by their likeness to each sample at the markers.
 
     A sparse model may tell populations apart by one marker, which would then look causal. This score uses
-    thousands. It comes in parts by block (n_blocks, n), and from each half of the markers alone (2, n).
+    thousands. It comes in parts by block (n_blocks, n), and from each of the `unlinked_halves` alone (2, n).
     """
     full, residuals = validation.full, [each.null.residual for each in validation.trainings[:-1]]
-    matrix, places = full.matrix.take(markers), np.arange(len(markers))
-    effects = matrix.tdot(np.array(residuals)) / full.deviations[markers] ** 2 / max(len(markers), 1)
-    parts, models = 2 * blocks[markers] + (2 * places >= len(markers)), [(places, row) for row in effects]
-    scores = held_out_scores(matrix, models, validation.folds.held_out, parts, 2 * n_blocks)
-    return scores[::2] + scores[1::2], 2 * scores.reshape(n_blocks, 2, -1).sum(axis=0)
+    matrix, halves = full.matrix.take(markers), unlinked_halves(blocks[markers])
+    effects = matrix.tdot(np.array(residuals)) / full.deviations[markers] ** 2
+    models, parts = [(np.arange(len(markers)), row) for row in effects], 3 * blocks[markers] + halves
+    used, places = np.unique(parts, return_inverse=True)
+    scores = held_out_scores(matrix, models, validation.folds.held_out, places, len(used))
+    means = (used % 3 == np.arange(2)[:, None]) / np.maximum(np.bincount(halves, minlength=2)[:2, None], 1)
+    return (used // 3 == np.arange(n_blocks)[:, None]) @ scores, means @ scores
 
 
 def keep_copies_together(training: Training, models: list[Model], blocks: np.ndarray) -> np.ndarray:

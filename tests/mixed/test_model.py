@@ -13,6 +13,7 @@ from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Trait
 from gwsel.mixed.model import fit_background
 from tests.support.loci import choice_of, fixed_model, mapped, remapped, values_of
+from tests.support.oracle import linked_copies
 
 
 def model_of(cohort, effects=None):
@@ -44,6 +45,14 @@ def test_polygenic_signal_is_not_taken_for_confounding():
     assert model.kinship is None and model.correction == 1
     assert found[~causal].mean() == pytest.approx(1, abs=0.15)
     assert found[causal].mean() > 2.6
+
+
+@pytest.mark.parametrize("per_chromosome", [80, 240])
+def test_a_strong_signal_in_the_middle_of_a_small_genome_is_not_taken_for_ancestry(per_chromosome):
+    rng, copies = np.random.default_rng(6), linked_copies(4000, 240)
+    copies[:, 117:123] = copies[:, [120]]
+    y = np.nan_to_num(copies[:, 120]) + rng.normal(size=4000)
+    assert model_of(mapped(copies, y, per_chromosome)).kinship is None
 
 
 def test_what_siblings_share_is_allowed_for():
