@@ -58,11 +58,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--samples", type=int, default=50_000)
-    parser.add_argument("--variants", type=int, default=60_000)
+    parser.add_argument("--variants", type=int, default=50_000)
     parser.add_argument(
         "--many", type=int, default=10_000_000, help="the variants of the file that tests memory"
     )
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--only", choices=("speed", "memory"))
     flags = parser.parse_args()
     flags.folder.mkdir(exist_ok=True)
