@@ -57,7 +57,7 @@ class FitResult:
     cv:        the held-out loss of each model of the path.
     loci:      the loci, the surest first.
     members:   the variants of each locus.
-    oof:       each sample's out-of-fold score.
+    oof:       each sample's out-of-fold score. It is empty if the fit was passed on without that file.
     summary:   counts, settings and provenance, as in the JSON file.
     pcs:       the principal components that served as covariates.
     loadings:  what projects new samples on those components.
@@ -107,7 +107,7 @@ class FitResult:
     def save(self, prefix: Prefix) -> None:
         """Write PREFIX.weights.tsv and the other files of a fit."""
         further = self._further_tables()
-        tables = {name: getattr(self, name) for name in _TABLES} | further
+        tables = {name: getattr(self, name) for name in _TABLES} | {"oof": _samples(self)} | further
         texts = {
             BACKGROUND: background_text(self.background),
             "log": self.log,
@@ -220,8 +220,13 @@ class FitResult:
         )
 
 
+def _samples(fit: FitResult) -> pd.DataFrame | None:
+    """The table `oof`, or None if the fit has come without it."""
+    return fit.oof if len(fit.oof) else None
+
+
 def model_of(fit: FitResult) -> Model:
-    return Model.of_fit(fit.weights, fit.oof, fit.summary, fit.loadings, fit.pcs)
+    return Model.of_fit(fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs)
 
 
 def drawn(part: Part | None, what: str) -> Part:
@@ -275,9 +280,12 @@ def load_table(prefix: Prefix, name: str) -> pd.DataFrame:
 def load(prefix: Prefix) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
     summary = load_summary(prefix)
-    tables = {name: load_table(prefix, name) for name in (*_TABLES, *_listed_tables(summary))}
+    # A model is passed on without its tables of samples. It also scores without its plots and its path.
+    withheld = [name for name in ("oof", "pcs") if not path_of(prefix, f"{name}.tsv").exists()]
+    names = [name for name in (*_TABLES, *_listed_tables(summary)) if name not in withheld]
+    tables = {"oof": pd.DataFrame(columns=_TABLES["oof"].split())}
+    tables |= {name: load_table(prefix, name) for name in names}
     named: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-    # A model that was passed on without its plots, its background or its path still scores.
     plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
     named["background"] = read_background(path) if (path := path_of(prefix, BACKGROUND)).exists() else None
     named["path"] = _read(prefix, "path.npz", bytes) if path_of(prefix, "path.npz").exists() else None

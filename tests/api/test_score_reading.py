@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -132,3 +133,23 @@ def test_the_command_evaluates_cases_and_draws_a_page(fit, folder, new, tmp_path
     assert not (tmp_path / "o.score.html").exists()
     with pytest.raises(gwsel.InputError, match="needs a trait of cases and controls"):
         gwsel.score(fit, new, TRAIT, prevalence=0.1)
+
+
+def test_a_model_is_passed_on_without_its_tables_of_samples(fit, new, folder, tmp_path):
+    private = ["m.background.tsv", "m.oof.tsv", "m.pcs.tsv"]
+    files = {path.name: path.read_bytes() for path in folder.glob("m.*")}
+    assert sorted(name for name, data in files.items() if re.search(rb"\bi999\b", data)) == private
+    for name in files.keys() - private:
+        (tmp_path / name).write_bytes(files[name])
+
+    passed = gwsel.load(model := tmp_path / "m")
+    np.testing.assert_allclose(passed.predict(new, fixed=True), fit.predict(new, fixed=True))
+    scored = gwsel.score(passed, new)
+    pd.testing.assert_frame_equal(scored.scores, gwsel.score(fit, new).scores)
+    assert scored.summary["n_in_training"] is None
+    gwsel.export(model, tmp_path / "m.txt", genome_build="GRCh38")
+    assert not main(["report", "--model", str(model)])
+    gwsel.transfer(model, [f"rs{j}" for j in range(0, P, 2)], new, out=tmp_path / "moved")
+    assert not any((tmp_path / f"moved{name[1:]}").exists() for name in private)
+    with pytest.raises(gwsel.InputError, match="oof and pcs"):
+        gwsel.reselect(model, pheno=TRAIT)
