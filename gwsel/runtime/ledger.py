@@ -105,9 +105,10 @@ def check_inputs() -> None:
 def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
     """Note `path` as an input, and name it if reading it ends in an OSError or in one of these `faults`."""
     will_read([path])
+    faults += (OSError,)
     try:
         yield
-    except (OSError, *faults) as error:
+    except faults as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}".strip()) from None
 
 
