@@ -19,36 +19,39 @@ from measure import Usage, measure
 TRAIT = "--bfile {g} --pheno {g}.pheno --covar {g}.covar --pheno-name"
 # The search for relatives takes time by the square of the samples, so only the default runs make it.
 FIT = f"fit --ignore-relatives {TRAIT} quant"
-FEW = "--screen-top 40"
+# A few long steps reach large models as surely as many short ones do.
+GRID = "--n-lambda 4 --lambda-min-ratio 0.15"
+LASSO, FEW = f"{FIT} {GRID}", "--screen-top 40"
 RUNS = {
     "simulate": "simulate --samples {n} --variants {p} --causal 10 --h2 0.01 --out {g}",
-    "lasso": f"fit {TRAIT} quant --out {{g}}.model",
-    "binomial": f"fit --ignore-relatives {TRAIT} case",
-    "hinge": f"fit --ignore-relatives {TRAIT} case --family hinge --n-lambda 8 --lambda-min-ratio 0.3",
-    "cox": "fit --ignore-relatives --bfile {g} --pheno {g}.more --pheno-name time --event-name event",
-    "elastic-net": f"{FIT} --l1-ratio 0.5,1",
+    "lasso": f"fit {TRAIT} quant {GRID} --out {{g}}.model",
+    "binomial": f"fit --ignore-relatives {TRAIT} case {GRID}",
+    "hinge": f"fit --ignore-relatives {TRAIT} case --family hinge --n-lambda 3 --lambda-min-ratio 0.5",
+    "cox": f"fit --ignore-relatives --bfile {{g}} --pheno {{g}}.more --pheno-name time --event-name event {GRID}",
+    "elastic-net": f"{LASSO} --l1-ratio 0.5,1",
     "ridge": f"{FIT} --method ridge",
-    "mcp": f"{FIT} --penalty mcp",
-    "group": f"{FIT} --penalty group --groups {{g}}.groups",
-    **{
-        name: f"{FIT} --method {name}"
-        for name in ("bayes", "relaxed", "adaptive", "forward", "stepwise", "l0")
-    },
+    "mcp": f"{LASSO} --penalty mcp",
+    "group": f"{FIT} --penalty group --groups {{g}}.groups --n-lambda 3 --lambda-min-ratio 0.5",
+    "bayes": f"{FIT} --method bayes --max-sweeps 40",
+    "relaxed": f"{FIT} --method relaxed --n-lambda 3 --lambda-min-ratio 0.3",
+    "adaptive": f"{LASSO} --method adaptive --folds 3",
+    **{name: f"{FIT} --method {name} --max-size 12" for name in ("forward", "stepwise", "l0")},
     **{name: f"{FIT} --method {name} {FEW}" for name in ("ols", "backward")},
     "best-subset": f"{FIT} --method best-subset {FEW} --max-size 4",
     **{
-        name: f"{FIT} --filter {name} {FEW}"
+        name: f"{LASSO} --filter {name} {FEW}"
         for name in ("variance", "f-score", "mutual-information", "iterated")
     },
-    "forest": f"{FIT} --filter forest {FEW} --forest-pool 100 --forest-trees 4 --folds 3",
+    "forest": f"{LASSO} --filter forest {FEW} --forest-pool 100 --forest-trees 4 --folds 3",
     "pcs": f"{FIT} --filter pcs --screen-top 5 --folds 3",
-    "components": f"{FIT} --pcs 4",
-    "dominance": f"{FIT} --dominance",
-    "interactions": f"{FIT} --interactions 10",
-    "stability": f"{FIT} --stability 4 --refit",
-    "traits": "fit --ignore-relatives --bfile {g} --pheno {g}.many --pheno-name all --folds 3",
-    "assess": f"assess --ignore-relatives {TRAIT} quant --folds 3 --compare lasso 'ols screen-top=10'",
-    "diagnose": f"diagnose --ignore-relatives {TRAIT} quant",
+    "components": f"{LASSO} --pcs 4",
+    "dominance": f"{LASSO} --dominance",
+    "interactions": f"{LASSO} --interactions 10",
+    "stability": f"{LASSO} --stability 4 --refit",
+    "traits": f"fit --ignore-relatives --bfile {{g}} --pheno {{g}}.many --pheno-name all --folds 3 {GRID}",
+    "assess": f"assess --ignore-relatives {TRAIT} quant --folds 3 --compare 'lasso n-lambda=4 lambda-min-ratio=0.15' "
+    "'ols screen-top=10'",
+    "diagnose": f"diagnose --ignore-relatives {TRAIT} quant {GRID} --replicates 2",
     "scan": f"scan {TRAIT} quant",
     "plain-scan": f"scan {TRAIT} case --test plain",
     "scan-model": "scan --bfile {g} --model {g}.model",

@@ -12,6 +12,7 @@ from gwsel.assessment.signatures import RandomSignatures
 from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
 from gwsel.options.fit import FitOptions
+from gwsel.options.registry import FAMILIES
 from gwsel.selection.tune import tune
 from gwsel.tuning.choice import Choice
 from gwsel.tuning.task import Recipe
@@ -64,7 +65,9 @@ def run_trials(
 def is_solved_at_once(draw: Draw, options: FitOptions, cohort: Cohort, has_baseline: bool) -> bool:
     """Whether the trials have a closed form: least squares, with nothing to screen or tune."""
     is_plain = options.method.method == "ols" and options.filters.filter is None
-    return draw.leaves_one_out and is_plain and cohort.trait.family == "gaussian" and not has_baseline
+    return (
+        draw.leaves_one_out and is_plain and FAMILIES[cohort.trait.family].is_quadratic and not has_baseline
+    )
 
 
 def _trial(

@@ -27,11 +27,14 @@ def path_table(curve: Curve, problem: Problem, seed: int) -> pd.DataFrame:
 
 
 def _training_losses(curve: Curve) -> np.ndarray:
-    """In the units of the CV loss: the objective has half of a squared error or a deviance."""
+    """In the units of the CV loss, which may be a multiple of the objective's: a deviance is twice it."""
     validation, losses = curve.validation, np.array([step.training_loss for step in curve.steps])
     full = validation.full
-    if full.family.trait.family != "cox":
-        return losses if full.family.trait.family == "hinge" else 2 * losses
+    if full.family.kind != "survival":
+        whole = full.family.held_out_loss(
+            full.null.eta, np.flatnonzero(full.family.weights), validation.weights
+        )
+        return losses * whole / full.null.loss
     # The two partial likelihoods differ by a constant, so both start from that of the covariates alone.
     start, _ = validation.average(validation.losses([each.null.eta for each in validation.trainings]))
     return start + 2 * (losses - full.null.loss)
