@@ -4,6 +4,8 @@ import argparse
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,6 +23,7 @@ from gwsel.stats.significance import normal_deviate
 
 KINDS = ("sparse", "mixed", "case", "skewed", "survival")
 FULL_SAMPLES, FLANK, SIGNIFICANT = 20_000, 500_000, 5e-8
+AT_ONCE = 4
 
 
 def figures(credible: pd.DataFrame) -> str:
@@ -44,10 +47,10 @@ def write_subset(args: argparse.Namespace, prefix: Path) -> open_bed:
 
 def draw_trait(
     rng: np.random.Generator, bed: open_bed, frequency: np.ndarray, kind: str, confounded: bool
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The columns of a trait as make_human.py draws it, and its causal IDs.
+) -> tuple[np.ndarray, np.ndarray]:
+    """A trait as make_human.py draws it, and its causal IDs. The latest time of survival is a censoring.
 
-    These are fewer in proportion to the samples, so that each has the power that it has in the whole cohort.
+    The causal variants are fewer in proportion to the samples, so that each has the power that it has among all.
     """
     n, source = bed.iid_count, "mixed" if kind in ("mixed", "case") else "sparse"
     effects = draw_effects(rng, frequency, FULL_SAMPLES / n)[list(HERITABILITY).index(source)]
@@ -56,13 +59,12 @@ def draw_trait(
     (minority, sibling), noise = pedigree(n, confounded), rng.normal(size=n)
     noise = np.where(sibling, 0.3 * np.roll(noise, 1) + np.sqrt(1 - 0.3**2) * noise, noise)
     values = genetic * np.sqrt(share) / genetic.std() + noise * np.sqrt(1 - share) + 0.5 * minority
-    end = np.quantile(onset := np.exp(-values), 0.3)
-    columns = {
-        "case": {"trait": (values > np.quantile(values, 0.9)).astype(float)},
-        "skewed": {"trait": np.exp(0.7 * values)},
-        "survival": {"trait": np.minimum(onset, end), "event": (onset < end).astype(float)},
+    traits = {
+        "case": (values > np.quantile(values, 0.9)).astype(float),
+        "skewed": np.exp(0.7 * values),
+        "survival": np.exp(-np.maximum(values, np.quantile(values, 0.7))),
     }
-    return columns.get(kind, {"trait": values}), bed.sid[causal]
+    return traits.get(kind, values), bed.sid[causal]
 
 
 def coverage(args: argparse.Namespace, folder: Path) -> None:
@@ -75,17 +77,22 @@ def coverage(args: argparse.Namespace, folder: Path) -> None:
     for kind in args.kinds:
         rng, tables, n_sets = np.random.default_rng([args.seed, KINDS.index(kind)]), [], 0
         while n_sets < args.sets:
-            columns, causal = draw_trait(rng, bed, frequency, kind, args.confounded)
-            names = {"pheno_name": "trait", "event_name": "event" if "event" in columns else None}
-            result = gwsel.fit(
-                folder / "subset", pd.DataFrame(columns, samples), folds=args.folds, threads=1, **names
-            )
-            tables.append(
-                result.credible.assign(
-                    SET=result.credible.SET + n_sets, CAUSAL=result.credible.ID.isin(causal)
-                )
-            )
-            n_sets += result.summary["fine_mapping"]["n_sets"]
+            # Traits of one run share its search for structure, but a run has only one column of events.
+            drawn = [
+                draw_trait(rng, bed, frequency, kind, args.confounded)
+                for _ in range(1 if kind == "survival" else AT_ONCE)
+            ]
+            traits = pd.DataFrame({f"t{index}": each[0] for index, each in enumerate(drawn)}, samples)
+            names = {"pheno_name": list(traits), "event_name": "event" if kind == "survival" else None}
+            if kind == "survival":
+                traits["event"] = 1.0 * (traits.t0 < traits.t0.max())
+            results = gwsel.fit(folder / "subset", traits, folds=args.folds, threads=1, **names)
+            for result, (_, causal) in zip(
+                [results] if kind == "survival" else results.values(), drawn, strict=True
+            ):
+                sets = result.credible
+                tables.append(sets.assign(SET=sets.SET + n_sets, CAUSAL=sets.ID.isin(causal)))
+                n_sets += result.summary["fine_mapping"]["n_sets"]
         print(f"{kind}, {len(tables)} traits: {figures(pd.concat(tables))}", flush=True)
 
 
@@ -134,6 +141,39 @@ def fit_and_keep(args: argparse.Namespace) -> tuple:
     return result, *kept
 
 
+def compare_sets(run: Callable[..., tuple], cohort, regions: list[np.ndarray], ours: pd.DataFrame) -> None:
+    """susieR's sets in all `regions`, from their Gram matrices, beside `ours`."""
+    plain, ids, tables, seconds = NullModel.of(cohort, None), cohort.variants.ID.to_numpy(), [], 0.0
+    for index, variants in enumerate(regions):
+        _, sets, used = run(variants, plain, "statistics")
+        table = pd.DataFrame({"SET": 100 * index + sets.SET, "ID": ids[variants[sets.VARIANT.to_numpy(int)]]})
+        # Regions overlap, so a signal may be found again.
+        seen = table.ID.isin([each for earlier in tables for each in earlier.ID])
+        tables.append(table[~seen.groupby(table.SET).transform("any").astype(bool)])
+        seconds += used
+    theirs = pd.concat(tables)
+    theirs["THEIR_SIZE"] = theirs.groupby("SET").ID.transform("size")
+    both = ours[ours.CAUSAL].merge(theirs[["ID", "THEIR_SIZE"]], on="ID").drop_duplicates("SET")
+    print(f"susieR, given the Gram matrices of {len(regions)} regions: {seconds:.0f} CPU s")
+    print(
+        f"On {len(both)} signals of both, median size {both.SET_SIZE.median():g} against {both.THEIR_SIZE.median():g}"
+    )
+
+
+def compare_probabilities(
+    run: Callable[..., tuple], cohort, model, regions: list[np.ndarray], odds: float
+) -> None:
+    """Both programs on the same variants and the residual of the mixed `model`."""
+    for variants in regions:
+        null, matrix = model.background.null(model.blocks[variants[0]]), cohort.matrix.take(variants)
+        z = normal_deviate(null.test(matrix)[2])
+        ours = Regions(matrix, null.adjustment, z, np.array([np.nanargmax(z)])).map(
+            np.arange(len(z)), odds, 0.95
+        )
+        gap = np.abs(ours.pip - run(variants, null, "statistics")[0]).max()
+        print(f"A region with {len(ours.sets)} sets: the greatest difference in PIP is {gap:.4f}", flush=True)
+
+
 def compare(args: argparse.Namespace, folder: Path) -> None:
     result, cohort, loci, seconds = fit_and_keep(args)
     truth = pd.read_table(f"{args.prefix}.truth")
@@ -143,40 +183,17 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     print("gwsel:", figures(ours), flush=True)
     if args.rscript is None:
         return
-    plain, ids = NullModel.of(cohort, None), cohort.variants.ID.to_numpy()
-    regions, tables, on_statistics = significant_regions(cohort, plain), [], 0.0
-    for index, variants in enumerate(regions):
-        pip, sets, used = run_susie(args.rscript, folder, cohort, variants, plain, "statistics")
-        places, on_statistics = sets.VARIANT.to_numpy(int), on_statistics + used
-        table = pd.DataFrame({"SET": 100 * index + sets.SET, "ID": ids[variants[places]], "PIP": pip[places]})
-        # Regions overlap, so a signal may be found again.
-        seen = table.ID.isin([each for earlier in tables for each in earlier.ID])
-        tables.append(table[~seen.groupby(table.SET).transform("any").astype(bool)])
-    theirs = pd.concat(tables).assign(CAUSAL=lambda table: table.ID.isin(truth.ID))
-    print(f"susieR, {len(regions)} regions: {figures(theirs)}")
-    theirs["SET_SIZE"] = theirs.groupby("SET").ID.transform("size")
-    both = ours[ours.CAUSAL].merge(theirs, on="ID").drop_duplicates("SET_x")
-    sizes = both[["SET_SIZE_x", "SET_SIZE_y"]].median()
-    print(f"On the {len(both)} signals of both, median size {sizes.iloc[0]:g} against {sizes.iloc[1]:g}")
-    print(f"susieR given each region's Gram matrix: {on_statistics:.0f} CPU s", flush=True)
-
-    sample, gaps = [regions[index] for index in np.linspace(0, len(regions) - 1, args.sample).astype(int)], []
-    for variants in sample:
-        null, matrix = (
-            loci.model.background.null(loci.model.blocks[variants[0]]),
-            cohort.matrix.take(variants),
-        )
-        z, odds = normal_deviate(null.test(matrix)[2]), result.summary["fine_mapping"]["prior_odds"]
-        mapping = Regions(matrix, null.adjustment, z, np.array([np.nanargmax(z)])).map(
-            np.arange(len(z)), odds, 0.95
-        )
-        pip = run_susie(args.rscript, folder, cohort, variants, null, "statistics")[0]
-        gaps.append(f"{np.abs(mapping.pip - pip).max():.4f} ({len(mapping.sets)} sets)")
-    print("Greatest difference in PIP on the same residual, by region:", ", ".join(gaps), flush=True)
-    times = [run_susie(args.rscript, folder, cohort, variants, plain, "samples")[2] for variants in sample]
-    total = np.mean(times) * len(regions)
-    print(f"susieR on the samples: {sum(times):.0f} CPU s for {len(times)} regions, so {total:.0f} s for all")
-    print(f"That is {total / seconds:.0f} times gwsel's fine-mapping")
+    run, plain = partial(run_susie, args.rscript, folder, cohort), NullModel.of(cohort, None)
+    regions = significant_regions(cohort, plain)
+    sample = [regions[index] for index in np.linspace(0, len(regions) - 1, args.sample).astype(int)]
+    each = np.mean([run(variants, plain, "samples")[2] for variants in sample])
+    print(
+        f"susieR: {each:.1f} CPU s a region over {len(sample)}, so {each * len(regions):.0f} s for all {len(regions)}"
+    )
+    print(f"That is {each * len(regions) / seconds:.0f} times gwsel's fine-mapping", flush=True)
+    if not args.only_time:
+        compare_probabilities(run, cohort, loci.model, sample, result.summary["fine_mapping"]["prior_odds"])
+        compare_sets(run, cohort, regions, ours)
 
 
 def main() -> None:
@@ -188,13 +205,14 @@ def main() -> None:
         command.set_defaults(run=function)
     new.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS)
     new.add_argument("--confounded", action="store_true", help="the cohort was made with this flag")
-    for name, default in {"samples": 5000, "chromosomes": 6, "sets": 300, "folds": 3, "seed": 1}.items():
+    for name, default in {"samples": 4000, "chromosomes": 4, "sets": 300, "folds": 3, "seed": 1}.items():
         new.add_argument(f"--{name}", type=int, default=default)
     own.add_argument("--trait", default="sparse")
     own.add_argument(
         "--rscript", help="an Rscript that has susieR, to compare with it on a quantitative trait"
     )
     own.add_argument("--sample", type=int, default=8, help="regions on which susieR is timed")
+    own.add_argument("--only-time", action="store_true", help="do not compare the sets and probabilities")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         args.run(args, Path(folder))

@@ -4,7 +4,7 @@ import pytest
 
 import gwsel
 from gwsel.errors import InputError
-from tests.support.cohorts import write_bed
+from tests.support.cohorts import write_bed, write_vcf
 from tests.support.finemapping import haplotype_copies, trait_with
 from tests.support.survival import cox_keywords, onsets
 
@@ -59,7 +59,7 @@ def test_a_higher_level_gives_larger_sets(bfile):
         gwsel.fit(bfile, credible_level=95)
 
 
-@pytest.mark.parametrize("kind", ["binary", "survival", "weights", "dosages"])
+@pytest.mark.parametrize("kind", ["binary", "survival", "weights", "predictors"])
 def test_other_traits_and_genotypes(kind):
     rng = np.random.default_rng(3)
     weights = pd.Series(rng.uniform(0.5, 2, N), pd.Index(map(str, range(N)), name="IID"), name="WEIGHT")
@@ -67,9 +67,18 @@ def test_other_traits_and_genotypes(kind):
         "binary": {"pheno": (Y > 0.3).astype(float)},
         "survival": cox_keywords(onsets(1.5 * Y)),
         "weights": {"pheno": Y, "sample_weights": weights},
-        "dosages": {"pheno": Y, "genotypes": np.clip(COPIES + rng.normal(0, 0.05, COPIES.shape), 0, 2)},
+        "predictors": {"pheno": Y, "genotypes": 3 * COPIES + rng.normal(0, 0.1, COPIES.shape)},
     }[kind]
     assert_finds_the_causal(gwsel.fit(**{"genotypes": COPIES} | keywords, credible_level=0.999, **QUICK))
+
+
+def test_dosages(tmp_path):
+    dosages = np.clip(COPIES[:, :220] + np.random.default_rng(0).normal(0, 0.05, (N, 220)), 0, 2).round(2)
+    records = [
+        f"1 {5000 * (j + 1)} {j} A G DS {' '.join(map(str, row))}" for j, row in enumerate(dosages.T.tolist())
+    ]
+    vcf = write_vcf(tmp_path / "g.vcf", list(map(str, range(N))), records)
+    assert_finds_the_causal(gwsel.fit(vcf, Y, credible_level=0.999, **QUICK))
 
 
 def test_without_confident_loci_the_tables_are_empty(tmp_path):
