@@ -6,9 +6,7 @@ import pandas as pd
 from gwsel.association.marginal import table_of
 from gwsel.cohort.model import Trait
 from gwsel.genotypes.counts import tally
-from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
-from gwsel.kernels.encoding import Encoding
 
 
 def _groups(trait: Trait) -> dict[str, np.ndarray]:
@@ -23,18 +21,15 @@ def trait_counts(trait: Trait) -> dict[str, int]:
     return {"n_samples": len(trait.values), **groups}
 
 
-def holds_dosages(matrix: Matrix) -> bool:
-    return isinstance(matrix, EncodedMatrix) and matrix.rows.encoding is Encoding.DOSAGES
-
-
 def _variant_counts(matrix: Matrix, trait: Trait) -> dict[str, np.ndarray]:
     """The columns N, and N_CASES and N_CONTROLS or N_EVENTS: the samples that have a call or a dosage."""
     sizes = {"N": matrix.n_samples} | {name: mask.sum() for name, mask in _groups(trait).items()}
     counts = {name: np.full(matrix.n_variants, size, np.int32) for name, size in sizes.items()}
-    if isinstance(matrix, EncodedMatrix) and len(lacking := np.flatnonzero(matrix.n_missing)):
+    if len(lacking := np.flatnonzero(matrix.n_missing)):
+        rows, samples = matrix.take(lacking).packed()
         counts["N"] -= matrix.n_missing
         for name, mask in _groups(trait).items():
-            counts[name][lacking] = tally(matrix.rows.take(lacking), matrix.samples[mask]).present
+            counts[name][lacking] = tally(rows, samples[mask]).present
     return counts
 
 

@@ -1,7 +1,7 @@
 """The matrix of hard calls or dosages, which stay encoded in every product."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -54,7 +54,7 @@ class EncodedMatrix(Matrix):
     rows: Rows
     samples: np.ndarray
     means: np.ndarray
-    n_missing: np.ndarray
+    n_missing: np.ndarray = field()
     holds_genotypes = True
 
     @property
@@ -64,6 +64,10 @@ class EncodedMatrix(Matrix):
     @property
     def is_resident(self) -> bool:
         return self.rows.store.is_resident
+
+    @property
+    def holds_dosages(self) -> bool:
+        return self.rows.encoding is Encoding.DOSAGES
 
     def packed(self) -> tuple[Rows, np.ndarray]:
         return self.rows, self.samples

@@ -116,6 +116,16 @@ class Matrix(ABC):
         return None
 
     @property
+    def holds_dosages(self) -> bool:
+        """Whether its genotypes are imputed, so that each variant has an imputation quality."""
+        return False
+
+    @cached_property
+    def n_missing(self) -> np.ndarray:
+        """(p,): the samples in which each variant's value is the mean, for want of a call."""
+        return np.zeros(self.n_variants, np.int32)
+
+    @property
     def is_resident(self) -> bool:
         """Whether all of it is in memory, so that a pass reads no file."""
         return True

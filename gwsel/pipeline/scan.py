@@ -11,7 +11,7 @@ import pandas as pd
 from gwsel import __version__
 from gwsel.association.background import Background, testing_bytes
 from gwsel.association.marginal import plain_deviates
-from gwsel.association.table import holds_dosages, trait_counts
+from gwsel.association.table import trait_counts
 from gwsel.cluster.connect import connected
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
@@ -126,7 +126,7 @@ def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> S
         **trait_counts(cohort.trait),
         "n_variants": len(table),
         "n_tested": len(tested),
-        "dosages": holds_dosages(cohort.matrix),
+        "dosages": cohort.matrix.holds_dosages,
         "covariates": list(cohort.covariates),
         "n_pcs": cohort.n_pcs,
         "genomic_inflation": inflation,

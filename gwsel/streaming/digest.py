@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gwsel.association.table import holds_dosages
 from gwsel.results.scan import GENOME_WIDE
 from gwsel.stats.significance import genomic_inflation
 from gwsel.streaming.testing import Tests
@@ -65,7 +64,7 @@ class Digest:
             table.NEG_LOG10_P.to_numpy(),
             table.index.to_numpy(),
         )
-        tested, n_dosages = np.flatnonzero(~np.isnan(strength)), len(table) * holds_dosages(tests.matrix)
+        tested, n_dosages = np.flatnonzero(~np.isnan(strength)), len(table) * tests.matrix.holds_dosages
         bins = np.minimum(np.sqrt(np.nan_to_num(strength)) * _A_UNIT, _BINS - 1).astype(np.int64)
         self.excluded.update(tests.excluded)
         self.counts.update(n_variants=len(table), n_tested=len(tested), n_dosages=n_dosages)
