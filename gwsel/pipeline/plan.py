@@ -30,7 +30,7 @@ _START_SECONDS, _COMPILE_SECONDS = 1.0, 15.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
 _USUAL_STEPS = 38
-_PASSES_A_STEP, _STREAMED_PASSES_A_STEP, _OTHER_PASSES = 0.4, 0.6, 8
+_PASSES_A_STEP, _STREAMED_PASSES_A_ROUND, _OTHER_PASSES = 0.4, 1.2, 8
 # The time of the work on working sets, in multiples of the time of the passes.
 _SOLVER_SHARE, _SOLVER_SHARE_NOT_QUADRATIC = 2.6, 3.0
 _SAMPLED_CHUNKS = 4
@@ -73,7 +73,9 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
             if job.recipe.lambdas is not None
             else job.options.grid.n_lambda or 2 * steps
         )
-    path_passes = steps * (_STREAMED_PASSES_A_STEP if budget.is_streamed else _PASSES_A_STEP)
+    path_passes = steps * (
+        _STREAMED_PASSES_A_ROUND / budget.lookahead if budget.is_streamed else _PASSES_A_STEP
+    )
     passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
     share = sum(

@@ -3,6 +3,7 @@
 Each iteration runs coordinate descent on a quadratic model of the loss, and then touches the samples
 twice: Xd for the step and Xᵀr for the new gradient. The model starts as the LD within runs of neighbouring
 variants, which is what slows plain coordinate descent, and learns the rest from each step (BFGS).
+Those products are rough until the end is near, and a solution always rests on exact ones.
 """
 
 from collections.abc import Callable

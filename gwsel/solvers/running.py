@@ -17,7 +17,7 @@ class RunningProducts:
         self.matrix, self.variants, self.columns = matrix, variants, matrix.gather(variants, dtype)
         self.rough = matrix.rough(variants) if dtype is np.float32 else None
         self.is_exact, self._aims_exactly = True, True
-        # Since the score was last exact: how beta and the score have moved, and how much of that it still lacks.
+        # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
         self._moved, self._drift, self._owed = (
             np.zeros(len(variants)),
             np.zeros(matrix.n_samples),
