@@ -27,13 +27,15 @@ def trait() -> np.ndarray:
     return y - z @ np.linalg.lstsq(z, y, rcond=None)[0]
 
 
-def standardised(dtype: str) -> np.ndarray:
-    x = BED.read(np.s_[ROWS, :], dtype=dtype, order="F")
-    for column in x.T:
-        column -= np.nanmean(column)
-        np.nan_to_num(column, copy=False)
-        column /= column.std() or 1
-    return x
+def standardised(dtype: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The matrix, and the means and standard deviations that it had."""
+    x, (means, deviations) = BED.read(np.s_[ROWS, :], dtype=dtype, order="F"), np.empty((2, BED.sid_count))
+    for variant, column in enumerate(x.T):
+        means[variant] = np.nanmean(column)
+        column[:] = np.nan_to_num(column - means[variant])
+        deviations[variant] = column.std() or 1
+        column /= deviations[variant]
+    return x, means, deviations
 
 
 def by_adelie() -> tuple[float, int]:
@@ -42,8 +44,10 @@ def by_adelie() -> tuple[float, int]:
 
     file = adelie.io.snp_unphased(str(FOLDER / "adelie.snpdat"))
     file.write(BED.read(np.s_[ROWS, :], dtype="int8", order="F"))
-    results = []
-    for matrix in (adelie.matrix.standardize(adelie.matrix.snp_unphased(file)), standardised("float64")):
+    dense, means, deviations = standardised("float64")
+    # Left to itself, adelie takes this format for standardised already.
+    sparse, results = adelie.matrix.standardize(adelie.matrix.snp_unphased(file), means, deviations), []
+    for matrix in (sparse, dense):
         family, start = adelie.glm.gaussian(trait()), time.process_time()
         groups = np.arange(0, BED.sid_count, GROUP_SIZE)
         state = adelie.grpnet(
@@ -52,13 +56,14 @@ def by_adelie() -> tuple[float, int]:
         if len(state.lmdas) != len(LAMBDAS):
             raise RuntimeError(f"adelie stopped after {len(state.lmdas)} of {len(LAMBDAS)} λ")
         results.append((time.process_time() - start, state.betas[-1].count_nonzero()))
+    print(results)
     return min(results)
 
 
 def by_skglm() -> tuple[float, int]:
     from skglm import MCPRegression
 
-    x, y = standardised("float32"), trait().astype(np.float32)
+    x, y = standardised("float32")[0], trait().astype(np.float32)
     model = MCPRegression(gamma=3, fit_intercept=False)
     model.path(x[:, :50], y, LAMBDAS[::10])
     start = time.process_time()
