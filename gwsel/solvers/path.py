@@ -147,6 +147,16 @@ class _Point:
             )
             self.start = solution.estimate().over(_merge(solution.variants, entering))
 
+    def delivered(self) -> Solution:
+        """With the intercept fitted in float64, since a nearly fixed allele's raw gradient magnifies its error."""
+        training, solution = self.path.problem.training, self.solution
+        fixed, gamma = training.fixed, solution.predictor.gamma
+        score = training.matrix.gather(solution.variants, np.float64).dot(solution.beta)
+        predictor = fixed.settle(
+            fixed.at(score + gamma @ fixed.basis, gamma), self.tolerance * self.lam / 1000
+        )
+        return replace(solution, predictor=predictor)
+
 
 def _working_sets(points: Sequence[_Point]) -> np.ndarray:
     return np.concatenate([point.start.variants for point in points if point.start])
@@ -202,7 +212,7 @@ class PathSolver:
             point.solution = replace(point.solution, gradient=None)
         self._solve(points)
         self._prove(points)
-        return [point.solution for point in points]
+        return [point.delivered() for point in points]
 
     def seed(self, paths: Sequence[Path]) -> None:
         """A path's first pass. From the null model, that is the marginal screen."""

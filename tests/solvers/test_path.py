@@ -12,7 +12,7 @@ from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path, PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
 from tests.support.cohorts import load
-from tests.support.oracle import imputed, linked_copies, trait_of, violation
+from tests.support.oracle import beta_of, imputed, linked_copies, trait_of, violation
 
 
 def start(seed, family, alpha=1.0, power=1.0):
@@ -87,3 +87,10 @@ def test_a_path_converges_where_the_model_interpolates(family, shift):
     cv = gwsel.fit(copies, y, folds=3, mac=1, no_early_stop=True, **grid).cv
     assert len(cv) == 8
     assert 20 < cv.N_SELECTED.iloc[-1] < 70
+
+
+def test_the_delivered_intercept_is_exact_beyond_float32():
+    copies = linked_copies(300, 600)
+    y = trait_of(copies, causal=60)
+    result = gwsel.fit(copies, y, folds=3, lambdas=[0.03])
+    assert abs(np.mean(y - imputed(copies) @ beta_of(result, 600)) - result.fixed.BETA[0]) < 1e-8
