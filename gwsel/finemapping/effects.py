@@ -64,13 +64,13 @@ def likelihood_ratios(squares: np.ndarray, n_samples: int) -> np.ndarray:
     return -n_samples * np.log1p(-np.minimum(squares / n_samples, 1 - 1e-9))
 
 
-def single_effect(sizes: np.ndarray, squares: np.ndarray, odds: float, variance: float | None) -> Effect:
+def single_effect(sizes: np.ndarray, squares: np.ndarray, odds: float, start: float | None) -> Effect:
     """Each variant has the least-squares size `sizes`, the χ² `squares` and the prior `odds`.
 
-    The prior's variance is the likeliest one, and the search for it starts at `variance`.
+    The prior's variance is the likeliest one, and the search for it begins at `start`.
     """
     largest = float(squares.max())
-    better, below = variance or largest, squares - largest
+    better, below = start or largest, squares - largest
     for _ in range(_MOST_STEPS):
         variance, shrink = better, better / (1 + better)
         total = (factors := np.exp(shrink / 2 * below)).sum()
