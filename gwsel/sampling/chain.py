@@ -36,12 +36,13 @@ class Draw(NamedTuple):
     """What one sweep ends on. Variances are over the chain's samples, with the covariates projected out.
 
     `curvature` is the loss's mean, and `polygenicity` the fewest variants that hold most of the squared effects.
+    Each is a number, or an array of those of many draws.
     """
 
-    genetic_variance: float
-    error_variance: float
-    curvature: float
-    polygenicity: int
+    genetic_variance: Any
+    error_variance: Any
+    curvature: Any
+    polygenicity: Any
 
 
 @dataclass(frozen=True)

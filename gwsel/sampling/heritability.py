@@ -12,8 +12,8 @@ def scale_name(family: str, prevalence: float | None) -> str:
 
 
 def heritability(training: Training, draw: Draw, prevalence: float | None) -> np.ndarray:
-    """A share of what the covariates leave, on the scale of `scale_name`. `draw` may hold arrays."""
-    family, genetic = training.family, np.asarray(draw.genetic_variance)
+    """A share of what the covariates leave, on the scale of `scale_name`."""
+    family, genetic = training.family, draw.genetic_variance
     if family.kind != "binary":
         error = draw.error_variance if family.is_quadratic else LATENT_VARIANCES[family.name]
         return genetic / np.maximum(genetic + error, np.finfo(float).tiny)

@@ -87,8 +87,8 @@ class Prior:
         blocks measures how much the data know. Where the error has a fixed `latent` variance, nothing else
         bounds the genetic one, so the prior is made flat in the heritability.
         """
-        log_odds, power, *leanings = self.layout.split(self.coefficients)
-        odds, leanings = np.exp(log_odds), np.concatenate(leanings)
+        log_odds, power, on_size, on_odds = self.layout.split(self.coefficients)
+        odds, leanings = np.exp(log_odds), np.concatenate([on_size, on_odds])
         firmness = np.concatenate(
             [np.ones(len(odds)), [_POWER_SPREAD**-2], 2 / (_FEATURE_SCALE**2 + leanings**2)]
         )
