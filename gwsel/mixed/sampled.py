@@ -23,7 +23,7 @@ from gwsel.tuning.folds import Folds, check_folds, random_folds
 
 log = logging.getLogger(__name__)
 
-_FOLDS, _SWEEPS = 8, 12
+_FOLDS, _SWEEPS = 8, 16
 # The background has this many variants a sample, within these bounds. More would add time, and little else.
 _VARIANTS_A_SAMPLE, _PANEL = 10, (50_000, 600_000)
 
