@@ -30,18 +30,20 @@ _LEAST_NOISE, _LEAST_DISPERSION = 1e-4, 0.8
 _STRONG = 4.0
 _POLYGENIC_SHARE = 0.9
 _TINY = 1e-100
+# A genetic variance below this is what rounding leaves of the covariates.
+_ROUNDING = 1e-12
 
 
 class Draw(NamedTuple):
     """What one sweep ends on. Variances are over the chain's samples, with the covariates projected out.
 
-    `curvature` is the loss's mean, and `polygenicity` the fewest variants that hold most of the squared effects.
-    Each is a number, or an array of those of many draws.
+    `slope` is that of the expected trait on the genetic value, and `polygenicity` the fewest variants that hold most
+    of the squared effects. Each is a number, or an array of those of many draws.
     """
 
     genetic_variance: Any
     error_variance: Any
-    curvature: Any
+    slope: Any
     polygenicity: Any
 
 
@@ -211,10 +213,12 @@ class Chain:
         self.prior.learn(np.hstack(self._slopes), latent, self.rng)
         eta, squares = self.predictor.eta - self.shared, np.sort(self.effects[self.effects != 0] ** 2)[::-1]
         held = np.cumsum(squares, dtype=np.float64)
+        genetic, weights = _beside_covariates(self.training, eta), self.family.weights
+        variance, expected = float(weights @ genetic**2), weights * self.family.y - self.predictor.residual
         return Draw(
-            variance_beside_covariates(self.training, eta),
+            variance,
             self._draw_variance(variance_beside_covariates(self.training, self.family.y - eta)),
-            self.family.curvature(eta).sum(),
+            float(expected @ genetic) / max(variance, _ROUNDING),
             int(held.searchsorted(_POLYGENIC_SHARE * held[-1])) + 1 if len(held) else 0,
         )
 
@@ -230,8 +234,11 @@ class Chain:
         vars(self).update(state)
 
 
-def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
+def _beside_covariates(training: Training, values: np.ndarray) -> np.ndarray:
     basis, weights = training.fixed.basis, training.family.weights
     left = values - weights @ values
-    left -= basis @ (weights * left) @ basis
-    return float(weights @ left**2)
+    return left - basis @ (weights * left) @ basis
+
+
+def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
+    return float(training.family.weights @ _beside_covariates(training, values) ** 2)

@@ -17,8 +17,7 @@ def heritability(training: Training, draw: Draw, prevalence: float | None) -> np
     if family.kind != "binary":
         error = draw.error_variance if family.is_quadratic else LATENT_VARIANCES[family.name]
         return genetic / np.maximum(genetic + error, np.finfo(float).tiny)
-    # The mean curvature is the slope of being a case on the genetic value, so this is the variance that it explains.
-    explained, curvature = draw.curvature**2 * genetic, family.curvature(training.null.eta)
+    explained, curvature = draw.slope**2 * genetic, family.curvature(training.null.eta)
     if prevalence is None:
         return np.minimum(explained / curvature.sum(), 1)
     # Each sample's risk in the population says how fast its odds rise with its liability.

@@ -190,6 +190,19 @@ def test_streamed_genotypes_give_the_same_model(plain, tmp_path, monkeypatch):
     assert_allclose(result.weights.BETA, plain.weights.BETA, rtol=1e-6)
 
 
+@pytest.mark.parametrize("penetrance", [0.8, 1.0])
+def test_a_major_locus_of_a_binary_trait_has_the_heritability_that_regression_gives(penetrance):
+    copies = imputed(COPIES)[:, 7].round()
+    y = 1 * (np.random.default_rng(0).random(N) < np.where(copies >= 1, penetrance, 1 - penetrance))
+    summary = fit(y, np.c_[copies, COPIES[:, 100:200]], max_sweeps=36).summary
+    assert summary["heritability"] == pytest.approx(np.corrcoef(copies, y)[0, 1] ** 2, abs=0.05)
+
+
+def test_a_binary_trait_of_the_covariates_alone_has_next_to_no_heritability():
+    y = 1 * (AGE + np.random.default_rng(5).normal(size=N) > 0)
+    assert fit(y, COPIES[:, :5], covar=AGE, max_sweeps=36).summary["heritability_interval"][1] < 0.02
+
+
 def test_what_siblings_share_beside_genes_is_not_heritability():
     rng, homes = np.random.default_rng(0), np.arange(N) // 2
     parents = rng.binomial(1, 0.4, (N // 2, 2, 2, 3000))
