@@ -94,7 +94,8 @@ class FixedEffects:
             # Below this, the gradient is the rounding of `eta`.
             if size <= tolerance or size <= ROUNDING * np.abs(predictor.gamma).max():
                 return predictor
-            if curvature is None or size > previous / 10:
+            # A long step on an earlier curvature can land where the loss is flat, and never come back.
+            if curvature is None or size > previous / 10 or np.abs(curvature.inverse @ gradient).max() > 1:
                 curvature = self.curvature(predictor.eta)
             previous, step = size, curvature.inverse @ gradient
             while True:
