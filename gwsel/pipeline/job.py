@@ -16,6 +16,7 @@ from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.tables import listing
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
+from gwsel.mixed.kinship import kinship_bytes
 from gwsel.options.fit import FitOptions
 from gwsel.options.registry import PENALTIES
 from gwsel.pipeline.calls import call_of
@@ -148,7 +149,13 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
     sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
     n_values = 0 if recipe.features is None else recipe.features.size
     return Shape(
-        n, p, *sizes, n_unpenalised=n_free, n_pcs=options.structure.most_pcs, n_feature_values=n_values
+        n,
+        p,
+        *sizes,
+        n_unpenalised=n_free,
+        n_pcs=options.structure.most_pcs,
+        n_feature_values=n_values,
+        kinship_bytes=kinship_bytes(n, p),
     )
 
 

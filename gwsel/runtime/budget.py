@@ -16,7 +16,7 @@ _THREAD = 6 * MIB
 _LEAST_ROOM = 16 * MIB
 _PLOTS = 2 * MIB
 # A process's size differs a little from run to run, and that must not change how it is run.
-_SIZE_STEP = 112 * MIB
+_SIZE_STEP, _TABLE_STEP = 112 * MIB, 16 * MIB
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
 
@@ -29,15 +29,15 @@ def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_trait
 def structure_bytes(n_samples: int, n_variants: int, n_pcs: int) -> int:
     """What the search for relatives holds, and after it the iteration for components."""
     width = n_pcs and n_pcs + 12
-    return max(3000, 150 * width) * n_samples + (100 + 40 * width) * min(n_variants, 200_000)
+    return max(3000, 2200 + 120 * width) * n_samples + (100 + 40 * width) * min(n_variants, 200_000)
 
 
 @dataclass(frozen=True)
 class Shape:
     """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α.
 
-    `method_bytes` is the least that one trait holds beside what the lasso does, and `n_kept` finished results
-    stay in memory.
+    `method_bytes` is the least that one trait needs beyond what the lasso would. `n_kept` is the number of finished
+    results that stay in memory, and `kinship_bytes` is what the mixed test's kinship model would take.
     """
 
     n_samples: int
@@ -53,6 +53,7 @@ class Shape:
     method_bytes: int = 0
     n_pcs: int = 0
     n_feature_values: int = 0
+    kinship_bytes: int = 0
 
     def shared_bytes(self, threads: int) -> int:
         by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
@@ -74,7 +75,12 @@ class Shape:
         by_sample += (24 + 8 * self.n_fits) * self.n_pcs
         by_selected = 1000 + 200 * self.n_paths
         lasso = by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
-        return max(lasso, structure_bytes(self.n_samples, self.n_variants, self.n_pcs)) + self.method_bytes
+        # The structure is found before the paths, and the mixed test is made after them, beside the folds' fits.
+        before, after = (
+            structure_bytes(self.n_samples, self.n_variants, self.n_pcs),
+            lasso // 2 + self.kinship_bytes,
+        )
+        return max(before, lasso, after) + self.method_bytes
 
 
 @dataclass(frozen=True)
@@ -97,30 +103,37 @@ def mebibytes(size: int) -> int:
     return -(-size // MIB)
 
 
-def held_already(counted: int = _PROGRAM) -> int:
+def held_already(counted: int = _PROGRAM, step: int = _SIZE_STEP) -> int:
     """What the process holds beyond the bytes that are `counted`, such as the other data of a Python session."""
-    return max(0, -(-(psutil.Process().memory_info().rss - counted) // _SIZE_STEP) * _SIZE_STEP)
+    return max(0, -(-(psutil.Process().memory_info().rss - counted) // step) * step)
 
 
-def require_memory(least: int, job: str) -> int:
-    """Refuse a budget under `least` bytes, or else say how many are left."""
-    if (memory := granted().memory) < least:
+def require_memory(least: int, job: str, slack: int = 0) -> int:
+    """Refuse a budget under `least` bytes, or else say how many are left.
+
+    `slack` is how far `least` may differ between runs, so that the budget that one run names serves the next.
+    """
+    if (memory := granted().memory) < least - slack:
         raise InputError(
             f"{memory // MIB:,} MiB of memory is too little for {job}; "
             f"the least that works is --memory {mebibytes(least)}"
         )
-    return memory - least
+    return max(0, memory - least)
 
 
 def divide(shape: Shape, held: int) -> Budget:
-    """Any method but the lasso gets up to half of the genotypes' room, and whatever they leave of the rest."""
-    # A table of traits may have far more rows than there are genotypes.
+    """Share the memory between the genotypes and the traits' fits. `held` is from `held_already`, before any reading.
+
+    A method that needs more than the lasso also gets up to half of the room that the genotypes could have had.
+    """
+    # The files may list far more samples and variants than are analysed.
     opened = opened_bytes(shape.n_samples, shape.n_variants, shape.n_covariates, shape.n_traits)
-    held = max(held, held_already(opened - COMPILER))
-    memory, shared = granted().memory, shape.shared_bytes(granted().threads) + held
+    listed = held_already(opened - COMPILER + held, _TABLE_STEP)
+    shared = shape.shared_bytes(granted().threads) + held + listed
     least_room = min(_LEAST_ROOM, shape.genotype_bytes)
     least = shared + shape.trait_bytes(1) + least_room
-    require_memory(least, f"{shape.n_samples:,} samples and {shape.n_variants:,} variants")
+    job = f"{shape.n_samples:,} samples and {shape.n_variants:,} variants"
+    memory = least + require_memory(least, job, slack=min(listed, _TABLE_STEP))
     budget = _divide(memory, shared, shape)
     if shape.method_bytes:
         budget = _divide(memory - min(max(0, budget.room - least_room) // 2, memory // 4), shared, shape)
