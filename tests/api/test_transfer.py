@@ -60,7 +60,7 @@ def test_a_moved_model_scores_predicts_and_exports_as_any_other(folder):
         gwsel.score(folder / "t.txt", folder / "chip").scores.SCORE, result.scores.SCORE
     )
     assert "were then moved" in (folder / "t.report.html").read_text()
-    with pytest.raises(gwsel.InputError, match="no path to choose from"):
+    with pytest.raises(gwsel.InputError, match="moved to another chip; choose from the original fit"):
         moved.reselect()
 
 

@@ -1,6 +1,7 @@
 import json
 import logging
 import re
+import zipfile
 
 import dask.array as da
 import numpy as np
@@ -44,7 +45,7 @@ def test_default_qc_drops_rare_variants(tmp_path, caplog):
     assert load(prefix, mac=0).exclusions["variants"] == {"no calls": 1}
 
 
-@pytest.mark.parametrize(("kept", "stored"), [(np.arange(1, N, 3), 30), (np.arange(20, N), N)])
+@pytest.mark.parametrize(("kept", "stored"), [(np.arange(1, N, 3), 30), (np.arange(2, N), N)])
 def test_keep_gives_the_cohort_of_a_file_with_only_those(prefix, kept, stored):
     cohort = load(prefix, keep=[f"i{i}" for i in kept], pheno=Y, mac=1)
     assert cohort.matrix.rows.n_samples == stored
@@ -162,7 +163,9 @@ def test_only_tables_of_samples_hold_their_ids(tmp_path):
     prefix = write_bed(tmp_path / "g", random_copies(60, 30), fid=names, iid=names)
     trait = [1234.5625 + i % 7 for i in range(60)]
     gwsel.fit(prefix, trait, keep=tuple(names[1:]), remove=names[:3], out=tmp_path / "o")
-    texts = {path.name: path.read_text() for path in tmp_path.glob("o.*") if path.is_file()}
+    texts = {path.name: path.read_text() for path in tmp_path.glob("o.*") if path.suffix != ".npz"}
+    with zipfile.ZipFile(tmp_path / "o.path.npz") as path:
+        texts |= {name: path.read(name).replace(b"\0", b"").decode("latin-1") for name in path.namelist()}
     assert {"o.log", "o.summary.json", "o.report.html"} < set(texts)
     holders = [text for text in texts.values() if re.search(r"person\d|1234\.5625", text)]
     assert holders

@@ -112,7 +112,10 @@ def test_the_cohort_is_the_same(calls, tmp_path, name):
     pheno.write_text("FID IID y\n" + "".join(f"f{i} i{i} {i * i % 11}.5\n" for i in range(N - 1, 3, -1)))
     expected, found = (load(calls / file, pheno=pheno, mac=1) for file in ("a", name))
     assert found.samples.equals(expected.samples)
-    assert found.variants.equals(expected.variants)
+    # INFO on the sex chromosomes depends on each sample's sex, which a VCF does not hold.
+    autosomal = ~expected.on("X", "Y")
+    assert found.variants.drop(columns="INFO").equals(expected.variants.drop(columns="INFO"))
+    assert_array_equal(found.variants.INFO[autosomal], expected.variants.INFO[autosomal])
     assert_array_equal(found.trait.values, expected.trait.values)
     every = np.arange(expected.matrix.n_variants)
     assert_array_equal(found.matrix.decode(every), expected.matrix.decode(every))
