@@ -26,7 +26,7 @@ from gwsel.runtime.run import COMMAND, running
 log = logging.getLogger(__name__)
 
 # Fitted to the workloads of docs/performance.md.
-_START_SECONDS, _COMPILE_SECONDS = 1.0, 15.0
+_START_SECONDS, _COMPILE_SECONDS = 1.5, 25.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
 _USUAL_STEPS = 38
