@@ -1,8 +1,8 @@
 """The figures of docs/bayes.md, on a cohort of make_human.py. See README.md in this folder."""
 
 import argparse
-import json
 import sys
+from itertools import product
 from pathlib import Path
 
 import judge
@@ -17,25 +17,29 @@ KINDS = {"sparse": 0.25, "mixed": 0.5, "poly": 0.5}
 
 
 def compare(arguments: argparse.Namespace) -> None:
-    """Each method's accuracy and CPU time, as whole commands with no flag but the method."""
+    """Each method's accuracy and CPU time, as whole commands with no flag but the method.
+
+    `plain` is 200 sweeps of plain_sampler.py, which starts from an earlier `lasso` in the same work folder.
+    """
     cohort = arguments.cohort
     bim = pd.read_table(f"{cohort}.bim", names=["CHROM", "ID", "CM", "POS", "A1", "A2"], index_col="ID")
-    for trait in arguments.traits.split(","):
-        for method in arguments.methods.split(","):
-            out = arguments.work / f"{cohort.name}.{trait}.{method}"
-            command = [sys.executable, "-m", "gwsel", "fit", "--bfile", cohort, "--pheno", f"{cohort}.pheno"]
+    for trait, method in product(arguments.traits.split(","), arguments.methods.split(",")):
+        stem = arguments.work / f"{cohort.name}.{trait}"
+        weights = f"{stem}.{method}.weights.tsv"
+        if method == "plain":
+            command = [Path(__file__).with_name("plain_sampler.py"), cohort, trait, "gibbs", 200]
+            command += [weights, f"{stem}.lasso.weights.tsv"]
+        else:
+            command = ["-m", "gwsel", "fit", "--bfile", cohort, "--pheno", f"{cohort}.pheno"]
             command += ["--pheno-name", trait, "--covar", f"{cohort}.covar", "--method", method]
-            usage = measure([*command, "--threads", 1, "--out", out])
-            if usage.failure:
-                sys.exit(usage.failure)
-            weights = pd.read_table(f"{out}.weights.tsv")
-            found = judge.accuracy(cohort, "mixed" if trait == "case" else trait, bim, None, weights)
-            loss = json.loads(Path(f"{out}.summary.json").read_text())["cv_loss"]
-            seconds = usage.user + usage.system
-            print(
-                f"{trait} {method}: accuracy {found['accuracy']}, CV loss {loss:.4f}, {seconds:.1f} s",
-                flush=True,
-            )
+            command += ["--threads", 1, "--out", f"{stem}.{method}"]
+        usage = measure([sys.executable, *command])
+        if usage.failure:
+            sys.exit(usage.failure)
+        table = pd.read_table(weights).rename(columns={"ALLELE": "EFFECT_ALLELE"})
+        found = judge.accuracy(cohort, "mixed" if trait == "case" else trait, bim, None, table)
+        seconds = usage.user + usage.system
+        print(f"{cohort.name} {trait} {method}: accuracy {found['accuracy']}, {seconds:.1f} s", flush=True)
 
 
 class Subset:
@@ -141,7 +145,7 @@ def main() -> None:
         each.add_argument("cohort", type=Path, help="the prefix of make_human.py's files")
         each.add_argument("--work", type=Path, default=Path(__file__).with_name("work") / "accuracy")
     parsers[compare].add_argument("--traits", default="sparse,mixed,poly,case")
-    parsers[compare].add_argument("--methods", default="bayes,lasso,adaptive,ridge")
+    parsers[compare].add_argument("--methods", default="bayes,lasso,adaptive,ridge,plain")
     for each in (parsers[heritability], parsers[features]):
         each.add_argument("--samples", type=int, default=5000)
         each.add_argument("--variants", type=int, default=20_000, help="the most that are kept")
