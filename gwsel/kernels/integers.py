@@ -16,9 +16,9 @@ from gwsel.kernels.encoding import DOSAGE_MISSING, Encoding
 from gwsel.kernels.isa import I8, I16, I32, ISA, broadcast, constant, filled
 from gwsel.kernels.jit import kernel
 from gwsel.kernels.products import aligned_zeros, fill_tile
-from gwsel.kernels.tiles import COPIES, MISSING_CODE, Writer, tile
+from gwsel.kernels.tiles import COPIES, I64, MISSING_CODE, Writer, tile
 
-WIDTH, (_ROWS, _VECTORS), _DIGIT_BYTES = ISA.width, ISA.integer_tile, ISA.digit_bytes
+WIDTH, _ROWS, _VECTORS, _DIGIT_BYTES = ISA.width, max(ISA.integer_tile), len(ISA.integer_tile), ISA.digit_bytes
 _REGISTER = ir.VectorType(I8, WIDTH)
 # No int32 sum over this many samples overflows.
 _LONGEST_SPAN = 32768
@@ -39,13 +39,15 @@ def _multiply(writer: Writer, encoding: ir.Value, count: ir.Value, *arguments: i
     """
     for case in writer.cases(encoding, Encoding):
         for n_vectors in writer.cases(count, range(1, _VECTORS + 1)):
-            _write_product(writer, case, n_vectors, *arguments)
+            with cgutils.for_range(writer.builder, I64(_ROWS // ISA.integer_tile[n_vectors - 1])) as turn:
+                _write_product(writer, case, n_vectors, turn.index, *arguments)
 
 
 def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *arguments: ir.Value) -> None:
-    addresses, unit, fills, digits, stride, first, last, block = arguments
-    builder, planes, rows = writer.builder, encoding.value, writer.rows(addresses, 2 * _ROWS)
-    missing = [broadcast(builder, fill, WIDTH) for fill in writer.items(fills, _ROWS)]
+    turn, addresses, unit, fills, digits, stride, first, last, block = arguments
+    builder, planes, n_rows = writer.builder, encoding.value, ISA.integer_tile[n_vectors - 1]
+    rows = writer.rows(writer.pointer(addresses, (turn, n_rows)), 2 * n_rows)
+    missing = [broadcast(builder, fill, WIDTH) for fill in writer.items(writer.pointer(fills, (turn, n_rows)), n_rows)]
     is_missing = constant(ir.IntType(1), [lane % 4 == MISSING_CODE for lane in range(WIDTH)])
     copies = builder.mul(
         constant(I8, COPIES * (WIDTH // 4)), broadcast(builder, builder.trunc(unit, I8), WIDTH)
@@ -53,7 +55,7 @@ def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *argument
     tables = [builder.select(is_missing, fill, copies) for fill in missing]
     sums = {
         cell: cgutils.alloca_once_value(builder, constant(I32, [0] * (WIDTH // 4)))
-        for cell in product(range(_ROWS), range(n_vectors))
+        for cell in product(range(n_rows), range(n_vectors))
     }
 
     def decode(row: int, stored: ir.Value, plane: int) -> ir.Value:
@@ -65,8 +67,8 @@ def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *argument
 
     with cgutils.for_range(builder, last, start=first) as loop:
         step = writer.pointer(digits, (builder.mul(loop.index, stride), 1))
-        stored = [writer.load(writer.pointer(row, (loop.index, WIDTH)), _REGISTER) for row in rows[:_ROWS]]
-        for row in rows[_ROWS:]:
+        stored = [writer.load(writer.pointer(row, (loop.index, WIDTH)), _REGISTER) for row in rows[:n_rows]]
+        for row in rows[n_rows:]:
             writer.prefetch(writer.pointer(row, (loop.index, WIDTH)))
         for start in range(0, planes, ISA.planes_at_once):
             for (row, column), cell in sums.items():
@@ -80,7 +82,7 @@ def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *argument
                 builder.store(ISA.multiply_add(builder, builder.load(cell), pairs), cell)
     for (row, column), cell in sums.items():
         total = writer.total(builder.load(cell), builder.add)
-        writer.store(total, writer.pointer(block, (row * _VECTORS + column, 1)))
+        writer.store(total, writer.pointer(block, (turn, n_rows * _VECTORS), (row * _VECTORS + column, 1)))
 
 
 @kernel
@@ -247,7 +249,7 @@ def _add_pairs(writer: Writer, *arguments: Any) -> None:
             rows = writer.rows(writer.pointer(addresses, (pair.index, 2)), 2)
             one, other = (writer.load(writer.pointer(row, (step.index, WIDTH)), words.type) for row in rows)
             for row in rows:
-                writer.prefetch(writer.pointer(row, (step.index, WIDTH), (1, 128)))
+                writer.prefetch(writer.pointer(row, (step.index, WIDTH), (1, 192)))
             swap = builder.and_(builder.xor(builder.lshr(one, filled(one, 2)), other), filled(one, 0x3333))
             merged = builder.xor(one, builder.shl(swap, filled(swap, 2))), builder.xor(other, swap)
             table = writer.load(writer.pointer(tables, (pair.index, 16)), ir.VectorType(I8, 16))

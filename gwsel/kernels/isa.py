@@ -46,8 +46,9 @@ class Generic:
     # In integer products one allele copy of a hard call is `unit`, and a vector's entries lie within ±`digit`.
     unit, digit = 127, 127
     planes_at_once = 1  # of the four calls in a byte, how many one `multiply_add` takes
-    # The rows and vectors of an integer tile, and the bytes of digits that should be in use at once.
-    integer_tile, digit_bytes = (2, 4), 384 << 10
+    # The rows that an integer tile takes at once for each number of vectors, and the bytes of digits to have in use.
+    integer_tile: tuple[int, ...] = (2, 2, 2, 2)
+    digit_bytes = 384 << 10
 
     def look_up(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
         """`table` repeats four values; choose by the low two bits of each code."""
@@ -87,7 +88,7 @@ class Avx2(Generic):
     unit, digit = 32, 63
     planes_at_once = 4
     # A tile reads a digit for each product, so they must lie in the first cache.
-    integer_tile, digit_bytes = (1, 6), 24 << 10
+    integer_tile, digit_bytes = (4, 2, 1, 1, 1, 1), 24 << 10
     _permute, _shuffle = "llvm.x86.avx.vpermilvar.ps.256", "llvm.x86.avx2.pshuf.b"
 
     def look_up(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:
@@ -122,7 +123,7 @@ class Avx512Vnni(Avx2):
     registers = 32
     unit, digit = 127, 127
     planes_at_once = 1
-    integer_tile, digit_bytes = (4, 4), Generic.digit_bytes
+    integer_tile, digit_bytes = (4, 4, 4, 4), Generic.digit_bytes
     _permute, _shuffle = "llvm.x86.avx512.vpermilvar.ps.512", "llvm.x86.avx512.pshuf.b.512"
 
     def multiply_add(

@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsel.kernels.isa import ISA
 from gwsel.kernels.jit import kernel
-from gwsel.kernels.tiles import float_tile
+from gwsel.kernels.tiles import STEP, float_tile
 
 GROUP = 4  # vectors in a tile that takes several
 _ROWS_FOR_ONE = ISA.registers // 4
@@ -35,7 +35,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
 def padded(n_vectors: int, n_samples: int, dtype: np.dtype | type) -> np.ndarray:
     """Zero vectors for the float kernels: one, or whole groups, of whole registers."""
     rows = n_vectors if n_vectors == 1 else -(-n_vectors // GROUP) * GROUP
-    return aligned_zeros((rows, -(-n_samples // 16) * 16), dtype)
+    return aligned_zeros((rows, -(-n_samples // STEP) * STEP), dtype)
 
 
 @kernel

@@ -21,6 +21,8 @@ Case = TypeVar("Case", bound=int)
 I64 = ir.IntType(64)
 _FAST = ("contract", "reassoc", "nsz")
 COPIES, MISSING_CODE = (2, 0, 1, 0), 1
+# The samples that a float tile takes at a time: a word of calls.
+STEP = 16
 
 
 class Writer:
@@ -88,19 +90,19 @@ def tile(write: Callable[..., None]) -> Any:
 
 
 def _float_decoder(
-    writer: Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, lanes: int
-) -> Callable[[ir.Value], ir.Value]:
-    """A function from a step's number to that step's `lanes` centred values, raised to `power`."""
-    builder = writer.builder
+    writer: Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, scale: ir.Value
+) -> Callable[[ir.Value, int], ir.Value]:
+    """A function from a step, and a sample in it, to a register of the centred values to that `power`, times `scale`."""
+    builder, lanes = writer.builder, scale.type.count
     means = broadcast(builder, mean, lanes)
     squared = builder.icmp_signed("==", power, I64(2))
 
     def finish(copies: ir.Value, missing: ir.Value) -> ir.Value:
         values = builder.select(missing, filled(means, 0), builder.fsub(copies, means, flags=_FAST))
-        return builder.select(squared, builder.fmul(values, values), values)
+        return builder.fmul(builder.select(squared, builder.fmul(values, values), values), scale, flags=_FAST)
 
-    def dosages(step: ir.Value) -> ir.Value:
-        stored = writer.load(writer.pointer(row, (step, lanes)), ir.VectorType(I8, lanes))
+    def dosages(step: ir.Value, first: int) -> ir.Value:
+        stored = writer.load(writer.pointer(row, (step, STEP), (first, 1)), ir.VectorType(I8, lanes))
         stored = builder.zext(stored, ir.VectorType(I32, lanes))
         copies = builder.fmul(builder.sitofp(stored, means.type), filled(means, 1 / DOSAGE_UNIT), flags=_FAST)
         return finish(copies, builder.icmp_unsigned("==", stored, filled(stored, DOSAGE_MISSING)))
@@ -112,9 +114,10 @@ def _float_decoder(
         constant(ir.IntType(1), [lane % 4 == MISSING_CODE for lane in range(lanes)]),
     )
 
-    def calls(step: ir.Value) -> ir.Value:
-        word = broadcast(builder, writer.load(writer.pointer(row, (step, lanes // 4)), I32), lanes)
-        return ISA.look_up(builder, table, builder.lshr(word, constant(I32, range(0, 2 * lanes, 2))))
+    def calls(step: ir.Value, first: int) -> ir.Value:
+        word = broadcast(builder, writer.load(writer.pointer(row, (step, STEP // 4)), I32), lanes)
+        shifts = constant(I32, range(2 * first, 2 * (first + lanes), 2))
+        return ISA.look_up(builder, table, builder.lshr(word, shifts))
 
     return calls
 
@@ -132,17 +135,21 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
         addresses, means, power, vectors, stride, first, last, block = arguments
         builder, centres = writer.builder, writer.items(means, n_rows)
         lanes = max(4, ISA.width // (4 if centres[0].type == ir.FloatType() else 8))
-        first, last = (builder.udiv(sample, I64(lanes)) for sample in (first, last))
+        first, last = (builder.udiv(sample, I64(STEP)) for sample in (first, last))
         zero = constant(centres[0].type, [0] * lanes)
-        decoders = [
-            _float_decoder(writer, encoding, row, mean, power, lanes)
-            for row, mean in zip(writer.rows(addresses, n_rows), centres, strict=True)
-        ]
         starts = (
             [zero] * len(cells)
             if transposed
             else [broadcast(builder, x, lanes) for x in writer.items(block, len(cells))]
         )
+        scales = [filled(zero, 1)] * n_rows
+        if n_vectors == 1 and not transposed:
+            # A row's only coefficient goes into its table of calls, which saves a multiplication for each.
+            starts, scales = scales, starts
+        decoders = [
+            _float_decoder(writer, encoding, *each, power, scale)
+            for *each, scale in zip(writer.rows(addresses, n_rows), centres, scales, strict=True)
+        ]
         held = {
             cell: cgutils.alloca_once_value(builder, start) for cell, start in zip(cells, starts, strict=True)
         }
@@ -150,18 +157,13 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
         def multiply_add(total: ir.Value, left: ir.Value, right: ir.Value) -> ir.Value:
             return builder.fadd(total, builder.fmul(left, right, flags=("contract",)), flags=("contract",))
 
-        with cgutils.for_range(builder, last, start=first) as loop:
+        def visit(step: ir.Value, sample: int) -> None:
             places = [
-                writer.pointer(vectors, (stride, column), (loop.index, lanes)) for column in range(n_vectors)
+                writer.pointer(vectors, (stride, column), (step, STEP), (sample, 1)) for column in range(n_vectors)
             ]
             values = [writer.load(place, zero.type) for place in places]
-            if n_rows > 1:
-                # One line of one upcoming row a step keeps pace with the tile's own reading.
-                turn = writer.pointer(addresses, (n_rows, 1), (builder.urem(loop.index, I64(n_rows)), 1))
-                (ahead,) = writer.rows(turn, 1)
-                writer.prefetch(writer.pointer(ahead, (loop.index, lanes // encoding.value)))
             for row, decode in enumerate(decoders):
-                genotypes = decode(loop.index)
+                genotypes = decode(step, sample)
                 for column in range(n_vectors):
                     cell = held[row, column]
                     if transposed:
@@ -171,6 +173,15 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
             if not transposed:
                 for value, place in zip(values, places, strict=True):
                     writer.store(value, place)
+
+        with cgutils.for_range(builder, last, start=first) as loop:
+            if n_rows > 1:
+                # One line of one upcoming row a step keeps pace with the tile's own reading.
+                turn = writer.pointer(addresses, (n_rows, 1), (builder.urem(loop.index, I64(n_rows)), 1))
+                (ahead,) = writer.rows(turn, 1)
+                writer.prefetch(writer.pointer(ahead, (loop.index, STEP // encoding.value)))
+            for sample in range(0, STEP, lanes):
+                visit(loop.index, sample)
         if transposed:
             for index, cell in enumerate(held.values()):
                 writer.store(
