@@ -12,7 +12,8 @@ from gwsel.options.diagnose import DiagnosticOptions
 from gwsel.solvers.families.gaussian import Gaussian
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, PathSolver
+from gwsel.solvers.path import Path
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.problem import Problem
 
 log = logging.getLogger(__name__)

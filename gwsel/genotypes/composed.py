@@ -90,14 +90,15 @@ class ComposedMatrix(Matrix):
             total += part.dot(coefficients[:, places], dtype)
         return total
 
+    def rounded(self, vectors: np.ndarray) -> np.ndarray:
+        return self.parts[0].rounded(vectors)
+
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        """The other parts get the first one's rounded vectors, which rounding leaves as they are."""
-        first = self.parts[0].sketch(vectors)
-
-        def multiply(part: Any) -> np.ndarray:
-            return (first if part is self.parts[0] else part.sketch(first.vectors)).products
-
-        return Sketch(first.vectors, self._join(multiply, len(vectors), dtype=np.float32))
+        """All parts get the first one's rounded vectors, which rounding leaves as they are."""
+        rounded = self.rounded(vectors)
+        return Sketch(
+            rounded, self._join(lambda part: part.sketch(rounded).products, len(vectors), dtype=np.float32)
+        )
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "ComposedColumns":
         held = [(part.gather(own, dtype), places) for part, places, own in self._split(variants)]

@@ -16,8 +16,8 @@ from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.runtime.resources import granted
 
-# Measured: how many integer products of a pass take the time of one float product.
-_INTEGER_SPEEDUP = 6
+# Measured: how many integer products take the time of one float product, in a pass and with one vector.
+_INTEGER_SPEEDUP, _ROUGH_SPEEDUP = 5, 2.5
 # The time to read a row from a disk, in float products: with its neighbours, and on its own.
 _SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 # Buckets pay from this many vectors and samples, and rough products from this many genotypes.
@@ -144,7 +144,10 @@ class EncodedMatrix(Matrix):
 
     def gather_cost(self, sets: Sequence[np.ndarray]) -> float:
         reads = 0 if self.is_resident else self.rows.store.reads(self.rows.index[np.concatenate(sets)])
-        return super().gather_cost(sets) + _SINGLE_READ * reads
+        return (
+            sum(len(each) / (_ROUGH_SPEEDUP if self._is_rough(each) else 1) for each in sets)
+            + _SINGLE_READ * reads
+        )
 
     def in_integers(self, vectors: np.ndarray) -> tuple[np.ndarray, integers.IntegerProduct]:
         """The vectors rounded, and what multiplies rows with those."""
@@ -153,13 +156,20 @@ class EncodedMatrix(Matrix):
         steps = integers.round_vectors(vectors, self.samples, self._isa.digit, digits, rounded)
         return rounded, integers.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
 
+    def rounded(self, vectors: np.ndarray) -> np.ndarray:
+        return self.in_integers(vectors)[0]
+
     def sketch(self, vectors: np.ndarray) -> Sketch:
         rounded, task = self.in_integers(vectors)
         return Sketch(rounded, Pass(self.rows, task, (self.means,)).run())
 
+    def _is_rough(self, variants: np.ndarray) -> bool:
+        return isinstance(ISA, Avx2) and len(variants) * self.n_samples >= _ROUGH_GENOTYPES
+
     def rough(self, variants: np.ndarray) -> RoughEncodedColumns | None:
-        pays = isinstance(ISA, Avx2) and len(variants) * self.n_samples >= _ROUGH_GENOTYPES
-        return RoughEncodedColumns(self.gather(variants), self.in_integers) if pays else None
+        return (
+            RoughEncodedColumns(self.gather(variants), self.in_integers) if self._is_rough(variants) else None
+        )
 
     @cached_property
     def _counted(self) -> np.ndarray:

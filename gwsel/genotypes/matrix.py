@@ -183,6 +183,10 @@ class Matrix(ABC):
         """`tdot`, in integers where that is faster."""
         return Sketch(vectors, self.tdot(vectors))
 
+    def rounded(self, vectors: np.ndarray) -> np.ndarray:
+        """The `vectors` of their sketch, without a pass."""
+        return vectors
+
     def sketch_cost(self, n_vectors: int) -> float:
         """The time of a sketch, in products of one gathered variant with one vector."""
         return self.n_variants * max(1, n_vectors / _BLAS_SPEEDUP)

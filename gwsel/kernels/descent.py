@@ -44,6 +44,18 @@ def fill_band(
 
 
 @kernel
+def count_linked(band: np.ndarray, nearest: int, r2: float) -> int:
+    """How many members reach `r2` with one that is at least `nearest` places further on."""
+    count, squares = 0, band[:, 0].copy()
+    for member in range(len(band)):
+        is_linked = False
+        for apart in range(nearest, min(band.shape[1], len(band) - member)):
+            is_linked |= band[member, apart] ** 2 > r2 * squares[member] * squares[member + apart]
+        count += is_linked
+    return count
+
+
+@kernel
 def correlation_blocks(band: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Cut the members at `places` into runs that the band covers, where the cuts lose the least LD.
 

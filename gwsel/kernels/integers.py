@@ -18,7 +18,12 @@ from gwsel.kernels.jit import kernel
 from gwsel.kernels.products import aligned_zeros, fill_tile
 from gwsel.kernels.tiles import COPIES, I64, MISSING_CODE, Writer, tile
 
-WIDTH, _ROWS, _VECTORS, _DIGIT_BYTES = ISA.width, max(ISA.integer_tile), len(ISA.integer_tile), ISA.digit_bytes
+WIDTH, _ROWS, _VECTORS, _DIGIT_BYTES = (
+    ISA.width,
+    max(ISA.integer_tile),
+    len(ISA.integer_tile),
+    ISA.digit_bytes,
+)
 _REGISTER = ir.VectorType(I8, WIDTH)
 # No int32 sum over this many samples overflows.
 _LONGEST_SPAN = 32768
@@ -47,7 +52,10 @@ def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *argument
     turn, addresses, unit, fills, digits, stride, first, last, block = arguments
     builder, planes, n_rows = writer.builder, encoding.value, ISA.integer_tile[n_vectors - 1]
     rows = writer.rows(writer.pointer(addresses, (turn, n_rows)), 2 * n_rows)
-    missing = [broadcast(builder, fill, WIDTH) for fill in writer.items(writer.pointer(fills, (turn, n_rows)), n_rows)]
+    missing = [
+        broadcast(builder, fill, WIDTH)
+        for fill in writer.items(writer.pointer(fills, (turn, n_rows)), n_rows)
+    ]
     is_missing = constant(ir.IntType(1), [lane % 4 == MISSING_CODE for lane in range(WIDTH)])
     copies = builder.mul(
         constant(I8, COPIES * (WIDTH // 4)), broadcast(builder, builder.trunc(unit, I8), WIDTH)

@@ -92,7 +92,7 @@ def tile(write: Callable[..., None]) -> Any:
 def _float_decoder(
     writer: Writer, encoding: Encoding, row: ir.Value, mean: ir.Value, power: ir.Value, scale: ir.Value
 ) -> Callable[[ir.Value, int], ir.Value]:
-    """A function from a step, and a sample in it, to a register of the centred values to that `power`, times `scale`."""
+    """A function from a step, and a sample in it, to a register of centred values to that `power`, times `scale`."""
     builder, lanes = writer.builder, scale.type.count
     means = broadcast(builder, mean, lanes)
     squared = builder.icmp_signed("==", power, I64(2))
@@ -159,7 +159,8 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
 
         def visit(step: ir.Value, sample: int) -> None:
             places = [
-                writer.pointer(vectors, (stride, column), (step, STEP), (sample, 1)) for column in range(n_vectors)
+                writer.pointer(vectors, (stride, column), (step, STEP), (sample, 1))
+                for column in range(n_vectors)
             ]
             values = [writer.load(place, zero.type) for place in places]
             for row, decode in enumerate(decoders):

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
@@ -12,9 +13,11 @@ from gwsel.errors import ConvergenceError, InputError
 from gwsel.options.base import flag
 from gwsel.options.fit import FitOptions
 from gwsel.options.registry import PENALTIES
+from gwsel.solvers.gradients import Known
 from gwsel.solvers.neighbours import Neighbours
 from gwsel.solvers.path import Path
 from gwsel.solvers.problem import Problem, Solution
+from gwsel.solvers.rounds import Round
 from gwsel.tuning.choice import Outputs
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.grid import lambda_grid
@@ -27,12 +30,13 @@ ALONG_LAMBDA = ("l1_ratio", "scale_power", "n_lambda", "lambda_min_ratio", "lamb
 _OF_SOME_PENALTIES = ("mcp_gamma", "groups")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Paths:
-    """The paths of all folds and of the full fit for one α."""
+    """The paths of all folds and of the full fit for one α, and what the last one has `known` at its best step."""
 
     paths: list[Path]
     grid: np.ndarray
+    known: Known | None = None
 
 
 class Lasso(Method, name="lasso"):
@@ -78,33 +82,64 @@ class Lasso(Method, name="lasso"):
         for curve in self.curves:
             for fit, path in enumerate(self.paths[curve.l1_ratio].paths if curve.steps else []):
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
+        is_read = self.task.recipe.knots and not self.task.full.matrix.is_resident
         while running := [curve for curve in self.curves if not curve.is_done]:
-            tasks = [
-                (path, list(self.paths[curve.l1_ratio].grid[len(curve.steps) :][: self._ahead(curve)]))
-                for curve in running
-                for path in self.paths[curve.l1_ratio].paths
-            ]
             try:
-                solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
+                for curve, solutions in self._round(running) if is_read else self._advance(running):
+                    if not curve.is_done:
+                        yield curve, self.task.validation.step(solutions)
+                        self._remember(curve)
             except ConvergenceError as error:
                 if self.penalty.is_linear or not all(curve.steps for curve in running):
                     raise
                 log.warning("The path ends here, because in one of the folds %s", error)
                 return
-            for curve in running:
-                for solutions in zip(*[next(solved) for _ in self.task.trainings], strict=True):
-                    if curve.is_done:
-                        break
-                    yield curve, self.task.validation.step(solutions)
 
-    def _ahead(self, curve: Curve) -> int:
-        """The last steps cost the most, so none is taken in vain unless that saves reading the file."""
-        lookahead, matrix = self.task.recipe.lookahead, self.task.full.matrix
-        return min(lookahead, curve.steps_to_come()) if matrix.is_resident else lookahead
+    def _ahead(self, curve: Curve) -> tuple[list[Path], np.ndarray]:
+        """A curve's paths, and the λ that it has yet to take."""
+        own = self.paths[curve.l1_ratio]
+        return own.paths, own.grid[len(curve.steps) :]
+
+    def _advance(self, curves: list[Curve]) -> Iterator[tuple[Curve, Sequence[Solution]]]:
+        """A few steps of each curve. The last steps cost the most, so none is taken in vain."""
+        tasks = []
+        for curve in curves:
+            paths, grid = self._ahead(curve)
+            tasks += [
+                (path, list(grid[: min(self.task.recipe.lookahead, curve.steps_to_come())])) for path in paths
+            ]
+        solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
+        for curve in curves:
+            yield from ((curve, each) for each in zip(*islice(solved, len(self.task.trainings)), strict=True))
+
+    def _round(self, curves: list[Curve]) -> Iterator[tuple[Curve, Sequence[Solution]]]:
+        """As many steps as one reading of the file can prove. Drafts of the curves tell where they will end."""
+        drafts = [replace(curve, steps=list(curve.steps)) for curve in curves]
+        paths = [path for curve in curves for path in self._ahead(curve)[0]]
+        round_ = Round(self.task.solver, paths, self.task.recipe.knots)
+        while drafts := [draft for draft in drafts if not draft.is_done]:
+            solved = round_.draft([(path, grid[0]) for own, grid in map(self._ahead, drafts) for path in own])
+            if solved is None:
+                break
+            for draft in drafts:
+                draft.steps.append(
+                    self.task.validation.step([solved[path] for path in self._ahead(draft)[0]])
+                )
+        for solved in round_.proved():
+            for curve in curves:
+                if (own := self._ahead(curve)[0])[0] in solved:
+                    yield curve, [solved[path] for path in own]
+
+    def _remember(self, curve: Curve) -> None:
+        """What is known at the step that would be chosen so far spares its polish a pass."""
+        own = self.paths[curve.l1_ratio]
+        if curve.choose(curve.rule) == len(curve.steps) - 1:
+            own.known = own.paths[-1].known
 
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
-        step, path = curve.steps[index], self.paths[curve.l1_ratio].paths[-1]
-        (solution,) = self.task.solver.polish([path], [step.lam], [step.full])
+        own, step = self.paths[curve.l1_ratio], curve.steps[index]
+        own.paths[-1].known = own.known or own.paths[-1].known
+        (solution,) = self.task.solver.polish(own.paths[-1:], [step.lam], [step.full])
         return step, solution
 
     def outputs(self, step: Step) -> Outputs:

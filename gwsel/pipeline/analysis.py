@@ -31,7 +31,7 @@ from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.coefficients import refit_table
 from gwsel.selection.stability import Selector, stability_selection
 from gwsel.selection.tune import tune
-from gwsel.solvers.path import PathSolver
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.structure.covariates import pcs_table
 from gwsel.tuning.checkpoint import Checkpoint, fingerprint
 from gwsel.tuning.choice import Choice
@@ -184,7 +184,7 @@ def _identify(job: Job, trait: int, cohort: Cohort) -> str:
     data = {
         name: value
         for name, value in held.items()
-        if name not in ("inputs", "options", "lookahead", "spare", "surplus")
+        if name not in ("inputs", "options", "lookahead", "knots", "spare", "surplus")
     }
     # Relatives and components are also found in samples that lack the trait.
     pool = job.study.pool(trait).kept

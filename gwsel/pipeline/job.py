@@ -129,7 +129,9 @@ def open_job(
     shape = replace(shape, method_bytes=least_bytes(shape, options) + further)
     budget = divide(shape, held)
     surplus = budget.spare - shape.method_bytes
-    recipe = replace(recipe, lookahead=budget.lookahead, spare=budget.spare - further, surplus=surplus)
+    recipe = replace(
+        recipe, lookahead=budget.lookahead, knots=budget.knots, spare=budget.spare - further, surplus=surplus
+    )
     if budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     study = replace(study, resources=replace(resources, room=budget.room))

@@ -15,7 +15,7 @@ Mark = str | list[float]
 
 _GOLDEN, _ROUNDING = (5**0.5 - 1) / 2, 1e-10
 _FEWEST_PROBED, _LONGEST_STRIDE = 4096, 16
-_NOT_READ = ("options", "genes", "lookahead", "spare", "surplus")
+_NOT_READ = ("options", "genes", "lookahead", "knots", "spare", "surplus")
 
 
 def _probe(length: int) -> np.ndarray:

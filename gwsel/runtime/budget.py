@@ -19,6 +19,10 @@ _PLOTS = 2 * MIB
 _SIZE_STEP, _TABLE_STEP = 112 * MIB, 16 * MIB
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
+# A path's residuals that one reading of the file multiplies: at most, and in all as a rule. The passes beside those.
+_MOST_KNOTS, USUAL_KNOTS, OTHER_PASSES = 12, 30, 7
+# So many take the memory of looking one more λ ahead.
+_KNOTS_OF_A_STEP = 5
 
 
 def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_traits: int = 1) -> int:
@@ -66,12 +70,13 @@ class Shape:
             + threads * by_thread
         )
 
-    def trait_bytes(self, lookahead: int) -> int:
+    def trait_bytes(self, lookahead: int, knots: int = 1) -> int:
         # The folds' moments are found before the paths begin.
-        by_variant = 60 + max(
-            48 * min(self.n_fits, 12), (12 + 14 * lookahead) * self.n_paths + 8 * self.n_fits
-        )
-        by_sample = (40 + 8 * self.n_covariates) * self.n_fits + (60 + 95 * lookahead) * self.n_paths
+        by_path = 12 + 14 * lookahead + 4 * (knots - 1)
+        by_variant = 60 + max(48 * min(self.n_fits, 12), by_path * self.n_paths + 8 * self.n_fits)
+        by_sample = (40 + 8 * self.n_covariates) * self.n_fits + (
+            60 + 95 * lookahead + 22 * (knots - 1)
+        ) * self.n_paths
         by_sample += (24 + 8 * self.n_fits) * self.n_pcs
         by_selected = 1000 + 200 * self.n_paths
         lasso = by_variant * self.n_variants + by_sample * self.n_samples + by_selected * self.most_selected
@@ -87,6 +92,8 @@ class Shape:
 class Budget:
     """Genotypes may fill `room` bytes. Each pass checks `lookahead` values of λ for `traits_at_once` traits.
 
+    If it reads the file, it checks as many as need no more than `knots` residuals of each path.
+
     `least` is the smallest budget that works. Each trait may hold `spare` bytes more than a lasso does.
     """
 
@@ -95,6 +102,7 @@ class Budget:
     lookahead: int
     peak: int
     is_streamed: bool
+    knots: int = 0
     least: int = 0
     spare: int = 0
 
@@ -150,12 +158,26 @@ def _divide(memory: int, shared: int, shape: Shape) -> Budget:
             peak = shared + working + shape.genotype_bytes
             return Budget(free - working, min(traits, resident), lookahead, peak, is_streamed=False)
 
-    def streamed(lookahead: int) -> Budget:
-        size = shape.trait_bytes(lookahead)
-        at_once = max(1, min(traits, 3 * free // (4 * size)))
-        return Budget(free - at_once * size, at_once, lookahead, memory, is_streamed=True)
+    def streamed(knots: int) -> Budget:
+        size, is_remote = shape.trait_bytes(1, knots), granted().is_remote
+        at_once = max(1, min(traits, 4 * free // (5 * size)))
+        # On a cluster a pass is cheap beside the work that this machine would do to save it.
+        return Budget(
+            free - at_once * size,
+            at_once,
+            1 + (knots > _KNOTS_OF_A_STEP),
+            memory,
+            True,
+            0 if is_remote else knots,
+        )
+
+    def passes(knots: int) -> float:
+        return -(-traits // streamed(knots).traits_at_once) * (OTHER_PASSES + USUAL_KNOTS / knots)
 
     # The rest is for the working sets, which are read again and again if they are not held.
-    able = [each for each in map(streamed, (4, 3, 2)) if each.room >= max(_LEAST_ROOM, free // 4)]
-    # The passes of all traits go by their batches, and by the inverse of the λ that each one checks.
-    return min([*able, streamed(1)], key=lambda each: -(-traits // each.traits_at_once) / each.lookahead)
+    able = [
+        knots
+        for knots in range(2, _MOST_KNOTS + 1)
+        if streamed(knots).room >= max(_LEAST_ROOM, free // (2 if traits == 1 else 5))
+    ]
+    return streamed(min([*able, 1], key=passes))

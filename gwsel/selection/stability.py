@@ -18,7 +18,8 @@ from gwsel.options.fit import FitOptions
 from gwsel.options.stability import StabilityOptions
 from gwsel.runtime.budget import Shape
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, PathSolver
+from gwsel.solvers.path import Path
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
 from gwsel.tuning.checkpoint import fingerprint
 from gwsel.tuning.folds import partitions, strata_of

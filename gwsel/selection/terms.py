@@ -111,6 +111,7 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
         options=replace(task.options, grid=GridOptions(no_early_stop=True)),
         lambdas=None,
         lookahead=1,
+        knots=0,
     )
     entered: list[dict[int, None]] = [{} for _ in usable]
     for curve, step in Lasso(replace(task, recipe=recipe, checkpoint=None), [1.0]).steps():

@@ -11,7 +11,7 @@ from gwsel.filters.components import ComponentRegression
 from gwsel.options.fit import FitOptions
 from gwsel.options.registry import METHODS
 from gwsel.selection.terms import add_terms
-from gwsel.solvers.path import PathSolver
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.regression import REFIT_FAMILIES
 from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.choice import Choice

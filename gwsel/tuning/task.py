@@ -12,7 +12,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.io.genes import Genes
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.resources import granted
-from gwsel.solvers.path import PathSolver
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.problem import Training
 from gwsel.tuning.checkpoint import Checkpoint
 from gwsel.tuning.curve import Curve, Validation
@@ -26,8 +26,9 @@ class Recipe:
     `factors`, `groups` and `features` cover all variants in the genotype files. They give each one's penalty factor,
     the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid.
 
-    Each round of passes checks `lookahead` values of λ. A method may hold `spare` bytes more than the lasso does, and
-    `surplus` is the part of those that exceeds the method's stated need.
+    Each round of passes checks `lookahead` values of λ, or if the file is read for it, as many as need no more than
+    `knots` residuals of each path. A method may hold `spare` bytes more than the lasso does, and `surplus` is the part
+    of those that exceeds the method's stated need.
     """
 
     options: FitOptions
@@ -37,6 +38,7 @@ class Recipe:
     groups: np.ndarray | None = None
     features: pd.DataFrame | None = None
     lookahead: int = 1
+    knots: int = 0
     spare: int = field(default_factory=lambda: granted().memory // 4)
     surplus: int = 0
 

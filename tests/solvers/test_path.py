@@ -9,7 +9,8 @@ from gwsel.genotypes import encoded
 from gwsel.solvers import descent
 from gwsel.solvers.gradients import Gradients
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, PathSolver
+from gwsel.solvers.path import Path
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.problem import Problem, make_trainings
 from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of, violation

@@ -10,7 +10,8 @@ from gwsel.genotypes import encoded
 from gwsel.options.model import PenaltyOptions
 from gwsel.options.registry import PENALTIES
 from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path, PathSolver
+from gwsel.solvers.path import Path
+from gwsel.solvers.path_solver import PathSolver
 from gwsel.solvers.penalties.base import Penalty
 from gwsel.solvers.problem import Problem, make_trainings
 from gwsel.tuning.checkpoint import Checkpoint
