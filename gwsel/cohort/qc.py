@@ -19,6 +19,7 @@ from gwsel.runtime.resources import Resources, granted, parallel, using
 
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
+_NO_SQUARES = 1e-6
 MALE, FEMALE = 1, 2
 
 
@@ -155,7 +156,10 @@ class VariantControl:
         """The variants at the positions `kept`."""
         present = whole.present[kept]
         means, n_missing = whole.copies[kept] / present, len(self.samples) - present
-        return EncodedMatrix(self.rows.take(kept), self.samples, means, n_missing)
+        # A dosage that is the same in all samples must leave exactly nothing.
+        squares = whole.squares[kept] - whole.copies[kept] * means
+        squares[squares < _NO_SQUARES] = 0
+        return EncodedMatrix(self.rows.take(kept), self.samples, means, n_missing, squares)
 
     def quality(self, whole: Tally) -> np.ndarray:
         """INFO, which is MaCH's r²: the dosages' variance over that of true genotypes at the same frequency.

@@ -21,13 +21,15 @@ _INTEGER_SPEEDUP, _ROUGH_SPEEDUP = 5, 2.5
 # The time to read a row from a disk, in float products: with its neighbours, and on its own.
 _SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 # Buckets pay from this many vectors and samples, and rough products from this many genotypes.
-_BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 5, 2048, 1 << 21
+_BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
 
 
 def _tdot(
-    encoding: int, vectors: np.ndarray, power: int, addresses: np.ndarray, means: np.ndarray
+    encoding: int, vectors: np.ndarray, count: int, power: int, addresses: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
-    return products.tdot(encoding, addresses, means, vectors, power)
+    """One vector beyond whole groups is faster alone than in a further group."""
+    parts = [vectors[: count - 1], vectors[count - 1 : count]] if count % products.GROUP == 1 else [vectors]
+    return np.vstack([products.tdot(encoding, addresses, means, part, power) for part in parts if len(part)])
 
 
 def _dot(
@@ -49,12 +51,16 @@ def _checksums(row_bytes: int, addresses: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class EncodedMatrix(Matrix):
-    """A `Matrix` on `rows`. Of their samples it has those at the increasing positions `samples`."""
+    """A `Matrix` on `rows`. Of their samples it has those at the increasing positions `samples`.
+
+    `squares` (p,) are each variant's sum of centred squares, if its QC has found them.
+    """
 
     rows: Rows
     samples: np.ndarray
     means: np.ndarray
     n_missing: np.ndarray = field()
+    squares: np.ndarray | None = None
     holds_genotypes = True
 
     @property
@@ -73,8 +79,10 @@ class EncodedMatrix(Matrix):
         return self.rows, self.samples
 
     def take(self, variants: np.ndarray) -> "EncodedMatrix":
-        rows = self.rows.take(variants)
-        return replace(self, rows=rows, means=self.means[variants], n_missing=self.n_missing[variants])
+        rows, squares = self.rows.take(variants), None if self.squares is None else self.squares[variants]
+        return replace(
+            self, rows=rows, means=self.means[variants], n_missing=self.n_missing[variants], squares=squares
+        )
 
     @cached_property
     def places(self) -> np.ndarray | slice:
@@ -91,6 +99,8 @@ class EncodedMatrix(Matrix):
         return is_large and self.rows.encoding is Encoding.CALLS
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
+        if power == 2 and self.squares is not None and not np.ptp(vectors, axis=1).any():
+            return vectors[:, :1] * self.squares
         if power == 1 and self._has_buckets(len(vectors)):
             stored = buckets.side_by_side(len(vectors), self.rows.n_samples, dtype)
             for group, start in zip(stored, range(0, len(vectors), buckets.LANES), strict=True):
@@ -98,7 +108,7 @@ class EncodedMatrix(Matrix):
                 group[self.places, : len(own)] = own.T
             task = partial(buckets.tdot, stored)
         else:
-            task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), power)
+            task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), len(vectors), power)
         return Pass(self.rows, task, (self.means,)).run()[: len(vectors)]
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,26 +1,15 @@
 """Dosages in memory that are tested once, with the products of a test made cheap."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.kernels import buckets, carriers, products
 
 
-@dataclass(frozen=True, eq=False)
 class ImputedMatrix(EncodedMatrix):
-    """`squares` (p,) are each variant's sum of centred squares, which its QC has found."""
-
-    squares: np.ndarray
-
-    def take(self, variants: np.ndarray) -> "ImputedMatrix":
-        arrays = (each[variants] for each in (self.means, self.n_missing, self.squares))
-        return ImputedMatrix(self.rows.take(variants), self.samples, *arrays)
+    """Many vectors are multiplied with the carriers of the minor allele alone."""
 
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
-        if power == 2 and not np.ptp(vectors, axis=1).any():
-            return vectors[:, :1] * self.squares
         if power == 2 or dtype is not np.float32 or len(vectors) <= products.GROUP:
             return super().tdot(vectors, power, dtype)
         block, parts = self.rows.fetch(slice(None)), []

@@ -22,19 +22,26 @@ def count_calls(addresses: np.ndarray, masks: np.ndarray, out: np.ndarray) -> No
 
     Each of the m `masks` is a row as uint64 words, with the low bit of each counted sample set.
     """
+    # The low bits of a row's two halves fill whole words together, and so do the high bits.
+    half, one, lows = masks.shape[1] // 2, np.uint64(1), np.uint64(0x5555555555555555)
+    merged, planes = np.empty((len(masks), half), np.uint64), np.empty((3, half), np.uint64)
+    for group in range(len(masks)):
+        for word in range(half):
+            merged[group, word] = masks[group, word] | masks[group, half + word] << one
     for variant in range(len(addresses)):
-        words = row_at(addresses[variant], 8 * masks.shape[1]).view(np.uint64)
+        words, any_missing = row_at(addresses[variant], 16 * half).view(np.uint64), np.uint64(0)
+        early, late = words[:half], words[half:]
+        for word in range(half):
+            low = early[word] & lows | (late[word] & lows) << one
+            high = early[word] >> one & lows | late[word] & ~lows
+            planes[0, word], planes[1, word], planes[2, word] = low & ~high, high & ~low, high & low
+            any_missing |= low & ~high
         for group in range(len(masks)):
-            n_low = n_high = n_both = np.uint64(0)
-            for word in range(len(words)):
-                low = words[word] & masks[group, word]
-                high = (words[word] >> np.uint64(1)) & masks[group, word]
-                n_low += popcount(low)
-                n_high += popcount(high)
-                n_both += popcount(low & high)
-            out[group, 0, variant] = n_low - n_both
-            out[group, 1, variant] = n_high - n_both
-            out[group, 2, variant] = n_both
+            for kind in range(3):
+                count = np.uint64(0)
+                for word in range(half if kind or any_missing else 0):
+                    count += popcount(planes[kind, word] & merged[group, word])
+                out[group, kind, variant] = count
 
 
 @kernel

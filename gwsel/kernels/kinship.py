@@ -4,14 +4,25 @@
 whether it has the other one. A missing call, and padding, has neither.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 
 from gwsel.kernels.counts import popcount as popcount
+from gwsel.kernels.isa import ISA, broadcast, filled
 from gwsel.kernels.jit import kernel, row_at
+from gwsel.kernels.tiles import I64, Writer, tile
 
 WORD = 64
 SCREEN_WORDS = 16
-TILE = 64  # samples screened at once: one bit each of a word, and few enough to stay in the first cache
+TILE = 8 * ISA.width  # samples screened at once: one bit each of a register
+# The screen's homozygotes: of either allele at each marker. One further place, which no sample has, pads a list.
+PLACES = 2 * SCREEN_WORDS * WORD + 1
+# A count has this many bits, and takes in a run of places with the lowest of them.
+_COUNT_BITS, _RUN_BITS = 8, 4
+_RUN = 1 << _RUN_BITS
 _SQUARES = 32
 
 
@@ -69,18 +80,66 @@ def king(planes: np.ndarray, one: int, other: int) -> tuple[float, float]:
 
 
 @kernel
-def _screen_tile(own: np.ndarray, tile: np.ndarray, limit: int) -> np.uint64:
-    """A bit for each sample of the tile with at most `limit` homozygotes opposite to `own`'s."""
-    passed = np.uint64(0)
-    for sample in range(TILE):
-        count = np.uint64(0)
+def _list_homozygotes(planes: np.ndarray, sample: int, flipped: int, places: np.ndarray) -> int:
+    """Fill `places` with those of a sample's homozygotes, or if `flipped` with their opposites. Returns how many."""
+    count, one = 0, np.uint64(1)
+    for allele in range(2):
         for word in range(SCREEN_WORDS):
-            count += popcount(
-                (own[word] & tile[(SCREEN_WORDS + word) * TILE + sample])
-                | (own[SCREEN_WORDS + word] & tile[word * TILE + sample])
+            bits = planes[sample, allele, word] & ~planes[sample, 1 - allele, word]
+            while bits:
+                places[count] = ((allele ^ flipped) * SCREEN_WORDS + word) * WORD + np.int64(
+                    popcount(~bits & (bits - one))
+                )
+                count, bits = count + 1, bits & (bits - one)
+    return count
+
+
+@kernel
+def fill_tile(planes: np.ndarray, start: int, bits: np.ndarray) -> None:
+    """Set a bit in `bits` (PLACES, TILE / WORD) for each homozygote of the samples from `start` on."""
+    places = np.empty(PLACES, np.uint16)
+    for sample in range(min(TILE, len(planes) - start)):
+        for index in range(_list_homozygotes(planes, start + sample, 0, places)):
+            bits[places[index], sample // WORD] |= np.uint64(1) << np.uint64(sample % WORD)
+
+
+@tile
+def _screen(
+    writer: Writer, bits: ir.Value, places: ir.Value, n_runs: ir.Value, limit: ir.Value, passed: ir.Value
+) -> None:
+    """Set a bit of `passed` for each sample of a tile that has at most `limit` of some runs of `places`.
+
+    Each bit of the counts has a register (Harley and Seal's adder). They start so high that a failure overflows.
+    """
+    builder, register = writer.builder, ir.VectorType(I64, TILE // WORD)
+    start = broadcast(builder, builder.sub(I64((1 << _COUNT_BITS) - 1), limit), register.count)
+    starts = (
+        builder.and_(builder.lshr(start, filled(start, bit)), filled(start, 1))
+        for bit in range(_COUNT_BITS + 1)
+    )
+    *counts, failed = (
+        cgutils.alloca_once_value(builder, builder.sub(filled(start, 0), each)) for each in starts
+    )
+
+    def add(count: ir.Value, one: ir.Value, other: ir.Value) -> ir.Value:
+        """Returns the carry."""
+        old, either = builder.load(count), builder.xor(one, other)
+        builder.store(builder.xor(old, either), count)
+        return builder.or_(builder.and_(one, other), builder.and_(old, either))
+
+    def carry_into(bit: int, items: Iterator[ir.Value]) -> ir.Value:
+        if not bit:
+            return writer.load(
+                writer.pointer(bits, (builder.zext(next(items), I64), register.count)), register
             )
-        passed |= np.uint64(np.int64(count) <= limit) << np.uint64(sample)
-    return passed
+        return add(counts[bit - 1], carry_into(bit - 1, items), carry_into(bit - 1, items))
+
+    with cgutils.for_range(builder, n_runs) as run:
+        carry = carry_into(_RUN_BITS, iter(writer.items(writer.pointer(places, (run.index, _RUN)), _RUN)))
+        for count in counts[_RUN_BITS:]:
+            carry = add(count, carry, filled(carry, 0))
+        builder.store(builder.or_(builder.load(failed), carry), failed)
+    writer.store(builder.not_(builder.load(failed)), passed)
 
 
 @kernel
@@ -102,7 +161,6 @@ def search_pairs(
     planes: np.ndarray,
     tiles: np.ndarray,
     start: int,
-    own: np.ndarray,
     limits: tuple[int, int],
     least: tuple[float, float],
     partners: np.ndarray,
@@ -110,28 +168,34 @@ def search_pairs(
 ) -> None:
     """Keep the closest later relatives of k samples from `start` in `partners` and `kinships` (k, most).
 
-    `own` (k, 2 * SCREEN_WORDS) holds their two planes of homozygotes, and `tiles` all samples', transposed
-    TILE at a time. `limits` are the most opposite homozygotes in one and in two runs of SCREEN_WORDS.
+    `tiles` are from `fill_tile`. `limits` are the most opposite homozygotes in one and in two runs of SCREEN_WORDS.
     `least` is the least kinship, and the least kinship × √heterozygotes. `kinships` starts as zeros.
     """
-    n_words = min(2 * SCREEN_WORDS, planes.shape[2])
+    n_words, passed = min(2 * SCREEN_WORDS, planes.shape[2]), np.empty(TILE // WORD, np.uint64)
+    places, n_runs = (
+        np.empty((len(kinships), SCREEN_WORDS * WORD), np.uint16),
+        np.empty(len(kinships), np.int64),
+    )
+    places.fill(PLACES - 1)
+    for row in range(len(kinships)):
+        n_runs[row] = -(-_list_homozygotes(planes, start + row, 1, places[row]) // _RUN)
+
+    def compare(row: int, one: int, other: int) -> None:
+        if one < other < len(planes) and _opposite_homozygotes(planes, one, other, n_words) <= limits[1]:
+            kinship, hets = king(planes, one, other)
+            if kinship >= least[0] and kinship * np.sqrt(hets) >= least[1]:
+                weakest = 0
+                for place in range(kinships.shape[1]):
+                    if kinships[row, place] < kinships[row, weakest]:
+                        weakest = place
+                if kinship > kinships[row, weakest]:
+                    partners[row, weakest], kinships[row, weakest] = other, kinship
+
     for index in range(start // TILE, len(tiles)):
-        tile = tiles[index]
-        for row in range(len(own)):
-            passed = _screen_tile(own[row], tile, limits[0])
-            while passed:
-                rest = passed & (passed - np.uint64(1))
-                one, other = start + row, index * TILE + np.int64(popcount((passed ^ rest) - np.uint64(1)))
-                passed = rest
-                if (
-                    one < other < len(planes)
-                    and _opposite_homozygotes(planes, one, other, n_words) <= limits[1]
-                ):
-                    kinship, hets = king(planes, one, other)
-                    if kinship >= least[0] and kinship * np.sqrt(hets) >= least[1]:
-                        weakest = 0
-                        for place in range(kinships.shape[1]):
-                            if kinships[row, place] < kinships[row, weakest]:
-                                weakest = place
-                        if kinship > kinships[row, weakest]:
-                            partners[row, weakest], kinships[row, weakest] = other, kinship
+        for row in range(len(kinships)):
+            _screen(tiles[index], places[row], n_runs[row], limits[0], passed)
+            for word, bits in enumerate(passed):
+                while bits:
+                    other = index * TILE + word * WORD + np.int64(popcount(~bits & (bits - np.uint64(1))))
+                    compare(row, start + row, other)
+                    bits &= bits - np.uint64(1)

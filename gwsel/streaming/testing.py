@@ -17,7 +17,6 @@ from gwsel.streaming.models import Model
 from gwsel.streaming.reading import Reading
 
 UNPLACED = "on a chromosome that cannot be told from those of the fit"
-_ROUNDING = 1e-6
 _NAMED = ("X", "Y", "XY", "MT", "PAR1", "PAR2")
 
 
@@ -46,10 +45,9 @@ class Tester:
         passing, excluded = sift(len(variants), {UNPLACED: self._are_unplaced(names)} | failures)
         matrix = control.matrix(tally, kept := np.flatnonzero(passing))
         if rows.encoding is Encoding.DOSAGES:
-            # A dosage that is the same in all samples must leave exactly nothing.
-            squares = tally.squares[kept] - tally.copies[kept] * matrix.means
-            squares[squares < _ROUNDING] = 0
-            matrix = ImputedMatrix(matrix.rows, matrix.samples, matrix.means, matrix.n_missing, squares)
+            matrix = ImputedMatrix(
+                matrix.rows, matrix.samples, matrix.means, matrix.n_missing, matrix.squares
+            )
         columns = {"INFO": control.quality(tally), "PLOIDY": species.ploidies(variants.CHROM)}
         variants = variants.assign(**columns).take(kept).assign(FREQ=matrix.means / 2)
         blocks, tests = background.blocks_of(names[kept]), np.empty((3, len(kept)))

@@ -12,7 +12,7 @@ from gwsel.genotypes.encode import block_of, hard_calls
 from gwsel.genotypes.rows import Rows
 from gwsel.kernels import kinship as kernels
 from gwsel.kernels.encoding import SLACK, Encoding
-from gwsel.kernels.kinship import SCREEN_WORDS, TILE, WORD
+from gwsel.kernels.kinship import PLACES, SCREEN_WORDS, TILE, WORD
 from gwsel.kernels.products import aligned_zeros
 from gwsel.runtime.resources import granted, parallel
 from gwsel.structure.markers import common_autosomal, ranks_in_runs
@@ -30,7 +30,7 @@ _FALSE_PAIRS_A_SAMPLE = 0.01
 _FIRST_DEGREE, _LEAST_ERRORS = 0.177, 2.5
 _FEW_HETEROZYGOTES = 0.75  # as a share of the usual count
 _NULL_PAIRS = 1000
-_STRIPE = 512
+_STRIPE = 256
 
 
 class Undecidable(Exception):
@@ -117,19 +117,14 @@ def _close_pairs(panel: Panel, least: tuple[float, float], first: int) -> tuple[
     limits = tuple(
         int(mean + margin * np.sqrt(mean)) for mean, margin in zip(expected, _MARGINS, strict=True)
     )
-    screened, n_tiles = panel.planes[:, :, :SCREEN_WORDS], -(-len(panel.planes) // TILE)
-    homozygotes = (screened & ~screened[:, ::-1]).reshape(len(screened), -1)
-    padded = np.pad(homozygotes, ((0, n_tiles * TILE - len(homozygotes)), (0, 0)))
-    tiles = aligned_zeros((n_tiles, 2 * SCREEN_WORDS * TILE), np.uint64)
-    tiles.reshape(n_tiles, -1, TILE)[:] = padded.reshape(n_tiles, TILE, -1).transpose(0, 2, 1)
+    n_samples = len(panel.planes)
+    tiles = aligned_zeros((-(-n_samples // TILE), PLACES, TILE // WORD), np.uint64)
+    parallel(lambda index: kernels.fill_tile(panel.planes, index * TILE, tiles[index]), range(len(tiles)))
 
     def stripe(start: int) -> tuple[np.ndarray, np.ndarray]:
-        own = homozygotes[start : start + _STRIPE]
-        partners, kinships = (
-            np.zeros((len(own), MOST_PARTNERS), np.int64),
-            np.zeros((len(own), MOST_PARTNERS)),
-        )
-        kernels.search_pairs(panel.planes, tiles, start, own, limits, least, partners, kinships)
+        shape = min(_STRIPE, n_samples - start), MOST_PARTNERS
+        partners, kinships = np.zeros(shape, np.int64), np.zeros(shape)
+        kernels.search_pairs(panel.planes, tiles, start, limits, least, partners, kinships)
         found = kinships.nonzero()
         return np.column_stack([start + found[0], partners[found]]), kinships[found]
 
