@@ -21,7 +21,7 @@ from gwsel.loci.tables import Discoveries, loci_tables
 from gwsel.mixed.model import MixedModel, fit_background, spans_a_genome
 from gwsel.options.loci import LociOptions
 from gwsel.solvers.problem import Training
-from gwsel.stats.significance import median_inflation, normal_deviate, normal_log_p
+from gwsel.stats.significance import median_inflation, normal_deviate, normal_neg_log10_p
 from gwsel.tuning.choice import Choice
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,7 @@ def _summary(table: pd.DataFrame, scan: Scan, discoveries: Discoveries) -> dict[
         "variance_explained": float(confident["VARIANCE_EXPLAINED"].sum()),
         "reach": discoveries.reach,
         "n_tests": discoveries.n_tests,
-        "neg_log10_p_threshold": float(-normal_log_p(np.array(discoveries.threshold)) / np.log(10)),
+        "neg_log10_p_threshold": float(normal_neg_log10_p(np.array(discoveries.threshold))),
     }
 
 

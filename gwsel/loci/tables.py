@@ -14,7 +14,7 @@ from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
 from gwsel.loci.members import find_proxies, r2_with_leads
 from gwsel.loci.signals import Signals
 from gwsel.solvers.problem import Estimate
-from gwsel.stats.significance import Z_95, normal_log_p
+from gwsel.stats.significance import Z_95, normal_neg_log10_p
 
 ROLES = np.array(["lead", "signal", "member", "proxy"], object)
 
@@ -84,7 +84,7 @@ def loci_tables(
         "CONFIDENT": confident.astype(np.int64),
         "Q_VALUE": q,
         "LOCUS": np.arange(1, len(leads) + 1),
-        "CALIBRATED_NEG_LOG10_P": np.abs(normal_log_p(strength[order])) / np.log(10),
+        "CALIBRATED_NEG_LOG10_P": normal_neg_log10_p(strength[order]),
         "EFFECT_ALLELE": lead["EFFECT_ALLELE"].array,
         "FREQ": lead["FREQ"].array,
         "JOINT_BETA": beta,
@@ -135,7 +135,7 @@ def _members(
         BETA=beta[variants] * cohort.per_copy(variants),
         JOINT_BETA=tested * cohort.per_copy(variants) * discoveries.joined("beta")[hosts],
         JOINT_SE=tested * cohort.per_copy(variants) * discoveries.joined("error")[hosts],
-        CALIBRATED_NEG_LOG10_P=tested * np.abs(normal_log_p(discoveries.strength[hosts])) / np.log(10),
+        CALIBRATED_NEG_LOG10_P=tested * normal_neg_log10_p(discoveries.strength[hosts]),
     )
 
 

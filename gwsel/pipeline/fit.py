@@ -21,7 +21,7 @@ from gwsel.results.fit import FitResult
 from gwsel.results.traits import FitResults
 from gwsel.runtime.log import transcribing
 from gwsel.runtime.resources import granted
-from gwsel.runtime.run import COMMAND, running
+from gwsel.runtime.run import returns_results, running
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
             # Batches of one job array share OUT, and never write under it.
             stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
         try:
-            job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
+            job = open_job(genotypes, options, keeps_results=returns_results())
         except NoSoundTrait as error:
             # The other jobs of the array wait for this one's list of traits.
             if out is not None:

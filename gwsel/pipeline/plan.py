@@ -21,7 +21,7 @@ from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime.budget import COMPILER
 from gwsel.runtime.resources import Resources, granted
-from gwsel.runtime.run import COMMAND, running
+from gwsel.runtime.run import returns_results, running
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
     with running(verbose, options):
         if out is not None:
             check_writable(out)
-        job = open_job(genotypes, options, keeps_results=COMMAND.get() is None)
+        job = open_job(genotypes, options, keeps_results=returns_results())
         if out is not None:
             check_outputs(job, out)
         families = []

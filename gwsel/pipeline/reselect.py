@@ -21,7 +21,7 @@ from gwsel.results.fit import SUFFIXES, FitResult, load
 from gwsel.results.overview import STEM
 from gwsel.results.traits import FitResults
 from gwsel.runtime.ledger import keeping_ledger, will_read, will_read_options
-from gwsel.runtime.run import COMMAND, running
+from gwsel.runtime.run import returns_results, running
 
 Saved = FitResult | Prefix
 
@@ -94,4 +94,4 @@ def _reopen(earlier: Earlier, traits: list[str], genotypes: Any, options: Resele
     keywords = keywords_of(notes["call"], {name: value for name, value in given.items() if value is not None})
     genotypes = keywords.pop("genotypes", None)
     will_read_options(fit_options := parse_options(FitOptions, keywords))
-    return open_job(genotypes, fit_options, keeps_results=COMMAND.get() is None, fitted=traits)
+    return open_job(genotypes, fit_options, keeps_results=returns_results(), fitted=traits)

@@ -25,7 +25,7 @@ from gwsel.results.plot_data import scan_plot_data
 from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
 from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
 from gwsel.runtime.resources import granted
-from gwsel.runtime.run import COMMAND, provenance, running
+from gwsel.runtime.run import provenance, returns_results, running
 from gwsel.stats.significance import genomic_inflation, median_inflation
 from gwsel.structure.shared import Structure
 
@@ -39,7 +39,7 @@ _TABLE_BYTES, _KEPT_BYTES = 220, 120
 def scan(
     genotypes: Any, options: ScanOptions, out: Prefix | None, verbose: bool
 ) -> ScanResult | dict[str, ScanResult]:
-    results, faults, keeps_tables = {}, [], COMMAND.get() is None
+    results, faults, keeps_tables = {}, [], returns_results()
     with running(verbose, options) as lines, ExitStack() as stack:
         held, resources = held_already(), granted()
         if out is not None:

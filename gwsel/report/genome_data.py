@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.cohort.genome import Genome
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
-from gwsel.stats.significance import normal_log_p
+from gwsel.stats.significance import normal_neg_log10_p
 
 # One point stands for all in a cell of this grid, which is smaller than a drawn point.
 _COLUMNS, _ROWS = 400, 110
@@ -112,4 +112,4 @@ def ranked_qq_data(count: int, observed: Callable[[np.ndarray], np.ndarray]) -> 
 
 
 def plain_qq_data(deviates: np.ndarray | None) -> dict[str, Any]:
-    return {} if deviates is None else qq_data(-normal_log_p(deviates) / np.log(10))
+    return {} if deviates is None else qq_data(normal_neg_log10_p(deviates))

@@ -18,6 +18,11 @@ from gwsel.runtime.resources import Resources, using
 COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
 
 
+def returns_results() -> bool:
+    """Whether a Python caller waits for the results. The command only saves them, and so can let each go."""
+    return COMMAND.get() is None
+
+
 @contextmanager
 def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
     """Yields the run's log as it grows. `options` are all the task's groups of options.

@@ -16,6 +16,11 @@ def normal_log_p(z: np.ndarray) -> np.ndarray:
     return log_ndtr(-np.abs(z)) + np.log(2)
 
 
+def normal_neg_log10_p(z: np.ndarray) -> np.ndarray:
+    """-log10 of the two-sided p-value of `z`. It is 0, and not -0, where `z` is 0."""
+    return np.abs(normal_log_p(z)) / np.log(10)
+
+
 def normal_deviate(log_p: np.ndarray) -> np.ndarray:
     """The |z| of a two-sided p-value."""
     from scipy.special import ndtri_exp
