@@ -22,6 +22,17 @@ def testing_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
     return (600 + 64 * n_covariates) * n_samples + (300 + 48 * n_covariates) * min(n_variants, _AT_ONCE)
 
 
+def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
+    """The first columns of `Background.table`, which come from the user's tables. `covariates` is (n, k)."""
+    event = {} if trait.event is None else {"EVENT": trait.event}
+    columns = {"TRAIT": trait.values, **event, "WEIGHT": weights}
+    return pd.DataFrame(columns | _numbered("COVARIATE", covariates.T))
+
+
+def _numbered(name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{name}_{place}": row for place, row in enumerate(rows)}
+
+
 @dataclass(frozen=True, eq=False)
 class Background:
     """All that is needed to test any variants of the same n samples. Chromosomes are left out in `blocks`.
@@ -79,11 +90,14 @@ class Background:
 
     def table(self) -> pd.DataFrame:
         """One row a sample. With the `summary`, it is all that `from_table` needs."""
-        event = {} if self.trait.event is None else {"EVENT": self.trait.event}
-        columns = {"TRAIT": self.trait.values, **event, "WEIGHT": self.weights, "SEX": self.sex}
-        groups = {"COVARIATE": self.covariates.T, "SCORE": self.scores, "KINSHIP": self.kinship}
-        numbered = {f"{name}_{place}": row for name, rows in groups.items() for place, row in enumerate(rows)}
-        return pd.DataFrame(columns | numbered)
+        observed = observed_table(self.trait, self.covariates, self.weights)
+        return pd.concat([observed, self.genetic_table()], axis=1)
+
+    def genetic_table(self, n_pcs: int = 0) -> pd.DataFrame:
+        """The last columns of `table`, which only the genotypes give, with the last `n_pcs` covariates."""
+        components = _numbered("PC", self.covariates.T[self.covariates.shape[1] - n_pcs :])
+        scores = _numbered("SCORE", self.scores) | _numbered("KINSHIP", self.kinship)
+        return pd.DataFrame({"SEX": self.sex} | components | scores)
 
     def summary(self) -> dict[str, Any]:
         """What belongs to no sample, ready for JSON."""
@@ -95,7 +109,7 @@ class Background:
         """From any of the rows of `table`, in any order. Further columns are ignored."""
         covariates, scores, kinship = (
             table.filter(regex=rf"^{name}_\d+$").to_numpy(np.float64).T
-            for name in ("COVARIATE", "SCORE", "KINSHIP")
+            for name in ("(COVARIATE|PC)", "SCORE", "KINSHIP")
         )
         event = table.EVENT.to_numpy(np.float64) if "EVENT" in table else None
         trait = Trait(summary["trait"], summary["family"], table.TRAIT.to_numpy(np.float64), event)

@@ -86,6 +86,11 @@ class Cohort(Genotyped):
     n_pcs: int = 0
     loadings: pd.DataFrame | None = None
 
+    @property
+    def given_covariates(self) -> pd.DataFrame:
+        """Those that are not the fit's own components."""
+        return self.covariates.iloc[:, : self.covariates.shape[1] - self.n_pcs]
+
 
 def log_exclusions(noun: str, excluded: dict[str, int]) -> None:
     for reason, count in excluded.items():

@@ -16,7 +16,7 @@ class StreamOptions(BatchOptions):
     )
     model: Fits | None = option(
         None,
-        "take the traits, covariates and background from the fits that had these --out, and stream the genotypes",
+        "test against the backgrounds of the fits that had these --out, with their traits, and stream the genotypes",
         nargs="+",
         metavar="PREFIX",
     )

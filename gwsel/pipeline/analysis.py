@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from gwsel import __version__
+from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
 from gwsel.filters import chosen_count
 from gwsel.finemapping.confident import map_confident_loci
@@ -17,6 +18,7 @@ from gwsel.loci.find import find_loci
 from gwsel.pipeline.earlier import Earlier, notes_of
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.pipeline.marks import marks_of
+from gwsel.pipeline.observed import observed_note
 from gwsel.pipeline.prepare import prepare
 from gwsel.results import tables
 from gwsel.results.background import background_summary, background_table
@@ -92,6 +94,7 @@ def fit_trait(
         path = record.close(choice, notes_of(job, cohort, choice, marks, record.pinned)).to_bytes()
     if earlier is not None:
         result.summary.update(earlier.amendments(cohort))
+    result.summary["provenance"]["observed"] = observed_note(job, trait, cohort)
     if cohort.relatives is not None:
         result.summary["relatives"] = relatives_summary(cohort.relatives, folds)
     result.summary["work"] = {
@@ -158,6 +161,7 @@ def _describe(
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
             background=background_table(cohort, loci.model.background),
+            observed=observed_table(cohort.trait, cohort.given_covariates.to_numpy(), cohort.weights),
             stability=None if stability is None else stability.table(cohort.variants),
             credible=credible,
             pip=pip,

@@ -1,8 +1,9 @@
 """The fits that `scan --model` names."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from gwsel.io.paths import user_path
 from gwsel.options.base import flag, hint
 from gwsel.options.genotypes import as_list
 from gwsel.options.scan import ScanOptions
+from gwsel.options.trait import TraitOptions
+from gwsel.pipeline.observed import TABLES, Observed
 from gwsel.pipeline.overview import saved_outcomes
 from gwsel.results.background import SUFFIX, read_background
 from gwsel.results.files import path_of
@@ -22,27 +25,63 @@ from gwsel.runtime.ledger import keeping_ledger, will_read
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Its background is `held` in a file or in memory."""
+    """Its background is `held` in a file or in memory. Only a fit that was never saved has what was `observed`."""
 
     summary: dict[str, Any]
     held: Path | pd.DataFrame
+    observed: pd.DataFrame | None
 
     @property
     def name(self) -> str:
         return str(self.held) if isinstance(self.held, Path) else f"the fit of {self.summary['trait']}"
 
     @property
+    def note(self) -> dict[str, Any]:
+        """Where its trait and covariates are. It is empty for an older fit, whose table holds them."""
+        return self.summary["provenance"].get("observed", {})
+
+    @property
     def n_columns(self) -> int:
+        """Those of the whole background, with an event."""
         own = self.summary["background"]
         return 6 + len(own["covariates"]) + len(own["excess"]) * (1 + self.summary["loci"]["kinship_model"])
 
     def table(self) -> pd.DataFrame:
         table = read_background(self.held) if isinstance(self.held, Path) else self.held
-        if table.shape not in ((self.summary["n_samples"], self.n_columns + more) for more in (-1, 0)):
+        n_observed = 3 + len(self.summary["background"]["covariates"]) - self.summary["n_pcs"]
+        absent = (n_observed,) if self.note else (0, 1)
+        if table.shape not in ((self.summary["n_samples"], self.n_columns - count) for count in absent):
             raise InputError(
                 f"{self.name} is cut short, or belongs to another fit than the summary beside it"
             )
         return table
+
+
+def whole_tables(fits: list[Fit], options: TraitOptions) -> Iterator[pd.DataFrame]:
+    """Each fit's background with its trait and covariates. The fits of one run share a reading of those."""
+    given = {name: value for name in TABLES if (value := getattr(options, name)) is not None}
+
+    def inputs(fit: Fit) -> object:
+        is_whole = not fit.note or (fit.observed is not None and not given)
+        return None if is_whole else (fit.note["trait"], fit.note["genotypes"])
+
+    for shared, members in groupby(fits, inputs):
+        group, again = list(members), None
+        if shared:
+            traits = [fit.summary["trait"] for fit in group]
+            again = Observed.read(group[0].note, given, traits, _samples_of(group))
+        for fit in group:
+            table = fit.table()
+            observed = fit.observed if again is None else again.table(fit.name, fit.summary, table)
+            yield pd.concat([observed, table], axis=1)
+
+
+def _samples_of(fits: list[Fit]) -> pd.DataFrame:
+    samples = pd.DataFrame()
+    for fit in fits:
+        samples = pd.concat([samples, fit.table()[["FID", "IID"]]]).drop_duplicates(ignore_index=True)
+    samples.attrs["source"] = fits[0].name
+    return samples
 
 
 def open_fits(options: ScanOptions) -> list[Fit]:
@@ -70,7 +109,7 @@ def open_fits(options: ScanOptions) -> list[Fit]:
                 f"--model has {names.count(name)} fits of {name}; give the prefix of one of them"
             )
         fits.append(_opened(found[names.index(name)], summaries[names.index(name)]))
-        _refuse_other_settings(options, fits[-1].summary)
+        _refuse_other_settings(options, fits[-1])
     return fits
 
 
@@ -110,11 +149,12 @@ def _opened(model: Any, summary: dict[str, Any]) -> Fit:
     if held is None or (is_saved and not held.exists()):
         raise InputError(f"{name} has come without its {SUFFIX}, which a scan needs; run gwsel fit again")
     will_read([path_of(model, "summary.json")] if is_saved else [])
-    return Fit(summary, held)
+    return Fit(summary, held, None if is_saved else model.observed)
 
 
-def _refuse_other_settings(options: ScanOptions, summary: dict[str, Any]) -> None:
+def _refuse_other_settings(options: ScanOptions, fit: Fit) -> None:
     """The fit has settled these. Those of its trait may be repeated, as in a file of flags for both commands."""
+    summary, free = fit.summary, ("pheno_name", *(TABLES if fit.note else ()))
     inputs = summary["provenance"]["inputs"] | {"family": summary["family"]}
 
     def spelt(values: Any) -> list[object]:
@@ -126,7 +166,7 @@ def _refuse_other_settings(options: ScanOptions, summary: dict[str, Any]) -> Non
     for group in (options.trait, options.association, options.structure):
         for each in fields(group):
             value = getattr(group, each.name)
-            if each.name != "pheno_name" and spelt(value) not in (
+            if each.name not in free and spelt(value) not in (
                 spelt(each.default),
                 spelt(inputs.get(each.name)),
             ):

@@ -44,6 +44,14 @@ def _paths(given: Any, are_prefixes: bool) -> str | list[str] | None:
     return paths if isinstance(given, list | tuple) else paths[0]
 
 
+def part_of(call: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    """The `call` with only these keywords."""
+    return dict(call) | {
+        kind: {name: value for name, value in call[kind].items() if name in names}
+        for kind in ("values", "files")
+    }
+
+
 def keywords_of(call: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """The keywords of that `call`, with the genotypes among them, and with those that are `given` in their place."""
     genotypes = {"genotypes", *SUFFIXES}

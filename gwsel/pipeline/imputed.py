@@ -21,7 +21,7 @@ from gwsel.io.formats.stream import files_of
 from gwsel.io.tables import listing
 from gwsel.options.base import require
 from gwsel.options.scan import ScanOptions
-from gwsel.pipeline.backgrounds import open_fits
+from gwsel.pipeline.backgrounds import open_fits, whole_tables
 from gwsel.report.genome_data import ranked_qq_data
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
@@ -60,7 +60,10 @@ def open_stream(genotypes: Any, options: ScanOptions) -> StreamJob:
     species = {ChromosomeSet(fit.summary["background"]["chr_set"]) for fit in fits}
     if len(species) > 1 and not source.declared:
         raise InputError("the fits of --model differ in their species' chromosomes; give --chr-set")
-    models = [Model.matched(fit.name, fit.table(), fit.summary, source.samples, listed) for fit in fits]
+    models = [
+        Model.matched(fit.name, table, fit.summary, source.samples, listed)
+        for fit, table in zip(fits, whole_tables(fits, options.trait), strict=True)
+    ]
     samples = np.flatnonzero(np.bincount(np.concatenate([model.samples.kept for model in models])))
     reading = Reading(source, source.declared or species.pop(), samples, subsets, *lists, budget.piece)
     job = StreamJob(models, reading, budget, options.fine_mapping)

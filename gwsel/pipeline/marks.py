@@ -3,8 +3,9 @@
 from dataclasses import fields
 
 import numpy as np
+import pandas as pd
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Cohort, Trait
 from gwsel.options.reselect import AFTER_SEARCH
 from gwsel.pipeline.job import Job
 from gwsel.tuning.checkpoint import fingerprint
@@ -30,17 +31,25 @@ def _signature(*parts: np.ndarray) -> Mark:
     return [float(terms.sum() + values.sum()), float(np.linalg.norm(values))]
 
 
+def observed_marks(trait: Trait, covariates: pd.DataFrame, weights: np.ndarray) -> dict[str, Mark]:
+    units = covariates.abs().max()
+    return {
+        "values of the trait": _signature(trait.values, *([] if trait.event is None else [trait.event])),
+        "covariates": _signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
+        "sample weights": _signature(weights),
+    }
+
+
 def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
     """Of the analysed data, whatever the files' format and whichever other samples they hold.
 
     Every variant's mean shows a call that has changed. Samples that have changed places show in any stretch of
     variants, so a part of a pass is enough for those.
     """
-    matrix, trait, options = cohort.matrix, cohort.trait, job.options
+    matrix, options = cohort.matrix, job.options
     stride = int(np.clip(matrix.n_variants // _FEWEST_PROBED, 1, _LONGEST_STRIDE))
     probed = matrix.take(np.arange(0, matrix.n_variants, stride))
     products = probed.tdot(_probe(matrix.n_samples)[None], dtype=np.float64)
-    covariates, units = cohort.covariates, cohort.covariates.abs().max()
     free = {
         "select",
         "folds",
@@ -53,10 +62,8 @@ def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
         ),
         "genotypes' frequencies": _signature(matrix.means),
         "genotypes": _signature(products),
-        "values of the trait": _signature(trait.values, *([] if trait.event is None else [trait.event])),
-        "names of the covariates": fingerprint(list(covariates)),
-        "covariates": _signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
-        "sample weights": _signature(cohort.weights),
+        "names of the covariates": fingerprint(list(cohort.covariates)),
+        **observed_marks(cohort.trait, cohort.covariates, cohort.weights),
         "pairs of --kinship": fingerprint(job.structure.listed),
         "penalty factors, groups or features": fingerprint(
             [value for name, value in vars(job.recipe).items() if name not in _NOT_READ and value is not None]

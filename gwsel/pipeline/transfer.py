@@ -127,9 +127,10 @@ def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -
     }
     fixed = fit.fixed.assign(BETA=fit.fixed.BETA - shift * (fit.fixed.TERM == "INTERCEPT"))
     oof = fit.oof.assign(SCORE=fit.oof.SCORE + shift)
-    # A moved model is for another cohort, which must not get the traits that the background holds.
+    # A moved model is for another cohort, which must not get the background or the traits of this one.
     # The path has the weights as they were fitted, so a second look at it would undo the move.
-    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary, background=None, path=None)
+    fit = replace(fit, background=None, observed=None, path=None)
+    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary)
 
 
 def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:

@@ -18,7 +18,8 @@ _DIGITS = 12
 
 
 def background_table(cohort: Cohort, background: Background) -> pd.DataFrame:
-    return pd.concat([cohort.samples[["FID", "IID"]], background.table()], axis=1)
+    """What a scan cannot read again. People pass a fit's files on, so the trait and the covariates stay out."""
+    return pd.concat([cohort.samples[["FID", "IID"]], background.genetic_table(cohort.n_pcs)], axis=1)
 
 
 def background_summary(cohort: Cohort, background: Background) -> dict[str, Any]:

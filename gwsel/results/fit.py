@@ -67,8 +67,9 @@ class FitResult:
     tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
-    background: each sample's trait, covariates and genetic background, for `scan` with `model`.
+    background: each sample's genetic background, sex and components, for `scan` with `model`.
     path:      every model of the path, for `reselect`, as the bytes of OUT.path.npz.
+    observed:  the same samples' trait, weight and covariates. They are never saved, so `load` gives None.
     """
 
     weights: pd.DataFrame
@@ -88,6 +89,7 @@ class FitResult:
     credible: pd.DataFrame | None = None
     pip: pd.DataFrame | None = None
     path: bytes | None = None
+    observed: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})

@@ -33,7 +33,8 @@ def divide(n_samples: int, fits: list[tuple[int, int, int]], held: int) -> Strea
     nulls = [_DIGEST + testing_bytes(n, 0, covariates) for n, _, covariates in fits]
     # A table is copied as it is read and matched.
     working = max(3 * max(tables), _LISTING + threads * (_THREAD + (100 + 24 * most_covariates) * n_samples))
-    fixed = held + opened_bytes(n_samples, 0) + sum(tables) + sum(nulls) + working
+    opened = opened_bytes(max(n_samples, *(n for n, *_ in fits)), 0, most_covariates, len(fits))
+    fixed = held + opened + sum(tables) + sum(nulls) + working
     by_piece, by_region = threads * (_BLOCKS_HELD * n_samples + _ROW), COPIES * n_samples
     least = fixed + _LEAST_PIECE * by_piece + _LEAST_REGION * by_region
     spare = require_memory(least, f"{n_samples:,} samples and {len(fits)} trait(s)")

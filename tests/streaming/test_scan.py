@@ -36,7 +36,8 @@ def test_the_fits_own_variants_get_the_fits_own_tests(study, trait):
 
 
 def test_dosages_in_another_order_get_the_regression_on_the_background(study):
-    result, background = scan(study), study.fits["height"].background.take(study.order)
+    result, fit = scan(study), study.fits["height"]
+    background = fit.background.join(fit.observed).take(study.order)
     table, saved = result.table, study.fits["height"].summary["background"]
     assert result.summary["exclusions"]["samples"] == {"in the fit, but not in the genotype files": 20}
     assert result.summary["dosages"] and result.summary["n_variants"] == len(table) > 550
@@ -138,7 +139,8 @@ def test_the_table_is_read_on_demand(study, tmp_path):
         ("--model cut", "cut.background.tsv is cut short"),
         ("--model FIT --pheno-name heigt", "did you mean height?"),
         ("--model FIT FIT.case", "2 fits of case"),
-        ("--model FIT --covar bare.oof.tsv", "which --covar cannot change"),
+        ("--model FIT --covar bare.oof.tsv", "the covariates differ from those that"),
+        ("--model FIT --covar-name age", "which --covar-name cannot change"),
         ("--model FIT --test plain", "which --test cannot change"),
         ("--model FIT --batch 1/5", "in at most 4 parts"),
         ("--model FIT.case --keep controls", "case does not vary"),
@@ -153,7 +155,9 @@ def test_bad_input_gets_one_message(study, tmp_path, monkeypatch, capsys, flags,
         study.fits["case"].save(name)
     shutil.move("bare.background.tsv", "whole")
     Path("cut.background.tsv").write_text("".join(Path("whole").read_text().splitlines(keepends=True)[:-3]))
-    study.fits["case"].background.query("TRAIT == 0")[["IID"]].to_csv("controls", index=False)
+    study.fits["case"].background[study.fits["case"].observed.TRAIT == 0][["IID"]].to_csv(
+        "controls", index=False
+    )
     old = next((Path(__file__).parents[1] / "api" / "saved").glob("**/*.summary.json"))
     flags = flags.replace("FIT", f"{study.folder}/fit").replace("OLD", str(old).removesuffix(".summary.json"))
     assert main(["scan", *flags.split(), f"--bgen={study.bgen}", "--out=o"]) == 2
