@@ -55,7 +55,7 @@ def fit(
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
@@ -88,7 +88,7 @@ def fit(
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
@@ -330,7 +330,7 @@ def plan(
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
@@ -478,7 +478,7 @@ def assess(
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
@@ -635,7 +635,7 @@ def compare(
     screen_top: int | str | Sequence[int] | None = None, filter: str | None = None,
     forest_pool: int | None = None, forest_trees: int = 100, dominance: bool = False,
     interactions: int | None = None, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     stability: int = 0, stability_threshold: float = 0.75, stability_false: float = 1.0, fdr: float = 0.05,
@@ -783,7 +783,7 @@ def diagnose(
     penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
     l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
     scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
-    lambdas: Table | None = None, no_early_stop: bool = False, folds: int = 10,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
     fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
     kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
     threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
@@ -968,7 +968,7 @@ def scan(
 
     Imputed data:
         batch: with --model, test only the K-th of N parts of the genome, as in a job array
-        model: take the traits, covariates and background from the fits that had these --out, and stream the genotypes
+        model: test against the backgrounds of the fits that had these --out, with their traits, and stream the genotypes
 
     Fine-mapping:
         no_fine_mapping: make no credible sets and no inclusion probabilities

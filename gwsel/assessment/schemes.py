@@ -51,7 +51,7 @@ def make_draws(
         if options.scheme == "split":
             draws.append(_split(trait, options.parts, np.random.default_rng(seed), relatives, given))
             continue
-        folds = random_folds(trait, tuning.folds, seed, relatives) if draws else first
+        folds = random_folds(trait, tuning.n_folds, seed, relatives) if draws else first
         if options.scheme == "nested" and len(folds) < 3:
             raise InputError("nested CV tunes on the other folds, so it needs at least 3 folds")
         if options.scheme == "loo":

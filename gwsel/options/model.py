@@ -121,7 +121,7 @@ class GridOptions:
 class TuningOptions:
     """Cross-validation"""
 
-    folds: int = option(10, "number of folds (default: 10)", type=int, metavar="K")
+    folds: int | None = option(None, "number of folds (default: 10)", type=int, metavar="K")
     fold_file: Table | None = option(None, "table FID IID FOLD, in place of random folds", metavar="FILE")
     select: str = option(
         "min",
@@ -131,6 +131,11 @@ class TuningOptions:
     seed: int = option(1, "seed of all that is random (default: 1)", type=int, metavar="N")
 
     def __post_init__(self) -> None:
-        require(self.folds >= 2, "folds", self.folds, "at least 2")
+        require(self.n_folds >= 2, "folds", self.folds, "at least 2")
         require(self.select in RULES, "select", self.select, "one of " + ", ".join(RULES))
         require(self.seed >= 0, "seed", self.seed, "at least 0")
+
+    @property
+    def n_folds(self) -> int:
+        """How many are drawn where there is no `fold_file`."""
+        return 10 if self.folds is None else self.folds

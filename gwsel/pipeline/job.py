@@ -114,12 +114,14 @@ def open_job(
     if fitted is None:
         traits = options.batch.share(len(study.traits))
         _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
+        if options.tuning.folds not in (None, n_folds):
+            log.warning("--folds %d is ignored, as --fold-file has %d folds", options.tuning.folds, n_folds)
     else:
         if absent := [name for name in fitted if name not in study.traits]:
             raise InputError(
                 f"the fit is of the trait {absent[0]}, but these inputs have {listing(study.traits)}"
             )
-        traits, n_folds = list(map(study.traits.index, fitted)), options.tuning.folds
+        traits, n_folds = list(map(study.traits.index, fitted)), options.tuning.n_folds
         n_covariates = study.phenotypes[traits[0]].select(study.candidates(traits[0]).kept)[1].shape[1]
     recipe = with_files(Recipe(options, genes=genes), study)
 
@@ -173,8 +175,8 @@ def check_trait(study: Study, index: int, options: FitOptions) -> Outline:
     trait, covariates, _ = study.phenotypes[index].select(samples)
     check_family(options, trait.family)
     if tuning.fold_file is None:
-        check_fold_count(trait, tuning.folds)
-        return Outline(trait.family, covariates.shape[1], tuning.folds)
+        check_fold_count(trait, tuning.n_folds)
+        return Outline(trait.family, covariates.shape[1], tuning.n_folds)
     check_folds(folds := given_folds(study, tuning.fold_file, samples), trait)
     return Outline(trait.family, covariates.shape[1], len(folds))
 

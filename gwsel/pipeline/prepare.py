@@ -30,7 +30,7 @@ def prepare(
         if structure.listed is not None or tuning.fold_file is None or needs_relatives:
             cohort = structure.with_relatives(cohort, keep)
     if tuning.fold_file is None:
-        folds = random_folds(cohort.trait, tuning.folds, tuning.seed, cohort.relatives)
+        folds = random_folds(cohort.trait, tuning.n_folds, tuning.seed, cohort.relatives)
     else:
         folds = given_folds(job.study, tuning.fold_file, cohort.source_samples)
     check_folds(folds, cohort.trait)

@@ -103,3 +103,10 @@ def test_a_path_that_names_no_file_is_bad_input(words, tmp_path, monkeypatch, ca
     write_bed(tmp_path / "a", COPIES)
     assert main(words.split()) == 2
     assert words.split()[-1] in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("folds", [None, 3, 10])
+def test_a_count_of_folds_that_the_fold_file_overrules_gets_a_warning(model, folds):
+    result = gwsel.fit(COPIES, Y, folds=folds, **QUICK)
+    assert_same_model(result, model)
+    assert any("is ignored, as --fold-file has 3 folds" in line for line in result.log) == (folds == 10)
