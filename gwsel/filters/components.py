@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Solution, Training, fit_null
-from gwsel.structure.svd import principal_components
+from gwsel.structure.svd import Ritz, Standardised, components_of, search, search_near
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.method import Method
 from gwsel.tuning.task import Task
@@ -30,10 +29,15 @@ class _Terms:
     n_free: int
 
 
-def _terms(training: Training, free: np.ndarray, count: int, seed: int) -> _Terms:
-    matrix, deviations = training.matrix, training.deviations.astype(np.float64)
-    variances = np.where(deviations > 0, deviations**2, np.inf)
-    components = principal_components(matrix, count, seed, training.family.weights, variances)
+def _standardised(training: Training) -> Standardised:
+    variances = np.where(training.deviations > 0, training.deviations.astype(np.float64) ** 2, np.inf)
+    return Standardised(training.matrix, training.family.weights, variances, np.float64)
+
+
+def _terms(training: Training, free: np.ndarray, whole: Ritz, is_whole: bool) -> _Terms:
+    """A fold starts from the search of all samples, which has seen no trait."""
+    matrix, scaled = training.matrix, _standardised(training)
+    components = components_of(scaled, whole if is_whole else search_near(scaled, whole))
     loadings = np.vstack([free[:, None] == np.arange(matrix.n_variants), components.loadings])
     return _Terms(matrix.dot(loadings, np.float64), loadings, len(free))
 
@@ -51,7 +55,7 @@ def _solve(training: Training, terms: _Terms, count: int) -> Solution:
 
 def _sizes(n_samples: int, n_variants: int, n_fits: int, count: int) -> tuple[int, int]:
     """Two sizes in bytes: the components and dense models of all fits, and the working memory of one fit."""
-    held = 8 * n_fits * ((count + 8) * n_variants + count * n_samples)
+    held = 8 * n_fits * ((count + 8) * n_variants + count * n_samples) + 8 * (count + 12) * n_samples
     return held + _TABLE_ROW * n_variants, 8 * (count + 12) * (20 * n_samples + 4 * n_variants)
 
 
@@ -74,8 +78,12 @@ class ComponentRegression(Method):
         if most + len(free) >= room:
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
         held, at_work = _sizes(matrix.n_samples, matrix.n_variants, len(task.trainings), most + len(free))
-        find = partial(_terms, free=free, count=most, seed=task.options.tuning.seed)
-        self.terms = in_turns(find, task.trainings, (task.spare - held) // at_work)
+        whole = search(_standardised(task.full), most, task.options.tuning.seed)
+        self.terms = in_turns(
+            lambda each: _terms(each, free, whole, each is task.full),
+            task.trainings,
+            (task.spare - held) // at_work,
+        )
         self.curves = [replace(task.curve(np.nan, len(self.counts)), stops_early=False)]
 
     def _step(self, count: int) -> tuple[Step, Solution]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 
 _OVERSAMPLING = 8
+# A large product takes whole groups of this many vectors.
+_LANES = 16
 _MOST_STEPS = 12
 # Iteration stops once every component's residual is this share of its eigenvalue.
 _TOLERANCE = 1e-4
@@ -32,6 +35,19 @@ class Components:
     variances: np.ndarray
     next_variance: float
     pull: np.ndarray
+
+
+class Ritz(NamedTuple):
+    """What `lanczos` finds: the leading eigenvectors as rows of `vectors`, and all the `values`, largest first.
+
+    `density` is the share of the spectrum that each value stands for. That is a Gauss quadrature of the eigenvalues'
+    distribution, if the start was random. `errors` are the wanted vectors' residuals, as shares of their values.
+    """
+
+    vectors: np.ndarray
+    values: np.ndarray
+    density: np.ndarray
+    errors: np.ndarray
 
 
 class Standardised:
@@ -78,17 +94,33 @@ def principal_components(
 ) -> Components:
     """The first `count` components of the `Standardised` variants, or as many as their rank allows."""
     scaled = Standardised(matrix, weights, variances, np.float64)
+    return components_of(scaled, search(scaled, count, seed))
+
+
+def search(scaled: Standardised, count: int, seed: int) -> Ritz:
+    """The first `count` eigenvectors of the samples' Gram matrix, from a random start."""
     # Whole groups of four vectors cost no more than part of one.
-    start = scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed)
-    leading, spectrum, density = lanczos(scaled.multiply, start, count)
-    if not len(leading):
-        return Components(leading, np.zeros((0, matrix.n_variants)), np.zeros(0), 0.0, np.zeros(0))
+    return lanczos(scaled.multiply, scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed), count)
+
+
+def search_near(scaled: Standardised, whole: Ritz) -> Ritz:
+    """The same for most of the samples, starting from the search of them all, and until it is as exact as that."""
+    count = len(whole.errors)
+    start = whole.vectors[: _LANES * -(-(count + _OVERSAMPLING // 2) // _LANES)] * (scaled.roots > 0)
+    # A later vector converges more slowly, so it beats an earlier one only by chance.
+    tolerance = np.maximum.accumulate(whole.errors.clip(_TOLERANCE))
+    return lanczos(scaled.multiply, start, count, tolerance=tolerance)
+
+
+def components_of(scaled: Standardised, found: Ritz) -> Components:
+    if not len(leading := found.vectors[: len(found.errors)]):
+        return Components(leading, np.zeros((0, len(scaled.means))), np.zeros(0), 0.0, np.zeros(0))
     directions = np.linalg.qr(scaled.to_variants(leading).T)[0].T
     scores = scaled.to_samples(directions)
     values, rotation = np.linalg.eigh(scores * scaled.shares @ scores.T)
     values, rotation = values[::-1], (rotation / np.sqrt(values)).T[::-1]
     rotation *= np.where((rotation @ scores) ** 3 @ scaled.shares < 0, -1, 1)[:, None]
-    rest, density = spectrum[len(values) :], density[len(values) :]
+    rest, density = found.values[len(values) :], found.density[len(values) :]
     # Leaving a sample out divides its score by 1 + the mean of λ / (value − λ) over the other eigenvalues λ.
     pull = rest / np.maximum(values[:, None] - rest, _LEAST_GAP * values[:, None]) @ density
     loadings = rotation @ directions * scaled.scales
@@ -96,17 +128,20 @@ def principal_components(
 
 
 def lanczos(
-    multiply: Callable[[np.ndarray], np.ndarray], start: np.ndarray, count: int, steps: int = _MOST_STEPS
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Up to `count` leading eigenvectors, as rows, of a positive semi-definite operator.
+    multiply: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    count: int,
+    steps: int = _MOST_STEPS,
+    tolerance: np.ndarray | float = _TOLERANCE,
+) -> Ritz:
+    """Up to `count` leading eigenvectors of a positive semi-definite operator, each to its own `tolerance`.
 
-    With them come all the Ritz values, largest first, and the share of the spectrum that each stands for.
-    That is a Gauss quadrature of the eigenvalues' distribution, if the rows of `start` are random.
+    If `start` has more rows than that, rougher vectors follow them.
     """
     basis, projected = np.empty((steps * len(start), start.shape[1])), np.zeros((0, 0))
     block, used = _orthonormal(start, float(np.linalg.norm(start))), 0
     if not (width := len(block)):
-        return block, np.zeros(0), np.zeros(0)
+        return Ritz(block, np.zeros(0), np.zeros(0), np.zeros(0))
     for _ in range(steps):
         new = slice(used, used + len(block))
         basis[new], used = block, new.stop
@@ -119,10 +154,11 @@ def lanczos(
         product -= product @ known.T @ known
         residuals = np.linalg.norm(vectors[:count, new] @ product, axis=1)
         block = _orthonormal(product, values[0])
-        if not len(block) or (residuals <= _TOLERANCE * values[:count]).all():
+        if not len(block) or (residuals <= np.resize(tolerance, len(residuals)) * values[:count]).all():
             break
-    leading = vectors[values > _ROUNDING * values[0]][:count] @ basis[:used]
-    return leading, values, np.mean(vectors[:, :width] ** 2, axis=1)
+    leading = vectors[values > _ROUNDING * values[0]][: max(count, width)] @ basis[:used]
+    errors = residuals[: len(leading)] / values[: min(count, len(leading))]
+    return Ritz(leading, values, np.mean(vectors[:, :width] ** 2, axis=1), errors)
 
 
 def _orthonormal(vectors: np.ndarray, scale: float) -> np.ndarray:

@@ -20,6 +20,7 @@ from gwsel.options.filters import FILTERS, FilterOptions
 from gwsel.runtime.resources import granted
 from gwsel.solvers.joint import RIDGE
 from gwsel.solvers.problem import make_trainings
+from gwsel.structure.svd import Standardised, search
 from gwsel.tuning.turns import in_turns
 from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
@@ -109,10 +110,10 @@ def test_folds_share_their_passes(name):
 
     def swept(n_fits):
         trainings = make_trainings(cohort, [SEEN] * n_fits)
-        work = granted().work
+        work, whole = granted().work, search(Standardised(cohort.matrix, None, None, np.float64), 3, 1)
         before = work["genotype bytes swept"]
         if name == "pcs":
-            in_turns(lambda training: _terms(training, np.zeros(0, int), 3, 1), trainings, len(trainings))
+            in_turns(lambda training: _terms(training, np.zeros(0, int), whole, False), trainings, n_fits)
         else:
             rankings(trainings, np.ones(P), FilterOptions(4, name), 1, 1 << 30)
         return work["genotype bytes swept"] - before

@@ -8,7 +8,7 @@ from gwsel.structure import covariates
 from gwsel.structure.pcs import ancestry_axes, first_axes
 from gwsel.structure.pruning import MOST_R2, pruned_markers
 from gwsel.structure.relatives import find_relatives
-from gwsel.structure.svd import principal_components
+from gwsel.structure.svd import Standardised, components_of, principal_components, search, search_near
 from tests.support.cohorts import SHARED_DATA, load, plink2, plink2_table, write_bed
 from tests.support.pedigrees import cohort_of, families
 
@@ -54,6 +54,20 @@ def test_components_are_those_of_an_exact_svd(copies, weighted, shift):
     np.testing.assert_allclose(components.scores, scores, atol=2e-3)
     np.testing.assert_allclose(components.variances, variances, rtol=1e-5)
     assert np.ptp(matrix.dot(components.loadings) - components.scores, axis=1).max() < 1e-4
+
+
+@pytest.mark.parametrize("by_ancestry", [False, True], ids=["random fold", "a population held out"])
+def test_a_fold_that_starts_from_all_samples_finds_its_own_components(copies, by_ancestry):
+    matrix = cohort_of(copies).matrix
+    order = np.argsort(exact(matrix, 1, np.ones(301))[0][0])[::-1] if by_ancestry else np.arange(0, 301, 3)
+    weights = np.ones(301)
+    weights[order[:100]] = 0
+    whole = search(Standardised(matrix, None, None, np.float64), 10, 1)
+    scaled = Standardised(matrix, weights, None, np.float64)
+    components = components_of(scaled, search_near(scaled, whole))
+    scores, variances = exact(matrix, 10, weights)
+    np.testing.assert_allclose(components.scores[:2], scores[:2], atol=2e-3)
+    np.testing.assert_allclose(components.variances, variances, rtol=1e-3)
 
 
 def test_components_beyond_the_structure_are_orthonormal_and_nearly_exact(copies):
