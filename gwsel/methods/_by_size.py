@@ -78,11 +78,11 @@ class BySize(Method):
 
     def _step(self, fits: Sequence[Refit]) -> Step:
         return self.task.validation.step(
-            [fit.solution() for fit in fits], **_criteria(fits[-1], self.forced[-1])
+            [fit.solution() for fit in fits], **criteria(fits[-1], self.forced[-1])
         )
 
 
-def _criteria(fit: Refit, forced: np.ndarray) -> dict[str, float]:
+def criteria(fit: Refit, forced: np.ndarray) -> dict[str, float]:
     """AIC, BIC and the extended BIC. The last counts the subsets of all the cohort's variants, even after a filter."""
     count, loss = np.count_nonzero(fit.family.weights), fit.predictor.loss
     deviance = count * (

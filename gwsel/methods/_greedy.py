@@ -41,6 +41,10 @@ class Greedy(Forward):
         self.moves: list[tuple[np.ndarray, int]] = []
         # The residual that `score` was computed from, and the fit's loss when `score` was last computed in floats.
         self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
+        # The leaders at the present model, if they are known.
+        self.leaders: np.ndarray | None = None
+        # The last swap's candidates, the model's variants then, and the `_cross` of the two.
+        self.crossed = fit.variants[:0], fit.variants[:0], np.zeros((1 + fit.n_fixed, 0))
 
     @property
     def size(self) -> int:
@@ -65,7 +69,7 @@ class Greedy(Forward):
             self.condition(row, fit.family.is_quadratic * (direction @ fit.training.null.residual), sign)
         if not fit.family.is_quadratic:
             self.score, self.residual = self.score + products[-1], self.residual + rounded[-1]
-        self.moves = []
+        self.moves, self.leaders = [], None
 
     def _products(self, places: np.ndarray, vector: np.ndarray) -> np.ndarray:
         return self.matrix.gather(self.variants[places], np.float64).tdot(vector)
@@ -78,9 +82,10 @@ class Greedy(Forward):
 
     def _leaders(self, among: np.ndarray) -> np.ndarray:
         """The places of the most promising variants in the mask `among` (k,). Their scores are recomputed in floats."""
-        hopes = np.where(among, self._hopes(), -1)
-        places = np.sort(np.argpartition(-hopes, min(_CHECKED, len(hopes)) - 1)[:_CHECKED])
-        places = places[among[places]]
+        places = np.flatnonzero(among)
+        if len(places) > _CHECKED:
+            hopes = self._hopes()[places] if 4 * len(places) > len(among) else self._hopes(places)
+            places = places[np.sort(np.argpartition(hopes, -_CHECKED)[-_CHECKED:])]
         self.score[places] = self._products(places, self.fit.predictor.residual)
         return places
 
@@ -89,14 +94,32 @@ class Greedy(Forward):
         outside[np.searchsorted(self.variants, self.fit.variants)] = False
         return outside
 
-    def _measure(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some variants' exact loadings (q + size, c) on the model, and their information; inf if too little."""
-        fit, squares = self.fit, np.empty(len(places))
-        loadings = np.empty((len(fit.root), len(places)))
+    def _cross(self, places: np.ndarray) -> np.ndarray:
+        """(1 + q + size, c): some variants' exact products with themselves, and with the model's terms."""
+        fit, cross = self.fit, np.empty((1 + len(self.fit.root), len(places)))
         for span in chunks(len(places), self.matrix.n_samples):
             rows = self.matrix.decode(self.variants[places[span]])
             weighted = rows * fit.curvature
-            loadings[:, span], squares[span] = fit.root @ fit.products(weighted), np.vecdot(rows, weighted)
+            cross[0, span], cross[1:, span] = np.vecdot(rows, weighted), fit.products(weighted)
+        return cross
+
+    def _cross_again(self, places: np.ndarray) -> np.ndarray:
+        """The same, reusing the last call's products: a move changes few of the candidates, and one variant."""
+        fit, (before, variants, known) = self.fit, self.crossed
+        cross, is_old = np.empty((1 + len(fit.root), len(places))), np.isin(places, before)
+        cross[:, ~is_old] = self._cross(places[~is_old])
+        known, first = known[:, np.isin(before, places)], 1 + fit.n_fixed
+        rows = dict(zip(variants.tolist(), known[first:], strict=True))
+        for variant in set(fit.variants.tolist()) - set(rows):
+            values = self.matrix.decode(np.array([variant]))[0]
+            rows[variant] = self._products(places[is_old], values * fit.curvature)
+        cross[:, is_old] = [*known[:first], *map(rows.get, fit.variants.tolist())]
+        self.crossed = places, fit.variants, cross
+        return cross
+
+    def _measure(self, cross: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a `_cross`: the loadings (q + size, c) on the model, and the information, or inf if too little."""
+        squares, loadings = cross[0], self.fit.root @ cross[1:]
         information = squares - (loadings**2).sum(axis=0)
         return loadings, np.where(information > COLLINEAR * squares, information, np.inf)
 
@@ -104,12 +127,12 @@ class Greedy(Forward):
         """Take in the variant that gains most. False if none is left."""
         outside = self._outside()
         while outside.any():
-            places = self._leaders(outside)
+            places, self.leaders = self._leaders(outside) if self.leaders is None else self.leaders, None
             hopes, best, most = self._hopes(places), -1, 0.0
             for leader in np.argsort(-hopes, kind="stable"):
                 if best >= 0 and hopes[leader] <= most:
                     break
-                (information,) = self._measure(places[[leader]])[1]
+                (information,) = self._measure(self._cross(places[[leader]]))[1]
                 gain = self.score[places[leader]] ** 2 / information
                 is_tied = gain >= most * (1 - _BETTER) and places[leader] < best
                 if np.isfinite(information) and (best < 0 or gain > most * (1 + _BETTER) or is_tied):
@@ -140,10 +163,9 @@ class Greedy(Forward):
         fit, outside = self.fit, self._outside()
         if not outside.any() or not self.size:
             return False
-        places = np.union1d(
-            self._leaders(outside), self._leaders(outside & (2 * self.information < self.squares))
-        )
-        loadings, information = self._measure(places)
+        self.leaders = self._leaders(outside)
+        places = np.union1d(self.leaders, self._leaders(outside & (2 * self.information < self.squares)))
+        loadings, information = self._measure(self._cross_again(places))
         # With a variant added, these would be the others' effects and variances.
         slopes, effects = (fit.root.T @ loadings)[fit.n_fixed :], self.score[places] / information
         costs = (fit.beta[:, None] - slopes * effects) ** 2 / (

@@ -1,19 +1,29 @@
 """Forward selection."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from gwsel.methods import _greedy as greedy
-from gwsel.methods._by_size import BySize
+from gwsel.methods._by_size import BySize, criteria
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.resources import parallel
+from gwsel.solvers.problem import Solution
 from gwsel.tuning.curve import Curve, Step
 
 _USUAL_SIZE = 1000
+# A fit may be this many sizes ahead of the slowest, so that it need not sit out the passes for another's swaps.
+_AHEAD = 4
+
+
+class _Model(NamedTuple):
+    size: int
+    solution: Solution
+    criteria: dict[str, float]
 
 
 class ForwardSelection(BySize, name="forward"):
@@ -21,8 +31,9 @@ class ForwardSelection(BySize, name="forward"):
 
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
-        """Each fit also follows the score and the information of every variant."""
-        return super().memory(shape, options) + shape.n_fits * (48 * shape.n_variants + 100 * shape.n_samples)
+        """Each fit also follows the score and the information of every variant, and holds the models ahead."""
+        each = 48 * shape.n_variants + (100 + 16 * _AHEAD) * shape.n_samples
+        return super().memory(shape, options) + shape.n_fits * each
 
     @classmethod
     def largest(cls, n_allowed: int, shape: Shape, options: FitOptions) -> int:
@@ -50,17 +61,29 @@ class ForwardSelection(BySize, name="forward"):
         if curve.is_done:
             return
         searches = greedy.start(matrix, variants, fits, [factors[variants] for factors in task.factors])
+        found: list[deque[_Model]] = [deque() for _ in searches]
         while not curve.is_done:
-            size, running = len(curve.steps), searches
-            while running:
+            size = len(curve.steps)
+            advance = partial(self._advance, range(size, min(size + _AHEAD, curve.length)))
+            while not all(found):
                 with task.solver.stopwatch("passes"):
-                    greedy.catch_up(matrix, running)
+                    greedy.catch_up(matrix, searches)
                 with task.solver.stopwatch("working sets"):
                     task.full.matrix.hold(np.concatenate([search.fit.variants for search in searches]))
-                    running = list(compress(running, parallel(partial(self._move, size), running)))
-            if all(search.size < size for search in searches):
+                    parallel(advance, zip(searches, found, strict=True))
+            models = [queue.popleft() for queue in found]
+            if all(model.size < size for model in models):
                 return
-            yield curve, self._step([search.fit for search in searches])
+            yield curve, task.validation.step([model.solution for model in models], **models[-1].criteria)
+
+    def _advance(self, sizes: range, work: tuple[greedy.Greedy, deque[_Model]]) -> None:
+        """Move one fit on until it needs a pass, and queue its models of these `sizes`."""
+        search, found = work
+        while not search.moves and len(found) < len(sizes):
+            if not self._move(sizes[len(found)], search):
+                fit = search.fit
+                figures = criteria(fit, search.forced) if fit.training is self.task.full else {}
+                found.append(_Model(search.size, fit.solution(), figures))
 
     def _move(self, size: int, search: greedy.Greedy) -> bool:
         """Make one fit's next move towards its model of `size`. True if it may need another."""
