@@ -9,12 +9,13 @@ import pandas as pd
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
+from gwsel.runtime.resources import granted, parallel
 from gwsel.solvers.families.base import family_of
 
 # The block of a chromosome that no score holds, that of X, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE = 1 << 16
+_AT_ONCE, _BLOCKS_A_THREAD = 1 << 16, 4
 
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
@@ -81,11 +82,19 @@ class Background:
 
     def test(self, matrix: Matrix, blocks: np.ndarray) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""
-        tests = np.empty((3, len(blocks)))
-        for block in np.unique(blocks):
+        tests, used = np.empty((3, len(blocks))), np.unique(blocks)
+
+        def test(block: int) -> None:
             null, members = self.null(block), np.flatnonzero(blocks == block)
             for variants in np.split(members, range(_AT_ONCE, len(members), _AT_ONCE)):
                 tests[:, variants] = null.test(matrix.take(variants))
+
+        # A task's passes are its own: they have one thread, and neither other traits nor a cluster share them.
+        if matrix.is_resident and len(used) >= _BLOCKS_A_THREAD * granted().threads:
+            parallel(test, used)
+        else:
+            for block in used:
+                test(block)
         return tests
 
     def table(self) -> pd.DataFrame:

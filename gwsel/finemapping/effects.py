@@ -11,6 +11,8 @@ import numpy as np
 
 # A fit ends when no effect's posterior mean would move by this much in all.
 _TOLERANCE, _MOST_SWEEPS = 0.02, 100
+# A hundredth of a move of this much is within the tolerance.
+_SMALL_MOVE = 100 * _TOLERANCE
 # An effect enters with this log Bayes factor, in the first sweeps, and leaves below half of it.
 _LEAST_GAIN, _OPEN_SWEEPS = 0.1, 10
 _MOST_STEPS = 20
@@ -31,6 +33,7 @@ class Evidence:
     trust:     (m,) a variant's calibrated deviate over that of normal errors. It is 0 for one that has no test.
     correlate: multiplies (m,) by the correlation matrix of the deviates.
     noise:     the share of the residual's variance that signals outside the region leave.
+    adjust:    rounds a small change (m,), and correlates it roughly, if that is faster.
     """
 
     z: np.ndarray
@@ -38,6 +41,7 @@ class Evidence:
     correlate: Callable[[np.ndarray], np.ndarray]
     n_samples: int
     noise: float = 1.0
+    adjust: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,14 @@ class _Sum:
         start = self.terms[place][0].variance if place < len(self.terms) else None
         return single_effect(left / free, squares, self.odds, start)
 
+    def _moved(self, place: int, effect: Effect) -> tuple[Effect, np.ndarray]:
+        """The term at `place` with a new `effect`. What rounding leaves out of a small move joins the next one."""
+        (before, fitted), adjust = self.terms[place], self.evidence.adjust
+        if adjust is None or np.abs(effect.mean - before.mean).sum() > _SMALL_MOVE:
+            return effect, self.evidence.correlate(effect.mean)
+        change, added = adjust(effect.mean - before.mean)
+        return replace(effect, mean=before.mean + change), fitted + added
+
     def fit(self, trust: np.ndarray, least_gain: float = _LEAST_GAIN, sweeps: int = _MOST_SWEEPS) -> None:
         """Each effect in turn is fitted given the others, and further ones enter, until none moves."""
         for sweep in range(sweeps):
@@ -129,7 +141,7 @@ class _Sum:
                     self.terms, has_moved = self._without(place), True
                     continue
                 if np.abs(effect.mean - self.terms[place][0].mean).sum() > _TOLERANCE:
-                    self.terms[place], has_moved = (effect, self.evidence.correlate(effect.mean)), True
+                    self.terms[place], has_moved = self._moved(place, effect), True
                 place += 1
             while sweep < _OPEN_SWEEPS and len(self.terms) < self.most:
                 if not (effect := self._refit(len(self.terms), trust)).gain > least_gain:

@@ -1,6 +1,7 @@
 """Which variants are fine-mapped together: the stretches of the genome that the signals' LD covers."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -14,6 +15,8 @@ _FEWEST = 50
 # A side doubles while a variant in its outer quarter has this r², but only so many times.
 _FAR_REACHING_R2, _MOST_DOUBLINGS = 0.3, 4
 _AT_ONCE = 32
+# The work on a region grows with the square of its signals. One with more is cut where no signal's r² beyond is this high.
+_MOST_SIGNALS, _UNCUT_R2 = 5, 0.5
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ def regions_of(genome: Genome, windows: list[Window], loci: np.ndarray, blocks: 
     """The regions of one block's signals. Each variant lies in one of `loci` (p,) and `blocks` (p,).
 
     A signal claims all from the first to the last variant of its window that is linked to it or in its locus.
-    Claims that overlap make one region. A variant of another block was tested against another residual.
+    Claims that overlap make one region, unless it would be too long. A variant of another block was tested against another residual.
     """
 
     def claim(window: Window) -> tuple[int, int, Window]:
@@ -92,5 +95,27 @@ def regions_of(genome: Genome, windows: list[Window], loci: np.ndarray, blocks: 
     for start, stop, window in sorted(map(claim, windows), key=lambda each: each[0]):
         first, last, members = merged.pop() if merged and start < merged[-1][1] else (start, stop, [])
         merged.append((first, max(last, stop), [*members, window]))
-    stretches = ((genome.order[start:stop], members) for start, stop, members in merged)
+    stretches = (
+        (genome.order[start:stop], members)
+        for whole in merged
+        for start, stop, members in _cut(genome, *whole)
+    )
     return [Region(each[blocks[each] == blocks[members[0].signal]], members) for each, members in stretches]
+
+
+def _cut(genome: Genome, start: int, stop: int, windows: list[Window]) -> list[tuple[int, int, list[Window]]]:
+    """The stretch of ranks from `start` to `stop` with these windows, in parts that little LD joins."""
+    if len(windows) <= _MOST_SIGNALS:
+        return [(start, stop, windows)]
+    signals, across = genome.ranks[[each.signal for each in windows]], np.zeros(stop - start)
+    for window, place in zip(windows, signals - start, strict=True):
+        # The highest r² that a cut before each variant would part from this signal.
+        r2 = np.nan_to_num(window.r2_of(genome, genome.order[start:stop]))
+        before, after = np.maximum.accumulate(r2[:place]), np.maximum.accumulate(r2[:place:-1])[::-1]
+        across = np.maximum(across, np.concatenate([[0], before, after]))
+    between = np.arange(signals.min() + 1, signals.max() + 1)
+    cut = int(between[across[between - start].argmin()])
+    if across[cut - start] >= _UNCUT_R2:
+        return [(start, stop, windows)]
+    early, late = (list(compress(windows, side)) for side in (signals < cut, signals >= cut))
+    return _cut(genome, start, cut, early) + _cut(genome, cut, stop, late)

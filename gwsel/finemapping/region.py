@@ -51,9 +51,15 @@ class Regions:
             pulled = gram.pull(fitted[None])[0]
             z = z - scales * gram.columns.tdot(pulled)
             noise -= fitted @ (2 * self.adjustment.residual / self.unit - pulled) / n_samples
-        return Evidence(
-            z, self.trust[variants], lambda effects: scales * gram.times(scales * effects), n_samples, noise
-        )
+
+        def correlate(effects: np.ndarray) -> np.ndarray:
+            return scales * gram.times(scales * effects)
+
+        def adjust(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            rounded, product = gram.roughly_times(scales * change)
+            return np.divide(rounded, scales, out=change.copy(), where=scales > 0), scales * product
+
+        return Evidence(z, self.trust[variants], correlate, n_samples, noise, adjust)
 
     def map(self, variants: np.ndarray, odds: float, level: float, inflation: float = 1.0) -> Mapping:
         """One region, each of whose `variants` has the prior `odds` of being a given effect's.

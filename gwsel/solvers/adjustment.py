@@ -102,6 +102,13 @@ class Gram:
         """(k,) → (k,)."""
         return self.columns.tdot(self.pull(self.columns.dot(effects)[None])[0])
 
+    def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(k,) rounded, and `times` those to about a hundredth, which may be several times faster."""
+        if not (rough := self.matrix.rough(self.variants)):
+            return effects, self.times(effects)
+        rounded, values = rough.dot(effects)
+        return rounded, rough.tdot(self.pull(values[None])[0])[1]
+
     def row(self, place: int) -> np.ndarray:
         return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
 
