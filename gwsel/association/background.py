@@ -15,12 +15,13 @@ from gwsel.solvers.families.base import family_of
 # The block of a chromosome that no score holds, that of X, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE, _BLOCKS_A_THREAD = 1 << 16, 4
+_AT_ONCE = 1 << 16
 
 
-def testing_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
-    """What `Background.test` holds: the scores, one null model, and the products of the variants at hand."""
-    return (600 + 64 * n_covariates) * n_samples + (300 + 48 * n_covariates) * min(n_variants, _AT_ONCE)
+def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
+    """What `Background.test` holds: the scores, and each thread's null model and products of the variants at hand."""
+    by_sample = 400 + threads * (200 + 64 * n_covariates)
+    return by_sample * n_samples + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
 
 
 def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
@@ -90,7 +91,7 @@ class Background:
                 tests[:, variants] = null.test(matrix.take(variants))
 
         # A task's passes are its own: they have one thread, and neither other traits nor a cluster share them.
-        if matrix.is_resident and len(used) >= _BLOCKS_A_THREAD * granted().threads:
+        if matrix.is_resident and len(used) >= granted().threads:
             parallel(test, used)
         else:
             for block in used:

@@ -15,7 +15,7 @@ _FEWEST = 50
 # A side doubles while a variant in its outer quarter has this r², but only so many times.
 _FAR_REACHING_R2, _MOST_DOUBLINGS = 0.3, 4
 _AT_ONCE = 32
-# The work on a region grows with the square of its signals. One with more is cut where no signal's r² beyond is this high.
+# A region's work grows with the square of its signals. One with more is cut, unless that would part this r².
 _MOST_SIGNALS, _UNCUT_R2 = 5, 0.5
 
 
@@ -95,11 +95,8 @@ def regions_of(genome: Genome, windows: list[Window], loci: np.ndarray, blocks: 
     for start, stop, window in sorted(map(claim, windows), key=lambda each: each[0]):
         first, last, members = merged.pop() if merged and start < merged[-1][1] else (start, stop, [])
         merged.append((first, max(last, stop), [*members, window]))
-    stretches = (
-        (genome.order[start:stop], members)
-        for whole in merged
-        for start, stop, members in _cut(genome, *whole)
-    )
+    parts = (part for whole in merged for part in _cut(genome, *whole))
+    stretches = ((genome.order[start:stop], members) for start, stop, members in parts)
     return [Region(each[blocks[each] == blocks[members[0].signal]], members) for each, members in stretches]
 
 

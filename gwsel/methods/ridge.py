@@ -182,8 +182,9 @@ class Ridge(Method, name="ridge"):
         self._solve(step.lam, _FINAL_TOLERANCE)
         duals = [space.dual() for space in self.spaces]
         duals += [each.dual(step.lam / each.problem.fixed.family.scale) for each in self.spectra]
-        betas = matrix.tdot(np.array(duals), dtype=np.float64) * [each.priors for each in self.problems]
-        fits = zip(self.problems, betas, matrix.dot(betas, np.float64), self._etas(step.lam), strict=True)
+        dtype = np.float64 if self.spectra else self.dtype
+        betas = matrix.tdot(np.array(duals), dtype=dtype) * [each.priors for each in self.problems]
+        fits = zip(self.problems, betas, matrix.dot(betas, dtype), self._etas(step.lam), strict=True)
         solutions = [problem.solution(step.lam, *fit) for problem, *fit in fits]
         slack = solutions[-1].predictor.residual - step.lam / self.family.scale * duals[-1]
         violation = self.full.violation(step.lam, matrix.tdot(slack[None], dtype=np.float64)[0])

@@ -89,7 +89,7 @@ def _within_budget(study: Study, options: ScanOptions, held: int, n_kept: int) -
         with suppress(InputError):
             n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
             break
-    stages = [granted().threads * testing_bytes(n, p, n_covariates + n_pcs) + _TABLE_BYTES * p]
+    stages = [testing_bytes(n, p, n_covariates + n_pcs, granted().threads) + _TABLE_BYTES * p]
     if n_pcs or not options.association.is_plain:
         stages.append(structure_bytes(n, p, n_pcs))
     if not options.association.is_plain:

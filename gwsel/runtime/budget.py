@@ -60,7 +60,10 @@ class Shape:
     kinship_bytes: int = 0
 
     def shared_bytes(self, threads: int) -> int:
-        by_thread = _THREAD + 700 * self.most_selected + 100 * self.n_samples
+        # A thread has a working set, or later the null model of a chromosome.
+        by_thread = _THREAD + max(
+            700 * self.most_selected + 100 * self.n_samples, (200 + 48 * self.n_covariates) * self.n_samples
+        )
         kept = self.n_kept * (
             _PLOTS + (600 + 8 * (self.n_covariates + self.n_pcs)) * self.n_samples + 400 * self.most_selected
         )
