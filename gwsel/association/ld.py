@@ -9,6 +9,8 @@ from gwsel.runtime.resources import granted, parallel
 GATHERED = 4096
 _DECODED = 1 << 20
 _ROUGH_SAMPLES = 1024
+# From this many variants on, a window is worth a call of its own.
+_LONG_WINDOW = 48
 
 
 def _r2(products: np.ndarray, squares: np.ndarray, other_squares: np.ndarray) -> np.ndarray:
@@ -34,9 +36,14 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
         others = np.minimum(starts[:, None] + np.arange((stops - starts).max()), stops[:, None] - 1)
         needed = np.union1d(centres, others)
         centres, others = np.searchsorted(needed, centres), np.searchsorted(needed, others)
-        columns = matrix.gather(variants[needed])
-        products = columns.neighbour_products(np.column_stack([centres, others[:, 0], others[:, -1] + 1]))
-        squares = columns.tdot(np.ones(matrix.n_samples), power=2)
+        own, ends = matrix.take(variants[needed]), np.column_stack([centres, others[:, 0], others[:, -1] + 1])
+        if matrix.has_quick_cross and others.shape[1] >= _LONG_WINDOW:
+            products = np.zeros(others.shape)
+            for row, (centre, start, stop) in zip(products, ends, strict=True):
+                row[: stop - start] = own.cross(np.array([centre]), np.arange(start, stop))[0]
+        else:
+            products = matrix.gather(variants[needed]).neighbour_products(ends)
+        (squares,) = own.tdot(np.ones((1, matrix.n_samples)), power=2)
         out[rows, : products.shape[1]] = _r2(products, squares[centres], squares[others])
 
     filled, threads = np.flatnonzero(windows[:, 2] > windows[:, 1]), granted().threads

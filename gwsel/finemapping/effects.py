@@ -6,8 +6,11 @@ in SuSiE, an effect may be absent, and the others' sizes give way to each varian
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+
+from gwsel.kernels import effects as kernels
 
 # A fit ends when no effect's posterior mean would move by this much in all.
 _TOLERANCE, _MOST_SWEEPS = 0.02, 100
@@ -15,11 +18,8 @@ _TOLERANCE, _MOST_SWEEPS = 0.02, 100
 _SMALL_MOVE = 100 * _TOLERANCE
 # An effect enters with this log Bayes factor, in the first sweeps, and leaves below half of it.
 _LEAST_GAIN, _OPEN_SWEEPS = 0.1, 10
-_MOST_STEPS = 20
 # Variants with this |r| compete for one effect.
 _LINKED_R = 0.5
-# Less than this share of the trait's variance, or of a variant's, is taken for rounding.
-_LEAST_LEFT = 0.02
 # A further start is made without the variants of this |r| with the last one's first effect,
 # if another has this share of the region's greatest |z|.
 _FURTHER_STARTS, _BARRED_R, _RIVAL = 2, 0.95, 0.6
@@ -57,37 +57,10 @@ class Effect:
     variance: float
     gain: float
 
-    @property
+    @cached_property
     def shrinkage(self) -> float:
         """The share of its least-squares size that the posterior keeps."""
         return float(self.probabilities.sum()) * self.variance / (1 + self.variance)
-
-
-def likelihood_ratios(squares: np.ndarray, n_samples: int) -> np.ndarray:
-    """From the `squares` of linear deviates: the χ² once each has left the variance of normal errors."""
-    return -n_samples * np.log1p(-np.minimum(squares / n_samples, 1 - 1e-9))
-
-
-def single_effect(sizes: np.ndarray, squares: np.ndarray, odds: float, start: float | None) -> Effect:
-    """Each variant has the least-squares size `sizes`, the χ² `squares` and the prior `odds`.
-
-    The prior's variance is the likeliest one, and the search for it begins at `start`.
-    """
-    largest = float(squares.max())
-    better, below = start or largest, squares - largest
-    for _ in range(_MOST_STEPS):
-        variance, shrink = better, better / (1 + better)
-        total = (factors := np.exp(shrink / 2 * below)).sum()
-        # The likelihood is highest where the prior expects the χ² that the posterior does.
-        better = max(factors @ squares / total - 1, 0)
-        if abs(better - variance) <= 0.01 * variance:
-            break
-    log_unit = (shrink * largest - np.log1p(variance)) / 2
-    log_total = np.logaddexp(-np.log(odds), log_unit + np.log(total))
-    probabilities = factors * np.exp(log_unit - log_total)
-    # Products pass over zeros.
-    mean = shrink * sizes * np.where(probabilities > 1e-7, probabilities, 0)
-    return Effect(probabilities, mean, float(variance), log_total - np.log(1 / odds + len(squares)))
 
 
 class _Sum:
@@ -100,28 +73,25 @@ class _Sum:
     def _without(self, place: int) -> list[tuple[Effect, np.ndarray]]:
         return self.terms[:place] + self.terms[place + 1 :]
 
-    def _left(
-        self, terms: Sequence[tuple[Effect, np.ndarray]]
-    ) -> tuple[np.ndarray, np.ndarray | float, float]:
+    def _left(self, terms: Sequence[tuple[Effect, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, float]:
         """What the `terms` leave when their sizes are fitted: of the deviates, of their variances and of the noise."""
-        z, noise = self.evidence.z, self.evidence.noise
-        if not terms:
-            return z, 1.0, max(noise, _LEAST_LEFT)
-        means, fitted = np.array([effect.mean for effect, _ in terms]), np.array([each for _, each in terms])
-        gram = means @ fitted.T
-        np.fill_diagonal(gram, gram.diagonal() / [effect.shrinkage for effect, _ in terms])
-        inverse = np.linalg.inv(gram)
-        factors = inverse @ (means @ z)
-        left, free = z - factors @ fitted, 1 - (inverse @ fitted * fitted).sum(axis=0)
-        noise -= factors @ (means @ (z + left)) / self.evidence.n_samples
-        return left, np.maximum(free, _LEAST_LEFT), max(noise, _LEAST_LEFT)
+        evidence, shape = self.evidence, (len(terms), len(self.evidence.z))
+        means, fitted = (
+            np.reshape([each.mean for each, _ in terms], shape),
+            np.reshape([each for _, each in terms], shape),
+        )
+        left, free, explained = kernels.leave(
+            evidence.z, means, fitted, np.array([each.shrinkage for each, _ in terms])
+        )
+        return left, free, max(evidence.noise - explained / evidence.n_samples, kernels.LEAST_LEFT)
 
     def _refit(self, place: int, trust: np.ndarray) -> Effect:
         """The effect at `place`, or a further one, given the others."""
         left, free, noise = self._left(self._without(place))
-        squares = trust**2 * likelihood_ratios(left**2 / (free * noise), self.evidence.n_samples)
-        start = self.terms[place][0].variance if place < len(self.terms) else None
-        return single_effect(left / free, squares, self.odds, start)
+        start = self.terms[place][0].variance if place < len(self.terms) else 0.0
+        return Effect(
+            *kernels.single_effect(left, free, trust, noise, self.evidence.n_samples, self.odds, start)
+        )
 
     def _moved(self, place: int, effect: Effect) -> tuple[Effect, np.ndarray]:
         """The term at `place` with a new `effect`. What rounding leaves out of a small move joins the next one."""

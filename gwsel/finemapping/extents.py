@@ -84,7 +84,8 @@ def regions_of(genome: Genome, windows: list[Window], loci: np.ndarray, blocks: 
     """The regions of one block's signals. Each variant lies in one of `loci` (p,) and `blocks` (p,).
 
     A signal claims all from the first to the last variant of its window that is linked to it or in its locus.
-    Claims that overlap make one region, unless it would be too long. A variant of another block was tested against another residual.
+    Claims that overlap make one region, unless it would be too long. A variant of another block was tested against
+    another residual.
     """
 
     def claim(window: Window) -> tuple[int, int, Window]:

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.finemapping.effects import Evidence, fit_effects, likelihood_ratios
+from gwsel.finemapping.effects import Evidence, fit_effects
 from gwsel.finemapping.sets import CredibleSet, credible_set
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.adjustment import Adjustment, Gram
+from gwsel.kernels.effects import likelihood_ratios
+from gwsel.solvers.adjustment import Adjustment, Gram, quick_gram
 
 # Below this |z| the ratio of two tests is only rounding.
 _CENTRAL = 0.1
@@ -33,6 +34,7 @@ class Regions:
     def __init__(self, matrix: Matrix, adjustment: Adjustment, z: np.ndarray, signals: np.ndarray) -> None:
         self.matrix, self.adjustment, self.signals = matrix, adjustment, signals
         scores = adjustment.scores(matrix)
+        self.loadings = scores.loadings
         self.scales = np.nan_to_num(scores.information**-0.5) * np.isfinite(z)
         # With equal weights, this is the standard deviation of a score whose information is 1.
         self.unit = np.sqrt(adjustment.residual @ adjustment.residual / adjustment.curvature.sum())
@@ -44,7 +46,7 @@ class Regions:
         self.effects = scales * np.linalg.lstsq(correlations, self.linear[signals])[0]
 
     def evidence(self, variants: np.ndarray) -> Evidence:
-        gram = Gram(self.matrix, variants, self.adjustment, np.float32)
+        gram = quick_gram(self.matrix, variants, self.adjustment, self.loadings[:, variants])
         z, scales, n_samples, noise = self.linear[variants], self.scales[variants], self.matrix.n_samples, 1.0
         if (beyond := self.effects * ~np.isin(self.signals, variants)).any():
             fitted = self.joint.columns.dot(beyond)

@@ -22,6 +22,8 @@ _INTEGER_SPEEDUP, _ROUGH_SPEEDUP = 5, 2.5
 _SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 # Buckets pay from this many vectors and samples, and rough products from this many genotypes.
 _BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
+# Over this many samples, the rounding of missing calls has averaged out.
+_QUICK_CROSS_SAMPLES = 8192
 
 
 def _tdot(
@@ -74,6 +76,10 @@ class EncodedMatrix(Matrix):
     @property
     def holds_dosages(self) -> bool:
         return self.rows.encoding is Encoding.DOSAGES
+
+    @property
+    def has_quick_cross(self) -> bool:
+        return isinstance(ISA, Avx2) and not self.holds_dosages and self.n_samples >= _QUICK_CROSS_SAMPLES
 
     def packed(self) -> tuple[Rows, np.ndarray]:
         return self.rows, self.samples

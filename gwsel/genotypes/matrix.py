@@ -130,6 +130,11 @@ class Matrix(ABC):
         """Whether all of it is in memory, so that a pass reads no file."""
         return True
 
+    @property
+    def has_quick_cross(self) -> bool:
+        """Whether `cross` is several times faster than products in floats, and its correlations good to four digits."""
+        return False
+
     @cached_property
     def sketch_error(self) -> np.ndarray:
         """(p,): see `Sketch`."""

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.genotypes.segments import FileSegment, MemorySegment, Segment
+from gwsel.runtime.resources import parallel
+
+_HELD_AT_ONCE, _PAGE = 16 << 20, 4096
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ class Store:
         leaving, arriving = self._tenants[slots], absent[: len(slots)]
         self._addresses[leaving[leaving >= 0]] = 0
         self._tenants[slots] = -1
-        self._read(arriving, self._cache, slots)
+        parts = np.array_split(np.arange(len(slots)), 1 + len(slots) * self.row_bytes // _HELD_AT_ONCE)
+        parallel(lambda part: self._read(arriving[part], self._cache, slots[part]), parts)
         self._tenants[slots], self._addresses[arriving] = arriving, self._cache.addresses()[slots]
         return len(arriving) == len(absent)
 
@@ -105,7 +109,12 @@ class Store:
                 segment.announce(inside.min(), np.ptp(inside) + 1)
 
     def _read(self, rows: np.ndarray, target: MemorySegment, slots: np.ndarray) -> None:
-        for segment, start, slot, count in self._runs(rows, slots):
+        runs = list(self._runs(rows, slots))
+        # A disk serves scattered rows many times faster if it is asked for them all at once.
+        for segment, start, _, count in runs if self.row_bytes >= _PAGE else ():
+            if len(runs) > 1 and isinstance(own := self.segments[segment], FileSegment):
+                own.announce(start, count)
+        for segment, start, slot, count in runs:
             self.segments[segment].read(start, target.array[slot : slot + count])
 
     def _runs(self, rows: np.ndarray, slots: np.ndarray) -> Iterator[tuple[int, int, int, int]]:

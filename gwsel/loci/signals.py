@@ -8,7 +8,7 @@ from gwsel.association.forward import Forward
 from gwsel.mixed.kinship import KinshipGram
 from gwsel.mixed.model import MixedModel
 from gwsel.runtime.resources import parallel
-from gwsel.solvers.adjustment import Adjustment, Gram
+from gwsel.solvers.adjustment import Adjustment, Gram, quick_gram
 from gwsel.solvers.problem import Training, fit_null
 from gwsel.solvers.regression import Refit
 
@@ -67,7 +67,7 @@ class _Block:
         self.null = null = scan.model.background.null(self.block)
         scores = null.scores(matrix)
         self.own, variance = scores.information, null.variances(matrix, scores)[1]
-        self.gram = Gram(training.matrix, variants, null.adjustment, np.float32)
+        self.gram = quick_gram(training.matrix, variants, null.adjustment, scores.loadings)
         information = usual = null.attenuation * self.own
         if scan.model.kinship is not None:
             # Variants that only ancestry correlates would seem to mask each other's effects.

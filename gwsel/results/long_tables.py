@@ -13,6 +13,7 @@ from gwsel import kernels
 from gwsel.errors import InputError
 from gwsel.results.tsv import quoted
 from gwsel.runtime.ledger import will_read
+from gwsel.runtime.resources import granted, parallel
 
 # Significant digits: of a test's figures, as in PLINK, and of whole numbers.
 _FEW_DIGITS, _WHOLE_DIGITS = 6, 15
@@ -24,8 +25,10 @@ def long_text(table: pd.DataFrame, digits: int = _FEW_DIGITS) -> Iterator[str]:
     """The header, and then the rows in pieces."""
     yield "\t".join(table.columns) + "\n"
     size = 1 + _CELLS_AT_ONCE // table.shape[1]
-    for start in range(0, len(table), size):
-        yield rows_text(table.iloc[start : start + size], digits).decode()
+    starts, threads = range(0, len(table), size), granted().threads
+    for first in range(0, len(starts), threads):
+        pieces = [table.iloc[start : start + size] for start in starts[first : first + threads]]
+        yield from parallel(lambda piece: rows_text(piece, digits).decode(), pieces)
 
 
 def rows_text(table: pd.DataFrame, digits: int = _FEW_DIGITS) -> bytes:

@@ -160,6 +160,8 @@ def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:
 
     if granted().is_task:
         return list(dask.get(graph, keys, callbacks=[]))
+    if granted().threads == 1:
+        return list(dask.get(graph, keys))
     # Its tasks fill the pool, so they have no threads to borrow.
     with using(replace(granted(), team=1)):
         return list(dask.threaded.get(graph, keys, pool=_pool(granted().threads, os.getpid())))

@@ -12,6 +12,8 @@ from gwsel.solvers.fixed import FixedEffects, Predictor, inverse_root
 # A variant with less of its variance left than this is one of the covariates.
 _COLLINEAR = 1e-5
 _CHUNK_VALUES = 1 << 21
+# The Gram matrix of so many variants costs as much as the usual number of products with it.
+_MOST_HELD_WHOLE = 192
 
 
 def chunks(count: int, n_samples: int) -> list[slice]:
@@ -66,7 +68,7 @@ class Adjustment:
 
     def projected(self, vectors: np.ndarray) -> np.ndarray:
         """What the covariates leave of `vectors` (..., n)."""
-        return vectors - vectors @ self.bent.T @ self.basis
+        return vectors - np.dot(vectors, self.bent.T) @ self.basis
 
     def cleared(self, residuals: np.ndarray) -> np.ndarray:
         """`residuals` (..., n) once the covariates have given way, so that they have no score."""
@@ -119,3 +121,36 @@ class Gram:
             whole[span, : span.stop] = self.matrix.take(earlier).tdot(pulled, dtype=self.dtype)
             whole[: span.start, span] = whole[span, : span.start].T
         return whole
+
+
+class _EvenGram(Gram):
+    """For samples of equal curvature, from `cross` and the variants' `loadings` (rank, k) on the adjustment's basis."""
+
+    def __init__(
+        self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray
+    ) -> None:
+        super().__init__(matrix, variants, adjustment, np.float32)
+        self.loadings, self.is_whole = loadings, len(variants) <= _MOST_HELD_WHOLE
+
+    @cached_property
+    def _whole(self) -> np.ndarray:
+        return (
+            self.adjustment.curvature[0] * self.matrix.gram(self.variants) - self.loadings.T @ self.loadings
+        )
+
+    def times(self, effects: np.ndarray) -> np.ndarray:
+        return self._whole @ effects if self.is_whole else super().times(effects)
+
+    def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return (effects, self.times(effects)) if self.is_whole else super().roughly_times(effects)
+
+    def row(self, place: int) -> np.ndarray:
+        (products,) = self.matrix.cross(self.variants[place : place + 1], self.variants)
+        return self.adjustment.curvature[0] * products - self.loadings[:, place] @ self.loadings
+
+
+def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray) -> Gram:
+    """A `Gram` whose correlations are right to about four digits. `loadings` are those of the variants' `Scores`."""
+    if matrix.has_quick_cross and not np.ptp(adjustment.curvature):
+        return _EvenGram(matrix, variants, adjustment, loadings)
+    return Gram(matrix, variants, adjustment, np.float32)

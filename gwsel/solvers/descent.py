@@ -100,7 +100,7 @@ def descend(
         expected = violation * max(violation / earlier, _FIRST_RATE)
         products.aim(exactly=expected <= _LIKELY * tolerance or length < 1)
         change = products.change(step)
-        slip = predictor.residual @ change - gradient @ step if products.rough else 0.0
+        slip = np.dot(predictor.residual, change) - gradient @ step if products.rough else 0.0
         found = _search_line(fixed, curvature, predictor, change, partial(penalty.change, beta), step, slip)
         if found is None and age == 0 and length < 1:
             break
@@ -136,7 +136,7 @@ def _search_line(
         return None
     change, shift = fixed.compensate(change, curvature)
     length, charge = 1.0, cost(step) + slip
-    promised = min(0.0, charge - origin.residual @ change)
+    promised = min(0.0, charge - np.dot(origin.residual, change))
     while length > _SHORTEST_STEP:
         trial = fixed.at(origin.eta + length * change, origin.gamma + length * shift)
         rise = trial.loss - origin.loss + (charge if length == 1 else cost(length * step) + length * slip)

@@ -82,14 +82,15 @@ class FixedEffects:
 
     def compensate(self, change: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
         """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way."""
-        shift = -curvature.inverse @ (curvature.bent @ change)
+        shift = -curvature.inverse @ np.dot(curvature.bent, change)
         return change + shift @ self.basis, shift
 
     def settle(self, predictor: Predictor, tolerance: float, curvature: Curvature | None = None) -> Predictor:
         """Newton steps on `gamma` until the norm of its gradient is within `tolerance`."""
         previous = np.inf
         for _ in range(_MAX_NEWTON_STEPS):
-            gradient = self.basis @ predictor.residual
+            # Unlike `@`, `dot` leaves the GIL even if its result is small.
+            gradient = np.dot(self.basis, predictor.residual)
             size = np.sqrt(gradient @ gradient)
             # Below this, the gradient is the rounding of `eta`.
             if size <= tolerance or size <= ROUNDING * np.abs(predictor.gamma).max():

@@ -9,6 +9,7 @@ import numpy as np
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import Matrix
 from gwsel.options.model import PenaltyOptions
+from gwsel.runtime.resources import parallel
 from gwsel.solvers.families.base import Family, family_of
 from gwsel.solvers.fixed import FixedEffects, Predictor
 from gwsel.solvers.penalties.base import Penalty
@@ -63,24 +64,26 @@ class Training:
 def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
     """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""
     matrix, covariates, trainings = cohort.matrix, cohort.covariates.to_numpy(np.float64), []
+
+    def training_of(moments: tuple[np.ndarray, ...]) -> Training:
+        weights, means, squares = moments
+        variances = squares - means**2
+        # Where the subtraction cancels, only the values themselves tell a constant from a near-constant.
+        doubtful = np.flatnonzero(variances < 1e-2 * squares)
+        for variants in (
+            np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 18)) if len(doubtful) else ()
+        ):
+            values = matrix.decode(variants)
+            values = values - values[:, [weights.argmax()]]
+            variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
+        family = family_of(cohort.trait, weights)
+        deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
+        return Training(matrix, family, FixedEffects(covariates, family), deviations, norms)
+
     for start in range(0, len(included), _WEIGHTS_IN_A_PASS):
         batch = np.array(included[start : start + _WEIGHTS_IN_A_PASS]) * cohort.weights
         batch /= batch.sum(axis=1, keepdims=True)
-        for weights, means, squares in zip(batch, *matrix.moments(batch), strict=True):
-            variances = squares - means**2
-            # Where the subtraction cancels, only the values themselves tell a constant from a near-constant.
-            doubtful = np.flatnonzero(variances < 1e-2 * squares)
-            for variants in (
-                np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 20))
-                if len(doubtful)
-                else ()
-            ):
-                values = matrix.decode(variants)
-                values = values - values[:, [weights.argmax()]]
-                variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
-            family = family_of(cohort.trait, weights)
-            deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
-            trainings.append(Training(matrix, family, FixedEffects(covariates, family), deviations, norms))
+        trainings += parallel(training_of, zip(batch, *matrix.moments(batch), strict=True))
     return trainings
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,13 @@ class Validation:
             [training.family.held_out_loss(eta, samples, self.weights) for training, eta, samples in fits]
         )
 
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([self.weights[samples].sum() for samples in self.folds.held_out])
+
     def average(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The size-weighted mean over the last axis, which is the folds', and its standard error."""
-        sizes = np.array([self.weights[samples].sum() for samples in self.folds.held_out])
+        sizes = self._sizes
         mean = losses @ sizes / sizes.sum()
         variance = (losses - mean[..., None]) ** 2 @ sizes / sizes.sum()
         return mean, np.sqrt(variance / max(len(sizes) - 1, 1))

@@ -51,14 +51,23 @@ def resumed_at(result):
     ]
 
 
-@pytest.mark.parametrize("cached_rows", [0, 30, 700])
-def test_streaming_gives_the_same_model(prefix, monkeypatch, cached_rows):
-    expected, divide = gwsel.fit(prefix), job.divide
+@pytest.mark.parametrize(
+    ("cached_rows", "knots", "options"),
+    [
+        (0, 4, {}),
+        (30, 0, {}),
+        (700, 12, {}),
+        (1200, 3, {"l1_ratio": "0.5,1"}),
+        (1200, 12, {"penalty": "mcp"}),
+    ],
+)
+def test_streaming_gives_the_same_model(prefix, monkeypatch, cached_rows, knots, options):
+    expected, divide = gwsel.fit(prefix, **options), job.divide
     monkeypatch.setattr(
-        job, "divide", lambda *given: replace(divide(*given), room=100 * cached_rows, lookahead=3)
+        job, "divide", lambda *given: replace(divide(*given), room=100 * cached_rows, knots=knots)
     )
     monkeypatch.setattr(rows, "READ_BYTES", 10_000)
-    streamed = gwsel.fit(prefix)
+    streamed = gwsel.fit(prefix, **options)
     assert_same_model(streamed, expected)
     assert len(streamed.cv) == len(expected.cv)
 

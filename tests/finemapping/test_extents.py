@@ -46,3 +46,18 @@ def test_signals_whose_ld_overlaps_share_a_region_and_each_variant_has_its_neare
     assert both.variants.tolist() == list(range(30, 60))
     assert last.variants.tolist() == list(range(120, 161))
     assert both.nearest_signals(genome)[[0, 5, 25, 29]].tolist() == [35, 35, 55, 55]
+
+
+def test_a_long_chain_of_signals_is_cut_where_no_ld_crosses():
+    copies = np.hstack([haplotype_copies(2000, 60, seed, kept=0.999) for seed in range(2)])
+    signals = [5, 20, 35, 50, 70, 85, 100, 115]
+    genome, windows = windows_of(cohort_of(copies, 120), *signals)
+    one_locus, one_block = np.ones(120, int), np.zeros(120, int)
+    first, second = regions_of(genome, windows, one_locus, one_block)
+    assert (first.variants.tolist(), second.variants.tolist()) == (list(range(60)), list(range(60, 120)))
+    assert [sorted(each.signal for each in part.windows) for part in (first, second)] == [
+        signals[:4],
+        signals[4:],
+    ]
+    genome, windows = windows_of(cohort_of(haplotype_copies(2000, 120, kept=0.999), 120), *signals)
+    assert len(regions_of(genome, windows, one_locus, one_block)) == 1

@@ -15,7 +15,7 @@ class Gaussian(Family, name="gaussian"):
     def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
         error = self.y - eta
         residual = self.weights * error
-        return residual @ error / 2, residual
+        return np.dot(residual, error) / 2, residual
 
     def curvature(self, eta: np.ndarray) -> np.ndarray:
         return self.weights
