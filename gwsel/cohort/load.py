@@ -17,6 +17,7 @@ from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.predictors import select_predictors
 from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_counts, uncalled_share
 from gwsel.errors import InputError
+from gwsel.genotypes.counts import checksums_of
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSource, open_genotypes
@@ -125,6 +126,11 @@ class Study:
             return 0.0
         rows = self._stored.rows
         return self.resources.work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
+
+    @cached_property
+    def checksums(self) -> np.ndarray | None:
+        """Those of the stored genotypes, which serve all traits. Predictors of other kinds have none."""
+        return None if self.holds_predictors else checksums_of(self._stored.rows)
 
     def cohort(self, trait: int = 0) -> Cohort:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""

@@ -83,6 +83,15 @@ def _count_uncalled(encoding: Encoding, n_samples: int, addresses: np.ndarray) -
     return planes
 
 
+def checksums_of(rows: Rows) -> np.ndarray:
+    """(p,): see `Matrix.checksums`."""
+    return Pass(rows, partial(_checksums, rows.row_bytes)).run()
+
+
+def _checksums(row_bytes: int, addresses: np.ndarray) -> np.ndarray:
+    return kernels.checksums(addresses, row_bytes)
+
+
 def _blocks_of_calls(encoding: Encoding, n_samples: int, addresses: np.ndarray) -> Iterator[Block]:
     if encoding is Encoding.CALLS:
         yield Block(addresses, None)

@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
-from gwsel.genotypes.counts import count_calls_by_group
+from gwsel.genotypes.counts import checksums_of, count_calls_by_group
 from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import Rows
-from gwsel.kernels import buckets, counts, integers, products
+from gwsel.kernels import buckets, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.runtime.resources import granted
@@ -45,10 +45,6 @@ def _dot(
     total = products.padded(len(coefficients), n_samples, dtype)
     products.dot(encoding, addresses, means, coefficients, total)
     return total
-
-
-def _checksums(row_bytes: int, addresses: np.ndarray) -> np.ndarray:
-    return counts.checksums(addresses, row_bytes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,7 +212,7 @@ class EncodedMatrix(Matrix):
         return np.triu(upper) + np.triu(upper, 1).T
 
     def checksums(self) -> np.ndarray:
-        return Pass(self.rows, partial(_checksums, self.rows.row_bytes)).run()
+        return checksums_of(self.rows)
 
     def hold(self, variants: np.ndarray) -> bool:
         return self.rows.store.hold(self.rows.index[variants])

@@ -88,7 +88,8 @@ class Avx2(Generic):
     unit, digit = 32, 63
     planes_at_once = 4
     # A tile reads a digit for each product, so they must lie in the first cache.
-    integer_tile, digit_bytes = (4, 2, 1, 1, 1, 1), 24 << 10
+    integer_tile: tuple[int, ...] = (4, 2, 1, 1, 1, 1)
+    digit_bytes = 24 << 10
     _permute, _shuffle = "llvm.x86.avx.vpermilvar.ps.256", "llvm.x86.avx2.pshuf.b"
 
     def look_up(self, builder: ir.IRBuilder, table: ir.Value, codes: ir.Value) -> ir.Value:

@@ -80,17 +80,20 @@ def king(planes: np.ndarray, one: int, other: int) -> tuple[float, float]:
 
 
 @kernel
+def _lowest_bit(bits: np.uint64) -> int:
+    return int(np.int64(popcount(~bits & (bits - np.uint64(1)))))
+
+
+@kernel
 def _list_homozygotes(planes: np.ndarray, sample: int, flipped: int, places: np.ndarray) -> int:
     """Fill `places` with those of a sample's homozygotes, or if `flipped` with their opposites. Returns how many."""
-    count, one = 0, np.uint64(1)
+    count = 0
     for allele in range(2):
         for word in range(SCREEN_WORDS):
             bits = planes[sample, allele, word] & ~planes[sample, 1 - allele, word]
             while bits:
-                places[count] = ((allele ^ flipped) * SCREEN_WORDS + word) * WORD + np.int64(
-                    popcount(~bits & (bits - one))
-                )
-                count, bits = count + 1, bits & (bits - one)
+                places[count] = ((allele ^ flipped) * SCREEN_WORDS + word) * WORD + _lowest_bit(bits)
+                count, bits = count + 1, bits & (bits - np.uint64(1))
     return count
 
 
@@ -196,6 +199,6 @@ def search_pairs(
             _screen(tiles[index], places[row], n_runs[row], limits[0], passed)
             for word, bits in enumerate(passed):
                 while bits:
-                    other = index * TILE + word * WORD + np.int64(popcount(~bits & (bits - np.uint64(1))))
+                    other = index * TILE + word * WORD + _lowest_bit(bits)
                     compare(row, start + row, other)
                     bits &= bits - np.uint64(1)

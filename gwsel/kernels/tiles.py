@@ -147,8 +147,8 @@ def float_tile(n_rows: int, n_vectors: int, transposed: bool) -> Any:
             # A row's only coefficient goes into its table of calls, which saves a multiplication for each.
             starts, scales = scales, starts
         decoders = [
-            _float_decoder(writer, encoding, *each, power, scale)
-            for *each, scale in zip(writer.rows(addresses, n_rows), centres, scales, strict=True)
+            _float_decoder(writer, encoding, row, mean, power, scale)
+            for row, mean, scale in zip(writer.rows(addresses, n_rows), centres, scales, strict=True)
         ]
         held = {
             cell: cgutils.alloca_once_value(builder, start) for cell, start in zip(cells, starts, strict=True)

@@ -184,7 +184,8 @@ def _identify(job: Job, trait: int, cohort: Cohort) -> str:
     folds = (
         None if tuning.fold_file is None else given_folds(job.study, tuning.fold_file, cohort.source_samples)
     )
-    held = vars(cohort) | vars(recipe) | {"matrix": cohort.matrix.checksums()}
+    sums = job.study.checksums
+    held = vars(cohort) | vars(recipe) | {"matrix": cohort.matrix.checksums() if sums is None else sums}
     data = {
         name: value
         for name, value in held.items()

@@ -68,7 +68,7 @@ def fit_traits(job: Job, out: Prefix | None, earlier: Callable[[str], Earlier] |
     shared, alone, results = SharedPasses(), granted(), _no_results(job.study.traits, job.traits, out)
     finished: dict[int, FitResult] = {}
 
-    def fit_one(trait: int) -> None:
+    def fit_one(job: Job, trait: int) -> None:
         name, prefix = (
             job.study.traits[trait],
             None if out is None else trait_prefix(out, job.study.traits, trait),
@@ -88,8 +88,10 @@ def fit_traits(job: Job, out: Prefix | None, earlier: Callable[[str], Earlier] |
                 results.failures[name] = error.with_traceback(None)
 
     job.study.read()
-    at_once = job.budget.traits_at_once
-    for start in range(0, len(job.traits), at_once):
-        shared.run(partial(fit_one, trait) for trait in job.traits[start : start + at_once])
+    left = job.traits
+    while left:
+        group = job.next_group(left)
+        shared.run(partial(fit_one, group, trait) for trait in group.traits)
+        left = left[len(group.traits) :]
     results.update({job.study.traits[trait]: finished[trait] for trait in sorted(finished)})
     return results

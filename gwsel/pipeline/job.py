@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Budget, Shape, divide, held_already
+from gwsel.runtime.budget import Budget, Shape, divide, held_already, regrouped
 from gwsel.runtime.ledger import will_write
 from gwsel.runtime.resources import granted
 from gwsel.selection.memory import least_bytes
@@ -54,6 +55,17 @@ class Job:
     @property
     def has_several_traits(self) -> bool:
         return len(self.study.traits) > 1
+
+    def next_group(self, traits: list[int]) -> "Job":
+        """The first of the `traits` that are left. Memory that their components do not need lets more share a pass."""
+        n_pcs = 0
+        for trait in traits if self.budget.knots else ():
+            # A faulty trait fails when its own turn comes.
+            with suppress(InputError):
+                n_pcs = max(n_pcs, self.structure.most_pcs(trait))
+        budget = regrouped(self.budget, self.shape, replace(self.shape, n_traits=len(traits), n_pcs=n_pcs))
+        recipe = replace(self.recipe, lookahead=budget.lookahead, knots=budget.knots)
+        return replace(self, traits=traits[: budget.traits_at_once], recipe=recipe)
 
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:

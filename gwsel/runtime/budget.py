@@ -20,7 +20,7 @@ _SIZE_STEP, _TABLE_STEP = 112 * MIB, 16 * MIB
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
 # A path's residuals that one reading of the file multiplies: at most, and in all as a rule. The passes beside those.
-_MOST_KNOTS, USUAL_KNOTS, OTHER_PASSES = 12, 30, 7
+_MOST_KNOTS, _USUAL_KNOTS, _OTHER_PASSES = 12, 30, 6
 # So many take the memory of looking one more λ ahead.
 _KNOTS_OF_A_STEP = 5
 
@@ -161,26 +161,30 @@ def _divide(memory: int, shared: int, shape: Shape) -> Budget:
             peak = shared + working + shape.genotype_bytes
             return Budget(free - working, min(traits, resident), lookahead, peak, is_streamed=False)
 
-    def streamed(knots: int) -> Budget:
-        size, is_remote = shape.trait_bytes(1, knots), granted().is_remote
-        at_once = max(1, min(traits, 4 * free // (5 * size)))
-        # On a cluster a pass is cheap beside the work that this machine would do to save it.
-        return Budget(
-            free - at_once * size,
-            at_once,
-            1 + (knots > _KNOTS_OF_A_STEP),
-            memory,
-            True,
-            0 if is_remote else knots,
-        )
-
-    def passes(knots: int) -> float:
-        return -(-traits // streamed(knots).traits_at_once) * (OTHER_PASSES + USUAL_KNOTS / knots)
-
     # The rest is for the working sets, which are read again and again if they are not held.
-    able = [
-        knots
-        for knots in range(2, _MOST_KNOTS + 1)
-        if streamed(knots).room >= max(_LEAST_ROOM, free // (2 if traits == 1 else 5))
-    ]
-    return streamed(min([*able, 1], key=passes))
+    most = min(free - _LEAST_ROOM, free // 2 if traits == 1 else 4 * free // 5)
+    at_once, knots = _groups(shape, max(most, shape.trait_bytes(1)))
+    room, lookahead = free - at_once * shape.trait_bytes(1, knots), 1 + (knots > _KNOTS_OF_A_STEP)
+    # On a cluster a pass is cheap beside the work that this machine would do to save it.
+    return Budget(room, at_once, lookahead, memory, True, 0 if granted().is_remote else knots)
+
+
+def _groups(shape: Shape, size: int) -> tuple[int, int]:
+    """The traits at once, and the knots, that read the file least often within `size` bytes."""
+    traits = min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
+    sizes = {knots: shape.trait_bytes(1, knots) for knots in range(1, _MOST_KNOTS + 1)}
+    able = [(min(traits, size // each), knots) for knots, each in sizes.items() if each <= size]
+    return min(able, key=lambda each: -(-traits // each[0]) * streamed_passes(each[1]))
+
+
+def streamed_passes(knots: int) -> float:
+    """How often a group of traits reads the file, as a rule."""
+    return _OTHER_PASSES + _USUAL_KNOTS / knots
+
+
+def regrouped(budget: Budget, shape: Shape, smaller: Shape) -> Budget:
+    """The `budget` for a `shape`, once the traits that are left turn out to be `smaller`."""
+    if not budget.knots or shape.method_bytes or smaller == shape:
+        return budget
+    at_once, knots = _groups(smaller, budget.traits_at_once * shape.trait_bytes(1, budget.knots))
+    return replace(budget, traits_at_once=at_once, knots=knots, lookahead=1)

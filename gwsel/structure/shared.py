@@ -52,7 +52,7 @@ class Structure:
             known = terms_of(covariates, pool.source_samples).to_numpy().T
             return ancestry_axes(pool, known, lambda: self._relatives(cohort, keep, pool), self.seed)
 
-        axes = self._once(Axes, find, cohort, keep, *(covariate.name for covariate in covariates))
+        axes = self._once(Axes, find, cohort, keep)
         assert axes is not None
         return add_pcs(cohort, axes, self.study.source.variants, skip_held=count == AUTO)
 
@@ -67,21 +67,26 @@ class Structure:
         everyone = self.listed or self._once(Relatives, find, cohort, keep)
         return everyone and everyone.among(among.source_samples)
 
+    def most_pcs(self, trait: int) -> int:
+        """How many components a trait may get, as far as they are known."""
+        found = self._found.get(self._key(Axes, trait))
+        return len(found["scores"]) if found else self.options.most_pcs
+
+    def _key(self, kind: type, trait: int) -> tuple[Any, ...]:
+        """All that a result depends on."""
+        covariates = self.study.phenotypes[trait].covariates if kind is Axes else ()
+        return kind, self.study.pool(trait).kept.tobytes(), *(covariate.name for covariate in covariates)
+
     def _once(
         self,
         kind: type[Found],
         find: Callable[[Genotyped], Found | None],
         cohort: Cohort,
         keep: Keeper | None,
-        *also: str,
     ) -> Found | None:
-        """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it.
-
-        `also` is whatever else the result depends on.
-        """
+        """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it."""
         trait = self.study.traits.index(cohort.trait.name)
-        pool = self.study.pool(trait)
-        key = kind, pool.kept.tobytes(), *also
+        pool, key = self.study.pool(trait), self._key(kind, trait)
 
         def shared() -> Fields:
             if key in self._found:
