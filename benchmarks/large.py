@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,24 @@ def budgets(flags: argparse.Namespace, folder: Path) -> None:
             print(" ", difference(out, folder / "0"))
 
 
+def beyond(flags: argparse.Namespace, folder: Path) -> None:
+    """A default fit of a file that is larger than the machine's memory, beside reading it and beside its computing."""
+    start, buffer = time.perf_counter(), bytearray(4 << 20)
+    with Path(f"{flags.cohorts[0]}.bed").open("rb", buffering=0) as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        while file.readinto(buffer):
+            pass
+    reading = time.perf_counter() - start
+    usage = fit([*inputs(flags.cohorts[0], flags.trait, folder), "--memory", flags.memory[0]], folder / "o")
+    summary = json.loads((folder / "o.summary.json").read_text())
+    computing = (usage.user + usage.system) / len(os.sched_getaffinity(0))
+    print(f"{describe(usage, folder / 'o')}; CPU time over the cores: {computing:.0f} s")
+    print(
+        f"One reading takes {reading:.1f} s, and one for each pass {reading * summary['work']['passes']:.0f} s"
+    )
+    print(summary["seconds"], summary["work"], usage.output, sep="\n")
+
+
 def scaling(flags: argparse.Namespace, folder: Path) -> None:
     """A default fit with given folds on each cohort."""
     for cohort in flags.cohorts:
@@ -126,7 +146,7 @@ def kills(flags: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (budgets, scaling, traits, kills)}
+    checks = {check.__name__: check for check in (budgets, beyond, scaling, traits, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("cohorts", nargs="+", metavar="PREFIX", help="PLINK 1 files, with .pheno and .covar")
