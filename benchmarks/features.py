@@ -1,7 +1,7 @@
-"""Time each feature through the command and through Python: python benchmarks/features.py PREFIX
+"""Time each feature through the command and through Python, beside its plan: python benchmarks/features.py PREFIX
 
 PREFIX is as from `gwsel simulate`. Python's time is that of a call in a process that has made it before, so it has no
-imports and no loading of kernels.
+imports and no loading of kernels. `--no-python` leaves that out, and needs kernels that an earlier run has compiled.
 """
 
 import sys
@@ -23,6 +23,8 @@ FEATURES = [
     ("fit", {"pheno_name": "case", "family": "hinge"}),
     ("fit", {"l1_ratio": 0.5}),
     ("fit", {"l1_ratio": 0}),
+    ("fit", {"penalty": "mcp"}),
+    ("fit", {"method": "bayes"}),
     ("fit", {"method": "relaxed"}),
     ("fit", {"method": "adaptive"}),
     ("fit", {"method": "forward", "max_size": 100, "no_early_stop": True}),
@@ -45,23 +47,22 @@ FEATURES = [
 ]
 
 
-def main(cohort: str) -> None:
+def main(cohort: str, has_python: bool) -> None:
     inputs = {"bfile": cohort, "pheno": f"{cohort}.pheno", "pheno_name": "quant", "covar": f"{cohort}.covar"}
-    print("| Feature | Command, s | Python, s |\n|---|---|---|")
+    print("| Feature | Command, s | Python, s | Plan, s |\n|---|---|---|---|")
     for task, own in FEATURES:
-        options = inputs | own | {"out": "OUT"}
-        for _ in range(2):
+        options, seconds = inputs | own | {"out": "OUT"}, ""
+        for _ in range(2 * has_python):
             start = time.perf_counter()
             getattr(gwsel, task)(**options)
-            seconds = time.perf_counter() - start
+            seconds = f"{time.perf_counter() - start:.1f}"
         usage = measure([*GWSEL, task, *words(options)])
-        print(
-            f"| `{' '.join([task, *words(own)])}` | {usage.failure or f'{usage.wall:.1f}'} | {seconds:.1f} |",
-            flush=True,
-        )
+        planned = f"{gwsel.plan(**options).seconds:.1f}" if task == "fit" else ""
+        name = " ".join([task, *words(own)])
+        print(f"| `{name}` | {usage.failure or f'{usage.wall:.1f}'} | {seconds} | {planned} |", flush=True)
 
 
 if __name__ == "__main__":
     prefix = str(Path(sys.argv[1]).resolve())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        main(prefix)
+        main(prefix, "--no-python" not in sys.argv)

@@ -8,6 +8,7 @@ import numpy as np
 from gwsel.errors import InputError
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.solvers.fixed import FixedEffects
 from gwsel.solvers.problem import Solution, Training, fit_null
 from gwsel.structure.svd import Ritz, Standardised, components_of, search, search_near
@@ -70,6 +71,11 @@ class ComponentRegression(Method):
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         count = options.filters.counts[-1] + shape.n_unpenalised
         return sum(_sizes(shape.n_samples, shape.n_variants, shape.n_fits, count))
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """The fits share the reading of a pass, but not its products."""
+        return Effort.of_passes(50, shape, slowness=12)
 
     def __init__(self, task: Task) -> None:
         self.task, self.counts = task, task.options.filters.counts

@@ -8,6 +8,7 @@ from gwsel.methods.lasso import ALONG_LAMBDA, Lasso
 from gwsel.options.fit import FitOptions
 from gwsel.options.model import GridOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.tuning.curve import Curve
 from gwsel.tuning.task import Task
 
@@ -24,6 +25,11 @@ class Adaptive(Lasso, name="adaptive"):
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """Each fit has penalty factors of its own."""
         return 8 * shape.n_fits * shape.n_variants
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """The second lasso has few variants, but a longer path."""
+        return super().effort(shape, options, n_allowed) * 2
 
     def __init__(self, task: Task) -> None:
         options = task.options

@@ -13,6 +13,7 @@ from gwsel.cohort.genome import Genome
 from gwsel.errors import InputError
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.runtime.resources import granted, parallel
 from gwsel.sampling.blocks import BLOCK
 from gwsel.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 # A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
 _NEGLIGIBLE = 1e-4
+_USUAL_SWEEPS = 90
 
 
 class Bayes(Method, name="bayes"):
@@ -61,6 +63,12 @@ class Bayes(Method, name="bayes"):
             # The LD of dosages is found from a decoded block.
             by_sample += 4 * BLOCK * granted().threads
         return by_variant * shape.n_variants + by_sample * shape.n_samples + 40 * shape.n_feature_values
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """Each sweep is a pass, and the variants that it moves take as long again."""
+        sweeps = min(_USUAL_SWEEPS, options.bayes.max_sweeps)
+        return Effort.of_passes(sweeps, shape, slowness=2.2) + Effort(steps=sweeps * shape.n_fits)
 
     @cached_property
     def _features(self) -> Features:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from gwsel.methods import _greedy as greedy
 from gwsel.methods._by_size import BySize, criteria
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort, usual_size
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.problem import Solution
 from gwsel.tuning.curve import Curve, Step
@@ -29,6 +30,9 @@ class _Model(NamedTuple):
 class ForwardSelection(BySize, name="forward"):
     """Each step takes in the variant that lowers the loss most."""
 
+    # How many moves a size usually takes, each with a pass.
+    moves_a_size: ClassVar[float] = 1.0
+
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """Each fit also follows the score and the information of every variant, and holds the models ahead."""
@@ -39,6 +43,14 @@ class ForwardSelection(BySize, name="forward"):
     def largest(cls, n_allowed: int, shape: Shape, options: FitOptions) -> int:
         return min(
             n_allowed, shape.n_samples, options.method.max_size or min(shape.n_samples // 2, _USUAL_SIZE)
+        )
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        size = cls.largest(n_allowed, shape, options)
+        moves = cls.moves_a_size * (size if options.grid.no_early_stop else min(size, usual_size(shape) / 10))
+        return Effort.of_passes(moves * n_allowed / shape.n_variants, shape) + Effort(
+            steps=moves * shape.n_fits
         )
 
     def _largest(self) -> int:

@@ -10,6 +10,7 @@ from gwsel.errors import ConvergenceError
 from gwsel.methods.lasso import Lasso
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.descent import descend
 from gwsel.solvers.problem import Estimate, Problem, Solution, Training
@@ -40,6 +41,10 @@ class Relaxed(Lasso, name="relaxed"):
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """Each fit has three linear predictors, with their residuals: the lasso's, the refit's and the blend's."""
         return 48 * shape.n_fits * shape.n_samples
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        return super().effort(shape, options, n_allowed) * 1.5
 
     def __init__(self, task: Task) -> None:
         self.task = task

@@ -10,6 +10,7 @@ from gwsel.errors import InputError
 from gwsel.methods.lasso import ALONG_LAMBDA
 from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.runtime.resources import granted, parallel
 from gwsel.solvers.krylov import Subspace, converge
 from gwsel.solvers.problem import Solution
@@ -66,6 +67,11 @@ class Ridge(Method, name="ridge"):
         if options.method.ridge_solver == "direct":
             _, kept, making = direct_cost(n_samples, n_allowed + shape.n_unpenalised)
         return _unpenalised_bytes(n_samples, shape.n_unpenalised, shape.n_fits) + kept + max(least, making)
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """Its passes are in floats."""
+        return Effort.of_passes(46 * n_allowed / shape.n_variants, shape, slowness=2.5)
 
     def __init__(self, task: Task) -> None:
         self.task, self.variants, self.matrix = task, *task.allowed()

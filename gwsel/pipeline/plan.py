@@ -20,19 +20,22 @@ from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime.budget import COMPILER
+from gwsel.runtime.effort import Effort
 from gwsel.runtime.resources import Resources, granted
 from gwsel.runtime.run import returns_results, running
+from gwsel.selection.effort import effort_of
 
 log = logging.getLogger(__name__)
 
 # Fitted to the workloads of docs/performance.md.
-_START_SECONDS, _COMPILE_SECONDS = 1.5, 25.0
+_START_SECONDS, _COMPILE_SECONDS = 1.3, 30.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
-_SECONDS_A_SOLVE, _SECONDS_A_SOLVED_SAMPLE = 0.0015, 1e-7
-_USUAL_STEPS = 38
-_PASSES_A_STEP, _STREAMED_PASSES_A_ROUND, _OTHER_PASSES = 0.4, 1.2, 8
-# The time of the work on working sets, in multiples of the time of the passes.
-_SOLVER_SHARE, _SOLVER_SHARE_NOT_QUADRATIC = 2.6, 3.0
+_SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
+# QC, the folds' moments, the mixed test and the loci: their passes, and how much slower those are than a sketch.
+_OTHER_PASSES, _OTHER_SLOWNESS = 6, 2.5
+# A loss that is not quadratic takes so much longer.
+_NOT_QUADRATIC = 1.2
+_SAVING_OF_A_WHOLE_FILE = 10
 _SAMPLED_CHUNKS = 4
 
 
@@ -51,8 +54,6 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
                 log.warning("trait %s will not be fitted: %s", job.study.traits[trait], error)
         shape, budget, threads = job.shape, job.budget, job.study.resources.threads
         is_compiled = is_cached(minimise_model)
-        if options.method_name != "lasso" or 0 in options.penalty.l1_ratios:
-            log.warning("The passes and the time are the lasso's; this method may take several times more")
         passes, seconds = _forecast(job, families)
     memory = budget.peak - COMPILER * is_compiled
     if shape.method_bytes:
@@ -66,35 +67,27 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     """The passes and the seconds."""
     shape, budget, threads = job.shape, job.budget, job.study.resources.threads
-    steps = _USUAL_STEPS
-    if job.options.grid.no_early_stop:
-        steps = (
-            len(job.recipe.lambdas)
-            if job.recipe.lambdas is not None
-            else job.options.grid.n_lambda or 2 * steps
-        )
-    path_passes = steps * (
-        _STREAMED_PASSES_A_ROUND / budget.lookahead if budget.is_streamed else _PASSES_A_STEP
+    effort = effort_of(shape, job.options) + Effort.of_passes(_OTHER_PASSES, shape, _OTHER_SLOWNESS)
+    # A path checks more λ with each pass if that reads the file, as far as their candidates fit in memory.
+    saving = (
+        np.clip(_SAVING_OF_A_WHOLE_FILE * budget.room / shape.genotype_bytes, 1, 2) if budget.knots > 2 else 1
     )
-    passes = -(-len(families) // budget.traits_at_once) * (_OTHER_PASSES + round(path_passes))
+    passes = (effort.passes + effort.checks / saving) * -(-len(families) // budget.traits_at_once)
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
-    share = sum(
-        1 + (_SOLVER_SHARE if FAMILIES[family].is_quadratic else _SOLVER_SHARE_NOT_QUADRATIC)
-        for family in families
-    )
-    solves = steps * shape.n_paths * len(families)
-    parallel = multiplying * (_OTHER_PASSES + steps * _PASSES_A_STEP) * share
-    parallel += (
-        reading * (passes if budget.is_streamed else 1) + _SECONDS_A_SOLVED_SAMPLE * shape.n_samples * solves
-    )
+    traits = sum(1 if FAMILIES[family].is_quadratic else _NOT_QUADRATIC for family in families)
+    parallel = multiplying * effort.products / (shape.n_paths * shape.n_variants) * traits
+    parallel += _SECONDS_A_STEPPED_SAMPLE * shape.n_samples * effort.steps * traits
+    parallel += reading * (passes if budget.is_streamed else 1)
     if (
         job.options.tuning.fold_file is None
         and job.structure.listed is None
         and not job.options.structure.ignore_relatives
     ):
-        parallel += _SECONDS_A_PAIR * shape.n_samples**2 * len(families)
+        parallel += _SECONDS_A_PAIR * shape.n_samples**2
     tables = (_SECONDS_A_SAMPLE * shape.n_samples + _SECONDS_A_VARIANT * shape.n_variants) * len(families)
-    return passes, _START_SECONDS + tables + _SECONDS_A_SOLVE * solves + parallel / threads
+    return round(
+        passes
+    ), _START_SECONDS + tables + _SECONDS_A_STEP * effort.steps * traits + parallel / threads
 
 
 def _seconds_a_byte(job: Job) -> tuple[float, float]:

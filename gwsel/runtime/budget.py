@@ -174,12 +174,7 @@ def _groups(shape: Shape, size: int) -> tuple[int, int]:
     traits = min(shape.n_traits, _MOST_TRAITS_AT_ONCE)
     sizes = {knots: shape.trait_bytes(1, knots) for knots in range(1, _MOST_KNOTS + 1)}
     able = [(min(traits, size // each), knots) for knots, each in sizes.items() if each <= size]
-    return min(able, key=lambda each: -(-traits // each[0]) * streamed_passes(each[1]))
-
-
-def streamed_passes(knots: int) -> float:
-    """How often a group of traits reads the file, as a rule."""
-    return _OTHER_PASSES + _USUAL_KNOTS / knots
+    return min(able, key=lambda each: -(-traits // each[0]) * (_OTHER_PASSES + _USUAL_KNOTS / each[1]))
 
 
 def regrouped(budget: Budget, shape: Shape, smaller: Shape) -> Budget:

@@ -13,6 +13,7 @@ from gwsel.options.fit import FitOptions
 from gwsel.options.model import CRITERIA
 from gwsel.options.registry import METHODS
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
 from gwsel.solvers.problem import Solution
 from gwsel.solvers.regression import predictor_of
 from gwsel.tuning.choice import Choice, Outputs
@@ -69,6 +70,13 @@ class Method(ABC):
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """The least that it holds for one trait beside what the lasso does, in bytes. `task.spare` is no less."""
         return 0
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """What it usually takes for one trait, among `n_allowed` variants. By default, that is the lasso's."""
+        return Effort.of_paths(
+            shape, n_allowed, options.grid.n_lambda if options.grid.no_early_stop else None
+        )
 
     @classmethod
     def asked(cls) -> str:

@@ -1,0 +1,32 @@
+"""The work of one trait's fit. Each method states its own."""
+
+from dataclasses import replace
+
+from gwsel.options.fit import FitOptions
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
+from gwsel.selection.tune import methods_of
+
+# A filter's ranking, in passes in floats. A forest's trees add so many products each, for every variant of its pool.
+_RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 12, "pcs": 0}, 3.0, 60
+# A subsample of stability selection, as a share of one fit's path.
+_SUBSAMPLE_SHARE = 0.12
+
+
+def effort_of(shape: Shape, options: FitOptions) -> Effort:
+    """Of the filter, the method and stability selection."""
+    total, filters = Effort(), options.filters
+    if options.terms.dominance:
+        shape = replace(shape, n_variants=2 * shape.n_variants)
+    if filters.filter is not None:
+        total += Effort.of_passes(_RANKING_PASSES.get(filters.filter, 1), shape, _FLOAT_SLOWNESS)
+    if filters.filter == "forest":
+        total += Effort(products=_PRODUCTS_A_TREE * filters.forest_trees * filters.pool * shape.n_fits)
+    counts = [shape.n_variants] if filters.filter in (None, "pcs") else filters.counts
+    for method in methods_of(options):
+        total = sum((method.effort(shape, options, min(count, shape.n_variants)) for count in counts), total)
+    one_path = Effort.of_paths(replace(shape, n_paths=1), shape.n_variants)
+    return total + replace(
+        one_path * (_SUBSAMPLE_SHARE * options.stability.stability),
+        checks=one_path.checks * bool(options.stability.stability),
+    )
