@@ -24,6 +24,7 @@ _SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 _BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
 # Over this many samples, the rounding of missing calls has averaged out.
 _QUICK_CROSS_SAMPLES = 8192
+_THINNED_SAMPLES, _CROSS_UNIT = 6000, ISA.digit // 2
 
 
 def _tdot(
@@ -189,16 +190,30 @@ class EncodedMatrix(Matrix):
         digits[0, self.places] = -1
         return integers.IntegerProduct(Encoding.CALLS, 1, digits, np.ones(1)).interleaved
 
-    def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        if self.rows.encoding is not Encoding.CALLS:
-            return super().cross(left, right)
-        unit, own, out = ISA.digit // 2, self.rows.fetch(left), np.empty((len(left), len(right)))
+    def _cross(self, left: np.ndarray, right: np.ndarray, centres: np.ndarray, hop: int) -> np.ndarray:
+        own, out = self.rows.fetch(left), np.empty((len(left), len(right)))
         for span, block in self.rows.take(right).blocks():
-            sides = (own.addresses, self.means[left]), (block.addresses, self.means[right[span]])
-            out[:, span] = integers.cross(*sides, self._counted, unit)
-        # With this, it is the very product of the columns whose missing calls are rounded.
-        shifts = [np.rint(self.means[side] * unit) / unit - self.means[side] for side in (left, right)]
-        return out + np.outer(shifts[0], shifts[1] * self.n_missing[right])
+            sides = (own.addresses, self.means[left]), (block.addresses, centres[span])
+            out[:, span] = integers.cross(*sides, self._counted, _CROSS_UNIT, hop)
+        return out
+
+    def _rounded_means(self, variants: np.ndarray) -> np.ndarray:
+        return np.rint(self.means[variants] * _CROSS_UNIT) / _CROSS_UNIT
+
+    def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.holds_dosages:
+            return super().cross(left, right)
+        # With these, it is the very product of the columns whose missing calls are rounded.
+        shifts = [self._rounded_means(side) - self.means[side] for side in (left, right)]
+        return self._cross(left, right, self.means[right], 1) + np.outer(
+            shifts[0], shifts[1] * self.n_missing[right]
+        )
+
+    def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        if self.holds_dosages or (hop := self.n_samples // _THINNED_SAMPLES) < 2:
+            return self.cross(left, right)
+        # Variants that differ only in the other samples must not look the same, so each has one more carrier.
+        return self._cross(left, right, self._rounded_means(right), hop) + (left[:, None] == right)
 
     def gram(self, variants: np.ndarray) -> np.ndarray:
         if self.rows.encoding is not Encoding.CALLS:

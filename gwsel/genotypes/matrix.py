@@ -213,6 +213,10 @@ class Matrix(ABC):
         values = self.decode(left, np.float32)
         return np.hstack([values @ self.decode(chunk, np.float32).T for chunk in self._chunks(right)])
 
+    def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """`cross` up to a factor, and only good enough to steer by: it may take just some thousands of the samples."""
+        return self.cross(left, right)
+
     def gram(self, variants: np.ndarray) -> np.ndarray:
         """(k, k): `cross` of a few variants with themselves."""
         values = self.decode(variants)

@@ -35,12 +35,12 @@ _ROWS_IN_A_SUM, _DIGIT = 32, 63
 
 @tile
 def _multiply(writer: Writer, encoding: ir.Value, count: ir.Value, *arguments: ir.Value) -> None:
-    """`(encoding, count, addresses, unit, fills, digits, stride, first, last, block)`.
+    """`(encoding, count, addresses, unit, fills, digits, stride, hop, first, last, block)`.
 
     It sets the int32 `block` (_ROWS, _VECTORS) to Xᵀ·digits of `count` vectors over steps `first` to `last`, where
-    a step is one register of a row. X is not centred: a hard call counts `unit` for each copy, and a missing one
-    the row's byte of `fills`. `digits` is (steps, vectors, samples in a byte, WIDTH), with steps `stride` apart.
-    `addresses` goes on with as many upcoming rows, which are fetched meanwhile.
+    a step is one register of every `hop` of a row. X is not centred: a hard call counts `unit` for each copy, and a
+    missing one the row's byte of `fills`. `digits` is (steps, vectors, samples in a byte, WIDTH), with steps `stride`
+    apart. `addresses` goes on with as many upcoming rows, which are fetched meanwhile.
     """
     for case in writer.cases(encoding, Encoding):
         for n_vectors in writer.cases(count, range(1, _VECTORS + 1)):
@@ -49,7 +49,7 @@ def _multiply(writer: Writer, encoding: ir.Value, count: ir.Value, *arguments: i
 
 
 def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *arguments: ir.Value) -> None:
-    turn, addresses, unit, fills, digits, stride, first, last, block = arguments
+    turn, addresses, unit, fills, digits, stride, hop, first, last, block = arguments
     builder, planes, n_rows = writer.builder, encoding.value, ISA.integer_tile[n_vectors - 1]
     rows = writer.rows(writer.pointer(addresses, (turn, n_rows)), 2 * n_rows)
     missing = [
@@ -74,10 +74,13 @@ def _write_product(writer: Writer, encoding: Encoding, n_vectors: int, *argument
         )
 
     with cgutils.for_range(builder, last, start=first) as loop:
-        step = writer.pointer(digits, (builder.mul(loop.index, stride), 1))
-        stored = [writer.load(writer.pointer(row, (loop.index, WIDTH)), _REGISTER) for row in rows[:n_rows]]
+        step, place = (
+            writer.pointer(digits, (builder.mul(loop.index, stride), 1)),
+            (builder.mul(loop.index, hop), WIDTH),
+        )
+        stored = [writer.load(writer.pointer(row, place), _REGISTER) for row in rows[:n_rows]]
         for row in rows[n_rows:]:
-            writer.prefetch(writer.pointer(row, (loop.index, WIDTH)))
+            writer.prefetch(writer.pointer(row, place))
         for start in range(0, planes, ISA.planes_at_once):
             for (row, column), cell in sums.items():
                 pairs = [
@@ -99,6 +102,7 @@ def _tdot(
     means: np.ndarray,
     unit: int,
     digits: np.ndarray,
+    hop: int,
     factors: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -121,7 +125,17 @@ def _tdot(
                     for column in range(group, min(group + at_once, n_vectors), _VECTORS):
                         width, own = min(_VECTORS, n_vectors - column), digits[0, column]
                         _multiply(
-                            planes, width, rows[start:], unit, fills[start:], own, stride, first, last, block
+                            planes,
+                            width,
+                            rows[start:],
+                            unit,
+                            fills[start:],
+                            own,
+                            stride,
+                            hop,
+                            first,
+                            last,
+                            block,
                         )
                         for row in range(_ROWS):
                             for offset in range(width):
@@ -186,20 +200,21 @@ class IntegerProduct:
 
     def __call__(self, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
         out = np.empty((len(self.digits), len(addresses)), np.float32)
-        _tdot(addresses, means, self.unit, self.interleaved, self.factors, out)
+        _tdot(addresses, means, self.unit, self.interleaved, 1, self.factors, out)
         return out
 
 
 @tile
 def _decode_row(writer: Writer, *arguments: ir.Value) -> None:
-    """`(address, table, counted, steps, digits, stride, total)`: each call's byte of `table`, masked and summed."""
-    (address, table, counted, steps, digits, stride, total), builder = arguments, writer.builder
+    """`(address, table, counted, steps, hop, digits, stride, total)`: calls as bytes of `table`, masked and summed."""
+    (address, table, counted, steps, hop, digits, stride, total), builder = arguments, writer.builder
     row, table = builder.inttoptr(address, I8.as_pointer()), writer.load(table, ir.VectorType(I8, 4))
     sums = cgutils.alloca_once_value(builder, constant(I32, [0] * (WIDTH // 4)))
     with cgutils.for_range(builder, steps) as step:
-        stored = writer.load(writer.pointer(row, (step.index, WIDTH)), _REGISTER)
+        place = builder.mul(step.index, hop)
+        stored = writer.load(writer.pointer(row, (place, WIDTH)), _REGISTER)
         for plane in range(4):
-            mask = writer.load(writer.pointer(counted, (step.index, 4 * WIDTH), (plane, WIDTH)), _REGISTER)
+            mask = writer.load(writer.pointer(counted, (place, 4 * WIDTH), (plane, WIDTH)), _REGISTER)
             values = builder.and_(ISA.decode_plane(builder, table, stored, plane), mask)
             writer.store(values, writer.pointer(digits, (builder.mul(step.index, stride), 1), (plane, WIDTH)))
             builder.store(ISA.multiply_add(builder, builder.load(sums), [(filled(values, 1), values)]), sums)
@@ -208,31 +223,36 @@ def _decode_row(writer: Writer, *arguments: ir.Value) -> None:
 
 @kernel
 def _decode_digits(
-    addresses: np.ndarray, fills: np.ndarray, unit: int, counted: np.ndarray, digits: np.ndarray
+    addresses: np.ndarray, fills: np.ndarray, unit: int, counted: np.ndarray, hop: int, digits: np.ndarray
 ) -> np.ndarray:
     """Rows of CALLS, less their `fills`, as `digits` that are 0 where those of `counted` are. Returns their sums."""
     sums, table = np.empty(len(addresses), np.int32), np.zeros(4, np.int8)
     for row in range(len(addresses)):
         table[0], table[2], table[3] = 2 * unit - fills[row], unit - fills[row], -fills[row]
         _decode_row(
-            addresses[row], table, counted, len(digits), digits[0, row], digits.strides[0], sums[row:]
+            addresses[row], table, counted, len(digits), hop, digits[0, row], digits.strides[0], sums[row:]
         )
     return sums
 
 
 def cross(
-    left: tuple[np.ndarray, np.ndarray], right: tuple[np.ndarray, np.ndarray], counted: np.ndarray, unit: int
+    left: tuple[np.ndarray, np.ndarray],
+    right: tuple[np.ndarray, np.ndarray],
+    counted: np.ndarray,
+    unit: int,
+    hop: int,
 ) -> np.ndarray:
     """(left, right): the products of rows of CALLS, each given as addresses and means.
 
     The left rows are centred on their rounded means. `counted` is the `interleaved` digits -1 and 0 of the samples.
+    Only one register of every `hop` of a row takes part.
     """
     out, fills = np.empty((len(left[0]), len(right[0])), np.float32), np.rint(left[1] * unit)
     for start in range(0, len(out), AT_ONCE):
         own = slice(start, start + AT_ONCE)
-        digits = _digit_space((len(fills[own]), 4 * WIDTH * len(counted)), 4)
-        sums = _decode_digits(left[0][own], fills[own], unit, counted, digits)
-        _tdot(*right, unit, digits, np.array([np.full(len(sums), unit**-2.0), sums / unit]), out[own])
+        digits = _digit_space((len(fills[own]), 4 * WIDTH * len(counted[::hop])), 4)
+        sums = _decode_digits(left[0][own], fills[own], unit, counted, hop, digits)
+        _tdot(*right, unit, digits, hop, np.array([np.full(len(sums), unit**-2.0), sums / unit]), out[own])
     return out
 
 

@@ -29,6 +29,8 @@ _FLOAT32_LIMIT = 3e-7
 # Rough products end at this share of the tolerance, or if the next step is expected to reach that share. A first
 # step is expected to leave this much.
 _SURE, _LIKELY, _FIRST_RATE = 0.95, 0.7, 0.2
+# The model is minimised until this share of the violation is left.
+_INNER = 0.005
 # How often a curved penalty's tangent is renewed within one step.
 _TANGENTS = 4
 # A curved penalty lets effects that separate the samples grow without end. Log odds this far apart show it.
@@ -95,7 +97,7 @@ def descend(
             model = QuadraticModel(penalty, neighbours.blocks(variants), roots, memory)
         # Only a step on the first tangent is sure to start downhill.
         rounds = _TANGENTS if length == 1 else 1
-        step = model.propose(gradient, beta, max(0.3 * tolerance, 0.02 * violation), rounds)
+        step = model.propose(gradient, beta, max(0.3 * tolerance, _INNER * violation), rounds)
         # The step that is likely to be the last is exact, and so is one after a step that fell short.
         expected = violation * max(violation / earlier, _FIRST_RATE)
         products.aim(exactly=expected <= _LIKELY * tolerance or length < 1)

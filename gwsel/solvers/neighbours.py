@@ -6,7 +6,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent
 from gwsel.runtime.resources import granted, parallel
 
-_AT_ONCE, _NARROWEST, _WIDEST = 12, 32, 256
+_AT_ONCE, _NARROWEST, _WIDEST = 12, 64, 256
 # The band is widened if this share of the members are linked to one in its outer quarter, as far as the memory allows.
 _LINKED_R2, _FAR_REACHING, _SHARE_OF_MEMORY = 0.2, 0.1, 1 / 32
 
@@ -38,7 +38,7 @@ class Neighbours:
         def multiply(part: np.ndarray) -> None:
             first, last = max(part[0] - width + 1, 0), part[-1] + width
             descent.fill_band(
-                self.matrix.cross(members[part], members[first:last]), part, first, is_new, band
+                self.matrix.thinned_cross(members[part], members[first:last]), part, first, is_new, band
             )
 
         # Each part is a few new members that lie close together, since they are multiplied with all their neighbours.
