@@ -14,7 +14,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.kernels import buckets, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import granted, parallel
 
 # Measured: how many integer products take the time of one float product, in a pass and with one vector.
 _INTEGER_SPEEDUP, _ROUGH_SPEEDUP = 5, 2.5
@@ -120,9 +120,10 @@ class EncodedMatrix(Matrix):
             return super().moments(weights)
         counts = count_calls_by_group(self.rows, [self.samples[row > 0] for row in weights])
         values = np.arange(3)[:, None] - self.means
-        return levels * np.einsum("gcp,cp->gp", counts, values), levels * np.einsum(
-            "gcp,cp->gp", counts, values**2
+        first, second = parallel(
+            lambda each: levels * np.einsum("gcp,cp->gp", counts, each), (values, values**2)
         )
+        return first, second
 
     def dot(self, coefficients: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         used = np.flatnonzero(coefficients.any(axis=0))

@@ -17,7 +17,7 @@ from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
 from gwsel.pipeline.earlier import Earlier, notes_of
 from gwsel.pipeline.job import Job, given_folds
-from gwsel.pipeline.marks import marks_of
+from gwsel.pipeline.marks import Mark, marks_of
 from gwsel.pipeline.observed import observed_note
 from gwsel.pipeline.prepare import prepare
 from gwsel.results import tables
@@ -66,8 +66,10 @@ def fit_trait(
     stopwatch = solver.stopwatch
     with stopwatch("QC"):
         cohort = job.study.cohort(trait)
+    with stopwatch("marks"):
+        marks = marks_of(job, cohort)
     if prefix is not None and earlier is None:
-        checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, trait, cohort))
+        checkpoint = Checkpoint(checkpoint_folder(prefix), _identify(job, trait, cohort, marks))
         if checkpoint.is_finished and Path(f"{prefix}.summary.json").exists():
             # Its files are among this run's outputs, so they must not count as its inputs.
             with keeping_ledger():
@@ -75,8 +77,6 @@ def fit_trait(
             if saved.summary["genome_build"] == job.options.genotypes.genome_build:
                 log.info("Finished by an earlier run")
                 return saved
-    with stopwatch("marks"):
-        marks = marks_of(job, cohort)
     with using(alone or granted()):
         if earlier is None:
             cohort, folds = prepare(job, cohort, stopwatch, checkpoint=checkpoint)
@@ -170,7 +170,7 @@ def _describe(
         )
 
 
-def _identify(job: Job, trait: int, cohort: Cohort) -> str:
+def _identify(job: Job, trait: int, cohort: Cohort, marks: dict[str, Mark]) -> str:
     """All that the results depend on: inputs by their content, and settings other than threads and memory."""
     recipe, tuning = job.recipe, job.options.tuning
     settings = [
@@ -186,6 +186,8 @@ def _identify(job: Job, trait: int, cohort: Cohort) -> str:
     )
     sums = job.study.checksums
     held = vars(cohort) | vars(recipe) | {"matrix": cohort.matrix.checksums() if sums is None else sums}
+    # These long tables are in the marks already.
+    held |= {name: marks[name] for name in ("samples", "variants")}
     data = {
         name: value
         for name, value in held.items()

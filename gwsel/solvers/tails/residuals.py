@@ -1,5 +1,8 @@
 """The far tail of a quantitative trait's score, where rare alleles and a skewed trait make it far from normal."""
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
 from gwsel import kernels
@@ -17,6 +20,15 @@ _SPREAD_LEVEL, _LEAST_SPREAD = 0.01, 0.25
 _POWERS = np.linspace(0, 1.5, 13).tolist()
 
 
+class _Grid(NamedTuple):
+    """The `table` of `_cumulants` at `tilts`, which are `unit` times the sinh of multiples of `step`."""
+
+    table: np.ndarray
+    unit: float
+    step: float
+    tilts: np.ndarray
+
+
 class Residuals(Outcomes):
     """Under the null, sample i's residual is jumpsᵢ (n,) times a draw from the standardised errors of all samples.
 
@@ -31,30 +43,35 @@ class Residuals(Outcomes):
         spreads = spreads * np.sqrt(max(levels))
         self.jumps, self.spread = weights * spreads, float(np.median(spreads))
         super().__init__(self.jumps**2)
+        self.errors = errors
 
-        values, shares = _rounded(errors)
-        self.unit = 0.1 / np.abs(values).max()
-        self.step = 2 * np.arcsinh(_LAST_TILT / self.unit) / (_TILTS - 1)
-        self.tilts = self.unit * np.sinh(self.step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
-        self.table = _cumulants(values, shares, self.tilts)
+    @cached_property
+    def _grid(self) -> _Grid:
+        values, shares = _rounded(self.errors)
+        unit = 0.1 / np.abs(values).max()
+        step = 2 * np.arcsinh(_LAST_TILT / unit) / (_TILTS - 1)
+        tilts = unit * np.sinh(step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
+        return _Grid(_cumulants(values, shares, tilts), unit, step, tilts)
 
     def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
         """An effect tilts a sample by its size in two copies, and there the cumulants show how normal it is."""
-        departure = np.abs(2 * self.table[:, 0] - 1).reshape(2, -1)
+        departure = np.abs(2 * self._grid.table[:, 0] - 1).reshape(2, -1)
         worst = np.maximum.accumulate(np.maximum(departure[0, ::-1], departure[1]))
         with np.errstate(divide="ignore", invalid="ignore"):
             tilt, squares = 2 * np.abs(beta) / self.spread, (beta / error) ** 2
-        return (squares > 4) & (np.interp(tilt, self.tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE)
+        return (squares > 4) & (
+            np.interp(tilt, self._grid.tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
+        )
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
-        unit, found = self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
+        grid, unit, found = self._grid, self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
 
         def solve(span: slice, values: np.ndarray) -> None:
             kernels.resampling.solve(
-                values, score[span] / unit, self.table, self.unit, self.step, found[span]
+                values, score[span] / unit, grid.table, grid.unit, grid.step, found[span]
             )
 
         for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
