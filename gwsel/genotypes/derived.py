@@ -6,7 +6,7 @@ import numpy as np
 
 from gwsel.genotypes.composed import products_by_row
 from gwsel.genotypes.counts import tally
-from gwsel.genotypes.encode import batch_size, batches
+from gwsel.genotypes.encode import batch_size, batches, recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
@@ -38,6 +38,15 @@ def heterozygosity(matrix: Matrix, room: int) -> EncodedMatrix:
     recoded = Rows.of(rows.encoding, rows.n_samples, segment)
     counts = tally(recoded, samples)
     return EncodedMatrix(recoded, samples, counts.copies / counts.present, len(samples) - counts.present)
+
+
+def among(matrix: Matrix, samples: np.ndarray) -> Matrix:
+    """A copy of some samples' genotypes, centred as before. It does not know how many of their calls are missing."""
+    if len(samples) == matrix.n_samples:
+        return matrix
+    rows, positions = matrix.packed()
+    rows = recode_rows(rows, granted(), positions[samples])
+    return EncodedMatrix(rows, np.arange(len(samples)), matrix.means, np.zeros(matrix.n_variants))
 
 
 @dataclass(frozen=True, eq=False)

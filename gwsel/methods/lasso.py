@@ -19,6 +19,7 @@ from gwsel.solvers.path import Path
 from gwsel.solvers.problem import Problem, Solution
 from gwsel.solvers.rounds import Round
 from gwsel.tuning.choice import Outputs
+from gwsel.tuning.condensed import condensed
 from gwsel.tuning.curve import Curve, Step
 from gwsel.tuning.grid import lambda_grid
 from gwsel.tuning.method import Method
@@ -40,7 +41,7 @@ class _Paths:
 
 
 class Lasso(Method, name="lasso"):
-    """One curve for each α above 0, of the options unless `l1_ratios` are given."""
+    """One curve for each α above 0, of the options unless `l1_ratios` are given. Its paths are those of the `fits`."""
 
     takes: ClassVar[tuple[str, ...]] = (*ALONG_LAMBDA, "penalty", *_OF_SOME_PENALTIES)
 
@@ -55,7 +56,9 @@ class Lasso(Method, name="lasso"):
 
     def __init__(self, task: Task, l1_ratios: Sequence[float] | None = None) -> None:
         l1_ratios = l1_ratios or [ratio for ratio in task.options.penalty.l1_ratios if ratio]
-        self.task, self.neighbours = task, Neighbours(task.full.matrix)
+        with task.solver.stopwatch("fold moments"):
+            self.task, self.fits = task, condensed(task.validation, task.spare)
+        self.neighbours = Neighbours(self.fits.full.matrix)
         self.penalty = PENALTIES[task.options.penalty.penalty](task.options.penalty)
         self.groups = self.group_names = None
         if (names := task.recipe.groups) is not None:
@@ -68,7 +71,7 @@ class Lasso(Method, name="lasso"):
         task, grid, power = self.task, self.task.recipe.lambdas, self.task.options.penalty.scale_power
         paths = [
             Path(Problem(training, l1_ratio, power, factors, self.penalty, self.groups), self.neighbours)
-            for training, factors in zip(task.trainings, task.factors, strict=True)
+            for training, factors in zip(self.fits.trainings, task.factors, strict=True)
         ]
         if grid is None:
             task.solver.seed(paths)
@@ -87,7 +90,7 @@ class Lasso(Method, name="lasso"):
             try:
                 for curve, solutions in self._round(running) if is_read else self._advance(running):
                     if not curve.is_done:
-                        yield curve, self.task.validation.step(solutions)
+                        yield curve, self.fits.step(solutions)
                         self._remember(curve)
             except ConvergenceError as error:
                 if self.penalty.is_linear or not all(curve.steps for curve in running):
@@ -122,9 +125,7 @@ class Lasso(Method, name="lasso"):
             if solved is None:
                 break
             for draft in drafts:
-                draft.steps.append(
-                    self.task.validation.step([solved[path] for path in self._ahead(draft)[0]])
-                )
+                draft.steps.append(self.fits.step([solved[path] for path in self._ahead(draft)[0]]))
         for solved in round_.proved():
             for curve in curves:
                 if (own := self._ahead(curve)[0])[0] in solved:
@@ -138,8 +139,11 @@ class Lasso(Method, name="lasso"):
 
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
         own, step = self.paths[curve.l1_ratio], curve.steps[index]
-        own.paths[-1].known = own.known or own.paths[-1].known
-        (solution,) = self.task.solver.polish(own.paths[-1:], [step.lam], [step.full])
+        path = own.paths[-1]
+        path.known = own.known or path.known
+        if self.fits is not self.task.validation:
+            path = Path(replace(path.problem, training=self.task.full), self.neighbours)
+        (solution,) = self.task.solver.polish([path], [step.lam], [step.full])
         return step, solution
 
     def outputs(self, step: Step) -> Outputs:

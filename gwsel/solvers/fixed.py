@@ -1,5 +1,6 @@
 """The unpenalised part of a model: intercept and covariates, kept at their optimum while the variants move."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +52,7 @@ class FixedEffects:
     """
 
     def __init__(self, covariates: np.ndarray, family: Family) -> None:
-        self.family, weights = family, family.weights
+        weights = family.weights
         self._centres = weights @ covariates
         centred = covariates - self._centres
         spread = np.sqrt(weights @ centred**2)
@@ -60,8 +61,19 @@ class FixedEffects:
         rotation = inverse_root(centred.T * weights @ centred, _RANK_TOLERANCE * len(spread))
         self._to_covariates = rotation / spread[:, None]
         # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
-        self.basis = np.vstack([np.ones((int(family.has_intercept), len(weights))), rotation.T @ centred.T])
-        self._constant = self._measure(np.zeros(len(weights))) if family.is_quadratic else None
+        self._adopt(
+            np.vstack([np.ones((int(family.has_intercept), len(weights))), rotation.T @ centred.T]), family
+        )
+
+    def _adopt(self, basis: np.ndarray, family: Family) -> None:
+        self.basis, self.family = basis, family
+        self._constant = self._measure(np.zeros(basis.shape[1])) if family.is_quadratic else None
+
+    def over(self, basis: np.ndarray, family: Family) -> "FixedEffects":
+        """The same effects for other samples, in which the basis has these values."""
+        other = copy(self)
+        other._adopt(basis, family)
+        return other
 
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
         """The intercept, and the covariates' effects in their own units."""

@@ -5,10 +5,9 @@ import pandas as pd
 
 from gwsel.association.ld import r2
 from gwsel.cohort.model import Genotyped
-from gwsel.genotypes.encode import recode_rows
-from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.derived import among
 from gwsel.genotypes.matrix import Matrix
-from gwsel.runtime.resources import granted, parallel
+from gwsel.runtime.resources import parallel
 from gwsel.structure.markers import common_autosomal
 
 MOST_CANDIDATES = 200_000
@@ -37,15 +36,7 @@ def pruned_markers(cohort: Genotyped, seed: int) -> np.ndarray:
         for chromosome in np.split(markers, 1 + np.flatnonzero(np.diff(chromosomes)))
         for run in np.array_split(chromosome, 1 + len(chromosome) // _LONGEST_RUN)
     ]
-    return np.concatenate(parallel(lambda run: run[_prune(_among(cohort.matrix.take(run), drawn))], runs))
-
-
-def _among(matrix: Matrix, drawn: np.ndarray) -> Matrix:
-    if len(drawn) == matrix.n_samples:
-        return matrix
-    rows, samples = matrix.packed()
-    rows = recode_rows(rows, granted(), samples[drawn])
-    return EncodedMatrix(rows, np.arange(len(drawn)), matrix.means, np.zeros(matrix.n_variants))
+    return np.concatenate(parallel(lambda run: run[_prune(among(cohort.matrix.take(run), drawn))], runs))
 
 
 def _prune(matrix: Matrix) -> np.ndarray:
