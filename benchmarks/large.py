@@ -20,17 +20,11 @@ import gwsel
 GWSEL = [sys.executable, "-m", "gwsel"]
 
 
-def inputs(cohort: str, trait: str, folder: Path, given_folds: bool = False) -> list[str]:
-    flags = [
-        "--bfile",
-        cohort,
-        "--pheno",
-        f"{cohort}.pheno",
-        "--pheno-name",
-        trait,
-        "--covar",
-        f"{cohort}.covar",
-    ]
+def inputs(
+    cohort: str, trait: str, folder: Path, given_folds: bool = False, pheno: Path | None = None
+) -> list[str]:
+    flags = ["--bfile", cohort, "--pheno", str(pheno or f"{cohort}.pheno"), "--pheno-name", trait]
+    flags += ["--covar", f"{cohort}.covar"]
     if given_folds:
         samples = pd.read_csv(f"{cohort}.fam", sep=r"\s+", usecols=[0, 1], names=["FID", "IID"], dtype=str)
         samples.assign(FOLD=samples.index % 10).to_csv(folder / "folds.tsv", sep="\t", index=False)
@@ -116,15 +110,11 @@ def traits(flags: argparse.Namespace, folder: Path) -> None:
     for memory in flags.memory:
         budget = [] if memory == "all" else ["--memory", memory]
         for names in ("t0", "t1", "all"):
-            given = [
-                *inputs(cohort, names, folder, given_folds=True),
-                "--pheno",
-                str(folder / "traits.tsv"),
-                *budget,
-            ]
+            given = [*inputs(cohort, names, folder, given_folds=True, pheno=folder / "traits.tsv"), *budget]
             usage = fit(given, folder / "o")
             print(
-                f"--memory {memory}, {names}: {describe(usage, folder / ('o.t15' if names == 'all' else 'o'))}"
+                f"--memory {memory}, {names}: {describe(usage, folder / ('o.t15' if names == 'all' else 'o'))}",
+                flush=True,
             )
 
 

@@ -1,6 +1,7 @@
 """The mixed test: each chromosome's variants, given what the rest of the genome predicts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,10 @@ from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.runtime.resources import granted, parallel
+from gwsel.solvers.adjustment import Adjustment
 from gwsel.solvers.families.base import family_of
+from gwsel.solvers.fixed import FixedEffects
+from gwsel.solvers.problem import fit_null
 
 # The block of a chromosome that no score holds, that of X, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
@@ -69,17 +73,28 @@ class Background:
         codes, names = pd.factorize(chromosomes)
         return np.array([self.blocks.get(name, NO_BLOCK) for name in names], np.int64)[codes]
 
+    @cached_property
+    def fixed(self) -> FixedEffects:
+        """Those of the covariates alone."""
+        return FixedEffects(self.covariates, family_of(self.trait, self.weights).likelihood())
+
     def null(self, block: int) -> NullModel:
         """The model that a block's variants are tested beside. Keep it to test them in many pieces."""
         sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
-        family = family_of(self.trait, self.weights).likelihood()
-        null = NullModel.fit(family, np.column_stack([self.covariates, *sexes, self.scores[block]]))
-        own = null.adjustment
+        fixed = self.fixed.beside(np.column_stack([*sexes, self.scores[block]]))
+        predictor, family = fit_null(fixed), fixed.family
+        own = Adjustment.at(fixed, predictor)
         if len(self.kinship):
             own = replace(own, residual=own.cleared(own.residual - family.weights * self.kinship[block]))
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
         figures = self.excess[block], self.attenuation, self.is_plain
-        return NullModel(null.fixed, null.predictor, own, null.covariates[:, :-1], *figures)
+        return NullModel(
+            fixed,
+            predictor,
+            own,
+            np.column_stack([self.covariates, *sexes]) if sexes else self.covariates,
+            *figures,
+        )
 
     def test(self, matrix: Matrix, blocks: np.ndarray) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""

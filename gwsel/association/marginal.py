@@ -22,7 +22,8 @@ from gwsel.stats.significance import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
-_MOST_FOR_A_MEDIAN = 100_000
+# A median takes at most so many variants, and with many covariates no more products than this, but at least so many.
+_MOST_FOR_A_MEDIAN, _MOST_PRODUCTS, _FEWEST_FOR_A_MEDIAN = 100_000, 1_000_000, 20_000
 
 
 def association(
@@ -53,7 +54,10 @@ def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataF
 def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
     """The z of the plain test, of evenly spaced ones of the `variants` if they are many."""
     null, matrix = replace(NullModel.of(cohort, None), is_plain=True), cohort.matrix
-    matrix = matrix.take(variants[:: -(-len(variants) // _MOST_FOR_A_MEDIAN)])
+    most = int(
+        np.clip(_MOST_PRODUCTS // len(null.adjustment.basis), _FEWEST_FOR_A_MEDIAN, _MOST_FOR_A_MEDIAN)
+    )
+    matrix = matrix.take(variants[:: -(-len(variants) // most)])
     scores = null.scores(matrix)
     return scores.score / np.sqrt(null.variances(matrix, scores)[1])
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from gwsel.association.background import FIRST_BLOCK, NO_BLOCK, X_BLOCK, Background
-from gwsel.association.marginal import NullModel
 from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
 from gwsel.mixed.kinship import Kinship, marker_count
@@ -15,7 +14,8 @@ from gwsel.mixed.relatedness import close_relatives, excess_among, is_structured
 from gwsel.mixed.scores import Model, held_out_scores, keep_copies_together, marginal_scores, unlinked_halves
 from gwsel.runtime.resources import parallel
 from gwsel.solvers.adjustment import Adjustment
-from gwsel.solvers.families.base import Family
+from gwsel.solvers.fixed import FixedEffects
+from gwsel.solvers.problem import fit_null
 from gwsel.structure.markers import common_autosomal
 from gwsel.tuning.curve import Validation
 
@@ -60,7 +60,7 @@ def fit_background(
     background = replace(
         background,
         blocks=background.blocks | dict(zip(names, homes[firsts].tolist(), strict=True)),
-        scores=_blended(full.family, background.covariates, parts),
+        scores=_blended(full.fixed, parts),
         excess=np.ones(n_blocks),
     )
     relatives = close_relatives(cohort, markers, unlinked_halves(blocks[markers]), seed)
@@ -97,7 +97,7 @@ def spans_a_genome(genome: Genome, markers: np.ndarray) -> bool:
     return len(markers) >= _LEAST_MARKERS and not is_region
 
 
-def _blended(family: Family, covariates: np.ndarray, parts: np.ndarray) -> np.ndarray:
+def _blended(fixed: FixedEffects, parts: np.ndarray) -> np.ndarray:
     """(blocks, n): the sum of the other blocks' `parts` (kinds, blocks, n), with a slope fitted to each kind.
 
     A penalty shrinks a score, and what that leaves of ancestry would be confounding.
@@ -105,8 +105,8 @@ def _blended(family: Family, covariates: np.ndarray, parts: np.ndarray) -> np.nd
 
     def blend(block: int) -> np.ndarray:
         others = parts.sum(axis=1, where=(np.arange(parts.shape[1]) != block)[:, None])
-        fit = NullModel.fit(family, np.column_stack([covariates, *others]))
-        return fit.fixed.coefficients(fit.predictor.gamma)[1][-len(others) :] @ others
+        both = fixed.beside(others.T)
+        return both.coefficients(fit_null(both).gamma)[1][-len(others) :] @ others
 
     return np.array(parallel(blend, range(parts.shape[1])))
 

@@ -11,6 +11,7 @@ from gwsel.solvers.fixed import FixedEffects, Predictor, inverse_root
 
 # A variant with less of its variance left than this is one of the covariates.
 _COLLINEAR = 1e-5
+_ORTHONORMAL = 1e-12
 _CHUNK_VALUES = 1 << 21
 # The Gram matrix of so many variants costs as much as the usual number of products with it.
 _MOST_HELD_WHOLE = 192
@@ -53,6 +54,11 @@ class Adjustment:
         """`scores` needs a diagonal Hessian, which is the whole one unless a loss ties samples together."""
         family, curvature = fixed.family, fixed.family.curvature(model.eta)
         bend = partial(np.multiply, curvature) if is_diagonal else partial(family.bend, model.eta, curvature)
+        if family.is_quadratic and family.has_intercept:
+            # For least squares, the basis is orthonormal already, unless rounding has spoilt it.
+            hessian = fixed.curvature(model.eta).hessian
+            if np.abs(hessian - np.eye(len(hessian))).max() < _ORTHONORMAL:
+                return cls(model.residual, curvature, fixed.basis, bend)
         # A loss without an intercept ignores a shift, which its diagonal alone does not show.
         constant = np.ones((int(is_diagonal and not family.has_intercept), len(curvature)))
         return cls(model.residual, curvature, constant[:0], bend).beside(np.vstack([constant, fixed.basis]))

@@ -13,10 +13,10 @@ _RANK_TOLERANCE = 1e-14
 ROUNDING = 1e-13
 
 
-def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE) -> np.ndarray:
-    """R with Rᵀ·gram·R = I, without the directions whose eigenvalue is below that share of the largest."""
+def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: float = 0.0) -> np.ndarray:
+    """R with Rᵀ·gram·R = I, without the directions whose eigenvalue is below that share of the largest or of `unit`."""
     values, vectors = np.linalg.eigh(gram)
-    kept = values > tolerance * values.max(initial=0)
+    kept = values > tolerance * values.max(initial=unit)
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
@@ -38,10 +38,11 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Curvature:
-    """At some point: the family's curvature (n,), the basis times its Hessian, and the inverse Hessian of `gamma`."""
+    """At some point: the family's curvature (n,), the basis times its Hessian, and that of `gamma` with its inverse."""
 
     weights: np.ndarray
     bent: np.ndarray
+    hessian: np.ndarray
     inverse: np.ndarray
 
 
@@ -52,22 +53,15 @@ class FixedEffects:
     """
 
     def __init__(self, covariates: np.ndarray, family: Family) -> None:
-        weights = family.weights
-        self._centres = weights @ covariates
-        centred = covariates - self._centres
-        spread = np.sqrt(weights @ centred**2)
-        spread[spread <= 1e-12 * np.abs(self._centres)] = np.inf
-        centred /= spread
-        rotation = inverse_root(centred.T * weights @ centred, _RANK_TOLERANCE * len(spread))
-        self._to_covariates = rotation / spread[:, None]
-        # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
-        self._adopt(
-            np.vstack([np.ones((int(family.has_intercept), len(weights))), rotation.T @ centred.T]), family
-        )
+        self._centres, self._to_covariates = np.zeros(0), np.zeros((0, 0))
+        self._adopt(np.ones((int(family.has_intercept), len(family.weights))), family)
+        self._extend(covariates)
 
-    def _adopt(self, basis: np.ndarray, family: Family) -> None:
-        self.basis, self.family = basis, family
-        self._constant = self._measure(np.zeros(basis.shape[1])) if family.is_quadratic else None
+    def beside(self, covariates: np.ndarray) -> "FixedEffects":
+        """With further covariates (n, c). For a few beside many, that takes far less than to start again."""
+        other = copy(self)
+        other._extend(covariates)
+        return other
 
     def over(self, basis: np.ndarray, family: Family) -> "FixedEffects":
         """The same effects for other samples, in which the basis has these values."""
@@ -75,16 +69,48 @@ class FixedEffects:
         other._adopt(basis, family)
         return other
 
+    def _adopt(self, basis: np.ndarray, family: Family) -> None:
+        self.basis, self.family = basis, family
+        self._constant = self._measure(np.zeros(basis.shape[1])) if family.is_quadratic else None
+
+    def _extend(self, covariates: np.ndarray) -> None:
+        weights, earlier = self.family.weights, self.basis[int(self.family.has_intercept) :]
+        centres = weights @ covariates
+        centred = covariates - centres
+        spread = np.sqrt(weights @ centred**2)
+        spread[spread <= 1e-12 * np.abs(centres)] = np.inf
+        centred /= spread
+        loadings = earlier @ (centred * weights[:, None]) if len(earlier) else np.zeros((0, len(spread)))
+        if len(earlier):
+            centred -= earlier.T @ loadings
+        tolerance = _RANK_TOLERANCE * (len(earlier) + len(spread))
+        rotation = inverse_root(centred.T * weights @ centred, tolerance, unit=1.0)
+        old, self._centres = self._to_covariates, np.append(self._centres, centres)
+        self._to_covariates = np.block(
+            [
+                [old, -old @ loadings @ rotation],
+                [np.zeros((len(spread), old.shape[1])), rotation / spread[:, None]],
+            ]
+        )
+        # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
+        known, self.basis = self._constant, np.vstack([self.basis, rotation.T @ centred.T])
+        self._constant = known and self._measure(np.zeros(len(weights)), known)
+
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
         """The intercept, and the covariates' effects in their own units."""
         effects = self._to_covariates @ gamma[int(self.family.has_intercept) :]
         return (gamma[0] - self._centres @ effects if self.family.has_intercept else 0.0), effects
 
-    def _measure(self, eta: np.ndarray) -> Curvature:
+    def _measure(self, eta: np.ndarray, known: Curvature | None = None) -> Curvature:
+        """The first vectors of the basis may have a `known` curvature there."""
         weights = self.family.curvature(eta)
-        bent = self.family.bend(eta, weights, self.basis)
-        root = inverse_root(bent @ self.basis.T, 1e-15)
-        return Curvature(weights, bent, root @ root.T)
+        bent, hessian = self.family.bend(eta, weights, self.basis), np.zeros((len(self.basis),) * 2)
+        first = 0 if known is None else len(known.hessian)
+        hessian[:first, :first] = 0 if known is None else known.hessian
+        hessian[first:] = bent[first:] @ self.basis.T
+        hessian[:first, first:] = hessian[first:, :first].T
+        root = inverse_root(hessian, 1e-15)
+        return Curvature(weights, bent, hessian, root @ root.T)
 
     def curvature(self, eta: np.ndarray) -> Curvature:
         return self._constant or self._measure(eta)
