@@ -12,7 +12,8 @@ from prepare import Job, words
 
 import gwsel
 
-TIMED_JOB = "--l1-ratio 1 --scale-power 1 --n-lambda 40 --lambda-min-ratio 0.1 --no-early-stop"
+TIMED_GRID = "--l1-ratio 1 --scale-power 1 --n-lambda 40 --no-early-stop --lambda-min-ratio"
+TIMED_JOB = f"{TIMED_GRID} 0.1"
 CPUS = {
     "native": {},
     "avx2": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+popcnt,+bmi2"},
@@ -39,10 +40,13 @@ class Contest:
     threads: int
     timeout: float | None
 
-    def fits(self, cpus: list[str]) -> list[Row]:
+    def fits(self, cpus: list[str], ratio: float) -> list[Row]:
+        """The timed job, with a grid that ends at this share of its largest λ."""
         rows, out = [], self.job.folder / "gwsel"
         for cpu in cpus:
-            row = self._gwsel("fit", cpu, *TIMED_JOB.split(), "--fold-file", self.job.folder / "folds.tsv")
+            row = self._gwsel(
+                "fit", cpu, *TIMED_GRID.split(), ratio, "--fold-file", self.job.folder / "folds.tsv"
+            )
             summary = json.loads(Path(f"{out}.summary.json").read_text())
             phases = ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in summary["seconds"].items())
             rows.append(replace(row, quality=summary["cv_loss"], note=f"seconds by phase: {phases}"))

@@ -31,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--covar", metavar="FILE", help="default: PREFIX.covar if there is one")
     add("--trait", default="quant", metavar="A,B", help="default: quant; survival is a Cox model")
     add("--peers", default=",".join(PEERS), metavar="A,B", help="default: %(default)s; may be empty")
+    add("--lambda-min-ratio", type=float, default=0.1, metavar="R", help="where the grid ends (default: 0.1)")
     add("--peer-timeout", type=float, metavar="S", help="stop a peer's fit after this many seconds")
     add("--cpu", choices=CPUS, default="native", help="avx2 also times gwsel without AVX-512")
     add("--threads", type=int, default=2, help="default: 2")
@@ -70,7 +71,7 @@ def compare(contest: Contest, flags: argparse.Namespace) -> None:
         quality = "Held-out R²" if cohort.trait.family == "gaussian" else "Held-out AUC"
         return show("Default fit", contest.predictions(), quality, contest.timeout)
     if set(contest.programs) != {"plink2"}:
-        show("Timed job", contest.fits(cpus), "CV loss", contest.timeout)
+        show("Timed job", contest.fits(cpus, flags.lambda_min_ratio), "CV loss", contest.timeout)
     if "plink2" in contest.programs:
         show("Scan", contest.scans(cpus), "", contest.timeout)
 
