@@ -31,8 +31,12 @@ def _tdot(
     encoding: int, vectors: np.ndarray, count: int, power: int, addresses: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
     """One vector beyond whole groups is faster alone than in a further group."""
-    parts = [vectors[: count - 1], vectors[count - 1 : count]] if count % products.GROUP == 1 else [vectors]
-    return np.vstack([products.tdot(encoding, addresses, means, part, power) for part in parts if len(part)])
+    parts = (
+        [vectors[: count - 1], vectors[count - 1 : count]]
+        if count > 1 and count % products.GROUP == 1
+        else [vectors]
+    )
+    return np.vstack([products.tdot(encoding, addresses, means, part, power) for part in parts])
 
 
 def _dot(

@@ -132,7 +132,7 @@ class Matrix(ABC):
 
     @property
     def has_quick_cross(self) -> bool:
-        """Whether `cross` is several times faster than products in floats, and its correlations good to four digits."""
+        """Whether `cross` is several times faster than floats, and its correlations good to three or four digits."""
         return False
 
     @cached_property

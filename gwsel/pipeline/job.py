@@ -31,6 +31,7 @@ from gwsel.selection.memory import least_bytes
 from gwsel.selection.tune import check_family, methods_of
 from gwsel.structure.shared import Structure
 from gwsel.tuning.folds import Folds, check_fold_count, check_folds
+from gwsel.tuning.grid import lambda_grid
 from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
@@ -164,6 +165,7 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
     n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
     sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
     n_values = 0 if recipe.features is None else recipe.features.size
+    grid = lambda_grid(1.0, options.grid) if recipe.lambdas is None else recipe.lambdas
     return Shape(
         n,
         p,
@@ -172,6 +174,7 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
         n_pcs=options.structure.most_pcs,
         n_feature_values=n_values,
         kinship_bytes=kinship_bytes(n, p),
+        n_steps=len(grid) * options.grid.no_early_stop,
     )
 
 

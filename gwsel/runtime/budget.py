@@ -13,6 +13,7 @@ _PROGRAM = 224 * MIB
 # What compiling kernels adds. Any run may meet one that is not cached, so a budget always sets it aside.
 COMPILER = 144 * MIB
 _THREAD = 6 * MIB
+_CHROMOSOMES = 24
 _LEAST_ROOM = 16 * MIB
 _PLOTS = 2 * MIB
 # A process's size differs a little from run to run, and that must not change how it is run.
@@ -41,7 +42,8 @@ class Shape:
     """What a fit's memory depends on. `n_fits` is the folds plus one, and `n_paths` that times the α.
 
     `method_bytes` is the least that one trait needs beyond what the lasso would. `n_kept` is the number of finished
-    results that stay in memory, and `kinship_bytes` is what the mixed test's kinship model would take.
+    results that stay in memory, and `kinship_bytes` is what the mixed test's kinship model would take. `n_steps`
+    is the length of a path that does not stop early.
     """
 
     n_samples: int
@@ -58,19 +60,20 @@ class Shape:
     n_pcs: int = 0
     n_feature_values: int = 0
     kinship_bytes: int = 0
+    n_steps: int = 0
 
     def shared_bytes(self, threads: int) -> int:
-        # A thread has a working set, or later the null model of a chromosome.
-        by_thread = _THREAD + max(
-            700 * self.most_selected + 100 * self.n_samples, (200 + 48 * self.n_covariates) * self.n_samples
-        )
+        working = threads * (700 * self.most_selected + 100 * self.n_samples)
+        # Later each thread has the null model of a chromosome, partly in the room that the paths have left.
+        nulls = min(threads, _CHROMOSOMES) * (200 + 48 * (self.n_covariates + self.n_pcs)) * self.n_samples
         kept = self.n_kept * (
             _PLOTS + (600 + 8 * (self.n_covariates + self.n_pcs)) * self.n_samples + 400 * self.most_selected
         )
         return (
             opened_bytes(self.n_samples, self.n_variants, self.n_covariates, self.n_traits)
             + kept
-            + threads * by_thread
+            + threads * _THREAD
+            + max(working, nulls - self.trait_bytes(1) // 2)
         )
 
     def trait_bytes(self, lookahead: int, knots: int = 1) -> int:

@@ -34,9 +34,9 @@ class Effort:
         return cls(count, slowness * count * shape.n_fits * shape.n_variants)
 
     @classmethod
-    def of_paths(cls, shape: Shape, n_allowed: int, n_steps: int | None = None) -> "Effort":
+    def of_paths(cls, shape: Shape, n_allowed: int) -> "Effort":
         """A lasso's paths among `n_allowed` variants, for a trait that is neither sparse nor wholly polygenic."""
-        steps = n_steps or _USUAL_STEPS
+        steps = shape.n_steps or _USUAL_STEPS
         checks = _PASSES_A_STEP * steps * n_allowed / shape.n_variants
         working = _PRODUCTS_A_SELECTED * min(usual_size(shape), n_allowed / 2) * (steps / _USUAL_STEPS) ** 0.5
         return cls(0, shape.n_paths * (checks * shape.n_variants + working), steps * shape.n_paths, checks)

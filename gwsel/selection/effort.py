@@ -25,7 +25,7 @@ def effort_of(shape: Shape, options: FitOptions) -> Effort:
     counts = [shape.n_variants] if filters.filter in (None, "pcs") else filters.counts
     for method in methods_of(options):
         total = sum((method.effort(shape, options, min(count, shape.n_variants)) for count in counts), total)
-    one_path = Effort.of_paths(replace(shape, n_paths=1), shape.n_variants)
+    one_path = Effort.of_paths(replace(shape, n_paths=1, n_steps=0), shape.n_variants)
     return total + replace(
         one_path * (_SUBSAMPLE_SHARE * options.stability.stability),
         checks=one_path.checks * bool(options.stability.stability),

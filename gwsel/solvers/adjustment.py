@@ -136,27 +136,25 @@ class _EvenGram(Gram):
         self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray
     ) -> None:
         super().__init__(matrix, variants, adjustment, np.float32)
-        self.loadings, self.is_whole = loadings, len(variants) <= _MOST_HELD_WHOLE
-
-    @cached_property
-    def _whole(self) -> np.ndarray:
-        return (
-            self.adjustment.curvature[0] * self.matrix.gram(self.variants) - self.loadings.T @ self.loadings
-        )
+        self.loadings, self.weight, self.whole = loadings, adjustment.curvature[0], None
+        if len(variants) <= _MOST_HELD_WHOLE:
+            self.whole = self.weight * matrix.gram(variants) - loadings.T @ loadings
 
     def times(self, effects: np.ndarray) -> np.ndarray:
-        return self._whole @ effects if self.is_whole else super().times(effects)
+        return super().times(effects) if self.whole is None else self.whole @ effects
 
     def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (effects, self.times(effects)) if self.is_whole else super().roughly_times(effects)
+        return super().roughly_times(effects) if self.whole is None else (effects, self.whole @ effects)
 
     def row(self, place: int) -> np.ndarray:
+        if self.whole is not None:
+            return self.whole[place]
         (products,) = self.matrix.cross(self.variants[place : place + 1], self.variants)
-        return self.adjustment.curvature[0] * products - self.loadings[:, place] @ self.loadings
+        return self.weight * products - self.loadings[:, place] @ self.loadings
 
 
 def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray) -> Gram:
-    """A `Gram` whose correlations are right to about four digits. `loadings` are those of the variants' `Scores`."""
+    """A `Gram` whose correlations are right to three or four digits. `loadings` are those of the variants' `Scores`."""
     if matrix.has_quick_cross and not np.ptp(adjustment.curvature):
         return _EvenGram(matrix, variants, adjustment, loadings)
     return Gram(matrix, variants, adjustment, np.float32)

@@ -8,7 +8,7 @@ from gwsel.runtime.resources import granted, parallel
 
 _AT_ONCE, _NARROWEST, _WIDEST = 12, 64, 256
 # The band is widened if this share of the members are linked to one in its outer quarter, as far as the memory allows.
-_LINKED_R2, _FAR_REACHING, _SHARE_OF_MEMORY = 0.2, 0.1, 1 / 32
+_LINKED_R2, _FAR_REACHING, _SHARE_OF_MEMORY = 0.2, 0.1, 1 / 128
 
 
 class Neighbours:
@@ -28,8 +28,7 @@ class Neighbours:
         members = np.flatnonzero(present)
         if len(members) == len(self.members):
             return
-        if self._is_too_narrow(len(members)):
-            self.members, self.band = members[:0], np.zeros((0, 2 * self.band.shape[1]), np.float32)
+        self._fit_width(len(members))
         present[self.members], width = False, self.band.shape[1]
         new = np.flatnonzero(is_new := present[members])
         band = np.zeros((len(members), width), np.float32)
@@ -49,13 +48,15 @@ class Neighbours:
         )
         self.members, self.band = members, band
 
-    def _is_too_narrow(self, n_members: int) -> bool:
-        width = self.band.shape[1]
-        if width == _WIDEST or 16 * width * n_members > _SHARE_OF_MEMORY * granted().memory:
-            return False
-        return descent.count_linked(self.band, width - width // 4, _LINKED_R2) > _FAR_REACHING * len(
-            self.band
-        )
+    def _fit_width(self, n_members: int) -> None:
+        """Twice as wide if LD reaches further and the memory allows, or half as wide if it no longer does."""
+        width, affordable = self.band.shape[1], _SHARE_OF_MEMORY * granted().memory / (8 * n_members)
+        if width > max(affordable, _NARROWEST):
+            self.band = self.band[:, : width // 2].copy()
+        elif 2 * width <= min(affordable / 2, _WIDEST):
+            n_linked = descent.count_linked(self.band, width - width // 4, _LINKED_R2)
+            if n_linked > _FAR_REACHING * len(self.band):
+                self.members, self.band = self.members[:0], np.zeros((0, 2 * width), np.float32)
 
     def blocks(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The `correlation_blocks` of some members."""

@@ -74,9 +74,7 @@ class Method(ABC):
     @classmethod
     def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
         """What it usually takes for one trait, among `n_allowed` variants. By default, that is the lasso's."""
-        return Effort.of_paths(
-            shape, n_allowed, options.grid.n_lambda if options.grid.no_early_stop else None
-        )
+        return Effort.of_paths(shape, n_allowed)
 
     @classmethod
     def asked(cls) -> str:

@@ -193,3 +193,12 @@ def test_a_finished_trait_takes_the_build_of_the_new_run(prefix, traits, tmp_pat
         gwsel.fit(prefix, traits, genome_build="GRCh37", **options)
     gwsel.fit(prefix, traits, genome_build="GRCh38", **options)
     assert gwsel.load(tmp_path / "o.t0").summary["genome_build"] == "GRCh38"
+
+
+def test_the_plan_counts_the_grid_and_the_method(prefix):
+    def passes(**options):
+        return gwsel.plan(prefix, **options).passes
+
+    grids = [passes(lambdas=np.geomspace(1, 0.1, count), no_early_stop=True) for count in (10, 200)]
+    assert grids[0] < passes() < passes(no_early_stop=True) < grids[1]
+    assert passes() < passes(method="adaptive") < passes(method="bayes")

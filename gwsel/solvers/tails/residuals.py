@@ -1,6 +1,6 @@
 """The far tail of a quantitative trait's score, where rare alleles and a skewed trait make it far from normal."""
 
-from functools import cached_property
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,31 +43,24 @@ class Residuals(Outcomes):
         spreads = spreads * np.sqrt(max(levels))
         self.jumps, self.spread = weights * spreads, float(np.median(spreads))
         super().__init__(self.jumps**2)
-        self.errors = errors
-
-    @cached_property
-    def _grid(self) -> _Grid:
-        values, shares = _rounded(self.errors)
-        unit = 0.1 / np.abs(values).max()
-        step = 2 * np.arcsinh(_LAST_TILT / unit) / (_TILTS - 1)
-        tilts = unit * np.sinh(step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
-        return _Grid(_cumulants(values, shares, tilts), unit, step, tilts)
+        # Only a test needs the grid. Under `cached_property`, threads would take turns on Python 3.11.
+        self._grid = cache(partial(_grid_of, errors))
 
     def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
         """An effect tilts a sample by its size in two copies, and there the cumulants show how normal it is."""
-        departure = np.abs(2 * self._grid.table[:, 0] - 1).reshape(2, -1)
+        departure = np.abs(2 * self._grid().table[:, 0] - 1).reshape(2, -1)
         worst = np.maximum.accumulate(np.maximum(departure[0, ::-1], departure[1]))
         with np.errstate(divide="ignore", invalid="ignore"):
             tilt, squares = 2 * np.abs(beta) / self.spread, (beta / error) ** 2
         return (squares > 4) & (
-            np.interp(tilt, self._grid.tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
+            np.interp(tilt, self._grid().tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
         )
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
-        grid, unit, found = self._grid, self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
+        grid, unit, found = self._grid(), self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
 
         def solve(span: slice, values: np.ndarray) -> None:
             kernels.resampling.solve(
@@ -82,6 +75,14 @@ class Residuals(Outcomes):
         found[..., 0] = tilts * np.minimum(size / found[..., 2] / tilts, 1) ** n_jumps**-2
         normal, tilt = super().tails(matrix, basis, loadings, score, variance)
         return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt
+
+
+def _grid_of(errors: np.ndarray) -> _Grid:
+    values, shares = _rounded(errors)
+    unit = 0.1 / np.abs(values).max()
+    step = 2 * np.arcsinh(_LAST_TILT / unit) / (_TILTS - 1)
+    tilts = unit * np.sinh(step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
+    return _Grid(_cumulants(values, shares, tilts), unit, step, tilts)
 
 
 def _spreads(errors: np.ndarray, covariates: np.ndarray) -> np.ndarray:
