@@ -33,8 +33,7 @@ _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
 # QC, the folds' moments, the mixed test and the loci: their passes, and how much slower those are than a sketch.
 _OTHER_PASSES, _OTHER_SLOWNESS = 6, 2.5
-# A loss that is not quadratic takes so much longer.
-_NOT_QUADRATIC = 1.2
+# Each share of a streamed file that fits in memory lets a pass check more λ, up to twice as many.
 _SAVING_OF_A_WHOLE_FILE = 10
 _SAMPLED_CHUNKS = 4
 
@@ -74,7 +73,7 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     )
     passes = (effort.passes + effort.checks / saving) * -(-len(families) // budget.traits_at_once)
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
-    traits = sum(1 if FAMILIES[family].is_quadratic else _NOT_QUADRATIC for family in families)
+    traits = sum(FAMILIES[family].slowness for family in families)
     parallel = multiplying * effort.products / (shape.n_paths * shape.n_variants) * traits
     parallel += _SECONDS_A_STEPPED_SAMPLE * shape.n_samples * effort.steps * traits
     parallel += reading * (passes if budget.is_streamed else 1)

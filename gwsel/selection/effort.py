@@ -3,19 +3,26 @@
 from dataclasses import replace
 
 from gwsel.options.fit import FitOptions
+from gwsel.options.structure import AUTO
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.selection.tune import methods_of
 
 # A filter's ranking, in passes in floats. A forest's trees add so many products each, for every variant of its pool.
-_RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 12, "pcs": 0}, 3.0, 60
+_RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 30, "pcs": 0}, 3.0, 400
 # A subsample of stability selection, as a share of one fit's path.
-_SUBSAMPLE_SHARE = 0.12
+_SUBSAMPLE_SHARE = 0.25
+# The passes over their markers that a given number of components takes.
+_PASSES_FOR_PCS, _MOST_MARKERS = 22, 100_000
 
 
 def effort_of(shape: Shape, options: FitOptions) -> Effort:
-    """Of the filter, the method and stability selection."""
+    """Of the components, the filter, the method and stability selection."""
     total, filters = Effort(), options.filters
+    if options.structure.pcs not in (0, AUTO):
+        total += Effort.of_passes(
+            _PASSES_FOR_PCS * min(1, _MOST_MARKERS / shape.n_variants), shape, _FLOAT_SLOWNESS
+        )
     if options.terms.dominance:
         shape = replace(shape, n_variants=2 * shape.n_variants)
     if filters.filter is not None:

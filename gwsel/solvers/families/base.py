@@ -22,6 +22,8 @@ class Family(ABC):
     kind: ClassVar[str] = "quantitative"
     has_intercept: ClassVar[bool] = True
     is_quadratic: ClassVar[bool] = False
+    # For a plan: about how many times as long as least squares its fits take.
+    slowness: ClassVar[float] = 1.2
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         FAMILIES.add(name, cls)

@@ -15,6 +15,7 @@ class Cox(Family, name="cox"):
     """The loss is measured from that of the saturated model. A sample censored at an event's time is at risk."""
 
     kind = "survival"
+    slowness = 2.0
     has_intercept = False
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:

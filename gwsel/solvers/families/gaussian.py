@@ -6,7 +6,7 @@ from gwsel.solvers.families.base import Family
 
 
 class Gaussian(Family, name="gaussian"):
-    is_quadratic = True
+    is_quadratic, slowness = True, 1.0
 
     @property
     def scale(self) -> float:
