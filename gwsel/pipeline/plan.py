@@ -24,6 +24,7 @@ from gwsel.runtime.effort import Effort
 from gwsel.runtime.resources import Resources, granted
 from gwsel.runtime.run import returns_results, running
 from gwsel.selection.effort import effort_of
+from gwsel.structure.king import LEAST_MARKERS
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ _START_SECONDS, _COMPILE_SECONDS = 1.3, 30.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
 # QC, the folds' moments, the mixed test and the loci: their passes, and how much slower those are than a sketch.
-_OTHER_PASSES, _OTHER_SLOWNESS = 6, 2.5
+_OTHER_PASSES, _OTHER_SLOWNESS, _PRODUCTS_A_COVARIATE = 6, 2.5, 6
 # Each share of a streamed file that fits in memory lets a pass check more λ, up to twice as many.
 _SAVING_OF_A_WHOLE_FILE = 10
 _SAMPLED_CHUNKS = 4
@@ -65,28 +66,23 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
 
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     """The passes and the seconds."""
-    shape, budget, threads = job.shape, job.budget, job.study.resources.threads
-    effort = effort_of(shape, job.options) + Effort.of_passes(_OTHER_PASSES, shape, _OTHER_SLOWNESS)
-    # A path checks more λ with each pass if that reads the file, as far as their candidates fit in memory.
+    shape, budget, options, threads = job.shape, job.budget, job.options, job.study.resources.threads
+    effort = effort_of(shape, options) + Effort.of_passes(_OTHER_PASSES, shape, _OTHER_SLOWNESS)
+    effort += Effort(products=_PRODUCTS_A_COVARIATE * shape.n_covariates * shape.n_variants)
     saving = (
         np.clip(_SAVING_OF_A_WHOLE_FILE * budget.room / shape.genotype_bytes, 1, 2) if budget.knots > 2 else 1
     )
-    passes = (effort.passes + effort.checks / saving) * -(-len(families) // budget.traits_at_once)
+    passes = round(effort.passes + effort.checks / saving) * -(-len(families) // budget.traits_at_once)
     reading, multiplying = (shape.genotype_bytes * rate for rate in _seconds_a_byte(job))
     traits = sum(FAMILIES[family].slowness for family in families)
     parallel = multiplying * effort.products / (shape.n_paths * shape.n_variants) * traits
     parallel += _SECONDS_A_STEPPED_SAMPLE * shape.n_samples * effort.steps * traits
     parallel += reading * (passes if budget.is_streamed else 1)
-    if (
-        job.options.tuning.fold_file is None
-        and job.structure.listed is None
-        and not job.options.structure.ignore_relatives
-    ):
+    draws_folds = options.tuning.fold_file is None and job.structure.listed is None
+    if draws_folds and not options.structure.ignore_relatives and shape.n_variants > LEAST_MARKERS:
         parallel += _SECONDS_A_PAIR * shape.n_samples**2
     tables = (_SECONDS_A_SAMPLE * shape.n_samples + _SECONDS_A_VARIANT * shape.n_variants) * len(families)
-    return round(
-        passes
-    ), _START_SECONDS + tables + _SECONDS_A_STEP * effort.steps * traits + parallel / threads
+    return passes, _START_SECONDS + tables + _SECONDS_A_STEP * effort.steps * traits + parallel / threads
 
 
 def _seconds_a_byte(job: Job) -> tuple[float, float]:

@@ -7,13 +7,14 @@ from gwsel.options.structure import AUTO
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.selection.tune import methods_of
+from gwsel.structure.pruning import MOST_CANDIDATES
 
 # A filter's ranking, in passes in floats. A forest's trees add so many products each, for every variant of its pool.
 _RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 30, "pcs": 0}, 3.0, 400
 # A subsample of stability selection, as a share of one fit's path.
 _SUBSAMPLE_SHARE = 0.25
 # The passes over their markers that a given number of components takes.
-_PASSES_FOR_PCS, _MOST_MARKERS = 22, 100_000
+_PASSES_FOR_PCS = 22
 
 
 def effort_of(shape: Shape, options: FitOptions) -> Effort:
@@ -21,7 +22,7 @@ def effort_of(shape: Shape, options: FitOptions) -> Effort:
     total, filters = Effort(), options.filters
     if options.structure.pcs not in (0, AUTO):
         total += Effort.of_passes(
-            _PASSES_FOR_PCS * min(1, _MOST_MARKERS / shape.n_variants), shape, _FLOAT_SLOWNESS
+            _PASSES_FOR_PCS * min(1, MOST_CANDIDATES / shape.n_variants), shape, _FLOAT_SLOWNESS
         )
     if options.terms.dominance:
         shape = replace(shape, n_variants=2 * shape.n_variants)
