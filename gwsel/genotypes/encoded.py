@@ -215,10 +215,21 @@ class EncodedMatrix(Matrix):
         )
 
     def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        if self.holds_dosages or (hop := self.n_samples // _THINNED_SAMPLES) < 2:
+        if (hop := self.n_samples // _THINNED_SAMPLES) < 2:
             return self.cross(left, right)
+        if self.holds_dosages:
+            thinned = self._middle(left) @ self._middle(right).T
+        else:
+            thinned = self._cross(left, right, self._rounded_means(right), hop)
         # Variants that differ only in the other samples must not look the same, so each has one more carrier.
-        return self._cross(left, right, self._rounded_means(right), hop) + (left[:, None] == right)
+        return thinned + (left[:, None] == right)
+
+    def _middle(self, variants: np.ndarray) -> np.ndarray:
+        """The centred dosages of a stretch of the stored samples, analysed or not."""
+        block, out = self.rows.fetch(variants), products.padded(len(variants), _THINNED_SAMPLES, np.float32)
+        first = self.samples[(self.n_samples - out.shape[1]) // 2]
+        products.decode(self.rows.encoding.value, block.addresses + first, self.means[variants], out)
+        return out[: len(variants)]
 
     def gram(self, variants: np.ndarray) -> np.ndarray:
         if self.rows.encoding is not Encoding.CALLS:

@@ -185,3 +185,14 @@ def test_other_kernel_versions(name):
         command, env=os.environ | VERSIONS[name], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("kind", ["mapped", "dosages"])
+def test_a_thinned_cross_has_nearly_the_correlations_of_all_samples(tmp_path, kind):
+    matrix, x = make(kind, 33_001, 21, tmp_path)
+    variants = np.r_[1:21, 1]
+    gram = matrix.thinned_cross(variants, variants)
+    scales = np.sqrt(gram.diagonal())
+    assert (gram.diagonal() < (x[:, variants] ** 2).sum(axis=0) / 3).all()
+    assert_allclose(gram / scales / scales[:, None], np.corrcoef(x[:, variants].T), atol=0.06)
+    assert np.linalg.eigvalsh(gram[:20, :20])[0] > 0
