@@ -17,7 +17,7 @@ class Hinge(Family, name="hinge"):
     """
 
     kind = "binary"
-    slowness = 2.5
+    slowness = 1.8
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
         super().__init__(trait, weights)
