@@ -14,14 +14,14 @@ import numpy as np
 from sklearn.feature_selection import f_classif, mutual_info_classif
 
 from gwsel.cohort.load import open_study
-from gwsel.filters import rankings
-from gwsel.filters.univariate import STATISTICS
-from gwsel.options.filters import FilterOptions
-from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
-from gwsel.options.trait import TraitOptions
+from gwsel.models.problem import make_trainings
+from gwsel.runtime.options.filters import FilterOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import Resources
-from gwsel.solvers.problem import make_trainings
-from gwsel.tuning.folds import random_folds
+from gwsel.selection.filters import rankings
+from gwsel.selection.filters.univariate import STATISTICS
+from gwsel.selection.folds import random_folds
 
 
 def main() -> None:

@@ -16,10 +16,10 @@ from make_human import HERITABILITY, draw_effects, pedigree
 
 import gwsel
 from gwsel.association.marginal import NullModel
-from gwsel.finemapping.region import Regions
+from gwsel.loci.finemapping.region import Regions
+from gwsel.models.adjustment import Gram
 from gwsel.pipeline import analysis
-from gwsel.solvers.adjustment import Gram
-from gwsel.stats.significance import normal_deviate
+from gwsel.stats import normal_deviate
 
 KINDS = ("sparse", "mixed", "case", "skewed", "survival")
 FULL_SAMPLES, FLANK, SIGNIFICANT = 20_000, 500_000, 5e-8

@@ -13,8 +13,8 @@ import pandas as pd
 
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
-from gwsel.options.base import flag, parse_options
-from gwsel.options.scan import ScanOptions
+from gwsel.runtime.options.base import flag, parse_options
+from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import Resources
 
 WORKLOADS = {

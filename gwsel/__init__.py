@@ -3,26 +3,26 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The module of each public name. `scripts/write_reference.py` declares the same names in `__init__.pyi`.
 _HOMES = {
-    "fit": "api",
-    "reselect": "api",
-    "load": "api",
-    "read_genotypes": "api",
-    "plan": "api",
-    "assess": "api",
-    "compare": "api",
-    "diagnose": "api",
-    "scan": "api",
-    "epistasis": "api",
-    "pca": "api",
-    "score": "api",
-    "transfer": "api",
-    "export": "api",
-    "sumstats": "api",
-    "simulate": "api",
+    "fit": "interfaces.api",
+    "reselect": "interfaces.api",
+    "load": "interfaces.api",
+    "read_genotypes": "interfaces.api",
+    "plan": "interfaces.api",
+    "assess": "interfaces.api",
+    "compare": "interfaces.api",
+    "diagnose": "interfaces.api",
+    "scan": "interfaces.api",
+    "epistasis": "interfaces.api",
+    "pca": "interfaces.api",
+    "score": "interfaces.api",
+    "transfer": "interfaces.api",
+    "export": "interfaces.api",
+    "sumstats": "interfaces.api",
+    "simulate": "interfaces.api",
     "FitResult": "results.fit",
     "FitResults": "results.traits",
     "Genotypes": "results.genotypes",
@@ -36,9 +36,9 @@ _HOMES = {
     "ScoreResult": "results.score",
     "Simulation": "results.simulation",
     "Matrix": "genotypes.matrix",
-    "Family": "solvers.families.base",
-    "Penalty": "solvers.penalties.base",
-    "Method": "tuning.method",
+    "Family": "models.families.base",
+    "Penalty": "models.penalties.base",
+    "Method": "selection.method",
     "InputError": "errors",
     "ConvergenceError": "errors",
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, overload
 from numpy import ndarray
 from pandas import DataFrame, Series
-from gwsel.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Scheduler, Table, Tables
+from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Scheduler, Table, Tables
 from gwsel.results.fit import FitResult as FitResult
 from gwsel.results.traits import FitResults as FitResults
 from gwsel.results.genotypes import Genotypes as Genotypes
@@ -23,9 +23,9 @@ from gwsel.results.pca import PcaResult as PcaResult
 from gwsel.results.score import ScoreResult as ScoreResult
 from gwsel.results.simulation import Simulation as Simulation
 from gwsel.genotypes.matrix import Matrix as Matrix
-from gwsel.solvers.families.base import Family as Family
-from gwsel.solvers.penalties.base import Penalty as Penalty
-from gwsel.tuning.method import Method as Method
+from gwsel.models.families.base import Family as Family
+from gwsel.models.penalties.base import Penalty as Penalty
+from gwsel.selection.method import Method as Method
 from gwsel.errors import InputError as InputError
 from gwsel.errors import ConvergenceError as ConvergenceError
 

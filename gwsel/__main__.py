@@ -1,3 +1,3 @@
-from gwsel.cli.main import run
+from gwsel.interfaces.cli.main import run
 
 run()

@@ -18,7 +18,7 @@ import pandas as pd
 from bed_reader import open_bed
 
 import gwsel
-from gwsel.cohort.genome import Genome
+from gwsel.ld.genome import Genome
 
 GENOME_WIDE = 5e-8
 TRAITS_AT_ONCE = 10

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import gwsel
-from gwsel.cli.commands import COMMANDS
-from gwsel.options import types
-from gwsel.options.base import flag
-from gwsel.options.keywords import meaning, spelt
+from gwsel.interfaces.cli.commands import COMMANDS
+from gwsel.runtime.options import types
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.keywords import meaning, spelt
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {name: getattr(gwsel, name) for name in gwsel.__all__}
@@ -34,7 +34,7 @@ IMPORTS = {
     "typing": "Any Literal overload",
     "numpy": "ndarray",
     "pandas": "DataFrame Series",
-    "gwsel.options.types": " ".join(sorted(ALIASES)),
+    "gwsel.runtime.options.types": " ".join(sorted(ALIASES)),
 }
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import gwsel
-from gwsel.cli.commands import COMMANDS
-from gwsel.cli.flags import parser_of
-from gwsel.options.base import flag
+from gwsel.interfaces.cli.commands import COMMANDS
+from gwsel.interfaces.cli.flags import parser_of
+from gwsel.runtime.options.base import flag
 
 ROOT = Path(__file__).parents[1]
 SCRIPT = """

@@ -7,9 +7,9 @@ from dask.diagnostics import Profiler
 
 import gwsel
 from gwsel.genotypes import rows
+from gwsel.models.regression import refit
 from gwsel.runtime.resources import Resources, using
-from gwsel.solvers.regression import refit
-from gwsel.tuning.choice import Outputs
+from gwsel.selection.choice import Outputs
 from tests.support.cohorts import load
 from tests.support.oracle import imputed, linked_copies, trait_of
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gwsel.cli.main import main
+from gwsel.interfaces.cli.main import main
 from tests.support.pages import DOCS, blocks, roughly, words
 
 

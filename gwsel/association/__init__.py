@@ -1,1 +1,1 @@
-"""Tests of variants, and the LD between them."""
+"""Tests of variants and of pairs, and the mixed model behind them."""

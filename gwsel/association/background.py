@@ -10,11 +10,11 @@ import pandas as pd
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
+from gwsel.models.adjustment import Adjustment
+from gwsel.models.families.base import family_of
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import fit_null
 from gwsel.runtime.resources import granted, parallel
-from gwsel.solvers.adjustment import Adjustment
-from gwsel.solvers.families.base import family_of
-from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import fit_null
 
 # The block of a chromosome that no score holds, that of X, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)

@@ -13,12 +13,12 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
-from gwsel.solvers.adjustment import Adjustment, Scores
-from gwsel.solvers.families.base import Family, family_of
-from gwsel.solvers.fixed import FixedEffects, Predictor
-from gwsel.solvers.problem import fit_null
-from gwsel.solvers.tails.base import Outcomes
-from gwsel.stats.significance import normal_deviate, normal_log_p, student_log_p
+from gwsel.models.adjustment import Adjustment, Scores
+from gwsel.models.families.base import Family, family_of
+from gwsel.models.fixed import FixedEffects, Predictor
+from gwsel.models.problem import fit_null
+from gwsel.models.tails.base import Outcomes
+from gwsel.stats import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.io.tables import Table, positions
-from gwsel.options.trait import numbers_and_names
+from gwsel.runtime.options.trait import numbers_and_names
 
 # Beyond either end of a column, at most this many different values are taken for codes.
 _MOST_CODES = 6

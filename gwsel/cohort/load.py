@@ -24,10 +24,10 @@ from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSo
 from gwsel.io.paths import user_path
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import read_variant_list
-from gwsel.options.base import flag
-from gwsel.options.genotypes import GenotypeOptions, SubsetOptions, as_list
-from gwsel.options.trait import TraitOptions
 from gwsel.runtime.budget import require_memory
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
+from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)

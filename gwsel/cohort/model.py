@@ -9,7 +9,7 @@ import pandas as pd
 from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.options.registry import FAMILIES
+from gwsel.runtime.options.registry import FAMILIES
 
 log = logging.getLogger(__name__)
 

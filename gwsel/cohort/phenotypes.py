@@ -25,8 +25,8 @@ from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, genotype_source
 from gwsel.io.sample_tables import SampleTable, read_sample_table
 from gwsel.io.tables import frame_table, listing
-from gwsel.options.registry import FAMILIES
-from gwsel.options.trait import TraitOptions
+from gwsel.runtime.options.registry import FAMILIES
+from gwsel.runtime.options.trait import TraitOptions
 
 log = logging.getLogger(__name__)
 

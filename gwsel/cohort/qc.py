@@ -14,7 +14,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
-from gwsel.options.genotypes import SubsetOptions
+from gwsel.runtime.options.genotypes import SubsetOptions
 from gwsel.runtime.resources import Resources, granted, parallel, using
 
 # A rate that equals its threshold passes, whichever way the two were rounded.

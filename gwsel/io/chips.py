@@ -11,8 +11,8 @@ from gwsel.io.formats.locate import SUFFIXES, expand
 from gwsel.io.formats.pgen import read_pvar
 from gwsel.io.formats.source import beside, existing, join_tables
 from gwsel.io.tables import is_path
-from gwsel.options.genotypes import as_list
 from gwsel.runtime.ledger import will_read
+from gwsel.runtime.options.genotypes import as_list
 
 _LISTS = (".bim", ".pvar", ".pvar.zst")
 _GENOTYPES = tuple(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.io.chromosomes import HUMAN
-from gwsel.stats.significance import Z_95
+from gwsel.stats import Z_95
 
 AUTOSOMES = range(1, 23)
 # The pseudoautosomal regions have the positions of X.

@@ -1,1 +1,1 @@
-"""From selected variants to loci."""
+"""Loci and credible sets, from the tests of variants and their LD."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
-from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import Estimate
-from gwsel.tuning.choice import Choice
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import Estimate
+from gwsel.selection.choice import Choice
 
 
 @dataclass(frozen=True)

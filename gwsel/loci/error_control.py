@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsel.stats.significance import benjamini_hochberg, normal_deviate, normal_log_p
+from gwsel.stats import benjamini_hochberg, normal_deviate, normal_log_p
 
 
 def locus_strength(strength: np.ndarray, leads: np.ndarray) -> np.ndarray:

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.marginal import plain_deviates
-from gwsel.cohort.genome import Genome
+from gwsel.association.mixed.model import MixedModel, fit_background, spans_a_genome
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
+from gwsel.ld.genome import Genome
+from gwsel.ld.linkage import Linkage
 from gwsel.loci.error_control import passing_deviate
 from gwsel.loci.genes import gene_columns
 from gwsel.loci.grouping import Shortlist, choose_leads
-from gwsel.loci.linkage import Linkage
 from gwsel.loci.members import assign_variants
 from gwsel.loci.signals import Scan, find_signals
 from gwsel.loci.tables import Discoveries, loci_tables
-from gwsel.mixed.model import MixedModel, fit_background, spans_a_genome
-from gwsel.options.loci import LociOptions
-from gwsel.solvers.problem import Training
-from gwsel.stats.significance import median_inflation, normal_deviate, normal_neg_log10_p
-from gwsel.tuning.choice import Choice
+from gwsel.models.problem import Training
+from gwsel.runtime.options.loci import LociOptions
+from gwsel.selection.choice import Choice
+from gwsel.stats import median_inflation, normal_deviate, normal_neg_log10_p
 
 log = logging.getLogger(__name__)
 

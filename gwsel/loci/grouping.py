@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.association.ld import window_r2
-from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
-from gwsel.loci.linkage import LINKED_R2, Linkage
+from gwsel.ld.genome import Genome
+from gwsel.ld.linkage import LINKED_R2, Linkage
+from gwsel.ld.r2 import window_r2
 from gwsel.loci.signals import Signals
 
 # A variant whose association is mostly a signal's echo joins that signal from this r² on.

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from gwsel.association.ld import window_r2
-from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
+from gwsel.ld.genome import Genome
+from gwsel.ld.r2 import window_r2
 
 PROXY_R2 = 0.8
 # Proxies are looked for within reach, but among at least and at most this many variants on either side.

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsel.association.forward import Forward
-from gwsel.mixed.kinship import KinshipGram
-from gwsel.mixed.model import MixedModel
+from gwsel.association.mixed.kinship import KinshipGram
+from gwsel.association.mixed.model import MixedModel
+from gwsel.models.adjustment import Adjustment, Gram, quick_gram
+from gwsel.models.forward import Forward
+from gwsel.models.problem import Training, fit_null
+from gwsel.models.regression import Refit
 from gwsel.runtime.resources import parallel
-from gwsel.solvers.adjustment import Adjustment, Gram, quick_gram
-from gwsel.solvers.problem import Training, fit_null
-from gwsel.solvers.regression import Refit
 
 # A variant that the signals explain but for this share of its variance cannot be told from them.
 _COLLINEAR = 0.05

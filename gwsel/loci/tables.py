@@ -8,13 +8,13 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.marginal import table_of
-from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
+from gwsel.ld.genome import Genome
 from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
 from gwsel.loci.members import find_proxies, r2_with_leads
 from gwsel.loci.signals import Signals
-from gwsel.solvers.problem import Estimate
-from gwsel.stats.significance import Z_95, normal_neg_log10_p
+from gwsel.models.problem import Estimate
+from gwsel.stats import Z_95, normal_neg_log10_p
 
 ROLES = np.array(["lead", "signal", "member", "proxy"], object)
 

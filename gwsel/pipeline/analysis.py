@@ -10,11 +10,12 @@ import numpy as np
 from gwsel import __version__
 from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
-from gwsel.filters import chosen_count
-from gwsel.finemapping.confident import map_confident_loci
-from gwsel.finemapping.tables import sets_summary, sets_tables
+from gwsel.cohort.structure.covariates import pcs_table
 from gwsel.loci.additive import additive_view
 from gwsel.loci.find import find_loci
+from gwsel.loci.finemapping.confident import map_confident_loci
+from gwsel.loci.finemapping.tables import sets_summary, sets_tables
+from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.earlier import Earlier, notes_of
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.pipeline.marks import Mark, marks_of
@@ -26,20 +27,19 @@ from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
 from gwsel.results.plot_data import plot_data
 from gwsel.results.summary import closing_lines, summarise
+from gwsel.runtime.checkpoint import Checkpoint, fingerprint
 from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.resources import Resources, granted, using
 from gwsel.runtime.run import provenance
 from gwsel.runtime.timing import Stopwatch
+from gwsel.selection.choice import Choice
 from gwsel.selection.coefficients import refit_table
+from gwsel.selection.filters import chosen_count
+from gwsel.selection.folds import relatives_summary
+from gwsel.selection.record import Record
 from gwsel.selection.stability import Selector, stability_selection
+from gwsel.selection.task import Recipe
 from gwsel.selection.tune import tune
-from gwsel.solvers.path_solver import PathSolver
-from gwsel.structure.covariates import pcs_table
-from gwsel.tuning.checkpoint import Checkpoint, fingerprint
-from gwsel.tuning.choice import Choice
-from gwsel.tuning.folds import relatives_summary
-from gwsel.tuning.record import Record
-from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 

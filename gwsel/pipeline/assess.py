@@ -6,16 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from gwsel.assessment.closed_form import LeftOut
-from gwsel.assessment.schemes import Draw, check_draw, make_draws
-from gwsel.assessment.signatures import RandomSignatures
-from gwsel.assessment.tables import Outcome, with_standing
-from gwsel.assessment.trials import Trial, is_solved_at_once, run_trials
-from gwsel.cluster.connect import connected
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.options.assess import AssessmentOptions
-from gwsel.options.fit import FitOptions
+from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.analysis import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
 from gwsel.pipeline.prepare import check_size, prepare
@@ -25,10 +18,17 @@ from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.ledger import will_read_options
 from gwsel.runtime.log import hushed, transcribing
+from gwsel.runtime.options.assess import AssessmentOptions
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import provenance, running
+from gwsel.selection.assessment.closed_form import LeftOut
+from gwsel.selection.assessment.schemes import Draw, check_draw, make_draws
+from gwsel.selection.assessment.signatures import RandomSignatures
+from gwsel.selection.assessment.tables import Outcome, with_standing
+from gwsel.selection.assessment.trials import Trial, is_solved_at_once, run_trials
 from gwsel.selection.memory import least_bytes
+from gwsel.selection.task import Recipe
 from gwsel.selection.tune import check_family
-from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 

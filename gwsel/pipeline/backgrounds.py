@@ -11,16 +11,16 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
-from gwsel.options.base import flag, hint
-from gwsel.options.genotypes import as_list
-from gwsel.options.scan import ScanOptions
-from gwsel.options.trait import TraitOptions
 from gwsel.pipeline.observed import TABLES, Observed
 from gwsel.pipeline.overview import saved_outcomes
 from gwsel.results.background import SUFFIX, read_background
 from gwsel.results.files import path_of
 from gwsel.results.fit import FitResult, load_summary
 from gwsel.runtime.ledger import keeping_ledger, will_read
+from gwsel.runtime.options.base import flag, hint
+from gwsel.runtime.options.genotypes import as_list
+from gwsel.runtime.options.scan import ScanOptions
+from gwsel.runtime.options.trait import TraitOptions
 
 
 @dataclass(frozen=True, eq=False)

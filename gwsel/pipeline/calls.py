@@ -9,11 +9,11 @@ from typing import Any
 from gwsel.errors import InputError
 from gwsel.io.formats.locate import SUFFIXES
 from gwsel.io.paths import user_path
-from gwsel.options.base import flag
-from gwsel.options.fit import FitOptions
-from gwsel.options.genotypes import as_list
-from gwsel.options.reselect import IN_RESULT, names_files
-from gwsel.tuning.packing import pack_json, unpack_json
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.genotypes import as_list
+from gwsel.runtime.options.reselect import IN_RESULT, names_files
+from gwsel.selection.packing import pack_json, unpack_json
 
 
 def call_of(genotypes: Any, options: FitOptions, lambdas: Iterable[float] | None) -> dict[str, Any]:

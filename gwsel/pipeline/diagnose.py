@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cluster.connect import connected
 from gwsel.cohort.model import Cohort
-from gwsel.diagnostics.bias_variance import Simulation, bias_variance
-from gwsel.diagnostics.complexity import path_table
-from gwsel.diagnostics.gram import MOST_DENSE
-from gwsel.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
-from gwsel.diagnostics.support import read_support
 from gwsel.errors import InputError
-from gwsel.options.base import parse_options, require
-from gwsel.options.diagnose import DiagnoseOptions, DiagnosticOptions
-from gwsel.options.fit import FitOptions
+from gwsel.genotypes.cluster.connect import connected
+from gwsel.models.problem import Problem
+from gwsel.models.regression import refit_bytes
 from gwsel.pipeline.job import Job, open_job
 from gwsel.pipeline.prepare import prepare
 from gwsel.results.diagnostics import Diagnostics
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.options.base import parse_options, require
+from gwsel.runtime.options.diagnose import DiagnoseOptions, DiagnosticOptions
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import provenance, running
+from gwsel.selection.choice import Choice
+from gwsel.selection.diagnostics.bias_variance import Simulation, bias_variance
+from gwsel.selection.diagnostics.complexity import path_table
+from gwsel.selection.diagnostics.gram import MOST_DENSE
+from gwsel.selection.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
+from gwsel.selection.diagnostics.support import read_support
 from gwsel.selection.tune import tune
-from gwsel.solvers.problem import Problem
-from gwsel.solvers.regression import refit_bytes
-from gwsel.tuning.choice import Choice
 
 log = logging.getLogger(__name__)
 

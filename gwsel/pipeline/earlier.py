@@ -11,15 +11,15 @@ from gwsel import __version__
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.options.reselect import ChoiceOptions
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.marks import Mark, differs, prepared_mark
 from gwsel.results.fit import FitResult
+from gwsel.runtime.options.reselect import ChoiceOptions
 from gwsel.runtime.run import provenance
-from gwsel.tuning.choice import Choice, Outputs
-from gwsel.tuning.curve import Step
-from gwsel.tuning.folds import Folds
-from gwsel.tuning.record import DAMAGED, Record, Search
+from gwsel.selection.choice import Choice, Outputs
+from gwsel.selection.curve import Step
+from gwsel.selection.folds import Folds
+from gwsel.selection.record import DAMAGED, Record, Search
 
 log = logging.getLogger(__name__)
 

@@ -6,16 +6,16 @@ from typing import Any
 import pandas as pd
 
 from gwsel import __version__
+from gwsel.association.interactions.pairs import check_size
+from gwsel.association.interactions.scan import scan_bytes, scan_pairs
 from gwsel.cohort.load import Study, open_study, read_listed
 from gwsel.errors import InputError
-from gwsel.interactions.pairs import check_size
-from gwsel.interactions.scan import scan_bytes, scan_pairs
 from gwsel.io.variant_tables import read_variant_list
-from gwsel.options.interactions import EpistasisOptions
 from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.runtime.budget import held_already, opened_bytes
+from gwsel.runtime.options.interactions import EpistasisOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 

@@ -10,7 +10,7 @@ from gwsel.errors import InputError
 from gwsel.io.features import read_features
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.tables import listing
-from gwsel.options.score import AlleleOptions
+from gwsel.runtime.options.score import AlleleOptions
 from gwsel.scoring.matching import match_listed
 
 log = logging.getLogger(__name__)

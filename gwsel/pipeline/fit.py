@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gwsel.cluster.connect import connected
 from gwsel.errors import ConvergenceError, InputError
+from gwsel.genotypes.cluster.connect import connected
 from gwsel.genotypes.sharing import SharedPasses
-from gwsel.options.fit import FitOptions
 from gwsel.pipeline.analysis import checkpoint_folder, fit_trait
 from gwsel.pipeline.earlier import Earlier
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
@@ -20,6 +19,7 @@ from gwsel.results.files import Prefix, reserved, trait_prefix
 from gwsel.results.fit import FitResult
 from gwsel.results.traits import FitResults
 from gwsel.runtime.log import transcribing
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import returns_results, running
 

@@ -19,26 +19,26 @@ from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.stream import files_of
 from gwsel.io.tables import listing
-from gwsel.options.base import require
-from gwsel.options.scan import ScanOptions
 from gwsel.pipeline.backgrounds import open_fits, whole_tables
-from gwsel.report.genome_data import ranked_qq_data
+from gwsel.pipeline.streaming.budget import divide
+from gwsel.pipeline.streaming.digest import Digest
+from gwsel.pipeline.streaming.job import StreamJob
+from gwsel.pipeline.streaming.models import Model
+from gwsel.pipeline.streaming.progress import Progress, has_finished
+from gwsel.pipeline.streaming.reading import Reading, listed_ids
+from gwsel.pipeline.streaming.regions import region_tables
+from gwsel.pipeline.streaming.testing import UNPLACED
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.lock import locked
+from gwsel.results.report.genome_data import ranked_qq_data
 from gwsel.results.scan import ScanResult
 from gwsel.results.streamed import StreamedScan
 from gwsel.runtime.budget import held_already
+from gwsel.runtime.options.base import require
+from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
-from gwsel.streaming.budget import divide
-from gwsel.streaming.digest import Digest
-from gwsel.streaming.job import StreamJob
-from gwsel.streaming.models import Model
-from gwsel.streaming.progress import Progress, has_finished
-from gwsel.streaming.reading import Reading, listed_ids
-from gwsel.streaming.regions import region_tables
-from gwsel.streaming.testing import UNPLACED
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwsel import __version__
+from gwsel.association.mixed.kinship import kinship_bytes
 from gwsel.cohort.load import Study, open_study
+from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
 from gwsel.io.groups import groups_of_genes, read_groups
@@ -17,22 +19,20 @@ from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.tables import listing
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
-from gwsel.mixed.kinship import kinship_bytes
-from gwsel.options.fit import FitOptions
-from gwsel.options.registry import PENALTIES
 from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Budget, Shape, divide, held_already, regrouped
 from gwsel.runtime.ledger import will_write
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.resources import granted
+from gwsel.selection.folds import Folds, check_fold_count, check_folds
+from gwsel.selection.grid import lambda_grid
 from gwsel.selection.memory import least_bytes
+from gwsel.selection.task import Recipe
 from gwsel.selection.tune import check_family, methods_of
-from gwsel.structure.shared import Structure
-from gwsel.tuning.folds import Folds, check_fold_count, check_folds
-from gwsel.tuning.grid import lambda_grid
-from gwsel.tuning.task import Recipe
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort, Trait
-from gwsel.options.reselect import AFTER_SEARCH
 from gwsel.pipeline.job import Job
-from gwsel.tuning.checkpoint import fingerprint
-from gwsel.tuning.folds import Folds
+from gwsel.runtime.checkpoint import fingerprint
+from gwsel.runtime.options.reselect import AFTER_SEARCH
+from gwsel.selection.folds import Folds
 
 # A digest of what must be equal, or a `_signature` of numbers that another machine may round otherwise.
 Mark = str | list[float]

@@ -16,12 +16,12 @@ from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
 from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.io.tables import is_path
-from gwsel.options.base import split_options
-from gwsel.options.genotypes import GenotypeOptions
-from gwsel.options.trait import TraitOptions
 from gwsel.pipeline.calls import keywords_of, part_of
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.marks import differs, observed_marks
+from gwsel.runtime.options.base import split_options
+from gwsel.runtime.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.trait import TraitOptions
 
 # The options whose tables may be given again.
 TABLES = ("pheno", "covar", "sample_weights")

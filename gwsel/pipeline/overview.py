@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.options.batch import BatchOptions
 from gwsel.results.files import Prefix, path_of, read_saved_table, write_files
 from gwsel.results.fit import load_summary, load_table
 from gwsel.results.lock import locked
 from gwsel.results.overview import STEM, SUFFIXES, Outcome, Overview
 from gwsel.results.traits import FitResults
 from gwsel.runtime.ledger import keeping_ledger
+from gwsel.runtime.options.batch import BatchOptions
 
 log = logging.getLogger(__name__)
 

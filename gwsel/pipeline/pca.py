@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from gwsel import __version__
-from gwsel.cluster.connect import connected
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
-from gwsel.options.pca import USUAL_COUNT, ComponentOptions, PcaOptions
-from gwsel.options.structure import AUTO
-from gwsel.report import pca_page
+from gwsel.cohort.structure.covariates import loadings_table
+from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes
+from gwsel.cohort.structure.relatives import find_relatives, read_relatives
+from gwsel.genotypes.cluster.connect import connected
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.pca import PcaResult
+from gwsel.results.report import pca_page
 from gwsel.runtime.budget import held_already, opened_bytes, structure_bytes
+from gwsel.runtime.options.pca import USUAL_COUNT, ComponentOptions, PcaOptions
+from gwsel.runtime.options.structure import AUTO
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
-from gwsel.structure.covariates import loadings_table
-from gwsel.structure.pcs import Axes, ancestry_axes, first_axes
-from gwsel.structure.relatives import find_relatives, read_relatives
 
 log = logging.getLogger(__name__)
 

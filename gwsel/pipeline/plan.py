@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from gwsel.cohort.structure.king import LEAST_MARKERS
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
 from gwsel.genotypes.segments import MemorySegment
 from gwsel.kernels.cache import is_cached
 from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.integers import IntegerProduct
-from gwsel.options.fit import FitOptions
-from gwsel.options.registry import FAMILIES
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime.budget import COMPILER
 from gwsel.runtime.effort import Effort
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.registry import FAMILIES
 from gwsel.runtime.resources import Resources, granted
 from gwsel.runtime.run import returns_results, running
 from gwsel.selection.effort import effort_of
-from gwsel.structure.king import LEAST_MARKERS
 
 log = logging.getLogger(__name__)
 

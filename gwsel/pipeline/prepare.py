@@ -1,12 +1,12 @@
 """From an analysed cohort to one that is ready to be tuned on: its relatives, its folds and its components."""
 
 from gwsel.cohort.model import Cohort
-from gwsel.options.fit import FitOptions
 from gwsel.pipeline.job import Job, given_folds
+from gwsel.runtime.checkpoint import Checkpoint
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.timing import Stopwatch
+from gwsel.selection.folds import Folds, check_folds, random_folds
 from gwsel.selection.tune import methods_of
-from gwsel.tuning.checkpoint import Checkpoint
-from gwsel.tuning.folds import Folds, check_folds, random_folds
 
 
 def check_size(options: FitOptions, cohort: Cohort) -> None:

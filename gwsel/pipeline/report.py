@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from gwsel.errors import InputError
 from gwsel.pipeline.overview import save_pages, saved_outcomes
-from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, check_writable, path_of
 from gwsel.results.fit import load
 from gwsel.results.overview import STEM, Overview
+from gwsel.results.report.figure import Figure
 from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)

@@ -5,11 +5,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from gwsel.cluster.connect import connected
 from gwsel.errors import InputError
-from gwsel.options.base import parse_options
-from gwsel.options.fit import FitOptions
-from gwsel.options.reselect import ChoiceOptions, ReselectOptions
+from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.analysis import fit_trait
 from gwsel.pipeline.calls import keywords_of
 from gwsel.pipeline.earlier import Earlier
@@ -21,6 +18,9 @@ from gwsel.results.fit import SUFFIXES, FitResult, load
 from gwsel.results.overview import STEM
 from gwsel.results.traits import FitResults
 from gwsel.runtime.ledger import keeping_ledger, will_read, will_read_options
+from gwsel.runtime.options.base import parse_options
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.reselect import ChoiceOptions, ReselectOptions
 from gwsel.runtime.run import returns_results, running
 
 Saved = FitResult | Prefix

@@ -11,23 +11,23 @@ import pandas as pd
 from gwsel import __version__
 from gwsel.association.background import Background, testing_bytes
 from gwsel.association.marginal import plain_deviates
+from gwsel.association.mixed.kinship import kinship_bytes
+from gwsel.association.mixed.sampled import sample_background, sampled_bytes
 from gwsel.association.table import trait_counts
-from gwsel.cluster.connect import connected
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
+from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import ConvergenceError, InputError
-from gwsel.mixed.kinship import kinship_bytes
-from gwsel.mixed.sampled import sample_background, sampled_bytes
-from gwsel.options.scan import ScanOptions
+from gwsel.genotypes.cluster.connect import connected
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.plot_data import scan_plot_data
 from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
 from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
+from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, returns_results, running
-from gwsel.stats.significance import genomic_inflation, median_inflation
-from gwsel.structure.shared import Structure
+from gwsel.stats import genomic_inflation, median_inflation
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from gwsel.io.formats import open_genotypes
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
-from gwsel.options.base import flag
-from gwsel.options.score import EvaluationOptions, MatchOptions, ScoreOptions
-from gwsel.report import score_page
 from gwsel.results.files import Prefix, path_of, read_saved_table
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table, model_of
+from gwsel.results.report import score_page
 from gwsel.results.score import ScoreResult
 from gwsel.results.tsv import has_bare_ids
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
 from gwsel.runtime.resources import using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Scored, apply_model

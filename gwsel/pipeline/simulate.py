@@ -6,14 +6,14 @@ import shutil
 
 import pandas as pd
 
+from gwsel.cohort.simulation.cohort import Tables, bed_bytes, simulate_cohort, simulation_bytes
 from gwsel.errors import InputError
-from gwsel.options.simulate import SimulateOptions
 from gwsel.results.files import Prefix, path_of, reserved, write_files
 from gwsel.results.simulation import Simulation
 from gwsel.runtime.budget import held_already, require_memory
 from gwsel.runtime.ledger import writing_in
+from gwsel.runtime.options.simulate import SimulateOptions
 from gwsel.runtime.run import running
-from gwsel.simulation.cohort import Tables, bed_bytes, simulate_cohort, simulation_bytes
 
 log = logging.getLogger(__name__)
 

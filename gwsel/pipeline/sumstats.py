@@ -20,14 +20,14 @@ from gwsel.cohort.qc import nothing_left, sift
 from gwsel.errors import InputError
 from gwsel.io.gwas_ssf import AUTOSOMES, ssf_rows, unfit_rows, yaml_lines
 from gwsel.io.pgs_catalog import human_build
-from gwsel.options.genotypes import as_list
-from gwsel.options.registry import FAMILIES
-from gwsel.options.sumstats import StudyOptions, SumstatsOptions
 from gwsel.results.files import Prefix, path_of, write_files
 from gwsel.results.fit import load_summary
 from gwsel.results.long_tables import long_text, read_pieces
 from gwsel.results.scan import ScanResult
 from gwsel.runtime.ledger import will_read
+from gwsel.runtime.options.genotypes import as_list
+from gwsel.runtime.options.registry import FAMILIES
+from gwsel.runtime.options.sumstats import StudyOptions, SumstatsOptions
 from gwsel.runtime.resources import parallel
 from gwsel.runtime.run import running
 

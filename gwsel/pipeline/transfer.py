@@ -17,12 +17,12 @@ from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.locate import SUFFIXES as FORMATS
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.io.weights import read_weights
-from gwsel.options.score import AlleleOptions, MatchOptions
-from gwsel.options.transfer import TransferOptions
 from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.terms import weights_of
 from gwsel.runtime.budget import held_already
+from gwsel.runtime.options.score import AlleleOptions, MatchOptions
+from gwsel.runtime.options.transfer import TransferOptions
 from gwsel.runtime.resources import granted, using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import apply_model

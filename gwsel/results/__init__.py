@@ -1,1 +1,1 @@
-"""What a task returns, in memory and on disk."""
+"""What a task returns: in memory, in files and on a page."""

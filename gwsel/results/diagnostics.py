@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from gwsel.report import diagnostic_plots as plots
-from gwsel.report import page
-from gwsel.report.figure import Figure
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.fit import drawn
 from gwsel.results.long_tables import long_text
+from gwsel.results.report import diagnostic_plots as plots
+from gwsel.results.report import page
+from gwsel.results.report.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)

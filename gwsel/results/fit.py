@@ -10,18 +10,18 @@ import pandas as pd
 
 import gwsel
 from gwsel.errors import InputError
-from gwsel.options.keywords import takes
-from gwsel.options.reselect import ReselectOptions
-from gwsel.options.score import PredictOptions
-from gwsel.options.trait import CODE_OPTIONS
-from gwsel.options.types import AnyGenotypes, FilePath, Table, Tables
-from gwsel.report import component_plots, fit_page, genome_plots, plots
-from gwsel.report.figure import Figure
-from gwsel.report.region_plots import region_figure
 from gwsel.results.background import SUFFIX as BACKGROUND
 from gwsel.results.background import background_text, read_background
 from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+from gwsel.results.report import component_plots, fit_page, genome_plots, plots
+from gwsel.results.report.figure import Figure
+from gwsel.results.report.region_plots import region_figure
 from gwsel.runtime.ledger import keeping_ledger, reading
+from gwsel.runtime.options.keywords import takes
+from gwsel.runtime.options.reselect import ReselectOptions
+from gwsel.runtime.options.score import PredictOptions
+from gwsel.runtime.options.trait import CODE_OPTIONS
+from gwsel.runtime.options.types import AnyGenotypes, FilePath, Table, Tables
 from gwsel.scoring.model import Model
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches
 from gwsel.io.formats import GenotypeSource, open_genotypes
 from gwsel.io.formats.locate import SUFFIXES, expand
-from gwsel.options.genotypes import GenotypeOptions
 from gwsel.runtime.ledger import stamp_of
+from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources
 from gwsel.scoring.sums import copies_in
 

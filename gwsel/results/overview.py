@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.report import overview_page, page
-from gwsel.report.figure import Figure
-from gwsel.report.peaks import peaks_of
-from gwsel.report.table import LONGEST_CELL
-from gwsel.report.text import counted, escaped, shortened
 from gwsel.results.files import Prefix, path_of, write_files
+from gwsel.results.report import overview_page, page
+from gwsel.results.report.figure import Figure
+from gwsel.results.report.peaks import peaks_of
+from gwsel.results.report.table import LONGEST_CELL
+from gwsel.results.report.text import counted, escaped, shortened
 
 STEM = "overview"
 SUFFIXES = ("tsv", "shared.tsv", "html")

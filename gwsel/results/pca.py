@@ -6,11 +6,11 @@ from typing import ClassVar
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.report import page, pca_page
-from gwsel.report.figure import Figure
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import saved_tables
+from gwsel.results.report import page, pca_page
+from gwsel.results.report.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)

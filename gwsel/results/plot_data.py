@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.finemapping.genome_wide import FineMap
 from gwsel.io.genes import Genes
 from gwsel.loci.find import Loci
-from gwsel.report.genome_data import manhattan_data, plain_qq_data, qq_data
-from gwsel.report.scan_page import PEAK_REACH, peak_rows
+from gwsel.loci.finemapping.genome_wide import FineMap
 from gwsel.results.regions import regions_around
+from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, qq_data
+from gwsel.results.report.scan_page import PEAK_REACH, peak_rows
 from gwsel.results.score_data import score_data
-from gwsel.tuning.choice import Choice
+from gwsel.selection.choice import Choice
 
 _MOST_PATHS, _MOST_STEPS = 50, 120
 # The LD around a peak is found for its plot alone, so only this many get one.

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from gwsel.cohort.genome import Genome
 from gwsel.cohort.model import Cohort
-from gwsel.finemapping.extents import usual_sides, windows_around
-from gwsel.finemapping.genome_wide import FineMap
 from gwsel.io.genes import Genes
-from gwsel.report.region_data import Surroundings, regions_data
-from gwsel.report.region_plots import Region
+from gwsel.ld.genome import Genome
+from gwsel.loci.finemapping.extents import usual_sides, windows_around
+from gwsel.loci.finemapping.genome_wide import FineMap
+from gwsel.results.report.region_data import Surroundings, regions_data
+from gwsel.results.report.region_plots import Region
 
 
 def regions_around(

@@ -9,12 +9,12 @@ import pandas as pd
 
 from gwsel.association.table import scan_rows
 from gwsel.cohort.model import Cohort
-from gwsel.report import scan_page
-from gwsel.report.figure import Figure
-from gwsel.report.region_plots import region_figure
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.long_tables import ROWS_AT_ONCE, long_text
-from gwsel.stats.significance import benjamini_hochberg, bonferroni
+from gwsel.results.report import scan_page
+from gwsel.results.report.figure import Figure
+from gwsel.results.report.region_plots import region_figure
+from gwsel.stats import benjamini_hochberg, bonferroni
 
 GENOME_WIDE = 5e-8
 

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from gwsel.report import page, score_page
-from gwsel.report.figure import Figure
 from gwsel.results.base import Result
 from gwsel.results.fit import drawn
+from gwsel.results.report import page, score_page
+from gwsel.results.report.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)

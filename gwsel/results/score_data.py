@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Trait
-from gwsel.report.plots import LEAST_DIFFERENT, LEAST_GROUP
-from gwsel.stats.concordance import ordered_pairs
-from gwsel.stats.significance import Z_95
+from gwsel.results.report.plots import LEAST_DIFFERENT, LEAST_GROUP
+from gwsel.selection.concordance import ordered_pairs
+from gwsel.stats import Z_95
 
 
 def score_data(

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.report.figure import Figure
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.long_tables import read_pieces, saved_text
+from gwsel.results.report.figure import Figure
 from gwsel.results.scan import ScanResult
 from gwsel.runtime.ledger import stamp_of
 

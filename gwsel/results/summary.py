@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.filters import chosen_count
-from gwsel.finemapping.tables import sets_line
-from gwsel.options.filters import filter_note
-from gwsel.options.fit import FitOptions
-from gwsel.options.registry import FAMILIES, METHODS
+from gwsel.loci.finemapping.tables import sets_line
 from gwsel.results.tables import score_distribution
-from gwsel.tuning.choice import Choice
-from gwsel.tuning.metrics import out_of_fold_performance
+from gwsel.runtime.options.filters import filter_note
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.registry import FAMILIES, METHODS
+from gwsel.selection.choice import Choice
+from gwsel.selection.filters import chosen_count
+from gwsel.selection.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
 _MANY_SELECTED, _FEW_CONFIDENT = 100, 0.15

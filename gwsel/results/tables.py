@@ -8,7 +8,7 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.results.terms import terms_table, weights_of
 from gwsel.scoring.distribution import Distribution
-from gwsel.tuning.choice import Choice
+from gwsel.selection.choice import Choice
 
 
 def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:

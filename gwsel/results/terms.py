@@ -5,7 +5,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
-from gwsel.solvers.problem import Estimate
+from gwsel.models.problem import Estimate
 
 
 def weights_of(variants: pd.DataFrame, chosen: np.ndarray, beta: np.ndarray) -> pd.DataFrame:

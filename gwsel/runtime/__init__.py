@@ -1,1 +1,1 @@
-"""What a run is given and how it spends it: cores, memory, threads and the log."""
+"""What a run is given and how it spends it: options, cores, memory, the log and the saved state."""

@@ -12,8 +12,8 @@ from threading import Semaphore
 from typing import Any, TypeVar
 
 from gwsel.errors import InputError
-from gwsel.options.resources import MachineOptions, ResourceOptions
 from gwsel.runtime import allocation
+from gwsel.runtime.options.resources import MachineOptions, ResourceOptions
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

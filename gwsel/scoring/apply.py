@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.options.score import MIN_MATCHED, MatchOptions
+from gwsel.runtime.options.score import MIN_MATCHED, MatchOptions
 from gwsel.scoring import account
 from gwsel.scoring.matching import Matches, match_variants
 from gwsel.scoring.model import Model

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.solvers.families.base import Family
-from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import fit_null
-from gwsel.stats.significance import Z_95
+from gwsel.models.families.base import Family
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import fit_null
+from gwsel.stats import Z_95
 
 # A column that the covariates explain but for this share of its variance has no effect of its own.
 _ALIASED = 1e-10

@@ -12,14 +12,14 @@ from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.qc import Survivors
 from gwsel.errors import InputError
-from gwsel.options.trait import TraitOptions
+from gwsel.models.families.base import Family, family_of
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import fit_null
+from gwsel.runtime.options.trait import TraitOptions
 from gwsel.scoring.effects import effect, expected_outcomes, liability_r2, named, top_tenth
-from gwsel.solvers.families.base import Family, family_of
-from gwsel.solvers.fixed import FixedEffects
-from gwsel.solvers.problem import fit_null
-from gwsel.stats.concordance import ordered_pairs
-from gwsel.stats.performance import Estimate, explained_share, ordered_share
-from gwsel.tuning.metrics import METRICS
+from gwsel.selection.concordance import ordered_pairs
+from gwsel.selection.metrics import METRICS
+from gwsel.selection.performance import Estimate, explained_share, ordered_share
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.options.score import AlleleOptions
+from gwsel.runtime.options.score import AlleleOptions
 from gwsel.scoring.alleles import orientations
 from gwsel.scoring.pairing import pair_variants
 

@@ -11,9 +11,9 @@ from gwsel.cohort.columns import find_columns, read_covariate_table, several
 from gwsel.errors import InputError
 from gwsel.io.sample_tables import SampleTable
 from gwsel.io.tables import listing
-from gwsel.options.base import parse_options
-from gwsel.options.score import PredictOptions
-from gwsel.options.trait import CODE_OPTIONS
+from gwsel.runtime.options.base import parse_options
+from gwsel.runtime.options.score import PredictOptions
+from gwsel.runtime.options.trait import CODE_OPTIONS
 from gwsel.runtime.resources import using
 from gwsel.runtime.run import running
 from gwsel.scoring.apply import apply_model

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, find_samples
-from gwsel.options.score import MatchOptions
+from gwsel.runtime.options.score import MatchOptions
 from gwsel.scoring.matching import match_listed
 from gwsel.scoring.model import Model
 from gwsel.scoring.sums import Terms

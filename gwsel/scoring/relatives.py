@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Genotyped
+from gwsel.cohort.structure import king
+from gwsel.cohort.structure.markers import ranks_in_runs
 from gwsel.genotypes.counts import tally
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows
-from gwsel.options.score import MatchOptions
-from gwsel.options.structure import SECOND_DEGREE
+from gwsel.runtime.options.score import MatchOptions
+from gwsel.runtime.options.structure import SECOND_DEGREE
 from gwsel.runtime.resources import granted
 from gwsel.scoring.matching import match_listed
 from gwsel.scoring.sums import copies_in
 from gwsel.scoring.target import Target
-from gwsel.structure import king
-from gwsel.structure.markers import ranks_in_runs
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
 from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
-from gwsel.options.score import PredictOptions, SampleOptions
 from gwsel.runtime.budget import held_already
+from gwsel.runtime.options.score import PredictOptions, SampleOptions
 from gwsel.runtime.resources import granted
 from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
 

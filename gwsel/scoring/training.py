@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsel.errors import InputError
 from gwsel.io.formats import GenotypeSource, open_genotypes
-from gwsel.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.scoring.model import Model
 from gwsel.scoring.target import Target
 

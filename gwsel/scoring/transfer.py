@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gwsel.cohort.genome import Genome
 from gwsel.genotypes.matrix import Matrix
+from gwsel.ld.genome import Genome
 from gwsel.runtime.resources import parallel
 from gwsel.scoring.relatives import matrix_of
 from gwsel.scoring.target import Target

@@ -1,1 +1,1 @@
-"""The steps that surround any method: filtering, non-additive terms, the refit and stability selection."""
+"""Choosing a model: folds, methods, filters, stability, assessment and diagnostics."""

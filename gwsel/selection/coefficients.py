@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.options.fit import FitOptions
+from gwsel.models.problem import Training
+from gwsel.models.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit, refit_bytes
 from gwsel.runtime.budget import Shape
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.selection.choice import Choice
+from gwsel.selection.task import Recipe
 from gwsel.selection.tune import methods_of
-from gwsel.solvers.problem import Training
-from gwsel.solvers.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit, refit_bytes
-from gwsel.stats.significance import normal_log_p, student_log_p
-from gwsel.tuning.choice import Choice
-from gwsel.tuning.task import Recipe
+from gwsel.stats import normal_log_p, student_log_p
 
 log = logging.getLogger(__name__)
 

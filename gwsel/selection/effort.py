@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from gwsel.options.fit import FitOptions
-from gwsel.options.structure import AUTO
+from gwsel.cohort.structure.pruning import MOST_CANDIDATES
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.structure import AUTO
 from gwsel.selection.tune import methods_of
-from gwsel.structure.pruning import MOST_CANDIDATES
 
 # A filter's ranking, in passes in floats. A forest's trees add so many products each, for every variant of its pool.
 _RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 30, "pcs": 0}, 3.0, 400

@@ -1,9 +1,8 @@
 """The least memory that one trait's fit needs beyond that of a lasso. Each part states its own need."""
 
-from gwsel import filters
-from gwsel.options.fit import FitOptions
 from gwsel.runtime.budget import Shape
-from gwsel.selection import coefficients, stability, terms
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.selection import coefficients, filters, stability, terms
 from gwsel.selection.tune import methods_of
 
 

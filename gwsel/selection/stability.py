@@ -12,18 +12,18 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.filters import keeping, rankings
-from gwsel.options.filters import FilterOptions
-from gwsel.options.fit import FitOptions
-from gwsel.options.stability import StabilityOptions
+from gwsel.models.neighbours import Neighbours
+from gwsel.models.path import Path
+from gwsel.models.path_solver import PathSolver
+from gwsel.models.problem import Problem, make_trainings
 from gwsel.runtime.budget import Shape
-from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path
-from gwsel.solvers.path_solver import PathSolver
-from gwsel.solvers.problem import Problem, make_trainings
-from gwsel.tuning.checkpoint import fingerprint
-from gwsel.tuning.folds import partitions, strata_of
-from gwsel.tuning.record import Record, kept
+from gwsel.runtime.checkpoint import fingerprint
+from gwsel.runtime.options.filters import FilterOptions
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.stability import StabilityOptions
+from gwsel.selection.filters import keeping, rankings
+from gwsel.selection.folds import partitions, strata_of
+from gwsel.selection.record import Record, kept
 
 log = logging.getLogger(__name__)
 

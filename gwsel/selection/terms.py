@@ -12,14 +12,14 @@ from gwsel.genotypes.composed import ComposedMatrix
 from gwsel.genotypes.counts import count_calls
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
-from gwsel.methods.lasso import Lasso
-from gwsel.options.fit import FitOptions
-from gwsel.options.model import GridOptions
+from gwsel.models.problem import make_trainings
 from gwsel.runtime.budget import Shape
-from gwsel.solvers.problem import make_trainings
-from gwsel.tuning.checkpoint import fingerprint
-from gwsel.tuning.record import kept
-from gwsel.tuning.task import Task
+from gwsel.runtime.checkpoint import fingerprint
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import GridOptions
+from gwsel.selection.methods.lasso import Lasso
+from gwsel.selection.record import kept
+from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
 

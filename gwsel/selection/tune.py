@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsel import filters
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.filters.components import ComponentRegression
-from gwsel.options.fit import FitOptions
-from gwsel.options.registry import METHODS
+from gwsel.models.path_solver import PathSolver
+from gwsel.models.regression import REFIT_FAMILIES
+from gwsel.runtime.checkpoint import Checkpoint
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.registry import METHODS
+from gwsel.selection import filters
+from gwsel.selection.choice import Choice
+from gwsel.selection.curve import Curve, Validation
+from gwsel.selection.filters.components import ComponentRegression
+from gwsel.selection.folds import Folds
+from gwsel.selection.method import Method
+from gwsel.selection.record import Record
+from gwsel.selection.task import Recipe, Task
 from gwsel.selection.terms import add_terms
-from gwsel.solvers.path_solver import PathSolver
-from gwsel.solvers.regression import REFIT_FAMILIES
-from gwsel.tuning.checkpoint import Checkpoint
-from gwsel.tuning.choice import Choice
-from gwsel.tuning.curve import Curve, Validation
-from gwsel.tuning.folds import Folds
-from gwsel.tuning.method import Method
-from gwsel.tuning.record import Record
-from gwsel.tuning.task import Recipe, Task
 
 
 def methods_of(options: FitOptions) -> list[type[Method]]:

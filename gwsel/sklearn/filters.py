@@ -7,13 +7,13 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gwsel.cohort.load import open_study
-from gwsel.filters import rankings
-from gwsel.options.base import parse_options, require
-from gwsel.options.fit import FitOptions
+from gwsel.models.problem import make_trainings
+from gwsel.runtime.options.base import parse_options, require
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import running
+from gwsel.selection.filters import rankings
 from gwsel.sklearn.inputs import Adapter, as_trait
-from gwsel.solvers.problem import make_trainings
 
 
 class FilterSelector(SelectorMixin, Adapter):

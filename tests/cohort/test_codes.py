@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gwsel.cli.flags import parser_of
 from gwsel.cohort.codes import Codes, likely_codes
 from gwsel.cohort.coding import covariate_values
 from gwsel.errors import InputError
+from gwsel.interfaces.cli.flags import parser_of
 from gwsel.io.tables import frame_table
-from gwsel.options.trait import TraitOptions
+from gwsel.runtime.options.trait import TraitOptions
 from tests.support.cohorts import SHARED_DATA
 
 REAL = {

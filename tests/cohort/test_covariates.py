@@ -11,7 +11,7 @@ from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import read_phenotypes
 from gwsel.cohort.separation import refuse_separation
 from gwsel.errors import InputError
-from gwsel.options.trait import TraitOptions
+from gwsel.runtime.options.trait import TraitOptions
 from tests.support.sample_tables import samples_of, written
 
 N = 200

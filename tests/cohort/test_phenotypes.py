@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gwsel.cohort.phenotypes import inverse_normal, read_phenotypes
 from gwsel.errors import InputError
-from gwsel.options.trait import TraitOptions
+from gwsel.runtime.options.trait import TraitOptions
 from tests.support.sample_tables import samples_of, written
 
 SAMPLES = samples_of(*(f"f s{i}" for i in range(6)))

@@ -14,7 +14,7 @@ from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.loci import grouping
 from gwsel.loci.find import find_loci
-from gwsel.options.loci import LociOptions
+from gwsel.runtime.options.loci import LociOptions
 from tests.support.cohorts import SHARED_DATA, load
 from tests.support.loci import choice_of, confident, fixed_model, lasso, loci_of, mapped, remapped, values_of
 from tests.support.oracle import imputed, linked_copies

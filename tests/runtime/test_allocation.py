@@ -5,8 +5,8 @@ import resource
 
 import pytest
 
-from gwsel.options.resources import ResourceOptions
 from gwsel.runtime import allocation
+from gwsel.runtime.options.resources import ResourceOptions
 from gwsel.runtime.resources import Resources
 
 MIB = 1 << 20

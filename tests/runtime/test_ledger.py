@@ -14,7 +14,7 @@ from gwsel.cohort.load import Study
 from gwsel.errors import InputError
 from gwsel.results import files
 from gwsel.scoring.target import Target
-from gwsel.tuning.method import Method
+from gwsel.selection.method import Method
 from tests.support.cohorts import write_bed
 from tests.support.oracle import linked_copies, trait_of
 

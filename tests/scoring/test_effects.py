@@ -4,9 +4,9 @@ import statsmodels.api as sm
 from scipy.stats import norm
 
 from gwsel.cohort.model import Trait
+from gwsel.models.families.base import family_of
 from gwsel.scoring.effects import effect, expected_outcomes, top_tenth
 from gwsel.scoring.evaluation import _liability
-from gwsel.solvers.families.base import family_of
 from tests.support.survival import onsets
 
 FAMILIES = ["gaussian", "binomial", "cox"]

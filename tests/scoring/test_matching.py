@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gwsel.io.chromosomes import HUMAN
-from gwsel.options.score import MatchOptions
+from gwsel.runtime.options.score import MatchOptions
 from gwsel.scoring.matching import match_variants
 from gwsel.scoring.pairing import MAX_NAMESAKES
 from tests.support.scoring import ALLELES, COMPLEMENT, PAIRS, flip, swap

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
+from gwsel.cohort.structure.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.options.filters import FilterOptions
-from gwsel.options.stability import StabilityOptions
+from gwsel.runtime.options.filters import FilterOptions
+from gwsel.runtime.options.stability import StabilityOptions
 from gwsel.selection import stability as module
 from gwsel.selection.stability import Selector, Stability, stability_selection
-from gwsel.structure.relatives import Relatives
 from tests.support.pedigrees import cohort_of, families
 
 N, P, CAUSAL = 400, 300, [10, 150, 280]

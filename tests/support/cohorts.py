@@ -12,9 +12,9 @@ from bed_reader import to_bed
 
 from gwsel.cohort.load import open_study
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
-from gwsel.options.base import split_options
-from gwsel.options.genotypes import GenotypeOptions, SubsetOptions
-from gwsel.options.trait import TraitOptions
+from gwsel.runtime.options.base import split_options
+from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import Resources
 
 RESOURCES = Resources(threads=2, memory=1 << 30)

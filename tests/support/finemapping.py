@@ -7,8 +7,8 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
 
 from gwsel.association.marginal import NullModel
-from gwsel.finemapping.region import Regions
-from gwsel.stats.significance import normal_deviate
+from gwsel.loci.finemapping.region import Regions
+from gwsel.stats import normal_deviate
 from tests.support.cohorts import load
 
 

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.linear_model import Lasso
 
 from gwsel.loci.find import find_loci
-from gwsel.options.loci import LociOptions
-from gwsel.solvers.problem import Estimate, Solution, make_trainings
-from gwsel.tuning.choice import Choice
-from gwsel.tuning.curve import Curve, Step, Validation
-from gwsel.tuning.folds import Folds
+from gwsel.models.problem import Estimate, Solution, make_trainings
+from gwsel.runtime.options.loci import LociOptions
+from gwsel.selection.choice import Choice
+from gwsel.selection.curve import Curve, Step, Validation
+from gwsel.selection.folds import Folds
 from tests.support.cohorts import load
 
 SPACING = 100_000

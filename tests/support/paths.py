@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gwsel.solvers.neighbours import Neighbours
-from gwsel.solvers.path import Path
-from gwsel.solvers.problem import Problem, make_trainings
+from gwsel.models.neighbours import Neighbours
+from gwsel.models.path import Path
+from gwsel.models.problem import Problem, make_trainings
 from tests.support.cohorts import load
 from tests.support.oracle import imputed, linked_copies, trait_of, violation
 

@@ -15,9 +15,9 @@ from gwsel.io.formats.pgen import PgenSource
 from gwsel.io.formats.plink1 import Plink1Source
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.formats.vcf import VcfSource
-from gwsel.options.base import flag
-from gwsel.options.genotypes import GenotypeOptions
 from gwsel.runtime.ledger import will_read
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.genotypes import GenotypeOptions
 
 __all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "MatrixSource", "open_genotypes"]
 

@@ -8,8 +8,8 @@ from typing import Any
 from gwsel.errors import InputError
 from gwsel.io.formats.source import beside
 from gwsel.io.paths import user_path
-from gwsel.options.base import flag
-from gwsel.options.genotypes import GenotypeOptions, as_list
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.genotypes import GenotypeOptions, as_list
 
 # By the option that names each format. The first suffix is that of the file with the genotypes.
 SUFFIXES = {

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
-from gwsel.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions
 from tests.support.cohorts import RESOURCES, copies_of, plink2, random_copies, read_all, write_bed, write_vcf
 
 pytest.importorskip("cyvcf2")

@@ -10,7 +10,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes import encode
 from gwsel.io.formats import open_genotypes
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
-from gwsel.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources
 from tests.support.cohorts import (
     RESOURCES,

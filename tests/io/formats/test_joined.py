@@ -11,7 +11,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.rows import settle
 from gwsel.io.formats import open_genotypes
 from gwsel.kernels.encoding import Encoding
-from gwsel.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources
 from tests.support.cohorts import (
     RESOURCES,

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from gwsel.cohort.structure.markers import common_autosomal
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, HUMAN, ChromosomeSet
 from gwsel.io.formats import open_genotypes
-from gwsel.structure.markers import common_autosomal
 from tests.support.cohorts import load, plink2, plink2_table, random_copies, write_bed
 
 N = 80

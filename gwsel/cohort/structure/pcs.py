@@ -1,0 +1,157 @@
+"""Principal components of the genotypes: as many as are asked for, or those that are ancestry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwsel.cohort.model import Genotyped
+from gwsel.cohort.relatives import Relatives
+from gwsel.cohort.structure.king import LEAST_MARKERS
+from gwsel.cohort.structure.markers import LEAST_MAF, common_autosomal
+from gwsel.cohort.structure.pruning import pruned_markers
+from gwsel.cohort.structure.replication import replicated_variances
+from gwsel.cohort.structure.svd import Components, principal_components
+from gwsel.errors import InputError
+from gwsel.runtime.options.structure import MOST_AUTO_PCS
+
+# Ancestry doubles the variance along a component. The first look, at few variants, asks for less.
+_LEAST_EXCESS, _LEAST_EXCESS_AT_FIRST = 1.0, 0.5
+_FIRST_MARKERS, _FIRST_WIDTH = (8192, 32768), 4
+_WIDTHS = (12, 24)
+_LEAST_UNLINKED = 200
+_LONGEST_REGION = 10_000_000
+# A window is left out if its squared loadings are this many times those of the usual window.
+_OUTLYING, _WINDOW, _MOST_ROUNDS = 6, 32, 5
+
+
+@dataclass(frozen=True)
+class Axes:
+    """k components of n samples, from m markers. `samples` and `markers` are positions in the genotype files.
+
+    scores (k, n), and loadings (k, m) on the copies less their `means` (m,). The loadings are for new samples:
+    they put them where they would be, had they taken part.
+    variances (k,): along each component, where that of the average direction is 1.
+    noise: the variance along the next one, at least.
+    n_ancestry: how many of the first were found to be ancestry.
+    """
+
+    samples: np.ndarray
+    scores: np.ndarray
+    markers: np.ndarray
+    means: np.ndarray
+    loadings: np.ndarray
+    variances: np.ndarray
+    noise: float
+    n_ancestry: int = 0
+
+    @classmethod
+    def none(cls, cohort: Genotyped) -> "Axes":
+        samples, empty = cohort.source_samples, np.zeros(0, np.int64)
+        return cls(samples, np.zeros((0, len(samples))), empty, empty, np.zeros((0, 0)), empty, 0.0)
+
+    @classmethod
+    def of(cls, cohort: Genotyped, markers: np.ndarray, found: Components, weights: np.ndarray) -> "Axes":
+        matrix, unit = cohort.matrix.take(markers), len(markers) / weights.sum()
+        # A family is left out as a whole.
+        growth = 1 + found.pull / weights.mean()
+        return cls(
+            cohort.source_samples,
+            found.scores,
+            cohort.source_variants[markers],
+            matrix.means + matrix.tdot(weights[None] / weights.sum())[0],
+            found.loadings * growth[:, None],
+            found.variances / unit,
+            found.next_variance / unit,
+        )
+
+
+def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:
+    """The first `count` components, whatever they describe."""
+    markers, weights = pruned_markers(cohort, seed), np.ones(cohort.matrix.n_samples)
+    # As many components as variants would leave none of them an effect of its own.
+    if len(markers) <= count:
+        raise InputError(
+            f"--pcs {count} needs more than {count} unlinked autosomal variants with a MAF "
+            f"of {LEAST_MAF} or more, and there are {len(markers)}"
+        )
+    found = _components(cohort, markers, count, seed, weights)
+    if len(found.scores) < count:
+        raise InputError(f"--pcs {count} is too many: the genotypes have {len(found.scores)} components")
+    return Axes.of(cohort, markers, found, weights)
+
+
+def ancestry_axes(
+    cohort: Genotyped, known: np.ndarray, relatives: Callable[[], Relatives | None], seed: int, least: int = 0
+) -> Axes:
+    """The components that are ancestry. There are none if the covariates `known` (c, n) hold all of it.
+
+    The `relatives` are asked for only if a first, cheap look finds something. If there is ancestry, further
+    components follow it up to the number `least`.
+    """
+    matrix = cohort.matrix
+    if not matrix.holds_genotypes or not _looks_structured(cohort, known, seed):
+        return Axes.none(cohort)
+    pairs, markers = relatives(), pruned_markers(cohort, seed)
+    if len(markers) < _LEAST_UNLINKED or (pairs is None and _is_small_part(cohort, markers)):
+        return Axes.none(cohort)
+    # Samples that are linked by kinship weigh as one sample in all, so that no family makes a component.
+    families = np.arange(matrix.n_samples) if pairs is None else pairs.groups(matrix.n_samples)
+    weights = 1 / np.bincount(families)[families]
+    # The larger the families, the more they are related to each other beyond what the search finds.
+    least_excess = _LEAST_EXCESS / np.sqrt(weights.mean())
+    for width in _WIDTHS:
+        excess = replicated_variances(matrix, markers, weights, known[:0], width, seed)
+        count = min(int(np.sum(excess > least_excess)), MOST_AUTO_PCS)
+        if count < width - 1:
+            break
+    if not count:
+        return Axes.none(cohort)
+    found = _components(cohort, markers, count, seed, weights)
+    for _ in range(_MOST_ROUNDS):
+        if not (regional := _in_outlying_regions(found, matrix.means[markers])).any():
+            break
+        markers = markers[~regional]
+        found = _components(cohort, markers, count, seed, weights)
+    if count < least:
+        found = _components(cohort, markers, least, seed, weights)
+    return replace(Axes.of(cohort, markers, found, weights), n_ancestry=count)
+
+
+def _components(
+    cohort: Genotyped, markers: np.ndarray, count: int, seed: int, weights: np.ndarray
+) -> Components:
+    matrix = cohort.matrix.take(markers)
+    variances = _expected_variances(matrix.means) if matrix.holds_genotypes else None
+    return principal_components(matrix, count, seed, weights, variances)
+
+
+def _expected_variances(means: np.ndarray) -> np.ndarray:
+    """Genotypes are scaled by their variance in Hardy–Weinberg equilibrium, as in PLINK."""
+    return means * (1 - means / 2)
+
+
+def _looks_structured(cohort: Genotyped, known: np.ndarray, seed: int) -> bool:
+    markers = common_autosomal(cohort, int(np.clip(cohort.matrix.n_variants // 16, *_FIRST_MARKERS)))
+    if len(markers) < _LEAST_UNLINKED:
+        return False
+    weights = np.ones(cohort.matrix.n_samples)
+    excess = replicated_variances(cohort.matrix, markers, weights, known, _FIRST_WIDTH, seed)
+    return bool((excess > _LEAST_EXCESS_AT_FIRST).any())
+
+
+def _is_small_part(cohort: Genotyped, markers: np.ndarray) -> bool:
+    """Whether these are too little of a genome to tell ancestry from families, or from long haplotypes."""
+    places = cohort.variants.take(markers)
+    is_one_region = (
+        places.CHROM.nunique() == 1 and places.POS.min() > 0 and np.ptp(places.POS) < _LONGEST_REGION
+    )
+    return len(markers) < LEAST_MARKERS or bool(is_one_region)
+
+
+def _in_outlying_regions(found: Components, means: np.ndarray) -> np.ndarray:
+    """Mask of the markers that weigh far more in some component than the rest of the genome does."""
+    windows = np.arange(len(means)) * (len(means) // _WINDOW) // len(means)
+    squares = found.loadings**2 * _expected_variances(means)
+    sums = np.array([np.bincount(windows, row) for row in squares])
+    return (sums > _OUTLYING * np.median(sums, axis=1, keepdims=True)).any(axis=0)[windows]

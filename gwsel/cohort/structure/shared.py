@@ -1,0 +1,102 @@
+"""The relatives and the components of a run, found once for all traits that have nearly the same samples."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from gwsel.cohort.covariates import terms_of
+from gwsel.cohort.load import Study
+from gwsel.cohort.model import Cohort, Genotyped
+from gwsel.cohort.relatives import Relatives
+from gwsel.cohort.structure.covariates import add_pcs
+from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes
+from gwsel.cohort.structure.relatives import find_relatives, read_relatives
+from gwsel.errors import InputError
+from gwsel.runtime.options.structure import AUTO, StructureOptions
+
+Found = TypeVar("Found", Axes, Relatives)
+# A result's fields by name, or nothing for None.
+Fields = dict[str, Any]
+# Keeps fields beyond the run, as a checkpoint does. It takes their name and a function that finds them.
+Keeper = Callable[[str, Callable[[], Fields]], Fields]
+
+_MOST_REMEMBERED = 4
+
+
+class Structure:
+    """Finds a trait's relatives and components, in its `Study.pool`. `listed` has the pairs of --kinship."""
+
+    def __init__(self, study: Study, options: StructureOptions, seed: int) -> None:
+        self.study, self.options, self.seed = study, options, seed
+        self.listed = read_relatives(options, study.source.samples)
+        self._found: dict[tuple[Any, ...], Fields] = {}
+
+    def with_relatives(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+        if self.options.ignore_relatives:
+            return cohort
+        return replace(cohort, relatives=self._relatives(cohort, keep, cohort))
+
+    def with_pcs(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+        count, (n_samples, n_terms) = self.options.pcs, cohort.covariates.shape
+        if not count or (count == AUTO and not cohort.matrix.holds_genotypes):
+            return cohort
+        if count != AUTO and n_samples < n_terms + int(count) + 2:
+            raise InputError(
+                f"--pcs {count} is too many for {n_samples} analysed samples and {n_terms} covariate terms"
+            )
+        covariates = self.study.phenotypes[self.study.traits.index(cohort.trait.name)].covariates
+
+        def find(pool: Genotyped) -> Axes:
+            if count != AUTO:
+                return first_axes(pool, int(count), self.seed)
+            known = terms_of(covariates, pool.source_samples).to_numpy().T
+            return ancestry_axes(pool, known, lambda: self._relatives(cohort, keep, pool), self.seed)
+
+        axes = self._once(Axes, find, cohort, keep)
+        assert axes is not None
+        return add_pcs(cohort, axes, self.study.source.variants, skip_held=count == AUTO)
+
+    def _relatives(self, cohort: Cohort, keep: Keeper | None, among: Genotyped) -> Relatives | None:
+        def find(pool: Genotyped) -> Relatives | None:
+            found, n_samples = (
+                find_relatives(pool, self.options.kinship_cutoff, self.seed),
+                len(self.study.source.samples),
+            )
+            return found and replace(found, n_samples=n_samples, pairs=pool.source_samples[found.pairs])
+
+        everyone = self.listed or self._once(Relatives, find, cohort, keep)
+        return everyone and everyone.among(among.source_samples)
+
+    def most_pcs(self, trait: int) -> int:
+        """How many components a trait may get, as far as they are known."""
+        found = self._found.get(self._key(Axes, trait))
+        return len(found["scores"]) if found else self.options.most_pcs
+
+    def _key(self, kind: type, trait: int) -> tuple[Any, ...]:
+        """All that a result depends on."""
+        covariates = self.study.phenotypes[trait].covariates if kind is Axes else ()
+        return kind, self.study.pool(trait).kept.tobytes(), *(covariate.name for covariate in covariates)
+
+    def _once(
+        self,
+        kind: type[Found],
+        find: Callable[[Genotyped], Found | None],
+        cohort: Cohort,
+        keep: Keeper | None,
+    ) -> Found | None:
+        """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it."""
+        trait = self.study.traits.index(cohort.trait.name)
+        pool, key = self.study.pool(trait), self._key(kind, trait)
+
+        def shared() -> Fields:
+            if key in self._found:
+                return self._found[key]
+            is_own = len(pool.kept) == len(self.study.candidates(trait).kept)
+            found = find(cohort if is_own else self.study.genotyped(pool))
+            return {} if found is None else vars(found)
+
+        self._found[key] = fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
+        # Move this result to the end, and remember only the most recently used ones.
+        self._found[key] = self._found.pop(key)
+        self._found = dict(list(self._found.items())[-_MOST_REMEMBERED:])
+        return kind(**fields) if fields else None

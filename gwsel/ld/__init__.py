@@ -1,0 +1,1 @@
+"""Linkage disequilibrium: the order of the variants, and every routine that correlates them."""

@@ -1,0 +1,1 @@
+"""Likelihoods and penalties, the working-set solver and the sampler."""

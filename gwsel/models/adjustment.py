@@ -1,0 +1,160 @@
+"""Variants with the covariates projected out: their scores, and their Gram matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Matrix
+from gwsel.models.fixed import FixedEffects, Predictor, inverse_root
+
+# A variant with less of its variance left than this is one of the covariates.
+_COLLINEAR = 1e-5
+_ORTHONORMAL = 1e-12
+_CHUNK_VALUES = 1 << 21
+# The Gram matrix of so many variants costs as much as the usual number of products with it.
+_MOST_HELD_WHOLE = 192
+
+
+def chunks(count: int, n_samples: int) -> list[slice]:
+    """Spans of `count` rows, each small enough to decode at once."""
+    size = int(np.clip(_CHUNK_VALUES // n_samples, 8, 256))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each variant's `score` (p,) at a model, and its `information` (p,) with the covariates projected out.
+
+    Both are means over the samples. `share` (p,) is the part of the information that the covariates leave,
+    and `loadings` (rank, p) are the variant's coordinates on the `Adjustment`'s basis.
+    """
+
+    score: np.ndarray
+    information: np.ndarray
+    share: np.ndarray
+    loadings: np.ndarray
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """A model's `residual` and `curvature` (n,), and its covariates as a `basis` (rank, n).
+
+    `bend` multiplies vectors (c, n) by the loss's Hessian, under which the basis is orthonormal.
+    """
+
+    residual: np.ndarray
+    curvature: np.ndarray
+    basis: np.ndarray
+    bend: Callable[[np.ndarray], np.ndarray]
+
+    @classmethod
+    def at(cls, fixed: FixedEffects, model: Predictor, is_diagonal: bool = True) -> "Adjustment":
+        """`scores` needs a diagonal Hessian, which is the whole one unless a loss ties samples together."""
+        family, curvature = fixed.family, fixed.family.curvature(model.eta)
+        bend = partial(np.multiply, curvature) if is_diagonal else partial(family.bend, model.eta, curvature)
+        if family.is_quadratic and family.has_intercept:
+            # For least squares, the basis is orthonormal already, unless rounding has spoilt it.
+            hessian = fixed.curvature(model.eta).hessian
+            if np.abs(hessian - np.eye(len(hessian))).max() < _ORTHONORMAL:
+                return cls(model.residual, curvature, fixed.basis, bend)
+        # A loss without an intercept ignores a shift, which its diagonal alone does not show.
+        constant = np.ones((int(is_diagonal and not family.has_intercept), len(curvature)))
+        return cls(model.residual, curvature, constant[:0], bend).beside(np.vstack([constant, fixed.basis]))
+
+    def beside(self, covariates: np.ndarray) -> "Adjustment":
+        """With further covariates (c, n) projected out."""
+        more = self.projected(covariates)
+        return replace(self, basis=np.vstack([self.basis, inverse_root(self.bend(more) @ more.T).T @ more]))
+
+    @cached_property
+    def bent(self) -> np.ndarray:
+        return self.bend(self.basis)
+
+    def projected(self, vectors: np.ndarray) -> np.ndarray:
+        """What the covariates leave of `vectors` (..., n)."""
+        return vectors - np.dot(vectors, self.bent.T) @ self.basis
+
+    def cleared(self, residuals: np.ndarray) -> np.ndarray:
+        """`residuals` (..., n) once the covariates have given way, so that they have no score."""
+        return residuals - residuals @ self.basis.T @ self.bent
+
+    def scores(self, matrix: Matrix, dtype: type = np.float32) -> Scores:
+        """Two passes. The information is NaN where the covariates explain the variant."""
+        products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
+        squares = matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
+        information = squares - (products[1:] ** 2).sum(axis=0)
+        information[information <= _COLLINEAR * squares] = np.nan
+        return Scores(products[0], information, information / squares, products[1:])
+
+
+class Gram:
+    """G = X̃ᵀWX̃ (k, k): W is the loss's Hessian, and X̃ what the covariates leave of the `variants`."""
+
+    def __init__(
+        self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, dtype: type = np.float64
+    ) -> None:
+        self.matrix, self.variants, self.adjustment, self.dtype = matrix, variants, adjustment, dtype
+        self.columns = matrix.gather(variants, dtype)
+
+    def pull(self, values: np.ndarray) -> np.ndarray:
+        """How much of the residual (c, n) goes when `values` (c, n) join the model and the covariates give way."""
+        return self.adjustment.bend(self.adjustment.projected(values))
+
+    def score(self) -> np.ndarray:
+        """(k,): X̃ᵀ times the residual."""
+        return self.columns.tdot(self.adjustment.cleared(self.adjustment.residual))
+
+    def times(self, effects: np.ndarray) -> np.ndarray:
+        """(k,) → (k,)."""
+        return self.columns.tdot(self.pull(self.columns.dot(effects)[None])[0])
+
+    def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(k,) rounded, and `times` those to about a hundredth, which may be several times faster."""
+        if not (rough := self.matrix.rough(self.variants)):
+            return effects, self.times(effects)
+        rounded, values = rough.dot(effects)
+        return rounded, rough.tdot(self.pull(values[None])[0])[1]
+
+    def row(self, place: int) -> np.ndarray:
+        return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
+
+    def dense(self) -> np.ndarray:
+        whole = np.empty((len(self.variants),) * 2)
+        for span in chunks(len(self.variants), self.matrix.n_samples):
+            pulled, earlier = self.pull(self.matrix.decode(self.variants[span])), self.variants[: span.stop]
+            whole[span, : span.stop] = self.matrix.take(earlier).tdot(pulled, dtype=self.dtype)
+            whole[: span.start, span] = whole[span, : span.start].T
+        return whole
+
+
+class _EvenGram(Gram):
+    """For samples of equal curvature, from `cross` and the variants' `loadings` (rank, k) on the adjustment's basis."""
+
+    def __init__(
+        self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray
+    ) -> None:
+        super().__init__(matrix, variants, adjustment, np.float32)
+        self.loadings, self.weight, self.whole = loadings, adjustment.curvature[0], None
+        if len(variants) <= _MOST_HELD_WHOLE:
+            self.whole = self.weight * matrix.gram(variants) - loadings.T @ loadings
+
+    def times(self, effects: np.ndarray) -> np.ndarray:
+        return super().times(effects) if self.whole is None else self.whole @ effects
+
+    def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return super().roughly_times(effects) if self.whole is None else (effects, self.whole @ effects)
+
+    def row(self, place: int) -> np.ndarray:
+        if self.whole is not None:
+            return self.whole[place]
+        (products,) = self.matrix.cross(self.variants[place : place + 1], self.variants)
+        return self.weight * products - self.loadings[:, place] @ self.loadings
+
+
+def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray) -> Gram:
+    """A `Gram` whose correlations are right to three or four digits. `loadings` are those of the variants' `Scores`."""
+    if matrix.has_quick_cross and not np.ptp(adjustment.curvature):
+        return _EvenGram(matrix, variants, adjustment, loadings)
+    return Gram(matrix, variants, adjustment, np.float32)

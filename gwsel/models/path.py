@@ -1,0 +1,136 @@
+"""One problem's progress along λ, and where its next solve starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gwsel.models.descent import descend
+from gwsel.models.gradients import Gradients, Known
+from gwsel.models.neighbours import Neighbours
+from gwsel.models.problem import NULL_TOLERANCE, Estimate, Problem, Solution
+
+_LEAST_ADDITION = 200
+# The strong rule works on extrapolated gradients, so its margin is only this share of the step in λ.
+_MARGIN = 0.25
+# Gradients that are known but for this share of λ need no second look.
+_SHARP = 0.25
+
+
+class Path:
+    """It starts from the model of covariates and unpenalised variants.
+
+    `recent` has its last two solutions, and `proved` the last two that were checked against all variants.
+    """
+
+    def __init__(self, problem: Problem, neighbours: Neighbours) -> None:
+        self.problem, self.neighbours = problem, neighbours
+        self.known = Known.nothing(problem.training)
+        self.free = np.flatnonzero(problem.thresholds == 0)
+        neighbours.add(self.free)
+        training = problem.training
+        start = Estimate(self.free, np.zeros(len(self.free)), training.null.gamma)
+        # With no penalty in play, λ only sets the unit of the tolerance.
+        unscaled, unit = replace(problem, scale_power=1.0), training.family.scale
+        self.null = replace(descend(unscaled, unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf)
+        self.recent = self.proved = [self.null]
+
+    def resume(self, lambdas: Sequence[float], estimates: Sequence[Estimate]) -> None:
+        """Go on from models that were solved earlier."""
+        self.accept(
+            list(map(self.rebuilt, lambdas[-2:], estimates[-2:])), Known.nothing(self.problem.training)
+        )
+
+    def accept(self, solutions: Sequence[Solution], known: Known) -> None:
+        """Go on from these proved solutions, with what is `known` at the last."""
+        self.recent = self.proved = [*self.proved, *solutions][-2:]
+        self.known = known
+
+    def rebuilt(self, lam: float, estimate: Estimate, violation: float = 0.0) -> Solution:
+        """The solution that a model in short stands for."""
+        fixed, used = self.problem.training.fixed, estimate.beta != 0
+        score = self.problem.training.matrix.gather(estimate.variants[used]).dot(estimate.beta[used])
+        predictor = fixed.at(score + estimate.gamma @ fixed.basis, estimate.gamma)
+        return Solution(lam, estimate.variants, estimate.beta, predictor, violation)
+
+    def largest_lambda(self) -> float:
+        """The smallest λ that selects no penalised variant; 0 if there is none to select."""
+        problem, residual = self.problem, self.null.predictor.residual
+        variants, matrix = np.flatnonzero(problem.thresholds > 0), problem.training.matrix
+        if self.known.is_nothing:
+            return float(
+                problem.entry_levels(variants, matrix.tdot(residual[None])[0, variants]).max(initial=0)
+            )
+        gradients = Gradients(problem, self.known, residual)
+        level = problem.entry_levels(variants, gradients.estimates(variants)).max(initial=0)
+        for _ in range(2):
+            # The first answer may be too low, but then none that is higher escapes the second screen.
+            variants = gradients.suspects(0.99 * level, self.free)
+            level = problem.entry_levels(variants, matrix.gather(variants).tdot(residual)).max(initial=0)
+        return float(level)
+
+    def forecast(self, lam: float) -> "Forecast":
+        """The path's last stretch continued, and the variants that the strong rule might admit there."""
+        last, before = self.recent[-1], self.recent[0]
+        estimate, residual = last.estimate(), last.predictor.residual
+        # The path of a curved penalty jumps, so it is not continued.
+        if np.inf > before.lam > last.lam > lam and self.problem.penalty.is_linear:
+            reach = min((last.lam - lam) / (before.lam - last.lam), 1.0)
+            beta = (1 + reach) * estimate.beta - reach * before.beta_of(estimate.variants)
+            beta[beta * estimate.beta < 0] = 0
+            estimate = Estimate(
+                estimate.variants, beta, (1 + reach) * estimate.gamma - reach * before.predictor.gamma
+            )
+            residual = (1 + reach) * residual - reach * before.predictor.residual
+        gradients, held = Gradients(self.problem, self.known, residual), self.held(estimate.variants)
+        level = _below(lam, self.proved[-1].lam)
+        candidates = (
+            gradients.likely(level, held)
+            if gradients.distance < _SHARP * lam
+            else gradients.possible(level, held)
+        )
+        return Forecast(self, lam, estimate, gradients, held, candidates)
+
+    def held(self, variants: np.ndarray) -> np.ndarray:
+        """The least working set that has these variants."""
+        return merge(self.problem.whole(variants), self.free)
+
+    def strongest(self, variants: np.ndarray, gradient: np.ndarray, n_held: int) -> np.ndarray:
+        """A working set grows by a bounded factor at a time, since most of a flood are proxies of a few."""
+        most = max(_LEAST_ADDITION, 2 * n_held)
+        if len(variants) <= most:
+            return variants
+        order = np.argsort(-self.problem.entry_levels(variants, gradient), kind="stable")
+        return self.problem.whole(variants[order[:most]])
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """A `path` at `lam` before it is solved: its `estimate`, which needs `held`, and the `candidates` to join those."""
+
+    path: Path
+    lam: float
+    estimate: Estimate
+    gradients: Gradients
+    held: np.ndarray
+    candidates: np.ndarray
+
+    def start(self) -> Estimate:
+        """The warm start over its working set. Far from the last pass, that takes a product with the candidates."""
+        path, strong, gradient = self.path, self.candidates, self.gradients.estimates(self.candidates)
+        if self.gradients.distance >= _SHARP * self.lam:
+            gradient = gradient + self.gradients.corrections(strong)[1]
+            admitted = path.problem.entry_levels(strong, gradient) > _below(self.lam, path.recent[-1].lam)
+            strong, gradient = strong[admitted], gradient[admitted]
+        return self.estimate.over(merge(self.held, path.strongest(strong, gradient, len(self.held))))
+
+
+def _below(lam: float, earlier: float) -> float:
+    """The level at which the strong rule admits variants at `lam`, if their gradients are from an `earlier` λ."""
+    return max(lam - _MARGIN * max(earlier - lam, 0.0), lam / 2) if np.isfinite(earlier) else lam
+
+
+def merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The union of increasing `variants` and `more`."""
+    merged = np.sort(np.concatenate([variants, more]), kind="stable")
+    return merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]

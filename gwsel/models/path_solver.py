@@ -1,0 +1,159 @@
+"""The path loop: screen, solve and check many fits together, so that they share each pass over the genome."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Matrix, Sketch
+from gwsel.models.gradients import Gradients, Known
+from gwsel.models.path import Forecast, Path
+from gwsel.models.point import FINAL_TOLERANCE, Point, path_tolerance
+from gwsel.models.problem import Estimate, Solution
+from gwsel.runtime.resources import granted, parallel
+from gwsel.runtime.timing import Stopwatch
+
+# A pass at a path's last λ also tightens later bounds, so it is worth this share of its cost in single products saved.
+_PASS_WORTH = 0.6
+_MAX_PASSES = 3
+
+
+def _working_sets(points: Sequence[Point]) -> np.ndarray:
+    return np.concatenate([point.start.variants for point in points if point.start])
+
+
+def matrix_of(path: Path) -> Matrix:
+    return path.problem.training.matrix
+
+
+@dataclass
+class PathSolver:
+    """Moves paths along that have one matrix and one `Neighbours`.
+
+    `work` counts what that took, and `stopwatch` times it."""
+
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    work: Counter[str] = field(default_factory=Counter)
+
+    def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
+        """Solve each path at its next `lambdas`, which are all checked in the same passes."""
+        self.seed(paths)
+        points: list[list[Point]] = [[] for _ in paths]
+        while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
+            forecasts = self.forecast([(paths[index], lambdas[index][len(points[index])]) for index in due])
+            for index, point in zip(due, self.draft(forecasts), strict=True):
+                points[index].append(point)
+        lasts = [series[-1] for series in points]
+        self._screen([(point, point.known) for point in lasts])
+        self._refine(lasts, _PASS_WORTH)
+        # A residual between two that are known is bounded better than one beyond them, so it may need no pass.
+        self.prove([(point, series[-1].known) for series in points for point in series])
+        for path, series in zip(paths, points, strict=True):
+            path.accept([point.solution for point in series], series[-1].known)
+        return [[point.solution for point in series] for series in points]
+
+    def forecast(self, moves: Sequence[tuple[Path, float]]) -> list[Forecast]:
+        with self.stopwatch("screening"):
+            return parallel(lambda move: move[0].forecast(move[1]), moves)
+
+    def draft(self, forecasts: Sequence[Forecast]) -> list[Point]:
+        """Move each path on to the optimum over a working set, which is yet to be proved over all variants."""
+        matrix = matrix_of(forecasts[0].path)
+        tolerance = path_tolerance(matrix.n_samples)
+        with self.stopwatch("screening"):
+            matrix.hold(np.concatenate([part for each in forecasts for part in (each.held, each.candidates)]))
+            points = parallel(lambda each: Point(each.path, each.lam, each.start(), tolerance), forecasts)
+        self._solve(points)
+        for point in points:
+            point.path.recent = [point.path.recent[-1], point.solution]
+        return points
+
+    def polish(
+        self, paths: Sequence[Path], lambdas: Sequence[float], starts: Sequence[Estimate]
+    ) -> list[Solution]:
+        """Bring earlier solutions within the tolerance of a delivered model."""
+        points = [
+            Point(path, lam, start.over(path.held(start.variants)), FINAL_TOLERANCE)
+            for path, lam, start in zip(paths, lambdas, starts, strict=True)
+        ]
+        for point in points:
+            point.solution = replace(point.solution, gradient=None)
+        self._solve(points)
+        self.prove([(point, point.known) for point in points])
+        return [point.delivered() for point in points]
+
+    def seed(self, paths: Sequence[Path]) -> None:
+        """A path's first pass. From the null model, that is the marginal screen."""
+        paths = [path for path in paths if path.known.is_nothing]
+        residuals = [
+            Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths
+        ]
+        for path, gradients, sketch in zip(paths, residuals, self._sketch_remainders(residuals), strict=True):
+            path.known = gradients.refined(*sketch, moved=False).known
+
+    def prove(self, screens: Sequence[tuple[Point, Known]]) -> bool:
+        """Check solved points against all variants, from what is known, and solve again where one must enter.
+
+        It says whether that took a pass.
+        """
+        has_passed, matrix = False, matrix_of(screens[0][0].path)
+        while screens:
+            self._screen(screens)
+            points = [point for point, _ in screens]
+            for _ in range(_MAX_PASSES):
+                if not self._refine(points, 1.0):
+                    break
+                has_passed = True
+            with self.stopwatch("checks"):
+                self.work["suspects"] += sum(len(point.suspects) for point in points)
+                matrix.hold(np.concatenate([point.suspects for point in points]))
+                parallel(Point.check, points)
+            if screens := [(point, point.known) for point in points if point.start]:
+                self._solve([point for point, _ in screens])
+        return has_passed
+
+    def sketch(self, matrix: Matrix, vectors: np.ndarray) -> Sketch:
+        self.work["sketches"] += 1
+        with self.stopwatch("passes"):
+            return matrix.sketch(vectors)
+
+    def _screen(self, screens: Sequence[tuple[Point, Known]]) -> None:
+        with self.stopwatch("screening"):
+            parallel(lambda each: each[0].screen(each[1]), screens)
+
+    def _solve(self, points: Sequence[Point]) -> None:
+        matrix, neighbours = matrix_of(points[0].path), points[0].path.neighbours
+        with self.stopwatch("local LD"):
+            fit_together = matrix.hold(working_sets := _working_sets(points))
+            neighbours.add(working_sets)
+        with self.stopwatch("working sets"):
+            at_once = len(points) if fit_together else granted().threads
+            for start in range(0, len(points), at_once):
+                matrix.hold(_working_sets(group := points[start : start + at_once]))
+                parallel(Point.solve, group)
+        self.work.update(solves=len(points), iterations=sum(point.solution.iterations for point in points))
+
+    def _refine(self, points: Sequence[Point], worth: float) -> bool:
+        """Make a pass, if checking the suspects one by one would cost more than the share `worth` of it."""
+        matrix = matrix_of(points[0].path)
+        cost = matrix.gather_cost([point.suspects for point in points])
+        # A point with far fewer suspects than a pass is worth does not need one.
+        sizes = np.array([len(point.suspects) for point in points])
+        few = worth * matrix.sketch_cost(len(points)) / max(cost, 1) * sizes.mean() / 4
+        vague = [point for point, size in zip(points, sizes, strict=True) if size > few]
+        if not vague or cost <= worth * matrix.sketch_cost(len(vague)):
+            return False
+        sketches = self._sketch_remainders([point.gradients for point in vague])
+        with self.stopwatch("screening"):
+            parallel(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
+        return True
+
+    def _sketch_remainders(self, gradients: Sequence[Gradients]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """One pass: for each remainder, its rounded vector and products."""
+        if not gradients:
+            return []
+        sketch = self.sketch(
+            gradients[0].problem.training.matrix, np.array([each.remainder for each in gradients])
+        )
+        return list(zip(sketch.vectors, sketch.products, strict=True))

@@ -1,0 +1,199 @@
+"""What one fit minimises, and a point on its path."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwsel.cohort.model import Cohort
+from gwsel.genotypes.matrix import Matrix
+from gwsel.models.families.base import Family, family_of
+from gwsel.models.fixed import FixedEffects, Predictor
+from gwsel.models.penalties.base import Penalty
+from gwsel.models.penalties.lasso import ElasticNet
+from gwsel.runtime.options.model import PenaltyOptions
+from gwsel.runtime.resources import parallel
+
+# How closely the covariates of a model without variants are fitted, in units of the trait.
+NULL_TOLERANCE = 1e-11
+_WEIGHTS_IN_A_PASS = 12
+_LASSO = ElasticNet(PenaltyOptions())
+
+
+def fit_null(fixed: FixedEffects, offset: np.ndarray | None = None) -> Predictor:
+    """The model of the fixed effects alone, beside an `offset` (n,) of the linear predictor."""
+    rank, n_samples = fixed.basis.shape
+    start = fixed.at(np.zeros(n_samples) if offset is None else offset - offset.mean(), np.zeros(rank))
+    return fixed.settle(start, NULL_TOLERANCE * fixed.family.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A cohort as one fit sees it. Over that fit's weighted samples, each variant has the standard deviation
+    `deviations` (0 if it is constant there), and the root mean square `norms` about the cohort's mean.
+    """
+
+    matrix: Matrix
+    family: Family
+    fixed: FixedEffects
+    deviations: np.ndarray
+    norms: np.ndarray
+
+    @cached_property
+    def unit(self) -> float:
+        """s_y of the objective."""
+        return self.family.scale
+
+    @cached_property
+    def null(self) -> Predictor:
+        """The model of covariates alone."""
+        return fit_null(self.fixed)
+
+    @cached_property
+    def bend(self) -> float:
+        """The null model's mean curvature, which is 1 for least squares. It turns an effect into a gradient."""
+        return float(self.family.curvature(self.null.eta).sum()) or 1.0
+
+    @cached_property
+    def inverse_weights(self) -> np.ndarray:
+        weights = self.family.weights
+        return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
+
+
+def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
+    """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""
+    matrix, covariates, trainings = cohort.matrix, cohort.covariates.to_numpy(np.float64), []
+
+    def training_of(moments: tuple[np.ndarray, ...]) -> Training:
+        weights, means, squares = moments
+        variances = squares - means**2
+        # Where the subtraction cancels, only the values themselves tell a constant from a near-constant.
+        doubtful = np.flatnonzero(variances < 1e-2 * squares)
+        for variants in (
+            np.array_split(doubtful, 1 + (len(doubtful) * matrix.n_samples >> 18)) if len(doubtful) else ()
+        ):
+            values = matrix.decode(variants)
+            values = values - values[:, [weights.argmax()]]
+            variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
+        family = family_of(cohort.trait, weights)
+        deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
+        return Training(matrix, family, FixedEffects(covariates, family), deviations, norms)
+
+    for start in range(0, len(included), _WEIGHTS_IN_A_PASS):
+        batch = np.array(included[start : start + _WEIGHTS_IN_A_PASS]) * cohort.weights
+        batch /= batch.sum(axis=1, keepdims=True)
+        trainings += parallel(training_of, zip(batch, *matrix.moments(batch), strict=True))
+    return trainings
+
+
+def group_norms(values: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+    """For each value, the norm of all that have its label. Without `labels`, each stands alone."""
+    return np.abs(values) if labels is None else np.sqrt(np.bincount(labels, values**2))[labels]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The penalised loss of one fit. `factors` (p,) are the penalty factors; an infinite one bars its variant.
+
+    `groups` (p,) has the number of each variant's group, or -1.
+    """
+
+    training: Training
+    l1_ratio: float
+    scale_power: float
+    factors: np.ndarray
+    penalty: Penalty = _LASSO
+    groups: np.ndarray | None = None
+
+    @cached_property
+    def labels(self) -> np.ndarray | None:
+        """(p,): equal within a group. A variant that is unpenalised, barred or constant leaves its group."""
+        if self.groups is None:
+            return None
+        joins = (self.groups >= 0) & (self.factors > 0) & np.isfinite(self.factors)
+        labels = np.where(joins & (self.training.deviations > 0), self.groups, ~np.arange(len(joins)))
+        return np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+    def labels_of(self, variants: np.ndarray) -> np.ndarray | None:
+        return None if self.labels is None else np.unique(self.labels[variants], return_inverse=True)[1]
+
+    def whole(self, variants: np.ndarray) -> np.ndarray:
+        """The increasing `variants`, with the rest of their groups."""
+        if self.labels is None:
+            return variants
+        return np.flatnonzero(np.isin(self.labels, self.labels[variants]))
+
+    @cached_property
+    def _strengths(self) -> np.ndarray:
+        """(p,): each variant's penalty factor, or that of its group."""
+        return self.factors if self.labels is None else group_norms(self.factors, self.labels)
+
+    def scales(self, variants: np.ndarray | slice) -> np.ndarray:
+        deviations = self.training.deviations[variants].astype(np.float64)
+        return deviations if self.scale_power == 1 else deviations**self.scale_power
+
+    def penalties(self, variants: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """The weights of |β| and of β² / 2."""
+        scales = self.scales(variants)
+        ridge = (1 - self.l1_ratio) / self.training.unit * self.factors[variants] * scales
+        return lam * self.l1_ratio * self._strengths[variants] * scales, lam * ridge * scales
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """(p,): a variant stays out while its |gradient| is within λ times this, and a group while that holds for
+        the norm of those ratios."""
+        varies = np.flatnonzero(self.training.deviations > 0)
+        thresholds = np.full(len(self.factors), np.inf, np.float32)
+        thresholds[varies] = self.l1_ratio * self._strengths[varies] * self.scales(varies)
+        return thresholds
+
+    def entry_levels(self, variants: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """The λ below which this `gradient` makes each of the penalised `variants` enter, with its group."""
+        return group_norms(gradient / self.thresholds[variants], self.labels_of(variants))
+
+    @cached_property
+    def strictness(self) -> float:
+        """Tolerances shrink with a weak lasso penalty, so that they stay small beside the thresholds."""
+        factors = self.factors[(self.factors > 0) & np.isfinite(self.factors)]
+        return min(1.0, self.l1_ratio * (np.median(factors) if len(factors) else 1.0))
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimum at `lam` over a working set: increasing `variants` and their `beta`.
+
+    `violation` is the most that an optimality condition is off, in units of λ·s_j^k. `gradient` is Xᵀ(residual).
+    """
+
+    lam: float
+    variants: np.ndarray
+    beta: np.ndarray
+    predictor: Predictor
+    violation: float
+    iterations: int = 0
+    gradient: np.ndarray | None = None
+
+    def beta_of(self, variants: np.ndarray) -> np.ndarray:
+        """0 for those outside the working set."""
+        places = np.searchsorted(self.variants, variants)
+        return np.append(self.beta, 0)[places] * (np.append(self.variants, -1)[places] == variants)
+
+    def estimate(self) -> "Estimate":
+        active = self.beta != 0
+        return Estimate(self.variants[active], self.beta[active], self.predictor.gamma)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A model in short: increasing `variants`, their `beta`, and `gamma` on the basis of the fixed effects."""
+
+    variants: np.ndarray
+    beta: np.ndarray
+    gamma: np.ndarray
+
+    def over(self, variants: np.ndarray) -> "Estimate":
+        """The same model over more variants, which include its own."""
+        beta = np.zeros(len(variants))
+        beta[np.searchsorted(variants, self.variants)] = self.beta
+        return Estimate(variants, beta, self.gamma)

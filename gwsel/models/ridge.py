@@ -1,0 +1,166 @@
+"""The ridge problem of one fit, and its direct solution.
+
+With X (p, n), each variant's prior variance D = 1 / (w·s^2k) and μ = λ / s_y, the optimum is β = D X v for
+the dual vector v = residual / μ. So a model takes n numbers, however many variants it has.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from gwsel.models.adjustment import Adjustment, chunks
+from gwsel.models.families.gaussian import Gaussian
+from gwsel.models.fixed import FixedEffects, Predictor
+from gwsel.models.problem import Solution, Training, fit_null
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeProblem:
+    """`factors` (k,) are the penalty factors of the increasing `variants`; all others are barred."""
+
+    training: Training
+    variants: np.ndarray
+    factors: np.ndarray
+    scale_power: float
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """The unpenalised ones, as positions in `variants`."""
+        return np.flatnonzero((self.factors == 0) & (self.training.deviations[self.variants] > 0))
+
+    @cached_property
+    def priors(self) -> np.ndarray:
+        """(k,): D, and 0 where a variant is barred, constant or unpenalised."""
+        deviations = self.training.deviations[self.variants].astype(np.float64)
+        used, priors = (deviations > 0) & (self.factors > 0), np.zeros(len(deviations))
+        priors[used] = deviations[used] ** (-2 * self.scale_power) / self.factors[used]
+        return priors
+
+    @cached_property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.priors)) + len(self.free)
+
+    @cached_property
+    def n_samples(self) -> int:
+        return int(np.count_nonzero(self.training.family.weights))
+
+    @cached_property
+    def trace(self) -> float:
+        """The sum of the eigenvalues that μ competes with, before any covariate takes its part."""
+        curvature = self.training.family.curvature(self.null.eta).sum()
+        return float(curvature * self.priors @ self.training.deviations[self.variants] ** 2)
+
+    @property
+    def mean_eigenvalue(self) -> float:
+        return self.trace / max(1, min(self.n_samples, self.size))
+
+    @cached_property
+    def fixed(self) -> FixedEffects:
+        """The fit's fixed effects with the unpenalised variants."""
+        own = self.training.fixed
+        if not len(self.free):
+            return own
+        rows = (
+            own.basis[int(own.family.has_intercept) :],
+            self.training.matrix.decode(self.variants[self.free]),
+        )
+        return FixedEffects(np.vstack(rows).T, own.family)
+
+    @cached_property
+    def null(self) -> Predictor:
+        return fit_null(self.fixed)
+
+    def for_trait(self, values: np.ndarray) -> "RidgeProblem":
+        """The same least-squares problem with another trait (n,)."""
+        own = self.training
+        family = Gaussian(replace(own.family.trait, values=values), own.family.weights)
+        return replace(
+            self, training=replace(own, family=family, fixed=FixedEffects(own.fixed.basis[1:].T, family))
+        )
+
+    def violation(self, lam: float, gradient: np.ndarray) -> float:
+        """The most that an entry of the objective's `gradient` (k,) is off, in units of λ·s_j^k."""
+        factors = np.where(self.priors > 0, self.factors, 0)
+        return float(np.sqrt((gradient**2 * self.priors * factors).max(initial=0)) / lam)
+
+    def solution(self, lam: float, beta: np.ndarray, score: np.ndarray, eta: np.ndarray) -> Solution:
+        """From the penalised effects `beta` (k,), their `score` (n,), and the linear predictor."""
+        own, beta = self.training.fixed, beta.copy()
+        gamma = self.fixed.basis @ (own.family.weights * (eta - score))
+        eta = score + gamma @ self.fixed.basis
+        if len(self.free):
+            intercept, effects = self.fixed.coefficients(gamma)
+            gamma = np.append([intercept] * own.family.has_intercept, effects[: -len(self.free)])
+            beta[self.free] = effects[-len(self.free) :]
+        return Solution(lam, self.variants, beta, own.at(eta, gamma), 0.0)
+
+
+def direct_cost(n_samples: int, n_variants: int) -> tuple[int, int, int]:
+    """The operations that one `Spectrum` takes, the bytes that it keeps, and those that making it takes."""
+    side = min(n_samples, n_variants)
+    kept = 8 * side * n_samples
+    return 2 * side * n_samples * n_variants + 12 * side**3, kept, 2 * kept + 32 * side**2
+
+
+class Spectrum:
+    """Least-squares ridge at every λ from one decomposition: of the Gram matrix or the kernel, the smaller.
+
+    `components` (m, n) are the principal components of the scaled variants beyond the fixed effects, for all
+    samples, and `values` (m,) their mean squares over the fit's own.
+    """
+
+    def __init__(self, problem: RidgeProblem) -> None:
+        self.problem, weights = problem, problem.fixed.family.weights
+        used, roots = np.flatnonzero(problem.priors), np.sqrt(weights)
+        if len(used) <= problem.n_samples:
+            rows = self._scaled(used)
+            weighted = rows * roots
+            self.values, vectors = _positive_part(weighted @ weighted.T)
+            del weighted
+            self.components = vectors.T @ rows
+        else:
+            kernel, own = np.zeros((len(weights), len(weights))), np.flatnonzero(weights)
+            for part in np.array_split(used, -(-2 * len(used) // len(weights))):
+                rows = self._scaled(part)
+                kernel += rows.T @ rows
+            kernel = kernel[own] * roots[own, None]
+            self.values, vectors = _positive_part(kernel[:, own] * roots[own])
+            self.components = (vectors / np.sqrt(self.values)).T @ kernel
+        self.loadings = self.components @ problem.null.residual
+
+    def _scaled(self, used: np.ndarray) -> np.ndarray:
+        problem, adjustment = self.problem, Adjustment.at(self.problem.fixed, self.problem.null)
+        rows = np.empty((len(used), problem.training.matrix.n_samples))
+        for span in chunks(*rows.shape):
+            values = problem.training.matrix.decode(problem.variants[used[span]])
+            rows[span] = adjustment.projected(values) * np.sqrt(problem.priors[used[span], None])
+        return rows
+
+    def eta(self, mu: float) -> np.ndarray:
+        return self.problem.null.eta + self.loadings / (self.values + mu) @ self.components
+
+    def dual(self, mu: float) -> np.ndarray:
+        """Only the residual's part along the components: the rest would add rounding over μ, and no effect."""
+        shares = self.loadings / (self.values + mu) / self.values
+        return shares @ self.components * self.problem.fixed.family.weights
+
+    def freedom(self, mu: float) -> float:
+        """The effective degrees of freedom of the penalised variants."""
+        return float((self.values / (self.values + mu)).sum())
+
+    def leave_one_out(self, mu: float) -> float:
+        """The mean squared error of each sample without it, the penalty on the sum of squares held fixed."""
+        family, components = self.problem.fixed.family, self.components
+        leverage = np.einsum("mi,mi,m->i", components, components, 1 / (self.values + mu))
+        left = 1 - family.weights * (leverage + (self.problem.fixed.basis**2).sum(axis=0))
+        # A sample that alone fixes a covariate's effect cannot be predicted without itself.
+        known = left > 1e-10
+        errors = (family.y - self.eta(mu))[known] / left[known]
+        return float(np.average(errors**2, weights=family.weights[known])) if known.any() else np.nan
+
+
+def _positive_part(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = np.linalg.eigh(symmetric)
+    first = np.searchsorted(values, 1e-14 * values.max(initial=0), side="right")
+    return values[first:], vectors[:, first:]

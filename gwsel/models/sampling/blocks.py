@@ -1,0 +1,86 @@
+"""Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.matrix import Matrix
+from gwsel.models.fixed import inverse_root
+from gwsel.models.problem import Training
+from gwsel.runtime.resources import parallel
+
+BLOCK, _BATCH = 256, 32
+# With less of its variance left than this, a variant is as good as one of the covariates.
+_LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Wave:
+    """Blocks that are sampled at once. Block b has the `variants` from `bounds[b]` on, and its LD at `offsets[b]`."""
+
+    variants: np.ndarray
+    bounds: np.ndarray
+    offsets: np.ndarray
+
+
+class Blocks:
+    """Runs of the variants in `order`, with the covariates projected out.
+
+    Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
+    apart, so that an effect can cross any edge. `correlations` holds each block's square in turn, and `shares` (p,)
+    the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
+    """
+
+    def __init__(self, training: Training, order: np.ndarray, is_staggered: bool) -> None:
+        half, n_tilings = BLOCK // 2, 2 if is_staggered and len(order) > BLOCK else 1
+        starts = np.arange(half - n_tilings * half, len(order), BLOCK // n_tilings)
+        # Where each block starts in `order`, where its second half does, and where it ends.
+        self._order, self._edges = order, (starts[:, None] + [0, half, BLOCK]).clip(0, len(order))
+        self.tilings = [np.arange(first, len(starts), n_tilings) for first in range(n_tilings)]
+        self.offsets = np.cumsum([0, *np.ptp(self._edges, axis=1) ** 2])
+        self.correlations = np.empty(self.offsets[-1], np.int16)
+        self.shares = np.empty(len(order), np.float32)
+        covariates = training.fixed.basis[int(training.family.has_intercept) :]
+        covariates = covariates - covariates.mean(axis=1, keepdims=True)
+        basis = inverse_root(covariates @ covariates.T).T @ covariates
+        for blocks in np.split(np.arange(len(starts)), range(_BATCH, len(starts), _BATCH)):
+            self._measure(training.matrix, blocks, basis)
+
+    def _measure(self, whole: Matrix, blocks: np.ndarray, basis: np.ndarray) -> None:
+        """Some consecutive blocks. Neighbours have a half in common, whose products are found once."""
+        first, last = self._edges[blocks[0], 0], self._edges[blocks[-1], -1]
+        whole.hold(self._order[first:last])
+        matrix, edges = whole.take(self._order[first:last]), self._edges[blocks] - first
+        loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, last - first))
+        halves = [np.arange(*ends) for ends in pairwise(np.unique(edges))]
+        squares = dict(zip((half[0] for half in halves), parallel(matrix.gram, halves), strict=True))
+
+        def measure(place: int) -> None:
+            start, middle, stop = edges[place]
+            gram = squares[start]
+            if start < middle < stop:
+                cross = matrix.cross(np.arange(start, middle), np.arange(middle, stop))
+                gram = np.block([[gram, cross], [cross.T, squares[middle]]])
+            self._store(blocks[place], gram, loadings[:, start:stop])
+
+        parallel(measure, range(len(blocks)))
+        for half in halves:
+            self.shares[self._order[first + half]] = _shares(squares[half[0]], loadings[:, half])
+
+    def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
+        left, one = _shares(gram, loadings) * gram.diagonal(), kernels.gibbs.ONE
+        scales = np.sqrt(one / np.where(left > 0, left, np.inf))
+        square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-one, one)
+        self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
+
+    def wave(self, blocks: np.ndarray) -> Wave:
+        members = [self._order[start:stop] for start, _, stop in self._edges[blocks]]
+        return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
+
+
+def _shares(gram: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    whole = gram.diagonal()
+    shares = (whole - (loadings**2).sum(axis=0)) / np.where(whole > 0, whole, np.inf)
+    return shares * (shares > _LEAST_SHARE)

@@ -1,0 +1,244 @@
+"""One Markov chain, on the samples of one fit.
+
+A block is sampled from a quadratic model of the loss. Its gradient is exact, and comes from the chain's own
+samples. Its curvature has each variant's own diagonal, and the correlations that all chains share.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.models.problem import Training
+from gwsel.models.sampling.blocks import Blocks, Wave
+from gwsel.models.sampling.environment import draw_shared
+from gwsel.models.sampling.prior import Layout, Prior
+
+# The variance of the error behind a logistic model, and behind proportional hazards.
+LATENT_VARIANCES = {"binomial": np.pi**2 / 3, "cox": np.pi**2 / 6}
+# Rounds within a block for each visit to the samples.
+_ROUNDS = 4
+# Blocks may together overshoot by this share of their squared steps and of this many standard errors squared.
+_MOST_CLASH, _CHANCE_CLASH = 0.25, 20
+# The most variance that one move may add to the predictor of a loss that is not quadratic.
+_LONGEST_MOVE = 0.2
+# The least noise, as a share of the null model's, so that a perfect fit stays finite: if the loss is quadratic, or not.
+_LEAST_NOISE, _LEAST_DISPERSION = 1e-4, 0.8
+# From this many standard errors on, an effect may bend a loss that is not quadratic.
+_STRONG = 4.0
+_POLYGENIC_SHARE = 0.9
+_TINY = 1e-100
+# A genetic variance below this is what rounding leaves of the covariates.
+_ROUNDING = 1e-12
+
+
+class Draw(NamedTuple):
+    """What one sweep ends on. Variances are over the chain's samples, with the covariates projected out.
+
+    `slope` is that of the expected trait on the genetic value, and `polygenicity` the fewest variants that hold most
+    of the squared effects. Each is a number, or an array of those of many draws.
+    """
+
+    genetic_variance: Any
+    error_variance: Any
+    slope: Any
+    polygenicity: Any
+
+
+@dataclass(frozen=True)
+class Move:
+    """New `effects` for a wave, which change `eta` and `gamma` of the linear predictor by so much.
+
+    It `is_rash` if its blocks, which moved unaware of each other, go further together than their model holds.
+    """
+
+    effects: np.ndarray
+    means: np.ndarray
+    chances: np.ndarray
+    slopes: np.ndarray
+    eta: np.ndarray
+    gamma: np.ndarray
+    is_rash: bool
+
+
+class Chain:
+    """`effects` (p,) are per standard deviation, in `unit`: the standard error of one under the null model.
+
+    `means` and `chances` (p,) add up each sweep's expected effects, and its chances that there is one.
+    """
+
+    def __init__(
+        self, training: Training, blocks: Blocks, layout: Layout, households: np.ndarray | None = None
+    ) -> None:
+        self.training, self.blocks, self.family = training, blocks, training.family
+        self.households = households if self.family.is_quadratic else None
+        self.predictor, self.shared = training.null, np.zeros(training.matrix.n_samples)
+        self.n_samples = 1 / (self.family.weights @ self.family.weights)
+        self.prior = Prior(layout, training.deviations, self.n_samples)
+        self.effects, self.means, self.chances = np.zeros((3, training.matrix.n_variants), np.float32)
+        curvature = self.family.curvature(self.predictor.eta)
+        self._first_noise = self._squares() if self.family.is_quadratic else 1 / self.n_samples
+        self.unit = np.sqrt(self._first_noise / curvature.sum())
+        # Each variant's variance under the curvature as weights, over its plain variance.
+        self.bends = (training.deviations > 0).astype(np.float32)
+        if not self.family.is_quadratic:
+            self._rebend(
+                np.arange(len(self.bends)), training.matrix.moments(curvature[None] / curvature.sum())
+            )
+
+    def beta(self, effects: np.ndarray, variants: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Effects per copy, in the unit of the linear predictor."""
+        deviations = self.training.deviations[variants].astype(np.float64)
+        return effects * (self.unit / np.where(deviations > 0, deviations, np.inf))
+
+    def begin_sweep(self, rng: np.random.Generator) -> None:
+        self.rng, self._slopes = rng, list[np.ndarray]()
+        self.curvature = self.training.fixed.curvature(self.predictor.eta)
+        if self.households is not None:
+            errors = self.family.y - self.predictor.eta + self.shared
+            shared = draw_shared(self.households, self.family.weights > 0, errors, rng)
+            self._advance(*self.training.fixed.compensate(shared - self.shared, self.curvature))
+            self.shared = shared
+        self._draw_noise()
+
+    def _squares(self) -> float:
+        return max(self.predictor.residual @ self.predictor.residual, _TINY)
+
+    def _draw_noise(self) -> None:
+        """The loss over `noise` is the negative log likelihood.
+
+        It follows the squared residuals, even where a family would fix it. A variant without an effect then
+        has a standard normal z, whether the samples' weights stand for precision or for how they were chosen.
+        """
+        noise, least = self._squares() / self.curvature.weights.sum(), _LEAST_DISPERSION
+        if self.family.is_quadratic:
+            noise, least = self._draw_variance(noise), _LEAST_NOISE
+        self.noise = max(noise, least * self._first_noise)
+
+    def _draw_variance(self, mean_square: float) -> float:
+        freedom = max(self.n_samples - len(self.training.fixed.basis) - 2, 3)
+        return mean_square * self.n_samples / self.rng.chisquare(freedom)
+
+    def _advance(self, eta: np.ndarray, gamma: np.ndarray) -> None:
+        fixed = self.training.fixed
+        self.predictor = fixed.at(self.predictor.eta + eta, self.predictor.gamma + gamma)
+        if not self.family.is_quadratic:
+            third_of_an_error = np.sqrt(self.noise * self.curvature.weights.sum()) / 3
+            self.predictor = fixed.settle(self.predictor, third_of_an_error, self.curvature)
+
+    def propose(self, wave: Wave, gradient: np.ndarray) -> Move:
+        """Sample each block of a wave, from the products (m,) of its variants with the residual."""
+        variants = wave.variants
+        pulls = self.beta(gradient / self.noise, variants).astype(np.float32)
+        precisions = self._precisions(variants) if self.family.is_quadratic else self._bent(wave, pulls)
+        roots = np.sqrt(precisions)
+        errors = 1 / np.where(roots > 0, roots, np.inf)
+        first_z, first = pulls * errors, self.effects[variants] * roots
+        z, effects, (classes, leanings) = first_z.copy(), first.copy(), self.prior.at(wave)
+        leanings[0] *= precisions
+        found = kernels.gibbs.sample_blocks(
+            self.blocks.correlations,
+            wave.offsets,
+            wave.bounds,
+            z,
+            effects,
+            classes,
+            leanings,
+            _ROUNDS,
+            self.rng,
+        )
+        apart = float((effects - first) @ (first_z - z))
+        moved = np.flatnonzero(effects != first)
+        change = self.beta((effects - first)[moved] * errors[moved], variants[moved])
+        eta, gamma = self.training.fixed.compensate(
+            self.training.matrix.gather(variants[moved]).dot(change), self.curvature
+        )
+        together = eta * self.curvature.weights @ eta / self.noise
+        slopes = self.prior.slopes(wave, classes[1, :, None] * leanings[1], found[:-2], found[-1])
+        is_rash = together - apart > _MOST_CLASH * (apart + _CHANCE_CLASH) or (
+            not self.family.is_quadratic
+            and together * self.noise > _LONGEST_MOVE * self.curvature.weights.sum()
+        )
+        return Move(effects * errors, found[-2] * errors, found[:-2].sum(axis=0), slopes, eta, gamma, is_rash)
+
+    def _precisions(self, variants: np.ndarray) -> np.ndarray:
+        level = np.float32(self.curvature.weights.sum() * self.unit**2 / self.noise)
+        return self.bends[variants] * self.blocks.shares[variants] * level
+
+    def _rebend(self, variants: np.ndarray, moments: tuple[np.ndarray, np.ndarray]) -> None:
+        self.bends[variants] = self._bends(variants, moments)
+
+    def _bends(self, variants: np.ndarray, moments: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        variances = self.training.deviations[variants].astype(np.float64) ** 2
+        bent = np.ravel(moments[1] - moments[0] ** 2)
+        return np.where(variances > 0, np.maximum(bent / np.where(variances > 0, variances, 1), 1e-3), 0)
+
+    def _bent(self, wave: Wave, pulls: np.ndarray) -> np.ndarray:
+        """The precisions for a loss that is not quadratic.
+
+        A strong effect changes its carriers' curvature, so its block is measured again when that has drifted.
+        No step may move a sample's predictor by much more than 1, beyond which the quadratic model is no guide.
+        """
+        matrix, weights = self.training.matrix, self.curvature.weights / self.curvature.weights.sum()
+
+        def moments(variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            columns = matrix.gather(variants)
+            return columns.tdot(weights), columns.tdot(weights, power=2)
+
+        variants, spans = wave.variants, [slice(*pair) for pair in pairwise(wave.bounds)]
+        strong = np.flatnonzero(self.effects[variants] ** 2 * self._precisions(variants) > _STRONG**2)
+        drifts = self._bends(variants[strong], moments(variants[strong])) / self.bends[variants[strong]]
+        for block in np.unique(wave.bounds.searchsorted(strong[np.abs(np.log(drifts)) > 0.2], "right") - 1):
+            self._rebend(variants[spans[block]], moments(variants[spans[block]]))
+        precisions = self._precisions(variants)
+        z2 = pulls**2 / np.where(precisions > 0, precisions, np.inf)
+        for block in np.flatnonzero(np.maximum.reduceat(z2, wave.bounds[:-1]) > _STRONG**2):
+            lead = spans[block].start + z2[spans[block]].argmax(keepdims=True)
+            step = self.beta(pulls[lead] / precisions[lead], variants[lead]) @ matrix.decode(variants[lead])
+            precisions[spans[block]] *= max(1, np.abs(step).max())
+        return precisions
+
+    def accept(self, wave: Wave, move: Move) -> None:
+        self.effects[wave.variants] = move.effects
+        self.means[wave.variants] += move.means
+        self.chances[wave.variants] += move.chances
+        self._slopes.append(move.slopes)
+        self._advance(move.eta, move.gamma)
+        self._draw_noise()
+
+    def end_sweep(self) -> Draw:
+        latent = LATENT_VARIANCES.get(self.family.name, np.inf) / self.unit**2
+        self.prior.learn(np.hstack(self._slopes), latent, self.rng)
+        eta, squares = self.predictor.eta - self.shared, np.sort(self.effects[self.effects != 0] ** 2)[::-1]
+        held = np.cumsum(squares, dtype=np.float64)
+        genetic, weights = _beside_covariates(self.training, eta), self.family.weights
+        variance, expected = float(weights @ genetic**2), weights * self.family.y - self.predictor.residual
+        return Draw(
+            variance,
+            self._draw_variance(variance_beside_covariates(self.training, self.family.y - eta)),
+            float(expected @ genetic) / max(variance, _ROUNDING),
+            int(held.searchsorted(_POLYGENIC_SHARE * held[-1])) + 1 if len(held) else 0,
+        )
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that a chain between two sweeps needs to go on."""
+        own = {name: getattr(self, name) for name in ("effects", "means", "chances", "bends", "shared")}
+        learnt = {"coefficients": self.prior.coefficients, "metric": self.prior.metric}
+        return own | learnt | {"eta": self.predictor.eta, "gamma": self.predictor.gamma}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.predictor = self.training.fixed.at(state.pop("eta"), state.pop("gamma"))
+        self.prior.coefficients, self.prior.metric = state.pop("coefficients"), state.pop("metric")
+        vars(self).update(state)
+
+
+def _beside_covariates(training: Training, values: np.ndarray) -> np.ndarray:
+    basis, weights = training.fixed.basis, training.family.weights
+    left = values - weights @ values
+    return left - basis @ (weights * left) @ basis
+
+
+def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
+    return float(training.family.weights @ _beside_covariates(training, values) ** 2)

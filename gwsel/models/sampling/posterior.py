@@ -1,0 +1,108 @@
+"""A run of the sampler for as long as it needs, and what its chains say together."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsel.models.sampling.chain import Draw, variance_beside_covariates
+from gwsel.models.sampling.heritability import heritability
+from gwsel.models.sampling.sampler import BURN_IN, Sampler
+from gwsel.runtime.checkpoint import Checkpoint
+from gwsel.runtime.options.bayes import FIRST_SWEEPS, BayesOptions
+
+log = logging.getLogger(__name__)
+
+# A run has converged when its heritability rests on this many independent draws, or is known to this much,
+# and when chance in the chains adds no more than this share of the genetic variance to the score.
+_FEWEST_DRAWS, _NEGLIGIBLE, _MOST_SCORE_ERROR = 30, 0.001, 0.01
+_SWEEPS_A_SAVE = 4
+
+
+@dataclass(frozen=True)
+class Convergence:
+    sweeps: int
+    effective_draws: float
+    score_error: float
+    converged: bool
+
+
+class Posterior:
+    """The average of a sampler's chains at the positions `pooled`.
+
+    The run goes in stages. Each is twice as long as the last, which it leaves out of its averages.
+    """
+
+    def __init__(self, sampler: Sampler, pooled: list[int], options: BayesOptions) -> None:
+        self.sampler, self.pooled, self.options = sampler, pooled, options
+        self.full = sampler.chains[-1].training
+        self._halfway = np.zeros(sampler.matrix.n_variants)
+
+    def run(self, checkpoint: Checkpoint | None) -> Convergence:
+        sampler, most = self.sampler, self.options.max_sweeps
+        if checkpoint and (saved := checkpoint.read("chains")):
+            self._halfway = saved["halfway"]
+            sampler.restore(saved)
+            log.info("Resuming from the checkpoint at sweep %d", len(sampler.draws))
+        start, stop = int(BURN_IN * FIRST_SWEEPS), FIRST_SWEEPS
+        while True:
+            while len(sampler.draws) < stop:
+                self._sweep(start, stop)
+                if checkpoint and not len(sampler.draws) % _SWEEPS_A_SAVE:
+                    checkpoint.write("chains", halfway=self._halfway, **sampler.state())
+            start, stop = stop, stop + 2 * (stop - start)
+            # A resumed run may be past this stage already.
+            if len(sampler.draws) == start and ((verdict := self._judge()).converged or stop > most):
+                return verdict
+
+    def _sweep(self, start: int, stop: int) -> None:
+        sampler = self.sampler
+        if len(sampler.draws) == start:
+            sampler.forget()
+        sampler.sweep()
+        if len(sampler.draws) == (start + stop) // 2:
+            self._halfway = self.beta()
+        done, latest = len(sampler.draws), self.heritabilities()[-1].mean()
+        log.info("Sweep %d: heritability %.3f", done, latest, extra={"progress": (done, stop)})
+
+    def _judge(self) -> Convergence:
+        """Compare the two halves of the stage, in every chain."""
+        shares, sampler = self.heritabilities(), self.sampler
+        early, late = (half.mean(axis=0) for half in np.array_split(shares, 2))
+        error = np.mean((late - early) ** 2) / 4 / len(self.pooled)
+        draws = min(shares.size, shares.var() / error) if error else shares.size
+        genetic = self.draws().genetic_variance.mean()
+        score_error = self.score_variance(self.beta() - self._halfway) / (genetic or 1)
+        is_mixed = draws >= _FEWEST_DRAWS or error < _NEGLIGIBLE**2
+        return Convergence(
+            len(sampler.draws),
+            float(draws),
+            float(score_error),
+            bool(is_mixed and score_error <= _MOST_SCORE_ERROR),
+        )
+
+    def score_variance(self, beta: np.ndarray) -> float:
+        return variance_beside_covariates(self.full, self.full.matrix.gather(np.arange(len(beta))).dot(beta))
+
+    def draws(self) -> Draw:
+        """Of the sweeps that are averaged: each field is (sweeps, pooled chains)."""
+        return Draw(
+            *np.array(self.sampler.draws[-self.sampler.n_averaged :])[:, self.pooled].transpose(2, 0, 1)
+        )
+
+    def coefficients(self) -> list[np.ndarray]:
+        """The draws of the prior's coefficients, as `Layout.split` parts them."""
+        drawn = np.array(self.sampler.coefficients[-self.sampler.n_averaged :])[:, self.pooled]
+        return self.sampler.layout.split(np.vstack(list(drawn)))
+
+    def heritabilities(self) -> np.ndarray:
+        return heritability(self.full, self.draws(), self.options.prevalence)
+
+    def beta(self) -> np.ndarray:
+        """(p,): the mean effects per copy."""
+        return sum(map(self.sampler.beta, self.pooled), np.zeros(1)) / len(self.pooled)
+
+    def chances(self) -> np.ndarray:
+        """(p,): the probability that a variant has an effect."""
+        total = sum((self.sampler.chains[chain].chances for chain in self.pooled), np.zeros(1))
+        return np.minimum(total / len(self.pooled) / self.sampler.n_averaged, 1)

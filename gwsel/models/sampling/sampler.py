@@ -1,0 +1,121 @@
+"""Sweeps of several chains over the genome, in step, so that each pass serves them all."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gwsel.models.problem import Training
+from gwsel.models.sampling.blocks import Blocks
+from gwsel.models.sampling.chain import Chain
+from gwsel.models.sampling.prior import Layout
+from gwsel.runtime.resources import parallel
+
+# Blocks that are this many apart move at once. Each wave then holds too little of the trait for that to matter.
+_WAVES = 16
+# The share of a residual's variance that rounding may add before the rest of it is multiplied too.
+_ROUNDING = 1e-3
+# The share of a run that is left out of the averages, while the chains forget their start.
+BURN_IN = 0.3
+
+
+class Sampler:
+    """A chain for each of `trainings`, which share a matrix. A chain sees the trait of its own samples alone.
+
+    `order` (p,) lists the variants along the genome, `features` (F, p) are standardised, and `households` (n,)
+    numbers the groups that share an environment. For each sweep so far, `draws` has every chain's `Draw`,
+    and `coefficients` those of its prior.
+    """
+
+    def __init__(
+        self,
+        trainings: Sequence[Training],
+        seed: int,
+        order: np.ndarray | None = None,
+        features: np.ndarray | None = None,
+        households: np.ndarray | None = None,
+        is_staggered: bool = True,
+    ) -> None:
+        self.matrix, self.seed = trainings[-1].matrix, seed
+        n_variants = self.matrix.n_variants
+        self.blocks = Blocks(trainings[-1], np.arange(n_variants) if order is None else order, is_staggered)
+        features = np.zeros((0, n_variants), np.float32) if features is None else features
+        self.layout = Layout.of(self.matrix.n_samples, features)
+        self.chains = [Chain(training, self.blocks, self.layout, households) for training in trainings]
+        self.n_waves, self.n_averaged = _WAVES, 0
+        self.draws, self.coefficients = list[Any](), list[Any]()
+
+    def sweep(self) -> None:
+        """Visit every variant once. Each chain has its own random numbers, so threads change nothing."""
+        for number, chain in enumerate(self.chains):
+            chain.begin_sweep(np.random.default_rng([self.seed, 3, number, len(self.draws)]))
+        blocks, n_waves = self.blocks.tilings[len(self.draws) % len(self.blocks.tilings)], self.n_waves
+        if (
+            sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks))))
+            > 1.25 * n_waves
+        ):
+            self.n_waves *= 2
+        self.draws.append(parallel(Chain.end_sweep, self.chains))
+        self.coefficients.append([chain.prior.coefficients for chain in self.chains])
+        self.n_averaged += 1
+
+    def _visit(self, blocks: np.ndarray) -> int:
+        """Move the chains on some blocks, and say in how many waves.
+
+        Ancestry or kinship can tie distant blocks together. Their move is then rash, and they go again in halves.
+        """
+        wave = self.blocks.wave(blocks)
+        self.matrix.hold(wave.variants)
+        gradients = zip(self.chains, self._gradients(wave.variants), strict=True)
+        moves = parallel(lambda pair: pair[0].propose(wave, pair[1]), gradients)
+        if len(blocks) > 1 and any(move.is_rash for move in moves):
+            return self._visit(blocks[::2]) + self._visit(blocks[1::2])
+        parallel(lambda pair: pair[0].accept(wave, pair[1]), zip(self.chains, moves, strict=True))
+        return 1
+
+    def _gradients(self, variants: np.ndarray) -> np.ndarray:
+        """(chains, m), in integers. Outliers or rare cases leave the other samples too few digits, so they get more."""
+        matrix = self.matrix.take(variants)
+        residuals = np.array([chain.predictor.residual for chain in self.chains])
+        sketch, bar = matrix.sketch(residuals), _ROUNDING * np.vdot(residuals, residuals)
+        rest = residuals - sketch.vectors
+        return sketch.products + (matrix.sketch(rest).products if np.vdot(rest, rest) > bar else 0)
+
+    def forget(self) -> None:
+        """Start the averages again."""
+        self.n_averaged = 0
+        for chain in self.chains:
+            chain.means[:] = chain.chances[:] = 0
+
+    def beta(self, chain: int) -> np.ndarray:
+        """(p,): one chain's posterior mean effects per copy."""
+        return self.chains[chain].beta(self.chains[chain].means) / self.n_averaged
+
+    def state(self) -> dict[str, np.ndarray]:
+        """All that a sampler between two sweeps needs to go on."""
+        own = {
+            name: np.array(getattr(self, name)) for name in ("n_waves", "n_averaged", "draws", "coefficients")
+        }
+        return own | {
+            f"{name} {number}": values
+            for number, chain in enumerate(self.chains)
+            for name, values in chain.state().items()
+        }
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        self.n_waves, self.n_averaged = int(state["n_waves"]), int(state["n_averaged"])
+        self.draws, self.coefficients = list(state["draws"]), list(state["coefficients"])
+        for number, chain in enumerate(self.chains):
+            chain.restore({name: state[f"{name} {number}"] for name in chain.state()})
+
+
+def posterior_means(
+    trainings: Sequence[Training], n_sweeps: int, seed: int, order: np.ndarray | None = None
+) -> np.ndarray:
+    """(trainings, p): each one's mean effects per copy from a quick run of fixed length, with no check of it."""
+    sampler = Sampler(trainings, seed, order, is_staggered=False)
+    for sweep in range(n_sweeps):
+        if sweep == int(BURN_IN * n_sweeps):
+            sampler.forget()
+        sampler.sweep()
+    return np.array([sampler.beta(chain) for chain in range(len(trainings))])

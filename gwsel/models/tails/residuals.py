@@ -1,0 +1,131 @@
+"""The far tail of a quantitative trait's score, where rare alleles and a skewed trait make it far from normal."""
+
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.matrix import Matrix
+from gwsel.models.tails.base import Outcomes, for_adjusted_values, saddlepoint_log_p
+
+# The errors are rounded to this many values, and their cumulants are tabulated at this many tilts up to the last.
+_VALUES, _TILTS, _LAST_TILT = 256, 512, 1e3
+# The normal curve will do where it cannot change a log p-value by more than this.
+_TOLERANCE = 0.05
+# A tail that takes one jump has K′² / K″ of 1, and the other samples add a little.
+_ONE_JUMP = 1.25
+# The covariates get a say in the errors' spread if they show it at this level.
+_SPREAD_LEVEL, _LEAST_SPREAD = 0.01, 0.25
+_POWERS = np.linspace(0, 1.5, 13).tolist()
+
+
+class _Grid(NamedTuple):
+    """The `table` of `_cumulants` at `tilts`, which are `unit` times the sinh of multiples of `step`."""
+
+    table: np.ndarray
+    unit: float
+    step: float
+    tilts: np.ndarray
+
+
+class Residuals(Outcomes):
+    """Under the null, sample i's residual is jumpsᵢ (n,) times a draw from the standardised errors of all samples.
+
+    A jump is the sample's weight, times the spread that its covariates predict.
+    """
+
+    def __init__(self, residual: np.ndarray, weights: np.ndarray, covariates: np.ndarray) -> None:
+        spreads = _spreads(residual / weights, covariates)
+        errors = residual / weights / spreads
+        # The two levels agree if the spreads are right. If not, each would be too low for some variants.
+        levels = (np.average(errors**2, weights=each**2) for each in (weights, weights * spreads))
+        spreads = spreads * np.sqrt(max(levels))
+        self.jumps, self.spread = weights * spreads, float(np.median(spreads))
+        super().__init__(self.jumps**2)
+        # Only a test needs the grid. Under `cached_property`, threads would take turns on Python 3.11.
+        self._grid = cache(partial(_grid_of, errors))
+
+    def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """An effect tilts a sample by its size in two copies, and there the cumulants show how normal it is."""
+        departure = np.abs(2 * self._grid().table[:, 0] - 1).reshape(2, -1)
+        worst = np.maximum.accumulate(np.maximum(departure[0, ::-1], departure[1]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            tilt, squares = 2 * np.abs(beta) / self.spread, (beta / error) ** 2
+        return (squares > 4) & (
+            np.interp(tilt, self._grid().tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
+        )
+
+    def tails(
+        self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
+        grid, unit, found = self._grid(), self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
+
+        def solve(span: slice, values: np.ndarray) -> None:
+            kernels.resampling.solve(
+                values, score[span] / unit, grid.table, grid.unit, grid.step, found[span]
+            )
+
+        for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
+        # Where one outlier makes the tail, the score gets there in one jump, and the whole chance of that counts.
+        # The formula for a lattice does so. It fades as the tail takes more jumps.
+        size, tilts = np.abs(score / unit)[:, None], np.abs(found[..., 0])
+        n_jumps = np.maximum(size**2 / found[..., 2] / _ONE_JUMP, 1)
+        found[..., 0] = tilts * np.minimum(size / found[..., 2] / tilts, 1) ** n_jumps**-2
+        normal, tilt = super().tails(matrix, basis, loadings, score, variance)
+        return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt
+
+
+def _grid_of(errors: np.ndarray) -> _Grid:
+    values, shares = _rounded(errors)
+    unit = 0.1 / np.abs(values).max()
+    step = 2 * np.arcsinh(_LAST_TILT / unit) / (_TILTS - 1)
+    tilts = unit * np.sinh(step * (np.arange(_TILTS) - (_TILTS - 1) / 2))
+    return _Grid(_cumulants(values, shares, tilts), unit, step, tilts)
+
+
+def _spreads(errors: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    """(n,), up to a factor: a variant that is common where a skewed trait is high meets larger errors there.
+
+    The `covariates` (n, c) predict the absolute errors (Glejser's test), which heavy tails disturb less than
+    the squares. The spread is the power of that prediction under which the squares are likeliest.
+    """
+    from scipy.special import chdtrc
+
+    sizes, centred = np.abs(errors), covariates - covariates.mean(axis=0)
+    centred /= np.where(np.ptp(covariates, axis=0) > 0, centred.std(axis=0), np.inf)
+    slopes, _, rank, _ = np.linalg.lstsq(centred.T @ centred, sizes @ centred)
+    predicted = centred @ slopes
+    if not (rank and sizes.var() and chdtrc(rank, predicted @ predicted / sizes.var()) < _SPREAD_LEVEL):
+        return np.ones(len(errors))
+    logs = np.log(np.maximum(1 + predicted / sizes.mean(), _LEAST_SPREAD))
+    logs -= logs.mean()
+    return np.exp(logs * min(_POWERS, key=lambda power: errors**2 @ np.exp(-2 * power * logs)))
+
+
+def _rounded(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The errors as a few values of mean 0 and variance 1, and their shares. Outliers keep their own."""
+    centred = errors - np.median(errors)
+    if not centred.any():
+        return np.array([-1.0, 1.0]), np.array([0.5, 0.5])
+    places = np.arcsinh(centred / np.abs(centred).mean())
+    bins = ((places - places.min()) / np.ptp(places) * _VALUES).astype(np.int64)
+    counts = np.bincount(bins)
+    values, shares = (
+        np.bincount(bins, centred)[counts > 0] / counts[counts > 0],
+        counts[counts > 0] / len(bins),
+    )
+    values -= shares @ values
+    return values / np.sqrt(shares @ values**2), shares
+
+
+def _cumulants(values: np.ndarray, shares: np.ndarray, tilts: np.ndarray) -> np.ndarray:
+    """(tilts, 3): k(u)/u², k′(u)/u and k″(u), which change slowly, for the cumulant generating function k."""
+    exponents = tilts[:, None] * values
+    largest = exponents.max(axis=1)
+    tilted = shares * np.exp(np.maximum(exponents - largest[:, None], -100))
+    total = tilted.sum(axis=1)
+    mean = tilted @ values / total
+    variance = (tilted * (values - mean[:, None]) ** 2).sum(axis=1) / total
+    return np.column_stack([(np.log(total) + largest) / tilts**2, mean / tilts, variance])

@@ -1,0 +1,215 @@
+"""The plots of a fit, from what it saves."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from gwsel.results.report.figure import Figure
+from gwsel.results.report.marks import COLOURS, GREY, PALE, Axis, Mark, Rule, estimates
+from gwsel.results.report.text import shortened
+
+# A group has this many samples, and this many that differ from its commonest value: so cases, and controls.
+LEAST_GROUP, LEAST_DIFFERENT = 10, 5
+
+LOSSES = {
+    "gaussian": "Mean squared error",
+    "binomial": "Binomial deviance",
+    "cox": "Partial-likelihood deviance",
+    "hinge": "Hinge loss",
+}
+LAMBDA_AXIS = Axis("λ (the penalty falls to the right)", "log", is_reversed=True)
+SIZE_AXIS = Axis("Variants in the model")
+_BLUE, _ORANGE = COLOURS[:2]
+_NAMED_PATHS = 6
+_SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
+
+
+class Plotted(Protocol):
+    """What every page reads of its result."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def plot_data(self) -> dict[str, Any]: ...
+
+
+class Fit(Plotted, Protocol):
+    """What the plots and the page read of a fit."""
+
+    @property
+    def cv(self) -> pd.DataFrame: ...
+    @property
+    def loci(self) -> pd.DataFrame: ...
+    @property
+    def members(self) -> pd.DataFrame: ...
+    @property
+    def fixed(self) -> pd.DataFrame: ...
+    @property
+    def weights(self) -> pd.DataFrame: ...
+    @property
+    def pcs(self) -> pd.DataFrame | None: ...
+    @property
+    def credible(self) -> pd.DataFrame | None: ...
+
+
+def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+    """The chosen curve of the CV table, and all curves by name, that one first."""
+    settings = {"L1_RATIO": fit.summary["l1_ratio"]} | fit.summary.get("settings", {})
+    keys = [key for key in settings if key in fit.cv and fit.cv[key].nunique() > 1]
+    if not keys:
+        return fit.cv, {"": fit.cv}
+
+    def name(values: Any) -> str:
+        texts = (value if isinstance(value, str) else f"{value:g}" for value in values)
+        words = (_SYMBOLS.get(key, key.lower().replace("_", " ")) for key in keys)
+        return ", ".join(map(" = ".join, zip(words, texts, strict=True)))
+
+    curves = {name(values): curve for values, curve in fit.cv.groupby(keys, sort=False, dropna=False)}
+    chosen = name(settings[key] for key in keys)
+    return curves[chosen], {chosen: curves[chosen]} | curves
+
+
+def _path_axis(fit: Fit) -> tuple[str, Axis, list[Rule]]:
+    """The column of the CV table that models lie along, its axis, and the lines that mark the choice."""
+    summary = fit.summary
+    if summary.get("method") == "pcs":
+        count = summary["screen_top"]
+        return "SCREEN_TOP", Axis("Principal components"), [Rule("x", count, _ORANGE, f"chosen: {count}")]
+    if summary["lambda"] is None:
+        size = summary["n_selected"]
+        sizes = fit.cv["N_SELECTED"]
+        axis = Axis(SIZE_AXIS.label, "sqrt") if sizes.max() > 10 * len(sizes) else SIZE_AXIS
+        return "N_SELECTED", axis, [Rule("x", size, _ORANGE, f"chosen: {size:,}")]
+    values = {
+        "1se": summary["lambda_1se"],
+        "min": summary["lambda_min"],
+        summary["select"]: summary["lambda"],
+    }
+    rules = [
+        Rule("x", value, _ORANGE, f"λ {rule} = {value:.3g} (chosen)")
+        if rule == summary["select"]
+        else Rule("x", value, GREY, f"λ {rule} = {value:.3g}")
+        for rule, value in values.items()
+    ]
+    return "LAMBDA", LAMBDA_AXIS, rules
+
+
+def sizes_above(curve: pd.DataFrame) -> Axis:
+    steps = curve.iloc[:: -(-len(curve) // 10)]
+    return Axis(
+        SIZE_AXIS.label, ticks=list(zip(steps["LAMBDA"], steps["N_SELECTED"].map("{:,}".format), strict=True))
+    )
+
+
+def cv_figure(fit: Fit) -> Figure:
+    (chosen, curves), (column, axis, rules) = _curves(fit), _path_axis(fit)
+    marks = estimates(chosen[column], chosen["CV_LOSS"], chosen["CV_SE"], name=next(iter(curves)))
+    is_few = len(curves) < len(COLOURS)
+    others = [
+        Mark(
+            "line",
+            curve[column],
+            curve["CV_LOSS"],
+            *((COLOURS[2 + i], 1.4, name) if is_few else (PALE, 1.4, "")),
+        )
+        for i, (name, curve) in enumerate(list(curves.items())[1:])
+    ]
+    return Figure(
+        "Cross-validation",
+        "The loss on held-out samples, with one standard error. Lower is better.",
+        axis,
+        Axis(LOSSES.get(fit.summary["family"], "Held-out loss")),
+        [*others, *marks],
+        rules,
+        above=sizes_above(chosen) if column == "LAMBDA" and chosen["N_SELECTED"].nunique() > 1 else None,
+    )
+
+
+def paths_figure(fit: Fit) -> Figure | None:
+    data = fit.plot_data.get("paths")
+    if not data or not data["ids"]:
+        return None
+    _, axis, rules = _path_axis(fit)
+    colours = [colour for colour in COLOURS if colour != _ORANGE]
+    marks = [
+        Mark("line", data["x"], effects, colours[i], 2, shortened(name, 24))
+        if i < _NAMED_PATHS
+        else Mark("line", data["x"], effects, PALE, 1)
+        for i, (name, effects) in enumerate(zip(data["ids"], data["effects"], strict=True))
+    ]
+    model = "chosen model" if fit.summary["n_selected"] else "largest model tried"
+    return Figure(
+        "Coefficient paths",
+        f"The {len(marks)} largest effects of the {model}, along the path. The orange line is the choice.",
+        axis,
+        Axis("Effect per standard deviation"),
+        marks[_NAMED_PATHS:] + marks[:_NAMED_PATHS],
+        [Rule("x", rule.value, rule.colour) for rule in rules],
+    )
+
+
+def deciles_figure(fit: Fit) -> Figure | None:
+    if (data := fit.plot_data.get("deciles")) is None:
+        return None
+    return deciles(
+        data,
+        fit.summary["trait"],
+        "out-of-fold score",
+        "Each sample is scored by a model that did not see it.",
+    )
+
+
+def deciles(data: dict[str, Any], trait: str, score: str, caption: str) -> Figure:
+    """`data` is from `score_data`, and `score` says which score it is."""
+    sizes, trait = np.array(data["n"]), shortened(trait, 30)
+    middles = 100 * (sizes.cumsum() - sizes / 2) / sizes.sum()
+    label = {"mean": f"Mean of {trait}", "share": "Share of cases", "rate": "Events per unit of time"}[
+        data["kind"]
+    ]
+    caption += " Raw values, with 95% intervals."
+    line = [Mark("line", middles, data["expected"], _ORANGE, 2, "predicted")] if "expected" in data else []
+    if len(sizes) < 10:
+        least = {
+            "mean": "",
+            "share": f", {LEAST_DIFFERENT} cases and {LEAST_DIFFERENT} controls",
+            "rate": f" and {LEAST_DIFFERENT} events",
+        }
+        caption += f" Deciles are merged until each has {LEAST_GROUP} samples{least[data['kind']]}."
+    return Figure(
+        "Trait by decile of the score",
+        caption,
+        Axis(
+            f"Percentile of the {score}",
+            limits=(0, 100),
+            ticks=[(x, str(x)) for x in range(0, 101, 10)],
+        ),
+        Axis(label),
+        [
+            *line,
+            Mark("bars", middles, data["low"], _BLUE, 1.4, top=data["high"]),
+            Mark("points", middles, data["mean"], _BLUE, 8),
+        ],
+        [Rule("y", data["overall"], name="all samples")],
+    )
+
+
+def roc_figure(fit: Fit) -> Figure | None:
+    if (data := fit.plot_data.get("roc")) is None:
+        return None
+    return roc(data, "out-of-fold score")
+
+
+def roc(data: dict[str, Any], score: str) -> Figure:
+    x, y = (np.cumsum([0, *data[key]]) / sum(data[key]) for key in ("controls", "cases"))
+    return Figure(
+        "ROC curve",
+        f"The {score} without the covariates. Each step has at least {LEAST_DIFFERENT} cases and "
+        f"{LEAST_DIFFERENT} controls; the AUC is that of the full curve.",
+        Axis("False positive rate", limits=(0, 1)),
+        Axis("True positive rate", limits=(0, 1)),
+        [
+            Mark("dashes", [0, 1], [0, 1], GREY, 1.2, "chance"),
+            Mark("line", x, y, _BLUE, 2.2, f"genetic score alone, AUC {data['auc']:.3f}"),
+        ],
+    )

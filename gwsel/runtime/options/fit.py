@@ -1,0 +1,74 @@
+"""All that `fit` takes, as flags and as keywords."""
+
+from dataclasses import Field, dataclass, fields, replace
+from typing import Any
+
+from gwsel.errors import InputError
+from gwsel.runtime.options.base import require
+from gwsel.runtime.options.batch import BatchOptions
+from gwsel.runtime.options.bayes import BayesOptions
+from gwsel.runtime.options.filters import FilterOptions
+from gwsel.runtime.options.finemapping import FineMappingOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.runtime.options.interactions import TermOptions
+from gwsel.runtime.options.loci import LociOptions
+from gwsel.runtime.options.model import GridOptions, MethodOptions, PenaltyOptions, TuningOptions
+from gwsel.runtime.options.resources import ResourceOptions
+from gwsel.runtime.options.stability import StabilityOptions
+from gwsel.runtime.options.structure import StructureOptions
+from gwsel.runtime.options.trait import TraitOptions
+
+_FOR_ALL_METHODS = ("method", "refit", "penalty_factors", "no_early_stop")
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    genotypes: GenotypeOptions
+    trait: TraitOptions
+    subsets: SubsetOptions
+    method: MethodOptions
+    bayes: BayesOptions
+    penalty: PenaltyOptions
+    filters: FilterOptions
+    terms: TermOptions
+    grid: GridOptions
+    tuning: TuningOptions
+    structure: StructureOptions
+    stability: StabilityOptions
+    loci: LociOptions
+    fine_mapping: FineMappingOptions
+    batch: BatchOptions
+    resources: ResourceOptions
+
+    def __post_init__(self) -> None:
+        if self.method.method == "ridge":
+            require(self.penalty.l1_ratios in ([0], [1]), "l1_ratio", self.penalty.l1_ratio, "0 for ridge")
+            object.__setattr__(self, "method", replace(self.method, method="lasso"))
+            object.__setattr__(self, "penalty", replace(self.penalty, l1_ratio=0))
+        self.filters.check_use(self.method.method, self.stability.stability)
+        self.terms.check_use(self.method.method, self.filters.filter, self.penalty.l1_ratios)
+        if self.method.refit and (self.terms.dominance or self.terms.interactions):
+            raise InputError(
+                "--refit tests additive effects, so it cannot take --dominance or --interactions"
+            )
+
+    @property
+    def method_name(self) -> str:
+        """Regression on components is asked for as a filter."""
+        return "pcs" if self.filters.filter == "pcs" else self.method.method
+
+    def for_some_methods(self) -> list[str]:
+        """The options that are given and that not every method takes."""
+        return [
+            field.name
+            for group in (self.method, self.bayes, self.penalty, self.grid)
+            for field in fields(group)
+            if field.name not in _FOR_ALL_METHODS and _is_given(group, field)
+        ]
+
+
+def _is_given(group: Any, field: Field[Any]) -> bool:
+    if field.name == "l1_ratio":
+        return group.l1_ratios != [1]
+    value = getattr(group, field.name)
+    return value is not None if field.default is None else value != field.default

@@ -1,0 +1,46 @@
+"""Principal components and relatives."""
+
+from dataclasses import dataclass
+
+from gwsel.errors import InputError
+from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.types import Table
+
+AUTO = "auto"
+MAX_PCS, MOST_AUTO_PCS = 100, 20
+# The boundary that KING draws between the second and the third degree.
+SECOND_DEGREE = 0.0884
+
+
+@dataclass(frozen=True)
+class StructureOptions:
+    """Population structure and relatives"""
+
+    pcs: int | str = option(
+        AUTO,
+        "add the first K principal components as covariates (default: auto, those that are ancestry)",
+        metavar="auto|K",
+    )
+    kinship: Table | None = option(
+        None, "plink2 .kin0 table, in place of the search for relatives", metavar="FILE"
+    )
+    kinship_cutoff: float = option(
+        SECOND_DEGREE,
+        f"keep pairs of at least this kinship in one fold (default: {SECOND_DEGREE}, second degree)",
+        type=float,
+        metavar="X",
+    )
+    ignore_relatives: bool = option(False, "draw the folds with no regard to relatives")
+
+    def __post_init__(self) -> None:
+        if isinstance(self.pcs, str) and self.pcs.isdecimal():
+            object.__setattr__(self, "pcs", int(self.pcs))
+        is_valid = self.pcs in (AUTO, *range(MAX_PCS + 1))
+        require(is_valid, "pcs", self.pcs, f"auto or a whole number from 0 to {MAX_PCS}")
+        require(0 < self.kinship_cutoff < 0.5, "kinship_cutoff", self.kinship_cutoff, "above 0 and below 0.5")
+        if self.ignore_relatives and self.kinship is not None:
+            raise InputError("--kinship lists relatives and --ignore-relatives ignores them; leave one out")
+
+    @property
+    def most_pcs(self) -> int:
+        return MOST_AUTO_PCS if self.pcs == AUTO else int(self.pcs)

@@ -1,0 +1,158 @@
+"""What every method is to cross-validation."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from gwsel.errors import InputError
+from gwsel.models.problem import Solution
+from gwsel.models.regression import predictor_of
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.checkpoint import Checkpoint
+from gwsel.runtime.effort import Effort
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import CRITERIA
+from gwsel.runtime.options.registry import METHODS
+from gwsel.selection.choice import Choice, Outputs
+from gwsel.selection.curve import Curve, Step
+from gwsel.selection.packing import pack_steps, unpack_steps
+from gwsel.selection.task import Task
+
+log = logging.getLogger(__name__)
+
+
+class Method(ABC):
+    """One way to select variants, on all folds and the full fit at once.
+
+    The least that a method writes is `steps`. It then has one curve of one step, and no λ.
+    """
+
+    name: ClassVar[str]
+    # The families that it serves; None for all.
+    families: ClassVar[tuple[str, ...] | None] = None
+    # Of the options that only some methods take, its own.
+    takes: ClassVar[tuple[str, ...]] = ()
+    # Whether its steps have the figures that --select aic, bic and ebic read.
+    has_criteria: ClassVar[bool] = False
+    # Whether OUT.coefficients.tsv is written without --refit.
+    has_coefficients: ClassVar[bool] = False
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        METHODS.add(name, cls)
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.curves = task, [task.curve(np.nan, 1)]
+
+    @classmethod
+    def check_options(cls, options: FitOptions) -> None:
+        """Refuse what the method would ignore."""
+        for name in options.for_some_methods():
+            if name not in cls.takes:
+                raise InputError(f"{cls.asked()} has no use for {flag(name)}")
+        if options.tuning.select in CRITERIA and not cls.has_criteria:
+            able = ", ".join(name for name in METHODS if METHODS[name].has_criteria)
+            raise InputError(
+                f"--select {options.tuning.select} chooses a size, so it needs one of --method {able}"
+            )
+
+    @classmethod
+    def check_family(cls, options: FitOptions, family: str) -> None:
+        if cls.families is not None and family not in cls.families:
+            raise InputError(f"{cls.asked()} needs a {' or '.join(cls.families)} trait, not a {family} one")
+
+    @classmethod  # noqa: B027 (most methods have no limit)
+    def check_size(cls, n_variants: int, freedom: int) -> None:
+        """Refuse too many variants. `freedom` is the number of samples in the smallest fit, less its fixed effects."""
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """The least that it holds for one trait beside what the lasso does, in bytes. `task.spare` is no less."""
+        return 0
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """What it usually takes for one trait, among `n_allowed` variants. By default, that is the lasso's."""
+        return Effort.of_paths(shape, n_allowed)
+
+    @classmethod
+    def asked(cls) -> str:
+        """How the user asked for it."""
+        return f"--method {cls.name}"
+
+    @abstractmethod
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        """Go on from the steps that the curves hold until all are done. Each step is appended at once."""
+
+    def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
+        """A step with the estimates of all its fits, and its full fit as it is delivered."""
+        step = curve.steps[index]
+        return step, Solution(
+            np.nan, step.full.variants, step.full.beta, predictor_of(self.task.full, step.full), np.nan
+        )
+
+    def outputs(self, step: Step) -> Outputs:
+        """What it has to say of the chosen step, beside the model."""
+        return Outputs()
+
+    def follow(self) -> None:
+        """Fill the curves, from the checkpoint or an earlier search on."""
+        checkpoint, record = self.task.checkpoint, self.task.record
+        numbers = {curve: next(checkpoint.numbers) for curve in self.curves} if checkpoint else {}
+        for curve in self.curves:
+            if checkpoint and (steps := _saved_steps(checkpoint, numbers[curve])):
+                curve.steps.extend(steps)
+                log.info(
+                    "Resuming from the checkpoint at %s, step %d of the path", steps[-1].place, len(steps)
+                )
+            if record:
+                record.begin(curve)
+        for curve, step in self.steps():
+            curve.steps.append(step)
+            _log(curve)
+            if record:
+                record.steps[curve].append(step)
+            if checkpoint:
+                save_step(checkpoint, numbers[curve], len(curve.steps) - 1, step)
+
+    def choose(self) -> Choice:
+        """Take the best curve, apply the rule to it, and finish the full fit there."""
+        curve, record = min(self.curves, key=Curve.least), self.task.record
+        index = record.choose(curve) if record else curve.choose(curve.rule)
+        if record and (delivered := record.delivered(curve, index)):
+            curve.steps[index], solution, outputs = delivered
+        else:
+            curve.steps[index], solution = self.finish(curve, index)
+            outputs = self.outputs(curve.steps[index])
+        return Choice(self.curves, curve, index, solution, outputs)
+
+
+def save_step(checkpoint: Checkpoint, curve: int, index: int, step: Step) -> None:
+    checkpoint.write(f"{curve}-{index}", **pack_steps([step]))
+
+
+def _saved_steps(checkpoint: Checkpoint, curve: int) -> list[Step]:
+    """The steps up to the first that cannot be read."""
+    steps: list[Step] = []
+    while saved := checkpoint.read(f"{curve}-{len(steps)}"):
+        steps += unpack_steps(saved)
+    return steps
+
+
+def _log(curve: Curve) -> None:
+    step, done = curve.steps[-1], len(curve.steps)
+    has_lambda = np.isfinite(step.lam)
+    settings = ({"α": f"{curve.l1_ratio:g}"} if curve.l1_ratio < 1 else {}) | curve.settings
+    log.info(
+        "%s %d%s: %s%s selected, CV loss %.5g",
+        "λ" if has_lambda else "Step",
+        done,
+        "".join(f" at {name} = {value}" for name, value in settings.items()),
+        f"{step.lam:.4g}, " if has_lambda else "",
+        f"{step.size:,}",
+        curve.validation.average(step.losses)[0],
+        extra={"progress": (done, None if curve.stops_early else curve.length)},
+    )

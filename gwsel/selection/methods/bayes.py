@@ -1,0 +1,159 @@
+"""Bayesian variable selection: the posterior mean of every effect, under a prior that is learnt from the data."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.errors import InputError
+from gwsel.ld.genome import Genome
+from gwsel.models.problem import Estimate, Training, fit_null
+from gwsel.models.sampling.blocks import BLOCK
+from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
+from gwsel.models.sampling.environment import households_of
+from gwsel.models.sampling.features import Features
+from gwsel.models.sampling.heritability import scale_name
+from gwsel.models.sampling.posterior import Convergence, Posterior
+from gwsel.models.sampling.sampler import Sampler
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.effort import Effort
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.resources import granted, parallel
+from gwsel.selection.choice import Outputs
+from gwsel.selection.curve import Curve, Step
+from gwsel.selection.method import Method
+
+log = logging.getLogger(__name__)
+
+# A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
+_POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
+_NEGLIGIBLE = 1e-4
+_USUAL_SWEEPS = 90
+
+
+class Bayes(Method, name="bayes"):
+    families = ("gaussian", *LATENT_VARIANCES)
+    takes = ("variant_features", "prevalence", "max_sweeps")
+
+    @classmethod
+    def check_options(cls, options: FitOptions) -> None:
+        super().check_options(options)
+        if options.penalty.penalty_factors is not None:
+            raise InputError(f"{cls.asked()} has no penalty; give --penalty-factors as --variant-features")
+        for name, is_given in (("--screen-top", options.filters.filter), ("--refit", options.method.refit)):
+            if is_given:
+                raise InputError(f"{cls.asked()} weighs all variants, so it has no use for {name}")
+
+    @classmethod
+    def check_family(cls, options: FitOptions, family: str) -> None:
+        super().check_family(options, family)
+        if options.bayes.prevalence is not None and family != "binomial":
+            raise InputError(f"--prevalence needs a binomial trait, not a {family} one")
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """The blocks' LD, the models and the features. The chains take the room of the lasso's paths."""
+        by_variant = 4 * BLOCK + 150 + 32 * shape.n_fits
+        by_sample = 8 * (shape.n_covariates + shape.n_pcs) * shape.n_fits
+        if shape.genotype_bytes > shape.n_samples * shape.n_variants // 2:
+            # The LD of dosages is found from a decoded block.
+            by_sample += 4 * BLOCK * granted().threads
+        return by_variant * shape.n_variants + by_sample * shape.n_samples + 40 * shape.n_feature_values
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """Each sweep is a pass, and the variants that it moves take as long again."""
+        sweeps = min(_USUAL_SWEEPS, options.bayes.max_sweeps)
+        return Effort.of_passes(sweeps, shape, slowness=2.2) + Effort(steps=sweeps * shape.n_fits)
+
+    @cached_property
+    def _features(self) -> Features:
+        table, variants = self.task.recipe.features, self.task.cohort.source_variants
+        return Features.of(pd.DataFrame(index=variants) if table is None else table.take(variants))
+
+    @cached_property
+    def _run(self) -> tuple[Posterior, Convergence]:
+        task, cohort = self.task, self.task.cohort
+        sizes = [np.count_nonzero(training.family.weights) for training in task.trainings]
+        pooled = [chain for chain, size in enumerate(sizes) if size >= _POOLED_SHARE * sizes[-1]]
+        more = range(len(sizes), len(sizes) + _FEWEST_POOLED - len(pooled))
+        with task.solver.stopwatch("LD"):
+            sampler = Sampler(
+                [*task.trainings, *(task.full for _ in more)],
+                task.options.tuning.seed,
+                Genome.of(cohort.variants).order,
+                self._features.values,
+                households_of(cohort.relatives),
+            )
+        posterior = Posterior(sampler, [*pooled, *more], task.options.bayes)
+        with task.solver.stopwatch("sampling"):
+            return posterior, posterior.run(task.checkpoint)
+
+    def steps(self) -> Iterator[tuple[Curve, Step]]:
+        (curve,), trainings = self.curves, self.task.trainings
+        if curve.is_done:
+            return
+        posterior, sampler = self._run[0], self._run[0].sampler
+        by_chain = Draw(*np.mean(sampler.draws[-sampler.n_averaged :], axis=0).T).genetic_variance
+
+        def model(fit: int) -> tuple[Estimate, np.ndarray]:
+            chains = posterior.pooled if fit == len(trainings) - 1 else [fit]
+            beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
+            used = _weighty(beta * trainings[fit].deviations)
+            score = sampler.matrix.gather(used).dot(beta[used])
+            factor = _hedge(trainings[fit], score, by_chain[chains].mean())
+            predictor = fit_null(trainings[fit].fixed, factor * score)
+            return Estimate(used, factor * beta[used], predictor.gamma), predictor.eta
+
+        estimates, etas = zip(*parallel(model, range(len(trainings))), strict=True)
+        loss = self.task.full.family.evaluate(etas[-1])[0]
+        yield curve, Step(np.nan, list(estimates), self.task.validation.losses(etas), loss)
+
+    def outputs(self, step: Step) -> Outputs:
+        posterior, convergence = self._run
+        if not convergence.converged:
+            log.warning(
+                "The sampler has not converged in %d sweeps, so its results are rough; try --max-sweeps %d",
+                convergence.sweeps,
+                3 * convergence.sweeps,
+            )
+        prevalence, sampler = self.task.options.bayes.prevalence, posterior.sampler
+        _, power, on_size, on_odds = posterior.coefficients()
+        enrichments = np.exp((on_size + on_odds) * self._features.steps).T
+        summary = {
+            **_with_interval("heritability", posterior.heritabilities()),
+            "heritability_scale": scale_name(self.task.full.family.name, prevalence),
+            "prevalence": prevalence,
+            **_with_interval("polygenicity", posterior.draws().polygenicity),
+            **_with_interval("frequency_power", power - 1),
+            "features": [
+                {"feature": name, "term": kind, **_with_interval("enrichment", draws)}
+                for (name, kind), draws in zip(self._features.labels, enrichments, strict=True)
+            ],
+            "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
+        }
+        return Outputs({"PIP": posterior.chances()}, summary)
+
+
+def _weighty(effects: np.ndarray) -> np.ndarray:
+    """The variants without the least, which together hold a negligible share of the squared effects."""
+    order = np.argsort(np.abs(effects), kind="stable")
+    held = np.cumsum(effects[order] ** 2)
+    return np.sort(order[held > _NEGLIGIBLE * held[-1]])
+
+
+def _hedge(training: Training, score: np.ndarray, genetic_variance: float) -> float:
+    """What shrinks a mean score to predict risks: the part of the genetic value that it misses acts as more noise."""
+    if (latent := LATENT_VARIANCES.get(training.family.name)) is None:
+        return 1.0
+    missed = max(0.0, genetic_variance - variance_beside_covariates(training, score))
+    return float(np.sqrt(latent / (latent + missed)))
+
+
+def _with_interval(name: str, draws: np.ndarray) -> dict[str, Any]:
+    low, middle, high = np.quantile(draws, [0.025, 0.5, 0.975]).tolist()
+    return {name: middle, f"{name}_interval": [low, high]}

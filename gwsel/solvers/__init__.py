@@ -1,1 +1,0 @@
-"""Families, the working-set solver and the path loop."""

@@ -1,1 +1,0 @@
-"""Statistics of plain arrays: tails, corrections for many tests, and concordance."""

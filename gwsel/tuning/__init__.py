@@ -1,1 +1,0 @@
-"""Cross-validation: folds, curves, checkpoints and the choice of a model."""

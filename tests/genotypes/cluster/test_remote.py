@@ -1,0 +1,227 @@
+"""Fits and scans on real Dask workers, against local runs."""
+
+import json
+import pickle
+import socket
+from contextlib import contextmanager
+from dataclasses import replace
+
+import dask.config
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import gwsel
+from gwsel.genotypes.cluster import remote
+from gwsel.genotypes.cluster.connect import connected
+from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows
+from gwsel.genotypes.segments import FileSegment
+from gwsel.kernels.encoding import Encoding
+from gwsel.runtime import allocation
+from gwsel.runtime.options.resources import ResourceOptions
+from gwsel.runtime.resources import Resources, using
+from gwsel.selection import method as tuned
+from tests.support import cohorts
+from tests.support.clusters import dask_cluster, listening, wait_until
+from tests.support.cohorts import write_bed
+from tests.support.oracle import assert_same_model, imputed, linked_copies, result_violation, trait_of
+
+distributed = pytest.importorskip("distributed")
+
+N, P = 400, 1500
+COPIES = linked_copies(N, P)
+Y = trait_of(COPIES, causal=20)
+FLAGS = {"folds": 3, "mac": 1}
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return write_bed(tmp_path_factory.mktemp("cohort") / "a", COPIES, pheno=Y.astype(str))
+
+
+@pytest.fixture(scope="module")
+def local(prefix):
+    return gwsel.fit(prefix, **FLAGS)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The second worker has no room for genotypes, and asks for all the cores."""
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        cluster.add_worker("--nthreads", "1", "--memory-limit", "2GiB")
+        cluster.add_worker("--nthreads", "512", "--memory-limit", "530MiB")
+        with distributed.Client(scheduler_file=str(cluster.file), set_as_default=False) as cluster.client:
+            cluster.client.wait_for_workers(2, timeout=120)
+            yield cluster
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """The lines that the remote sweep logs."""
+    lines = []
+    monkeypatch.setattr(remote.log, "handle", lambda record: lines.append(record.getMessage()))
+    return lines
+
+
+def matrix_on(resources, prefix, monkeypatch):
+    monkeypatch.setattr(cohorts, "RESOURCES", resources)
+    return cohorts.load(prefix, mac=1).matrix
+
+
+@contextmanager
+def on(scheduler):
+    options = ResourceOptions(scheduler=scheduler)
+    with using(Resources.allotted(options)) as resources, connected(options):
+        yield resources
+
+
+def test_two_workers_give_the_local_model_and_share_the_cores(cluster, prefix, local, told):
+    before = listening(psutil.Process())
+    result = gwsel.fit(prefix, scheduler=cluster.client, **FLAGS)
+    assert_same_model(result, local)
+    workers = [line.split() for line in told if line.startswith("Worker")]
+    assert len(workers) == 2
+    assert sum(int(words[2]) for words in workers) <= allocation.cores()
+    assert sorted(words[4] == "0" for words in workers) == [False, True]
+    assert listening(psutil.Process()) == before
+    assert cluster.client.status == "running"
+    wait_until(lambda: not any(cluster.client.has_what().values()))
+
+
+def test_only_vectors_travel_and_the_client_reads_no_row_for_a_pass(cluster, prefix, monkeypatch):
+    monkeypatch.setattr(FileSegment, "read", lambda *_: pytest.fail("the client read genotypes"))
+    vectors, centred = np.random.default_rng(0).normal(size=(4, N)), imputed(COPIES) - np.nanmean(COPIES, 0)
+    order = np.random.default_rng(1).permutation(P)[:700]
+    with on(cluster.file) as resources:
+        matrix = matrix_on(resources, prefix, monkeypatch)
+        resources.work.clear()
+        np.testing.assert_allclose(matrix.tdot(vectors, dtype=np.float64), vectors @ centred, atol=1e-9)
+        # The vectors once for each worker, an index and a mean for each variant, and their wrapping.
+        assert vectors.nbytes < resources.work["bytes sent"] < 2 * vectors.nbytes + 12 * P + 2000
+        assert 4 * 8 * P < resources.work["bytes received"] < 4 * 8 * P + 2000
+        some, weights = matrix.take(order), vectors[:, :1] * np.arange(700)
+        np.testing.assert_allclose(
+            some.tdot(vectors, dtype=np.float64), vectors @ centred[:, order], atol=1e-9
+        )
+        np.testing.assert_allclose(some.dot(weights, np.float64), weights @ centred[:, order].T, atol=1e-7)
+        assert not some.dot(0 * weights).any()
+
+
+def test_a_worker_keeps_what_fits_and_reads_the_rest_again(prefix, monkeypatch):
+    segment = FileSegment.open(prefix.with_suffix(".bed"), 3, P, N // 4)
+    holding, read, counts = (
+        Holding(Encoding.CALLS, N, (Origin.of(segment),), 200 * N // 4),
+        FileSegment.read,
+        [],
+    )
+    monkeypatch.setattr(FileSegment, "read", lambda s, at, out: counts.append(len(out)) or read(s, at, out))
+    request = pickle.dumps((1, [(np.arange(500, 1000), np.zeros_like, (), False)]))
+    for expected in (500, 300, 300):
+        counts.clear()
+        sweep_rows(holding, request)
+        assert sum(counts) == expected
+    assert len(pickle.dumps(holding)) < 1000
+
+
+@pytest.mark.parametrize("change", [{"stamp": (1, 2)}, {"path": cohorts.SHARED_DATA / "absent.bed"}])
+def test_a_worker_without_the_same_file_says_so(cluster, prefix, monkeypatch, change):
+    of = Origin.of
+    monkeypatch.setattr(Origin, "of", lambda segment: replace(of(segment), **change))
+    with pytest.raises(gwsel.InputError, match="every worker must have this file"):
+        gwsel.fit(prefix, scheduler=cluster.client)
+
+
+def test_decoded_genotypes_are_sent_to_the_workers(cluster, told):
+    result = gwsel.fit(COPIES, Y, scheduler=cluster.client, **FLAGS)
+    assert result_violation(result, COPIES, Y) < 1e-3
+    assert any(line.startswith("Worker") for line in told)
+
+
+def test_scan(cluster, prefix, told):
+    tables = gwsel.scan(prefix, scheduler=cluster.file).table, gwsel.scan(prefix).table
+    pd.testing.assert_frame_equal(*tables, rtol=1e-5)
+    assert told
+
+
+def test_several_traits(cluster, prefix):
+    address = json.loads(cluster.file.read_text())["address"]
+    traits = pd.DataFrame({"a": Y, "b": trait_of(COPIES, "binomial", seed=1)}, [f"i{i}" for i in range(N)])
+    traits.iloc[:50, 0] = np.nan
+    there, here = (gwsel.fit(prefix, traits, pheno_name="all", scheduler=s, **FLAGS) for s in (address, None))
+    for name in traits:
+        assert_same_model(there[name], here[name])
+
+
+def test_a_worker_that_is_killed_costs_only_time(cluster, prefix, local, told, monkeypatch):
+    victim = cluster.add_worker("--nthreads", "1")
+    cluster.client.wait_for_workers(3, timeout=120)
+    ask, asked = remote.RemoteSweep._ask, []
+    port = {address.port for address in listening(psutil.Process(victim.pid))}
+
+    def ask_and_kill(self, address, *rest):
+        # All three get rows, however few cores there are; the victim dies holding its sixth task.
+        for known, capacity in self._capacities.items():
+            self._capacities[known] = replace(capacity, threads=1, allotted_cores=3)
+        asked.append(int(address.rpartition(":")[2]) in port)
+        if not (asked[-1] and sum(asked) == 6):
+            return ask(self, address, *rest)
+        psutil.Process(victim.pid).suspend()
+        future = ask(self, address, *rest)
+        wait_until(lambda: cluster.client.processing()[address])
+        victim.kill()
+        return future
+
+    monkeypatch.setattr(remote.RemoteSweep, "_ask", ask_and_kill)
+    result = gwsel.fit(prefix, scheduler=cluster.file, **FLAGS)
+    assert any("is gone" in line for line in told)
+    assert_same_model(result, local)
+
+
+def test_without_workers_passes_run_here_and_a_lost_scheduler_is_an_error(
+    prefix, local, told, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(remote, "PATIENCE", 0.1)
+    with dask_cluster(tmp_path) as empty, dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        result = gwsel.fit(prefix, scheduler=empty.file, **FLAGS)
+        assert sum("has no worker" in line for line in told) == 1
+        assert_same_model(result, local)
+        monkeypatch.setattr(tuned, "save_step", lambda *_: empty.processes[0].kill())
+        with pytest.raises(ConnectionError, match="scheduler is gone"):
+            gwsel.fit(prefix, scheduler=empty.file, out=tmp_path / "out", **FLAGS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dealing_is_in_proportion_and_moves_only_the_rows_of_a_lost_owner(seed):
+    rng = np.random.default_rng(seed)
+    rows, owners = np.flatnonzero(rng.random(1000) < 0.7), np.full(1000, -1)
+    weights = dict(enumerate(rng.integers(1, 9, 5)))
+    remote.deal(owners, rows, weights)
+    before = owners.copy()
+    del weights[seed]
+    remote.deal(owners, rows, weights)
+    assert set(before[before != owners]) == {seed}
+    assert (owners >= 0).sum() == len(rows)
+    for owner, weight in weights.items():
+        assert abs((owners == owner).sum() - len(rows) * weight / sum(weights.values())) <= 1
+
+
+def test_a_cluster_that_cannot_be_joined_is_bad_input(prefix, tmp_path):
+    (text := tmp_path / "notes.txt").write_text("hello")
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        silent.bind(("127.0.0.1", 0))
+        place = "{}:{}".format(*silent.getsockname())
+        tls = {"tls_ca_file": text, "tls_cert": text}
+        for keywords, message in [
+            ({"scheduler": f"tcp://{place}"}, "cannot join"),
+            ({"scheduler": f"tls://{place}"}, "needs --tls-ca-file"),
+            ({"scheduler": f"tls://{place}", **tls}, "cannot join"),
+            ({"scheduler": f"tls://{place}", **tls, "tls_key": tmp_path / "none"}, "cannot read .*--tls-key"),
+            ({"scheduler": f"tcp://{place}", **tls}, "is not secured"),
+            ({"scheduler": tmp_path / "none.json"}, "No such file"),
+            ({"scheduler": text}, "not a file written by dask scheduler"),
+            ({"scheduler": 8786}, "must be an address"),
+            (tls, "needs all of --scheduler"),
+        ]:
+            with pytest.raises(gwsel.InputError, match=message):
+                gwsel.fit(prefix, **keywords)

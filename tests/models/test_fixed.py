@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from gwsel.cohort.model import Trait
+from gwsel.models.families.base import family_of
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import fit_null
+
+
+def test_an_outdated_curvature_does_not_lead_a_rare_trait_astray():
+    n = 400
+    family = family_of(Trait("rare", "binomial", 1.0 * (np.arange(n) < 3)), np.full(n, 1 / n))
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        fixed = FixedEffects(np.c_[rng.normal(size=n), np.arange(n) % 2], family)
+        null, offset = fit_null(fixed), 8 * rng.normal(size=n)
+        settled = fixed.settle(fixed.at(null.eta + offset, null.gamma), 1e-9, fixed.curvature(null.eta))
+        assert_allclose(settled.loss, fit_null(fixed, offset).loss, atol=1e-6)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_further_covariates_give_the_model_of_all_at_once(family):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(200, 5)) * [1, 1e3, 1, 1e-3, 1] + [0, 1e4, 0, 5, 0]
+    z[:, 4] += z[:, 0]
+    y = (z[:, 4] + rng.normal(size=200) > 0).astype(float)
+    own = family_of(Trait("y", family, y), rng.dirichlet(np.full(200, 5.0)))
+    whole, first = FixedEffects(z, own), FixedEffects(z[:, :3], own)
+    stepwise = first.beside(z[:, 3:])
+    np.testing.assert_allclose(
+        *(np.hstack(each.coefficients(fit_null(each).gamma)) for each in (whole, stepwise)), rtol=1e-6
+    )
+    assert len(first.basis) == len(first.beside(np.c_[z[:, 0] - 3 * z[:, 1], np.full(200, 7.0)]).basis) == 4

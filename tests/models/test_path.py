@@ -1,0 +1,90 @@
+"""Every fit, in every fold and at every λ, against the optimality conditions over all variants."""
+
+import numpy as np
+import pytest
+
+import gwsel
+from gwsel.errors import ConvergenceError
+from gwsel.genotypes import encoded
+from gwsel.models import descent
+from gwsel.models.gradients import Gradients
+from gwsel.models.path_solver import PathSolver
+from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
+from tests.support.paths import paths_of, violation_of
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_fit_is_optimal_over_all_variants(seed, monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0 if seed % 4 < 3 else 1 << 30)
+    family, alpha, power = (
+        ("gaussian", "binomial")[seed // 6],
+        (1, 1, 0.5, 0.05)[seed % 4],
+        (1, 0, 0.5)[seed % 3],
+    )
+    paths, x, z = paths_of(seed, family, alpha, power)
+    grid, solver = paths[-1].largest_lambda() * np.geomspace(1, 0.02, (24, 6)[seed % 2]), PathSolver()
+    for ahead in grid.reshape(-1, 1 + seed % 3):
+        for path, solutions in zip(paths, solver.advance(paths, [ahead] * 4), strict=True):
+            assert max(violation_of(path, solution, x, z) for solution in solutions) < 1e-3
+
+
+def test_the_largest_lambda_is_the_first_that_selects_nothing():
+    paths, _, _ = paths_of(1, "gaussian")
+    largest = paths[-1].largest_lambda()
+    PathSolver().seed(paths)
+    assert paths[-1].largest_lambda() == pytest.approx(largest, rel=1e-6)
+    (solutions,) = PathSolver().advance(paths[-1:], [[largest, 0.99 * largest]])
+    assert [np.count_nonzero(solution.beta) > 0 for solution in solutions] == [False, True]
+
+
+def test_the_screen_clears_only_variants_that_stay_out():
+    paths, x, _ = paths_of(5, "gaussian")
+    path, solver, cleared = paths[0], PathSolver(), 0
+    for lam in path.largest_lambda() * np.geomspace(1, 0.1, 30):
+        known = path.known
+        residual = solver.advance([path], [[lam]])[0][0].predictor.residual
+        suspects = Gradients(path.problem, known, residual).suspects(0.9 * lam, np.zeros(0, np.int64))
+        over = np.flatnonzero(np.abs(residual @ x) > 0.9 * lam * path.problem.thresholds)
+        assert set(over) <= set(suspects)
+        cleared += x.shape[1] - len(suspects)
+    assert cleared > 10 * x.shape[1]
+
+
+def test_a_fit_that_does_not_converge_raises(monkeypatch):
+    paths, _, _ = paths_of(1, "binomial")
+    monkeypatch.setattr(descent, "MAX_ITERATIONS", 2)
+    with pytest.raises(ConvergenceError, match="did not converge"):
+        PathSolver().advance(paths, [[paths[-1].largest_lambda() / 20]] * 4)
+
+
+@pytest.mark.parametrize(("family", "shift"), [("gaussian", 0), ("gaussian", 1e7), ("binomial", 0)])
+def test_a_path_converges_where_the_model_interpolates(family, shift):
+    copies = linked_copies(60, 300)
+    y = trait_of(copies, family) + shift
+    grid = {"n_lambda": 8, "lambda_min_ratio": 1e-2 if shift else 1e-4}
+    cv = gwsel.fit(copies, y, folds=3, mac=1, no_early_stop=True, **grid).cv
+    assert len(cv) == 8
+    assert 20 < cv.N_SELECTED.iloc[-1] < 70
+
+
+def test_the_delivered_intercept_is_exact_beyond_float32():
+    copies = linked_copies(300, 600)
+    y = trait_of(copies, causal=60)
+    result = gwsel.fit(copies, y, folds=3, lambdas=[0.03])
+    assert abs(np.mean(y - imputed(copies) @ beta_of(result, 600)) - result.fixed.BETA[0]) < 1e-8
+
+
+def test_a_rough_product_clears_most_suspects_and_none_that_must_enter(monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0)
+    (path, *_), x, _ = paths_of(5, "gaussian")
+    if path.problem.training.matrix.rough(np.arange(1)) is None:
+        pytest.skip("this CPU has no rough products")
+    lam, solver = path.largest_lambda() / 4, PathSolver()
+    solver.seed([path])
+    known = path.known
+    residual = solver.advance([path], [[lam]])[0][0].predictor.residual
+    gradients = Gradients(path.problem, known, residual)
+    suspects = gradients.suspects(0.8 * lam, np.zeros(0, np.int64))
+    left = gradients.narrowed(suspects, 0.8 * lam)
+    assert set(np.flatnonzero(np.abs(residual @ x) > 0.8 * lam * path.problem.thresholds)) <= set(left)
+    assert len(left) < len(suspects) / 2
