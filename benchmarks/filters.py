@@ -15,8 +15,8 @@ from sklearn.feature_selection import f_classif, mutual_info_classif
 
 from gwsel.cohort.load import open_study
 from gwsel.models.problem import make_trainings
-from gwsel.runtime.options.filters import FilterOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.runtime.options.model import FilterOptions
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import Resources
 from gwsel.selection.filters import rankings

@@ -17,8 +17,7 @@ from typing import Annotated, Any, get_args, get_origin
 import gwsel
 from gwsel.interfaces.cli.commands import COMMANDS
 from gwsel.runtime.options import types
-from gwsel.runtime.options.base import flag
-from gwsel.runtime.options.keywords import meaning, spelt
+from gwsel.runtime.options.base import flag, meaning, spelt
 
 ROOT = Path(__file__).parents[1]
 PUBLIC = {name: getattr(gwsel, name) for name in gwsel.__all__}

@@ -9,19 +9,17 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from gwsel.runtime.options.assess import AssessOptions, parse_methods
-from gwsel.runtime.options.base import parse_options, split_options
+from gwsel.runtime.options.base import parse_options, split_options, takes
 from gwsel.runtime.options.diagnose import DiagnoseOptions
+from gwsel.runtime.options.epistasis import EpistasisOptions
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions
-from gwsel.runtime.options.interactions import EpistasisOptions
-from gwsel.runtime.options.keywords import takes
-from gwsel.runtime.options.pca import PcaOptions
 from gwsel.runtime.options.reselect import ReselectOptions
 from gwsel.runtime.options.scan import ScanOptions
-from gwsel.runtime.options.score import ScoreOptions
+from gwsel.runtime.options.score import ScoreOptions, TransferOptions
 from gwsel.runtime.options.simulate import SimulateOptions
+from gwsel.runtime.options.structure import PcaOptions
 from gwsel.runtime.options.sumstats import SumstatsOptions
-from gwsel.runtime.options.transfer import TransferOptions
 from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Table
 
 if TYPE_CHECKING:

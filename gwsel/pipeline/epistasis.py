@@ -15,7 +15,7 @@ from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.runtime.budget import held_already, opened_bytes
-from gwsel.runtime.options.interactions import EpistasisOptions
+from gwsel.runtime.options.epistasis import EpistasisOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 

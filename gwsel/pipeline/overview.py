@@ -14,7 +14,7 @@ from gwsel.results.lock import locked
 from gwsel.results.overview import STEM, SUFFIXES, Outcome, Overview
 from gwsel.results.traits import FitResults
 from gwsel.runtime.ledger import keeping_ledger
-from gwsel.runtime.options.batch import BatchOptions
+from gwsel.runtime.options.resources import BatchOptions
 
 log = logging.getLogger(__name__)
 

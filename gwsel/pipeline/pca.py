@@ -18,8 +18,7 @@ from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.pca import PcaResult
 from gwsel.results.report import pca_page
 from gwsel.runtime.budget import held_already, opened_bytes, structure_bytes
-from gwsel.runtime.options.pca import USUAL_COUNT, ComponentOptions, PcaOptions
-from gwsel.runtime.options.structure import AUTO
+from gwsel.runtime.options.structure import AUTO, USUAL_COUNT, ComponentOptions, PcaOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 

@@ -21,8 +21,7 @@ from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.terms import weights_of
 from gwsel.runtime.budget import held_already
-from gwsel.runtime.options.score import AlleleOptions, MatchOptions
-from gwsel.runtime.options.transfer import TransferOptions
+from gwsel.runtime.options.score import AlleleOptions, MatchOptions, TransferOptions
 from gwsel.runtime.resources import granted, using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import apply_model

@@ -17,7 +17,7 @@ from gwsel.results.report import component_plots, fit_page, genome_plots, plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
 from gwsel.runtime.ledger import keeping_ledger, reading
-from gwsel.runtime.options.keywords import takes
+from gwsel.runtime.options.base import takes
 from gwsel.runtime.options.reselect import ReselectOptions
 from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.options.trait import CODE_OPTIONS

@@ -8,8 +8,8 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.loci.finemapping.tables import sets_line
 from gwsel.results.tables import score_distribution
-from gwsel.runtime.options.filters import filter_note
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import filter_note
 from gwsel.runtime.options.registry import FAMILIES, METHODS
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count

@@ -18,9 +18,9 @@ from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Problem, make_trainings
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.checkpoint import fingerprint
-from gwsel.runtime.options.filters import FilterOptions
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.options.stability import StabilityOptions
+from gwsel.runtime.options.loci import StabilityOptions
+from gwsel.runtime.options.model import FilterOptions
 from gwsel.selection.filters import keeping, rankings
 from gwsel.selection.folds import partitions, strata_of
 from gwsel.selection.record import Record, kept

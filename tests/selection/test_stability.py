@@ -6,8 +6,8 @@ from sklearn.linear_model import Lasso
 
 from gwsel.cohort.structure.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.runtime.options.filters import FilterOptions
-from gwsel.runtime.options.stability import StabilityOptions
+from gwsel.runtime.options.loci import StabilityOptions
+from gwsel.runtime.options.model import FilterOptions
 from gwsel.selection import stability as module
 from gwsel.selection.stability import Selector, Stability, stability_selection
 from tests.support.pedigrees import cohort_of, families

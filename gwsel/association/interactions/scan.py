@@ -18,7 +18,7 @@ from gwsel.association.interactions.screen import MOST_SURVIVORS, screen
 from gwsel.association.marginal import null_residual
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.runtime.options.interactions import NULL_SURVIVORS, PairOptions
+from gwsel.runtime.options.epistasis import NULL_SURVIVORS, PairOptions
 from gwsel.runtime.resources import granted
 from gwsel.stats import median_inflation, normal_deviate, normal_log_p
 

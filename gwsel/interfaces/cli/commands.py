@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.interfaces import api
 from gwsel.interfaces.cli.demo import demo
+from gwsel.runtime.options.base import takes
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.options.keywords import takes
 from gwsel.runtime.options.submit import SubmitOptions
 
 Flags = dict[str, dict[str, Any]]

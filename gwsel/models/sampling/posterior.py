@@ -9,7 +9,7 @@ from gwsel.models.sampling.chain import Draw, variance_beside_covariates
 from gwsel.models.sampling.heritability import heritability
 from gwsel.models.sampling.sampler import BURN_IN, Sampler
 from gwsel.runtime.checkpoint import Checkpoint
-from gwsel.runtime.options.bayes import FIRST_SWEEPS, BayesOptions
+from gwsel.runtime.options.model import FIRST_SWEEPS, BayesOptions
 
 log = logging.getLogger(__name__)
 

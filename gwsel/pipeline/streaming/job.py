@@ -19,7 +19,7 @@ from gwsel.results.long_tables import rows_text
 from gwsel.runtime.checkpoint import Checkpoint, fingerprint
 from gwsel.runtime.ledger import stamp_of
 from gwsel.runtime.options.base import require
-from gwsel.runtime.options.finemapping import FineMappingOptions
+from gwsel.runtime.options.loci import FineMappingOptions
 
 log = logging.getLogger(__name__)
 

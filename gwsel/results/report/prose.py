@@ -4,7 +4,7 @@ from typing import Any
 
 from gwsel.results.report.plots import LOSSES, Fit
 from gwsel.results.report.text import counted, joined, signed
-from gwsel.runtime.options.filters import filter_note
+from gwsel.runtime.options.model import filter_note
 
 METRICS = {"R2": "R²"}
 MODELS = {

@@ -5,16 +5,18 @@ from typing import Any
 
 from gwsel.errors import InputError
 from gwsel.runtime.options.base import require
-from gwsel.runtime.options.batch import BatchOptions
-from gwsel.runtime.options.bayes import BayesOptions
-from gwsel.runtime.options.filters import FilterOptions
-from gwsel.runtime.options.finemapping import FineMappingOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
-from gwsel.runtime.options.interactions import TermOptions
-from gwsel.runtime.options.loci import LociOptions
-from gwsel.runtime.options.model import GridOptions, MethodOptions, PenaltyOptions, TuningOptions
-from gwsel.runtime.options.resources import ResourceOptions
-from gwsel.runtime.options.stability import StabilityOptions
+from gwsel.runtime.options.loci import FineMappingOptions, LociOptions, StabilityOptions
+from gwsel.runtime.options.model import (
+    BayesOptions,
+    FilterOptions,
+    GridOptions,
+    MethodOptions,
+    PenaltyOptions,
+    TermOptions,
+    TuningOptions,
+)
+from gwsel.runtime.options.resources import BatchOptions, ResourceOptions
 from gwsel.runtime.options.structure import StructureOptions
 from gwsel.runtime.options.trait import TraitOptions
 

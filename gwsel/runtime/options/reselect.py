@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gwsel.errors import InputError
 from gwsel.runtime.options.base import flag, groups_of, option, require
-from gwsel.runtime.options.finemapping import FineMappingOptions
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions
-from gwsel.runtime.options.loci import LociOptions
+from gwsel.runtime.options.loci import FineMappingOptions, LociOptions, StabilityOptions
 from gwsel.runtime.options.model import RULES
 from gwsel.runtime.options.resources import ResourceOptions
-from gwsel.runtime.options.stability import StabilityOptions
 
 # These groups of a fit's options have no part in its search.
 AFTER_SEARCH = (LociOptions, FineMappingOptions, StabilityOptions)

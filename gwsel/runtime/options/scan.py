@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from gwsel.errors import InputError
 from gwsel.runtime.options.base import option, require
-from gwsel.runtime.options.finemapping import FineMappingOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
+from gwsel.runtime.options.loci import FineMappingOptions
 from gwsel.runtime.options.resources import ResourceOptions
 from gwsel.runtime.options.streaming import StreamOptions
 from gwsel.runtime.options.structure import AUTO, StructureOptions

@@ -1,4 +1,4 @@
-"""All that `score` takes, as flags and as keywords."""
+"""All that `score` and `transfer` take."""
 
 from dataclasses import dataclass
 
@@ -94,3 +94,10 @@ class PredictOptions:
 class ScoreOptions(PredictOptions):
     trait: TraitOptions
     evaluation: EvaluationOptions
+
+
+@dataclass(frozen=True)
+class TransferOptions:
+    genotypes: GenotypeOptions
+    matching: AlleleOptions
+    resources: MachineOptions

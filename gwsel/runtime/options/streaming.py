@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gwsel.runtime.options.base import option, require
-from gwsel.runtime.options.batch import BatchOptions
+from gwsel.runtime.options.resources import BatchOptions
 from gwsel.runtime.options.types import Fits
 
 

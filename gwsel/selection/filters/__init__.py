@@ -9,8 +9,8 @@ import numpy as np
 
 from gwsel.models.problem import Training
 from gwsel.runtime.budget import Shape
-from gwsel.runtime.options.filters import FilterOptions
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import FilterOptions
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters.forest import forest_bytes, forest_rankings
 from gwsel.selection.filters.iterated import iterated_ranking

@@ -16,7 +16,7 @@ import gwsel
 from gwsel.cohort.structure.svd import Standardised, search
 from gwsel.models.joint import RIDGE
 from gwsel.models.problem import make_trainings
-from gwsel.runtime.options.filters import FILTERS, FilterOptions
+from gwsel.runtime.options.model import FILTERS, FilterOptions
 from gwsel.runtime.resources import granted
 from gwsel.selection.filters import rankings, univariate
 from gwsel.selection.filters.components import _terms

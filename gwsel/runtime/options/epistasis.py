@@ -1,40 +1,15 @@
-"""Non-additive terms in a fit, and all that `epistasis` takes."""
+"""All that `epistasis` takes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from gwsel.errors import InputError
 from gwsel.runtime.options.base import option, require
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.resources import MachineOptions
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.options.types import IdList
 
-MAX_INTERACTING = 200
 NULL_SURVIVORS = 100
-
-
-@dataclass(frozen=True)
-class TermOptions:
-    """Non-additive terms (a model that selects one is scored by gwsel score, and not by PLINK)"""
-
-    dominance: bool = option(False, "also offer each variant's heterozygosity")
-    interactions: int | None = option(
-        None,
-        "also offer all products of the first K variants that each fit's lasso selects",
-        type=int,
-        metavar="K",
-    )
-
-    def __post_init__(self) -> None:
-        count = self.interactions
-        is_sound = count is None or count in range(2, MAX_INTERACTING + 1)
-        require(is_sound, "interactions", count, f"a whole number from 2 to {MAX_INTERACTING}")
-
-    def check_use(self, method: str, filter: str | None, l1_ratios: list[float]) -> None:
-        is_lasso = method == "lasso" and filter != "pcs" and all(l1_ratios)
-        if (self.dominance or self.interactions) and not is_lasso:
-            raise InputError("--dominance and --interactions need the lasso or the elastic net as the method")
 
 
 @dataclass(frozen=True)
