@@ -13,11 +13,11 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.adjustment import Adjustment, Scores
+from gwsel.models.adjustment import Adjustment, ScoreStatistics
 from gwsel.models.families.base import Family, family_of
 from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.problem import fit_null
-from gwsel.models.tails.base import Outcomes
+from gwsel.models.tails import Outcomes
 from gwsel.stats import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
@@ -122,7 +122,7 @@ class NullModel:
             return Outcomes(self._mean_squares)
         return self.family.outcomes(self.predictor.eta, self.covariates)
 
-    def scores(self, matrix: Matrix) -> Scores:
+    def scores(self, matrix: Matrix) -> ScoreStatistics:
         scores = self.adjustment.scores(matrix)
         left = scores.share
         if self.family.is_quadratic:
@@ -132,7 +132,7 @@ class NullModel:
                 getattr(scores, name)[..., doubtful] = exact
         return scores
 
-    def sandwich(self, matrix: Matrix, scores: Scores, variances: np.ndarray) -> np.ndarray:
+    def sandwich(self, matrix: Matrix, scores: ScoreStatistics, variances: np.ndarray) -> np.ndarray:
         """Σᵢ (adjusted xᵢ)² · variancesᵢ. It takes passes unless those (n,) are in proportion to the curvature."""
         basis, loadings, curvature = self.adjustment.basis, scores.loadings, self.adjustment.curvature
         ratio = variances.sum() / curvature.sum()
@@ -143,7 +143,7 @@ class NullModel:
         total = squares + (loadings * (basis * variances @ basis.T @ loadings - 2 * crossed)).sum(axis=0)
         return np.where(np.isnan(scores.information), np.nan, total)
 
-    def variances(self, matrix: Matrix, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    def variances(self, matrix: Matrix, scores: ScoreStatistics) -> tuple[np.ndarray, np.ndarray]:
         """Each score's variance: by the `outcomes` alone, and as it is tested."""
         modelled = tested = self.sandwich(matrix, scores, self.outcomes.variances)
         if self.is_weighted:

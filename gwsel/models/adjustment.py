@@ -24,7 +24,7 @@ def chunks(count: int, n_samples: int) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreStatistics:
     """Each variant's `score` (p,) at a model, and its `information` (p,) with the covariates projected out.
 
     Both are means over the samples. `share` (p,) is the part of the information that the covariates leave,
@@ -80,13 +80,13 @@ class Adjustment:
         """`residuals` (..., n) once the covariates have given way, so that they have no score."""
         return residuals - residuals @ self.basis.T @ self.bent
 
-    def scores(self, matrix: Matrix, dtype: type = np.float32) -> Scores:
+    def scores(self, matrix: Matrix, dtype: type = np.float32) -> ScoreStatistics:
         """Two passes. The information is NaN where the covariates explain the variant."""
         products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
         squares = matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
         information = squares - (products[1:] ** 2).sum(axis=0)
         information[information <= _COLLINEAR * squares] = np.nan
-        return Scores(products[0], information, information / squares, products[1:])
+        return ScoreStatistics(products[0], information, information / squares, products[1:])
 
 
 class Gram:
@@ -154,7 +154,7 @@ class _EvenGram(Gram):
 
 
 def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray) -> Gram:
-    """A `Gram` whose correlations are right to three or four digits. `loadings` are those of the variants' `Scores`."""
+    """A `Gram` whose correlations are right to three or four digits. `loadings` are as in `ScoreStatistics`."""
     if matrix.has_quick_cross and not np.ptp(adjustment.curvature):
         return _EvenGram(matrix, variants, adjustment, loadings)
     return Gram(matrix, variants, adjustment, np.float32)

@@ -37,21 +37,13 @@ class Path:
 
     def resume(self, lambdas: Sequence[float], estimates: Sequence[Estimate]) -> None:
         """Go on from models that were solved earlier."""
-        self.accept(
-            list(map(self.rebuilt, lambdas[-2:], estimates[-2:])), Known.nothing(self.problem.training)
-        )
+        training, last = self.problem.training, zip(estimates[-2:], lambdas[-2:], strict=True)
+        self.accept([training.solution(*each, 0.0, np.float32) for each in last], Known.nothing(training))
 
     def accept(self, solutions: Sequence[Solution], known: Known) -> None:
         """Go on from these proved solutions, with what is `known` at the last."""
         self.recent = self.proved = [*self.proved, *solutions][-2:]
         self.known = known
-
-    def rebuilt(self, lam: float, estimate: Estimate, violation: float = 0.0) -> Solution:
-        """The solution that a model in short stands for."""
-        fixed, used = self.problem.training.fixed, estimate.beta != 0
-        score = self.problem.training.matrix.gather(estimate.variants[used]).dot(estimate.beta[used])
-        predictor = fixed.at(score + estimate.gamma @ fixed.basis, estimate.gamma)
-        return Solution(lam, estimate.variants, estimate.beta, predictor, violation)
 
     def largest_lambda(self) -> float:
         """The smallest λ that selects no penalised variant; 0 if there is none to select."""

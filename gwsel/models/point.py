@@ -68,9 +68,5 @@ class Point:
     def delivered(self) -> Solution:
         """With the intercept fitted in float64, since a nearly fixed allele's raw gradient magnifies its error."""
         training, solution = self.path.problem.training, self.solution
-        fixed, gamma = training.fixed, solution.predictor.gamma
-        score = training.matrix.gather(solution.variants, np.float64).dot(solution.beta)
-        predictor = fixed.settle(
-            fixed.at(score + gamma @ fixed.basis, gamma), self.tolerance * self.lam / 1000
-        )
-        return replace(solution, predictor=predictor)
+        predictor = training.solution(solution.estimate()).predictor
+        return replace(solution, predictor=training.fixed.settle(predictor, self.tolerance * self.lam / 1000))

@@ -60,6 +60,15 @@ class Training:
         weights = self.family.weights
         return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
 
+    def solution(
+        self, estimate: "Estimate", lam: float = np.nan, violation: float = np.nan, dtype: type = np.float64
+    ) -> "Solution":
+        """A model in short, with its linear predictor computed again in `dtype`."""
+        used = estimate.beta != 0
+        score = self.matrix.gather(estimate.variants[used], dtype).dot(estimate.beta[used])
+        predictor = self.fixed.at(score + estimate.gamma @ self.fixed.basis, estimate.gamma)
+        return Solution(lam, estimate.variants, estimate.beta, predictor, violation)
+
 
 def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
     """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""

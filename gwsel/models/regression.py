@@ -8,7 +8,7 @@ import numpy as np
 from gwsel.errors import ConvergenceError
 from gwsel.models.adjustment import chunks
 from gwsel.models.fixed import ROUNDING, FixedEffects, Predictor
-from gwsel.models.problem import Estimate, Solution, Training
+from gwsel.models.problem import Solution, Training
 
 # Those whose loss is a sum over samples and a likelihood.
 REFIT_FAMILIES = ("gaussian", "binomial")
@@ -208,8 +208,3 @@ def refit(training: Training, variants: np.ndarray) -> Refit:
 def refit_bytes(size: int, n_samples: int) -> int:
     """What work on one `Refit` takes: copies of its Hessian, and of a chunk of its variants."""
     return 48 * size**2 + 32 * n_samples * chunks(max(size, 1), n_samples)[0].stop
-
-
-def predictor_of(training: Training, estimate: Estimate) -> Predictor:
-    score = training.matrix.gather(estimate.variants, np.float64).dot(estimate.beta)
-    return training.fixed.at(score + estimate.gamma @ training.fixed.basis, estimate.gamma)

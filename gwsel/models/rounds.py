@@ -76,10 +76,8 @@ class _Trail:
                 knot + 1,
             )
         point = Point(self.path, draft.lam, None, tolerance)
-        point.solution, point.known = (
-            self.path.rebuilt(draft.lam, draft.estimate, draft.violation),
-            self.known,
-        )
+        training, point.known = self.path.problem.training, self.known
+        point.solution = training.solution(draft.estimate, draft.lam, draft.violation, np.float32)
         return point
 
 

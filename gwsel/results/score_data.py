@@ -7,7 +7,7 @@ import numpy as np
 
 from gwsel.cohort.model import Trait
 from gwsel.results.report.plots import LEAST_DIFFERENT, LEAST_GROUP
-from gwsel.selection.concordance import ordered_pairs
+from gwsel.selection.metrics import ordered_pairs
 from gwsel.stats import Z_95
 
 

@@ -17,9 +17,7 @@ from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.scoring.effects import effect, expected_outcomes, liability_r2, named, top_tenth
-from gwsel.selection.concordance import ordered_pairs
-from gwsel.selection.metrics import METRICS
-from gwsel.selection.performance import Estimate, explained_share, ordered_share
+from gwsel.selection.metrics import METRICS, Accuracy, explained_share, ordered_pairs, ordered_share
 
 log = logging.getLogger(__name__)
 
@@ -114,7 +112,7 @@ def performance(
     family = family_of(trait, weights).likelihood()
     weights, interval = (
         family.weights,
-        _interval_of_square if trait.kind == "quantitative" else Estimate.interval,
+        _interval_of_square if trait.kind == "quantitative" else Accuracy.interval,
     )
     baseline, model = _without_and_with(family, covariates, score)
     gain, spread = model - baseline, np.sqrt(weights @ (score - weights @ score) ** 2)
@@ -129,7 +127,7 @@ def performance(
     }
 
 
-def _without_and_with(family: Family, covariates: np.ndarray, score: np.ndarray) -> tuple[Estimate, Estimate]:
+def _without_and_with(family: Family, covariates: np.ndarray, score: np.ndarray) -> tuple[Accuracy, Accuracy]:
     measure = _r2 if family.kind == "quantitative" else _concordance
     without = _regress(covariates, family)
     # A constant score adds nothing, and refitting would only break ties by rounding.
@@ -159,19 +157,19 @@ def _regress(columns: np.ndarray, family: Family) -> np.ndarray:
     return intercept + (columns * effects).sum(axis=1)
 
 
-def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+def _r2(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Accuracy:
     share = explained_share(trait.values, eta, weights)
     return replace(share, value=max(0.0, share.value))
 
 
-def _concordance(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Estimate:
+def _concordance(trait: Trait, eta: np.ndarray, weights: np.ndarray) -> Accuracy:
     right, pairs = ordered_pairs(trait.values, trait.event, eta, weights)
     if not pairs.any():
         raise InputError(f"no event in {trait.name} comes before another sample's time, so it has no C-index")
     return ordered_share(right, pairs)
 
 
-def _interval_of_square(estimate: Estimate) -> list[float]:
+def _interval_of_square(estimate: Accuracy) -> list[float]:
     """A small R² is far from normal, but its root, a correlation, is close."""
     root = max(estimate.value, 0.0) ** 0.5
     margin = estimate.margin / (2 * root) if root > 1e-7 else 0.0

@@ -9,7 +9,6 @@ import numpy as np
 
 from gwsel.errors import InputError
 from gwsel.models.problem import Solution
-from gwsel.models.regression import predictor_of
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.effort import Effort
@@ -90,9 +89,7 @@ class Method(ABC):
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
         """A step with the estimates of all its fits, and its full fit as it is delivered."""
         step = curve.steps[index]
-        return step, Solution(
-            np.nan, step.full.variants, step.full.beta, predictor_of(self.task.full, step.full), np.nan
-        )
+        return step, self.task.full.solution(step.full)
 
     def outputs(self, step: Step) -> Outputs:
         """What it has to say of the chosen step, beside the model."""

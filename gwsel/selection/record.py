@@ -12,7 +12,6 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort
 from gwsel.models.problem import Estimate, Solution, Training
-from gwsel.models.regression import predictor_of
 from gwsel.selection.choice import Choice, Outputs
 from gwsel.selection.curve import Curve, Step
 from gwsel.selection.packing import (
@@ -123,10 +122,7 @@ class Record:
         earlier, full = self.earlier, curve.validation.full
         step = self._on_bases([earlier.finished], curve)[0] if earlier.finished else curve.steps[index]
         model = replace(earlier.model, gamma=self._to_basis(full) @ earlier.model.gamma)
-        solution = Solution(
-            step.lam, model.variants, model.beta, predictor_of(full, model), earlier.violation
-        )
-        return step, solution, self.outputs or Outputs()
+        return step, full.solution(model, step.lam, earlier.violation), self.outputs or Outputs()
 
     def close(self, choice: Choice, notes: dict[str, Any]) -> Search:
         curves = [[_in_own_units(step, curve) for step in steps] for curve, steps in self.steps.items()]

@@ -6,7 +6,7 @@ from statsmodels.duration.hazard_regression import PHReg
 import gwsel
 from gwsel.cohort.model import Trait
 from gwsel.scoring.evaluation import performance
-from gwsel.selection.concordance import ordered_pairs
+from gwsel.selection.metrics import ordered_pairs
 from tests.support.survival import c_index, cox_keywords, onsets
 
 

@@ -6,8 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gwsel.cohort.model import Trait
-from gwsel.models.tails.base import Outcomes
-from gwsel.models.tails.residuals import Residuals
+from gwsel.models.tails import Outcomes, Residuals
 from gwsel.runtime.options.registry import FAMILIES
 
 

@@ -84,10 +84,7 @@ def _trial(
         estimate, eta = choice.solution.estimate(), choice.solution.predictor.eta
     else:
         estimate = choice.step.estimates[fold]
-        eta = (
-            training.matrix.gather(estimate.variants).dot(estimate.beta)
-            + estimate.gamma @ training.fixed.basis
-        )
+        eta = training.solution(estimate, dtype=np.float32).predictor.eta
 
     def predict(eta: np.ndarray) -> Prediction:
         losses = [training.family.held_out_loss(eta, block, cohort.weights) for block in blocks]

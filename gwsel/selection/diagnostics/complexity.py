@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gwsel.models.problem import Problem
-from gwsel.models.regression import predictor_of
 from gwsel.selection.curve import Curve, Step
 from gwsel.selection.diagnostics.gram import Hessian
 
@@ -48,7 +47,7 @@ def _complexity(step: Step, problem: Problem, seed: int) -> tuple[float, float]:
     if not len(estimate.variants):
         return 0.0, np.nan
     training.matrix.hold(estimate.variants)
-    gram = Hessian(training, estimate.variants, predictor_of(training, estimate))
+    gram = Hessian(training, estimate.variants, training.solution(estimate).predictor)
     refit = estimate.beta + gram.solve(gram.score())
     kept = np.abs(estimate.beta) @ gram.deviations / (np.abs(refit) @ gram.deviations)
     return gram.freedom(problem.penalties(estimate.variants, step.lam)[1], seed), 1 - float(kept)

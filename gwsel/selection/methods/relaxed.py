@@ -9,7 +9,7 @@ import numpy as np
 from gwsel.errors import ConvergenceError
 from gwsel.models.descent import descend
 from gwsel.models.problem import Estimate, Problem, Solution, Training
-from gwsel.models.regression import predictor_of, refit
+from gwsel.models.regression import refit
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
@@ -86,9 +86,7 @@ class Relaxed(Lasso, name="relaxed"):
         def both(fit: tuple[Training, Estimate]) -> Pair:
             training, estimate = fit
             problem, unit = Problem(training, 1.0, 1.0, unpenalised), training.family.scale
-            lasso = Solution(
-                step.lam, estimate.variants, estimate.beta, predictor_of(training, estimate), 0.0
-            )
+            lasso = training.solution(estimate, step.lam, 0.0)
             if len(estimate.variants) <= _SMALL:
                 free = refit(training, estimate.variants).solution()
                 return lasso, replace(free, variants=lasso.variants, beta=free.beta_of(lasso.variants))

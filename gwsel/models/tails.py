@@ -1,5 +1,6 @@
-"""The far tail of a quantitative trait's score, where rare alleles and a skewed trait make it far from normal."""
+"""The distribution of a score under the null. A family knows its own, or else its residuals tell it."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from gwsel import kernels
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.tails.base import Outcomes, for_adjusted_values, saddlepoint_log_p
+from gwsel.runtime.resources import granted, parallel
+from gwsel.stats import normal_log_p
 
+# The bytes of genotypes that are decoded at a time: few enough to stay in the cache.
+_BATCH = 1 << 20
 # The errors are rounded to this many values, and their cumulants are tabulated at this many tilts up to the last.
 _VALUES, _TILTS, _LAST_TILT = 256, 512, 1e3
 # The normal curve will do where it cannot change a log p-value by more than this.
@@ -18,6 +22,66 @@ _ONE_JUMP = 1.25
 # The covariates get a say in the errors' spread if they show it at this level.
 _SPREAD_LEVEL, _LEAST_SPREAD = 0.01, 0.25
 _POWERS = np.linspace(0, 1.5, 13).tolist()
+
+
+class Outcomes:
+    """Residuals that have these `variances` (n,) under the null, and whose scores are taken to be normal."""
+
+    def __init__(self, variances: np.ndarray) -> None:
+        self.variances = variances
+
+    def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
+        """Which effects need `tails`. Near the centre the normal curve will do, unless one Newton step is long."""
+        return np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error
+
+    def tails(
+        self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The two-sided log p-value of each `score` (k,), and the tilt t that solves Firth's equation.
+
+        A variant's adjusted values are its own less `loadings` (rank, k) on `basis` (rank, n).
+        To first order the tilt is `score / variance`.
+        """
+        return normal_log_p(score / np.sqrt(variance)), score / variance
+
+
+def for_adjusted_values(
+    visit: Callable[[slice, np.ndarray], None],
+    matrix: Matrix,
+    basis: np.ndarray,
+    loadings: np.ndarray,
+    jumps: np.ndarray,
+    dtype: type = np.float32,
+) -> None:
+    """`visit` spans of the variants with their adjusted values (c, n) of `dtype`, times the `jumps` (n,)."""
+    basis, loadings = basis.astype(dtype), loadings.T.astype(dtype)
+    size, threads = max(1, _BATCH // basis.itemsize // matrix.n_samples), granted().threads
+    jumps, is_needed = jumps.astype(dtype), np.abs(jumps - 1).max() > 1e-9
+
+    def task(thread: int) -> None:
+        for start in range(thread * size, matrix.n_variants, threads * size):
+            span = slice(start, min(start + size, matrix.n_variants))
+            values = loadings[span] @ basis
+            np.subtract(matrix.decode(np.arange(span.start, span.stop), dtype), values, out=values)
+            if is_needed:
+                values *= jumps
+            visit(span, values)
+
+    parallel(task, range(threads))
+
+
+def saddlepoint_log_p(found: np.ndarray) -> np.ndarray:
+    """Two-sided, from each tail's tilt, exponent and curvature (k, 2, 3), by Barndorff-Nielsen's formula.
+
+    That fails at the end of the score's range, where Chernoff's bound is exact.
+    """
+    from scipy.special import log_ndtr
+
+    tilt, exponent, curvature = found.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        root = np.sqrt(2 * exponent)
+        tails = np.fmin(log_ndtr(-root - np.log(np.abs(tilt) * np.sqrt(curvature) / root) / root), -exponent)
+    return np.logaddexp(*tails)
 
 
 class _Grid(NamedTuple):
@@ -32,7 +96,8 @@ class _Grid(NamedTuple):
 class Residuals(Outcomes):
     """Under the null, sample i's residual is jumpsᵢ (n,) times a draw from the standardised errors of all samples.
 
-    A jump is the sample's weight, times the spread that its covariates predict.
+    A jump is the sample's weight, times the spread that its covariates predict. Rare alleles and a skewed trait make
+    the score far from normal.
     """
 
     def __init__(self, residual: np.ndarray, weights: np.ndarray, covariates: np.ndarray) -> None:
