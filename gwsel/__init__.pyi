@@ -111,7 +111,7 @@ def fit(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -204,7 +204,7 @@ def fit(
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Many traits:
-        batch: fit only the K-th of N equal parts of the traits, as in a job array
+        batch: fit only the K-th of N equal parts of the traits, as in a job array (default: 1/1)
 
     Resources:
         threads: threads in all (default: the cores allotted)
@@ -302,7 +302,7 @@ def read_genotypes(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
     """
@@ -349,7 +349,7 @@ def plan(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -442,7 +442,7 @@ def plan(
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Many traits:
-        batch: fit only the K-th of N equal parts of the traits, as in a job array
+        batch: fit only the K-th of N equal parts of the traits, as in a job array (default: 1/1)
 
     Resources:
         threads: threads in all (default: the cores allotted)
@@ -505,7 +505,7 @@ def assess(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -598,7 +598,7 @@ def assess(
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Many traits:
-        batch: fit only the K-th of N equal parts of the traits, as in a job array
+        batch: fit only the K-th of N equal parts of the traits, as in a job array (default: 1/1)
 
     Resources:
         threads: threads in all (default: the cores allotted)
@@ -661,7 +661,7 @@ def compare(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -754,7 +754,7 @@ def compare(
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
 
     Many traits:
-        batch: fit only the K-th of N equal parts of the traits, as in a job array
+        batch: fit only the K-th of N equal parts of the traits, as in a job array (default: 1/1)
 
     Resources:
         threads: threads in all (default: the cores allotted)
@@ -799,7 +799,7 @@ def diagnose(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -925,7 +925,7 @@ def scan(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -967,7 +967,7 @@ def scan(
         ignore_relatives: draw the folds with no regard to relatives
 
     Imputed data:
-        batch: with --model, test only the K-th of N parts of the genome, as in a job array
+        batch: with --model, test only the K-th of N parts of the genome, as in a job array (default: 1/1)
         model: test against the backgrounds of the fits that had these --out, with their traits, and stream the genotypes
 
     Fine-mapping:
@@ -1010,7 +1010,7 @@ def epistasis(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -1074,7 +1074,7 @@ def pca(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -1133,7 +1133,7 @@ def score(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -1189,7 +1189,7 @@ def transfer(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 
@@ -1286,7 +1286,7 @@ def _predict(
         vcf: VCF, bgzipped VCF or BCF
         bgen: BGEN; of two alleles, the first is the effect allele
         sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
-        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls; one of DS, GT
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
         chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
         genome_build: the build of the positions, such as GRCh38. It is only recorded
 

@@ -18,11 +18,14 @@ Flags = dict[str, dict[str, Any]]
 class Command(NamedTuple):
     """`function` is called with the flags and `verbose`, and `then` with its result.
 
-    `flags` holds the arguments of argparse's `add_argument`, by keyword.
+    `flags` holds the arguments of argparse's `add_argument`, by keyword. The help opens with `example`, and then
+    lists `flags`, the flags of the example and those in `common` before all others.
     """
 
     function: Callable[..., Any]
     flags: Flags
+    example: str
+    common: str = ""
     then: Callable[[Any], None] = lambda result: None
 
     @property
@@ -97,14 +100,7 @@ _FIGURES = _flag(
     "FORMAT",
     "also save each figure as PREFIX.NAME.FORMAT: svg, pdf or png",
     choices=("svg", "pdf", "png"),
-) | _flag(
-    "locus",
-    "N",
-    "with --figures, save the regional plots of these loci too",
-    type=int,
-    nargs="+",
-    action="extend",
-)
+) | _flag("locus", "N", "with --figures, save the regional plots of these loci too", type=int, nargs="+")
 _KEPT = _flag("out", "PREFIX", "keep the cohort and the results under this prefix (default: keep none)")
 _SCANNED = _flag(
     "model",
@@ -114,21 +110,39 @@ _SCANNED = _flag(
     default=SUPPRESS,
 )
 
+_TRAIT = "--bfile cohort --pheno traits.tsv --pheno-name height --covar covariates.tsv"
+
 COMMANDS = {
-    "fit": Command(api.fit, _out(), _raise_failures),
-    "reselect": Command(api.reselect, _FIT | _SECOND, _raise_failures),
-    "assess": Command(api.assess, _out()),
-    "scan": Command(api.scan, _out()),
-    "epistasis": Command(api.epistasis, _out()),
-    "pca": Command(api.pca, _out()),
-    "score": Command(api.score, _WEIGHTS | _out()),
-    "transfer": Command(api.transfer, _FIT | _ONTO | _out("transferred")),
-    "export": Command(api.export, _FIT | _SCORING_FILE),
-    "sumstats": Command(api.sumstats, _SUMSTATS),
-    "report": Command(_report, _FIT | _PAGE | _FIGURES),
-    "diagnose": Command(api.diagnose, _out()),
-    "plan": Command(api.plan, _out(), print),
-    "submit": Command(_submit, _SCANNED | _out()),
-    "simulate": Command(api.simulate, _out("simulated")),
-    "demo": Command(demo, _KEPT),
+    "fit": Command(
+        api.fit, _out(), f"{_TRAIT} --out height", "--keep --maf --method --genes", _raise_failures
+    ),
+    "reselect": Command(
+        api.reselect,
+        _FIT | _SECOND,
+        "--model height --select 1se --out small",
+        "--fdr --genes",
+        _raise_failures,
+    ),
+    "assess": Command(api.assess, _out(), f"{_TRAIT} --compare lasso bayes --out height"),
+    "scan": Command(api.scan, _out(), f"{_TRAIT} --out height", "--keep --maf --test --model --genes"),
+    "epistasis": Command(api.epistasis, _out(), f"{_TRAIT} --focus leads.txt --out pairs"),
+    "pca": Command(api.pca, _out(), "--bfile cohort --pcs 10 --out ancestry"),
+    "score": Command(api.score, _WEIGHTS | _out(), "--model height --bfile other --out other", "--pheno"),
+    "transfer": Command(
+        api.transfer, _FIT | _ONTO | _out("transferred"), "--model height --onto other.bim --out moved"
+    ),
+    "export": Command(
+        api.export, _FIT | _SCORING_FILE, "--model height --genome-build GRCh38 --out pgs.txt.gz"
+    ),
+    "sumstats": Command(api.sumstats, _SUMSTATS, "--scan height --genome-build GRCh38 --out height.tsv.gz"),
+    "report": Command(_report, _FIT | _PAGE | _FIGURES, "--model height --figures pdf"),
+    "diagnose": Command(api.diagnose, _out(), f"{_TRAIT} --out height"),
+    "plan": Command(api.plan, _out(), f"{_TRAIT} --memory 16G", "--method", print),
+    "submit": Command(
+        _submit, _SCANNED | _out(), f"{_TRAIT} --threads 16 --out height", "--queue --walltime --dry-run"
+    ),
+    "simulate": Command(
+        api.simulate, _out("simulated"), "--samples 5000 --variants 20000 --causal 20 --out cohort"
+    ),
+    "demo": Command(demo, _KEPT, "--out gwsel-demo"),
 }

@@ -1,17 +1,22 @@
-"""The parser, and its flags from the declarations in `gwsel.runtime.options`."""
+"""The parser: its flags from the declarations in `gwsel.runtime.options`, its help, and files of flags."""
 
 import argparse
 import dataclasses
 import os
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
+from io import StringIO
 from pathlib import Path
 from typing import Any, NoReturn
 
+from gwsel import __version__
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.commands import COMMANDS
-from gwsel.interfaces.cli.flag_files import read_words
-from gwsel.runtime.options.base import flag, hint
+from gwsel.runtime.options.base import argument_of, flag, hint
+
+# Every command that takes one of these shows it among its common flags.
+_COMMON = ("--pfile", "--vcf", "--bgen", "--threads", "--memory")
 
 
 class Parser(argparse.ArgumentParser):
@@ -20,12 +25,28 @@ class Parser(argparse.ArgumentParser):
     After parsing, `words` is the command line with each @FILE replaced by its words, and `files` are those files.
     """
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(allow_abbrev=False, **settings)
+    def __init__(self, prog: str, usage: str, summary: str, examples: Iterable[str]) -> None:
+        super().__init__(
+            prog,
+            f"{prog} {usage}",
+            "\n  gwsel ".join([f"{summary}\n\nExample:", *examples]),
+            epilog="@FILE stands for the flags that FILE holds.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            add_help=False,
+            allow_abbrev=False,
+        )
+        self.common = self.add_argument_group("Common flags")
+        self.common.add_argument("-h", "--help", action="help", help=argparse.SUPPRESS)
         self.register("action", None, _Store)
         # Before Python 3.13, argparse takes -3,-1 and -1e9 for flags.
         self._negative_number_matcher = re.compile(r"-\.?\d")
         self._places: dict[str, str] = {}
+
+    def show_first(self, owner: "Parser", words: list[str]) -> None:
+        """List among the common flags of the help those of `owner` that are in `words`, in its order."""
+        shown = self.common._group_actions
+        named = [each for each in owner._actions if each.option_strings[0] in words and each not in shown]
+        shown[:] = sorted(shown + named, key=lambda each: each.dest == "out")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         self.given, self.words, self.files, self._places = set[str](), list[str](), list[Path](), {}
@@ -45,7 +66,7 @@ class Parser(argparse.ArgumentParser):
                 if path in self.files:
                     raise InputError(f"the file of flags {path} is named twice")
                 self.files.append(path)
-                self._gather(read_words(path))
+                self._gather(_read_words(path))
                 continue
             self.words.append(word)
             name = word.partition("=")[0]
@@ -75,21 +96,48 @@ class _Store(argparse.Action):
         setattr(namespace, self.dest, values)
 
 
+def _read_words(path: Path) -> Iterator[tuple[str, str]]:
+    """Each word of the file as a shell would split it, and the file and line where it stands."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", "it is not UTF-8 text")
+        raise InputError(f"cannot read the file of flags {path}: {cause}") from None
+    for number, line in enumerate(text.split("\n"), 1):
+        place, line = f"{path}, line {number}", line.rstrip().removesuffix("\\")
+        lexer = shlex.shlex(stream := StringIO(line), posix=True)
+        # shlex itself would start a comment within a word, as in run#2.
+        lexer.whitespace_split, lexer.commenters = True, ""
+        while line[stream.tell() :].lstrip()[:1] not in ("", "#"):
+            try:
+                yield next(lexer), place
+            except ValueError as error:
+                raise InputError(f"{place}: {str(error).lower()}") from None
+
+
 def parser_of(name: str) -> Parser:
     """An option that is not given is left out of the namespace, so the defaults are the Python API's."""
     command = COMMANDS[name]
-    parser = Parser(
-        prog=f"gwsel {name}",
-        usage=f"gwsel {name} [options] [@FILE ...]",
-        description=f"{command.summary} @FILE stands for the flags that FILE holds.",
-    )
+    parser = Parser(f"gwsel {name}", "[options] [@FILE ...]", command.summary, [f"{name} {command.example}"])
     for keyword, argument in command.flags.items():
-        parser.add_argument(flag(keyword), **argument)
+        parser.common.add_argument(flag(keyword), **argument)
     for group in getattr(command.function, "groups", ()):
         section = parser.add_argument_group(group.__doc__)
         for field in dataclasses.fields(group):
-            switch: dict[str, Any] = {"action": "store_true"} if field.default is False else {}
-            section.add_argument(
-                flag(field.name), default=argparse.SUPPRESS, **(switch | dict(field.metadata))
-            )
+            section.add_argument(flag(field.name), default=argparse.SUPPRESS, **argument_of(field))
+    parser.show_first(parser, [*command.example.split(), *command.common.split(), *_COMMON])
+    return parser
+
+
+def parser_of_commands() -> Parser:
+    """What `gwsel` takes where no command follows. It only shows the help or the version, or refuses."""
+    examples = [f"{name} {COMMANDS[name].example}" for name in ("fit", "scan", "score", "demo")]
+    parser = Parser("gwsel", "COMMAND [options] [@FILE ...]", "Genome-wide variable selection.", examples)
+    parser.show_first(parser_of("fit"), ["--bfile", "--pheno", "--pheno-name", "--covar", "--out", *_COMMON])
+    listed = parser.add_subparsers(
+        title="Commands (each has its own --help)", metavar="COMMAND", parser_class=argparse.ArgumentParser
+    )
+    for name, command in COMMANDS.items():
+        listed.add_parser(name, help=command.summary)
+    parser.common.add_argument("--version", action="version", version=f"gwsel {__version__}")
     return parser

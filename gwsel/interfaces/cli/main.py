@@ -10,10 +10,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO
 
-from gwsel import __version__
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.interfaces.cli.commands import COMMANDS
-from gwsel.interfaces.cli.flags import Parser, parser_of
+from gwsel.interfaces.cli.flags import parser_of, parser_of_commands
 from gwsel.runtime.options.base import hint
 
 _LAST_WORD = threading.Lock()
@@ -23,11 +22,7 @@ def _name_of_command(argv: Sequence[str]) -> str:
     """The first word, if it is a command. Anything else ends in the help, the version or an error."""
     if argv and argv[0] in COMMANDS:
         return argv[0]
-    parser = Parser(prog="gwsel", description="Genome-wide variable selection.")
-    parser.add_argument("--version", action="version", version=f"gwsel {__version__}")
-    listed = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        listed.add_parser(name, help=command.summary)
+    parser = parser_of_commands()
     if argv and not argv[0].startswith("-"):
         parser.error(f"{argv[0]} is not a command{hint(argv[0], COMMANDS)}")
     parser.parse_args(argv[:1])

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import flag, option, parse_options, require
+from gwsel.runtime.options.base import Group, argument_of, flag, option, parse_options, require
 from gwsel.runtime.options.fit import FitOptions
 
 SCHEMES = ("nested", "cv", "split", "loo")
@@ -23,15 +23,14 @@ _SHARED_FIELDS = ("folds", "fold_file", "seed")
 
 
 @dataclass(frozen=True)
-class AssessmentOptions:
+class AssessmentOptions(Group):
     """Assessment"""
 
     compare: str | Sequence[str] | Mapping[str, str | Mapping[str, Any]] | None = option(
         None,
         "methods to assess on the same folds, each with its own options: lasso ridge 'ols screen-top=10,100'",
+        "METHOD",
         nargs="+",
-        action="extend",
-        metavar="METHOD",
     )
     scheme: str = option(
         "nested",
@@ -39,20 +38,19 @@ class AssessmentOptions:
         "(default: nested)",
         choices=SCHEMES,
     )
-    repeats: int = option(1, "draw the folds or the split this often (default: 1)", type=int, metavar="R")
+    repeats: int = option(1, "draw the folds or the split this often", "R", within=f"[1, {MAX_REPEATS}]")
     split: str | Sequence[float] | None = option(
-        None, "shares of train, validation and test (default: 60,20,20)", metavar="A,B,C"
+        None, "shares of train, validation and test (default: 60,20,20)", "A,B,C"
     )
     random_sets: int = option(
-        0, "rank each selected set among B random ones of like allele frequencies", type=int, metavar="B"
+        0,
+        "rank each selected set among B random ones of like allele frequencies",
+        "B",
+        within=f"[0, {MAX_RANDOM_SETS}]",
     )
 
-    def __post_init__(self) -> None:
-        repeats, count = self.repeats, self.random_sets
-        require(self.scheme in SCHEMES, "scheme", self.scheme, "one of " + ", ".join(SCHEMES))
-        require(repeats in range(1, MAX_REPEATS + 1), "repeats", repeats, f"from 1 to {MAX_REPEATS}")
-        require(count in range(MAX_RANDOM_SETS + 1), "random_sets", count, f"from 0 to {MAX_RANDOM_SETS}")
-        require(repeats == 1 or self.scheme != "loo", "repeats", repeats, "1 for leave-one-out")
+    def check(self) -> None:
+        require(self.repeats == 1 or self.scheme != "loo", "repeats", self.repeats, "1 for leave-one-out")
         if self.split is not None:
             require(self.scheme in ("nested", "split"), "scheme", self.scheme, "split when --split is given")
             object.__setattr__(self, "scheme", "split")
@@ -116,7 +114,7 @@ def _overrides(method: Mapping[str, Any] | str) -> dict[str, Any]:
             is_switch = fields[name].default is False
             try:
                 keywords[name] = (
-                    _SWITCH[value] if is_switch else fields[name].metadata.get("type", str)(value)
+                    _SWITCH[value] if is_switch else argument_of(fields[name]).get("type", str)(value)
                 )
             except (KeyError, ValueError):
                 raise InputError(f"{value!r} is not a value of {flag(name)}") from None

@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, fields
 from inspect import Parameter
+from numbers import Real
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ForwardRef, TypeVar, Union, cast, get_args, get_origin
 
@@ -13,14 +15,75 @@ from gwsel.errors import InputError
 
 Bundle = TypeVar("Bundle")
 Function = TypeVar("Function", bound=Callable[..., Any])
+_NUMBERS: dict[Any, type] = {int: int, int | None: int, float: float, float | None: float}
 
 
-def option(default: Any, help: str, **argument: Any) -> Any:
-    """Declare a dataclass field that is also a flag; `argument` goes to argparse's `add_argument`.
+def option(default: Any, help: str, metavar: str = "", **argument: Any) -> Any:
+    """Declare a dataclass field that is also a flag, whose name is the field's with dashes.
 
-    The flag is the field's name with dashes. A field whose default is False is a switch.
+    `within` bounds a number by an interval such as "[0, 1)", and the rest of `argument` goes to argparse's
+    `add_argument`. A field whose default is False is a switch. The help ends with any default that it leaves out.
     """
-    return dataclasses.field(default=default, metadata={"help": help, **argument})
+    if default and "(default" not in help:
+        help += f" (default: {default:g})" if isinstance(default, float) else f" (default: {default})"
+    named = {"metavar": metavar} if metavar else {}
+    return dataclasses.field(default=default, metadata={"help": help, **named, **argument})
+
+
+def files_option(help: str, metavar: str = "FILE", type: type = Path) -> Any:
+    return option(None, help, metavar, nargs="+", type=type)
+
+
+def seed_option() -> Any:
+    return option(1, "seed of all that is random", "N", within="[0, inf)")
+
+
+def argument_of(option: Field[Any]) -> dict[str, Any]:
+    """What argparse's `add_argument` takes for an option. A number has the type of its annotation."""
+    argument = {key: value for key, value in option.metadata.items() if key != "within"}
+    if option.default is False:
+        argument["action"] = "store_true"
+    if option.type in _NUMBERS:
+        argument["type"] = _NUMBERS[option.type]
+    return argument
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    """The options under one heading of the help, which is the docstring of a subclass.
+
+    Each value is held to the choices and bounds of its declaration, and then `check` runs.
+    """
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            name, value, rules = each.name, getattr(self, each.name), each.metadata
+            if value is None and each.default is None:
+                continue
+            if choices := list(rules.get("choices", ())):
+                require(value in choices, name, value, "one of " + ", ".join(choices))
+            if "within" in rules:
+                _require_within(rules["within"], name, value)
+                if _NUMBERS.get(each.type) is int:
+                    require(value % 1 == 0, name, value, "a whole number")
+                    object.__setattr__(self, name, int(value))
+        self.check()
+
+    def check(self) -> None:
+        """Refuse what no declaration can: values that do not go together, or that have a form of their own."""
+
+
+def _require_within(interval: str, name: str, value: Any) -> None:
+    low, high = interval[1:-1].split(", ")
+    takes_low, takes_high = interval[0] == "[", interval[-1] == "]"
+    words = f"at least {low}" if takes_low else f"above {low}"
+    if high != "inf" and takes_low and takes_high:
+        words = f"between {low} and {high}"
+    elif high != "inf":
+        words += f" and at most {high}" if takes_high else f" and below {high}"
+    ends = [float(end) for end, is_taken in ((low, takes_low), (high, takes_high)) if is_taken]
+    holds = isinstance(value, Real) and (float(low) < float(value) < float(high) or value in ends)
+    require(holds, name, value, words)
 
 
 def flag(name: str) -> str:
@@ -35,8 +98,11 @@ def require(condition: bool, name: str, value: object, expected: str) -> None:
 
 
 def hint(word: str, known: Iterable[str], shown: Callable[[str], str] = str) -> str:
-    """The end of a message about a wrong word, which names the nearest right one if any is near."""
-    close = difflib.get_close_matches(word.lower(), list(known), n=1, cutoff=0.5)
+    """The end of a message about a wrong word, which names a right one only if it may be a slip of that."""
+    word, known = word.lower(), list(known)
+    # Two swapped letters are a large part of a short word, so they are looked for apart.
+    swaps = {word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(len(word) - 1)}
+    close = [each for each in known if each in swaps] or difflib.get_close_matches(word, known, 1, 0.8)
     return f"; did you mean {shown(close[0])}?" if close else ""
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.base import Group, option, require
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.model import GridOptions, PenaltyOptions, TuningOptions
 from gwsel.runtime.options.resources import ResourceOptions
@@ -15,7 +15,7 @@ MAX_REPLICATES = 10_000
 
 
 @dataclass(frozen=True)
-class DiagnosticOptions:
+class DiagnosticOptions(Group):
     """Diagnostics"""
 
     USUAL_CAUSAL: ClassVar[int] = 20
@@ -23,29 +23,21 @@ class DiagnosticOptions:
     support: IdList | None = option(
         None,
         "variants for the irrepresentable condition: IDs, or a table ID BETA (default: the chosen model)",
-        metavar="FILE",
+        "FILE",
     )
     replicates: int = option(
-        10, "simulated traits for bias and variance; 0 for none (default: 10)", type=int, metavar="N"
+        10, "simulated traits for bias and variance; 0 for none", "N", within=f"[0, {MAX_REPLICATES}]"
     )
     causal: int | None = option(
         None,
         f"causal variants of those traits (default: {USUAL_CAUSAL}, or a quarter of the variants if that is fewer)",
-        type=int,
-        metavar="N",
+        "N",
+        within="[1, inf)",
     )
-    heritability: float = option(0.5, "their heritability (default: 0.5)", type=float, metavar="H")
+    heritability: float = option(0.5, "their heritability", "H", within="[0, 1)")
 
-    def __post_init__(self) -> None:
-        count = self.replicates
-        require(
-            count != 1 and count in range(MAX_REPLICATES + 1),
-            "replicates",
-            count,
-            f"0, or 2 to {MAX_REPLICATES}",
-        )
-        require(self.causal is None or self.causal >= 1, "causal", self.causal, "at least 1")
-        require(0 <= self.heritability < 1, "heritability", self.heritability, "at least 0 and below 1")
+    def check(self) -> None:
+        require(self.replicates != 1, "replicates", 1, f"0, or 2 to {MAX_REPLICATES}")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import Field, dataclass, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import flag, groups_of, option, require
+from gwsel.runtime.options.base import Group, flag, groups_of, option
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.options.loci import FineMappingOptions, LociOptions, StabilityOptions
@@ -20,19 +20,16 @@ IN_RESULT = ("fold_file", "lambdas")
 
 
 @dataclass(frozen=True)
-class ChoiceOptions:
+class ChoiceOptions(Group):
     """Another model of the path (without any of these, the fit's own)"""
 
     select: str | None = option(None, "the rule that chooses it, as in fit", choices=RULES)
-    at_lambda: float | None = option(None, "the model whose λ is nearest to this", type=float, metavar="L")
+    at_lambda: float | None = option(None, "the model whose λ is nearest to this", "L", within="(0, inf)")
     at_size: int | None = option(
-        None, "the last model before the path has more variants than this", type=int, metavar="N"
+        None, "the last model before the path has more variants than this", "N", within="[0, inf)"
     )
 
-    def __post_init__(self) -> None:
-        lam, size = self.at_lambda, self.at_size
-        require(lam is None or 0 < lam < float("inf"), "at_lambda", lam, "above 0")
-        require(size is None or (size >= 0 and size % 1 == 0), "at_size", size, "a whole number from 0")
+    def check(self) -> None:
         if len(given := [flag(name) for name, value in vars(self).items() if value is not None]) > 1:
             raise InputError(f"{given[0]} and {given[1]} both choose the model; leave one out")
 

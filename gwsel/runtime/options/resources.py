@@ -4,23 +4,20 @@ import re
 from dataclasses import dataclass
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.base import Group, option, require
 from gwsel.runtime.options.types import FilePath, Scheduler
 
 
 @dataclass(frozen=True)
-class MachineOptions:
+class MachineOptions(Group):
     """Resources"""
 
-    threads: int | None = option(None, "threads in all (default: the cores allotted)", type=int, metavar="N")
+    threads: int | None = option(None, "threads in all (default: the cores allotted)", "N", within="[1, inf)")
     memory: str | int | None = option(
         None,
         "memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)",
-        metavar="SIZE",
+        "SIZE",
     )
-
-    def __post_init__(self) -> None:
-        require(self.threads is None or self.threads >= 1, "threads", self.threads, "at least 1")
 
 
 @dataclass(frozen=True)
@@ -28,16 +25,13 @@ class ResourceOptions(MachineOptions):
     """Resources"""
 
     scheduler: Scheduler | None = option(
-        None, "run the passes on this Dask cluster: its address, or its scheduler file", metavar="ADDRESS"
+        None, "run the passes on this Dask cluster: its address, or its scheduler file", "ADDRESS"
     )
-    tls_ca_file: FilePath | None = option(None, "certificate authority of a tls:// cluster", metavar="FILE")
-    tls_cert: FilePath | None = option(None, "your certificate for that cluster", metavar="FILE")
-    tls_key: FilePath | None = option(
-        None, "its private key, unless --tls-cert holds that too", metavar="FILE"
-    )
+    tls_ca_file: FilePath | None = option(None, "certificate authority of a tls:// cluster", "FILE")
+    tls_cert: FilePath | None = option(None, "your certificate for that cluster", "FILE")
+    tls_key: FilePath | None = option(None, "its private key, unless --tls-cert holds that too", "FILE")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def check(self) -> None:
         if (self.tls_ca_file or self.tls_cert or self.tls_key) and not (
             self.scheduler and self.tls_ca_file and self.tls_cert
         ):
@@ -45,12 +39,10 @@ class ResourceOptions(MachineOptions):
 
 
 @dataclass(frozen=True)
-class BatchOptions:
+class BatchOptions(Group):
     """Many traits"""
 
-    batch: str = option(
-        "1/1", "fit only the K-th of N equal parts of the traits, as in a job array", metavar="K/N"
-    )
+    batch: str = option("1/1", "fit only the K-th of N equal parts of the traits, as in a job array", "K/N")
 
     @property
     def numbers(self) -> tuple[int, int]:

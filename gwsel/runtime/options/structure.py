@@ -1,9 +1,10 @@
 """Principal components and relatives, and all that `pca` takes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.base import Group, option, require, seed_option
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.resources import ResourceOptions
 from gwsel.runtime.options.types import Table
@@ -15,32 +16,33 @@ SECOND_DEGREE = 0.0884
 USUAL_COUNT = 10
 
 
+def kinship_option() -> Any:
+    return option(None, "plink2 .kin0 table, in place of the search for relatives", "FILE")
+
+
 @dataclass(frozen=True)
-class StructureOptions:
+class StructureOptions(Group):
     """Population structure and relatives"""
 
     pcs: int | str = option(
         AUTO,
         "add the first K principal components as covariates (default: auto, those that are ancestry)",
-        metavar="auto|K",
+        "auto|K",
     )
-    kinship: Table | None = option(
-        None, "plink2 .kin0 table, in place of the search for relatives", metavar="FILE"
-    )
+    kinship: Table | None = kinship_option()
     kinship_cutoff: float = option(
         SECOND_DEGREE,
         f"keep pairs of at least this kinship in one fold (default: {SECOND_DEGREE}, second degree)",
-        type=float,
-        metavar="X",
+        "X",
+        within="(0, 0.5)",
     )
     ignore_relatives: bool = option(False, "draw the folds with no regard to relatives")
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         if isinstance(self.pcs, str) and self.pcs.isdecimal():
             object.__setattr__(self, "pcs", int(self.pcs))
         is_valid = self.pcs in (AUTO, *range(MAX_PCS + 1))
         require(is_valid, "pcs", self.pcs, f"auto or a whole number from 0 to {MAX_PCS}")
-        require(0 < self.kinship_cutoff < 0.5, "kinship_cutoff", self.kinship_cutoff, "above 0 and below 0.5")
         if self.ignore_relatives and self.kinship is not None:
             raise InputError("--kinship lists relatives and --ignore-relatives ignores them; leave one out")
 
@@ -50,22 +52,19 @@ class StructureOptions:
 
 
 @dataclass(frozen=True)
-class ComponentOptions:
+class ComponentOptions(Group):
     """Principal components"""
 
     pcs: int | str = option(
         AUTO,
         f"write the first K components (default: auto, those that are ancestry, and {USUAL_COUNT} at least)",
-        metavar="auto|K",
+        "auto|K",
     )
-    kinship: Table | None = option(
-        None, "plink2 .kin0 table, in place of the search for relatives", metavar="FILE"
-    )
-    seed: int = option(1, "seed of all that is random (default: 1)", type=int, metavar="N")
+    kinship: Table | None = kinship_option()
+    seed: int = seed_option()
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         require(self.structure.pcs != 0, "pcs", self.pcs, "auto or at least 1")
-        require(self.seed >= 0, "seed", self.seed, "at least 0")
 
     @property
     def structure(self) -> StructureOptions:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.base import Group, option, require
 
 SYSTEMS = ("slurm", "pbs", "sge", "lsf")
 
@@ -22,33 +22,28 @@ def parse_walltime(text: str, name: str) -> int:
 
 
 @dataclass(frozen=True)
-class QueueOptions:
+class QueueOptions(Group):
     """Batch job (--threads and --memory size it)"""
 
     system: str | None = option(None, "the batch system (default: the one installed)", choices=SYSTEMS)
-    queue: str | None = option(None, "queue or partition", metavar="NAME")
-    account: str | None = option(None, "account or project to charge", metavar="NAME")
+    queue: str | None = option(None, "queue or partition", "NAME")
+    account: str | None = option(None, "account or project to charge", "NAME")
     walltime: str | None = option(
-        None,
-        "time limit, as 90m, 12h, 2d or H:MM:SS (default: from a fit's plan; a day for a scan)",
-        metavar="TIME",
+        None, "time limit, as 90m, 12h, 2d or H:MM:SS (default: from a fit's plan; a day for a scan)", "TIME"
     )
-    requeues: int = option(
-        10, "on Slurm, how often a job goes on after its walltime (default: 10)", type=int, metavar="N"
-    )
+    requeues: int = option(10, "on Slurm, how often a job goes on after its walltime", "N", within="[0, inf)")
     array: int = option(
-        1, "divide a fit's traits, or a scan's chromosomes, among N jobs", type=int, metavar="N"
+        1, "divide a fit's traits, or a scan's chromosomes, among N jobs", "N", within="[1, inf)"
     )
     directive: Sequence[str] = option(
-        (), "one more directive, as in --directive=--qos=long", action="append", metavar="TEXT"
+        (), "one more directive, as in --directive=--qos=long", "TEXT", action="append"
     )
     setup: Sequence[str] = option(
-        (), "a shell line to run first, such as 'module load python'", action="append", metavar="LINE"
+        (), "a shell line to run first, such as 'module load python'", "LINE", action="append"
     )
     dry_run: bool = option(False, "print the script, and submit nothing")
 
-    def __post_init__(self) -> None:
-        require(self.system in (None, *SYSTEMS), "system", self.system, "one of " + ", ".join(SYSTEMS))
+    def check(self) -> None:
         # Each system parses quotes in a directive in its own way, so names hold nothing that needs them.
         for name in ("queue", "account"):
             value = getattr(self, name)
@@ -58,33 +53,28 @@ class QueueOptions:
             require(
                 text.startswith("-") and text.isprintable(), "directive", text, "one line that starts with -"
             )
-        require(self.array >= 1, "array", self.array, "at least 1")
-        require(self.requeues >= 0, "requeues", self.requeues, "at least 0")
 
 
 @dataclass(frozen=True)
-class WorkerOptions:
+class WorkerOptions(Group):
     """Workers on several nodes"""
 
-    workers: int = option(0, "run the passes in N further jobs", type=int, metavar="N")
+    workers: int = option(0, "run the passes in N further jobs", "N", within="[0, inf)")
     worker_threads: int | None = option(
-        None, "threads of each (default: as --threads)", type=int, metavar="N"
+        None, "threads of each (default: as --threads)", "N", within="[1, inf)"
     )
     worker_memory: str | None = option(
-        None, "memory of each (default: enough to keep its share of the genotypes)", metavar="SIZE"
+        None, "memory of each (default: enough to keep its share of the genotypes)", "SIZE"
     )
     worker_walltime: str | None = option(
-        None, "time after which each is replaced (default: as --walltime)", metavar="TIME"
+        None, "time after which each is replaced (default: as --walltime)", "TIME"
     )
     interface: str | None = option(
-        None, "network interface, such as ib0 (default: that of the node's name)", metavar="NAME"
+        None, "network interface, such as ib0 (default: that of the node's name)", "NAME"
     )
 
-    def __post_init__(self) -> None:
-        require(self.workers >= 0, "workers", self.workers, "at least 0")
-        threads = self.worker_threads
-        require(threads is None or threads >= 1, "worker_threads", threads, "at least 1")
-        if threads or self.worker_memory or self.worker_walltime or self.interface:
+    def check(self) -> None:
+        if self.worker_threads or self.worker_memory or self.worker_walltime or self.interface:
             require(self.workers > 0, "workers", self.workers, "at least 1 for the other flags of workers")
 
 

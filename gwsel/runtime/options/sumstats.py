@@ -2,29 +2,26 @@
 
 from dataclasses import dataclass
 
-from gwsel.runtime.options.base import option
+from gwsel.runtime.options.base import Group, option
 from gwsel.runtime.options.resources import MachineOptions
 
 
 @dataclass(frozen=True)
-class StudyOptions:
+class StudyOptions(Group):
     """The study"""
 
     genome_build: str | None = option(
-        None, "the build of the positions, such as GRCh38 (default: the scan's)", metavar="BUILD"
+        None, "the build of the positions, such as GRCh38 (default: the scan's)", "BUILD"
     )
-    trait: str | None = option(None, "the trait in words (default: the name of its column)", metavar="TEXT")
+    trait: str | None = option(None, "the trait in words (default: the name of its column)", "TEXT")
     ancestry: str | list[str] = option(
         "NR",
         "the samples' ancestry categories, such as European (default: NR, for not reported)",
+        "TEXT",
         nargs="+",
-        metavar="TEXT",
     )
     technology: str | list[str] = option(
-        "NR",
-        "the genotyping, such as 'Genome-wide genotyping array' (default: NR)",
-        nargs="+",
-        metavar="TEXT",
+        "NR", "the genotyping, such as 'Genome-wide genotyping array' (default: NR)", "TEXT", nargs="+"
     )
 
 

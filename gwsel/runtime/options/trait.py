@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import option, require
+from gwsel.runtime.options.base import Group, option, require
 from gwsel.runtime.options.registry import FAMILIES
 from gwsel.runtime.options.types import Table, Tables
 
@@ -20,46 +20,40 @@ def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
 
 
 @dataclass(frozen=True)
-class TraitOptions:
+class TraitOptions(Group):
     """Trait and covariates"""
 
-    pheno: Table | None = option(None, "table of traits (default: the .fam's sixth column)", metavar="FILE")
+    pheno: Table | None = option(None, "table of traits (default: the .fam's sixth column)", "FILE")
     pheno_name: str | Sequence[str] | None = option(
-        None, "traits to analyse, as A,B or all (default: the table's only trait)", nargs="+", metavar="NAME"
+        None, "traits to analyse, as A,B or all (default: the table's only trait)", "NAME", nargs="+"
     )
-    covar: Tables | None = option(
-        None, "tables of covariates, which are never penalised", nargs="+", metavar="FILE"
-    )
+    covar: Tables | None = option(None, "tables of covariates, which are never penalised", "FILE", nargs="+")
     covar_name: str | Sequence[str] | None = option(
-        None, "covariates to use, as A,B or PC1-PC10 (default: all)", nargs="+", metavar="NAME"
+        None, "covariates to use, as A,B or PC1-PC10 (default: all)", "NAME", nargs="+"
     )
     categorical: str | Sequence[str] | None = option(
-        None,
-        "further covariates, whose values are categories even if they are numbers",
-        nargs="+",
-        metavar="NAME",
+        None, "further covariates, whose values are categories even if they are numbers", "NAME", nargs="+"
     )
     family: str | None = option(None, "kind of model (default: from the trait's values)", choices=FAMILIES)
     event_name: str | None = option(
-        None, "column of events (1) and censorings (0) for a Cox model; the trait is the time", metavar="NAME"
+        None, "column of events (1) and censorings (0) for a Cox model; the trait is the time", "NAME"
     )
-    sample_weights: Table | None = option(None, "table of sample weights: FID IID WEIGHT", metavar="FILE")
+    sample_weights: Table | None = option(None, "table of sample weights: FID IID WEIGHT", "FILE")
     inverse_normal: bool = option(False, "replace a quantitative trait by the normal quantiles of its ranks")
     no_input_missing_phenotype: bool = option(False, "take no number for a missing code, not even -9")
     input_missing_phenotype: float | str | Sequence[float | str] | None = option(
-        None, "numbers that mean a missing trait or covariate, as -3,-1 (default: -9)", nargs="+", metavar="X"
+        None, "numbers that mean a missing trait or covariate, as -3,-1 (default: -9)", "X", nargs="+"
     )
     real_values: float | str | Sequence[float | str] | None = option(
-        None, "numbers that look like codes but are real, or columns without codes", nargs="+", metavar="X"
+        None, "numbers that look like codes but are real, or columns without codes", "X", nargs="+"
     )
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         missing, words = numbers_and_names(self.input_missing_phenotype)
         require(not words, "input_missing_phenotype", ",".join(words), "numbers")
         for code in set(missing).intersection(numbers_and_names(self.real_values)[0]):
             raise InputError(f"{code:g} is in both --input-missing-phenotype and --real-values")
         family = self.family
-        require(family in (None, *FAMILIES), "family", family, "one of " + ", ".join(FAMILIES))
         kind = family and FAMILIES[family].kind
         if self.event_name is not None:
             require(kind in (None, "survival"), "family", family, "cox when --event-name is given")
@@ -85,10 +79,6 @@ def prevalence_option(figure: str) -> Any:
     return option(
         None,
         f"share of cases in the population, to give the {figure} on the liability scale",
-        type=float,
-        metavar="K",
+        "K",
+        within="(0, 1)",
     )
-
-
-def check_prevalence(share: float | None) -> None:
-    require(share is None or 0 < share < 1, "prevalence", share, "above 0 and below 1")

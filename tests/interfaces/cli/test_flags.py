@@ -2,13 +2,14 @@
 
 import argparse
 import json
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 
 import gwsel
-from gwsel.interfaces.cli.flags import Parser, parser_of
+from gwsel.interfaces.cli.flags import parser_of
 from gwsel.interfaces.cli.main import COMMANDS, main
 
 
@@ -36,9 +37,32 @@ def test_the_command_uses_that_parser(capsys):
 
 
 def test_negative_numbers_are_values():
-    parser = Parser()
-    parser.add_argument("--codes", nargs="+")
-    assert parser.parse_args(["--codes", "-3,-1", "-999", "-1e9"]).codes == ["-3,-1", "-999", "-1e9"]
+    codes = ["-3,-1", "-999", "-1e9"]
+    assert parser_of("fit").parse_args(["--real-values", *codes]).real_values == codes
+
+
+def help_of(capsys, *command):
+    """The examples and the common flags, which must be the first two sections of the help."""
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--help"])
+    _usage, _summary, examples, common, *_ = capsys.readouterr().out.split("\n\n")
+    assert examples.startswith("Example:") and common.startswith("Common flags:")
+    return [shlex.split(line)[1:] for line in examples.splitlines()[1:]], re.findall(
+        r"(?m)^  (--[\w-]+)", common
+    )
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_opens_with_an_example_that_parses_and_with_its_flags(command, capsys):
+    ((name, *words),), common = help_of(capsys, command)
+    assert name == command and vars(parser_of(name).parse_args(words))
+    assert {word for word in words if word.startswith("--")} <= set(common)
+    assert len(set(common)) == len(common) <= 15
+
+
+def test_the_first_help_opens_with_examples_and_common_flags(capsys):
+    examples, common = help_of(capsys)
+    assert examples[0][0] == "fit" and {"--bfile", "--pheno", "--out", "--memory"} <= set(common)
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +85,7 @@ def refusal(capsys, *words):
         ("scan -bfile a", "--bfile"),
         ("score --modle m", "--model"),
         ("submit --BFILE a", "--bfile"),
+        ("fit --mfa 0.01", "--maf"),
     ],
 )
 def test_a_wrong_flag_names_the_nearest_and_the_commands_help(capsys, line, nearest):
@@ -72,7 +97,24 @@ def test_wrong_commands_and_stray_words(capsys):
     assert refusal(capsys, "scna", "--bfile", "a").endswith("did you mean scan? (see gwsel --help)")
     assert "give a command: fit, " in refusal(capsys)
     assert refusal(capsys, "fit", "cohort").endswith("cohort (see gwsel fit --help)")
-    assert "did you mean" not in refusal(capsys, "fit", "--zzz")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit --zzz",
+        "fit --max-iter 5",
+        "fit --fam a",
+        "fit --bed a",
+        "scan --glm",
+        "score --maf",
+        "clump",
+        "predict",
+    ],
+)
+def test_a_word_that_is_no_slip_of_a_right_one_gets_no_suggestion(capsys, line):
+    said = refusal(capsys, *line.split())
+    assert "is not a" in said and "did you mean" not in said
 
 
 def test_a_file_gives_the_flags_that_a_shell_would():
