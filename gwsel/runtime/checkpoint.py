@@ -1,19 +1,17 @@
 """The steps of a search on disk, so that a run that is killed goes on where it was."""
 
-import hashlib
 import itertools
 import logging
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from gwsel.runtime.identity import fingerprint
 from gwsel.runtime.ledger import check_inputs, writing_in
 
 log = logging.getLogger(__name__)
@@ -21,30 +19,7 @@ log = logging.getLogger(__name__)
 _UNREADABLE = (OSError, EOFError, ValueError, zipfile.BadZipFile)
 
 
-def fingerprint(value: object) -> str:
-    """A digest of all that a value holds, through dataclasses, tables, arrays and containers."""
-    digest = hashlib.sha256()
-    for data in _contents(value):
-        digest.update(len(data).to_bytes(8) + data)
-    return digest.hexdigest()
-
-
-def _contents(value: Any) -> Iterator[bytes]:
-    if is_dataclass(value):
-        value = [getattr(value, field.name) for field in fields(value)]
-    elif isinstance(value, pd.DataFrame):
-        value = [
-            list(value),
-            *(pd.util.hash_pandas_object(column, categorize=False).to_numpy() for _, column in value.items()),
-        ]
-    if isinstance(value, np.ndarray):
-        yield repr(value.tolist()).encode() if value.dtype.hasobject else value.tobytes()
-    elif isinstance(value, list | tuple | dict):
-        yield len(value).to_bytes(8)
-        for part in value.items() if isinstance(value, dict) else value:
-            yield from _contents(part)
-    else:
-        yield repr(value).encode()
+__all__ = ["Checkpoint", "fingerprint"]
 
 
 class Checkpoint:

@@ -3,21 +3,26 @@
 import errno
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from gwsel.errors import InputError
+from gwsel.runtime.identity import Identity, difference, stamp
 
 
 @dataclass(frozen=True)
 class _Ledger:
-    """Each input's `stamp_of` when it was first seen, and each existing output by its device and inode."""
+    """The `identity` of the inputs has each one's stamp when it was first seen, under its path.
 
-    inputs: dict[Path, tuple[int, ...] | None] = field(default_factory=dict)
-    outputs: dict[tuple[int, ...], Path] = field(default_factory=dict)
+    The `inputs` and the existing `outputs` go by `_file_at`, since a file can have several names.
+    """
+
+    identity: Identity = field(default_factory=dict)
+    inputs: set[tuple[int, int]] = field(default_factory=set)
+    outputs: dict[tuple[int, int], Path] = field(default_factory=dict)
 
 
 _LEDGER: ContextVar[_Ledger | None] = ContextVar("ledger", default=None)
@@ -27,13 +32,9 @@ def _ledger() -> _Ledger:
     return _LEDGER.get() or _Ledger()
 
 
-def stamp_of(path: Path) -> tuple[int, ...] | None:
-    """A file's device, inode, size and time of modification. The first two identify it under any name."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+def _file_at(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 @contextmanager
@@ -42,7 +43,7 @@ def keeping_ledger(options: Any = None) -> Iterator[None]:
 
     Every file that `options` names is an input, and so are the inputs of an enclosing ledger.
     """
-    token = _LEDGER.set(_Ledger(dict(_ledger().inputs)))
+    token = _LEDGER.set(_Ledger(dict(_ledger().identity), set(_ledger().inputs)))
     try:
         will_read_options(options)
         try:
@@ -70,7 +71,8 @@ def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
     """Note these paths as inputs. Anything but a regular file, such as a pipe, is skipped."""
     for path in map(os.path.expanduser, paths):
         if os.path.isfile(path):  # noqa: PTH113 (Path's raises on a name that is too long)
-            _ledger().inputs.setdefault(Path(path).absolute(), stamp_of(Path(path)))
+            _ledger().identity.setdefault(str(Path(path).absolute()), stamp([Path(path)]))
+            _ledger().inputs.add(_file_at(Path(path)))
     _refuse_overlap()
 
 
@@ -78,27 +80,25 @@ def will_write(paths: Iterable[Path]) -> None:
     """Note these paths as outputs, and refuse any that is an input. A folder stands for all the files in it."""
     for path in paths:
         for each in path.rglob("*") if path.is_dir() else [path]:
-            if stamp := stamp_of(each):
-                _ledger().outputs[stamp[:2]] = each
+            with suppress(OSError):
+                _ledger().outputs[_file_at(each)] = each
     _refuse_overlap()
 
 
 def _refuse_overlap() -> None:
     ledger = _ledger()
-    for stamp in ledger.inputs.values():
-        if stamp and stamp[:2] in ledger.outputs:
-            path = ledger.outputs[stamp[:2]]
-            raise InputError(
-                f"{path} is an input of this run, and its results would replace it; choose another --out"
-            )
+    if both := ledger.outputs.keys() & ledger.inputs:
+        path = min(ledger.outputs[file] for file in both)
+        raise InputError(
+            f"{path} is an input of this run, and its results would replace it; choose another --out"
+        )
 
 
 def check_inputs() -> None:
     """Raise if an input has changed since it was noted. Call this before anything is saved."""
-    for path, stamp in _ledger().inputs.items():
-        # A network or cloud file system may give a file a new device or inode at any time.
-        if (stamp_of(path) or ())[2:] != (stamp or ())[2:]:
-            raise OSError(f"{path} changed during the run, so the run has no result; start it again")
+    noted = _ledger().identity
+    if path := difference({path: stamp([Path(path)]) for path in noted}, noted):
+        raise OSError(f"{path} changed during the run, so the run has no result; start it again")
 
 
 @contextmanager
@@ -121,3 +121,12 @@ def writing_in(folder: Path) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise OSError(error.errno, f"cannot write in {folder.absolute()}: {error.strerror}") from None
+
+
+def stamp_of(path: Path) -> tuple[int, ...] | None:
+    """A file's device, inode, size and time of modification. The first two identify it under any name."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
