@@ -34,7 +34,7 @@ def main() -> None:
     flags = parser.parse_args()
     trait = TraitOptions(flags.pheno, flags.pheno_name, family="binomial")
     resources = Resources.allotted()
-    cohort = open_study(flags.prefix, GenotypeOptions(), trait, SubsetOptions(), resources).cohort()
+    cohort = open_study(flags.prefix, GenotypeOptions(), trait, SubsetOptions()).cohort()
     matrix, y = cohort.matrix, cohort.trait.values
     n, p = matrix.n_samples, matrix.n_variants
     masks, values = random_folds(cohort.trait, 10, 1).masks(n), matrix.decode(np.arange(p), np.float32)

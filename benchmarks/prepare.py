@@ -15,7 +15,6 @@ from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
 from gwsel.runtime.options.base import flag, parse_options
 from gwsel.runtime.options.scan import ScanOptions
-from gwsel.runtime.resources import Resources
 
 WORKLOADS = {
     "tiny": "--samples 1000 --variants 3000 --causal 20",
@@ -112,7 +111,7 @@ def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str
 
 def make_job(inputs: dict[str, str], folder: Path, seed: int, held_out_share: float) -> Job:
     options = parse_options(ScanOptions, inputs)
-    study = open_study(None, options.genotypes, options.trait, options.subsets, Resources.allotted())
+    study = open_study(None, options.genotypes, options.trait, options.subsets)
     cohort = study.cohort()
     rows = cohort.source_samples
     held_out = np.random.default_rng(seed).permutation(len(rows)) < held_out_share * len(rows)

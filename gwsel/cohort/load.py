@@ -24,11 +24,10 @@ from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSo
 from gwsel.io.paths import user_path
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import read_variant_list
-from gwsel.runtime.budget import require_memory
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.runtime.options.trait import TraitOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,6 @@ class Study:
     phenotypes: list[Phenotypes]
     listed: Survivors
     subsets: SubsetOptions
-    resources: Resources
     inputs: dict[str, object]
 
     @property
@@ -109,12 +107,6 @@ class Study:
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
 
-    def within_budget(self, least: int) -> "Study":
-        """Refuse a budget under `least` bytes, or else give the genotypes the rest of it."""
-        n, p = len(self.source.samples), len(self.variants.kept)
-        room = require_memory(least, f"{n:,} samples and {p:,} variants")
-        return dataclasses.replace(self, resources=dataclasses.replace(self.resources, room=room))
-
     def read(self) -> None:
         """Read the genotypes that all traits need, now and not on first use."""
         if not self.holds_predictors:
@@ -125,7 +117,7 @@ class Study:
         if self.holds_predictors:
             return 0.0
         rows = self._stored.rows
-        return self.resources.work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
+        return granted().work["genotype bytes swept"] / (len(rows) * rows.row_bytes)
 
     @cached_property
     def checksums(self) -> np.ndarray | None:
@@ -180,14 +172,14 @@ class Study:
                 needed[self.pool(trait).kept] = True
         # A pass spends as long on unused samples as on the others. So it pays to copy out the needed ones: almost any
         # subset if it fits in memory, and a small one if it goes to disk.
-        most = 0.95 if self.genotype_bytes() <= self.resources.room else 0.5
-        repack = needed.mean() < most and not self.resources.is_remote
+        most = 0.95 if self.genotype_bytes() <= granted().room else 0.5
+        repack = needed.mean() < most and not granted().is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
-        rows = self.source.read(self.variants.kept, self.resources, samples if repack else None)
-        rows = calls = settle(rows, self.resources)
+        rows = self.source.read(self.variants.kept, granted(), samples if repack else None)
+        rows = calls = settle(rows, granted())
         subsets = self.subsets
         if self.source.stores_calls and (subsets.mind, subsets.geno, subsets.hwe) != (None, None, None):
-            on_disk = dataclasses.replace(self.resources, room=0)
+            on_disk = dataclasses.replace(granted(), room=0)
             calls = self.source.read_calls(self.variants.kept, on_disk, samples if repack else None)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
@@ -217,7 +209,7 @@ class Study:
                     "the array holds more than 0, 1, 2 and NaN" if is_array else "a Matrix is used as it is"
                 )
                 raise InputError(f"{flag(name)} needs genotypes, but {cause}")
-        return select_predictors(self.source, samples, self.variants, self.resources)
+        return select_predictors(self.source, samples, self.variants, granted())
 
 
 def open_study(
@@ -225,7 +217,6 @@ def open_study(
     formats: GenotypeOptions,
     traits: TraitOptions | None,
     subsets: SubsetOptions,
-    resources: Resources,
 ) -> Study:
     """Read and check all but the genotypes themselves. `genotypes` is as for `open_genotypes`."""
     source = open_genotypes(genotypes, formats)
@@ -235,7 +226,7 @@ def open_study(
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path}: No such file or directory")
     inputs = describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
-    return Study(source, phenotypes, listed_samples(source, subsets), subsets, resources, inputs)
+    return Study(source, phenotypes, listed_samples(source, subsets), subsets, inputs)
 
 
 def listed_samples(source: GenotypeSource, subsets: SubsetOptions) -> Survivors:

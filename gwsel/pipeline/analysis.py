@@ -100,7 +100,7 @@ def fit_trait(
     result.summary["work"] = {
         "passes": round(job.study.passes_made(), 1),
         **solver.work,
-        **job.study.resources.work,
+        **granted().work,
     }
     result.summary["seconds"] = {phase: round(seconds, 3) for phase, seconds in stopwatch.seconds.items()}
     for line in closing_lines(result.summary, result.loci):
@@ -130,7 +130,9 @@ def _describe(
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
         l1_ratio = choice.curve.l1_ratio if choice.curve.l1_ratio > 0 else 1.0
         penalty = Selector(l1_ratio, options.penalty.scale_power, recipe.factors_of(cohort), filters)
-        stability = stability_selection(cohort, penalty, options.stability, seed, recipe.spare, record)
+        stability = stability_selection(
+            cohort, penalty, options.stability, seed, granted().budget.spare, record
+        )
     with stopwatch("tables"):
         summary = {
             "format_version": FORMAT_VERSION,

@@ -11,11 +11,12 @@ from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.analysis import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
+from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.prepare import check_size, prepare
 from gwsel.results.assessment import Assessment
 from gwsel.results.files import Prefix, check_writable, path_of
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Shape
+from gwsel.runtime.budget import Need, Shape
 from gwsel.runtime.ledger import will_read_options
 from gwsel.runtime.log import hushed, transcribing
 from gwsel.runtime.options.assess import AssessmentOptions
@@ -26,7 +27,6 @@ from gwsel.selection.assessment.schemes import Draw, check_draw, make_draws
 from gwsel.selection.assessment.signatures import RandomSignatures
 from gwsel.selection.assessment.tables import Outcome, with_standing
 from gwsel.selection.assessment.trials import Trial, is_solved_at_once, run_trials
-from gwsel.selection.memory import least_bytes
 from gwsel.selection.task import Recipe
 from gwsel.selection.tune import check_family
 
@@ -53,20 +53,12 @@ def assess(
             will_read_options(method)
         if out is not None:
             check_writable(path_of(out, "final"), SUFFIXES if options.scheme == "split" else ())
-        job = open_job(genotypes, ordered[0], further_bytes=partial(_held, ordered, options))
+        job = open_job(genotypes, ordered[0], need_of=partial(_need, ordered, options))
         if job.has_several_traits:
             raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
         stack.enter_context(connected(job.options.resources))
         jobs = {
-            name: replace(
-                job,
-                recipe=with_files(
-                    replace(
-                        job.recipe, options=method, spare=job.recipe.surplus + least_bytes(job.shape, method)
-                    ),
-                    job.study,
-                ),
-            )
+            name: replace(job, recipe=with_files(replace(job.recipe, options=method), job.study))
             for name, method in methods.items()
         }
         result = _assess(jobs, options)
@@ -81,14 +73,14 @@ def assess(
     return result
 
 
-def _held(methods: list[FitOptions], options: AssessmentOptions, shape: Shape) -> int:
-    """What an assessment holds beside the fit of its first method: the neediest one, and all their trials."""
-    most = max(least_bytes(shape, method) for method in methods)
+def _need(methods: list[FitOptions], options: AssessmentOptions, shape: Shape, first: FitOptions) -> Need:
+    """That of the neediest method, and the trials of all."""
+    need, most = fit_need(shape, first), max(fit_need(shape, method).method for method in methods)
     if options.scheme == "loo" and any(method.method.method == "ols" for method in methods):
         most = max(most, LeftOut.memory(shape))
     # The last trial's model is still held while the next is made.
-    trials = 200 * shape.n_samples * int(options.repeats) * (1 + len(methods)) + shape.trait_bytes(1) // 2
-    return most - least_bytes(shape, methods[0]) + trials
+    trials = 200 * shape.n_samples * int(options.repeats) * (1 + len(methods)) + trait_bytes(shape) // 2
+    return replace(need, work=need.work + trials, method=most)
 
 
 def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:

@@ -14,11 +14,12 @@ from gwsel.genotypes.cluster.connect import connected
 from gwsel.models.problem import Problem
 from gwsel.models.regression import refit_bytes
 from gwsel.pipeline.job import Job, open_job
+from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.prepare import prepare
 from gwsel.results.diagnostics import Diagnostics
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
-from gwsel.runtime.budget import Shape
+from gwsel.runtime.budget import Need, Shape
 from gwsel.runtime.options.base import parse_options, require
 from gwsel.runtime.options.diagnose import DiagnoseOptions, DiagnosticOptions
 from gwsel.runtime.options.fit import FitOptions
@@ -39,7 +40,7 @@ def diagnose(genotypes: Any, options: DiagnoseOptions, out: Prefix | None, verbo
     shared = {name: group for name, group in vars(options).items() if group is not options.diagnostics}
     of_fit = replace(parse_options(FitOptions, {}), **shared)
     with running(verbose, options) as lines, Diagnostics.reserve(out), ExitStack() as stack:
-        job = open_job(genotypes, of_fit, further_bytes=_held)
+        job = open_job(genotypes, of_fit, need_of=_need)
         if job.has_several_traits:
             raise InputError(f"diagnose takes one trait, but --pheno-name gives {len(job.study.traits)}")
         stack.enter_context(connected(options.resources))
@@ -52,13 +53,13 @@ def diagnose(genotypes: Any, options: DiagnoseOptions, out: Prefix | None, verbo
     return result
 
 
-def _held(shape: Shape) -> int:
+def _need(shape: Shape, options: FitOptions) -> Need:
     """Beside the fit: the paths of the simulated traits, a dense Hessian, and a table of all variants."""
-    return (
-        shape.trait_bytes(1)
-        + refit_bytes(min(shape.most_selected, MOST_DENSE), shape.n_samples)
-        + 400 * shape.n_variants
+    need, hessian = (
+        fit_need(shape, options),
+        refit_bytes(min(shape.most_selected, MOST_DENSE), shape.n_samples),
     )
+    return replace(need, work=need.work + trait_bytes(shape) + hessian + 400 * shape.n_variants)
 
 
 def _examine(job: Job, own: DiagnosticOptions) -> Diagnostics:

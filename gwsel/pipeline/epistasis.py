@@ -8,15 +8,16 @@ import pandas as pd
 from gwsel import __version__
 from gwsel.association.interactions.pairs import check_size
 from gwsel.association.interactions.scan import scan_bytes, scan_pairs
-from gwsel.cohort.load import Study, open_study, read_listed
+from gwsel.cohort.load import open_study, read_listed
 from gwsel.errors import InputError
 from gwsel.io.variant_tables import read_variant_list
+from gwsel.pipeline.opening import study_shape
 from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
 from gwsel.results.fit import FORMAT_VERSION
-from gwsel.runtime.budget import held_already, opened_bytes
+from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.epistasis import EpistasisOptions
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
@@ -29,9 +30,8 @@ def epistasis(
 ) -> EpistasisResult:
     subsets, focus = options.subsets, options.pairs.focus
     with running(verbose, options) as lines, EpistasisResult.reserve(out):
-        held, resources = held_already(), granted()
-        log.info("gwsel %s, %d threads", __version__, resources.threads)
-        study = open_study(genotypes, options.genotypes, options.trait, subsets, resources)
+        log.info("gwsel %s, %d threads", __version__, granted().threads)
+        study = open_study(genotypes, options.genotypes, options.trait, subsets)
         if len(study.traits) > 1:
             raise InputError(f"epistasis takes one trait, but --pheno-name gives {len(study.traits)}")
         if focus is not None:
@@ -41,7 +41,9 @@ def epistasis(
             n_listed = len(listed := study.variants.kept)
             n_leading = n_listed if focus is None else int(focus[listed].sum())
             check_size(n_leading * (2 * n_listed - n_leading - 1) // 2, len(study.candidates(0).kept))
-        cohort = _within_budget(study, held).cohort()
+        shape = study_shape(study, study.phenotypes[0].select(study.candidates(0).kept)[1].shape[1])
+        grant(divide(shape, Need(scan_bytes(shape.n_samples, shape.n_variants, shape.n_covariates))))
+        cohort = study.cohort()
         if focus is not None and not (focus := focus[cohort.source_variants]).any():
             raise InputError("no variant of --focus is left after the variant filters")
         table, counts = scan_pairs(cohort, focus, options.pairs)
@@ -63,13 +65,6 @@ def epistasis(
         if out is not None:
             result.save(out)
     return result
-
-
-def _within_budget(study: Study, held: int) -> Study:
-    """The genotypes get what the scan leaves."""
-    n, p = len(study.source.samples), len(study.variants.kept)
-    n_covariates = study.phenotypes[0].select(study.candidates(0).kept)[1].shape[1]
-    return study.within_budget(held + opened_bytes(n, p, n_covariates) + scan_bytes(n, p, n_covariates))
 
 
 def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gwsel import __version__
-from gwsel.association.mixed.kinship import kinship_bytes
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
@@ -20,17 +20,18 @@ from gwsel.io.tables import listing
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
+from gwsel.pipeline.memory import fit_need, trait_bytes
+from gwsel.pipeline.opening import study_shape
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefix
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Budget, Shape, divide, held_already, regrouped
+from gwsel.runtime.budget import Need, Shape, divide, regrouped
 from gwsel.runtime.ledger import will_write
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import grant, granted
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
 from gwsel.selection.grid import lambda_grid
-from gwsel.selection.memory import least_bytes
 from gwsel.selection.task import Recipe
 from gwsel.selection.tune import check_family, methods_of
 
@@ -46,7 +47,6 @@ class Job:
     recipe: Recipe
     structure: Structure
     shape: Shape
-    budget: Budget
     call: dict[str, Any]
 
     @property
@@ -59,14 +59,14 @@ class Job:
 
     def next_group(self, traits: list[int]) -> "Job":
         """The first of the `traits` that are left. Memory that their components do not need lets more share a pass."""
-        n_pcs = 0
-        for trait in traits if self.budget.knots else ():
+        n_pcs, budget = 0, granted().budget
+        for trait in traits if budget.for_groups else ():
             # A faulty trait fails when its own turn comes.
             with suppress(InputError):
                 n_pcs = max(n_pcs, self.structure.most_pcs(trait))
-        budget = regrouped(self.budget, self.shape, replace(self.shape, n_traits=len(traits), n_pcs=n_pcs))
-        recipe = replace(self.recipe, lookahead=budget.lookahead, knots=budget.knots)
-        return replace(self, traits=traits[: budget.traits_at_once], recipe=recipe)
+        if (len(traits), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
+            grant(regrouped(budget, len(traits), partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))))
+        return replace(self, traits=traits[: granted().budget.traits_at_once])
 
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
@@ -103,15 +103,15 @@ def open_job(
     genotypes: Any,
     options: FitOptions,
     keeps_results: bool = True,
-    further_bytes: Callable[[Shape], int] = lambda shape: 0,
+    need_of: Callable[[Shape, FitOptions], Need] = fit_need,
     fitted: list[str] | None = None,
 ) -> Job:
-    """`further_bytes` is what the caller will hold beside a fit.
+    """Grants the run its budget. `need_of` serves a caller that holds more than a fit does.
 
     A second look is at the traits that were `fitted`, whose folds are known.
     """
     check_options(options)
-    held, resources = held_already(), granted()
+    resources = granted()
     log.info(
         "gwsel %s: %d threads, %s MiB, %s kernels",
         __version__,
@@ -120,7 +120,7 @@ def open_job(
         ISA.name,
     )
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
-    study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
+    study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
     if options.tuning.fold_file is not None:
         table = read_sample_table(options.tuning.fold_file, study.source.samples, "fold")
         options = replace(options, tuning=replace(options.tuning, fold_file=table))
@@ -140,18 +140,11 @@ def open_job(
 
     shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
     shape = replace(shape, n_kept=len(traits) * keeps_results)
-    further = further_bytes(shape)
-    shape = replace(shape, method_bytes=least_bytes(shape, options) + further)
-    budget = divide(shape, held)
-    surplus = budget.spare - shape.method_bytes
-    recipe = replace(
-        recipe, lookahead=budget.lookahead, knots=budget.knots, spare=budget.spare - further, surplus=surplus
-    )
-    if budget.is_streamed:
+    grant(divide(shape, need_of(shape, options)))
+    if granted().budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
-    study = replace(study, resources=replace(resources, room=budget.room))
     structure = Structure(study, options.structure, options.tuning.seed)
-    return Job(study, traits, recipe, structure, shape, budget, call_of(genotypes, options, recipe.lambdas))
+    return Job(study, traits, recipe, structure, shape, call_of(genotypes, options, recipe.lambdas))
 
 
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:
@@ -163,17 +156,18 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
         # Ridge selects all, but a variant in its tables takes far less than one in a working set.
         most_selected = max(most_selected, p // 8)
     n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
-    sizes = (study.genotype_bytes(), n_covariates, n_fits, n_fits * len(l1_ratios), n_traits, most_selected)
     n_values = 0 if recipe.features is None else recipe.features.size
     grid = lambda_grid(1.0, options.grid) if recipe.lambdas is None else recipe.lambdas
-    return Shape(
-        n,
-        p,
-        *sizes,
+    return study_shape(
+        study,
+        n_covariates,
+        n_traits=n_traits,
+        n_fits=n_fits,
+        n_paths=n_fits * len(l1_ratios),
+        most_selected=most_selected,
         n_unpenalised=n_free,
         n_pcs=options.structure.most_pcs,
         n_feature_values=n_values,
-        kinship_bytes=kinship_bytes(n, p),
         n_steps=len(grid) * options.grid.no_early_stop,
     )
 

@@ -10,16 +10,17 @@ from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.covariates import loadings_table
-from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes
+from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes, structure_bytes
 from gwsel.cohort.structure.relatives import find_relatives, read_relatives
 from gwsel.genotypes.cluster.connect import connected
+from gwsel.pipeline.opening import study_shape
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.pca import PcaResult
 from gwsel.results.report import pca_page
-from gwsel.runtime.budget import held_already, opened_bytes, structure_bytes
+from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.structure import AUTO, USUAL_COUNT, ComponentOptions, PcaOptions
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
@@ -28,12 +29,11 @@ log = logging.getLogger(__name__)
 def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) -> PcaResult:
     own = options.components
     with running(verbose, options) as lines, PcaResult.reserve(out):
-        held, resources = held_already(), granted()
-        log.info("gwsel %s, %d threads", __version__, resources.threads)
-        study = open_study(genotypes, options.genotypes, None, options.subsets, resources)
+        log.info("gwsel %s, %d threads", __version__, granted().threads)
+        study = open_study(genotypes, options.genotypes, None, options.subsets)
         listed = read_relatives(own.structure, study.source.samples)
-        n, p = len(study.source.samples), len(study.variants.kept)
-        study = study.within_budget(held + opened_bytes(n, p) + structure_bytes(n, p, own.structure.most_pcs))
+        shape = study_shape(study, n_pcs=own.structure.most_pcs)
+        grant(divide(shape, Need(structure_bytes(shape))))
         with connected(options.resources):
             cohort = study.genotyped(study.listed)
             cohort.report()

@@ -18,7 +18,7 @@ from gwsel.kernels.integers import IntegerProduct
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
-from gwsel.runtime.budget import COMPILER
+from gwsel.runtime.budget import COMPILER, OTHER_PASSES
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES
@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 _START_SECONDS, _COMPILE_SECONDS = 1.3, 30.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
-# QC, the folds' moments, the mixed test and the loci: their passes, and how much slower those are than a sketch.
-_OTHER_PASSES, _OTHER_SLOWNESS, _PRODUCTS_A_COVARIATE = 6, 2.5, 6
+# How much slower the passes beside the paths' are than a sketch.
+_OTHER_SLOWNESS, _PRODUCTS_A_COVARIATE = 2.5, 6
 # Each share of a streamed file that fits in memory lets a pass check more λ, up to twice as many.
 _SAVING_OF_A_WHOLE_FILE = 10
 _SAMPLED_CHUNKS = 4
@@ -52,13 +52,10 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
                 families.append(check_trait(job.study, trait, options).family)
             except InputError as error:
                 log.warning("trait %s will not be fitted: %s", job.study.traits[trait], error)
-        shape, budget, threads = job.shape, job.budget, job.study.resources.threads
+        shape, budget, threads = job.shape, granted().budget, granted().threads
         is_compiled = is_cached(minimise_model)
         passes, seconds = _forecast(job, families)
     memory = budget.peak - COMPILER * is_compiled
-    if shape.method_bytes:
-        # Other methods hold more, up to what is spare.
-        memory += min(granted().memory - budget.peak, max(memory, shape.genotype_bytes))
     seconds += _COMPILE_SECONDS * (not is_compiled)
     sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
     return Plan(memory, budget.least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
@@ -66,8 +63,8 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
 
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     """The passes and the seconds."""
-    shape, budget, options, threads = job.shape, job.budget, job.options, job.study.resources.threads
-    effort = effort_of(shape, options) + Effort.of_passes(_OTHER_PASSES, shape, _OTHER_SLOWNESS)
+    shape, budget, options, threads = job.shape, granted().budget, job.options, granted().threads
+    effort = effort_of(shape, options) + Effort.of_passes(OTHER_PASSES, shape, _OTHER_SLOWNESS)
     effort += Effort(products=_PRODUCTS_A_COVARIATE * shape.n_covariates * shape.n_variants)
     saving = (
         np.clip(_SAVING_OF_A_WHOLE_FILE * budget.room / shape.genotype_bytes, 1, 2) if budget.knots > 2 else 1

@@ -16,16 +16,18 @@ from gwsel.association.mixed.sampled import sample_background, sampled_bytes
 from gwsel.association.table import trait_counts
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
+from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.cluster.connect import connected
+from gwsel.pipeline.opening import study_shape
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.plot_data import scan_plot_data
 from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
-from gwsel.runtime.budget import held_already, opened_bytes, require_memory, structure_bytes
+from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.scan import ScanOptions
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance, returns_results, running
 from gwsel.stats import genomic_inflation, median_inflation
 
@@ -41,16 +43,15 @@ def scan(
 ) -> ScanResult | dict[str, ScanResult]:
     results, faults, keeps_tables = {}, [], returns_results()
     with running(verbose, options) as lines, ExitStack() as stack:
-        held, resources = held_already(), granted()
         if out is not None:
             check_writable(out)
-        log.info("gwsel %s, %d threads", __version__, resources.threads)
-        study = open_study(genotypes, options.genotypes, options.trait, options.subsets, resources)
+        log.info("gwsel %s, %d threads", __version__, granted().threads)
+        study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
         prefixes = [out and trait_prefix(out, study.traits, trait) for trait in range(len(study.traits))]
         for prefix in prefixes:
             with ScanResult.reserve(prefix):
                 pass
-        study = _within_budget(study, options, held, len(prefixes) * keeps_tables)
+        _grant_budget(study, options, len(prefixes) * keeps_tables)
         structure, opening = Structure(study, options.structure, options.association.seed), lines.copy()
         stack.enter_context(connected(options.resources))
         for trait, (name, prefix) in enumerate(zip(study.traits, prefixes, strict=True)):
@@ -76,7 +77,7 @@ def scan(
     return results if len(study.traits) > 1 else results[study.traits[0]]
 
 
-def _within_budget(study: Study, options: ScanOptions, held: int, n_kept: int) -> Study:
+def _grant_budget(study: Study, options: ScanOptions, n_kept: int) -> None:
     """The genotypes get what the scan leaves. Its stages follow each other, so only the largest counts."""
     n, p, n_pcs, n_covariates = (
         len(study.source.samples),
@@ -89,15 +90,13 @@ def _within_budget(study: Study, options: ScanOptions, held: int, n_kept: int) -
         with suppress(InputError):
             n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
             break
+    shape = study_shape(study, n_covariates + n_pcs, n_pcs=n_pcs)
     stages = [testing_bytes(n, p, n_covariates + n_pcs, granted().threads) + _TABLE_BYTES * p]
     if n_pcs or not options.association.is_plain:
-        stages.append(structure_bytes(n, p, n_pcs))
+        stages.append(structure_bytes(shape))
     if not options.association.is_plain:
         stages.append(sampled_bytes(n, p, n_covariates + n_pcs) + kinship_bytes(n, p))
-    opened = opened_bytes(n, p, n_covariates + n_pcs, len(study.traits))
-    least = held + opened + max(stages) + n_kept * _KEPT_BYTES * p
-    room = require_memory(least, f"{n:,} samples and {p:,} variants")
-    return replace(study, resources=replace(study.resources, room=room))
+    grant(divide(shape, Need(max(stages) + n_kept * _KEPT_BYTES * p)))
 
 
 def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> ScanResult:

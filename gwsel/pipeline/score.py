@@ -20,10 +20,9 @@ from gwsel.results.score import ScoreResult
 from gwsel.results.tsv import has_bare_ids
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
-from gwsel.runtime.resources import using
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Scored, apply_model
-from gwsel.scoring.memory import kinship_bytes, within_budget
+from gwsel.scoring.memory import grant_for_score, kinship_bytes
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import TooFewMarkers, project
 from gwsel.scoring.target import Target
@@ -55,12 +54,10 @@ def score(
             phenotypes = evaluation.read_trait(target.source.samples, options.trait)
             n_terms = sum(len(covariate.levels or [1]) for covariate in phenotypes.covariates)
         further = 0 if training is None else kinship_bytes(target, training)
-        with using(within_budget(target, opened, n_terms, further)):
-            scored = apply_model(opened, target, options.matching)
-            scores, pcs = _with_percentiles(scored, opened, target, options.matching)
-            kinship = (
-                None if training is None else _kinship(target, scored.trained, training, options.matching)
-            )
+        grant_for_score(target, opened, n_terms, further)
+        scored = apply_model(opened, target, options.matching)
+        scores, pcs = _with_percentiles(scored, opened, target, options.matching)
+        kinship = None if training is None else _kinship(target, scored.trained, training, options.matching)
         summary = {"format_version": FORMAT_VERSION, **_count_samples(target, scored.trained, kinship)}
         summary |= scored.summary | {"n_pcs": pcs.shape[1]}
         if kinship is not None:

@@ -20,13 +20,12 @@ from gwsel.io.weights import read_weights
 from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.terms import weights_of
-from gwsel.runtime.budget import held_already
 from gwsel.runtime.options.score import AlleleOptions, MatchOptions, TransferOptions
-from gwsel.runtime.resources import granted, using
+from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import apply_model
 from gwsel.scoring.matching import match_listed
-from gwsel.scoring.memory import within_budget
+from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import project
 from gwsel.scoring.target import Target
@@ -50,17 +49,17 @@ def transfer(
         running(verbose, options) as lines,
         nullcontext() if out is None else reserved(out, (*SUFFIXES, "pcs.tsv")),
     ):
-        held, fit = held_already(), model if isinstance(model, FitResult) else load(model)
+        fit = model if isinstance(model, FitResult) else load(model)
         log.info("gwsel %s", __version__)
         if "TERM" in fit.weights:
             raise InputError(
                 "a model with dominance or interaction terms cannot be moved onto other variants"
             )
         opened = model_of(fit)
-        panel = replace(_open_panel(opened, genotypes, options), held=held)
+        panel = _open_panel(opened, genotypes, options)
         available = _available(onto, panel, options.matching)
-        with using(within_budget(panel, opened, None, transfer_bytes(len(available), granted().threads))):
-            result = replace(_moved(fit, opened, panel, available), log=lines)
+        grant_for_score(panel, opened, None, transfer_bytes(len(available), granted().threads))
+        result = replace(_moved(fit, opened, panel, available), log=lines)
         if out is not None:
             log.info("Writing %s.*", out)
             result.save(out)

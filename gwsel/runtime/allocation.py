@@ -9,6 +9,8 @@ import resource
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+import psutil
+
 MIB = 1 << 20
 # The libraries, and each thread's stack and heap, reserve addresses that they never fill: 450 MiB for a fit on
 # two threads.
@@ -48,6 +50,11 @@ def memory() -> int:
         for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
             limits += map(_number, _words(folder / name))
     return min(filter(None, limits))
+
+
+def resident() -> int:
+    """The bytes that this process holds now."""
+    return psutil.Process().memory_info().rss
 
 
 def identity() -> tuple[object, ...]:

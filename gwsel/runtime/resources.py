@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache
 from threading import Semaphore
 from typing import Any, TypeVar
@@ -20,12 +20,40 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
+class Budget:
+    """How `budget.divide` has shared out a run's memory. Sizes are in bytes, and genotypes may fill `room`.
+
+    least, peak:    the smallest budget that works, and what the run will hold with this one.
+    piece:          the variants that each thread works on at once.
+    traits_at_once: the traits that share their passes. `for_groups` is their memory, if later ones may regroup.
+    lookahead:      the values of λ that a pass checks.
+    knots:          if a pass reads the file, it checks as many λ as need no more than so many residuals of each path.
+    spare, surplus: what a trait may hold beyond a lasso's need, and the part of that beyond its method's need.
+    """
+
+    room: int
+    _: KW_ONLY
+    least: int = 0
+    peak: int = 0
+    is_streamed: bool = False
+    piece: int = 0
+    traits_at_once: int = 1
+    for_groups: int = 0
+    lookahead: int = 1
+    knots: int = 0
+    spare: int = 0
+    surplus: int = 0
+
+
+@dataclass(frozen=True)
 class Resources:
     """What a run may use. `memory` is its budget in bytes, of which genotypes may fill `room` (by default half).
 
     `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
     `is_task` says that this code has one thread and runs beside other tasks, and `team` is then the number of threads
     in the whole run. `work` counts what the run has done.
+
+    The process `held` some bytes when the run began. They are not charged to a budget that `is_for_a_job` elsewhere.
     """
 
     threads: int
@@ -36,10 +64,18 @@ class Resources:
     is_task: bool = False
     team: int = 0
     work: Counter[str] = field(default_factory=Counter)
+    held: int = 0
+    is_for_a_job: bool = False
+    divided: Budget | None = None
 
     def __post_init__(self) -> None:
         if self.room < 0:
             object.__setattr__(self, "room", self.memory // 2)
+
+    @property
+    def budget(self) -> Budget:
+        """The one that was granted, or until then the usual shares."""
+        return self.divided or Budget(self.room, spare=self.memory // 4)
 
     @classmethod
     def allotted(cls, options: MachineOptions | None = None) -> "Resources":
@@ -47,7 +83,9 @@ class Resources:
         # The rest is for the system, and for the other processes of a job.
         memory = allocation.memory() * 9 // 10 if options.memory is None else parse_memory(options.memory)
         is_remote = isinstance(options, ResourceOptions) and options.scheduler is not None
-        return cls(options.threads or allocation.cores(), memory, is_remote=is_remote)
+        return cls(
+            options.threads or allocation.cores(), memory, is_remote=is_remote, held=allocation.resident()
+        )
 
 
 _GRANTED: ContextVar[Resources | None] = ContextVar("resources", default=None)
@@ -66,6 +104,11 @@ def using(resources: Resources) -> Iterator[Resources]:
         yield resources
     finally:
         _GRANTED.reset(token)
+
+
+def grant(budget: Budget) -> None:
+    """Put a budget in force until the run ends, or whichever `using` block is the innermost."""
+    _GRANTED.set(replace(granted(), room=budget.room, divided=budget))
 
 
 def _of_a_task() -> Resources:

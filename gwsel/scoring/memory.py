@@ -5,14 +5,13 @@ from dataclasses import replace
 import pandas as pd
 
 from gwsel.io.formats import ArraySource
-from gwsel.runtime.budget import COMPILER, MIB, require_memory
-from gwsel.runtime.resources import Resources, granted
+from gwsel.runtime.allocation import MIB
+from gwsel.runtime.budget import Need, Shape, divide
+from gwsel.runtime.resources import grant, granted
 from gwsel.scoring.model import Model
 from gwsel.scoring.target import Target
 
-# Python, the libraries and the compiled kernels.
-_PROGRAM = 176 * MIB
-_THREAD = 12 * MIB
+_THREAD = 6 * MIB
 # The values that one step of a sum holds, whatever the cohort.
 _WORKING = 16 * MIB
 
@@ -24,12 +23,15 @@ def _table_bytes(table: pd.DataFrame, by_row: int, *texts: str) -> int:
     return by_row * len(table) + 3 * letters * len(table) // max(1, len(some))
 
 
-def least_memory(target: Target, model: Model, n_covariates: int | None) -> int:
-    """Bytes. `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither."""
+def grant_for_score(target: Target, model: Model, n_covariates: int | None, further: int = 0) -> None:
+    """Refuse a budget that is too small for a score and `further` bytes, or else give its rest to the genotypes.
+
+    `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither.
+    """
     samples, texts = target.source.samples, ("ID", "EFFECT_ALLELE", "OTHER_ALLELE")
     weights, training, n_pcs = model.weights, model.training, len(model.pc_names)
     n, p, k = len(samples), len(target.variants), len(weights.variants)
-    tables = _table_bytes(samples, 200, "FID", "IID") + _table_bytes(target.variants, 160, *texts)
+    tables = _table_bytes(samples, 0, "FID", "IID") + _table_bytes(target.variants, 0, *texts)
     tables += _table_bytes(weights.variants, 150, *texts)
     work = _WORKING + 50 * p + 200 * k + 50 * n + granted().threads * (_THREAD + 50 * n)
     if training is not None:
@@ -43,16 +45,9 @@ def least_memory(target: Target, model: Model, n_covariates: int | None) -> int:
     if isinstance(target.source, ArraySource) and not weights.has_alleles:
         # Its columns are searched at once for codes of missing values.
         work += 12 * n * k
-    return target.held + _PROGRAM + COMPILER + tables + work
-
-
-def within_budget(target: Target, model: Model, n_covariates: int | None, further: int = 0) -> Resources:
-    """Refuse a budget that is too small for a score and `further` bytes, or else give its rest to the genotypes."""
-    least = least_memory(target, model, n_covariates) + further
-    sizes = len(target.source.samples), len(target.variants), len(model.weights.variants)
-    spare = require_memory(least, "{:,} samples, {:,} variants and {:,} weights".format(*sizes))
+    budget = divide(Shape(n, p), Need(tables + work + further))
     # A slab is held while the next is read, and each may be recoded on its way.
-    return replace(granted(), room=spare // 4)
+    grant(replace(budget, room=budget.room // 4))
 
 
 def kinship_bytes(target: Target, training: Target) -> int:

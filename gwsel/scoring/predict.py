@@ -14,10 +14,9 @@ from gwsel.io.tables import listing
 from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.options.trait import CODE_OPTIONS
-from gwsel.runtime.resources import using
 from gwsel.runtime.run import running
 from gwsel.scoring.apply import apply_model
-from gwsel.scoring.memory import within_budget
+from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import project
 from gwsel.scoring.target import Target
@@ -40,13 +39,13 @@ def predict(
     options = parse_options(PredictOptions, keywords)
     with running(False, options):
         target = Target.open(genotypes, options)
-        with using(within_budget(target, model, None if fixed is None else len(fixed))):
-            scores = apply_model(model, target, options.matching).scores
-            if fixed is not None:
-                effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
-                of_pcs = np.array([effects.pop(name) for name in model.pc_names])
-                scores["SCORE"] += _fixed_part(effects, covar, target, codes)
-                scores["SCORE"] += project(model, target, options.matching).to_numpy(float) @ of_pcs
+        grant_for_score(target, model, None if fixed is None else len(fixed))
+        scores = apply_model(model, target, options.matching).scores
+        if fixed is not None:
+            effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
+            of_pcs = np.array([effects.pop(name) for name in model.pc_names])
+            scores["SCORE"] += _fixed_part(effects, covar, target, codes)
+            scores["SCORE"] += project(model, target, options.matching).to_numpy(float) @ of_pcs
     return scores.set_index(["FID", "IID"]).SCORE
 
 

@@ -17,7 +17,6 @@ from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
 from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.io.sample_tables import read_sample_list
-from gwsel.runtime.budget import held_already
 from gwsel.runtime.options.score import PredictOptions, SampleOptions
 from gwsel.runtime.resources import granted
 from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
@@ -36,20 +35,17 @@ _SHORT_ROW = 4096
 class Target:
     """`kept` are the positions of the samples to score; `excluded` counts the others by reason.
 
-    `held` is the memory that the process had in use for other things when the cohort was opened.
     Variants are given as in `Matches.counts`: by position, or below 0 for all ALT alleles of a site together.
     """
 
     source: GenotypeSource
     kept: np.ndarray
     excluded: dict[str, int]
-    held: int
 
     @classmethod
     def open(cls, genotypes: Any, options: PredictOptions) -> "Target":
-        held = held_already()
         source = open_genotypes(genotypes, options.genotypes)
-        return cls(source, *_select(source.samples, options.samples), held)
+        return cls(source, *_select(source.samples, options.samples))
 
     @cached_property
     def variants(self) -> pd.DataFrame:

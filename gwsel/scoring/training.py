@@ -14,7 +14,7 @@ from gwsel.scoring.target import Target
 
 def training_samples(model: Model, source: GenotypeSource) -> Target:
     """Those of the source's samples that the model names, or all of them if it names none of them."""
-    everyone = Target(source, np.arange(len(source.samples)), {}, 0)
+    everyone = Target(source, np.arange(len(source.samples)), {})
     trained = everyone.among(model.training)
     return everyone if trained is None or not trained.any() else everyone.only(np.flatnonzero(trained))
 
@@ -33,5 +33,5 @@ def named_genotypes(model: Model) -> GenotypeSource | None:
 
 
 def holds_training(model: Model, source: GenotypeSource) -> bool:
-    trained = Target(source, np.zeros(0, int), {}, 0).among(model.training)
+    trained = Target(source, np.zeros(0, int), {}).among(model.training)
     return trained is not None and model.training is not None and trained.sum() >= len(model.training)

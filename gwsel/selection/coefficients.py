@@ -11,6 +11,7 @@ from gwsel.models.problem import Training
 from gwsel.models.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit, refit_bytes
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.resources import granted
 from gwsel.selection.choice import Choice
 from gwsel.selection.task import Recipe
 from gwsel.selection.tune import methods_of
@@ -42,7 +43,8 @@ def refit_table(cohort: Cohort, choice: Choice, recipe: Recipe) -> pd.DataFrame 
     if not is_selected:
         variants = np.arange(cohort.matrix.n_variants)
     freedom = cohort.matrix.n_samples - len(choice.full.fixed.basis)
-    if len(variants) > (most := min(LARGEST_REFIT, freedom - 1, math.isqrt(recipe.spare // _PAIR_BYTES))):
+    most = min(LARGEST_REFIT, freedom - 1, math.isqrt(granted().budget.spare // _PAIR_BYTES))
+    if len(variants) > most:
         log.warning(
             "No table of coefficients: a refit takes at most %d variants here, not %d", most, len(variants)
         )

@@ -1,6 +1,6 @@
 """What a method is given."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -21,14 +21,10 @@ from gwsel.selection.record import Record
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to fit: the `options`, the content of the files that they name, and what the memory budget allows.
+    """How to fit: the `options`, and the content of the files that they name.
 
     `factors`, `groups` and `features` cover all variants in the genotype files. They give each one's penalty factor,
     the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid.
-
-    Each round of passes checks `lookahead` values of λ, or if the file is read for it, as many as need no more than
-    `knots` residuals of each path. A method may hold `spare` bytes more than the lasso does, and `surplus` is the part
-    of those that exceeds the method's stated need.
     """
 
     options: FitOptions
@@ -37,10 +33,6 @@ class Recipe:
     genes: Genes | None = None
     groups: np.ndarray | None = None
     features: pd.DataFrame | None = None
-    lookahead: int = 1
-    knots: int = 0
-    spare: int = field(default_factory=lambda: granted().memory // 4)
-    surplus: int = 0
 
     def factors_of(self, cohort: Cohort) -> np.ndarray:
         """The penalty factors (p,) of the analysed variants."""
@@ -81,7 +73,8 @@ class Task:
 
     @property
     def spare(self) -> int:
-        return self.recipe.spare
+        """The bytes that a method may hold beyond what the lasso does."""
+        return granted().budget.spare
 
     def allowed(self) -> tuple[np.ndarray, Matrix]:
         """The variants that any fit may use, and their matrix."""

@@ -13,10 +13,9 @@ from gwsel.genotypes.counts import count_calls
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.models.problem import make_trainings
-from gwsel.runtime.budget import Shape
 from gwsel.runtime.checkpoint import fingerprint
-from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import GridOptions
+from gwsel.runtime.resources import granted, using
 from gwsel.selection.methods.lasso import Lasso
 from gwsel.selection.record import kept
 from gwsel.selection.task import Task
@@ -25,18 +24,6 @@ log = logging.getLogger(__name__)
 
 # A term that rests on fewer samples would outrank real ones once it is standardised, as a singleton does.
 LEAST_CARRIERS = 10
-
-
-def memory(shape: Shape, options: FitOptions) -> int:
-    """The bytes that the terms add. Each costs as much as a variant, and the pairs' variants are held as floats."""
-    count = min(int(options.terms.interactions or 0), shape.n_variants)
-    n_parents = min(shape.n_fits * count, shape.n_variants)
-    n_terms = options.terms.dominance * shape.n_variants + min(shape.n_fits * count**2, n_parents**2) // 2
-    if not n_terms:
-        return 0
-    # The additive fits stay in memory while those with terms are made.
-    with_terms = replace(shape, n_variants=n_terms + shape.n_variants // 2, method_bytes=0).trait_bytes(1)
-    return with_terms + 200 * n_terms + 16 * n_parents * (shape.n_samples + 2 * n_parents)
 
 
 def add_terms(task: Task) -> Task:
@@ -48,7 +35,7 @@ def add_terms(task: Task) -> Task:
     blocks: list[tuple[int, Any, np.ndarray]] = [(ADDITIVE, cohort.matrix, np.c_[variants, variants])]
     chosen = []
     if options.dominance:
-        blocks.append(_dominance(cohort.matrix, task.recipe.surplus))
+        blocks.append(_dominance(cohort.matrix, granted().budget.surplus))
     if options.interactions:
         name = "_".join(["parents", *map(str, task.settings.values())])
         chosen = kept(task.record, name, lambda: _first_selected(task, int(options.interactions or 0)))
@@ -106,21 +93,18 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     ]
     if max(map(len, usable)) <= count:
         return usable
-    recipe = replace(
-        task.recipe,
-        options=replace(task.options, grid=GridOptions(no_early_stop=True)),
-        lambdas=None,
-        lookahead=1,
-        knots=0,
-    )
+    options = replace(task.options, grid=GridOptions(no_early_stop=True))
+    additive = replace(task, recipe=replace(task.recipe, options=options, lambdas=None), checkpoint=None)
     entered: list[dict[int, None]] = [{} for _ in usable]
-    for curve, step in Lasso(replace(task, recipe=recipe, checkpoint=None), [1.0]).steps():
-        curve.steps.append(step)
-        for own, training, estimate in zip(entered, task.trainings, step.estimates, strict=True):
-            sizes = np.abs(estimate.beta) * training.deviations[estimate.variants]
-            own.update(dict.fromkeys(estimate.variants[np.argsort(-sizes, kind="stable")].tolist()))
-        if min(map(len, entered)) >= count:
-            break
+    # This path ends soon, so steps ahead would be in vain.
+    with using(replace(granted(), divided=replace(granted().budget, lookahead=1, knots=0))):
+        for curve, step in Lasso(additive, [1.0]).steps():
+            curve.steps.append(step)
+            for own, training, estimate in zip(entered, task.trainings, step.estimates, strict=True):
+                sizes = np.abs(estimate.beta) * training.deviations[estimate.variants]
+                own.update(dict.fromkeys(estimate.variants[np.argsort(-sizes, kind="stable")].tolist()))
+            if min(map(len, entered)) >= count:
+                break
     return [np.sort(np.array(list(own)[:count], np.int64)) for own in entered]
 
 

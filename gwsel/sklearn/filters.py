@@ -10,7 +10,6 @@ from gwsel.cohort.load import open_study
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.base import parse_options, require
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.resources import granted
 from gwsel.runtime.run import running
 from gwsel.selection.filters import rankings
 from gwsel.sklearn.inputs import Adapter, as_trait
@@ -41,9 +40,7 @@ class FilterSelector(SelectorMixin, Adapter):
         keywords |= {"filter": self.filter, "screen_top": [self.k]}
         options = parse_options(FitOptions, keywords | (self.options or {}))
         with running(False, options):
-            cohort = open_study(
-                variants, options.genotypes, options.trait, options.subsets, granted()
-            ).cohort()
+            cohort = open_study(variants, options.genotypes, options.trait, options.subsets).cohort()
             trainings = make_trainings(cohort, [np.ones(len(cohort.source_samples), bool)])
             (ranking,) = rankings(
                 trainings, np.ones(len(cohort.source_variants)), options.filters, self._seed(), spare=0

@@ -13,7 +13,7 @@ import gwsel
 from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
 from gwsel.kernels.encoding import Encoding
-from tests.support.cohorts import RESOURCES, load, option_groups, random_copies, write_bed
+from tests.support.cohorts import load, option_groups, random_copies, write_bed
 
 N, P = 90, 30
 COPIES = random_copies(N, P)
@@ -71,7 +71,7 @@ def test_lists_in_several_files_and_their_counts(prefix, tmp_path):
 
 def test_traits_share_one_read_and_have_their_own_samples(prefix):
     pheno = pd.DataFrame({"a": np.where(np.arange(N) < 50, Y, np.nan), "flat": 1.5, "b": Y})
-    study = open_study(prefix, *option_groups(pheno=pheno, pheno_name="all", mac=1), RESOURCES)
+    study = open_study(prefix, *option_groups(pheno=pheno, pheno_name="all", mac=1))
     assert study.traits == ["a", "flat", "b"]
     first, last = study.cohort(0), study.cohort(2)
     assert first.matrix.rows.store.segments == last.matrix.rows.store.segments
@@ -83,7 +83,7 @@ def test_traits_share_one_read_and_have_their_own_samples(prefix):
 
 
 def test_a_faulty_trait_is_refused_before_genotypes_are_read(prefix, monkeypatch):
-    study = open_study(prefix, *option_groups(pheno=np.full(N, 1.5)), RESOURCES)
+    study = open_study(prefix, *option_groups(pheno=np.full(N, 1.5)))
     monkeypatch.setattr(study.source, "read", lambda *_: pytest.fail("genotypes were read"))
     with pytest.raises(InputError, match="constant"):
         study.cohort()
@@ -91,7 +91,7 @@ def test_a_faulty_trait_is_refused_before_genotypes_are_read(prefix, monkeypatch
 
 def test_an_absent_list_is_refused_on_opening(prefix, tmp_path):
     with pytest.raises(InputError, match="nowhere: No such file"):
-        open_study(prefix, *option_groups(exclude=[tmp_path / "nowhere"]), RESOURCES)
+        open_study(prefix, *option_groups(exclude=[tmp_path / "nowhere"]))
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_only_tables_of_samples_hold_their_ids(tmp_path):
 def test_samples_without_a_trait(tmp_path):
     copies = random_copies(60, 30)
     formats, _, subsets = option_groups(keep=[f"i{i}" for i in range(20)], mac=0)
-    study = open_study(write_bed(tmp_path / "g", copies), formats, None, subsets, RESOURCES)
+    study = open_study(write_bed(tmp_path / "g", copies), formats, None, subsets)
     assert_allclose(study.genotyped(study.listed).matrix.means, np.nanmean(copies[:20], axis=0))
 
 

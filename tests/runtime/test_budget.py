@@ -1,17 +1,82 @@
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pytest
 
-from gwsel.runtime.budget import Budget, Shape, regrouped
+from gwsel.errors import InputError
+from gwsel.pipeline.memory import fit_need, trait_bytes
+from gwsel.runtime import budget as module
+from gwsel.runtime.allocation import MIB
+from gwsel.runtime.budget import Need, Shape, divide, regrouped
+from gwsel.runtime.options.base import parse_options
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.resources import Resources, grant, granted, using
 
-SHAPE = Shape(100_000, 200_000, 5 * 10**9, 2, 11, 11, 16, 50_000, n_pcs=20)
+SHAPE = Shape(
+    100_000, 200_000, 5 * 10**9, 2, n_fits=11, n_paths=11, n_traits=16, most_selected=50_000, n_pcs=20
+)
+LASSO = parse_options(FitOptions, {})
 
 
-@pytest.mark.parametrize(("at_once", "knots"), [(2, 12), (3, 4), (6, 2)])
-def test_more_traits_share_a_pass_once_they_turn_out_to_need_no_components(at_once, knots):
-    budget, known = Budget(1 << 30, at_once, 1, 4 << 30, True, knots), replace(SHAPE, n_pcs=0)
-    later = regrouped(budget, SHAPE, known)
-    assert regrouped(budget, SHAPE, SHAPE) == budget
-    assert later.traits_at_once > at_once or later.knots > knots
-    assert later.traits_at_once * known.trait_bytes(1, later.knots) <= at_once * SHAPE.trait_bytes(1, knots)
+@pytest.fixture(autouse=True)
+def small_process(monkeypatch):
+    monkeypatch.setattr(module, "resident", lambda: 100 * MIB)
+
+
+def least_of(shape, need, **resources):
+    with using(Resources(2, 1 << 50, **resources)):
+        return divide(shape, need).least
+
+
+@pytest.mark.parametrize("gibibytes", [3, 4, 5])
+def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
+    known = replace(SHAPE, n_pcs=0)
+    with using(Resources(2, gibibytes << 30)):
+        budget = divide(SHAPE, need := fit_need(SHAPE, LASSO))
+    later = regrouped(budget, SHAPE.n_traits, partial(trait_bytes, known))
+    size = budget.traits_at_once * trait_bytes(SHAPE, 1, budget.knots)
+    assert least_of(SHAPE, Need(need.work, room=0)) + size + budget.room <= gibibytes << 30
+    assert later.traits_at_once * later.knots > budget.traits_at_once * budget.knots
+    assert later.traits_at_once * trait_bytes(known, 1, later.knots) <= size
     assert later.room == budget.room
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_shares_never_add_up_to_more_than_the_budget(seed):
+    rng = np.random.default_rng(seed)
+    n, p, n_traits, work, method, piece = (int(10 ** rng.uniform(0, most)) for most in (6, 6, 2, 9, 9, 6))
+    shape = replace(SHAPE, n_samples=n, n_variants=p, genotype_bytes=n * p // 4, n_traits=n_traits)
+    trait = partial(trait_bytes, shape)
+    need = [Need(work, piece=piece), Need(work, trait=trait), Need(work, trait=trait, method=method)][
+        seed % 3
+    ]
+    least = least_of(shape, need)
+    with using(Resources(2, least - 1)), pytest.raises(InputError, match=f"--memory {-(-least // MIB)}$"):
+        divide(shape, need)
+    for memory in (least, int(1.1 * least), 3 * least, 1000 * least):
+        with using(Resources(2, memory)):
+            budget = divide(shape, need)
+        shares = least_of(shape, Need(work, room=0)) + 2 * budget.piece * need.piece
+        shares += min(budget.room, shape.genotype_bytes)
+        if need.trait:
+            each = trait(1, budget.knots) if budget.knots else trait(budget.lookahead, 1)
+            shares += budget.traits_at_once * (each + budget.spare)
+        assert shares <= memory and budget.peak <= memory
+        assert budget.room >= min(need.room, shape.genotype_bytes) and budget.spare >= need.method
+        assert budget.is_streamed == (budget.room < shape.genotype_bytes) or need.trait
+
+
+def test_what_a_session_holds_counts_unless_the_budget_is_for_a_job(monkeypatch):
+    alone = least_of(SHAPE, Need())
+    monkeypatch.setattr(module, "resident", lambda: 5 << 30)
+    assert alone + (4 << 30) < least_of(SHAPE, Need(), held=5 << 30) < alone + (6 << 30)
+    assert least_of(SHAPE, Need(), held=5 << 30, is_for_a_job=True) == alone
+
+
+def test_a_budget_is_granted_until_its_run_ends():
+    with using(Resources(1, 1 << 30)):
+        with using(granted()):
+            grant(budget := divide(Shape(100, 100), Need()))
+            assert (granted().budget, granted().room) == (budget, budget.room)
+        assert granted().budget != budget

@@ -10,7 +10,6 @@ import pandas as pd
 from gwsel.cohort.simulation.genomes import SPACING, Pedigree, chromosome
 from gwsel.genotypes.encode import BATCH_GENOTYPES, encode_batch
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.budget import opened_bytes
 from gwsel.runtime.options.simulate import ArchitectureOptions, SimulateOptions
 from gwsel.runtime.resources import granted, parallel
 
@@ -35,10 +34,8 @@ def bed_bytes(n_samples: int, n_variants: int) -> int:
 
 
 def simulation_bytes(n_samples: int, n_variants: int) -> int:
-    """The bytes of the tables and their text, and of each thread's batch of haplotypes."""
-    return opened_bytes(n_samples, 3 * n_variants, 2) + granted().threads * (
-        32 * BATCH_GENOTYPES + 100 * n_samples
-    )
+    """The bytes of the tables' text, and of each thread's batch of haplotypes."""
+    return 400 * n_variants + 340 * n_samples + granted().threads * (32 * BATCH_GENOTYPES + 100 * n_samples)
 
 
 def simulate_cohort(bed: BinaryIO, options: SimulateOptions) -> Tables:

@@ -13,6 +13,7 @@ from gwsel.cohort.structure.pruning import pruned_markers
 from gwsel.cohort.structure.replication import replicated_variances
 from gwsel.cohort.structure.svd import Components, principal_components
 from gwsel.errors import InputError
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.structure import MOST_AUTO_PCS
 
 # Ancestry doubles the variance along a component. The first look, at few variants, asks for less.
@@ -64,6 +65,12 @@ class Axes:
             found.variances / unit,
             found.next_variance / unit,
         )
+
+
+def structure_bytes(shape: Shape) -> int:
+    """What the search for relatives holds, and after it the iteration for components."""
+    width, n_markers = shape.n_pcs and shape.n_pcs + 12, min(shape.n_variants, 200_000)
+    return max(3000, 2200 + 120 * width) * shape.n_samples + (100 + 40 * width) * n_markers
 
 
 def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:

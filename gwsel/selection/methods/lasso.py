@@ -18,6 +18,7 @@ from gwsel.models.rounds import Round
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
+from gwsel.runtime.resources import granted
 from gwsel.selection.choice import Outputs
 from gwsel.selection.condensed import condensed
 from gwsel.selection.curve import Curve, Step
@@ -85,7 +86,7 @@ class Lasso(Method, name="lasso"):
         for curve in self.curves:
             for fit, path in enumerate(self.paths[curve.l1_ratio].paths if curve.steps else []):
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
-        is_read = self.task.recipe.knots and not self.task.full.matrix.is_resident
+        is_read = granted().budget.knots and not self.task.full.matrix.is_resident
         while running := [curve for curve in self.curves if not curve.is_done]:
             try:
                 for curve, solutions in self._round(running) if is_read else self._advance(running):
@@ -109,7 +110,7 @@ class Lasso(Method, name="lasso"):
         for curve in curves:
             paths, grid = self._ahead(curve)
             tasks += [
-                (path, list(grid[: min(self.task.recipe.lookahead, curve.steps_to_come())])) for path in paths
+                (path, list(grid[: min(granted().budget.lookahead, curve.steps_to_come())])) for path in paths
             ]
         solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
         for curve in curves:
@@ -119,7 +120,7 @@ class Lasso(Method, name="lasso"):
         """As many steps as one reading of the file can prove. Drafts of the curves tell where they will end."""
         drafts = [replace(curve, steps=list(curve.steps)) for curve in curves]
         paths = [path for curve in curves for path in self._ahead(curve)[0]]
-        round_ = Round(self.task.solver, paths, self.task.recipe.knots)
+        round_ = Round(self.task.solver, paths, granted().budget.knots)
         while drafts := [draft for draft in drafts if not draft.is_done]:
             solved = round_.draft([(path, grid[0]) for own, grid in map(self._ahead, drafts) for path in own])
             if solved is None:

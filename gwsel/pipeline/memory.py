@@ -1,0 +1,53 @@
+"""The memory that a fit needs. A `Method` states what it adds to the lasso's."""
+
+from dataclasses import replace
+from functools import partial
+
+from gwsel.association.mixed.kinship import kinship_bytes
+from gwsel.cohort.structure.pcs import structure_bytes
+from gwsel.runtime.allocation import MIB
+from gwsel.runtime.budget import Need, Shape
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.resources import granted
+from gwsel.selection import coefficients, filters, stability
+from gwsel.selection.tune import methods_of
+
+_CHROMOSOMES = 24
+_PLOTS = 2 * MIB
+
+
+def fit_need(shape: Shape, options: FitOptions) -> Need:
+    threads, n, n_fixed = granted().threads, shape.n_samples, shape.n_covariates + shape.n_pcs
+    solving = threads * (700 * shape.most_selected + 100 * n)
+    # Later each thread has the null model of a chromosome, partly in the room that the paths have left.
+    testing = min(threads, _CHROMOSOMES) * (200 + 48 * n_fixed) * n - trait_bytes(shape) // 2
+    kept = shape.n_kept * (_PLOTS + (600 + 8 * n_fixed) * n + 400 * shape.most_selected)
+    # The filter, the method, the refit and stability selection run one after another.
+    method = max(each.memory(shape, options) for each in methods_of(options)) + _term_bytes(shape, options)
+    method = max(method, *(part.memory(shape, options) for part in (filters, coefficients, stability)))
+    return Need(kept + max(solving, testing), trait=partial(trait_bytes, shape), method=method)
+
+
+def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
+    """What the lasso holds for a trait whose model is as large as it can be."""
+    # The folds' moments are found before the paths begin.
+    by_path = 12 + 14 * lookahead + 4 * (knots - 1)
+    by_variant = 60 + max(48 * min(shape.n_fits, 12), by_path * shape.n_paths + 8 * shape.n_fits)
+    by_sample = (40 + 8 * (shape.n_covariates + shape.n_pcs)) * shape.n_fits + 24 * shape.n_pcs
+    by_sample += (60 + 95 * lookahead + 22 * (knots - 1)) * shape.n_paths
+    by_selected = 1000 + 200 * shape.n_paths
+    paths = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
+    # The structure is found before the paths, and the mixed test is made after them, beside the folds' fits.
+    return max(structure_bytes(shape), paths, paths // 2 + kinship_bytes(shape.n_samples, shape.n_variants))
+
+
+def _term_bytes(shape: Shape, options: FitOptions) -> int:
+    """A dominance or interaction term costs as much as a variant, and the pairs' variants are held as floats."""
+    count = min(int(options.terms.interactions or 0), shape.n_variants)
+    n_parents = min(shape.n_fits * count, shape.n_variants)
+    n_terms = options.terms.dominance * shape.n_variants + min(shape.n_fits * count**2, n_parents**2) // 2
+    if not n_terms:
+        return 0
+    # The additive fits stay in memory while those with terms are made.
+    with_terms = trait_bytes(replace(shape, n_variants=n_terms + shape.n_variants // 2))
+    return with_terms + 200 * n_terms + 16 * n_parents * (shape.n_samples + 2 * n_parents)
