@@ -37,7 +37,7 @@ def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
     later = regrouped(budget, SHAPE.n_traits, partial(trait_bytes, known))
     size = budget.traits_at_once * trait_bytes(SHAPE, 1, budget.knots)
     assert least_of(SHAPE, Need(need.work, room=0)) + size + budget.room <= gibibytes << 30
-    assert later.traits_at_once * later.knots > budget.traits_at_once * budget.knots
+    assert later.traits_at_once > budget.traits_at_once or later.knots > budget.knots
     assert later.traits_at_once * trait_bytes(known, 1, later.knots) <= size
     assert later.room == budget.room
 

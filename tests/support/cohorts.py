@@ -15,7 +15,7 @@ from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.runtime.options.base import split_options
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.trait import TraitOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 
 RESOURCES = Resources(threads=2, memory=1 << 30)
 SHARED_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
@@ -98,4 +98,5 @@ def option_groups(**keywords):
 
 
 def load(genotypes=None, **keywords):
-    return open_study(genotypes, *option_groups(**keywords), RESOURCES).cohort()
+    with using(RESOURCES):
+        return open_study(genotypes, *option_groups(**keywords)).cohort()
