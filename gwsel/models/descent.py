@@ -14,7 +14,7 @@ import numpy as np
 from gwsel.errors import ConvergenceError
 from gwsel.models.fixed import Curvature, FixedEffects, Predictor
 from gwsel.models.neighbours import Neighbours
-from gwsel.models.problem import Estimate, Problem, Solution
+from gwsel.models.problem import Estimate, Problem, Solution, Training
 from gwsel.models.quadratic import QuadraticModel, WorkingPenalty
 from gwsel.models.running import RunningProducts
 
@@ -35,6 +35,8 @@ _INNER = 0.005
 _TANGENTS = 4
 # A curved penalty lets effects that separate the samples grow without end. Log odds this far apart show it.
 _SEPARATED = 50
+# The λ of a joint fit, in units of the trait: for a quantitative one, this is added to the correlations' diagonal.
+JOINT_RIDGE, _JOINT_TOLERANCE = 0.01, 1e-3
 
 
 def descend(
@@ -146,3 +148,14 @@ def _search_line(
             return length, trial
         length *= max(0.1, -length * promised / (2 * (rise - length * promised)))
     return None
+
+
+def fit_jointly(training: Training, variants: np.ndarray, neighbours: Neighbours) -> Solution:
+    """Given variants together, under a ridge just strong enough for duplicates and for separated classes.
+
+    They are members of `neighbours`, in any order. Those that are constant in this fit are left out.
+    """
+    variants = np.unique(variants[training.deviations[variants] > 0])
+    problem = Problem(training, 0.0, 1.0, np.broadcast_to(1.0, training.matrix.n_variants))
+    start = Estimate(variants, np.zeros(len(variants)), training.null.gamma)
+    return descend(problem, JOINT_RIDGE * training.family.scale, start, neighbours, _JOINT_TOLERANCE)

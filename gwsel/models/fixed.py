@@ -13,11 +13,19 @@ _RANK_TOLERANCE = 1e-14
 ROUNDING = 1e-13
 
 
-def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: float = 0.0) -> np.ndarray:
-    """R with Rᵀ·gram·R = I, without the directions whose eigenvalue is below that share of the largest or of `unit`."""
+def positive_part(
+    gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues above that share of the largest or of `unit`, and their vectors as columns."""
     values, vectors = np.linalg.eigh(gram)
-    kept = values > tolerance * values.max(initial=unit)
-    return vectors[:, kept] / np.sqrt(values[kept])
+    first = np.searchsorted(values, tolerance * values.max(initial=unit), side="right")
+    return values[first:], vectors[:, first:]
+
+
+def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: float = 0.0) -> np.ndarray:
+    """R with Rᵀ·gram·R = I, over its `positive_part`."""
+    values, vectors = positive_part(gram, tolerance, unit)
+    return vectors / np.sqrt(values)
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,10 @@ class FixedEffects:
         """The intercept, and the covariates' effects in their own units."""
         effects = self._to_covariates @ gamma[int(self.family.has_intercept) :]
         return (gamma[0] - self._centres @ effects if self.family.has_intercept else 0.0), effects
+
+    def gamma_of(self, eta: np.ndarray) -> np.ndarray:
+        """The `gamma` that comes closest to `eta` (n,) over the fit's samples."""
+        return self.basis @ (self.family.weights * eta)
 
     def _measure(self, eta: np.ndarray, known: Curvature | None = None) -> Curvature:
         """The first vectors of the basis may have a `known` curvature there."""

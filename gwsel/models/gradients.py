@@ -58,12 +58,12 @@ class Gradients:
     def estimates(self, variants: np.ndarray) -> np.ndarray:
         return self.shares @ self.known.products.take(variants, axis=1)
 
-    def corrections(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The remainder, rounded if that is faster, and what it adds to the `estimates` of some variants."""
+    def corrections(self, variants: np.ndarray) -> np.ndarray:
+        """What the remainder, rounded if that is faster, adds to the `estimates` of some variants."""
         matrix = self.problem.training.matrix
         if rough := matrix.rough(variants):
-            return rough.tdot(self.remainder)
-        return self.remainder, matrix.gather(variants).tdot(self.remainder)
+            return rough.tdot(self.remainder)[1]
+        return matrix.gather(variants).tdot(self.remainder)
 
     def suspects(self, lam: float, skipped: np.ndarray) -> np.ndarray:
         """The variants, other than `skipped`, that cannot be proved to stay out at `lam`."""

@@ -1,4 +1,4 @@
-"""One problem's progress along λ, and where its next solve starts."""
+"""One problem's progress along λ, from the start of each solve to its proof."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +15,9 @@ _LEAST_ADDITION = 200
 _MARGIN = 0.25
 # Gradients that are known but for this share of λ need no second look.
 _SHARP = 0.25
+# How far an optimality condition may be off, in units of λ·s_j^k: at most a fifth of what the manual promises.
+# A fold's error moves the CV loss of a small cohort more, and there it is cheap to be stricter.
+_PATH_TOLERANCE, _FINAL_TOLERANCE, _TOLERANCE_PER_SAMPLE = 2e-3, 2e-4, 1.5e-7
 
 
 class Path:
@@ -24,7 +27,7 @@ class Path:
     """
 
     def __init__(self, problem: Problem, neighbours: Neighbours) -> None:
-        self.problem, self.neighbours = problem, neighbours
+        self.problem, self.matrix, self.neighbours = problem, problem.training.matrix, neighbours
         self.known = Known.nothing(problem.training)
         self.free = np.flatnonzero(problem.thresholds == 0)
         neighbours.add(self.free)
@@ -48,7 +51,7 @@ class Path:
     def largest_lambda(self) -> float:
         """The smallest λ that selects no penalised variant; 0 if there is none to select."""
         problem, residual = self.problem, self.null.predictor.residual
-        variants, matrix = np.flatnonzero(problem.thresholds > 0), problem.training.matrix
+        variants, matrix = np.flatnonzero(problem.thresholds > 0), self.matrix
         if self.known.is_nothing:
             return float(
                 problem.entry_levels(variants, matrix.tdot(residual[None])[0, variants]).max(initial=0)
@@ -111,10 +114,67 @@ class Forecast:
         """The warm start over its working set. Far from the last pass, that takes a product with the candidates."""
         path, strong, gradient = self.path, self.candidates, self.gradients.estimates(self.candidates)
         if self.gradients.distance >= _SHARP * self.lam:
-            gradient = gradient + self.gradients.corrections(strong)[1]
+            gradient = gradient + self.gradients.corrections(strong)
             admitted = path.problem.entry_levels(strong, gradient) > _below(self.lam, path.recent[-1].lam)
             strong, gradient = strong[admitted], gradient[admitted]
         return self.estimate.over(merge(self.held, path.strongest(strong, gradient, len(self.held))))
+
+
+class Point:
+    """A path at one λ, on its way to being proved optimal over all variants.
+
+    `start` is where to solve next, or None. `suspects` are the variants that `gradients` cannot rule out.
+    """
+
+    gradients: Gradients
+    suspects: np.ndarray
+
+    def __init__(self, path: Path, lam: float, start: Estimate | None, is_final: bool = False) -> None:
+        usual = np.clip(_TOLERANCE_PER_SAMPLE * path.matrix.n_samples, 2 * _FINAL_TOLERANCE, _PATH_TOLERANCE)
+        self.tolerance = float(_FINAL_TOLERANCE if is_final else usual) * path.problem.strictness
+        self.path, self.lam, self.start = path, lam, start
+        self.known, self.solution, self._is_screened = path.known, path.recent[-1], False
+
+    def solve(self) -> None:
+        assert self.start is not None
+        self.solution = descend(
+            self.path.problem, self.lam, self.start, self.path.neighbours, self.tolerance, self.solution
+        )
+        self.start, self._is_screened = None, False
+
+    def screen(self, known: Known) -> None:
+        if known is not self.known or not self._is_screened:
+            self._screen(Gradients(self.path.problem, known, self.solution.predictor.residual))
+
+    def refine(self, rounded: np.ndarray, products: np.ndarray) -> None:
+        self._screen(self.gradients.refined(rounded, products, moved=self.known is self.path.known))
+
+    def _screen(self, gradients: Gradients) -> None:
+        self.gradients, self.known, self._is_screened = gradients, gradients.known, True
+        self.suspects = gradients.suspects(self.lam, self.solution.variants)
+
+    def check(self) -> None:
+        """Compute the suspects' gradients. If one must enter, `start` is where to solve again; else None."""
+        problem, solution = self.path.problem, self.solution
+        self.suspects = self.gradients.narrowed(self.suspects, self.lam)
+        gradient = self.path.matrix.gather(self.suspects).tdot(solution.predictor.residual)
+        levels = np.maximum(problem.entry_levels(self.suspects, gradient), 1e-30)
+        off = np.abs(gradient) / problem.scales(self.suspects) * (1 / self.lam - 1 / levels)
+        worst = off.max(initial=0)
+        if worst <= self.tolerance:
+            self.solution = replace(solution, violation=max(worst, solution.violation))
+        else:
+            near = levels > (1 - 3 * _PATH_TOLERANCE) * self.lam
+            entering = self.path.strongest(
+                self.suspects[near], gradient[near], int(np.count_nonzero(solution.beta))
+            )
+            self.start = solution.estimate().over(merge(solution.variants, entering))
+
+    def delivered(self) -> Solution:
+        """With the intercept fitted in float64, since a nearly fixed allele's raw gradient magnifies its error."""
+        training, solution = self.path.problem.training, self.solution
+        predictor = training.solution(solution.estimate()).predictor
+        return replace(solution, predictor=training.fixed.settle(predictor, self.tolerance * self.lam / 1000))
 
 
 def _below(lam: float, earlier: float) -> float:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Matrix, Sketch
+from gwsel.genotypes.matrix import Matrix
 from gwsel.models.gradients import Gradients, Known
-from gwsel.models.path import Forecast, Path
-from gwsel.models.point import FINAL_TOLERANCE, Point, path_tolerance
+from gwsel.models.path import Forecast, Path, Point
 from gwsel.models.problem import Estimate, Solution
 from gwsel.runtime.resources import granted, parallel
 from gwsel.runtime.timing import Stopwatch
@@ -21,10 +20,6 @@ _MAX_PASSES = 3
 
 def _working_sets(points: Sequence[Point]) -> np.ndarray:
     return np.concatenate([point.start.variants for point in points if point.start])
-
-
-def matrix_of(path: Path) -> Matrix:
-    return path.problem.training.matrix
 
 
 @dataclass
@@ -42,6 +37,7 @@ class PathSolver:
         points: list[list[Point]] = [[] for _ in paths]
         while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
             forecasts = self.forecast([(paths[index], lambdas[index][len(points[index])]) for index in due])
+            self.hold(forecasts)
             for index, point in zip(due, self.draft(forecasts), strict=True):
                 points[index].append(point)
         lasts = [series[-1] for series in points]
@@ -57,39 +53,36 @@ class PathSolver:
         with self.stopwatch("screening"):
             return parallel(lambda move: move[0].forecast(move[1]), moves)
 
+    def hold(self, forecasts: Sequence[Forecast]) -> bool:
+        """Keep in memory the variants that drafts of these may need, and say if all fit."""
+        needed = [part for each in forecasts for part in (each.held, each.candidates)]
+        with self.stopwatch("screening"):
+            return forecasts[0].path.matrix.hold(np.concatenate(needed))
+
     def draft(self, forecasts: Sequence[Forecast]) -> list[Point]:
         """Move each path on to the optimum over a working set, which is yet to be proved over all variants."""
-        matrix = matrix_of(forecasts[0].path)
-        tolerance = path_tolerance(matrix.n_samples)
         with self.stopwatch("screening"):
-            matrix.hold(np.concatenate([part for each in forecasts for part in (each.held, each.candidates)]))
-            points = parallel(lambda each: Point(each.path, each.lam, each.start(), tolerance), forecasts)
+            points = parallel(lambda each: Point(each.path, each.lam, each.start()), forecasts)
         self._solve(points)
         for point in points:
             point.path.recent = [point.path.recent[-1], point.solution]
         return points
 
-    def polish(
-        self, paths: Sequence[Path], lambdas: Sequence[float], starts: Sequence[Estimate]
-    ) -> list[Solution]:
-        """Bring earlier solutions within the tolerance of a delivered model."""
-        points = [
-            Point(path, lam, start.over(path.held(start.variants)), FINAL_TOLERANCE)
-            for path, lam, start in zip(paths, lambdas, starts, strict=True)
-        ]
-        for point in points:
-            point.solution = replace(point.solution, gradient=None)
-        self._solve(points)
-        self.prove([(point, point.known) for point in points])
-        return [point.delivered() for point in points]
+    def polish(self, path: Path, lam: float, start: Estimate) -> Solution:
+        """Bring an earlier solution within the tolerance of a delivered model."""
+        point = Point(path, lam, start.over(path.held(start.variants)), is_final=True)
+        point.solution = replace(point.solution, gradient=None)
+        self._solve([point])
+        self.prove([(point, point.known)])
+        return point.delivered()
 
     def seed(self, paths: Sequence[Path]) -> None:
         """A path's first pass. From the null model, that is the marginal screen."""
-        paths = [path for path in paths if path.known.is_nothing]
-        residuals = [
-            Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths
-        ]
-        for path, gradients, sketch in zip(paths, residuals, self._sketch_remainders(residuals), strict=True):
+        if not (paths := [path for path in paths if path.known.is_nothing]):
+            return
+        firsts = [Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths]
+        sketches = self.sketch(paths[0].matrix, np.array([each.remainder for each in firsts]))
+        for path, gradients, sketch in zip(paths, firsts, sketches, strict=True):
             path.known = gradients.refined(*sketch, moved=False).known
 
     def prove(self, screens: Sequence[tuple[Point, Known]]) -> bool:
@@ -97,7 +90,7 @@ class PathSolver:
 
         It says whether that took a pass.
         """
-        has_passed, matrix = False, matrix_of(screens[0][0].path)
+        has_passed, matrix = False, screens[0][0].path.matrix
         while screens:
             self._screen(screens)
             points = [point for point, _ in screens]
@@ -113,17 +106,19 @@ class PathSolver:
                 self._solve([point for point, _ in screens])
         return has_passed
 
-    def sketch(self, matrix: Matrix, vectors: np.ndarray) -> Sketch:
+    def sketch(self, matrix: Matrix, vectors: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """One pass: for each of `vectors` (C, n), its rounded values and their products."""
         self.work["sketches"] += 1
         with self.stopwatch("passes"):
-            return matrix.sketch(vectors)
+            sketch = matrix.sketch(vectors)
+        return list(zip(sketch.vectors, sketch.products, strict=True))
 
     def _screen(self, screens: Sequence[tuple[Point, Known]]) -> None:
         with self.stopwatch("screening"):
             parallel(lambda each: each[0].screen(each[1]), screens)
 
     def _solve(self, points: Sequence[Point]) -> None:
-        matrix, neighbours = matrix_of(points[0].path), points[0].path.neighbours
+        matrix, neighbours = points[0].path.matrix, points[0].path.neighbours
         with self.stopwatch("local LD"):
             fit_together = matrix.hold(working_sets := _working_sets(points))
             neighbours.add(working_sets)
@@ -136,7 +131,7 @@ class PathSolver:
 
     def _refine(self, points: Sequence[Point], worth: float) -> bool:
         """Make a pass, if checking the suspects one by one would cost more than the share `worth` of it."""
-        matrix = matrix_of(points[0].path)
+        matrix = points[0].path.matrix
         cost = matrix.gather_cost([point.suspects for point in points])
         # A point with far fewer suspects than a pass is worth does not need one.
         sizes = np.array([len(point.suspects) for point in points])
@@ -144,16 +139,7 @@ class PathSolver:
         vague = [point for point, size in zip(points, sizes, strict=True) if size > few]
         if not vague or cost <= worth * matrix.sketch_cost(len(vague)):
             return False
-        sketches = self._sketch_remainders([point.gradients for point in vague])
+        sketches = self.sketch(matrix, np.array([point.gradients.remainder for point in vague]))
         with self.stopwatch("screening"):
             parallel(lambda task: task[0].refine(*task[1]), zip(vague, sketches, strict=True))
         return True
-
-    def _sketch_remainders(self, gradients: Sequence[Gradients]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """One pass: for each remainder, its rounded vector and products."""
-        if not gradients:
-            return []
-        sketch = self.sketch(
-            gradients[0].problem.training.matrix, np.array([each.remainder for each in gradients])
-        )
-        return list(zip(sketch.vectors, sketch.products, strict=True))

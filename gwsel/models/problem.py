@@ -1,12 +1,12 @@
 """What one fit minimises, and a point on its path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.families.base import Family, family_of
 from gwsel.models.fixed import FixedEffects, Predictor
@@ -59,6 +59,12 @@ class Training:
     def inverse_weights(self) -> np.ndarray:
         weights = self.family.weights
         return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
+
+    def for_trait(self, values: np.ndarray) -> "Training":
+        """The least-squares fit of another trait (n,), with the same samples and covariates."""
+        family = family_of(Trait("simulated", "gaussian", values), self.family.weights)
+        covariates = self.fixed.basis[int(self.family.has_intercept) :].T
+        return replace(self, family=family, fixed=FixedEffects(covariates, family))
 
     def solution(
         self, estimate: "Estimate", lam: float = np.nan, violation: float = np.nan, dtype: type = np.float64

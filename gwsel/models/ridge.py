@@ -4,14 +4,13 @@ With X (p, n), each variant's prior variance D = 1 / (w·s^2k) and μ = λ / s_y
 the dual vector v = residual / μ. So a model takes n numbers, however many variants it has.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gwsel.models.adjustment import Adjustment, chunks
-from gwsel.models.families.gaussian import Gaussian
-from gwsel.models.fixed import FixedEffects, Predictor
+from gwsel.models.fixed import FixedEffects, Predictor, positive_part
 from gwsel.models.problem import Solution, Training, fit_null
 
 
@@ -58,26 +57,12 @@ class RidgeProblem:
     @cached_property
     def fixed(self) -> FixedEffects:
         """The fit's fixed effects with the unpenalised variants."""
-        own = self.training.fixed
-        if not len(self.free):
-            return own
-        rows = (
-            own.basis[int(own.family.has_intercept) :],
-            self.training.matrix.decode(self.variants[self.free]),
-        )
-        return FixedEffects(np.vstack(rows).T, own.family)
+        own, matrix = self.training.fixed, self.training.matrix
+        return own.beside(matrix.decode(self.variants[self.free]).T) if len(self.free) else own
 
     @cached_property
     def null(self) -> Predictor:
         return fit_null(self.fixed)
-
-    def for_trait(self, values: np.ndarray) -> "RidgeProblem":
-        """The same least-squares problem with another trait (n,)."""
-        own = self.training
-        family = Gaussian(replace(own.family.trait, values=values), own.family.weights)
-        return replace(
-            self, training=replace(own, family=family, fixed=FixedEffects(own.fixed.basis[1:].T, family))
-        )
 
     def violation(self, lam: float, gradient: np.ndarray) -> float:
         """The most that an entry of the objective's `gradient` (k,) is off, in units of λ·s_j^k."""
@@ -87,13 +72,11 @@ class RidgeProblem:
     def solution(self, lam: float, beta: np.ndarray, score: np.ndarray, eta: np.ndarray) -> Solution:
         """From the penalised effects `beta` (k,), their `score` (n,), and the linear predictor."""
         own, beta = self.training.fixed, beta.copy()
-        gamma = self.fixed.basis @ (own.family.weights * (eta - score))
-        eta = score + gamma @ self.fixed.basis
-        if len(self.free):
-            intercept, effects = self.fixed.coefficients(gamma)
-            gamma = np.append([intercept] * own.family.has_intercept, effects[: -len(self.free)])
-            beta[self.free] = effects[-len(self.free) :]
-        return Solution(lam, self.variants, beta, own.at(eta, gamma), 0.0)
+        if len(free := self.free):
+            beta[free] = self.fixed.coefficients(self.fixed.gamma_of(eta - score))[1][-len(free) :]
+            score = score + self.training.matrix.gather(self.variants[free], np.float64).dot(beta[free])
+        gamma = own.gamma_of(eta - score)
+        return Solution(lam, self.variants, beta, own.at(score + gamma @ own.basis, gamma), 0.0)
 
 
 def direct_cost(n_samples: int, n_variants: int) -> tuple[int, int, int]:
@@ -116,7 +99,7 @@ class Spectrum:
         if len(used) <= problem.n_samples:
             rows = self._scaled(used)
             weighted = rows * roots
-            self.values, vectors = _positive_part(weighted @ weighted.T)
+            self.values, vectors = positive_part(weighted @ weighted.T)
             del weighted
             self.components = vectors.T @ rows
         else:
@@ -125,7 +108,7 @@ class Spectrum:
                 rows = self._scaled(part)
                 kernel += rows.T @ rows
             kernel = kernel[own] * roots[own, None]
-            self.values, vectors = _positive_part(kernel[:, own] * roots[own])
+            self.values, vectors = positive_part(kernel[:, own] * roots[own])
             self.components = (vectors / np.sqrt(self.values)).T @ kernel
         self.loadings = self.components @ problem.null.residual
 
@@ -158,9 +141,3 @@ class Spectrum:
         known = left > 1e-10
         errors = (family.y - self.eta(mu))[known] / left[known]
         return float(np.average(errors**2, weights=family.weights[known])) if known.any() else np.nan
-
-
-def _positive_part(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(symmetric)
-    first = np.searchsorted(values, 1e-14 * values.max(initial=0), side="right")
-    return values[first:], vectors[:, first:]

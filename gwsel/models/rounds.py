@@ -13,9 +13,8 @@ import numpy as np
 
 from gwsel.errors import ConvergenceError
 from gwsel.kernels import screening
-from gwsel.models.path import Path
-from gwsel.models.path_solver import PathSolver, matrix_of
-from gwsel.models.point import Point, path_tolerance
+from gwsel.models.path import Path, Point
+from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Estimate, Solution
 from gwsel.runtime.resources import parallel
 
@@ -69,13 +68,11 @@ class _Trail:
 
     def next_point(self) -> Point:
         """The first draft, with what the knots on either side of it tell."""
-        draft, tolerance = self.drafts.popleft(), path_tolerance(matrix_of(self.path).n_samples)
+        draft = self.drafts.popleft()
         for knot in range(self._n_known, draft.n_knots + 1):
-            self.known, self._n_known = (
-                self.known.advanced(self.shares[knot], *self.sketches[knot], moved=True),
-                knot + 1,
-            )
-        point = Point(self.path, draft.lam, None, tolerance)
+            self.known = self.known.advanced(self.shares[knot], *self.sketches[knot], moved=True)
+            self._n_known = knot + 1
+        point = Point(self.path, draft.lam, None)
         training, point.known = self.path.problem.training, self.known
         point.solution = training.solution(draft.estimate, draft.lam, draft.violation, np.float32)
         return point
@@ -86,7 +83,7 @@ class Round:
 
     def __init__(self, solver: PathSolver, paths: Sequence[Path], most_knots: int) -> None:
         solver.seed(paths)
-        self.solver, self.matrix, self.most_knots = solver, matrix_of(paths[0]), most_knots
+        self.solver, self.matrix, self.most_knots = solver, paths[0].matrix, most_knots
         self._trails = {path: _Trail(path) for path in paths}
 
     def draft(self, moves: Sequence[tuple[Path, float]]) -> dict[Path, Solution] | None:
@@ -94,19 +91,17 @@ class Round:
         trails = [self._trails[path] for path, _ in moves]
         if any(len(trail.shares) >= self.most_knots for trail in trails):
             return None
-        forecasts = self.solver.forecast(moves)
-        if trails[0].drafts:
-            needed = np.concatenate([part for each in forecasts for part in (each.held, each.candidates)])
-            products = sum(len(each.candidates) for each in forecasts)
-            if products > _CANDIDATES_WORTH * len(moves) * self.matrix.n_variants or not self.matrix.hold(
-                needed
-            ):
-                return None
+        forecasts, may_end = self.solver.forecast(moves), bool(trails[0].drafts)
+        n_candidates = sum(len(each.candidates) for each in forecasts)
+        if may_end and n_candidates > _CANDIDATES_WORTH * len(moves) * self.matrix.n_variants:
+            return None
+        if not self.solver.hold(forecasts) and may_end:
+            return None
         try:
             points = self.solver.draft(forecasts)
         except ConvergenceError:
             # The drafts before it are proved first. The next round then begins with this λ.
-            if trails[0].drafts:
+            if may_end:
                 return None
             raise
         with self.solver.stopwatch("screening"):
@@ -133,7 +128,6 @@ class Round:
         remainders = np.array([each for trail in trails for each in trail.remainders])
         for trail in trails:
             trail.remainders.clear()
-        sketch = self.solver.sketch(self.matrix, remainders)
-        sketches = zip(sketch.vectors, sketch.products, strict=True)
+        sketches = iter(self.solver.sketch(self.matrix, remainders))
         for trail in trails:
             trail.sketches = list(islice(sketches, len(trail.shares)))

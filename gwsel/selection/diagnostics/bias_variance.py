@@ -1,15 +1,12 @@
 """The bias and the variance of the lasso's predictions, over traits that differ only in their noise."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.model import Cohort, Trait
-from gwsel.models.families.gaussian import Gaussian
-from gwsel.models.fixed import FixedEffects
+from gwsel.cohort.model import Cohort
 from gwsel.models.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
@@ -61,7 +58,8 @@ def bias_variance(
     errors, squares, sizes = np.zeros((len(_GRID), len(truth))), np.zeros(len(_GRID)), np.zeros(len(_GRID))
     for start in range(0, replicates, _PATHS_AT_ONCE):
         stop, solver = min(start + _PATHS_AT_ONCE, replicates), PathSolver()
-        paths = list(_paths(cohort, problem, map(simulation.trait, range(start, stop))))
+        neighbours, traits = Neighbours(cohort.matrix), map(simulation.trait, range(start, stop))
+        paths = [Path(replace(problem, training=problem.training.for_trait(y)), neighbours) for y in traits]
         if not start:
             grid = _GRID * (max(path.largest_lambda() for path in paths) or 1.0)
         for step, lam in enumerate(grid):
@@ -81,14 +79,6 @@ def bias_variance(
     variance = (squares - errors**2 @ weights) * replicates / (replicates - 1)
     columns = {"LAMBDA": grid, "N_SELECTED": sizes, "BIAS_SQUARED": squares - variance, "VARIANCE": variance}
     return pd.DataFrame(columns | {"NOISE": simulation.noise, "TOTAL": squares + simulation.noise})
-
-
-def _paths(cohort: Cohort, problem: Problem, traits: Iterator[np.ndarray]) -> Iterator[Path]:
-    neighbours, covariates = Neighbours(cohort.matrix), cohort.covariates.to_numpy(np.float64)
-    for values in traits:
-        family = Gaussian(Trait("simulated", "gaussian", values), problem.training.family.weights)
-        training = replace(problem.training, family=family, fixed=FixedEffects(covariates, family))
-        yield Path(replace(problem, training=training), neighbours)
 
 
 def _has_passed_minimum(error: np.ndarray) -> bool:

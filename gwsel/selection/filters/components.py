@@ -7,7 +7,6 @@ import numpy as np
 
 from gwsel.cohort.structure.svd import Ritz, Standardised, components_of, search, search_near
 from gwsel.errors import InputError
-from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import Solution, Training, fit_null
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
@@ -44,12 +43,11 @@ def _terms(training: Training, free: np.ndarray, whole: Ritz, is_whole: bool) ->
 
 
 def _solve(training: Training, terms: _Terms, count: int) -> Solution:
-    values, own = terms.values[: terms.n_free + count], training.fixed.basis
-    first = int(training.family.has_intercept)
-    fixed = FixedEffects(np.vstack([own[first:], values]).T, training.family)
-    intercept, effects = fixed.coefficients(fit_null(fixed).gamma)
-    gamma, shares = np.split(np.append([intercept][:first], effects), [len(own)])
-    predictor = training.fixed.at(gamma @ own + shares @ values, gamma)
+    values, own = terms.values[: terms.n_free + count], training.fixed
+    fixed = own.beside(values.T)
+    fit = fit_null(fixed)
+    shares = fixed.coefficients(fit.gamma)[1][-len(values) :]
+    predictor = replace(fit, gamma=own.gamma_of(fit.eta - shares @ values))
     beta = shares @ terms.loadings[: len(values)]
     return Solution(np.nan, np.arange(len(beta)), beta, predictor, 0.0)
 

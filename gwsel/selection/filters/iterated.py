@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwsel.models.adjustment import Adjustment
-from gwsel.models.joint import fit_jointly
+from gwsel.models.descent import fit_jointly
 from gwsel.models.neighbours import Neighbours
 from gwsel.models.problem import Training
 from gwsel.selection.filters.univariate import top

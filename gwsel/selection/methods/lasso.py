@@ -144,8 +144,7 @@ class Lasso(Method, name="lasso"):
         path.known = own.known or path.known
         if self.fits is not self.task.validation:
             path = Path(replace(path.problem, training=self.task.full), self.neighbours)
-        (solution,) = self.task.solver.polish([path], [step.lam], [step.full])
-        return step, solution
+        return step, self.task.solver.polish(path, step.lam, step.full)
 
     def outputs(self, step: Step) -> Outputs:
         options = self.task.options.penalty

@@ -120,11 +120,10 @@ class Ridge(Method, name="ridge"):
         """The full fit with random signs z for a trait: zᵀHz has the trace of the hat matrix as its mean."""
         if self.spectra or not self.family.is_quadratic:
             return []
-        count = _n_probes(self.matrix.n_samples)
-        signs = np.random.default_rng([self.task.options.tuning.seed, 2]).choice(
-            [-1.0, 1.0], (count, self.matrix.n_samples)
-        )
-        return [self.full.for_trait(each * np.sqrt(self.full.training.inverse_weights)) for each in signs]
+        full, n_samples = self.task.full, self.matrix.n_samples
+        rng = np.random.default_rng([self.task.options.tuning.seed, 2])
+        traits = rng.choice([-1.0, 1.0], (_n_probes(n_samples), n_samples)) * np.sqrt(full.inverse_weights)
+        return [replace(self.full, training=full.for_trait(values)) for values in traits]
 
     def _start(self, dtype: type) -> None:
         self.spaces = [Subspace(problem, self.capacity) for problem in self.iterative]

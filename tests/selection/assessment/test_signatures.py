@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 import gwsel
-from gwsel.models.joint import RIDGE
+from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
 from gwsel.selection.assessment.signatures import RandomSignatures, correlations
 from tests.support.cohorts import load, random_copies
@@ -32,7 +32,10 @@ def test_each_set_is_fitted_on_the_training_samples_and_judged_on_the_others():
     for number, found in enumerate(correlations(products)):
         x = X[:, signatures.matched(np.arange(6), number)]
         x = StandardScaler().fit(x[seen]).transform(x)
-        added, residual = x[~seen] @ Ridge(RIDGE * 200).fit(x[seen], Y[seen]).coef_, Y[~seen] - Y[seen].mean()
+        added, residual = (
+            x[~seen] @ Ridge(JOINT_RIDGE * 200).fit(x[seen], Y[seen]).coef_,
+            Y[~seen] - Y[seen].mean(),
+        )
         assert found == pytest.approx(
             added @ residual / np.linalg.norm(added) / np.linalg.norm(residual), abs=1e-3
         )

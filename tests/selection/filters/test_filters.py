@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gwsel
 from gwsel.cohort.structure.svd import Standardised, search
-from gwsel.models.joint import RIDGE
+from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import FILTERS, FilterOptions
 from gwsel.runtime.resources import granted
@@ -71,7 +71,7 @@ def test_mutual_information_of_numbers_takes_their_thirds():
 def test_iterated_screening_follows_the_residual():
     x, y, kept = StandardScaler().fit_transform(X[SEEN]), Y[SEEN], []
     while len(kept) < 16:
-        residual = y - Ridge(RIDGE * len(y)).fit(x[:, kept], y).predict(x[:, kept]) if kept else y
+        residual = y - Ridge(JOINT_RIDGE * len(y)).fit(x[:, kept], y).predict(x[:, kept]) if kept else y
         order = np.argsort(-np.abs(x.T @ residual), kind="stable")
         kept += [j for j in order if j not in kept][: max(1, len(kept))]
     assert_array_equal(ranking(training_of(COPIES, Y), "iterated", 12), kept[:12])
