@@ -10,20 +10,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.predictors import select_predictors
-from gwsel.cohort.qc import Ploidy, Survivors, VariantControl, exceeds, uncalled_counts, uncalled_share
+from gwsel.cohort.qc import Ploidy, VariantControl, mind_failures, rows_and_calls, uncalled_counts
+from gwsel.cohort.subsets import Survivors, VariantFilter, listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import checksums_of
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
-from gwsel.io.formats import ArraySource, GenotypeSource, JoinedSource, MatrixSource, open_genotypes
+from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource, open_genotypes
 from gwsel.io.paths import user_path
-from gwsel.io.sample_tables import read_sample_list
-from gwsel.io.variant_tables import read_variant_list
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.runtime.options.trait import TraitOptions
@@ -32,9 +30,6 @@ from gwsel.runtime.resources import granted
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
-# Reasons to leave out a variant or a sample.
-NOT_EXTRACTED, EXCLUDED = "not listed in --extract", "listed in --exclude"
-ELSEWHERE, UNCALLED = "on another chromosome (--chr)", "missing call rate above {:g} (--mind)"
 
 
 @dataclass(frozen=True)
@@ -82,13 +77,8 @@ class Study:
     @cached_property
     def variants(self) -> Survivors:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
-        table, subsets, failures = self.source.variants, self.subsets, {}
-        if subsets.extract is not None:
-            failures[NOT_EXTRACTED] = ~read_listed(subsets.extract, read_variant_list, table)
-        if subsets.exclude is not None:
-            failures[EXCLUDED] = read_listed(subsets.exclude, read_variant_list, table)
-        if subsets.chr is not None:
-            failures[ELSEWHERE] = ~self.source.chromosome_set.listed(table.CHROM, subsets.chr)
+        table = self.source.variants
+        failures = VariantFilter(self.subsets, table).failures(table, self.source.chromosome_set)
         return Survivors.of_all("variants", len(table)).without(failures)
 
     @property
@@ -142,8 +132,8 @@ class Study:
             quality = np.full(matrix.n_variants, np.nan)
         else:
             if self.subsets.mind is not None:
-                fails = exceeds(self._uncalled[self._rows_of(samples.kept)], self.subsets.mind)
-                samples = samples.without({UNCALLED.format(self.subsets.mind): fails})
+                counts = self._uncalled[:, self._rows_of(samples.kept)]
+                samples = samples.without(mind_failures(counts, self.subsets.mind))
             matrix, variants, quality = self._genotypes(self._rows_of(samples.kept))
         source = self.source
         table = source.variants.take(variants.kept).reset_index(drop=True)
@@ -175,12 +165,11 @@ class Study:
         most = 0.95 if self.genotype_bytes() <= granted().room else 0.5
         repack = needed.mean() < most and not granted().is_remote
         samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
-        rows = self.source.read(self.variants.kept, granted(), samples if repack else None)
-        rows = calls = settle(rows, granted())
-        subsets = self.subsets
-        if self.source.stores_calls and (subsets.mind, subsets.geno, subsets.hwe) != (None, None, None):
-            on_disk = dataclasses.replace(granted(), room=0)
-            calls = self.source.read_calls(self.variants.kept, on_disk, samples if repack else None)
+
+        def read(chosen: np.ndarray, calls: bool = False) -> Rows:
+            return settle(self.source.read(chosen, samples if repack else None, calls))
+
+        rows, calls = rows_and_calls(self.source, read, self.variants.kept, self.subsets)
         chromosomes = self.source.variants.CHROM.take(self.variants.kept)
         sex = self.source.samples.SEX.to_numpy()
         return _Stored(rows, calls, samples, Ploidy.of(chromosomes, self.source.chromosome_set, sex, samples))
@@ -190,7 +179,7 @@ class Study:
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        return uncalled_share(uncalled_counts(self._stored.rows, self._stored.calls, self._stored.ploidy))
+        return uncalled_counts(self._stored.rows, self._stored.calls, self._stored.ploidy)
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors, np.ndarray]:
         """The variants that pass, and their INFO. `samples` are positions in the stored rows."""
@@ -209,7 +198,7 @@ class Study:
                     "the array holds more than 0, 1, 2 and NaN" if is_array else "a Matrix is used as it is"
                 )
                 raise InputError(f"{flag(name)} needs genotypes, but {cause}")
-        return select_predictors(self.source, samples, self.variants, granted())
+        return select_predictors(self.source, samples, self.variants)
 
 
 def open_study(
@@ -227,38 +216,6 @@ def open_study(
             raise InputError(f"{path}: No such file or directory")
     inputs = describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
     return Study(source, phenotypes, listed_samples(source, subsets), subsets, inputs)
-
-
-def listed_samples(source: GenotypeSource, subsets: SubsetOptions) -> Survivors:
-    """What --keep and --remove leave."""
-    samples, failures = source.samples, {}
-    if subsets.keep is not None:
-        failures["not listed in --keep"] = ~read_listed(subsets.keep, read_sample_list, samples)
-    if subsets.remove is not None:
-        failures["listed in --remove"] = read_listed(subsets.remove, read_sample_list, samples)
-    listed = Survivors.of_all("samples", len(samples))
-    if isinstance(source, JoinedSource) and source.n_left_out:
-        listed = dataclasses.replace(listed, excluded={"not in every genotype file": source.n_left_out})
-    return listed.without(failures)
-
-
-def read_listed(lists: Any, read: Any, table: pd.DataFrame) -> np.ndarray:
-    """The mask of what is in any of several files, or in one list of another kind, such as IDs."""
-    items = as_list(lists)
-    if (
-        isinstance(lists, list | tuple)
-        and all(isinstance(item, str | os.PathLike) for item in items)
-        and _are_files(items, table)
-    ):
-        return np.logical_or.reduce([read(item, table) for item in items])
-    return read(lists, table)
-
-
-def _are_files(items: list[Any], table: pd.DataFrame) -> bool:
-    """Whether `items` are files. Strings that match no ID count as files, so that a missing file is reported."""
-    if any(isinstance(item, os.PathLike) for item in items) or all(map(os.path.isfile, items)):
-        return bool(items)
-    return not table["IID" if "IID" in table else "ID"].isin(items).any()
 
 
 def describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.relatives import Relatives
+from gwsel.cohort.subsets import log_exclusions
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.runtime.options.registry import FAMILIES
@@ -90,8 +91,3 @@ class Cohort(Genotyped):
     def given_covariates(self) -> pd.DataFrame:
         """Those that are not the fit's own components."""
         return self.covariates.iloc[:, : self.covariates.shape[1] - self.n_pcs]
-
-
-def log_exclusions(noun: str, excluded: dict[str, int]) -> None:
-    for reason, count in excluded.items():
-        log.info("Excluded %s of the %s: %s", f"{count:,}", noun, reason)

@@ -4,19 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.cohort.qc import Survivors
+from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
 from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.matrix import Matrix, Submatrix
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource
-from gwsel.runtime.resources import Resources
 
 # A variance under this share of the mean square is rounding error.
 _NO_VARIANCE = 1e-10
 
 
 def select_predictors(
-    source: GenotypeSource, samples: np.ndarray, listed: Survivors, resources: Resources
+    source: GenotypeSource, samples: np.ndarray, listed: Survivors
 ) -> tuple[Matrix, Survivors]:
     """The `listed` columns that vary among `samples`, which are increasing positions."""
     if isinstance(source, MatrixSource):
@@ -29,7 +28,7 @@ def select_predictors(
     varies = lowest < highest
     variants = listed.without({"does not vary": ~varies})
     values = _subset(values, np.arange(len(samples)), np.flatnonzero(varies))
-    return DenseMatrix.of(values, resources), variants
+    return DenseMatrix.of(values), variants
 
 
 def _of_matrix(whole: Matrix, samples: np.ndarray, listed: Survivors) -> tuple[Matrix, Survivors]:

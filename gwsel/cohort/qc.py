@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.model import log_exclusions
-from gwsel.errors import InputError
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
 from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import Rows, with_room
 from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.formats.source import GenotypeSource, Reader
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
 from gwsel.runtime.options.genotypes import SubsetOptions
@@ -21,44 +20,6 @@ from gwsel.runtime.resources import Resources, granted, parallel, using
 ROUNDING = 2.0**-44
 _NO_SQUARES = 1e-6
 MALE, FEMALE = 1, 2
-
-
-def sift(size: int, failures: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
-    """The mask of what passes, and a count by reason. Whatever fails several is counted under the first."""
-    passing, counts = np.ones(size, bool), {}
-    for reason, fails in failures.items():
-        counts[reason] = int((passing & fails).sum())
-        passing &= ~fails
-    return passing, counts
-
-
-def nothing_left(noun: str, excluded: dict[str, int]) -> InputError:
-    reasons = "; ".join(f"{reason}: {count:,}" for reason, count in excluded.items())
-    return InputError(f"no {noun} are left ({reasons})" if reasons else f"there are no {noun}")
-
-
-@dataclass(frozen=True)
-class Survivors:
-    """Positions of the samples or variants still in, and how many were left out for each reason."""
-
-    noun: str
-    kept: np.ndarray
-    excluded: dict[str, int]
-
-    @classmethod
-    def of_all(cls, noun: str, size: int) -> "Survivors":
-        return cls(noun, np.arange(size), {})
-
-    def without(self, failures: dict[str, np.ndarray]) -> "Survivors":
-        """Drop by masks over `kept`."""
-        passing, counts = sift(len(self.kept), failures)
-        excluded = self.excluded | {reason: count for reason, count in counts.items() if count}
-        if not passing.any():
-            raise nothing_left(self.noun, excluded)
-        return Survivors(self.noun, self.kept[passing], excluded)
-
-    def report(self) -> None:
-        log_exclusions(self.noun, self.excluded)
 
 
 @dataclass(frozen=True)
@@ -87,6 +48,17 @@ class Ploidy:
         return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))
 
 
+def rows_and_calls(
+    source: GenotypeSource, read: Reader, chosen: np.ndarray, options: SubsetOptions
+) -> tuple[Rows, Rows]:
+    """Some variants, and what --mind, --geno and --hwe count: the file's own hard calls, or else the rows again."""
+    rows = read(chosen)
+    if not source.stores_calls or (options.mind, options.geno, options.hwe) == (None, None, None):
+        return rows, rows
+    with with_room(0):
+        return rows, read(chosen, calls=True)
+
+
 def _counting(rows: Rows, calls: Rows) -> AbstractContextManager[Resources]:
     """Shared passes and clusters sweep only the rows that are analysed, so other calls are counted here."""
     return using(granted() if calls is rows else Resources(granted().threads, granted().memory))
@@ -101,11 +73,14 @@ def uncalled_counts(rows: Rows, calls: Rows, ploidy: Ploidy) -> np.ndarray:
     return np.array([uncalled, len(rows) - ploidy.y.sum() * ~ploidy.carriers])
 
 
-def uncalled_share(counts: np.ndarray) -> np.ndarray:
-    return counts[0] / np.maximum(counts[1], 1)
+def mind_failures(counts: np.ndarray, most: float) -> dict[str, np.ndarray]:
+    """The samples that fail --mind, by their `uncalled_counts` over all variants."""
+    return {
+        f"missing call rate above {most:g} (--mind)": _exceeds(counts[0] / np.maximum(counts[1], 1), most)
+    }
 
 
-def exceeds(rates: np.ndarray, threshold: float) -> np.ndarray:
+def _exceeds(rates: np.ndarray, threshold: float) -> np.ndarray:
     return rates > threshold * (1 + ROUNDING)
 
 
@@ -135,7 +110,7 @@ class VariantControl:
         failures = {}
         if calls is not None and options.geno is not None:
             reason = f"missing call rate above {options.geno:g} (--geno)"
-            failures[reason] = exceeds(self._uncalled_share(calls), options.geno)
+            failures[reason] = _exceeds(self._uncalled_share(calls), options.geno)
         if calls is not None and options.hwe:
             reason = f"Hardy-Weinberg p-value below {options.hwe:g} (--hwe)"
             failures[reason] = _falls_short(self._hardy_weinberg(calls, options.hwe), options.hwe)

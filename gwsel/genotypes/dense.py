@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import granted
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +21,10 @@ class DenseMatrix(Matrix):
     holds_genotypes = False
 
     @classmethod
-    def of(cls, values: Any, resources: Resources) -> "DenseMatrix":
+    def of(cls, values: Any) -> "DenseMatrix":
         """`values` is (samples, variants), with NaN for missing."""
         values = values.T.astype(np.float64)
-        if values.nbytes <= resources.room // 3:
+        if values.nbytes <= granted().room // 3:
             values = np.ascontiguousarray(values)
         present = ~np.isnan(values)
         means = np.asarray(np.nansum(values, axis=1) / np.maximum(present.sum(axis=1), 1))

@@ -45,7 +45,7 @@ def among(matrix: Matrix, samples: np.ndarray) -> Matrix:
     if len(samples) == matrix.n_samples:
         return matrix
     rows, positions = matrix.packed()
-    rows = recode_rows(rows, granted(), positions[samples])
+    rows = recode_rows(rows, positions[samples])
     return EncodedMatrix(rows, np.arange(len(samples)), matrix.means, np.zeros(matrix.n_variants))
 
 

@@ -2,16 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from gwsel import kernels
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import Rows, with_share
 from gwsel.genotypes.segments import MemorySegment, allocate
 from gwsel.genotypes.store import Block
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources, parallel, using
+from gwsel.runtime.resources import granted, parallel
 
 # Genotypes handled at a time: few enough to stay in the cache until they are packed.
 BATCH_GENOTYPES = 1 << 20
@@ -68,7 +67,7 @@ def _pack(copies: np.ndarray, n_samples: int) -> np.ndarray:
 
 
 def decode_rows(
-    decoder: Decoder, shape: tuple[int, int], resources: Resources, samples: np.ndarray | None, size: int = 0
+    decoder: Decoder, shape: tuple[int, int], samples: np.ndarray | None = None, size: int = 0
 ) -> Rows:
     """Encode all that `decoder` gives, `size` variants at a time: as CALLS unless there is a dosage.
 
@@ -85,7 +84,7 @@ def decode_rows(
         # One variant usually shows that there are dosages, before every thread has decoded a batch in vain.
         if encoding is Encoding.CALLS and not size and n_variants > 1 and produce(slice(0, 1)) is None:
             return None
-        return _fill(produce, encoding, n_variants, n_samples, size or batch_size(n_decoded), resources)
+        return _fill(produce, encoding, n_variants, n_samples, size or batch_size(n_decoded))
 
     rows = attempt(Encoding.CALLS)
     rows = attempt(Encoding.DOSAGES) if rows is None else rows
@@ -93,9 +92,7 @@ def decode_rows(
     return rows
 
 
-def recode_rows(
-    rows: Rows, resources: Resources, samples: np.ndarray | None = None, encoding: Encoding | None = None
-) -> Rows:
+def recode_rows(rows: Rows, samples: np.ndarray | None = None, encoding: Encoding | None = None) -> Rows:
     """The samples at some positions, in any order, and CALLS as DOSAGES if `encoding` says so."""
     target = encoding or rows.encoding
     if samples is None and target is rows.encoding:
@@ -119,43 +116,40 @@ def recode_rows(
             )
         return out
 
-    recoded = _fill(produce, target, len(rows), n_samples, 4 * batch_size(rows.n_samples), resources)
+    recoded = _fill(produce, target, len(rows), n_samples, 4 * batch_size(rows.n_samples))
     assert recoded is not None
     return recoded
 
 
-def join_rows(parts: list[Rows], resources: Resources) -> Rows:
+def join_rows(parts: list[Rows]) -> Rows:
     """Variants over the same samples, end to end. If any are dosages, all become dosages."""
-    encoding = min(part.encoding for part in parts)
-    total = sum(map(len, parts))
-    return Rows.concatenate(
-        [recode_rows(part, share(resources, len(part), total), encoding=encoding) for part in parts]
-    )
+    encoding, total = min(part.encoding for part in parts), sum(map(len, parts))
+    return Rows.concatenate([_recode_part(part, total, encoding) for part in parts])
 
 
-def copy_rows(parts: Callable[[], Iterator[Rows]], shape: tuple[int, int], resources: Resources) -> Rows:
+def _recode_part(part: Rows, n_variants: int, encoding: Encoding) -> Rows:
+    with with_share(len(part), n_variants):
+        return recode_rows(part, encoding=encoding)
+
+
+def copy_rows(parts: Callable[[], Iterator[Rows]], shape: tuple[int, int]) -> Rows:
     """As `join_rows`, but copied into one place, so that only one part at a time need be open.
 
     `shape` is (variants, samples) in all. `parts` is called a second time if any turns out to hold dosages.
     """
     n_variants, n_samples = shape
     for encoding in (Encoding.CALLS, Encoding.DOSAGES):
-        segment, start = allocate(n_variants, encoding.row_bytes(n_samples), resources.room), 0
+        segment, start = allocate(n_variants, encoding.row_bytes(n_samples), granted().room), 0
         for part in parts():
             if part.encoding < encoding:
                 break
-            rows = recode_rows(part, share(resources, len(part), n_variants), encoding=encoding)
+            rows = _recode_part(part, n_variants, encoding)
             for span in batches(slice(0, len(rows)), 4 * batch_size(rows.row_bytes)):
                 segment.write(start + span.start, rows.store.copy(rows.index[span]))
             start += len(rows)
         if start == n_variants:
             break
     return Rows.of(encoding, n_samples, segment)
-
-
-def share(resources: Resources, part: int, whole: int) -> Resources:
-    """The resources for one of several parts that will all be held at once."""
-    return resources if part == whole else replace(resources, room=resources.room * part // whole)
 
 
 def no_rows(n_samples: int) -> Rows:
@@ -168,10 +162,9 @@ def _fill(
     n_variants: int,
     n_samples: int,
     size: int,
-    resources: Resources,
 ) -> Rows | None:
     """New rows from the batches that `produce` encodes in parallel, or None as soon as any batch is None."""
-    segment = allocate(n_variants, encoding.row_bytes(n_samples), resources.room)
+    segment = allocate(n_variants, encoding.row_bytes(n_samples), granted().room)
     rows = Rows.of(encoding, n_samples, segment)
     abandoned = threading.Event()
 
@@ -182,6 +175,5 @@ def _fill(
                 return abandoned.set()
             segment.write(span.start, encoded)
 
-    with using(resources):
-        parallel(task, rows.chunks(resources.threads))
+    parallel(task, rows.chunks(granted().threads))
     return None if abandoned.is_set() else rows

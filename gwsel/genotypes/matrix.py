@@ -155,7 +155,7 @@ class Matrix(ABC):
         def copies(span: slice) -> np.ndarray:
             return self.decode(np.arange(span.start, span.stop)) + self.means[span, None]
 
-        rows = decode_rows(copies, (self.n_variants, self.n_samples), granted(), None)
+        rows = decode_rows(copies, (self.n_variants, self.n_samples))
         return rows, np.arange(self.n_samples)
 
     def hold(self, variants: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Encoded genotypes: one row of bytes a variant."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gwsel.genotypes.segments import Segment
 from gwsel.genotypes.store import Block, PartialStore, Store
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, granted, using
 
 CHUNK_BYTES = 32 << 20
 # A thread reads this much at a time, which stays in the CPU's cache until it is used.
@@ -68,10 +69,20 @@ class Rows:
         return (slice(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
 
-def settle(rows: Rows, resources: Resources) -> Rows:
+def with_room(room: int) -> AbstractContextManager[Resources]:
+    """Let the rows that are read meanwhile fill this many bytes. Those that need more go to a temporary file."""
+    return using(replace(granted(), room=room))
+
+
+def with_share(part: int, whole: int) -> AbstractContextManager[Resources]:
+    """`with_room` for one of several parts that will all be held at once."""
+    return with_room(granted().room * part // max(whole, 1))
+
+
+def settle(rows: Rows) -> Rows:
     """Let the rows use the memory set aside for them. With a cluster, this machine holds only working sets."""
-    room = resources.room
-    if resources.is_remote:
+    room = granted().room
+    if granted().is_remote:
         rows, room = replace(rows, store=PartialStore(rows.store.segments)), room - _CLIENT_BYTES
     rows.store.occupy(room, rows.index)
     return rows

@@ -1,14 +1,15 @@
 """Reading numbers by variant, such as annotations or another study's summary statistics."""
 
 import logging
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.tables import Table, frame_table, is_path, listing, read_table
-from gwsel.io.variant_tables import ID_NAMES
+from gwsel.io.tables import Table, is_path, listing, read_table
+from gwsel.io.variant_tables import IdSet, table_by_id
 from gwsel.io.weights import IDS, PLACES, first_given, read_places
 
 log = logging.getLogger(__name__)
@@ -28,12 +29,13 @@ _NAMING = {name.upper() for name in (*_IDS, *(name for pair in (*_PLACES, *_ALLE
 _TRUTHS = {"TRUE": 1.0, "FALSE": 0.0, "YES": 1.0, "NO": 0.0}
 
 
-def read_features(source: Any) -> tuple[str, pd.DataFrame | None, pd.DataFrame]:
+def read_features(source: Any, cohort: pd.DataFrame) -> tuple[str, pd.DataFrame | None, pd.DataFrame]:
     """What to call a table, its variants, and its numeric columns, with NaN for missing.
 
     The variants have ID, CHROM, POS and both alleles, as `Weights` has them. They are None for an array in memory.
+    A long file gives little more than the rows that may name one of the variants of the `cohort`.
     """
-    table = _table(source)
+    table = _table(source, cohort)
     if not len(table):
         raise InputError(f"{table.source} has no rows of data")
     columns = {name: _numbers(table, name) for name in table.columns if name and name.upper() not in _NAMING}
@@ -58,15 +60,24 @@ def read_features(source: Any) -> tuple[str, pd.DataFrame | None, pd.DataFrame]:
     return table.source, variants[is_new], values[is_new]
 
 
-def _table(source: Any) -> Table:
-    if is_path(source):
-        return read_table(source, (*_IDS, *dict.fromkeys(position for _, position in _PLACES)))
-    frame = pd.DataFrame(pd.Series(source) if isinstance(source, dict) else source)
-    if frame.index.dtype.kind not in "iu" and not any(
-        str(name).upper() in ID_NAMES for name in frame.columns
-    ):
-        frame = frame.rename_axis("ID").reset_index()
-    return frame_table(frame, "the table of variant features", ID_NAMES)
+def _table(source: Any, variants: pd.DataFrame) -> Table:
+    if not is_path(source):
+        frame = pd.DataFrame(pd.Series(source) if isinstance(source, dict) else source)
+        return table_by_id(frame, "the table of variant features")
+    known = cache(lambda: (IdSet.of([variants.ID]), pd.Index(variants.POS.unique())))
+
+    def may_match(part: Table) -> np.ndarray:
+        """Variants match only if they share an ID or a position, or have neither."""
+        (their_ids, their_positions), ids = known(), first_given(part, _IDS)
+        try:
+            positions = read_places(part, _PLACES, _IDS)[1]
+        except InputError:
+            # The whole column may settle what a part of it leaves in doubt.
+            return np.ones(len(part), bool)
+        is_there = their_positions.get_indexer(positions) >= 0
+        return np.where(ids == ".", is_there, their_ids.holds(ids) | (is_there & (positions > 0)))
+
+    return read_table(source, (*_IDS, *dict.fromkeys(position for _, position in _PLACES)), wanted=may_match)
 
 
 def _numbers(table: Table, name: str) -> np.ndarray | None:

@@ -4,7 +4,6 @@
 """
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
 from gwsel.io.sample_ids import first_rows
-from gwsel.io.tables import Table, frame_table, is_path, listing, read_table
-from gwsel.io.variant_tables import ID_NAMES
+from gwsel.io.tables import Table, frame_table, is_path, listing
+from gwsel.io.variant_tables import ID_NAMES, id_column, read_by_id, require_aligned, rows_by_id
 
 log = logging.getLogger(__name__)
 
@@ -25,35 +24,19 @@ _NO_GROUP = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-")
 
 def read_groups(source: Any, variants: pd.DataFrame) -> np.ndarray:
     """`source` is a table ID GROUP, a Series or dict by ID, or a sequence with one name a variant."""
-    known = variants["ID"].to_numpy(object)
-    table = _group_table(source, known)
-    id_name, name = table.find(*ID_NAMES) or "ID", table.find(*GROUP_NAMES) or "GROUP"
+    table = read_by_id(source, variants, GROUP_NAMES) if is_path(source) else _given_groups(source, variants)
+    name = table.find(*GROUP_NAMES) or "GROUP"
     table = table.take(~pd.Series(table.text(name), dtype=str).str.upper().isin(_NO_GROUP).to_numpy())
-    ids, names = table.text(id_name), table.text(name)
-    table.refuse(ids == "", id_name, "but a group needs a variant")
-    table.refuse(
-        names != names[first_rows(ids, ids)],
-        name,
-        "but an earlier row puts this ID in another group, and a variant can be in only one",
-    )
+    rows = rows_by_id(table, variants, name, names := table.text(name), "group")
     plain = pd.Series(names, dtype=str).str.normalize("NFKC").str.casefold().str.rstrip(".").to_numpy(object)
     table.refuse(
         names != names[first_rows(plain, plain)],
         name,
         "but an earlier row spells this name a little differently; use one spelling, or distinct names",
     )
-    rows = first_rows(ids, known)
-    if (rows < 0).all():
-        raise InputError(
-            f"{table.source} gives a group to none of the variants, whose IDs look like {listing(known[:3])}"
-        )
-    if absent := set(ids).difference(known):
-        log.info(
-            "%s has %s IDs that the genotypes lack: %s",
-            table.source,
-            f"{len(absent):,}",
-            listing(sorted(absent), 3),
-        )
+    if absent := set(table.text(id_column(table))).difference(variants["ID"].tolist()):
+        count, examples = f"{len(absent) + table.n_skipped:,}", listing(sorted(absent)[:3])
+        log.info("%s has %s IDs that the genotypes lack, such as %s", table.source, count, examples)
     return _reported(np.where(rows >= 0, names[rows], ""), table.source)
 
 
@@ -77,18 +60,10 @@ def groups_of_genes(genes: Genes, variants: pd.DataFrame, species: ChromosomeSet
     return _reported(names, genes.source)
 
 
-def _group_table(source: Any, known: np.ndarray) -> Table:
-    if is_path(source):
-        table = read_table(source, (*ID_NAMES, *GROUP_NAMES), headerless="columns")
-        if not table.has_header and len(table.columns) != 2:
-            raise InputError(f"{table.source} needs two columns, ID and GROUP, or a header that names them")
-        return table if table.has_header else replace(table, columns=["ID", "GROUP"])
+def _given_groups(source: Any, variants: pd.DataFrame) -> Table:
     if not isinstance(source, pd.DataFrame | pd.Series | dict):
-        if len(source) != len(known):
-            raise InputError(
-                f"groups has {len(source)} values and no IDs, but there are {len(known)} variants"
-            )
-        source = pd.Series(source, known)
+        require_aligned(len(source), variants, "groups")
+        source = pd.Series(source, variants["ID"].to_numpy(object))
     if not isinstance(source, pd.DataFrame):
         source = pd.Series(source).rename_axis("ID").reset_index(name="GROUP")
     return frame_table(source, "the table of groups", (*ID_NAMES, *GROUP_NAMES))

@@ -14,7 +14,7 @@ from gwsel.errors import InputError
 from gwsel.io.cells import is_missing
 from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
 from gwsel.io.table_layout import NUMBER
-from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, positions, read_table
+from gwsel.io.tables import Keep, Table, frame_table, is_path, listing, lists_of, positions, read_table
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,12 @@ def read_sample_table(source: Any, samples: pd.DataFrame, what: str, keep: Keep 
     return SampleTable(table, names, ids, rows, types, categories)
 
 
-def read_sample_list(source: Any, samples: pd.DataFrame) -> np.ndarray:
-    """The mask of the samples in a table, in a sequence of IIDs or (FID, IID) pairs, or in a mask."""
+def read_sample_list(lists: Any, samples: pd.DataFrame) -> np.ndarray:
+    """The mask of the samples in any of some files, in a table, a sequence of IIDs or (FID, IID) pairs, or a mask."""
+    return np.logical_or.reduce([_listed(source, samples) for source in lists_of(lists, samples["IID"])])
+
+
+def _listed(source: Any, samples: pd.DataFrame) -> np.ndarray:
     if not is_path(source) and not isinstance(source, pd.DataFrame):
         if isinstance(source, pd.Series) and source.dtype.kind == "b":
             flags = read_sample_table(source, samples, "list")

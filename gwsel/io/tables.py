@@ -17,8 +17,10 @@ from gwsel.io.paths import user_path
 from gwsel.io.table_layout import Row, open_table
 
 BLOCK_CELLS = 1 << 12  # Cells held as Python strings at a time; few enough to stay in the CPU's cache.
+PART_ROWS = 1 << 16
 
 Keep = Callable[[list[str]], Iterable[str]]
+Headerless = Literal["refuse", "columns", "words"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Table:
     preamble: the lines above the header.
     decimal:  the decimal mark that the separator suggests.
     taken:    the rows of `cells` that this table has, if not all.
+    n_skipped: the rows of the file that were not wanted.
     """
 
     source: str
@@ -43,6 +46,7 @@ class Table:
     decimal: str = "."
     line_word: str = "line"
     taken: np.ndarray | None = None
+    n_skipped: int = 0
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -70,8 +74,7 @@ class Table:
         """One cell a row: stripped text as an object array, or float64 for a DataFrame's numbers."""
         cells = self.cells[self.position(name)]
         if isinstance(cells, list):
-            words = itertools.chain.from_iterable(block.split("\r") for block in cells)
-            cells = np.fromiter(map(str.strip, words), object)
+            cells = np.fromiter(map(str.strip, _unpacked(cells)), object)
         return cells.copy() if self.taken is None else cells[self.taken]
 
     def text(self, name: str) -> np.ndarray:
@@ -137,16 +140,37 @@ def read_table(
     source: str | os.PathLike[str],
     expect: Collection[str],
     *,
-    headerless: Literal["refuse", "columns", "words"] = "refuse",
+    headerless: Headerless = "refuse",
     keep: Keep | None = None,
+    wanted: Callable[[Table], np.ndarray] | None = None,
 ) -> Table:
     """Read the table whose header holds any of the names `expect`; a `#` before the header is dropped.
 
     The name "A+B" stands for a header that begins with A and B, where either alone could be data.
     A file without such a line is refused, read as "columns", or read as one column of all its "words".
     `keep` maps the header's names to those worth holding, so that a wide file costs little memory.
-    The table may have no rows.
+    `wanted` does the same for a long file: it masks the rows of a part that are worth holding. The first part is held
+    whole, since it takes many cells to show how a column is written. The table may have no rows.
     """
+    parts = read_parts(source, expect, headerless=headerless, keep=keep)
+    table, n_skipped = next(parts), 0
+    lines, columns = [table.lines], {i: list(blocks) for i, blocks in table.cells.items()}
+    for part in parts:
+        mask = wanted(part) if wanted else np.ones(len(part), bool)
+        lines.append(part.lines[mask])
+        n_skipped += len(part) - len(lines[-1])
+        for i, blocks in columns.items():
+            if mask.all():
+                blocks.extend(part.cells[i])
+            elif mask.any():
+                blocks.append("\r".join(itertools.compress(_unpacked(part.cells[i]), mask.tolist())))
+    return replace(table, cells=dict(columns), lines=np.concatenate(lines), n_skipped=n_skipped)
+
+
+def read_parts(
+    source: str | os.PathLike[str], expect: Collection[str], *, headerless: Headerless, keep: Keep | None
+) -> Iterator[Table]:
+    """The table of `read_table`, `PART_ROWS` at a time. There is always a first part."""
     path = user_path(source)
     with open_table(path, expect, words=headerless == "words") as (layout, preamble, rows):
         if layout.header is None and headerless == "refuse":
@@ -154,11 +178,25 @@ def read_table(
         columns = layout.header or [str(i + 1) for i in range(layout.width)]
         kept = list(range(layout.width))
         if keep and layout.header:
-            wanted = {name.casefold() for name in (*expect, *keep(columns))}
-            kept = [i for i in kept if columns[i].casefold() in wanted]
-        lines, cells = _gather(rows, kept)
-    decimal = "," if layout.separator == ";" else "."
-    return Table(str(path), columns, cells, lines, layout.header is not None, preamble, decimal)
+            names = {name.casefold() for name in (*expect, *keep(columns))}
+            kept = [i for i in kept if columns[i].casefold() in names]
+        decimal = "," if layout.separator == ";" else "."
+        while True:
+            lines, cells = _gather(itertools.islice(rows, PART_ROWS), kept)
+            yield Table(str(path), columns, cells, lines, layout.header is not None, preamble, decimal)
+            if len(lines) < PART_ROWS:
+                return
+
+
+def lists_of(given: Any, known: pd.Series | None) -> list[Any]:
+    """The files of an option that takes several, or else its one list of another kind, such as IDs.
+
+    Strings that match no `known` ID count as files, so that a missing file is reported.
+    """
+    if not isinstance(given, list | tuple) or not given or not all(map(is_path, given)):
+        return [given]
+    are_files = any(isinstance(item, os.PathLike) for item in given) or all(map(os.path.isfile, given))
+    return list(given) if are_files or (known is not None and not known.isin(given).any()) else [given]
 
 
 def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> Table:
@@ -189,3 +227,7 @@ def _gather(rows: Iterator[Row], kept: list[int]) -> tuple[np.ndarray, dict[int,
         for blocks, column in zip(columns.values(), zip(*cells, strict=True), strict=False):
             blocks.append("\r".join(column))
     return np.concatenate(lines), columns
+
+
+def _unpacked(blocks: Iterable[str]) -> Iterator[str]:
+    return itertools.chain.from_iterable(block.split("\r") for block in blocks)

@@ -1,11 +1,14 @@
 """Lists of variants, penalty factors and grids of λ.
 
-`variants` is the genotype file's DataFrame, with a text column ID whose values can repeat.
+`variants` is the genotype file's DataFrame, with a text column ID whose values can repeat. A file may list far more
+variants than that, as a whole GWAS does, so the rows of the others are dropped while it is read.
 """
 
 import logging
 import re
-from dataclasses import replace
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import first_rows
-from gwsel.io.tables import Table, frame_table, is_path, listing, read_table
+from gwsel.io.tables import PART_ROWS, Table, frame_table, is_path, listing, lists_of, read_parts, read_table
 
 log = logging.getLogger(__name__)
 
@@ -21,46 +24,125 @@ ID_NAMES = ("ID", "SNP", "RSID", "VARIANT_ID")
 FACTOR_NAMES = ("FACTOR", "PENALTY_FACTOR")
 
 
-def read_variant_list(source: Any, variants: pd.DataFrame) -> np.ndarray:
+@dataclass(frozen=True)
+class IdSet:
+    """IDs by their sorted `keys`, which are hashes of 8 bytes and the same in every process.
+
+    Between two lists of ten million IDs, a false match has a chance of five in a million.
+    """
+
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, parts: Iterable[np.ndarray | pd.Series]) -> "IdSet":
+        keys = np.concatenate([_keys(part) for part in parts])
+        keys.sort()
+        return cls(keys)
+
+    def holds(self, ids: np.ndarray | pd.Series) -> np.ndarray:
+        if not len(self.keys):
+            return np.zeros(len(ids), bool)
+        keys = _keys(ids)
+        return self.keys.take(self.keys.searchsorted(keys), mode="clip") == keys
+
+
+def _keys(ids: np.ndarray | pd.Series) -> np.ndarray:
+    # pandas copies all the text that it hashes.
+    parts = np.array_split(np.asarray(ids, object), 1 + len(ids) // PART_ROWS)
+    return np.concatenate([pd.util.hash_array(part, categorize=False) for part in parts])
+
+
+def read_variant_list(lists: Any, variants: pd.DataFrame) -> np.ndarray:
     """The mask of the listed variants; an ID stands for every variant that has it.
 
-    `source` is a table with an ID column, a file of IDs as PLINK takes it, a sequence of IDs, or a mask.
+    A list is a table with an ID column, a file of IDs as PLINK takes it, a sequence of IDs, or a mask. There may be
+    several files.
     """
-    if not is_path(source) and not isinstance(source, pd.DataFrame):
-        source = pd.Series(list(source))
-        if source.dtype.kind == "b":
-            _require_aligned(len(source), variants, "the variant mask")
+    ids = variants["ID"]
+    codes, known = pd.factorize(ids.to_numpy(object))
+    index, listed = pd.Index(known, object), np.zeros(len(known), bool)
+    for source in map(_materialised, lists_of(lists, ids)):
+        if _is_mask(source):
+            require_aligned(len(source), variants, "the variant mask")
             return source.to_numpy(bool, copy=True)
-    table, known = _list_table(source), variants["ID"].tolist()
-    ids = _ids_of(table, known)
-    listed = np.fromiter(map(ids.__contains__, known), bool, len(known))
-    if len(table) and not listed.any():
-        log.warning("%s names none of the variants, whose IDs look like %s", table.source, listing(known[:3]))
-    return listed
+        n_rows = n_found = 0
+        for table in _list_parts(source):
+            found = index.get_indexer(pd.Index(_ids_in(table, index), object))
+            listed[found[found >= 0]] = True
+            n_rows, n_found = n_rows + len(table), n_found + int((found >= 0).sum())
+        if n_rows and not n_found:
+            log.warning(
+                "%s names none of the variants, whose IDs look like %s", table.source, listing(known[:3])
+            )
+    return listed[codes]
 
 
-def read_variant_ids(source: Any) -> set[str]:
-    """The IDs of a list as `read_variant_list` takes it, for variants that are never all at hand."""
-    if not is_path(source) and not isinstance(source, pd.DataFrame):
-        source = pd.Series(list(source))
-        if source.dtype.kind == "b":
-            raise InputError("variants that are streamed cannot be chosen by a mask; give their IDs")
-    return _ids_of(_list_table(source), [])
+def read_variant_ids(lists: Any) -> IdSet:
+    """The IDs of the lists of `read_variant_list`, for variants that are never all at hand."""
+    sources = list(map(_materialised, lists_of(lists, None)))
+    if any(map(_is_mask, sources)):
+        raise InputError("variants that are streamed cannot be chosen by a mask; give their IDs")
+    return IdSet.of(_ids_in(table, ()) for source in sources for table in _list_parts(source))
 
 
-def _list_table(source: Any) -> Table:
+def _materialised(source: Any) -> Any:
+    return source if is_path(source) or isinstance(source, pd.DataFrame) else pd.Series(list(source))
+
+
+def _is_mask(source: Any) -> bool:
+    return isinstance(source, pd.Series) and source.dtype.kind == "b"
+
+
+def _list_parts(source: Any) -> Iterator[Table]:
     if is_path(source):
-        return read_table(source, ID_NAMES, headerless="words", keep=lambda columns: ())
+        return read_parts(source, ID_NAMES, headerless="words", keep=lambda columns: ())
     frame = source.to_frame("ID") if isinstance(source, pd.Series) else source
-    return frame_table(frame, "the variant list", ID_NAMES)
+    return iter([frame_table(frame, "the variant list", ID_NAMES)])
 
 
-def _ids_of(table: Table, known: list[str]) -> set[str]:
-    ids = set(table.text(_id_column(table)).tolist())
-    if not table.has_header:
-        # An ID can hold a comma or a semicolon, so these separate only words that name no variant.
-        ids.update(part.strip('"') for word in ids.difference(known) for part in re.split("[,;]", word))
-    return ids
+def _ids_in(table: Table, known: Container[str]) -> np.ndarray:
+    ids = table.text(id_column(table))
+    if table.has_header:
+        return ids
+    # An ID can hold a comma or a semicolon, so these separate only words that name no variant.
+    joined = (
+        word for word in ids.tolist() if ("," in word or ";" in word or '"' in word) and word not in known
+    )
+    return np.append(
+        ids, np.array([part.strip('"') for word in joined for part in re.split("[,;]", word)], object)
+    )
+
+
+def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Table:
+    """A file of IDs and values. Without a header that has one of the `names`, the values take the first."""
+    known = cache(lambda: IdSet.of([variants["ID"]]))
+    table = read_table(
+        path,
+        (*ID_NAMES, *names),
+        headerless="columns",
+        wanted=lambda part: known().holds(part.text(id_column(part))),
+    )
+    if not len(table):
+        raise InputError(f"{table.source} has no rows of data")
+    if not table.has_header and len(table.columns) != 2:
+        raise InputError(f"{table.source} needs two columns, ID and {names[0]}, or a header that names them")
+    return table if table.has_header else replace(table, columns=["ID", names[0]])
+
+
+def rows_by_id(table: Table, variants: pd.DataFrame, name: str, values: np.ndarray, noun: str) -> np.ndarray:
+    """Each variant's row of the table, or -1. Rows with the same ID must have the same `values` in column `name`."""
+    ids, known = table.text(id_column(table)), variants["ID"].to_numpy(object)
+    table.refuse(ids == "", id_column(table), f"but a {noun} needs a variant")
+    table.refuse(
+        values != values[first_rows(ids, ids)],
+        name,
+        f"but an earlier row gives this ID another {noun}, and a variant can have only one",
+    )
+    if ((rows := first_rows(ids, known)) < 0).all():
+        raise InputError(
+            f"{table.source} gives a {noun} to none of the variants, whose IDs look like {listing(known[:3])}"
+        )
+    return rows
 
 
 def read_penalty_factors(source: Any, variants: pd.DataFrame) -> np.ndarray:
@@ -68,26 +150,33 @@ def read_penalty_factors(source: Any, variants: pd.DataFrame) -> np.ndarray:
 
     `source` is a table ID FACTOR, a Series or dict by ID, or an array with one factor a variant.
     """
-    table = _factor_table(source)
+    table = read_by_id(source, variants, FACTOR_NAMES) if is_path(source) else _given_factors(source)
     others = [name for name in table.columns if name and name.upper() not in ID_NAMES]
     name = table.find(*FACTOR_NAMES) or (others[0] if len(others) == 1 else "FACTOR")
     factors = table.numbers(name, required=True)
     table.refuse(factors < 0, name, "but a penalty factor cannot be negative")
     if not is_path(source) and table.columns == ["FACTOR"]:
-        _require_aligned(len(factors), variants, table.source)
+        require_aligned(len(factors), variants, table.source)
         return factors
-    ids = table.text(_id_column(table))
-    table.refuse(ids == "", _id_column(table), "but a factor needs a variant")
-    table.refuse(
-        factors != factors[first_rows(ids, ids)], name, "but an earlier row gives this ID another factor"
-    )
-    rows = first_rows(ids, variants["ID"].to_numpy(object))
-    if (rows < 0).all():
-        raise InputError(
-            f"{table.source} names none of the variants, whose IDs look like {variants['ID'].iloc[0]}"
-        )
+    rows = rows_by_id(table, variants, name, factors, "factor")
     log.info("Penalty factors for %d variants from %s; the others have 1", (rows >= 0).sum(), table.source)
     return np.where(rows >= 0, factors[rows], 1.0)
+
+
+def _given_factors(source: Any) -> Table:
+    if not isinstance(source, pd.DataFrame):
+        by_id = isinstance(source, dict | pd.Series)
+        source = pd.Series(source if by_id else np.ravel(source)).to_frame("FACTOR")
+    return table_by_id(source, "the table of penalty factors")
+
+
+def table_by_id(frame: pd.DataFrame, what: str) -> Table:
+    """An index that does not count rows holds the IDs, unless a column does."""
+    if frame.index.dtype.kind not in "iu" and not any(
+        str(name).upper() in ID_NAMES for name in frame.columns
+    ):
+        frame = frame.rename_axis("ID").reset_index()
+    return frame_table(frame, what, ID_NAMES)
 
 
 def read_lambdas(source: Any) -> np.ndarray:
@@ -107,26 +196,10 @@ def read_lambdas(source: Any) -> np.ndarray:
     return np.unique(lambdas)[::-1].copy()
 
 
-def _factor_table(source: Any) -> Table:
-    if is_path(source):
-        table = read_table(source, (*ID_NAMES, *FACTOR_NAMES), headerless="columns")
-        if not len(table):
-            raise InputError(f"{table.source} has no rows of data")
-        if not table.has_header and len(table.columns) != 2:
-            raise InputError(f"{table.source} needs two columns, ID and FACTOR, or a header that names them")
-        return table if table.has_header else replace(table, columns=["ID", "FACTOR"])
-    if not isinstance(source, pd.DataFrame):
-        by_id = isinstance(source, dict | pd.Series)
-        source = pd.Series(source if by_id else np.ravel(source)).to_frame("FACTOR")
-    if source.index.dtype.kind not in "iu" and "ID" not in source.columns:
-        source = source.rename_axis("ID").reset_index()
-    return frame_table(source, "the table of penalty factors", ID_NAMES)
-
-
-def _id_column(table: Table) -> str:
+def id_column(table: Table) -> str:
     return table.find(*ID_NAMES) or ("ID" if table.has_header else "1")
 
 
-def _require_aligned(count: int, variants: pd.DataFrame, what: str) -> None:
+def require_aligned(count: int, variants: pd.DataFrame, what: str) -> None:
     if count != len(variants):
-        raise InputError(f"{what} has {count} values and no IDs, but there are {len(variants)} variants")
+        raise InputError(f"{what} has {count:,} values and no IDs, but there are {len(variants):,} variants")

@@ -8,7 +8,7 @@ import pandas as pd
 from gwsel import __version__
 from gwsel.association.interactions.pairs import check_size
 from gwsel.association.interactions.scan import scan_bytes, scan_pairs
-from gwsel.cohort.load import open_study, read_listed
+from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.pipeline.opening import study_shape
@@ -35,7 +35,7 @@ def epistasis(
         if len(study.traits) > 1:
             raise InputError(f"epistasis takes one trait, but --pheno-name gives {len(study.traits)}")
         if focus is not None:
-            focus = read_listed(focus, read_variant_list, study.source.variants)
+            focus = read_variant_list(focus, study.source.variants)
         # What --maf leaves is known only once the genotypes are read.
         if subsets.maf is None:
             n_listed = len(listed := study.variants.kept)

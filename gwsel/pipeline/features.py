@@ -10,6 +10,7 @@ from gwsel.errors import InputError
 from gwsel.io.features import read_features
 from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.tables import listing
+from gwsel.io.variant_tables import require_aligned
 from gwsel.runtime.options.score import AlleleOptions
 from gwsel.scoring.matching import match_listed
 
@@ -18,12 +19,9 @@ log = logging.getLogger(__name__)
 
 def matched_features(given: Any, source: GenotypeSource) -> pd.DataFrame:
     """One row for each of the source's variants, which is NaN where the table does not have it."""
-    (name, listed, values), variants = read_features(given), source.variants
+    (name, listed, values), variants = read_features(given, source.variants), source.variants
     if listed is None:
-        if len(values) != len(variants):
-            raise InputError(
-                f"{name} has {len(values):,} rows and no IDs, but there are {len(variants):,} variants"
-            )
+        require_aligned(len(values), variants, name)
         return values
     listed = listed.assign(REF="", ALT_INDEX=1).reset_index(drop=True)
     matches = match_listed(variants, listed, source.chromosome_set, None, AlleleOptions())

@@ -11,9 +11,8 @@ import numpy as np
 
 from gwsel import __version__
 from gwsel.association.table import trait_counts
-from gwsel.cohort.load import EXCLUDED, describe_inputs, listed_samples
-from gwsel.cohort.model import log_exclusions
-from gwsel.cohort.qc import nothing_left
+from gwsel.cohort.load import describe_inputs
+from gwsel.cohort.subsets import EXCLUDED, VariantFilter, listed_samples, log_exclusions, nothing_left
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats import open_genotypes
@@ -25,7 +24,7 @@ from gwsel.pipeline.streaming.digest import Digest
 from gwsel.pipeline.streaming.job import StreamJob
 from gwsel.pipeline.streaming.models import Model
 from gwsel.pipeline.streaming.progress import Progress, has_finished
-from gwsel.pipeline.streaming.reading import Reading, listed_ids
+from gwsel.pipeline.streaming.reading import Reading
 from gwsel.pipeline.streaming.regions import region_tables
 from gwsel.pipeline.streaming.testing import UNPLACED
 from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
@@ -48,10 +47,7 @@ def open_stream(genotypes: Any, options: ScanOptions) -> StreamJob:
     fits, subsets = open_fits(options), options.subsets
     if not (source := open_genotypes(genotypes, options.genotypes)).paths:
         raise InputError("a scan with a model streams genotype files, and takes no array")
-    lists, listed = (
-        (listed_ids(subsets.extract), listed_ids(subsets.exclude)),
-        listed_samples(source, subsets),
-    )
+    lists, listed = VariantFilter(subsets), listed_samples(source, subsets)
     sizes = [
         (fit.summary["n_samples"], fit.n_columns, len(fit.summary["background"]["covariates"]))
         for fit in fits
@@ -65,7 +61,7 @@ def open_stream(genotypes: Any, options: ScanOptions) -> StreamJob:
         for fit, table in zip(fits, whole_tables(fits, options.trait), strict=True)
     ]
     samples = np.flatnonzero(np.bincount(np.concatenate([model.samples.kept for model in models])))
-    reading = Reading(source, source.declared or species.pop(), samples, subsets, *lists, budget.piece)
+    reading = Reading(source, source.declared or species.pop(), samples, subsets, lists, budget.piece)
     job = StreamJob(models, reading, budget, options.fine_mapping)
     job.check_parts(options.stream.numbers[1], "batch", options.stream.batch)
     return job

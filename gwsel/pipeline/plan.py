@@ -22,7 +22,7 @@ from gwsel.runtime.budget import COMPILER, OTHER_PASSES
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES
-from gwsel.runtime.resources import Resources, granted
+from gwsel.runtime.resources import Resources, granted, using
 from gwsel.runtime.run import returns_results, running
 from gwsel.selection.effort import effort_of
 
@@ -90,7 +90,8 @@ def _seconds_a_byte(job: Job) -> tuple[float, float]:
     count = min(shape.n_variants, max(16, READ_BYTES // row_bytes))
 
     def read(start: int) -> object:
-        return study.source.read(study.variants.kept[start : start + count], alone).fetch(slice(None))
+        with using(alone):
+            return study.source.read(study.variants.kept[start : start + count]).fetch(slice(None))
 
     starts = np.linspace(0, shape.n_variants - count, _SAMPLED_CHUNKS, dtype=int)
     reading = 0.0 if study.holds_predictors else np.median([_timed(partial(read, start)) for start in starts])

@@ -15,8 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.model import log_exclusions
-from gwsel.cohort.qc import nothing_left, sift
+from gwsel.cohort.subsets import log_exclusions, nothing_left, sift
 from gwsel.errors import InputError
 from gwsel.io.gwas_ssf import AUTOSOMES, ssf_rows, unfit_rows, yaml_lines
 from gwsel.io.pgs_catalog import human_build

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from gwsel import __version__
-from gwsel.cohort.load import read_listed
 from gwsel.errors import InputError
 from gwsel.io.chips import read_chip
 from gwsel.io.formats import open_genotypes
@@ -91,7 +90,7 @@ def _open_panel(model: Model, genotypes: Any, options: TransferOptions) -> Targe
 def _available(onto: Any, panel: Target, options: AlleleOptions) -> np.ndarray:
     """The mask of the panel's variants that the other cohort has."""
     if (chip := read_chip(onto)) is None:
-        return read_listed(onto, read_variant_list, panel.variants)
+        return read_variant_list(onto, panel.variants)
     available = match_listed(panel.variants, chip, panel.source.chromosome_set, None, options).rows >= 0
     if not available.any():
         raise InputError(

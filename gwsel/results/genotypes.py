@@ -15,9 +15,9 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches
 from gwsel.io.formats import GenotypeSource, open_genotypes
 from gwsel.io.formats.locate import SUFFIXES, expand
-from gwsel.runtime.ledger import stamp_of
+from gwsel.runtime.identity import stamp
 from gwsel.runtime.options.genotypes import GenotypeOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 from gwsel.scoring.sums import copies_in
 
 # Genotypes in a chunk, which then takes 64 MiB.
@@ -37,22 +37,23 @@ class _Files:
         named: dict[str, Any] = {name: _absolute(getattr(options, name)) for name in (*SUFFIXES, "sample")}
         self.arguments = _absolute(genotypes), replace(options, **named)
         self._source: GenotypeSource | None = open_genotypes(*self.arguments)
-        self.stamps = {path: _size_and_time(path) for path in self._source.paths}
+        self.stamps = {path: stamp([path]) for path in self._source.paths}
         self.shape = len(self._source.samples), len(self._source.variants)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_source": None}
 
     def source(self) -> GenotypeSource:
-        for path, stamp in self.stamps.items():
-            if _size_and_time(path) != stamp:
+        for path, noted in self.stamps.items():
+            if stamp([path]) != noted:
                 raise InputError(f"{path} is gone, or has changed since read_genotypes opened it")
         with _OPENING:
             return self._source or _reopened(*self.arguments, tuple(self.stamps.values()))
 
     def chunk(self, place: tuple[slice, slice]) -> np.ndarray:
         n, p = self.shape
-        rows = self.source().read(np.arange(*place[1].indices(p)), _OF_A_CHUNK)
+        with using(_OF_A_CHUNK):
+            rows = self.source().read(np.arange(*place[1].indices(p)))
         copies = np.empty((len(rows), n), self.dtype)
         for span in batches(slice(0, len(rows)), batch_size(n)):
             copies[span] = copies_in(rows.take(span))
@@ -61,12 +62,6 @@ class _Files:
 
 def _absolute(paths: Any) -> tuple[Path, ...]:
     return tuple(path.absolute() for path in expand(paths))
-
-
-def _size_and_time(path: Path) -> tuple[int, ...] | None:
-    """The rest of a stamp differs between the machines that share a file."""
-    stamp = stamp_of(path)
-    return stamp and stamp[2:]
 
 
 @lru_cache(maxsize=4)

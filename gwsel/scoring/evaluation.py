@@ -10,7 +10,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.qc import Survivors
+from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
 from gwsel.models.families.base import Family, family_of
 from gwsel.models.fixed import FixedEffects

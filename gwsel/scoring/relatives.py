@@ -14,7 +14,6 @@ from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows
 from gwsel.runtime.options.score import MatchOptions
 from gwsel.runtime.options.structure import SECOND_DEGREE
-from gwsel.runtime.resources import granted
 from gwsel.scoring.matching import match_listed
 from gwsel.scoring.sums import copies_in
 from gwsel.scoring.target import Target
@@ -52,7 +51,7 @@ def _side_by_side(target: Target, training: Target, options: MatchOptions) -> Ge
         counted = copies_in(new.take(span))
         return np.hstack([np.where(swapped[span, None], 2 - counted, counted), copies_in(old.take(span))])
 
-    rows = decode_rows(copies, (len(new), new.n_samples + old.n_samples), granted(), None)
+    rows = decode_rows(copies, (len(new), new.n_samples + old.n_samples))
     samples = pd.concat(
         [each.source.samples.take(each.kept) for each in (target, training)], ignore_index=True
     )

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.subsets import listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches, decode_rows
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
 from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
-from gwsel.io.sample_tables import read_sample_list
-from gwsel.runtime.options.score import PredictOptions, SampleOptions
+from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.resources import granted
 from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
 
@@ -45,7 +45,9 @@ class Target:
     @classmethod
     def open(cls, genotypes: Any, options: PredictOptions) -> "Target":
         source = open_genotypes(genotypes, options.genotypes)
-        return cls(source, *_select(source.samples, options.samples))
+        listed = listed_samples(source, options.samples)
+        listed.report()
+        return cls(source, listed.kept, listed.excluded)
 
     @cached_property
     def variants(self) -> pd.DataFrame:
@@ -147,9 +149,9 @@ class Target:
 
     def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         distinct, order = np.unique(variants, return_inverse=True)
-        rows = self.source.read(distinct, granted(), samples).take(order)
+        rows = self.source.read(distinct, samples).take(order)
         is_mapped = rows.row_bytes < _SHORT_ROW and len(rows.store) * rows.row_bytes <= granted().room
-        return settle(rows, granted()) if is_mapped else rows
+        return settle(rows) if is_mapped else rows
 
     def _read_sites(self, sites: np.ndarray, samples: np.ndarray | None) -> Rows:
         """The copies of all ALT alleles together."""
@@ -165,21 +167,4 @@ class Target:
 
         # An eighth of the usual batch, since each site has several rows.
         size = max(1, batch_size(alts.n_samples) // 8)
-        return decode_rows(decode, (len(sites), alts.n_samples), granted(), None, size)
-
-
-def _select(samples: pd.DataFrame, options: SampleOptions) -> tuple[np.ndarray, dict[str, int]]:
-    if options.keep is None and options.remove is None:
-        return np.arange(len(samples)), {}
-    # These bring in the kernels of quality control, which a plain run is spared.
-    from gwsel.cohort.load import read_listed
-    from gwsel.cohort.qc import Survivors
-
-    failures = {}
-    if options.keep is not None:
-        failures["not listed in --keep"] = ~read_listed(options.keep, read_sample_list, samples)
-    if options.remove is not None:
-        failures["listed in --remove"] = read_listed(options.remove, read_sample_list, samples)
-    selection = Survivors.of_all("samples", len(samples)).without(failures)
-    selection.report()
-    return selection.kept, selection.excluded
+        return decode_rows(decode, (len(sites), alts.n_samples), size=size)

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.imputed import ImputedMatrix
-from tests.support.cohorts import RESOURCES
 
 
 @pytest.mark.parametrize(("n", "step"), [(5, 1), (64, 1), (131, 2), (4200, 1), (4200, 3)])
@@ -14,7 +13,7 @@ def test_products_are_those_of_the_centred_values(n, step, n_vectors):
     copies = rng.integers(0, 255, (12, n)) * (rng.random((12, n)) < np.linspace(0.01, 1, 12)[:, None])
     copies = np.where(np.arange(12)[:, None] % 2, 254 - copies, copies) / 127
     copies[:, 1:][rng.random((12, n - 1)) < 0.05] = np.nan
-    rows = decode_rows(lambda span: copies[span].astype(np.float32), copies.shape, RESOURCES, None)
+    rows = decode_rows(lambda span: copies[span].astype(np.float32), copies.shape)
     means = np.nanmean(own := copies[:, samples], axis=1)
     centred, chosen = np.nan_to_num(own - means[:, None]), np.array([7, 0, 1, 10, 11])
     arrays = means, np.isnan(own).sum(axis=1), (centred**2).sum(axis=1)

@@ -20,7 +20,7 @@ from gwsel.genotypes.segments import FileSegment, MemorySegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.isa import ISA
 from gwsel.runtime.resources import Resources, using
-from tests.support.cohorts import RESOURCES, random_copies, write_bed
+from tests.support.cohorts import random_copies, write_bed
 
 VERSIONS = {
     "generic": {"NUMBA_CPU_NAME": "generic"},
@@ -47,9 +47,10 @@ def make(kind, n, p, folder):
     copies = copies[samples]
     means = np.nanmean(copies, axis=0)
     if kind == "dense":
-        matrix = DenseMatrix.of(copies, RESOURCES)
+        matrix = DenseMatrix.of(copies)
     elif kind == "lazy":
-        matrix = DenseMatrix.of(da.from_array(copies, (-1, 9)), Resources(2, 0))
+        with using(Resources(2, 0)):
+            matrix = DenseMatrix.of(da.from_array(copies, (-1, 9)))
     else:
         matrix = EncodedMatrix(rows, samples, means, np.isnan(copies).sum(axis=0))
     return matrix, np.nan_to_num(copies - means)
@@ -124,7 +125,7 @@ def test_products_in_integers_are_those_of_what_they_rounded(pair, monkeypatch):
 def test_a_copy_of_some_samples_holds_their_calls(tmp_path, share):
     matrix, x = make("mapped", 1028, 5, tmp_path)
     kept = np.flatnonzero(np.random.default_rng(0).random(1028) < share)
-    rows = recode_rows(matrix.rows, RESOURCES, kept)
+    rows = recode_rows(matrix.rows, kept)
     assert_allclose(replace(matrix, rows=rows, samples=np.arange(len(kept))).decode(np.arange(5)), x[kept].T)
 
 

@@ -45,11 +45,11 @@ def test_python_objects_are_read(source):
     [
         (
             "ID GROUP\na 1\nb 1\na 2\n",
-            "line 4: GROUP is '2', but an earlier row puts this ID in another group",
+            "line 4: GROUP is '2', but an earlier row gives this ID another group",
         ),
         ("ID GROUP\na APOE\nb Apoe\n", "line 3: GROUP is 'Apoe', but an earlier row spells this name"),
         ("ID GROUP\nx 1\n", "a group to none of the variants"),
-        ("ID GROUP\n", "a group to none of the variants"),
+        ("ID GROUP\n", "has no rows of data"),
         ("ID FACTOR\na 1\n", "no column GROUP"),
         ("a 1 x\n", "needs two columns"),
     ],

@@ -182,7 +182,7 @@ def test_other_peoples_ids_are_no_changed_ones(tmp_path):
     samples = samples_of("-1", "1000011", "12-3", "2010-03-15", "b")
     path = written(tmp_path, "1\n1000012\n12-4\nb\n")
     assert list(read_sample_list(path, samples)) == [False] * 4 + [True]
-    assert not read_sample_list(["2010-03-16"], samples_of("2010-03-15")).any()
+    assert not read_sample_list({"2010-03-16"}, samples_of("2010-03-15")).any()
     for stranger in ("MAYO-12", "SEPSIS-01", "MAR-1234"):
         assert list(read_sample_list([stranger, "b"], samples)) == [False] * 4 + [True]
 
@@ -202,7 +202,7 @@ def test_a_list_whose_ids_are_in_another_column_is_refused(tmp_path, text, messa
 
 
 def test_a_list_may_name_nobody(tmp_path):
-    for source in (written(tmp_path, ""), [], ["x"]):
+    for source in (written(tmp_path, ""), [], {"x"}):
         assert not read_sample_list(source, SAMPLES).any()
 
 

@@ -52,7 +52,7 @@ def test_penalty_factors(tmp_path, source):
         ("rs1 NA\n", "line 1: .* a number is needed"),
         ("rs1 1\nrs1 2\n", "line 2: .* another factor"),
         ("ID,FACTOR\n,2\n", "line 2: ID is empty"),
-        ("x 1\n", "names none"),
+        ("x 1\n", "a factor to none of the variants"),
         ("1\n2\n", "two columns"),
         ([1, 2], "2 values and no IDs"),
     ],

@@ -90,7 +90,8 @@ def copies_of(rows):
 
 
 def read_all(source, resources=RESOURCES):
-    return source.read(np.arange(len(source.variants)), resources)
+    with using(resources):
+        return source.read(np.arange(len(source.variants)))
 
 
 def option_groups(**keywords):

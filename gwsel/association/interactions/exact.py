@@ -77,7 +77,7 @@ def examine_pairs(cohort: Cohort, pairs: np.ndarray, max_r2: float, line: float)
         r2 = ld.r2(values, values)[0, 1]
         if r2 > max_r2:
             return [*[np.nan] * 4, r2]
-        product = DenseMatrix.of((one * other)[:, None], granted())
+        product = DenseMatrix.of((one * other)[:, None])
         given = replace(with_covariates(cohort, values), matrix=product)
         test = association(given, robust=True)
         if test.P[0] <= line and chromosomes[pair[0]] == chromosomes[pair[1]]:

@@ -14,7 +14,6 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows
 from gwsel.io.formats.source import IndexedSource, sample_table, variant_table
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
-from gwsel.runtime.resources import Resources
 
 NAME = "the genotype array"
 
@@ -100,7 +99,7 @@ class ArraySource(IndexedSource):
         return False
 
     def _read(
-        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows:
         n = len(self.samples)
         in_memory = isinstance(self.values, np.ndarray)
@@ -116,7 +115,7 @@ class ArraySource(IndexedSource):
 
         # Each batch computes whole Dask chunks, so batches are large.
         size = 0 if in_memory else min(self.values.chunksize[1], 16 * batch_size(n))
-        return decode_rows(decode, (len(places), n), resources, samples, size)
+        return decode_rows(decode, (len(places), n), samples, size)
 
 
 class MatrixSource(IndexedSource):
@@ -133,9 +132,9 @@ class MatrixSource(IndexedSource):
         yield _named(range(self.matrix.n_variants))
 
     def _read(
-        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows:
         if not self.matrix.holds_genotypes:
             raise InputError("this Matrix does not hold genotypes; give its values as an array")
         rows, own = self.matrix.take(places).packed()
-        return recode_rows(rows, resources, own if samples is None else own[samples])
+        return recode_rows(rows, own if samples is None else own[samples])

@@ -14,7 +14,6 @@ from gwsel.io.formats.bgen_file import BgenFile
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import LISTED_AT_ONCE, IndexedSource, existing, sample_table, table_of_rows
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
 
 
 def read_sample(file: FieldFile) -> pd.DataFrame:
@@ -60,7 +59,8 @@ class BgenSource(IndexedSource):
 
     def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
         sites = self._file.sites()
-        for _ in range(0, max(self._file.n_sites, 1), LISTED_AT_ONCE):
+        # The last part asks for more sites than there are, and so checks the end of the file.
+        for _ in range(0, self._file.n_sites + 1, LISTED_AT_ONCE):
             rows, offsets = [], []
             for name, chromosome, position, alleles, offset in itertools.islice(sites, LISTED_AT_ONCE):
                 other, *effects = alleles if len(alleles) > 2 else (alleles[-1], alleles[0])
@@ -70,9 +70,7 @@ class BgenSource(IndexedSource):
             yield table_of_rows(self.path, rows), np.array(offsets, np.int64)
 
     def _read(
-        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows:
         shape = len(places), len(self.samples)
-        return decode_rows(
-            lambda span: self._file.dosages(places[span], alt_index[span]), shape, resources, samples
-        )
+        return decode_rows(lambda span: self._file.dosages(places[span], alt_index[span]), shape, samples)

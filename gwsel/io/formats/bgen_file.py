@@ -80,6 +80,11 @@ class BgenFile:
                     raise EOFError
                 name = rsid if rsid not in ("", ".") else varid or "."
                 yield Site(name, sys.intern(chromosome or "0"), position, alleles, offset)
+        if end < self.size:
+            raise InputError(
+                f"{self.path} has {self.size - end:,} bytes after the {self.n_sites:,} variants that its header "
+                "declares; give --bgen the files themselves, or join them with cat-bgen and not with cat"
+            )
 
     def _stored_size(self, file: BinaryIO) -> int:
         if self.layout == 1 and self.compression == _NONE:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import copy_rows, join_rows, no_rows, share
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.encode import copy_rows, join_rows, no_rows
+from gwsel.genotypes.rows import Rows, with_share
 from gwsel.io.formats.source import Blocks, GenotypeSource, join_tables
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources, parallel
+from gwsel.runtime.resources import parallel
 
 log = logging.getLogger(__name__)
 
@@ -82,17 +82,7 @@ class JoinedSource(GenotypeSource):
     def stores_calls(self) -> bool:
         return any(part.stores_calls for part in self.parts)
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        return self._join(variants, resources, samples, only_calls=False)
-
-    def read_calls(
-        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
-    ) -> Rows:
-        return self._join(variants, resources, samples, only_calls=True)
-
-    def _join(
-        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None, only_calls: bool
-    ) -> Rows:
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
         starts = np.cumsum([0, *(len(part.listing()) for part in self.parts)])
         ends = np.searchsorted(variants, starts)
         used = np.flatnonzero(np.diff(ends)).tolist()
@@ -100,21 +90,22 @@ class JoinedSource(GenotypeSource):
         def read_parts() -> Iterator[Rows]:
             for index in used:
                 part, own = self.parts[index], variants[ends[index] : ends[index + 1]] - starts[index]
-                read = part.read_calls if only_calls else part.read
-                yield read(own, share(resources, len(own), len(variants)), self._samples_in(index, samples))
+                with with_share(len(own), len(variants)):
+                    rows = part.read(own, self._samples_in(index, samples), calls)
+                yield rows
 
         n_samples = len(self.samples if samples is None else samples)
         if len(used) > MOST_OPEN:
-            return copy_rows(read_parts, (len(variants), n_samples), resources)
-        return join_rows(list(read_parts()), resources) if len(used) else no_rows(n_samples)
+            return copy_rows(read_parts, (len(variants), n_samples))
+        return join_rows(list(read_parts())) if len(used) else no_rows(n_samples)
 
     def _samples_in(self, index: int, samples: np.ndarray | None) -> np.ndarray | None:
         """The positions of the samples in one file, or None if those are all, in its own order."""
         positions = self._positions[index] if samples is None else self._positions[index][samples]
         return None if np.array_equal(positions, np.arange(len(self.parts[index].samples))) else positions
 
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         for index, part in list(enumerate(self.parts))[start // PLACES_A_FILE :]:
             first, own = index * PLACES_A_FILE, self._samples_in(index, samples)
-            for table, read in part.blocks(size, resources, own, max(0, start - first)):
+            for table, read in part.blocks(size, own, max(0, start - first)):
                 yield table.set_axis(table.index + first), read

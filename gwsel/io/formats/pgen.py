@@ -19,7 +19,6 @@ from gwsel.io.formats.plink1 import PlinkSource, read_bim, read_fam
 from gwsel.io.formats.source import PROVISIONAL, Blocks, beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
 
 _NOT_TRAITS = ("FID", "IID", "SID", "PAT", "MAT", "SEX")
 
@@ -133,29 +132,18 @@ class PgenSource(PlinkSource):
                 while True:
                     self._idle_readers.pop().close()
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
         with self._closing_readers():
-            return super().read(variants, resources, samples)
+            return super().read(variants, samples, calls)
 
-    def read_calls(
-        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
-    ) -> Rows:
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         with self._closing_readers():
-            return self._read(*self._locate(variants), resources, samples, only_calls=True)
-
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        with self._closing_readers():
-            yield from super().blocks(size, resources, samples, start)
+            yield from super().blocks(size, samples, start)
 
     def _read(
-        self,
-        places: np.ndarray,
-        alt_index: np.ndarray,
-        resources: Resources,
-        samples: np.ndarray | None,
-        only_calls: bool = False,
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows:
-        n, dosages = len(self.samples), self.encoding is Encoding.DOSAGES and not only_calls
+        n, dosages = len(self.samples), self.encoding is Encoding.DOSAGES and not calls
 
         def decode(span: slice) -> np.ndarray:
             sites, alleles = places[span].astype(np.uint32), alt_index[span]
@@ -177,4 +165,4 @@ class PgenSource(PlinkSource):
                 self._idle_readers.append(reader)
             return copies
 
-        return decode_rows(decode, (len(places), n), resources, samples)
+        return decode_rows(decode, (len(places), n), samples)

@@ -13,7 +13,6 @@ from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import Blocks, IndexedSource, beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
 
 VARIANT_MAJOR = b"\x6c\x1b\x01"
 INDIVIDUAL_MAJOR = b"\x6c\x1b\x00"
@@ -36,10 +35,10 @@ def read_bim(file: FieldFile) -> Iterator[pd.DataFrame]:
 class PlinkSource(IndexedSource):
     """Genotypes whose variants are listed in a file of their own. `_list` ends by checking that the two fit."""
 
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         for _ in self._list():
             pass
-        yield from super().blocks(size, resources, samples, start)
+        yield from super().blocks(size, samples, start)
 
 
 class Plink1Source(PlinkSource):
@@ -77,17 +76,17 @@ class Plink1Source(PlinkSource):
             )
 
     def _read(
-        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows:
         if self.magic == INDIVIDUAL_MAJOR:
-            return self._transpose(places, resources, samples)
+            return self._transpose(places, samples)
         n = len(self.samples)
         row_bytes = Encoding.CALLS.row_bytes(n)
         first, stop = (int(places.min()), int(places.max()) + 1) if len(places) else (0, 0)
         segment = FileSegment.open(self.path, len(self.magic) + first * row_bytes, stop - first, row_bytes)
-        return recode_rows(Rows.of(Encoding.CALLS, n, segment).take(places - first), resources, samples)
+        return recode_rows(Rows.of(Encoding.CALLS, n, segment).take(places - first), samples)
 
-    def _transpose(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None) -> Rows:
+    def _transpose(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         from bed_reader import open_bed
 
         n = len(self.samples)
@@ -98,4 +97,4 @@ class Plink1Source(PlinkSource):
             return np.maximum(copies, -9, out=copies)
 
         # Each batch reads the whole file, so batches are large.
-        return decode_rows(decode, (len(variants), n), resources, samples, size=16 * batch_size(n))
+        return decode_rows(decode, (len(variants), n), samples, size=16 * batch_size(n))

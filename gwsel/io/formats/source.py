@@ -16,11 +16,10 @@ from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.species import infer_chromosome_set
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
 
 Texts: TypeAlias = Sequence[str] | pd.Series | pd.Index | np.ndarray | str
-# Gives the rows of some of a block's variants, by their increasing positions in it.
-Reader: TypeAlias = Callable[[np.ndarray], Rows]
+# `read(chosen, calls=False)` is `GenotypeSource.read` for some of a block's variants, by their positions in it.
+Reader: TypeAlias = Callable[..., Rows]
 Blocks: TypeAlias = Generator[tuple[pd.DataFrame, Reader], None, None]
 # Variants are listed this many at a time, since parsing takes several times the memory of their table.
 LISTED_AT_ONCE = 1 << 15
@@ -64,22 +63,19 @@ class GenotypeSource(ABC):
         return self.declared or infer_chromosome_set(self.variants, self.samples.SEX.to_numpy(), self.read)
 
     @abstractmethod
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        """The variants at increasing positions; all samples, or those at some positions in any order."""
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
+        """The variants at increasing positions; all samples, or those at some positions in any order.
+
+        With `calls`, a source that `stores_calls` gives those in place of its dosages.
+        """
 
     @property
     def stores_calls(self) -> bool:
         """Whether hard calls are stored beside dosages, and so need not be the dosages rounded."""
         return False
 
-    def read_calls(
-        self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None
-    ) -> Rows:
-        """As `read`, but with the stored calls in place of dosages where there are any."""
-        return self.read(variants, resources, samples)
-
     @abstractmethod
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         """The variants from place `start` on, cut at least at each multiple of `size`. Nothing is kept.
 
         A table is indexed by the variants' places, which increase, and within one file count from 0. Its
@@ -96,7 +92,7 @@ class IndexedSource(GenotypeSource):
 
     @abstractmethod
     def _read(
-        self, places: np.ndarray, alt_index: np.ndarray, resources: Resources, samples: np.ndarray | None
+        self, places: np.ndarray, alt_index: np.ndarray, samples: np.ndarray | None, calls: bool
     ) -> Rows: ...
 
     @cached_property
@@ -107,24 +103,18 @@ class IndexedSource(GenotypeSource):
     def listing(self) -> pd.DataFrame:
         return self._listed[0]
 
-    def _locate(self, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
         table, places = self._listed
-        return places[variants], table.ALT_INDEX.to_numpy()[variants]
+        return self._read(places[variants], table.ALT_INDEX.to_numpy()[variants], samples, calls)
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        return self._read(*self._locate(variants), resources, samples)
-
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        def read(places: np.ndarray, alt_index: np.ndarray, chosen: np.ndarray) -> Rows:
-            return self._read(places[chosen], alt_index[chosen], resources, samples)
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
+        def read(places: np.ndarray, alt_index: np.ndarray, chosen: np.ndarray, calls: bool = False) -> Rows:
+            return self._read(places[chosen], alt_index[chosen], samples, calls)
 
         n_before = 0
         for table, places in self._list():
-            table.index, alt_index = (
-                pd.RangeIndex(n_before, n_before + len(table)),
-                table.ALT_INDEX.to_numpy(),
-            )
-            first = max(0, start - n_before)
+            table.index = pd.RangeIndex(n_before, n_before + len(table))
+            first, alt_index = max(0, start - n_before), table.ALT_INDEX.to_numpy()
             for span in batches(slice(first - (n_before + first) % size, len(table)), size):
                 if len(part := table.iloc[(own := slice(max(first, span.start), span.stop))]):
                     yield part, partial(read, places[own], alt_index[own])

@@ -19,7 +19,7 @@ _MOST_VARIANTS, _MOST_SAMPLES = 300, 2000
 _LEAST_CALLS = 20
 _ASK = "give the species' number of autosome pairs with --chr-set, which is 22 for humans"
 
-Reader = Callable[[np.ndarray, Resources, np.ndarray], Rows]
+Reader = Callable[[np.ndarray, np.ndarray], Rows]
 
 
 def infer_chromosome_set(variants: pd.DataFrame, sex: np.ndarray, read: Reader) -> ChromosomeSet:
@@ -90,9 +90,8 @@ def _expected_heterozygotes(calls: np.ndarray) -> float:
 def _count_calls(variants: np.ndarray, samples: np.ndarray, read: Reader) -> np.ndarray:
     from gwsel.genotypes.counts import count_calls
 
-    resources = Resources(threads=1, memory=8 * _MOST_VARIANTS * _MOST_SAMPLES)
-    rows = read(_spread(np.flatnonzero(variants), _MOST_VARIANTS), resources, _spread(samples, _MOST_SAMPLES))
-    with using(resources):
+    with using(Resources(threads=1, memory=8 * _MOST_VARIANTS * _MOST_SAMPLES)):
+        rows = read(_spread(np.flatnonzero(variants), _MOST_VARIANTS), _spread(samples, _MOST_SAMPLES))
         return count_calls(rows, np.arange(rows.n_samples))
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from gwsel.genotypes.rows import Rows, settle
+from gwsel.genotypes.rows import Rows, settle, with_room
 from gwsel.io.formats.joined import PLACES_A_FILE, JoinedSource
 from gwsel.io.formats.source import GenotypeSource, Reader
-from gwsel.runtime.resources import granted
 
 
 def files_of(source: GenotypeSource) -> list[GenotypeSource]:
@@ -31,12 +29,12 @@ def stream(
     Unlike `source.variants`, `.encoding` and `.chromosome_set`, this never lists the whole source.
     """
     places = places_of(range(len(files_of(source)))) if places is None else places
-    resources = replace(granted(), room=size * len(source.samples))
 
-    def settled(read: Reader, chosen: np.ndarray) -> Rows:
-        return settle(read(chosen), resources)
+    def settled(read: Reader, chosen: np.ndarray, calls: bool = False) -> Rows:
+        with with_room(size * len(source.samples)):
+            return settle(read(chosen, calls))
 
-    with closing(source.blocks(size, resources, samples, places.start)) as blocks:
+    with closing(source.blocks(size, samples, places.start)) as blocks:
         for table, read in blocks:
             if table.index[0] >= places.stop:
                 return

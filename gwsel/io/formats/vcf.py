@@ -23,9 +23,8 @@ from gwsel.genotypes.encode import (
     join_rows,
     no_rows,
     recode_rows,
-    share,
 )
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import Rows, with_share
 from gwsel.genotypes.segments import FileSegment, Spool
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
 from gwsel.io.formats.source import (
@@ -41,7 +40,6 @@ from gwsel.io.formats.source import (
 from gwsel.io.formats.vcf_records import RecordError, record_dosages
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
-from gwsel.runtime.resources import Resources
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +64,7 @@ class _Store:
         segment.n_rows += len(rows)
         self.encodings += bytes([encoding]) * len(rows)
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None) -> Rows:
+    def read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         encodings, parts, places = np.frombuffer(self.encodings, np.uint8), [], []
         for encoding, segment in self.segments.items():
             stored = encodings == encoding
@@ -74,11 +72,12 @@ class _Store:
                 rows = Rows.of(encoding, self.n_samples, segment).take(
                     np.cumsum(stored)[variants[wanted]] - 1
                 )
-                parts.append(recode_rows(rows, share(resources, len(rows), len(variants)), samples))
+                with with_share(len(rows), len(variants)):
+                    parts.append(recode_rows(rows, samples))
                 places.append(wanted)
         if not parts:
             return no_rows(self.n_samples if samples is None else len(samples))
-        return join_rows(parts, resources).take(np.argsort(np.concatenate(places)))
+        return join_rows(parts).take(np.argsort(np.concatenate(places)))
 
 
 class VcfSource(GenotypeSource):
@@ -106,13 +105,13 @@ class VcfSource(GenotypeSource):
     def encoding(self) -> Encoding:
         return min(self._decode()[1].segments, default=Encoding.CALLS)
 
-    def read(self, variants: np.ndarray, resources: Resources, samples: np.ndarray | None = None) -> Rows:
-        return self._decode()[1].read(variants, resources, samples)
+    def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
+        return self._decode()[1].read(variants, samples)
 
-    def blocks(self, size: int, resources: Resources, samples: np.ndarray | None, start: int) -> Blocks:
-        def read(dosages: np.ndarray, chosen: np.ndarray) -> Rows:
+    def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
+        def read(dosages: np.ndarray, chosen: np.ndarray, calls: bool = False) -> Rows:
             shape = len(chosen), len(self.samples)
-            return decode_rows(lambda span: dosages[chosen[span]], shape, resources, samples)
+            return decode_rows(lambda span: dosages[chosen[span]], shape, samples)
 
         for table, dosages in self._parts(size, start):
             table.index, start = pd.RangeIndex(start, start + len(table)), start + len(table)

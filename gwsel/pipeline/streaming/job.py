@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.cohort.load import UNCALLED
-from gwsel.cohort.model import log_exclusions
-from gwsel.cohort.qc import exceeds
+from gwsel.cohort.qc import mind_failures
+from gwsel.cohort.subsets import log_exclusions
 from gwsel.io.formats.stream import files_of
 from gwsel.pipeline.streaming.budget import StreamBudget
 from gwsel.pipeline.streaming.models import ABSENT, Model
@@ -55,9 +54,7 @@ class StreamJob:
         """All that the results depend on. Genotypes go by their files' sizes and times, as they are too many."""
         reading = self.reading
         files = [(stamp_of(path) or ())[2:] for path in reading.source.paths]
-        lists = [
-            None if ids is None else "\n".join(sorted(ids)) for ids in (reading.extract, reading.exclude)
-        ]
+        lists = [reading.lists.extract, reading.lists.exclude]
         by_content = ("keep", "remove", "extract", "exclude")
         subsets = {name: each for name, each in vars(reading.subsets).items() if name not in by_content}
         models = [fingerprint([each.background, each.samples, each.inflation]) for each in self.models]
@@ -73,8 +70,9 @@ class StreamJob:
             sex = self.reading.source.samples.SEX.to_numpy(copy=True)
             for model in models:
                 sex[model.samples.kept] = model.background.sex
-            shares = checkpoint.keep("uncalled", lambda: {"shares": self.reading.uncalled(sex)})["shares"]
-            models[:] = [model.without(UNCALLED.format(most), exceeds(shares, most)) for model in models]
+            counts = checkpoint.keep("uncalled", lambda: {"counts": self.reading.uncalled(sex)})["counts"]
+            ((reason, fails),) = mind_failures(counts, most).items()
+            models[:] = [model.without(reason, fails) for model in models]
         for model in models:
             n_samples, excluded = len(model.samples.kept), model.samples.excluded
             log.info("Trait %s (%s): %s samples", model.name, model.background.trait.family, f"{n_samples:,}")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.table import trait_counts
-from gwsel.cohort.qc import Survivors
+from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, match_samples
 from gwsel.io.sample_tables import nothing_in_common

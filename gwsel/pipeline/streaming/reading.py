@@ -1,31 +1,19 @@
 """The genotypes of one job, block by block."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.load import ELSEWHERE, EXCLUDED, NOT_EXTRACTED
-from gwsel.cohort.qc import Ploidy, sift, uncalled_counts, uncalled_share
+from gwsel.cohort.qc import Ploidy, uncalled_counts
+from gwsel.cohort.subsets import VariantFilter, sift
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.source import GenotypeSource, Reader
 from gwsel.io.formats.stream import files_of, places_of, stream
-from gwsel.io.variant_tables import read_variant_ids
-from gwsel.runtime.options.genotypes import SubsetOptions, as_list
+from gwsel.runtime.options.genotypes import SubsetOptions
 from gwsel.runtime.resources import granted
-
-
-def listed_ids(lists: Any) -> set[str] | None:
-    """Those in any of several files, or in one list of another kind."""
-    if lists is None:
-        return None
-    items = as_list(lists)
-    are_files = items and all(isinstance(each, os.PathLike) or os.path.isfile(str(each)) for each in items)  # noqa: PTH113
-    return set().union(*map(read_variant_ids, items if are_files else [lists]))
 
 
 @dataclass(frozen=True)
@@ -74,8 +62,7 @@ class Reading:
     species: ChromosomeSet
     samples: np.ndarray
     subsets: SubsetOptions
-    extract: set[str] | None
-    exclude: set[str] | None
+    lists: VariantFilter
     piece: int
 
     @cached_property
@@ -90,22 +77,12 @@ class Reading:
 
     def listed(self, table: pd.DataFrame, among: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
         """The positions that --extract, --exclude and --chr leave of a mask, and how many each drops."""
-
-        def is_in(ids: set[str]) -> np.ndarray:
-            return np.fromiter(map(ids.__contains__, table.ID.tolist()), bool, len(table))
-
-        failures = {}
-        if self.extract is not None:
-            failures[NOT_EXTRACTED] = ~is_in(self.extract)
-        if self.exclude is not None:
-            failures[EXCLUDED] = is_in(self.exclude)
-        if self.subsets.chr is not None:
-            failures[ELSEWHERE] = ~self.species.listed(table.CHROM, self.subsets.chr)
+        failures = self.lists.failures(table, self.species)
         passing, counts = sift(among.sum(), {reason: fails[among] for reason, fails in failures.items()})
         return np.flatnonzero(among)[passing], counts
 
     def uncalled(self, sex: np.ndarray) -> np.ndarray:
-        """For --mind, each of the source's samples' share of variants without a call. It takes a whole pass."""
+        """For --mind, the `uncalled_counts` of the source's samples. It takes a whole pass."""
         counts = np.zeros((2, len(sex)), np.int64)
         for table, read in self.blocks(None):
             if len(chosen := self.listed(table, np.ones(len(table), bool))[0]):
@@ -114,4 +91,4 @@ class Reading:
                     Ploidy.of(table.CHROM.take(chosen), self.species, sex, self.stored),
                 )
                 counts[:, self.stored] += uncalled_counts(rows, rows, ploidy)
-        return uncalled_share(counts)
+        return counts

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from gwsel.genotypes.encode import copy_rows
 from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import Rows, with_room
 from gwsel.io.formats.joined import PLACES_A_FILE
 from gwsel.loci.finemapping.genome_wide import FineMap
 from gwsel.loci.finemapping.region import Regions
@@ -19,7 +19,6 @@ from gwsel.pipeline.streaming.digest import Digest, Peak
 from gwsel.pipeline.streaming.reading import Reading
 from gwsel.pipeline.streaming.testing import Tester
 from gwsel.results.scan import GENOME_WIDE
-from gwsel.runtime.resources import granted
 from gwsel.stats import normal_deviate
 
 log = logging.getLogger(__name__)
@@ -100,8 +99,8 @@ class Candidates:
         self.strongest_dropped = strength[~is_kept].max(initial=self.strongest_dropped)
         masks = np.split(is_kept, np.cumsum([len(rows) for _, rows in parts])[:-1])
         chosen = [rows.take(mask) for (_, rows), mask in zip(parts, masks, strict=True) if mask.any()]
-        shape, resources = (int(is_kept.sum()), parts[0][1].n_samples), replace(granted(), room=self.bytes)
-        return table[is_kept], copy_rows(chosen.__iter__, shape, resources)
+        with with_room(self.bytes):
+            return table[is_kept], copy_rows(chosen.__iter__, (int(is_kept.sum()), parts[0][1].n_samples))
 
     def credible_sets(self, level: float) -> list[dict[str, Any]]:
         """The rows of the region's table."""

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.table import scan_rows
-from gwsel.cohort.qc import Ploidy, VariantControl, sift
+from gwsel.cohort.qc import Ploidy, VariantControl
+from gwsel.cohort.subsets import sift
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.imputed import ImputedMatrix
 from gwsel.genotypes.rows import Rows

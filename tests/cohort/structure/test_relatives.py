@@ -12,7 +12,6 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import recode_rows
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.options.structure import StructureOptions
-from gwsel.runtime.resources import granted
 from tests.support.cohorts import SHARED_DATA, load, plink2, write_bed
 from tests.support.pedigrees import cohort_of, families, king_robust
 
@@ -72,7 +71,7 @@ def test_the_search_agrees_with_the_table_of_plink2(related, tmp_path):
 
 def test_dosages_and_one_thread_give_the_same_pairs(related):
     cohort = cohort_of(related[0])
-    rows = recode_rows(cohort.matrix.rows, granted(), encoding=Encoding.DOSAGES)
+    rows = recode_rows(cohort.matrix.rows, encoding=Encoding.DOSAGES)
     matrix = replace(cohort.matrix, rows=rows)
     assert pairs_of(search(replace(cohort, matrix=matrix))) == pairs_of(search(cohort))
 

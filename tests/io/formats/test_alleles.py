@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
 from gwsel.runtime.options.genotypes import GenotypeOptions
-from tests.support.cohorts import RESOURCES, copies_of, plink2, random_copies, read_all, write_bed, write_vcf
+from tests.support.cohorts import copies_of, plink2, random_copies, read_all, write_bed, write_vcf
 
 pytest.importorskip("cyvcf2")
 pytest.importorskip("pgenlib")
@@ -48,7 +48,7 @@ def test_multiallelic_sites_are_split(tmp_path, suffix):
         [0, 2, nan, 2],
     ]
     assert_array_equal(variants_by_row(source), expected)
-    assert_array_equal(copies_of(source.read(np.array([2, 5]), RESOURCES)).T, [expected[2], expected[5]])
+    assert_array_equal(copies_of(source.read(np.array([2, 5]))).T, [expected[2], expected[5]])
 
 
 def test_dosages_come_before_calls_unless_calls_are_asked_for(tmp_path):

@@ -11,9 +11,8 @@ from gwsel.genotypes import encode
 from gwsel.io.formats import open_genotypes
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.runtime.options.genotypes import GenotypeOptions
-from gwsel.runtime.resources import Resources
+from gwsel.runtime.resources import Resources, using
 from tests.support.cohorts import (
-    RESOURCES,
     copies_of,
     load,
     plink2,
@@ -94,16 +93,17 @@ def test_dosages_are_rounded_to_a_byte(dosages, name):
     assert rows.encoding is Encoding.DOSAGES
     exported = 1 / 255 if name == "b13.bgen" else 6e-4
     assert_allclose(copies_of(rows), values, rtol=0, atol=0.5 / DOSAGE_UNIT + exported)
-    assert source.read(np.arange(14), RESOURCES).encoding is Encoding.CALLS
+    assert source.read(np.arange(14)).encoding is Encoding.CALLS
 
 
 @pytest.mark.parametrize("name", ["p.pgen", "v.vcf", "b12.bgen"])
 def test_subsets_and_a_tight_budget(dosages, name):
     source = open_genotypes(dosages[0] / name)
     variants, samples = np.array([1, 2, 19, 30, 49]), np.array([30, 2, 3, 36, 0])
-    rows = source.read(variants, Resources(2, memory=0), samples)
+    with using(Resources(2, memory=0)):
+        rows = source.read(variants, samples)
     assert_array_equal(copies_of(rows), copies_of(read_all(source))[samples][:, variants])
-    assert copies_of(source.read(variants[:0], RESOURCES)).shape == (N, 0)
+    assert copies_of(source.read(variants[:0])).shape == (N, 0)
 
 
 @pytest.mark.parametrize("name", ["p.pgen", "c.bcf", "b12.bgen"])

@@ -14,7 +14,6 @@ from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources
 from tests.support.cohorts import (
-    RESOURCES,
     copies_of,
     load,
     plink2,
@@ -51,7 +50,7 @@ def test_22_files_are_one_matrix_without_a_copy(folder):
     ]
     assert len({id(part.samples) for part in source.parts}) == 1
     variants = np.array([1, 2, 40])
-    assert_array_equal(copies_of(source.read(variants, RESOURCES)), COPIES[:, variants])
+    assert_array_equal(copies_of(source.read(variants)), COPIES[:, variants])
 
 
 def test_samples_are_matched_by_id(folder):
@@ -61,7 +60,7 @@ def test_samples_are_matched_by_id(folder):
     source = open_genotypes(folder / "chr{1:22}.bed")
     assert source.samples.IID.tolist() == [f"i{i}" for i in range(2, N)]
     assert_array_equal(copies_of(read_all(source)), COPIES[2:])
-    assert_array_equal(copies_of(source.read(np.arange(44), RESOURCES, np.array([5, 1]))), COPIES[[7, 3]])
+    assert_array_equal(copies_of(source.read(np.arange(44), np.array([5, 1]))), COPIES[[7, 3]])
     assert load(folder / "chr{1:22}", mac=1).exclusions["samples"] == {"not in every genotype file": 2}
 
 
@@ -94,7 +93,7 @@ def test_more_blocks_than_may_be_open(tmp_path, suffix):
             shutil.copy(file, tmp_path / f"b{block}{file.suffix}")
     with few_open_files(20):
         rows = read_all(open_genotypes(tmp_path / f"b{{0:59}}{suffix}"), Resources(2, 0))
-        assert_array_equal(copies_of(settle(rows, RESOURCES)), np.tile(COPIES[:, :2], 60))
+        assert_array_equal(copies_of(settle(rows)), np.tile(COPIES[:, :2], 60))
 
 
 def test_many_blocks_with_an_empty_one_and_a_late_dosage(tmp_path):

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from gwsel.errors import InputError
 from gwsel.genotypes.segments import FileSegment
 from gwsel.io.formats import fields, open_genotypes
-from tests.support.cohorts import RESOURCES, copies_of, random_copies, read_all, write_bed
+from tests.support.cohorts import copies_of, random_copies, read_all, write_bed
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_rows_agree_with_bed_reader(tmp_path, major, n):
     source = open_genotypes(prefix)
     assert_array_equal(copies_of(read_all(source)), expected)
     variants, samples = np.array([0, 4, 10]), np.arange(n)[::-3]
-    assert_array_equal(copies_of(source.read(variants, RESOURCES, samples)), expected[samples][:, variants])
+    assert_array_equal(copies_of(source.read(variants, samples)), expected[samples][:, variants])
 
 
 def test_a_plain_bed_is_not_copied(prefix):
