@@ -16,9 +16,9 @@ from make_human import HERITABILITY, draw_effects, pedigree
 
 import gwsel
 from gwsel.association.marginal import NullModel
+from gwsel.loci import find
 from gwsel.loci.finemapping.region import Regions
 from gwsel.models.adjustment import Gram
-from gwsel.pipeline import analysis
 from gwsel.stats import normal_deviate
 
 KINDS = ("sparse", "mixed", "case", "skewed", "survival")
@@ -96,26 +96,26 @@ def coverage(args: argparse.Namespace, folder: Path) -> None:
         print(f"{kind}, {len(tables)} traits: {figures(pd.concat(tables))}", flush=True)
 
 
-def run_susie(rscript: str, folder: Path, cohort, variants: np.ndarray, null: NullModel, mode: str) -> tuple:
+def run_susie(rscript: str, folder: Path, tested, variants: np.ndarray, null: NullModel, mode: str) -> tuple:
     """susieR's probabilities, sets and CPU seconds, on what the `null` model's covariates leave."""
-    own, matrix = null.adjustment, cohort.matrix.take(variants)
+    own, matrix = null.adjustment, tested.matrix.take(variants)
     n, y = matrix.n_samples, own.residual / own.curvature
     if mode == "samples":
-        own.projected(cohort.matrix.decode(variants)).tofile(folder / "x")
+        own.projected(tested.matrix.decode(variants)).tofile(folder / "x")
         y.tofile(folder / "y")
     else:
         loadings = matrix.tdot(own.bent, dtype=np.float64)
-        (cohort.matrix.gram(variants) - n * loadings.T @ loadings).tofile(folder / "gram")
-        np.append(n * Gram(cohort.matrix, variants, own).score(), y @ y).tofile(folder / "products")
+        (tested.matrix.gram(variants) - n * loadings.T @ loadings).tofile(folder / "gram")
+        np.append(n * Gram(tested.matrix, variants, own).score(), y @ y).tofile(folder / "products")
     driver = Path(__file__).with_name("susie_driver.R")
     subprocess.run([rscript, driver, folder, mode, str(n), str(len(variants))], check=True)
     return np.loadtxt(folder / "pip"), pd.read_table(folder / "sets"), float(np.loadtxt(folder / "seconds"))
 
 
-def significant_regions(cohort, null: NullModel) -> list[np.ndarray]:
+def significant_regions(tested, null: NullModel) -> list[np.ndarray]:
     """`FLANK` either side of the best hit of a plain scan, and so on while a hit is in no region."""
-    log_p, regions = np.nan_to_num(null.test(cohort.matrix)[2]), []
-    chromosomes, positions = cohort.variants.CHROM.to_numpy(), cohort.variants.POS.to_numpy()
+    log_p, regions = np.nan_to_num(null.test(tested.matrix)[2]), []
+    chromosomes, positions = tested.variants.CHROM.to_numpy(), tested.variants.POS.to_numpy()
     while log_p[best := log_p.argmin()] < np.log(SIGNIFICANT):
         regions.append(
             np.flatnonzero((chromosomes == chromosomes[best]) & (abs(positions - positions[best]) <= FLANK))
@@ -125,25 +125,27 @@ def significant_regions(cohort, null: NullModel) -> list[np.ndarray]:
 
 
 def fit_and_keep(args: argparse.Namespace) -> tuple:
-    """The default fit's result, and the cohort, loci and CPU seconds of its fine-mapping."""
-    original, kept = analysis.map_confident_loci, []
+    """The default fit's result, and the tests and CPU seconds of its fine-mapping."""
+    original, kept = find.fine_map, []
 
-    def timed(cohort, loci, level):
-        start, found = time.process_time(), original(cohort, loci, level)
-        kept.extend([cohort, loci, time.process_time() - start])
+    def timed(tested, *others):
+        start, found = time.process_time(), original(tested, *others)
+        kept.extend([tested, time.process_time() - start])
         return found
 
-    with patch.object(analysis, "map_confident_loci", timed):
+    with patch.object(find, "fine_map", timed):
         start, tables = time.process_time(), {name: f"{args.prefix}.{name}" for name in ("pheno", "covar")}
         result = gwsel.fit(args.prefix, pheno_name=args.trait, threads=1, **tables)
-    rest = time.process_time() - start - kept[2]
-    print(f"Fine-mapping: {kept[2]:.2f} CPU s, {kept[2] / rest:.1%} of the rest of the fit ({rest:.1f} s)")
+    rest = time.process_time() - start - kept[1]
+    print(f"Fine-mapping: {kept[1]:.2f} CPU s, {kept[1] / rest:.1%} of the rest of the fit ({rest:.1f} s)")
     return result, *kept
 
 
-def compare_sets(run: Callable[..., tuple], cohort, regions: list[np.ndarray], ours: pd.DataFrame) -> None:
+def compare_sets(
+    run: Callable[..., tuple], tested, plain: NullModel, regions: list[np.ndarray], ours: pd.DataFrame
+) -> None:
     """susieR's sets in all `regions`, from their Gram matrices, beside `ours`."""
-    plain, ids, tables, seconds = NullModel.of(cohort, None), cohort.variants.ID.to_numpy(), [], 0.0
+    ids, tables, seconds = tested.variants.ID.to_numpy(), [], 0.0
     for index, variants in enumerate(regions):
         _, sets, used = run(variants, plain, "statistics")
         table = pd.DataFrame({"SET": 100 * index + sets.SET, "ID": ids[variants[sets.VARIANT.to_numpy(int)]]})
@@ -160,12 +162,10 @@ def compare_sets(run: Callable[..., tuple], cohort, regions: list[np.ndarray], o
     )
 
 
-def compare_probabilities(
-    run: Callable[..., tuple], cohort, model, regions: list[np.ndarray], odds: float
-) -> None:
-    """Both programs on the same variants and the residual of the mixed `model`."""
+def compare_probabilities(run: Callable[..., tuple], tested, regions: list[np.ndarray], odds: float) -> None:
+    """Both programs on the same variants and the residual of the mixed test."""
     for variants in regions:
-        null, matrix = model.background.null(model.blocks[variants[0]]), cohort.matrix.take(variants)
+        null, matrix = tested.background.null(tested.blocks[variants[0]]), tested.matrix.take(variants)
         z = normal_deviate(null.test(matrix)[2])
         ours = Regions(matrix, null.adjustment, z, np.array([np.nanargmax(z)])).map(
             np.arange(len(z)), odds, 0.95
@@ -175,7 +175,7 @@ def compare_probabilities(
 
 
 def compare(args: argparse.Namespace, folder: Path) -> None:
-    result, cohort, loci, seconds = fit_and_keep(args)
+    result, tested, seconds = fit_and_keep(args)
     truth = pd.read_table(f"{args.prefix}.truth")
     if "TRAIT" in truth:
         truth = truth[truth.TRAIT.eq("mixed" if args.trait == "case" else args.trait)]
@@ -183,8 +183,9 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     print("gwsel:", figures(ours), flush=True)
     if args.rscript is None:
         return
-    run, plain = partial(run_susie, args.rscript, folder, cohort), NullModel.of(cohort, None)
-    regions = significant_regions(cohort, plain)
+    run, fixed = partial(run_susie, args.rscript, folder, tested), tested.background.fixed
+    plain = NullModel.fit(fixed.family, tested.background.covariates)
+    regions = significant_regions(tested, plain)
     sample = [regions[index] for index in np.linspace(0, len(regions) - 1, args.sample).astype(int)]
     each = np.mean([run(variants, plain, "samples")[2] for variants in sample])
     print(
@@ -192,8 +193,8 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     )
     print(f"That is {each * len(regions) / seconds:.0f} times gwsel's fine-mapping", flush=True)
     if not args.only_time:
-        compare_probabilities(run, cohort, loci.model, sample, result.summary["fine_mapping"]["prior_odds"])
-        compare_sets(run, cohort, regions, ours)
+        compare_probabilities(run, tested, sample, result.summary["fine_mapping"]["prior_odds"])
+        compare_sets(run, tested, plain, regions, ours)
 
 
 def main() -> None:

@@ -24,7 +24,7 @@ class Linkage:
     """
 
     reach: int
-    chance: float
+    chance: float = 0.0
 
     @classmethod
     def of(cls, matrix: Matrix, genome: Genome) -> "Linkage":

@@ -1,8 +1,10 @@
-"""The false discovery rate over loci."""
+"""Which loci are discoveries: by their false discovery rate, or by genome-wide significance."""
 
 import numpy as np
 
 from gwsel.stats import benjamini_hochberg, normal_deviate, normal_log_p
+
+GENOME_WIDE = 5e-8
 
 
 def locus_strength(strength: np.ndarray, leads: np.ndarray) -> np.ndarray:
@@ -22,7 +24,9 @@ def q_values(z: np.ndarray, n_tests: int) -> np.ndarray:
     return np.minimum(benjamini_hochberg(np.exp(normal_log_p(z)) * n_tests / max(len(z), 1)), 1)
 
 
-def passing_deviate(z: np.ndarray, n_tests: int, fdr: float) -> float:
-    """The |z| that a discovery among `z` needs."""
+def passing_deviate(z: np.ndarray, n_tests: int, fdr: float | None) -> float:
+    """The |z| that a discovery among `z` needs. Without an `fdr`, it is that of genome-wide significance."""
+    if fdr is None:
+        return float(normal_deviate(np.log(GENOME_WIDE)))
     count = max(int((q_values(z, n_tests) <= fdr).sum()), 1)
     return float(normal_deviate(np.log(fdr * count / max(n_tests, 1))))

@@ -1,15 +1,15 @@
-"""Which selected variants form one locus."""
+"""Which of the selected or significant variants form one locus."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
-from gwsel.ld.linkage import LINKED_R2, Linkage
+from gwsel.ld.linkage import LINKED_R2
 from gwsel.ld.r2 import window_r2
 from gwsel.loci.signals import Signals
+from gwsel.loci.tested import Tested
 
 # A variant whose association is mostly a signal's echo joins that signal from this r² on.
 _ECHO_R2 = 0.02
@@ -50,34 +50,31 @@ def _deputies(strength: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
     return deputies
 
 
-def choose_leads(
-    matrix: Matrix, genome: Genome, linkage: Linkage, found: list[Signals], z: np.ndarray, least: float
-) -> np.ndarray:
+def choose_leads(tested: Tested, found: list[Signals], least: float) -> np.ndarray:
     """For the variants of `found`, laid end to end: the position there of each one's lead.
 
-    `z` (p,) is the scan's, and `least` the |z| of a signal.
+    `least` is the |z| of a signal.
     """
     variants, leads = np.concatenate([signals.variants for signals in found]), []
     offset = 0
     for signals in found:
-        own = _gather_around_signals(signals, genome, linkage, np.abs(z[signals.variants]), least)
+        own = _gather_around_signals(tested, signals, least)
         leads.append(np.where(own < 0, -1, own + offset))
         offset += len(own)
     lead = np.concatenate(leads)
     rest = np.flatnonzero(lead < 0)
-    rest = rest[np.argsort(genome.ranks[variants[rest]])]
+    rest = rest[np.argsort(tested.genome.ranks[variants[rest]])]
     strength = np.concatenate([signals.strength for signals in found])
-    lead[rest] = rest[_clump(matrix, genome, linkage, variants[rest], strength[rest])]
+    lead[rest] = rest[_clump(tested, variants[rest], strength[rest])]
     return lead
 
 
-def _gather_around_signals(
-    signals: Signals, genome: Genome, linkage: Linkage, marginal: np.ndarray, least: float
-) -> np.ndarray:
+def _gather_around_signals(tested: Tested, signals: Signals, least: float) -> np.ndarray:
     """Each variant's lead, or -1. It joins the signal that it is most linked to, or else a lead within reach."""
     entered, r2, lead = signals.entered, signals.correlations**2, np.full(len(signals.variants), -1)
     if not len(entered):
         return lead
+    genome, linkage, marginal = tested.genome, tested.linkage, np.abs(tested.z[signals.variants])
     places = np.where(genome.located[signals.variants], genome.coordinates[signals.variants], np.nan)
     near, linked = np.abs(places - places[entered, None]) <= linkage.reach, max(LINKED_R2, linkage.chance)
     for step, signal in enumerate(entered):
@@ -97,13 +94,12 @@ def _gather_around_signals(
     return lead
 
 
-def _clump(
-    matrix: Matrix, genome: Genome, linkage: Linkage, variants: np.ndarray, strength: np.ndarray
-) -> np.ndarray:
+def _clump(tested: Tested, variants: np.ndarray, strength: np.ndarray) -> np.ndarray:
     """Each variant's lead: the strongest takes the free ones that are near or linked, and so on."""
+    genome, linkage = tested.genome, tested.linkage
     index, chromosomes = np.arange(len(variants)), genome.chromosomes[variants]
     stops = np.minimum(index + 1 + _BAND, np.searchsorted(chromosomes, chromosomes, side="right"))
-    band = window_r2(matrix, variants, np.column_stack([index, index + 1, stops]))
+    band = window_r2(tested.matrix, variants, np.column_stack([index, index + 1, stops]))
     partners: list[list[int]] = [[] for _ in index]
     for one, gap in np.argwhere(band >= max(LINKED_R2, linkage.chance)).tolist():
         partners[one].append(one + gap + 1)

@@ -1,15 +1,15 @@
-"""Independent signals: forward selection among one block's selected variants, on their exact correlations."""
+"""Independent signals: forward selection among one block's candidates, on their exact correlations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from gwsel.association.mixed.kinship import KinshipGram
-from gwsel.association.mixed.model import MixedModel
+from gwsel.loci.tested import Tested
 from gwsel.models.adjustment import Adjustment, Gram, quick_gram
 from gwsel.models.forward import Forward
-from gwsel.models.problem import Training, fit_null
-from gwsel.models.regression import Refit
+from gwsel.models.problem import fit_null
+from gwsel.models.regression import joint_fit
 from gwsel.runtime.resources import parallel
 
 # A variant that the signals explain but for this share of its variance cannot be told from them.
@@ -18,15 +18,6 @@ _COLLINEAR = 0.05
 _CENTRAL = 0.5
 # A normal prior with this standard deviation keeps a log odds ratio finite where a variant separates the classes.
 _PRIOR = 5.0
-
-
-@dataclass(frozen=True)
-class Scan:
-    """The `model`'s test of each variant: its effect `beta` and its signed normal deviate `z`, (p,) or NaN."""
-
-    model: MixedModel
-    beta: np.ndarray
-    z: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -49,31 +40,32 @@ class Signals:
     error: np.ndarray
 
 
-def find_signals(training: Training, scan: Scan, candidates: list[np.ndarray], least: float) -> list[Signals]:
+def find_signals(tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
     """The signals among each block's `candidates` whose conditional |z| is at least `least`."""
-    return parallel(lambda variants: _Block(training, scan, variants).select(least), candidates)
+    fixed = tested.background.fixed
+    residual, weights = fit_null(fixed).residual, fixed.family.weights
+    variance = float(residual[weights > 0] ** 2 @ (1 / weights[weights > 0]))
+    return parallel(lambda variants: _Block(tested, variants).select(least, variance), candidates)
 
 
 class _Block:
     """Some `variants` of one block, as scores that are linear in the genotypes and so can be conditioned.
 
-    Each has the deviate `z`, and a z of 1 is an effect of `errors`. The scan's own deviate is `tail` times that,
+    Each has the deviate `z`, and a z of 1 is an effect of `errors`. The test's own deviate is `tail` times that,
     and its effect `stretch` times the linear one.
     """
 
-    def __init__(self, training: Training, scan: Scan, variants: np.ndarray) -> None:
-        self.training, self.model, self.variants = training, scan.model, variants
-        matrix, self.block = training.matrix.take(variants), int(scan.model.blocks[variants[0]])
-        self.null = null = scan.model.background.null(self.block)
+    def __init__(self, tested: Tested, variants: np.ndarray) -> None:
+        self.tested, self.variants = tested, variants
+        matrix, self.block = tested.matrix.take(variants), int(tested.blocks[variants[0]])
+        self.null = null = tested.background.null(self.block)
         scores = null.scores(matrix)
         self.own, variance = scores.information, null.variances(matrix, scores)[1]
-        self.gram = quick_gram(training.matrix, variants, null.adjustment, scores.loadings)
+        self.gram = quick_gram(tested.matrix, variants, null.adjustment, scores.loadings)
         information = usual = null.attenuation * self.own
-        if scan.model.kinship is not None:
+        if tested.kinship is not None:
             # Variants that only ancestry correlates would seem to mask each other's effects.
-            self.gram = KinshipGram(
-                training.matrix, variants, null.adjustment, scan.model.kinship, self.block
-            )
+            self.gram = KinshipGram(tested.matrix, variants, null.adjustment, tested.kinship, self.block)
             information = self.gram.diagonal()
             information[~(information > _COLLINEAR * usual)] = np.nan
         self.scales = np.nan_to_num(information**-0.5)
@@ -81,11 +73,12 @@ class _Block:
         self.z = np.nan_to_num(scores.score / information / self.errors)
         is_far = np.abs(self.z) >= _CENTRAL
         self.tail, self.stretch = np.ones((2, len(variants)))
-        self.tail[is_far] = np.nan_to_num(scan.z[variants[is_far]] / self.z[is_far])
-        self.stretch[is_far] = scan.beta[variants[is_far]] * usual[is_far] / scores.score[is_far]
+        self.tail[is_far] = np.nan_to_num(tested.z[variants[is_far]] / self.z[is_far])
+        self.stretch[is_far] = tested.beta[variants[is_far]] * usual[is_far] / scores.score[is_far]
 
-    def select(self, least: float) -> Signals:
-        n_samples, tail = self.training.matrix.n_samples, np.clip(self.tail, 1e-3, 1)
+    def select(self, least: float, variance: float) -> Signals:
+        """`variance` is the trait's beyond the covariates, on the scale of its residual."""
+        n_samples, tail = self.tested.matrix.n_samples, np.clip(self.tail, 1e-3, 1)
         forward = Forward(self.z, np.ones(len(self.z)), _COLLINEAR)
 
         def unexplained() -> float:
@@ -93,7 +86,7 @@ class _Block:
             return max(1 - np.square(forward.steps).sum() / n_samples, 1e-6)
 
         def judge(deviates: np.ndarray) -> np.ndarray:
-            """The first signal has the scan's own test. Where its tail is heavier, that carries over."""
+            """The first signal has its own test. Where its tail is heavier, that carries over."""
             return np.abs(deviates) * (tail / np.sqrt(unexplained()) if forward.entered else self.tail)
 
         strength = forward.select(
@@ -111,25 +104,19 @@ class _Block:
         elif len(entered):
             beta[entered], error[entered] = self._maximum_likelihood(entered)
         correlations = np.reshape(forward.rows, (-1, len(self.z)))
-        explained = self._share(conditional * self.errors)
-        return Signals(self.variants, entered, correlations, strength, explained, beta, error)
-
-    def _share(self, beta: np.ndarray) -> np.ndarray:
-        """Of the trait's variance beyond the covariates, on the scale of its residual."""
-        total = self.training.null.residual**2 @ self.training.inverse_weights
-        return np.nan_to_num(beta**2 * self.own * self.null.adjustment.curvature.sum() / total)
+        explained = (
+            (conditional * self.errors) ** 2 * self.own * self.null.adjustment.curvature.sum() / variance
+        )
+        return Signals(self.variants, entered, correlations, strength, np.nan_to_num(explained), beta, error)
 
     def _maximum_likelihood(self, entered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signals' effects and errors in one model. Steps from the null fall short where the loss bends."""
-        matrix, fixed, kinship = self.training.matrix, self.null.fixed, self.model.background.kinship
-        fit, variants = Refit(replace(self.training, fixed=fixed)), self.variants[entered]
-        fit.ridge = matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2)
-        if len(kinship):
-            fit.predictor = fit_null(fixed, kinship[self.block] / self.null.adjustment.curvature.sum())
-        fit.add(variants)
-        fit.solve()
-        hessian = Gram(matrix, variants, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()
-        variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(variants))).diagonal()
-        # The scan's error over that of independent samples of equal weight carries over.
+        matrix, places = self.tested.matrix.take(self.variants[entered]), np.arange(len(entered))
+        fixed, kinship = self.null.fixed, self.tested.background.kinship
+        offset = kinship[self.block] / self.null.adjustment.curvature.sum() if len(kinship) else None
+        fit = joint_fit(matrix, fixed, offset, matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2))
+        hessian = Gram(matrix, places, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()
+        variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(places))).diagonal()
+        # The test's error over that of independent samples of equal weight carries over.
         errors = np.sqrt(variances * self.own[entered]) * self.errors[entered]
-        return fit.solution().beta_of(variants) / self.null.attenuation, errors
+        return fit.solution().beta_of(places) / self.null.attenuation, errors

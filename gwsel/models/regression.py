@@ -6,9 +6,10 @@ from collections import deque
 import numpy as np
 
 from gwsel.errors import ConvergenceError
+from gwsel.genotypes.matrix import Matrix
 from gwsel.models.adjustment import chunks
 from gwsel.models.fixed import ROUNDING, FixedEffects, Predictor
-from gwsel.models.problem import Solution, Training
+from gwsel.models.problem import Solution, Training, fit_null
 
 # Those whose loss is a sum over samples and a likelihood.
 REFIT_FAMILIES = ("gaussian", "binomial")
@@ -201,6 +202,18 @@ class Refit(Regression):
 def refit(training: Training, variants: np.ndarray) -> Refit:
     fit = Refit(training)
     fit.add(variants)
+    fit.solve()
+    return fit
+
+
+def joint_fit(matrix: Matrix, fixed: FixedEffects, offset: np.ndarray | None, ridge: float) -> Refit:
+    """The fit of all the variants of a `matrix`, which must vary, beside an `offset` (n,) of the linear predictor."""
+    ones = np.ones(matrix.n_variants)
+    fit = Refit(Training(matrix, fixed.family, fixed, ones, ones))
+    fit.ridge = ridge
+    if offset is not None:
+        fit.predictor = fit_null(fixed, offset)
+    fit.add(np.arange(matrix.n_variants))
     fit.solve()
     return fit
 

@@ -11,13 +11,10 @@ from gwsel import __version__
 from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.covariates import pcs_table
-from gwsel.loci.additive import additive_view
-from gwsel.loci.find import find_loci
-from gwsel.loci.finemapping.confident import map_confident_loci
-from gwsel.loci.finemapping.tables import sets_summary, sets_tables
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.earlier import Earlier, notes_of
 from gwsel.pipeline.job import Job, given_folds
+from gwsel.pipeline.loci import loci_of
 from gwsel.pipeline.marks import Mark, marks_of
 from gwsel.pipeline.observed import observed_note
 from gwsel.pipeline.prepare import prepare
@@ -25,7 +22,6 @@ from gwsel.results import tables
 from gwsel.results.background import background_summary, background_table
 from gwsel.results.files import check_writable
 from gwsel.results.fit import FORMAT_VERSION, FitResult, load
-from gwsel.results.plot_data import plot_data
 from gwsel.results.summary import closing_lines, summarise
 from gwsel.runtime.checkpoint import Checkpoint, fingerprint
 from gwsel.runtime.ledger import keeping_ledger
@@ -119,12 +115,7 @@ def _describe(
 ) -> FitResult:
     """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
-    with stopwatch("loci"):
-        additive = additive_view(cohort, choice)
-        loci = find_loci(cohort, additive, options.loci, recipe.genes, seed)
-    with stopwatch("fine-mapping"):
-        is_mapped, level = not options.fine_mapping.no_fine_mapping, options.fine_mapping.credible_level
-        mapped = map_confident_loci(cohort, loci, level) if is_mapped else None
+    loci, found, plots = loci_of(cohort, choice, options, recipe.genes, stopwatch)
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
@@ -137,13 +128,9 @@ def _describe(
         summary = {
             "format_version": FORMAT_VERSION,
             **summarise(cohort, choice, options),
-            "loci": loci.summary,
-            "background": background_summary(cohort, loci.model.background),
+            **found,
+            "background": background_summary(cohort, loci.tested.background),
         }
-        credible = pip = None
-        if mapped is not None:
-            credible, pip = sets_tables(mapped, cohort.variants, loci.associations.NEG_LOG10_P.to_numpy())
-            summary["fine_mapping"] = sets_summary(mapped)
         if stability is not None:
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
             summary["stability"] = stability.summary(loci.assignment)
@@ -162,13 +149,13 @@ def _describe(
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
-            background=background_table(cohort, loci.model.background),
+            background=background_table(cohort, loci.tested.background),
             observed=observed_table(cohort.trait, cohort.given_covariates.to_numpy(), cohort.weights),
             stability=None if stability is None else stability.table(cohort.variants),
-            credible=credible,
-            pip=pip,
+            credible=loci.credible,
+            pip=loci.pip,
             tables=further,
-            plot_data=plot_data(cohort, additive, loci, mapped, recipe.genes),
+            plot_data=plots,
         )
 
 

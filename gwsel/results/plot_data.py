@@ -7,10 +7,12 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
+from gwsel.ld.genome import Genome
 from gwsel.loci.find import Loci
-from gwsel.loci.finemapping.genome_wide import FineMap
-from gwsel.results.regions import regions_around
+from gwsel.loci.regions import usual_sides, windows_around
+from gwsel.results.regions import regional_plots
 from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, qq_data
+from gwsel.results.report.region_data import Surroundings, regions_data
 from gwsel.results.report.scan_page import PEAK_REACH, peak_rows
 from gwsel.results.score_data import score_data
 from gwsel.selection.choice import Choice
@@ -21,19 +23,17 @@ _MOST_PEAKS = 50
 
 
 def plot_data(
-    cohort: Cohort, choice: Choice, loci: Loci, mapped: FineMap | None, genes: Genes | None
+    cohort: Cohort, choice: Choice, loci: Loci, plain: np.ndarray | None, genes: Genes | None
 ) -> dict[str, Any]:
-    strength, leads = (
-        loci.associations["NEG_LOG10_P"].to_numpy(),
-        loci.members.index[loci.members["ROLE"] == "lead"].to_numpy(),
-    )
+    """`plain` are the deviates of the plain test, of evenly spaced variants, if they span a genome."""
+    strength, leads = loci.tested.strength, loci.leads
     confident = loci.table["CONFIDENT"].to_numpy() == 1
     marked = {"confident": leads[confident], "selected": leads[~confident]}
     data: dict[str, Any] = {
         "manhattan": manhattan_data(cohort.variants, strength, marked),
         "qq": qq_data(strength),
-        "plain_qq": plain_qq_data(loci.plain),
-        "regions": regions_around(cohort, strength, leads[confident], loci.summary["reach"], mapped, genes),
+        "plain_qq": plain_qq_data(plain),
+        "regions": regional_plots(loci, cohort.chromosome_set, genes),
         "paths": _paths(cohort, choice),
     }
     if cohort.trait.kind == "binary":
@@ -47,9 +47,15 @@ def plot_data(
 def scan_plot_data(cohort: Cohort, tests: pd.DataFrame, plain: np.ndarray | None) -> dict[str, Any]:
     """`plain` are the deviates of the plain test, if `tests` are not its own."""
     strength, peaks = tests["NEG_LOG10_P"].to_numpy(), peak_rows(tests)[:_MOST_PEAKS]
+    genome = Genome.of(cohort.variants)
+    sides = usual_sides(genome, peaks, PEAK_REACH // 2)
+    surroundings = [
+        Surroundings(locus, int((each.variants == each.signal).argmax()), each.variants, each.r2)
+        for locus, each in enumerate(windows_around(cohort.matrix, genome, peaks, sides), 1)
+    ]
     return {
         "plain_qq": plain_qq_data(plain),
-        "regions": regions_around(cohort, strength, peaks, PEAK_REACH // 2),
+        "regions": regions_data(cohort.variants, strength, surroundings, cohort.chromosome_set),
     }
 
 

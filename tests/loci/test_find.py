@@ -13,7 +13,6 @@ import gwsel
 from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.loci import grouping
-from gwsel.loci.find import find_loci
 from gwsel.runtime.options.loci import LociOptions
 from tests.support.cohorts import SHARED_DATA, load
 from tests.support.loci import choice_of, confident, fixed_model, lasso, loci_of, mapped, remapped, values_of
@@ -65,8 +64,8 @@ def test_an_empty_model_has_the_same_columns_and_a_plain_scan():
     p = np.array([stats.linregress(x, cohort.trait.values).pvalue for x in values_of(cohort).T])
     p = stats.chi2.sf(stats.chi2.isf(p, 1) / empty.summary["correction"], 1)
     # In the tail the residuals' own distribution has a say.
-    np.testing.assert_allclose(empty.associations.NEG_LOG10_P[p > 0.05], -np.log10(p[p > 0.05]), atol=1e-4)
-    np.testing.assert_allclose(empty.associations.NEG_LOG10_P, -np.log10(p), rtol=0.01, atol=1e-4)
+    np.testing.assert_allclose(empty.tested.strength[p > 0.05], -np.log10(p[p > 0.05]), atol=1e-4)
+    np.testing.assert_allclose(empty.tested.strength, -np.log10(p), rtol=0.01, atol=1e-4)
     assert empty.summary["plain_inflation"] == pytest.approx(empty.summary["inflation"], 0.01)
     assert empty.summary["inflation"] == pytest.approx(
         np.median(stats.chi2.isf(p, 1)) / stats.chi2.median(1), 1e-3
@@ -78,7 +77,7 @@ def test_each_chromosome_is_tested_given_the_others_out_of_fold_scores():
     cohort = mapped(COPIES, trait(CAUSAL) + age, covar=age[:, None])
     choice, x, y = choice_of(cohort), values_of(cohort), cohort.trait.values
     loci, scores, others = (
-        find_loci(cohort, choice, LociOptions(), None),
+        loci_of(cohort),
         np.zeros((N, 2)),
         stats.zscore(x[:, 200:]),
     )
@@ -92,10 +91,10 @@ def test_each_chromosome_is_tested_given_the_others_out_of_fold_scores():
     for j, fit in fits.items():
         p = stats.chi2.sf(stats.chi2.isf(fit.pvalues[-1], 1) / loci.summary["correction"], 1)
         expected = pytest.approx(-np.log10(p), rel=1e-4 if p > 0.05 else 0.05)
-        assert loci.associations.NEG_LOG10_P[j] == expected
+        assert loci.tested.strength[j] == expected
     lead = loci.table.set_index("LEAD_ID").loc["v50"]
     assert pytest.approx(fits[50].params[-1], rel=1e-4) == lead.JOINT_BETA
-    assert pytest.approx(loci.associations.NEG_LOG10_P[50]) == lead.CALIBRATED_NEG_LOG10_P
+    assert pytest.approx(loci.tested.strength[50]) == lead.CALIBRATED_NEG_LOG10_P
     marginal = sm.OLS(y, sm.add_constant(np.c_[age, x[:, 50]])).fit().pvalues[-1]
     assert loci.table.set_index("LEAD_ID").MARGINAL_P["v50"] == pytest.approx(marginal, rel=1e-3)
 
@@ -160,7 +159,7 @@ def test_weak_long_range_ld_with_a_strong_signal_is_no_locus():
         copies[:, j] = noisy_copy(copies[:, 50], 0.75, seed=j)
     cohort = mapped(copies, trait({50: 1.5}))
     loci = loci_of(cohort, fixed_model({50: 1.0} | dict.fromkeys(echoes, 0.01)))
-    assert (loci.associations.NEG_LOG10_P[echoes] > 7).all()
+    assert (loci.tested.strength[echoes] > 7).all()
     assert list(loci.table.LEAD_ID) == ["v50"]
     assert list(loci.table.N_SIGNALS) == [1]
 

@@ -1,13 +1,19 @@
 """Cohorts with a map, and models of them that scikit-learn fitted, for the tests of loci."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 from sklearn.linear_model import Lasso
 
-from gwsel.loci.find import find_loci
+from gwsel.association.background import Background
+from gwsel.ld.linkage import Linkage
+from gwsel.loci.tested import Tested
 from gwsel.models.problem import Estimate, Solution, make_trainings
-from gwsel.runtime.options.loci import LociOptions
+from gwsel.pipeline import loci as pipeline
+from gwsel.runtime.options.loci import FineMappingOptions, LociOptions
+from gwsel.runtime.options.model import TuningOptions
+from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.choice import Choice
 from gwsel.selection.curve import Curve, Step, Validation
 from gwsel.selection.folds import Folds
@@ -74,10 +80,22 @@ def choice_of(cohort, fit=None, n_folds=3):
 
 
 def loci_of(cohort, fit=None, genes=None, **options):
-    choice = choice_of(cohort, fit)
-    loci = find_loci(cohort, choice, LociOptions(**options), genes)
+    """The fields of a fit's `Loci`, and their `summary`."""
+    choice, unmapped = choice_of(cohort, fit), FineMappingOptions(no_fine_mapping=True)
+    options = SimpleNamespace(loci=LociOptions(**options), fine_mapping=unmapped, tuning=TuningOptions())
+    found, summary, _ = pipeline.loci_of(cohort, choice, options, genes, Stopwatch())
+    loci = SimpleNamespace(**vars(found), summary=summary["loci"])
     check_consistency(loci, cohort, choice)
     return loci
+
+
+def plainly_tested(cohort, reach=250_000):
+    background = Background.of_covariates(cohort)
+    blocks = background.blocks_of(cohort.variants.CHROM.to_numpy())
+    beta, _, log_p = background.test(cohort.matrix, blocks)
+    return Tested(
+        cohort.variants, cohort.matrix, beta, -log_p / np.log(10), background, blocks, Linkage(reach)
+    )
 
 
 def confident(loci):
@@ -99,4 +117,4 @@ def check_consistency(loci, cohort, choice):
     assert list(table.CONFIDENT) == list(loci.summary["fdr"] >= table.Q_VALUE)
     assert list(table.N_SIGNALS > 0) == list(table.CONFIDENT == 1)
     assert list(loci.assignment[variants] + 1) == list(members.LOCUS)
-    assert len(loci.associations) == len(loci.assignment) == len(cohort.variants)
+    assert len(loci.tested.strength) == len(loci.assignment) == len(cohort.variants)

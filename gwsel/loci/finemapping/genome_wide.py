@@ -1,42 +1,18 @@
 """The fine-mapping of all the signals among some tested variants."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Matrix
-from gwsel.ld.genome import Genome
-from gwsel.loci.finemapping.extents import Window, regions_of, usual_sides, windows_around
 from gwsel.loci.finemapping.region import Regions
 from gwsel.loci.finemapping.sets import CredibleSet
-from gwsel.models.adjustment import Adjustment
+from gwsel.loci.regions import Window, regions_of, usual_sides, windows_around
+from gwsel.loci.tested import Tested
 from gwsel.runtime.resources import parallel
 from gwsel.stats import median_inflation
 
 # The inflation is measured on at least this many variants outside the regions, and counts up to this value.
 _FEWEST_OUTSIDE, _MOST_INFLATION = 1000, 2.0
-
-
-@dataclass(frozen=True)
-class Tested:
-    """The p variants of a `matrix`, which lie on a `genome`, and what their test found.
-
-    z:          (p,) the calibrated deviates, of any sign, or NaN.
-    blocks:     (p,) a number for each variant, by which `adjustment` gives the residual that it was tested against.
-    signals:    the positions of the independent signals, each locus's lead before its others.
-    loci:       (p,) each variant's LOCUS, or 0. Each signal has one.
-    reach:      how far LD extends, in base pairs.
-    """
-
-    matrix: Matrix
-    genome: Genome
-    z: np.ndarray
-    blocks: np.ndarray
-    adjustment: Callable[[int], Adjustment]
-    signals: np.ndarray
-    loci: np.ndarray
-    reach: int
 
 
 @dataclass(frozen=True)
@@ -67,37 +43,42 @@ class FineMap:
         return self.loci[[each.variants[0] for each in self.sets]]
 
 
-def fine_map(tested: Tested, level: float) -> FineMap:
-    matrix, genome, signals, blocks = tested.matrix, tested.genome, tested.signals, tested.blocks
-    sides = usual_sides(genome, signals, tested.reach)
+def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: float, n_loci: int) -> FineMap:
+    """The `signals` are positions in `tested`, each locus's lead before its others.
+
+    `homes` (p,) is each variant's LOCUS, or 0, and each signal has one. Loci after the first `n_loci` are left out
+    of the result, and their signals only condition the others.
+    """
+    matrix, genome, blocks = tested.matrix, tested.genome, tested.blocks
+    sides = usual_sides(genome, signals, tested.linkage.reach)
     windows, odds = windows_around(matrix, genome, signals, sides), _prior_odds(tested, sides)
-    leads = {int(tested.loci[window.signal]): window for window in reversed(windows)}
+    leads = {int(homes[window.signal]): window for window in reversed(windows)}
     by_block = {
-        block: regions_of(
-            genome, [each for each in windows if blocks[each.signal] == block], tested.loci, blocks
-        )
+        block: regions_of(genome, [each for each in windows if blocks[each.signal] == block], homes, blocks)
         for block in np.unique(blocks[signals])
     }
     mapped = np.concatenate([signals, *(each.variants for own in by_block.values() for each in own)])
-    inflation = _inflation(np.delete(tested.z, mapped))
+    inflation = tested.inflation or _inflation(np.delete(tested.z, mapped))
     (pip, r2), loci = np.full((2, len(blocks)), np.nan), np.zeros(len(blocks), np.int64)
 
     def map_block(block: int) -> list[CredibleSet]:
         variants, sets = np.concatenate([region.variants for region in by_block[block]]), []
-        own = np.flatnonzero(np.isin(variants, signals))
-        regions, start = Regions(matrix.take(variants), tested.adjustment(block), tested.z[variants], own), 0
+        own, adjustment = np.flatnonzero(np.isin(variants, signals)), tested.background.null(block).adjustment
+        mapper, stop = Regions(matrix.take(variants), adjustment, tested.z[variants], own), 0
         for region in by_block[block]:
-            found = regions.map(start + np.arange(len(region.variants)), odds, level, inflation)
+            nearest, stop = homes[region.nearest_signals(genome)], stop + len(region.variants)
+            if nearest.min() > n_loci:
+                continue
+            found = mapper.map(np.arange(stop - len(nearest), stop), odds, level, inflation)
             sets += [replace(each, variants=variants[each.variants]) for each in found.sets]
-            homes = tested.loci[region.nearest_signals(genome)]
-            pip[region.variants], loci[region.variants], start = found.pip, homes, start + len(homes)
-            for locus in np.unique(homes):
-                members = region.variants[homes == locus]
+            for locus in np.unique(nearest[nearest <= n_loci]):
+                members = region.variants[nearest == locus]
+                pip[members], loci[members] = found.pip[nearest == locus], locus
                 r2[members] = leads[locus].r2_of(genome, members)
         return sets
 
     matrix.hold(mapped)
-    sets = [each for found in parallel(map_block, by_block) for each in found]
+    sets = [each for found in parallel(map_block, by_block) for each in found if loci[each.variants[0]]]
     sets.sort(key=lambda each: loci[each.variants[0]])
     return FineMap(pip, loci, r2, sets, leads, odds, inflation, level)
 
@@ -105,7 +86,7 @@ def fine_map(tested: Tested, level: float) -> FineMap:
 def _prior_odds(tested: Tested, sides: np.ndarray) -> float:
     """One causal variant in a usual window, or the signals' share of all variants if that is more."""
     usual = 1 + np.median(sides.sum(axis=1)) if sides.any() else len(tested.z)
-    return float(max(1 / usual, len(tested.signals) / len(tested.z)))
+    return tested.share * float(max(1 / usual, len(sides) / len(tested.z)))
 
 
 def _inflation(z: np.ndarray) -> float:

@@ -44,12 +44,14 @@ class Regions:
         self.joint, scales = Gram(matrix, signals, adjustment, np.float32), self.scales[signals]
         correlations = self.joint.dense() * scales * scales[:, None]
         self.effects = scales * np.linalg.lstsq(correlations, self.linear[signals])[0]
+        self.fitted = self.joint.columns.dot(self.effects)
 
     def evidence(self, variants: np.ndarray) -> Evidence:
         gram = quick_gram(self.matrix, variants, self.adjustment, self.loadings[:, variants])
         z, scales, n_samples, noise = self.linear[variants], self.scales[variants], self.matrix.n_samples, 1.0
-        if (beyond := self.effects * ~np.isin(self.signals, variants)).any():
-            fitted = self.joint.columns.dot(beyond)
+        if not (is_inside := np.isin(self.signals, variants)).all():
+            # Taking the few inside from the sum of all keeps the cost of a long chain of regions linear.
+            fitted = self.fitted - self.joint.columns.dot(self.effects * is_inside)
             pulled = gram.pull(fitted[None])[0]
             z = z - scales * gram.columns.tdot(pulled)
             noise -= fitted @ (2 * self.adjustment.residual / self.unit - pulled) / n_samples

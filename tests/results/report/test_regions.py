@@ -14,13 +14,15 @@ from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
 from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes
-from gwsel.loci.finemapping.extents import Window
-from gwsel.results.regions import regions_around
+from gwsel.loci.find import find_loci
+from gwsel.loci.regions import Window
+from gwsel.results.regions import regional_plots
 from gwsel.results.report.layout import Layout
 from gwsel.results.report.region_data import Surroundings, regions_data
 from gwsel.results.report.region_plots import region_figure
 from tests.support.browser import browser_tab
 from tests.support.cohorts import load, write_bed
+from tests.support.loci import plainly_tested
 from tests.support.oracle import imputed, linked_copies
 
 N, P = 600, 240
@@ -202,10 +204,11 @@ def test_predictors_without_positions_are_drawn_in_file_order():
 
 
 def test_a_set_beyond_the_window_of_the_lead_widens_the_plot(fitted):
-    cohort, sets = load(fitted.bed), [SimpleNamespace(variants=np.array([115]))]
-    window = Window(10, np.arange(20), np.zeros(20))
+    tested = plainly_tested(load(fitted.bed, pheno=imputed(COPIES)[:, 10] + fitted.y / 9), 50_000)
+    window, sets = Window(10, np.arange(20), np.zeros(20)), [SimpleNamespace(variants=np.array([115]))]
     mapped = SimpleNamespace(windows={1: window}, sets=sets, loci_of_sets=[1])
-    figure = region_figure(regions_around(cohort, np.ones(P), np.array([10]), 50_000, mapped), 1)
+    loci = replace(find_loci(tested, np.array([10]), level=None), mapped=mapped)
+    figure = region_figure(regional_plots(loci, HUMAN), 1)
     assert [variants_at(named(figure)[name]).tolist() for name in ("lead", "first credible set")] == [
         [10],
         [115],

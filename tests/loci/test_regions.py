@@ -1,7 +1,7 @@
 import numpy as np
 
 from gwsel.ld.genome import Genome
-from gwsel.loci.finemapping.extents import regions_of, usual_sides, windows_around
+from gwsel.loci.regions import regions_of, usual_sides, windows_around
 from tests.support.finemapping import haplotype_copies
 from tests.support.loci import mapped, remapped
 

@@ -1,4 +1,4 @@
-"""Which variants are fine-mapped together: the stretches of the genome that the signals' LD covers."""
+"""Regions: the stretches of the genome that the signals' LD covers, whose variants are fine-mapped together."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -106,11 +106,13 @@ def _cut(genome: Genome, start: int, stop: int, windows: list[Window]) -> list[t
     if len(windows) <= _MOST_SIGNALS:
         return [(start, stop, windows)]
     signals, across = genome.ranks[[each.signal for each in windows]], np.zeros(stop - start)
-    for window, place in zip(windows, signals - start, strict=True):
-        # The highest r² that a cut before each variant would part from this signal.
-        r2 = np.nan_to_num(window.r2_of(genome, genome.order[start:stop]))
+    for window, place in zip(windows, signals, strict=True):
+        # The highest r² that a cut before each variant would part from this signal. Beyond its window there is none.
+        first, last = np.clip(genome.ranks[window.variants[[0, -1]]], start, stop - 1)
+        r2, place = window.r2_of(genome, genome.order[first : last + 1]), place - first
         before, after = np.maximum.accumulate(r2[:place]), np.maximum.accumulate(r2[:place:-1])[::-1]
-        across = np.maximum(across, np.concatenate([[0], before, after]))
+        own = across[first - start + 1 : last - start + 1]
+        np.maximum(own, np.concatenate([before, after]), out=own)
     between = np.arange(signals.min() + 1, signals.max() + 1)
     cut = int(between[across[between - start].argmin()])
     if across[cut - start] >= _UNCUT_R2:

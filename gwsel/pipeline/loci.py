@@ -1,0 +1,139 @@
+"""A fit's own test of every variant, and the loci of its model."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gwsel.association.background import Background
+from gwsel.association.marginal import plain_deviates, table_of
+from gwsel.association.mixed.model import fit_background, spans_a_genome
+from gwsel.cohort.model import Cohort
+from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
+from gwsel.io.genes import Genes
+from gwsel.ld.genome import Genome
+from gwsel.ld.linkage import Linkage
+from gwsel.loci.find import Loci, find_loci
+from gwsel.loci.finemapping.tables import sets_summary
+from gwsel.loci.genes import gene_columns
+from gwsel.loci.tested import Tested
+from gwsel.models.fixed import FixedEffects
+from gwsel.models.problem import Estimate
+from gwsel.results.plot_data import plot_data
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.timing import Stopwatch
+from gwsel.selection.choice import Choice
+from gwsel.stats import median_inflation, normal_neg_log10_p
+
+log = logging.getLogger(__name__)
+
+
+def loci_of(
+    cohort: Cohort, choice: Choice, options: FitOptions, genes: Genes | None, stopwatch: Stopwatch
+) -> tuple[Loci, dict[str, Any], dict[str, Any]]:
+    """The loci of the selected variants, their entries of the fit's summary, and the data of its plots."""
+    with stopwatch("loci"):
+        choice, genome = additive_view(cohort, choice), Genome.of(cohort.variants)
+        models = [(each.variants, each.beta) for each in choice.step.estimates[:-1]]
+        model = fit_background(cohort, genome, choice.validation, models, options.tuning.seed)
+        beta, _, log_p = model.background.test(cohort.matrix, model.blocks)
+        tests = beta, np.abs(log_p) / np.log(10), model.background, model.blocks
+        tested = Tested(
+            cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome), model.kinship
+        )
+        has_test = np.flatnonzero(~np.isnan(log_p))
+        plain = plain_deviates(cohort, has_test) if spans_a_genome(genome, has_test) else None
+    estimate, fdr = choice.solution.estimate(), options.loci.fdr
+    level = None if options.fine_mapping.no_fine_mapping else options.fine_mapping.credible_level
+    loci = find_loci(tested, estimate.variants, fdr, level, stopwatch=stopwatch)
+    with stopwatch("tables"):
+        loci = _with_fit(loci, cohort, estimate, genes)
+        summary = {"loci": _summary(loci, fdr) | _inflation(tested.z, plain) | model.summary()}
+        if loci.mapped is not None:
+            summary["fine_mapping"] = sets_summary(loci.mapped)
+        return loci, summary, plot_data(cohort, choice, loci, plain, genes)
+
+
+def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | None) -> Loci:
+    """With the plain test of each lead, the genes, and the model's effect of each member."""
+    plain, table, members = Background.of_covariates(cohort), loci.table.copy(), loci.members.copy()
+    blocks = plain.blocks_of(cohort.chromosome_set.names(table.CHROM))
+    marginal = table_of(*plain.test(cohort.matrix.take(loci.leads), blocks))
+    for name, column in (("MARGINAL_P", marginal.P), ("NEG_LOG10_P", marginal.NEG_LOG10_P)):
+        table.insert(list(table).index("CONFIDENT"), name, column)
+    if genes is not None:
+        table = table.join(gene_columns(genes, table, cohort.variants.CHROM, cohort.chromosome_set))
+    beta = pd.Series(estimate.beta * cohort.per_copy(estimate.variants), estimate.variants)
+    members.insert(list(members).index("JOINT_BETA"), "BETA", beta.reindex(members.index, fill_value=0.0))
+    return replace(loci, table=table, members=members)
+
+
+def _summary(loci: Loci, fdr: float) -> dict[str, Any]:
+    confident, tested = loci.table[loci.table.CONFIDENT == 1], loci.tested
+    scores = "the other chromosomes' out-of-fold scores, " * (len(np.unique(tested.blocks)) > 1)
+    kinship = "a linear mixed model of kinship, " * bool(len(tested.background.kinship))
+    return {
+        "method": (
+            f"each lead variant is tested given the covariates, {scores}{kinship}and the stronger signals on its "
+            "chromosome, with saddlepoint tails; the false discovery rate is over loci"
+        ),
+        "fdr": fdr,
+        "n_loci": len(loci.table),
+        "n_confident": len(confident),
+        "n_signals": int(confident.N_SIGNALS.sum()),
+        "variance_explained": float(confident.VARIANCE_EXPLAINED.sum()),
+        "reach": tested.linkage.reach,
+        "n_tests": tested.n_tests,
+        "neg_log10_p_threshold": float(normal_neg_log10_p(np.array(loci.threshold))),
+    }
+
+
+def _inflation(z: np.ndarray, plain_z: np.ndarray | None) -> dict[str, float | None]:
+    """λ_GC of the calibrated test and of the plain one. It describes them, and corrects nothing."""
+    if plain_z is None:
+        return {"inflation": None, "plain_inflation": None}
+    inflation, plain = median_inflation(z), median_inflation(plain_z)
+    log.info("Genomic inflation: %.3f in the calibrated test, and %.3f in the plain one", inflation, plain)
+    return {"inflation": inflation, "plain_inflation": plain}
+
+
+@dataclass(frozen=True)
+class _View(Choice):
+    whole: Choice = field(kw_only=True)
+
+    @cached_property
+    def held_out_scores(self) -> list[np.ndarray]:
+        return self.whole.held_out_scores
+
+
+def additive_view(cohort: Cohort, choice: Choice) -> Choice:
+    """The choice with effects on the cohort's own variants, and a full fit that has the family of the tests.
+
+    A dominance term counts by its average effect of one copy, and a pair not at all. Scores stay the whole model's.
+    """
+    training, steps, solution = choice.full, choice.curve.steps, choice.solution
+    if (family := training.family.likelihood()) is not training.family:
+        training = replace(
+            training, family=family, fixed=FixedEffects(cohort.covariates.to_numpy(float), family)
+        )
+    if (terms := training.matrix.terms) is not None:
+        own, homes = terms.kinds == ADDITIVE, terms.parents[:, 0]
+        slopes = own + (terms.kinds == DOMINANCE) * (1 - cohort.matrix.means[homes])
+
+        def project(estimate: Estimate) -> Estimate:
+            variants, places = np.unique(homes[estimate.variants], return_inverse=True)
+            beta = np.bincount(places, estimate.beta * slopes[estimate.variants], len(variants)).astype(float)
+            return Estimate(variants[beta != 0], beta[beta != 0], estimate.gamma)
+
+        training = replace(
+            training, matrix=cohort.matrix, deviations=training.deviations[own], norms=training.norms[own]
+        )
+        steps = [replace(step, estimates=list(map(project, step.estimates))) for step in steps]
+        final = project(solution.estimate())
+        solution = replace(solution, variants=final.variants, beta=final.beta)
+    validation = replace(choice.validation, trainings=[*choice.validation.trainings[:-1], training])
+    curve = replace(choice.curve, validation=validation, steps=steps)
+    return _View(choice.curves, curve, choice.index, solution, choice.outputs, whole=choice)
