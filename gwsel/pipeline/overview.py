@@ -1,53 +1,57 @@
-"""The overview of several traits: at the end of a run, of a job array, or from the saved fits."""
+"""The end of a run of several traits, or of one job of an array: the list of the traits, and their overview."""
 
-import glob
 import logging
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.results.files import Prefix, path_of, read_saved_table, write_files
-from gwsel.results.fit import load_summary, load_table
-from gwsel.results.lock import locked
-from gwsel.results.overview import STEM, SUFFIXES, Outcome, Overview
-from gwsel.results.traits import FitResults
+from gwsel.results.files import TRAITS, Prefix, locked, path_of, write_files
+from gwsel.results.overview import STEM, SUFFIXES, Overview
+from gwsel.results.traits import LISTED, FitResults, list_traits, read_outcomes, saved_outcomes
 from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.options.resources import BatchOptions
 
 log = logging.getLogger(__name__)
 
-# The columns of a job's list of its traits, in the order of the fields of `Outcome`.
-_LISTED = ["TRAIT", "PREFIX", "DATE", "CAUSE"]
-_SUMMARY = ".summary.json"
 
-
-def _list_path(out: Prefix, part: int, parts: int) -> Path:
+def _job_table(out: Prefix, part: int, parts: int) -> Path:
     return path_of(out, f"{STEM}.{part}-of-{parts}.tsv")
 
 
 def overview_paths(out: Prefix, batch: BatchOptions) -> list[Path]:
     """All that `save_overview` may write."""
-    return [_list_path(out, *batch.numbers), *(path_of(out, f"{STEM}.{suffix}") for suffix in SUFFIXES)]
+    pages = (path_of(out, f"{STEM}.{suffix}") for suffix in SUFFIXES)
+    return [_job_table(out, *batch.numbers), path_of(out, TRAITS), *pages]
 
 
-def save_overview(results: FitResults, out: Prefix, batch: BatchOptions) -> None:
-    """A job of an array lists its own traits in a file of its own, and the last to end makes the overview."""
-    part, parts = batch.numbers
+def save_overview(
+    results: FitResults, out: Prefix, batch: BatchOptions, traits: list[str] | None = None
+) -> None:
+    """`traits` are those of all jobs of an array. The last job to end makes the overview.
+
+    Each job has a table of its own outcomes, so that none is lost on a file system without locks.
+    """
+    (part, parts), outcomes = batch.numbers, results.outcomes()
     if parts == 1:
-        save_pages(results.overview(), out)
+        list_traits(out, traits or [each.trait for each in outcomes], outcomes)
+        save_pages(Overview.of(outcomes), out)
         return
-    own = pd.DataFrame([outcome.row() for outcome in results.outcomes()], columns=_LISTED)
-    write_files(_list_path(out, part, parts).with_suffix(""), {"tsv": own})
-    lists = [_list_path(out, each, parts) for each in range(1, parts + 1)]
-    if not all(path.exists() for path in lists):
-        log.info("The last of the %d jobs to end will write %s.*", parts, path_of(out, STEM))
-        return
+    own = pd.DataFrame([outcome.row() for outcome in outcomes], columns=LISTED)
+    write_files(_job_table(out, part, parts).with_suffix(""), {"tsv": own})
+    tables = [_job_table(out, each, parts) for each in range(1, parts + 1)]
     try:
         # Another job may still be replacing its files, and this one's fits stand whatever happens to those.
         with keeping_ledger(), locked(path_of(out, f"{STEM}.lock"), wait=True):
-            save_pages(Overview.of([_reopened(out, each) for each in _listed(lists)]), out)
+            ended = [path for path in tables if path.exists()]
+            others = [each for path in ended for each in read_outcomes(path)]
+            list_traits(
+                out, traits or list(dict.fromkeys(each.trait for each in others)), [*others, *outcomes]
+            )
+            if len(ended) == parts and set(traits or ()) <= {each.trait for each in others}:
+                save_pages(Overview.of(saved_outcomes(out)), out)
+            else:
+                log.info("The last of the %d jobs to end will write %s.*", parts, path_of(out, STEM))
     except (InputError, OSError) as error:
         log.warning("no overview: %s. Run gwsel report --model %s when all jobs have ended", error, out)
 
@@ -55,39 +59,3 @@ def save_overview(results: FitResults, out: Prefix, batch: BatchOptions) -> None
 def save_pages(overview: Overview, out: Prefix, fits: Prefix | None = None) -> None:
     overview.save(out, fits)
     log.info("Wrote %s and its tables", path_of(out, f"{STEM}.html"))
-
-
-def _listed(paths: Iterable[Path]) -> Iterator[Outcome]:
-    for path in paths:
-        # The new overview replaces the table that it is partly read from, so that is no input of the run.
-        with keeping_ledger():
-            table = read_saved_table(path)
-        if absent := [name for name in _LISTED if name not in table]:
-            raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
-        for trait, prefix, date, cause in table[_LISTED].itertuples(index=False):
-            yield Outcome(trait, prefix, date, None if pd.isna(cause) else str(cause))
-
-
-def _reopened(out: Prefix, listed: Outcome) -> Outcome:
-    if listed.cause is not None:
-        return listed
-    prefix = path_of(out, STEM).with_name(listed.prefix)
-    return Outcome.of_fit(listed.prefix, load_summary(prefix), load_table(prefix, "loci"))
-
-
-def saved_outcomes(out: Prefix) -> list[Outcome]:
-    """Every fit that is saved as OUT.NAME, and the traits that failed there. Of two for one NAME, the later counts."""
-    start = path_of(out, "")
-    folder, pattern = start.parent, glob.escape(start.name)
-    lists = [*folder.glob(f"{pattern}{STEM}.tsv"), *folder.glob(f"{pattern}{STEM}.[0-9]*-of-[0-9]*.tsv")]
-    listed = list(_listed(sorted(lists, key=lambda path: (len(path.name), path.name))))
-    outcomes = [each for each in listed if each.cause is not None]
-    for path in sorted(folder.glob(f"{pattern}*{_SUMMARY}")):
-        name = path.name.removesuffix(_SUMMARY)
-        # Other commands write summaries too.
-        if (folder / f"{name}.loci.tsv").exists():
-            outcomes.append(_reopened(out, Outcome("", name, "")))
-    latest = {each.prefix: each for each in sorted(outcomes, key=lambda each: each.date)}
-    return [
-        latest[name] for name in dict.fromkeys(each.prefix for each in listed + outcomes) if name in latest
-    ]

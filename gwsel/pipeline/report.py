@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from gwsel.errors import InputError
-from gwsel.pipeline.overview import save_pages, saved_outcomes
+from gwsel.pipeline.overview import save_pages
 from gwsel.results.files import Prefix, check_writable, path_of
 from gwsel.results.fit import load
 from gwsel.results.overview import STEM, Overview
 from gwsel.results.report.figure import Figure
+from gwsel.results.traits import is_run, saved_outcomes
 from gwsel.runtime.run import running
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def report(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int], ve
 
     Their figures are also saved as files of this `kind`, with the regional plots of the `loci`.
     """
-    is_fit = path_of(model, "summary.json").exists()
+    is_fit = not is_run(model)
     if loci and not (kind and is_fit):
         raise InputError("--locus needs --figures, and the fit of one trait as --model")
     if is_fit:
@@ -46,11 +47,7 @@ def _report_fit(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int
 
 
 def _report_traits(model: Prefix, out: Prefix, kind: str | None) -> None:
-    if not (outcomes := saved_outcomes(model)):
-        raise InputError(
-            f"there is no {path_of(model, 'summary.json')}, and no trait is saved as {model}.NAME"
-        )
-    save_pages(overview := Overview.of(outcomes), out, model)
+    save_pages(overview := Overview.of(saved_outcomes(model, unlisted=True)), out, model)
     if kind and len(overview.loci):
         _save_figures({STEM: overview.plot_loci()}, out, kind)
 

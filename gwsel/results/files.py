@@ -1,52 +1,100 @@
-"""Results on disk: a set of files appears whole, or the earlier one stays."""
+"""Writing results: a set of files appears whole, or the earlier one stays, and its summary lists the rest."""
 
+import hashlib
 import json
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
-from gwsel.results.lock import locked
-from gwsel.results.tsv import parse_table, table_text
-from gwsel.runtime.ledger import check_inputs, reading, will_write, writing_in
+from gwsel.results.tsv import read_table, table_text
+from gwsel.runtime.ledger import check_inputs, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
-# A table, a JSON object, the lines of a log, bytes, or text or bytes, which may come in pieces.
+# A table, a summary, the lines of a log, or text or bytes, which may come in pieces.
 Content: TypeAlias = pd.DataFrame | dict[str, Any] | list[str] | bytes | str | Iterator[str] | Iterator[bytes]
+
+SUMMARY, TRAITS = "summary.json", "overview.json"
+# A file's name has at most 255 bytes, and the longest suffix of a draft takes nearly 30.
+_LONGEST_PREFIX = 225
+_HELD: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
+read_saved_table = read_table
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
     return user_path(f"{os.fspath(prefix)}.{suffix}")
 
 
-def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
-    """OUT, or among several traits OUT.TRAIT, with what is unsafe in a file name replaced."""
+def trait_prefixes(out: Prefix, traits: list[str]) -> list[str]:
+    """OUT, or for each of several traits OUT.TRAIT, made safe and short enough for a file name.
+
+    Names that are then the same, even to a file system that ignores case, get their traits' numbers.
+    """
     prefix = os.fspath(user_path(out))
     if len(traits) == 1:
-        return prefix
-    names = [re.sub(r"[^\w.+-]", "_", name) for name in traits]
-    is_shared = [name.lower() for name in names].count(names[trait].lower()) > 1
-    return f"{prefix}.{names[trait]}" + (f"_{trait + 1}" if is_shared else "")
+        return [prefix]
+    room = max(_LONGEST_PREFIX - len(os.fsencode(Path(prefix).name)) - len(f"._{len(traits)}"), 1)
+    names = [re.sub(r"[^\w.+-]", "_", name).encode()[:room].decode(errors="ignore") for name in traits]
+    counts, prefixes = Counter(name.lower() for name in names), []
+    for number, name in enumerate(names, 1):
+        if counts[name.lower()] > 1:
+            while counts[name.lower()]:
+                name += f"_{number}"
+        prefixes.append(f"{prefix}.{name}")
+    return prefixes
+
+
+def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
+    return trait_prefixes(out, traits)[trait]
 
 
 def check_writable(prefix: Prefix, suffixes: Iterable[str] = ()) -> None:
     """Before the long work, refuse a prefix that could not be written, or whose `suffixes` name an input."""
-    will_write(path_of(prefix, suffix) for suffix in (*suffixes, "lock"))
     if os.path.basename(prefix) in ("", ".", "..", "~"):  # noqa: PTH119 (a Path drops the closing slash)
         raise InputError(f"--out {os.fspath(prefix)!r} needs a name for the files, as in results/height")
-    path = path_of(prefix, "summary.json")
+    path = path_of(prefix, SUMMARY)
     try:
         with tempfile.NamedTemporaryFile(prefix=f".{path.name}.", dir=path.parent):
             pass
     except OSError as error:
         raise InputError(f"cannot write to the output folder {path.parent}: {error.strerror}") from None
+    will_write(path_of(prefix, suffix) for suffix in (*suffixes, "lock"))
+
+
+@contextmanager
+def locked(path: Path, wait: bool = False) -> Iterator[None]:
+    """Hold the lock file `path`, or else `wait` or refuse at once. The system frees it if the process is killed."""
+    path = path.resolve()
+    if path in _HELD.get():
+        yield
+        return
+    # A soft lock would outlive a job that is killed, and then refuse the run that resumes it.
+    lock = FileLock(path, blocking=wait, thread_local=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except (Timeout, PermissionError):
+        raise InputError(
+            f"another run is writing {path.with_suffix('')}.*; wait for it, or change --out"
+        ) from None
+    except OSError:
+        pass  # A file system without locks. Each kind says so with a code of its own, such as Cray's 524.
+    token = _HELD.set(_HELD.get() | {path})
+    try:
+        yield
+    finally:
+        _HELD.reset(token)
+        path.unlink(missing_ok=True)
+        lock.release()
 
 
 @contextmanager
@@ -57,50 +105,63 @@ def reserved(prefix: Prefix, suffixes: Iterable[str] = (), lock: bool = True) ->
         yield
 
 
-def _plain(value: Any) -> Any:
-    """Options that came from NumPy, as in a loop over an array, reach the summary."""
-    return value.tolist()
+def digest_of(suffix: str, pieces: Iterable[bytes]) -> str:
+    """The SHA-256 of a file. A text's carriage returns do not count, since Windows and git add them."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece if suffix.endswith(".npz") else piece.replace(b"\r", b""))
+    return digest.hexdigest()
 
 
-def _write(path: Path, content: Content) -> None:
-    if isinstance(content, bytes):
-        path.write_bytes(content)
-        return
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        if isinstance(content, pd.DataFrame):
-            file.writelines(table_text(content))
-        elif isinstance(content, Iterator):
-            for piece in content:
-                file.buffer.write(piece) if isinstance(piece, bytes) else file.write(piece)
-        elif isinstance(content, list):
-            file.writelines(f"{line}\n" for line in content)
-        else:
-            file.write(
-                content if isinstance(content, str) else json.dumps(content, indent=2, default=_plain) + "\n"
-            )
+def summary_digest(summary: dict[str, Any]) -> str:
+    """Of a summary as it is read back. Its provenance names the user's files, and so may be edited."""
+    figures = {key: value for key, value in summary.items() if key not in ("provenance", "files")}
+    return digest_of(SUMMARY, [json.dumps(figures, sort_keys=True).encode()])
+
+
+def _with_list(summary: dict[str, Any], suffix: str, digests: dict[str, str]) -> str:
+    # Options that came from NumPy, as in a loop over an array, reach the summary.
+    plain = json.loads(json.dumps(summary, default=lambda value: value.tolist()))
+    return json.dumps(plain | {"files": digests | {suffix: summary_digest(plain)}}, indent=2) + "\n"
+
+
+def _written(path: Path, content: Content) -> Iterator[bytes]:
+    """Write the file, and give each piece of it."""
+    if isinstance(content, pd.DataFrame):
+        content = table_text(content)
+    elif isinstance(content, list):
+        content = (f"{line}\n" for line in content)
+    with path.open("wb") as file:
+        for piece in [content] if isinstance(content, str | bytes) else content:
+            file.write(data := piece.encode(errors="backslashreplace") if isinstance(piece, str) else piece)
+            yield data
 
 
 def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
-    """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written."""
-    targets = {suffix: path_of(prefix, suffix) for suffix in contents}
+    """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written.
+
+    A dict is the summary. It comes last, and lists the digest of each file under "files".
+    """
+    if SUMMARY in contents:
+        # The prefix no longer stands for an earlier run of several traits.
+        contents = {TRAITS: None, **contents}
+    suffixes = sorted(contents, key=lambda suffix: isinstance(contents[suffix], dict))
+    targets = {suffix: path_of(prefix, suffix) for suffix in suffixes}
     drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}
-    with reserved(prefix, contents), writing_in(path_of(prefix, "lock").parent):
+    digests: dict[str, str] = {}
+    with reserved(prefix, suffixes), writing_in(path_of(prefix, "lock").parent):
         try:
-            for suffix, content in contents.items():
+            for suffix in suffixes:
+                if isinstance(content := contents[suffix], dict):
+                    content = _with_list(content, suffix, digests)
                 if content is not None:
-                    _write(drafts[suffix], content)
+                    digests[suffix] = digest_of(suffix, _written(drafts[suffix], content))
             check_inputs()
-            for suffix, content in contents.items():
-                if content is None:
-                    targets[suffix].unlink(missing_ok=True)
-                else:
+            for suffix in suffixes:
+                if suffix in digests:
                     drafts[suffix].replace(targets[suffix])
+                else:
+                    targets[suffix].unlink(missing_ok=True)
         finally:
             for draft in drafts.values():
                 draft.unlink(missing_ok=True)
-
-
-def read_saved_table(path: Path) -> pd.DataFrame:
-    """A table of `write_files`, with its text as written: an ID such as NA or 007 stays what it is."""
-    with reading(path, ValueError):
-        return parse_table(path.read_bytes())

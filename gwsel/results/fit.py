@@ -1,8 +1,8 @@
 """A fitted model, in memory and on disk."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,12 +10,12 @@ import pandas as pd
 
 import gwsel
 from gwsel.errors import InputError
-from gwsel.results.background import SUFFIX as BACKGROUND
-from gwsel.results.background import background_text, read_background
-from gwsel.results.files import Prefix, path_of, read_saved_table, reserved, write_files
+from gwsel.results.files import SUMMARY, Prefix, path_of, reserved, write_files
 from gwsel.results.report import component_plots, fit_page, genome_plots, plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
+from gwsel.results.saved import FORMAT_VERSION, Saved, read_json  # noqa: F401
+from gwsel.results.tsv import table_text
 from gwsel.runtime.ledger import keeping_ledger, reading
 from gwsel.runtime.options.base import takes
 from gwsel.runtime.options.reselect import ReselectOptions
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 Part = TypeVar("Part")
 
-FORMAT_VERSION = 1
 # The tables of every fit, with the columns that every version gives them.
 _TABLES = {
     "weights": "ID EFFECT_ALLELE BETA OTHER_ALLELE CHROM POS FREQ",
@@ -41,10 +40,17 @@ _TABLES = {
     "oof": "FID IID FOLD SCORE",
 }
 _OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip")
+_COLUMNS = _TABLES | {
+    "loci": f"{_TABLES['loci']} CONFIDENT Q_VALUE LOCUS CALIBRATED_NEG_LOG10_P EFFECT_ALLELE JOINT_BETA JOINT_SE",
+    "credible": "SET LOCUS CHROM POS ID PIP",
+}
+# A model is passed on without these, which have a row for each individual.
+_OF_SAMPLES = ("oof", "pcs", "background")
+_BACKGROUND_DIGITS = 12
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
     *(f"{name}.tsv" for name in (*_TABLES, *_OPTIONAL_TABLES[1:], "coefficients", "variants")),
-    *(BACKGROUND, "log", "path.npz", "plots.json", "report.html", "summary.json", "checkpoint"),
+    *("background.tsv", "log", "path.npz", "plots.json", "report.html", SUMMARY, "checkpoint"),
 )
 
 
@@ -92,7 +98,8 @@ class FitResult:
     observed: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "summary", self.summary | {"tables": list(self._further_tables())})
+        object.__setattr__(self, "summary", copy(self.summary))
+        self.summary["tables"] = list(self._further_tables())
 
     def _further_tables(self) -> dict[str, pd.DataFrame]:
         named = {name: getattr(self, name) for name in _OPTIONAL_TABLES} | self.tables
@@ -110,13 +117,14 @@ class FitResult:
         """Write PREFIX.weights.tsv and the other files of a fit."""
         further = self._further_tables()
         tables = {name: getattr(self, name) for name in _TABLES} | {"oof": _samples(self)} | further
+        background = None if self.background is None else table_text(self.background, _BACKGROUND_DIGITS)
         texts = {
-            BACKGROUND: background_text(self.background),
+            "background.tsv": background,
             "log": self.log,
             "path.npz": self.path,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
             "report.html": fit_page.fit_page(self),
-            "summary.json": self.summary | {"tables": list(further)},
+            SUMMARY: self.summary | {"tables": list(further)},
         }
         with reserved(prefix):
             # An earlier run's components may be this run's covariates, so they stay.
@@ -238,57 +246,94 @@ def drawn(part: Part | None, what: str) -> Part:
     return part
 
 
-def _read(prefix: Prefix, suffix: str, parse: Callable[[bytes], Part]) -> Part:
-    with reading(path := path_of(prefix, suffix), ValueError):
-        return parse(path.read_bytes())
-
-
-def _read_json(prefix: Prefix, suffix: str) -> dict[str, Any]:
-    if not isinstance(content := _read(prefix, suffix, json.loads), dict):
-        raise InputError(f"{path_of(prefix, suffix)} was not written by gwsel fit")
-    return content
-
-
 def _listed_tables(summary: dict[str, Any]) -> list[str]:
     """A name with a dot or a slash would be another run's file."""
-    return [name for name in summary.get("tables", []) if name.replace("-", "_").isidentifier()]
+    names = summary.get("tables")
+    return (
+        [name for name in names if str(name).replace("-", "_").isidentifier()]
+        if isinstance(names, list)
+        else []
+    )
 
 
 def saved_tables(prefix: Prefix) -> list[str]:
     """The optional tables of the fit that is saved there, if there is one."""
     # That fit is about to be replaced, so its summary is no input.
     with suppress(InputError), keeping_ledger():
-        return _listed_tables(_read_json(prefix, "summary.json"))
+        return _listed_tables(read_json(path_of(prefix, SUMMARY)))
     return []
 
 
+class SavedFit(Saved):
+    """A fit on disk, of which each part is read when it is asked for."""
+
+    def part(self, name: str) -> Any:
+        """The table OUT.NAME.tsv, or None if the fit has none or was passed on without it."""
+        suffix, is_own = f"{name}.tsv", name in (*_TABLES, *_listed_tables(self.summary))
+        if name == "background":
+            is_own = name in self.summary
+        if not is_own or (name in _OF_SAMPLES and not self.has(suffix)):
+            return None
+        table = self.table(suffix, self._columns(name), self._rows(name))
+        if table.empty and name in ("cv", "loadings"):
+            raise self.damage(suffix)
+        return table
+
+    def _columns(self, name: str) -> str:
+        summary = self.summary
+        if name == "background":
+            blocks = len(summary["background"]["excess"])
+            counts = {
+                "PC": summary["n_pcs"],
+                "SCORE": blocks,
+                "KINSHIP": blocks * summary["loci"]["kinship_model"],
+            }
+            return " ".join(["FID IID SEX", *(f"{kind}_{k}" for kind in counts for k in range(counts[kind]))])
+        starts = {"pcs": "FID IID", "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ"}
+        if name in starts:
+            # The components are named as in the model's own terms, which follow the user's covariates.
+            terms = summary.get("background", {}).get("covariates", [])
+            return " ".join([starts[name], *terms[len(terms) - summary["n_pcs"] :]])
+        return _COLUMNS.get(name, "")
+
+    def _rows(self, name: str) -> int | None:
+        summary = self.summary
+        return {
+            # A pair of variants has two rows.
+            "weights": None if summary.get("interactions") else summary["n_selected"],
+            "loci": summary["loci"]["n_loci"],
+            "pip": summary.get("fine_mapping", {}).get("n_variants"),
+            "variants": summary["n_variants"],
+            **dict.fromkeys(_OF_SAMPLES, summary["n_samples"]),
+        }.get(name)
+
+    def model(self) -> Model:
+        """As `model_of`, without reading the rest."""
+        weights, oof, loadings, pcs = map(self.part, ("weights", "oof", "loadings", "pcs"))
+        return Model.of_fit(weights, oof, self.summary, loadings, pcs)
+
+    def result(self) -> FitResult:
+        """The whole fit. It may have come without its plots and its path."""
+        tables = {name: self.part(name) for name in (*_TABLES, *_listed_tables(self.summary), "background")}
+        named = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES, "background")}
+        if named["oof"] is None:
+            named["oof"] = pd.DataFrame(columns=_TABLES["oof"].split())
+        if self.has("plots.json"):
+            named["plot_data"] = read_json(self.checked("plots.json"))
+        if self.has("path.npz"):
+            with reading(path := self.checked("path.npz")):
+                named["path"] = path.read_bytes()
+        return FitResult(**named, summary=self.summary, tables=tables)
+
+
 def load_summary(prefix: Prefix) -> dict[str, Any]:
-    summary = _read_json(prefix, "summary.json")
-    if summary.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{path_of(prefix, 'summary.json')} has format version {summary.get('format_version')}, and this "
-            f"gwsel reads up to {FORMAT_VERSION}; upgrade gwsel"
-        )
-    return summary
+    return Saved(prefix).summary
 
 
 def load_table(prefix: Prefix, name: str) -> pd.DataFrame:
-    table = read_saved_table(path := path_of(prefix, f"{name}.tsv"))
-    if absent := [column for column in _TABLES.get(name, "").split() if column not in table]:
-        raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel fit wrote it")
-    return table
+    return SavedFit(prefix).part(name)
 
 
 def load(prefix: Prefix) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
-    summary = load_summary(prefix)
-    # A model is passed on without its tables of samples. It also scores without its plots and its path.
-    withheld = [name for name in ("oof", "pcs") if not path_of(prefix, f"{name}.tsv").exists()]
-    names = [name for name in (*_TABLES, *_listed_tables(summary)) if name not in withheld]
-    tables = {"oof": pd.DataFrame(columns=_TABLES["oof"].split())}
-    tables |= {name: load_table(prefix, name) for name in names}
-    named: dict[str, Any] = {name: tables.pop(name, None) for name in (*_TABLES, *_OPTIONAL_TABLES)}
-    plot_data = _read_json(prefix, "plots.json") if path_of(prefix, "plots.json").exists() else {}
-    named["background"] = read_background(path) if (path := path_of(prefix, BACKGROUND)).exists() else None
-    named["path"] = _read(prefix, "path.npz", bytes) if path_of(prefix, "path.npz").exists() else None
-    return FitResult(**named, summary=summary, tables=tables, plot_data=plot_data)
+    return SavedFit(prefix).result()

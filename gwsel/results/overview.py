@@ -56,6 +56,11 @@ class Outcome:
         confident = loci[loci["CONFIDENT"] == 1].reindex(columns=_LOCI)
         return cls(summary["trait"], prefix, summary["provenance"]["date"], None, summary, confident)
 
+    @property
+    def is_fitted(self) -> bool:
+        """A trait whose job has not ended has no date."""
+        return bool(self.date) and self.cause is None
+
     def row(self) -> dict[str, Any]:
         row = {"TRAIT": self.trait, "PREFIX": self.prefix, "DATE": self.date, "CAUSE": self.cause}
         if not (summary := self.summary):

@@ -130,3 +130,7 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     if "fine_mapping" in summary and loci.CONFIDENT.any():
         lines.append(sets_line(summary["fine_mapping"]))
     return lines
+
+
+def page_line(prefix: str) -> str:
+    return f"Writing {prefix}.*; open {prefix}.report.html in a browser"

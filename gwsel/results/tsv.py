@@ -7,65 +7,127 @@ quotes as part of the ID.
 import io
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-_TEXT_COLUMNS = "FID IID FOLD ID LEAD_ID CHROM EFFECT_ALLELE OTHER_ALLELE REF TERM TRAIT PREFIX".split()  # noqa: SIM905
-_WEIGHTS_START = "ID\tEFFECT_ALLELE\tBETA\t"
-_ROWS_AT_ONCE = 4096
-_FLOAT = "%.15g"
-_SPECIAL, _SEPARATOR = re.compile(r'["\t\r\n]'), re.compile(r"[\t\r\n]")
+from gwsel import kernels
+from gwsel.errors import InputError
+from gwsel.runtime.ledger import reading
+from gwsel.runtime.resources import granted, parallel
+
+# Significant digits: of a model, and of a test's figures, as in PLINK.
+ALL_DIGITS, FEW_DIGITS = 15, 6
+ROWS_AT_ONCE, _CELLS_AT_ONCE = 1 << 16, 1 << 17
+# These stay as written: an ID such as NA or 007 is neither missing nor a number.
+_TEXTS = "FID IID FOLD ID LEAD_ID CHROM EFFECT_ALLELE OTHER_ALLELE REF TERM TRAIT PREFIX".split()  # noqa: SIM905
+_WEIGHTS_START = ["ID", "EFFECT_ALLELE", "BETA"]
+_SEPARATORS = "\t\r\n"
+_SPECIAL = _SEPARATORS + '"'
 # An ID that starts with a quotation mark, unless it is one that 0.1.0 quoted, as "a""b" for a"b.
 _BARE_ID = re.compile(rb'\n(?!"[^"\n]*(?:""[^"\n]*)+"\t)("[^\t\n]*)(?=\t[^\t\n]+\t-?\d)')
 
 
-def table_text(table: pd.DataFrame) -> Iterator[str]:
-    """The table in pieces. This is several times faster than `to_csv`, which formats one cell at a time."""
-    header = "\t".join(quoted(name) for name in table.columns) + "\n"
-    yield header
-    marks = [_SEPARATOR if header.startswith(_WEIGHTS_START) else _SPECIAL, *[_SPECIAL] * table.shape[1]]
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        part = table.iloc[start : start + _ROWS_AT_ONCE]
-        formats, columns = zip(*(_cells(column) for _, column in part.items()), strict=True)
-        line = "\t".join(formats) + "\n"
-        text = "".join(map(line.__mod__, zip(*columns, strict=True)))
-        if '"' in text or "\r" in text or text.count("\t") + text.count("\n") != part.size:
-            marked = (
-                cells if form != "%s" else [quoted(cell, mark) for cell in cells]
-                for form, cells, mark in zip(formats, columns, marks, strict=False)
-            )
-            text = "".join(map(line.__mod__, zip(*marked, strict=True)))
-        yield text
+def table_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> Iterator[bytes]:
+    """The header, and then the `rows_text` in pieces."""
+    yield _encoded("\t".join(_cells(table.columns.to_series())) + "\n")
+    size = 1 + _CELLS_AT_ONCE // table.shape[1]
+    starts, threads = range(0, len(table), size), granted().threads if digits < ALL_DIGITS else 1
+    for first in range(0, len(starts), threads):
+        pieces = [table.iloc[start : start + size] for start in starts[first : first + threads]]
+        yield from parallel(lambda piece: rows_text(piece, digits), pieces)
 
 
-def _cells(column: pd.Series) -> tuple[str, list[Any]]:
-    """A column's format and values."""
-    if column.dtype.kind != "f":
-        return "%s", column.to_numpy(object, na_value="NA").tolist()
-    values = column.to_numpy(float, na_value=float("nan")).tolist()
-    if not column.hasnans:
-        return _FLOAT, values
-    return "%s", [_FLOAT % value if value == value else "NA" for value in values]
+def rows_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> bytes:
+    """The rows in UTF-8, with these significant `digits`.
+
+    Fewer than `ALL_DIGITS` are for long tables, and come from compiled code. That cannot get the fifteenth digit
+    right, and takes longer to load than a score takes to compute.
+    """
+    if digits < ALL_DIGITS:
+        return _compiled_rows(table, digits)
+    first = _SEPARATORS if list(table)[:3] == _WEIGHTS_START else _SPECIAL
+    columns = [_cells(each, _SPECIAL if place else first) for place, (_, each) in enumerate(table.items())]
+    return _encoded("\n".join([*map("\t".join, zip(*columns, strict=True)), ""]))
 
 
-def quoted(cell: object, marks: re.Pattern[str] = _SPECIAL) -> str:
-    return '"' + text.replace('"', '""') + '"' if marks.search(text := str(cell)) else text
+def _compiled_rows(table: pd.DataFrame, digits: int) -> bytes:
+    """A number that is halfway between two roundings may take either."""
+    numbers, precisions, texts = np.empty(table.shape[::-1]), [], []
+    for values, (_, column) in zip(numbers, table.items(), strict=True):
+        precisions.append({"f": digits, "i": ALL_DIGITS, "u": ALL_DIGITS}.get(column.dtype.kind, 0))
+        if precisions[-1]:
+            values[:] = column.to_numpy(float, na_value=np.nan)
+        texts.append(b"" if precisions[-1] else _terminated(_cells(column)))
+    starts, joined = np.cumsum([0, *map(len, texts)]), np.frombuffer(b"".join(texts), np.uint8)
+    out = np.empty(len(joined) + kernels.text.NUMBER_BYTES * numbers.size, np.uint8)
+    return out[: kernels.text.put_rows(numbers, np.array(precisions), joined, starts, out)].tobytes()
+
+
+def _terminated(cells: list[str]) -> bytes:
+    """Each cell with a zero byte after it, and none within it."""
+    if (text := "\0".join([*cells, ""])).count("\0") > len(cells):
+        text = "".join(cell.replace("\0", r"\x00") + "\0" for cell in cells)
+    return _encoded(text)
+
+
+def _cells(column: pd.Series, special: str = _SPECIAL) -> list[str]:
+    """A cell with a `special` character is quoted. This is several times faster than `to_csv`."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan).tolist()
+        return [f"{value:.15g}" if value == value else "NA" for value in values]
+    cells = list(map(str, column.to_numpy(object, na_value="NA").tolist()))
+
+    def needs_quotes(text: str) -> bool:
+        return any(character in text for character in special)
+
+    if not needs_quotes("".join(cells)):
+        return cells
+    return ['"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell for cell in cells]
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
 
 
 def has_bare_ids(content: bytes) -> bool:
     """Whether this is a table of weights that a reader of CSV would get wrong."""
-    return content.startswith(_WEIGHTS_START.encode()) and bool(_BARE_ID.search(content))
+    return content.startswith("\t".join(_WEIGHTS_START).encode()) and bool(_BARE_ID.search(content))
 
 
-def parse_table(content: bytes) -> pd.DataFrame:
-    if has_bare_ids(content):
-        content = _BARE_ID.sub(lambda match: b'\n"' + match[1].replace(b'"', b'""') + b'"', content)
-    table = pd.read_csv(io.BytesIO(content), sep="\t", dtype=str, na_filter=False)
-    for name in table.columns.difference(_TEXT_COLUMNS):
-        cells = table[name].mask(table[name] == "NA")
-        try:
-            table[name] = pd.to_numeric(cells)
-        except ValueError:
-            table[name] = cells
+def read_pieces(path: Path, columns: str = "", size: int | None = ROWS_AT_ONCE) -> Iterator[pd.DataFrame]:
+    """A saved table, `size` rows at a time. It must have these `columns`, with numbers in all but the texts."""
+    with reading(path, ValueError):
+        source: Any = path
+        names = list(pd.read_csv(path, sep="\t", nrows=0))
+        if names[:3] == _WEIGHTS_START:
+            source = io.BytesIO(_BARE_ID.sub(_quoted_id, path.read_bytes()))
+        types, missing = dict.fromkeys(_TEXTS, str), {name: ["NA"] for name in names if name not in _TEXTS}
+        keywords: Any = {"dtype": types, "na_values": missing, "keep_default_na": False, "low_memory": False}
+        with pd.read_csv(source, sep="\t", iterator=True, chunksize=size, **keywords) as pieces:
+            for piece in pieces:
+                _check_columns(piece, columns.split())
+                yield piece
+
+
+def read_table(path: Path, columns: str = "") -> pd.DataFrame:
+    """All the `read_pieces` as one."""
+    (table,) = read_pieces(path, columns, None)
     return table
+
+
+def _quoted_id(match: re.Match[bytes]) -> bytes:
+    return b'\n"' + match[1].replace(b'"', b'""') + b'"'
+
+
+def _check_columns(table: pd.DataFrame, names: list[str]) -> None:
+    for name in names:
+        if name not in table:
+            raise InputError(f"it has no column {name}, so it is not as gwsel wrote it")
+        if name not in _TEXTS and len(table) and not pd.api.types.is_numeric_dtype(table[name]):
+            row = table.index[
+                (pd.to_numeric(table[name], errors="coerce").isna() & table[name].notna()).argmax()
+            ]
+            raise InputError(f"line {row + 2} has no number in the column {name}")

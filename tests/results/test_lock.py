@@ -4,7 +4,7 @@ import fcntl
 import pytest
 
 from gwsel.errors import InputError
-from gwsel.results.lock import locked
+from gwsel.results.files import locked
 
 
 def failing(code):

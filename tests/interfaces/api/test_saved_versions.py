@@ -1,4 +1,8 @@
-"""saved/ holds a fit of `Panel.random(n=40, p=6)` in each released format. None may change."""
+"""Models of earlier releases, which have no list of their files. None of saved/ may change.
+
+version1.* is a fit of `Panel.random(n=40, p=6)` by gwsel 0.1.0. 0.2.0/ has a simulated cohort and its fit m by that
+release, and in results/ what that release's score, reselect --select 1se and scan --chr 11-12 made of the fit.
+"""
 
 import json
 import shutil
@@ -10,7 +14,8 @@ import pytest
 
 import gwsel
 from gwsel.errors import InputError
-from gwsel.results.fit import FORMAT_VERSION
+from gwsel.interfaces.cli.main import main
+from gwsel.results.saved import FORMAT_VERSION
 from tests.support.scoring import Panel
 
 SAVED = Path(__file__).parent / "saved"
@@ -38,3 +43,44 @@ def test_a_model_of_each_version_gets_its_page(tmp_path, version):
     gwsel.load(SAVED / f"version{version}").save_report(tmp_path / "o")
     page = (tmp_path / "o.report.html").read_text()
     assert all(title in page for title in ("Genome-wide association", "Coefficient paths", "by decile"))
+
+
+@pytest.fixture
+def second_release(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(SAVED / "0.2.0", tmp_path / "copy"))
+
+
+def assert_is_as_in(path, table, rtol):
+    """Later releases may add columns."""
+    saved = pd.read_csv(path, sep="\t", dtype={"CHROM": str, "FOLD": str})
+    own = table[saved.columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        own, saved, check_dtype=False, check_categorical=False, rtol=rtol, atol=1e-12
+    )
+
+
+def test_a_model_of_the_second_release_opens_whole(second_release):
+    fit = gwsel.load("m")
+    assert len(tables := list(Path().glob("m.*.tsv"))) == 11
+    for path in tables:
+        assert_is_as_in(path, getattr(fit, path.name.split(".")[1]), 1e-14)
+    assert fit.summary == json.loads(Path("m.summary.json").read_text())
+    assert fit.plot_data == json.loads(Path("m.plots.json").read_text())
+    assert fit.path == Path("m.path.npz").read_bytes()
+
+
+def test_a_model_of_the_second_release_scores_and_gets_its_page(second_release):
+    assert_is_as_in("results/s.scores.tsv", gwsel.score("m", "cohort").scores, 1e-6)
+    assert main(["report", "--model", "m", "--figures", "svg", "--locus", "1"]) == 0
+    assert len(list(Path().glob("m.*.svg"))) == 7
+    assert 'id="locus-2"' in Path("m.report.html").read_text()
+
+
+def test_a_model_of_the_second_release_has_a_second_look(second_release):
+    fit = gwsel.reselect("m", select="1se")
+    assert_is_as_in("results/r.weights.tsv", fit.weights, 1e-3)
+    assert_is_as_in("results/r.loci.tsv", fit.loci, 1e-3)
+
+
+def test_a_model_of_the_second_release_is_the_background_of_a_scan(second_release):
+    assert_is_as_in("results/s.scan.tsv", gwsel.scan("cohort", model="m", chr="11-12").table, 1e-4)
