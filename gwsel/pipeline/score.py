@@ -13,11 +13,12 @@ from gwsel.io.formats import open_genotypes
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
-from gwsel.results.files import Prefix, path_of, read_saved_table
-from gwsel.results.fit import FORMAT_VERSION, FitResult, load_summary, load_table, model_of
+from gwsel.results.files import SUMMARY, TRAITS, Prefix, path_of
+from gwsel.results.fit import FitResult, SavedFit, model_of
 from gwsel.results.report import score_page
+from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.score import ScoreResult
-from gwsel.results.tsv import has_bare_ids
+from gwsel.results.tsv import has_bare_ids, read_table
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
 from gwsel.runtime.run import provenance, running
@@ -173,21 +174,13 @@ def _open_model(model: Any) -> Model:
     if not is_path(model):
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = user_path(model)
-    # A fit is often passed on without its tables of samples.
-    if path_of(path, "summary.json").is_file():
-        summary = load_summary(path)
-        present = [
-            name for name in ("oof", *summary.get("tables", [])) if path_of(path, f"{name}.tsv").is_file()
-        ]
-        oof, loadings, pcs = (
-            load_table(path, name) if name in present else None for name in ("oof", "loadings", "pcs")
-        )
-        return Model.of_fit(load_table(path, "weights"), oof, summary, loadings, pcs)
+    if any(path_of(path, suffix).is_file() for suffix in (SUMMARY, TRAITS)):
+        return SavedFit(path).model()
     if not path.exists() or path.is_dir():
         path = path_of(path, "weights.tsv")
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
     oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
-    weights = read_weights(read_saved_table(path) if is_bare else path)
-    return Model(weights, read_saved_table(oof) if oof.is_file() else None)
+    weights = read_weights(read_table(path) if is_bare else path)
+    return Model(weights, read_table(oof, "FID IID") if oof.is_file() else None)

@@ -115,14 +115,13 @@ def digest_of(suffix: str, pieces: Iterable[bytes]) -> str:
 
 def summary_digest(summary: dict[str, Any]) -> str:
     """Of a summary as it is read back. Its provenance names the user's files, and so may be edited."""
-    figures = {key: value for key, value in summary.items() if key not in ("provenance", "files")}
+    figures = {key: value for key, value in json.loads(_json_text(summary)).items() if key != "provenance"}
     return digest_of(SUMMARY, [json.dumps(figures, sort_keys=True).encode()])
 
 
-def _with_list(summary: dict[str, Any], suffix: str, digests: dict[str, str]) -> str:
+def _json_text(summary: dict[str, Any]) -> str:
     # Options that came from NumPy, as in a loop over an array, reach the summary.
-    plain = json.loads(json.dumps(summary, default=lambda value: value.tolist()))
-    return json.dumps(plain | {"files": digests | {suffix: summary_digest(plain)}}, indent=2) + "\n"
+    return json.dumps(summary, indent=2, default=lambda value: value.tolist()) + "\n"
 
 
 def _written(path: Path, content: Content) -> Iterator[bytes]:
@@ -140,7 +139,7 @@ def _written(path: Path, content: Content) -> Iterator[bytes]:
 def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
     """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written.
 
-    A dict is the summary. It comes last, and lists the digest of each file under "files".
+    A dict is the summary. It comes last, and gains the digest of each file, as "files" in its provenance.
     """
     if SUMMARY in contents:
         # The prefix no longer stands for an earlier run of several traits.
@@ -153,7 +152,9 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
         try:
             for suffix in suffixes:
                 if isinstance(content := contents[suffix], dict):
-                    content = _with_list(content, suffix, digests)
+                    listed = digests | {suffix: summary_digest(content)}
+                    content["provenance"] = content.get("provenance", {}) | {"files": listed}
+                    content = _json_text(content)
                 if content is not None:
                     digests[suffix] = digest_of(suffix, _written(drafts[suffix], content))
             check_inputs()

@@ -117,6 +117,7 @@ class FitResult:
         """Write PREFIX.weights.tsv and the other files of a fit."""
         further = self._further_tables()
         tables = {name: getattr(self, name) for name in _TABLES} | {"oof": _samples(self)} | further
+        self.summary["tables"] = list(further)
         background = None if self.background is None else table_text(self.background, _BACKGROUND_DIGITS)
         texts = {
             "background.tsv": background,
@@ -124,7 +125,7 @@ class FitResult:
             "path.npz": self.path,
             "plots.json": json.dumps(self.plot_data, separators=(",", ":")) + "\n",
             "report.html": fit_page.fit_page(self),
-            SUMMARY: self.summary | {"tables": list(further)},
+            SUMMARY: self.summary,
         }
         with reserved(prefix):
             # An earlier run's components may be this run's covariates, so they stay.

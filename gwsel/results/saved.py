@@ -57,7 +57,9 @@ class Saved:
                 f"{self._own} has format version {version}, and this gwsel reads up to {FORMAT_VERSION}; "
                 "upgrade gwsel"
             )
-        self._digests = listed = self.summary.pop("files", None)
+        if not isinstance(self.summary["provenance"], dict):
+            raise InputError(f"{self._own} was not written by gwsel")
+        self._digests = listed = self.summary["provenance"].get("files")
         if listed is not None and not (
             isinstance(listed, dict) and listed[suffix] == summary_digest(self.summary)
         ):

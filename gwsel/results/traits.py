@@ -55,7 +55,8 @@ def list_traits(place: Prefix, traits: list[str], outcomes: Iterable[Outcome] = 
 
     The list also has the dates of the fits of earlier runs there, by which they are told from fits made one by one.
     """
-    start, ended, earlier = path_of(place, "").name, {each.trait: each for each in outcomes}, {}
+    start, ended = path_of(place, "").name, {each.trait: each for each in outcomes}
+    earlier: dict[str, str] = {}
     with suppress(InputError), keeping_ledger():
         listed, earlier = _read_list(place)
         earlier |= {each.prefix: each.date for each in listed if each.is_fitted}

@@ -12,7 +12,8 @@ SAVED = Path(__file__).parent / "saved" / "version1"
 
 def test_further_tables_are_saved_listed_loaded_and_removed(tmp_path):
     plain, prefix = gwsel.load(SAVED), tmp_path / "out"
-    pairs, pcs = pd.DataFrame({"ID": ["007", "NA"], "Z": [1.5, 2.5]}), pd.DataFrame({"PC1": [0.5]})
+    pairs = pd.DataFrame({"ID": ["007", "NA"], "Z": [1.5, 2.5]})
+    pcs = plain.oof[["FID", "IID"]].assign(PC1=0.5)
     (tmp_path / "out.mine.tsv").write_text("a user's own file")
     replace(plain, tables={"pairs": pairs}, pcs=pcs).save(prefix)
 

@@ -73,7 +73,8 @@ def test_a_model_of_the_second_release_scores_and_gets_its_page(second_release):
     assert_is_as_in("results/s.scores.tsv", gwsel.score("m", "cohort").scores, 1e-6)
     assert main(["report", "--model", "m", "--figures", "svg", "--locus", "1"]) == 0
     assert len(list(Path().glob("m.*.svg"))) == 7
-    assert 'id="locus-2"' in Path("m.report.html").read_text()
+    page = Path("m.report.html").read_text()
+    assert all(text in page for text in ("credible set", "Coefficient paths", '"locus":2'))
 
 
 def test_a_model_of_the_second_release_has_a_second_look(second_release):
