@@ -128,7 +128,7 @@ def test_a_run_names_an_input_that_changes_and_has_no_result(name, out, monkeypa
     assert not list(Path().glob("o.*.tsv"))
 
 
-@pytest.mark.parametrize("writer", [(files, "_write"), (np, "savez")])
+@pytest.mark.parametrize("writer", [(files, "_written"), (np, "savez")])
 def test_a_full_disk_names_its_folder(writer, tmp_path, monkeypatch):
     def full(*arguments, **arrays):
         raise OSError(errno.ENOSPC, "No space left on device")

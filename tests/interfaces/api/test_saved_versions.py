@@ -61,7 +61,8 @@ def assert_is_as_in(path, table, rtol):
 
 def test_a_model_of_the_second_release_opens_whole(second_release):
     fit = gwsel.load("m")
-    assert len(tables := list(Path().glob("m.*.tsv"))) == 11
+    tables = list(Path().glob("m.*.tsv"))
+    assert len(tables) == 11
     for path in tables:
         assert_is_as_in(path, getattr(fit, path.name.split(".")[1]), 1e-14)
     assert fit.summary == json.loads(Path("m.summary.json").read_text())

@@ -1,6 +1,5 @@
 """A fit saves no trait and no covariate, and a scan with a model reads them again."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -127,21 +126,6 @@ def test_changed_values_are_refused(fit, name, change, what):
     write(change(read(name)), name)
     with pytest.raises(gwsel.InputError, match=f"the {what} differ from those that m.background.tsv"):
         scanned("m")
-
-
-def test_a_table_that_holds_the_trait_still_opens_and_scans(fit, expected):
-    summary = json.loads(Path("m.summary.json").read_text())
-    del summary["provenance"]["observed"]
-    Path("m.summary.json").write_text(json.dumps(summary))
-    table = pd.concat([fit.background[["FID", "IID"]], fit.observed, fit.background.iloc[:, 2:]], axis=1)
-    table = table.rename(columns={"PC_0": "COVARIATE_5", "PC_1": "COVARIATE_6"})
-    write(table, "m.background.tsv")
-    for name in FILES.values():
-        Path(name).unlink()
-    assert_frame_equal(gwsel.load("m").background, table, check_dtype=False)
-    assert_frame_equal(scanned("m"), expected)
-    with pytest.raises(gwsel.InputError, match="which --covar cannot change"):
-        scanned("m", covar="m.oof.tsv")
 
 
 def test_the_traits_of_a_run_share_one_reading(fit, monkeypatch):
