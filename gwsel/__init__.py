@@ -37,7 +37,7 @@ _HOMES = {
     "Simulation": "results.simulation",
     "Matrix": "genotypes.matrix",
     "Family": "models.families.base",
-    "Penalty": "models.penalties.base",
+    "Penalty": "models.penalties",
     "Method": "selection.method",
     "InputError": "errors",
     "ConvergenceError": "errors",

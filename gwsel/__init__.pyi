@@ -24,7 +24,7 @@ from gwsel.results.score import ScoreResult as ScoreResult
 from gwsel.results.simulation import Simulation as Simulation
 from gwsel.genotypes.matrix import Matrix as Matrix
 from gwsel.models.families.base import Family as Family
-from gwsel.models.penalties.base import Penalty as Penalty
+from gwsel.models.penalties import Penalty as Penalty
 from gwsel.selection.method import Method as Method
 from gwsel.errors import InputError as InputError
 from gwsel.errors import ConvergenceError as ConvergenceError

@@ -23,6 +23,21 @@ def chunks(count: int, n_samples: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def whole_gram(
+    matrix: Matrix, variants: np.ndarray, pull: Callable[[np.ndarray], np.ndarray], dtype: type
+) -> np.ndarray:
+    """XᵀWX (k, k), where `pull` multiplies vectors (c, n) by the symmetric W. A few variants need no pass."""
+    whole = np.empty((len(variants),) * 2)
+    for span in chunks(len(variants), matrix.n_samples):
+        values = matrix.decode(variants[span])
+        if span.start:
+            whole[span, : span.stop] = matrix.take(variants[: span.stop]).tdot(pull(values), dtype=dtype)
+            whole[: span.start, span] = whole[span, : span.start].T
+        else:
+            whole[span, span] = pull(values) @ values.T
+    return whole
+
+
 @dataclass(frozen=True)
 class ScoreStatistics:
     """Each variant's `score` (p,) at a model, and its `information` (p,) with the covariates projected out.
@@ -121,12 +136,7 @@ class Gram:
         return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
 
     def dense(self) -> np.ndarray:
-        whole = np.empty((len(self.variants),) * 2)
-        for span in chunks(len(self.variants), self.matrix.n_samples):
-            pulled, earlier = self.pull(self.matrix.decode(self.variants[span])), self.variants[: span.stop]
-            whole[span, : span.stop] = self.matrix.take(earlier).tdot(pulled, dtype=self.dtype)
-            whole[: span.start, span] = whole[span, : span.start].T
-        return whole
+        return whole_gram(self.matrix, self.variants, self.pull, self.dtype)
 
 
 class _EvenGram(Gram):

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gwsel.errors import ConvergenceError
-from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.matrix import DecodedColumns, Matrix
+from gwsel.models.adjustment import chunks
 from gwsel.models.regression import Regression
 from gwsel.models.ridge import RidgeProblem
 from gwsel.runtime.resources import parallel
@@ -40,14 +41,16 @@ class Subspace(Regression):
     def scores(self) -> np.ndarray:
         return self._scores[: len(self.beta)]
 
-    def _dot(self, beta: np.ndarray) -> np.ndarray:
-        return beta @ self.scores
-
-    def _tdot(self, vector: np.ndarray) -> np.ndarray:
-        return self.scores @ vector
+    @property
+    def columns(self) -> DecodedColumns:  # type: ignore[override]
+        return DecodedColumns(self.scores)
 
     def _rows(self, span: slice) -> np.ndarray:
         return self.scores[span]
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        parts = (self.products(self._rows(span) * weights) for span in chunks(len(self.beta), len(weights)))
+        return np.hstack([self.products(self.fixed.basis * weights), *parts])
 
     def move_to(self, mu: float) -> None:
         if mu != self.ridge:

@@ -10,8 +10,7 @@ from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.families.base import Family, family_of
 from gwsel.models.fixed import FixedEffects, Predictor
-from gwsel.models.penalties.base import Penalty
-from gwsel.models.penalties.lasso import ElasticNet
+from gwsel.models.penalties import ElasticNet, Penalty
 from gwsel.runtime.options.model import PenaltyOptions
 from gwsel.runtime.resources import parallel
 
@@ -102,6 +101,11 @@ def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Train
     return trainings
 
 
+def is_penalised(factors: np.ndarray) -> np.ndarray:
+    """Which variants a method may take or leave: a factor of 0 forces its variant in, and an infinite one bars it."""
+    return (factors > 0) & np.isfinite(factors)
+
+
 def group_norms(values: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """For each value, the norm of all that have its label. Without `labels`, each stands alone."""
     return np.abs(values) if labels is None else np.sqrt(np.bincount(labels, values**2))[labels]
@@ -126,7 +130,7 @@ class Problem:
         """(p,): equal within a group. A variant that is unpenalised, barred or constant leaves its group."""
         if self.groups is None:
             return None
-        joins = (self.groups >= 0) & (self.factors > 0) & np.isfinite(self.factors)
+        joins = (self.groups >= 0) & is_penalised(self.factors)
         labels = np.where(joins & (self.training.deviations > 0), self.groups, ~np.arange(len(joins)))
         return np.unique(labels, return_inverse=True)[1].astype(np.int32)
 
@@ -170,7 +174,7 @@ class Problem:
     @cached_property
     def strictness(self) -> float:
         """Tolerances shrink with a weak lasso penalty, so that they stay small beside the thresholds."""
-        factors = self.factors[(self.factors > 0) & np.isfinite(self.factors)]
+        factors = self.factors[is_penalised(self.factors)]
         return min(1.0, self.l1_ratio * (np.median(factors) if len(factors) else 1.0))
 
 

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
+from functools import partial
 
 import numpy as np
 
 from gwsel.errors import ConvergenceError
-from gwsel.genotypes.matrix import Matrix
-from gwsel.models.adjustment import chunks
+from gwsel.genotypes.matrix import Columns, Matrix
+from gwsel.models.adjustment import chunks, whole_gram
 from gwsel.models.fixed import ROUNDING, FixedEffects, Predictor
 from gwsel.models.problem import Solution, Training, fit_null
 
@@ -30,18 +31,13 @@ class Regression(ABC):
     comes or goes in O(k²). No array is changed in place, so a shallow copy can try a move.
     """
 
+    # Those of the terms.
+    columns: Columns
+
     def __init__(self, fixed: FixedEffects, null: Predictor) -> None:
         self.fixed, self.family, self.n_fixed = fixed, fixed.family, len(fixed.basis)
         self.predictor, self.beta, self.ridge = null, np.zeros(0), 0.0
         self.refresh()
-
-    @abstractmethod
-    def _dot(self, beta: np.ndarray) -> np.ndarray:
-        """(k,) → (n,)."""
-
-    @abstractmethod
-    def _tdot(self, vector: np.ndarray) -> np.ndarray:
-        """(n,) → (k,)."""
 
     @abstractmethod
     def _rows(self, span: slice) -> np.ndarray:
@@ -49,20 +45,20 @@ class Regression(ABC):
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """(q + k,) → (n,)."""
-        return coefficients[: self.n_fixed] @ self.fixed.basis + self._dot(coefficients[self.n_fixed :])
+        gamma, beta = coefficients[: self.n_fixed], coefficients[self.n_fixed :]
+        return gamma @ self.fixed.basis + self.columns.dot(beta)
 
     def products(self, vectors: np.ndarray) -> np.ndarray:
         """(c, n) → (q + k, c): with the fixed effects and the terms."""
         if len(vectors) == 1:
-            parts = [self._tdot(vectors[0])[:, None]]
+            parts = [self.columns.tdot(vectors[0])[:, None]]
         else:
             parts = [self._rows(span) @ vectors.T for span in chunks(len(self.beta), vectors.shape[1])]
         return np.vstack([self.fixed.basis @ vectors.T, *parts])
 
+    @abstractmethod
     def gram(self, weights: np.ndarray) -> np.ndarray:
         """(q + k, q + k): the products of the fixed effects and the terms, weighted by `weights` (n,)."""
-        parts = (self.products(self._rows(span) * weights) for span in chunks(len(self.beta), len(weights)))
-        return np.hstack([self.products(self.fixed.basis * weights), *parts])
 
     def refresh(self) -> None:
         """Measure the Hessian at the present model."""
@@ -147,16 +143,15 @@ class Refit(Regression):
         super().__init__(training.fixed, training.null)
 
     def _hold(self, variants: np.ndarray) -> None:
-        self.variants, self._columns = variants, self.training.matrix.gather(variants, np.float64)
-
-    def _dot(self, beta: np.ndarray) -> np.ndarray:
-        return self._columns.dot(beta)
-
-    def _tdot(self, vector: np.ndarray) -> np.ndarray:
-        return self._columns.tdot(vector)
+        self.variants, self.columns = variants, self.training.matrix.gather(variants, np.float64)
 
     def _rows(self, span: slice) -> np.ndarray:
         return self.training.matrix.decode(self.variants[span])
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        corner, border = np.split(self.products(self.fixed.basis * weights), [self.n_fixed])
+        inner = whole_gram(self.training.matrix, self.variants, partial(np.multiply, weights), np.float64)
+        return np.block([[corner, border.T], [border, inner]])
 
     def add(self, variants: np.ndarray) -> None:
         """Take in, at an effect of 0, each that varies and that the earlier ones do not explain."""

@@ -1,1 +1,1 @@
-"""Loss functions. Each file holds the `Family` of its name, which is then a value of --family."""
+"""Loss functions. Each `Family` that the options' registry lists is a value of --family."""

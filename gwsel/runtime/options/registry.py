@@ -2,28 +2,24 @@
 
 from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 
 class Registry:
-    """Each module of `package` holds the class of its own name, and is imported only when that is asked for.
+    """`homes` has, for each of gwsel's own classes, its module in `package`, which is imported only when asked for.
 
-    `base` and the modules that start with an underscore are shared code. A class from outside gwsel joins
-    when it is defined with a name, as in `class Huber(Family, name="huber")`.
+    A class from outside gwsel joins when it is defined with a name, as in `class Huber(Family, name="huber")`.
     """
 
-    def __init__(self, package: str) -> None:
-        self._package, self._classes = package, dict[str, Any]()
-        files = Path(__file__).parents[2].joinpath(*package.split(".")).glob("[!_]*.py")
-        self._own = sorted(file.stem.replace("_", "-") for file in files if file.stem != "base")
+    def __init__(self, package: str, homes: dict[str, str]) -> None:
+        self._package, self._homes, self._classes = package, homes, dict[str, Any]()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict.fromkeys([*self._own, *self._classes]))
+        return iter(dict.fromkeys([*sorted(self._homes), *self._classes]))
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._classes:
-            import_module(f"gwsel.{self._package}.{name.replace('-', '_')}")
+            import_module(f"gwsel.{self._package}.{self._homes[name]}")
         return self._classes[name]
 
     def add(self, name: str | None, member: Any) -> None:
@@ -31,6 +27,12 @@ class Registry:
             member.name, self._classes[name] = name, member
 
 
-METHODS = Registry("selection.methods")
-FAMILIES = Registry("models.families")
-PENALTIES = Registry("models.penalties")
+METHODS = Registry(
+    "selection.methods",
+    {name: name for name in ("lasso", "ridge", "bayes")}
+    | dict.fromkeys(("adaptive", "relaxed"), "two_stage")
+    | dict.fromkeys(("ols", "backward", "best-subset"), "by_size")
+    | dict.fromkeys(("forward", "stepwise", "l0"), "forward"),
+)
+FAMILIES = Registry("models.families", {name: name for name in ("gaussian", "binomial", "cox", "hinge")})
+PENALTIES = Registry("models", dict.fromkeys(("lasso", "mcp", "group"), "penalties"))

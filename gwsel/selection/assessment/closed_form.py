@@ -6,7 +6,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.models.problem import make_trainings
 from gwsel.models.regression import LARGEST_REFIT, refit, refit_bytes
 from gwsel.runtime.budget import Shape
-from gwsel.selection.methods.ols import LeastSquares
+from gwsel.selection.methods.by_size import LeastSquares
 
 _LEAST_LEFT = 1e-6
 

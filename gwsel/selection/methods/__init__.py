@@ -1,1 +1,1 @@
-"""The ways of selecting variants. Each file holds the `Method` of its name, which is then a value of --method."""
+"""The ways of selecting variants. Each `Method` that the options' registry lists is a value of --method."""

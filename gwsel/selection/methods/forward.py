@@ -1,4 +1,4 @@
-"""Forward selection."""
+"""Forward selection: plain, stepwise, and with swaps."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -13,15 +13,15 @@ from gwsel.runtime.effort import Effort, usual_size
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import parallel
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.methods import _greedy as greedy
-from gwsel.selection.methods._by_size import BySize, criteria
+from gwsel.selection.methods import greedy
+from gwsel.selection.methods.by_size import BySize
 
 _USUAL_SIZE = 1000
 # A fit may be this many sizes ahead of the slowest, so that it need not sit out the passes for another's swaps.
 _AHEAD = 4
 
 
-class _Model(NamedTuple):
+class _Found(NamedTuple):
     size: int
     solution: Solution
     criteria: dict[str, float]
@@ -54,26 +54,21 @@ class ForwardSelection(BySize, name="forward"):
         )
 
     def _largest(self) -> int:
-        most, given = (
-            min(self.n_open, max(0, self.freedom - self.n_forced - 1)),
-            self.task.options.method.max_size,
-        )
+        most = min(self.n_open, max(0, self.freedom - self.n_forced - 1))
+        given = self.task.options.method.max_size
         return min(most, given) if given else min(most, self.freedom // 2, _USUAL_SIZE)
 
-    def steps(self) -> Iterator[tuple[Curve, Step]]:
-        (curve,), task = self.curves, self.task
-        if curve.is_done:
-            return
-        variants, matrix = task.allowed()
+    def _search(self, curve: Curve) -> Iterator[Step]:
+        task, (variants, matrix) = self.task, self.task.allowed()
         fits = self._refits(
-            [each.variants for each in curve.steps[-1].estimates] if curve.steps else self.forced
+            [fit.variants for fit in curve.steps[-1].estimates] if curve.steps else self.forced
         )
         if not curve.steps:
-            yield curve, self._step(fits)
+            yield self._step(fits)
         if curve.is_done:
             return
-        searches = greedy.start(matrix, variants, fits, [factors[variants] for factors in task.factors])
-        found: list[deque[_Model]] = [deque() for _ in searches]
+        searches = greedy.start(matrix, variants, fits, self.open)
+        found: list[deque[_Found]] = [deque() for _ in searches]
         while not curve.is_done:
             size = len(curve.steps)
             advance = partial(self._advance, range(size, min(size + _AHEAD, curve.length)))
@@ -86,18 +81,37 @@ class ForwardSelection(BySize, name="forward"):
             models = [queue.popleft() for queue in found]
             if all(model.size < size for model in models):
                 return
-            yield curve, task.validation.step([model.solution for model in models], **models[-1].criteria)
+            yield task.validation.step([model.solution for model in models], **models[-1].criteria)
 
-    def _advance(self, sizes: range, work: tuple[greedy.Greedy, deque[_Model]]) -> None:
+    def _advance(self, sizes: range, work: tuple[greedy.Greedy, deque[_Found]]) -> None:
         """Move one fit on until it needs a pass, and queue its models of these `sizes`."""
         search, found = work
         while not search.moves and len(found) < len(sizes):
             if not self._move(sizes[len(found)], search):
                 fit = search.fit
-                figures = criteria(fit, search.forced) if fit.training is self.task.full else {}
-                found.append(_Model(search.size, fit.solution(), figures))
+                figures = fit.criteria() if fit.training is self.task.full else {}
+                found.append(_Found(fit.size, fit.solution(), figures))
 
     def _move(self, size: int, search: greedy.Greedy) -> bool:
         """Make one fit's next move towards its model of `size`. True if it may need another."""
         search.grow()
         return False
+
+
+class Stepwise(ForwardSelection, name="stepwise"):
+    """A variant may be dropped after each addition."""
+
+    moves_a_size = 1.3
+
+    def _move(self, size: int, search: greedy.Greedy) -> bool:
+        before = search.fit.predictor.loss
+        return search.grow() and search.prune(before)
+
+
+class Swapping(ForwardSelection, name="l0"):
+    """Variants are swapped at each size, for as long as that gains."""
+
+    moves_a_size = 3.0
+
+    def _move(self, size: int, search: greedy.Greedy) -> bool:
+        return search.swap() if search.fit.size == size else search.grow()

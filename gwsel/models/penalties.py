@@ -1,4 +1,4 @@
-"""What the solver asks of a penalty."""
+"""The values of --penalty, and what the solver asks of each."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -36,3 +36,34 @@ class Penalty(ABC):
     @abstractmethod
     def slope(self, sizes: np.ndarray) -> np.ndarray:
         """The derivative of `cost`, between 0 and 1."""
+
+
+class ElasticNet(Penalty, name="lasso"):
+    """The lasso, which with a ridge term is the elastic net."""
+
+    is_linear = True
+
+    def cost(self, sizes: np.ndarray) -> np.ndarray:
+        return sizes
+
+    def slope(self, sizes: np.ndarray) -> np.ndarray:
+        return np.ones_like(sizes)
+
+
+class GroupLasso(ElasticNet, name="group"):
+    """The group lasso (Yuan and Lin 2006), which selects all variants of a group or none."""
+
+    takes = ("groups",)
+
+
+class MinimaxConcave(Penalty, name="mcp"):
+    """The minimax concave penalty (Zhang 2010), which shrinks an effect less the larger it is."""
+
+    takes = ("mcp_gamma",)
+
+    def cost(self, sizes: np.ndarray) -> np.ndarray:
+        capped = np.minimum(sizes, self.options.mcp_gamma)
+        return capped - capped**2 / (2 * self.options.mcp_gamma)
+
+    def slope(self, sizes: np.ndarray) -> np.ndarray:
+        return np.maximum(1 - sizes / self.options.mcp_gamma, 0)

@@ -10,7 +10,7 @@ from gwsel.genotypes import encoded
 from gwsel.models.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
-from gwsel.models.penalties.base import Penalty
+from gwsel.models.penalties import Penalty
 from gwsel.models.problem import Problem, make_trainings
 from gwsel.runtime.options.model import PenaltyOptions
 from gwsel.runtime.options.registry import PENALTIES

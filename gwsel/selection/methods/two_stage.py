@@ -1,4 +1,4 @@
-"""The relaxed lasso: each of the lasso's models, blended with the unpenalised fit of its variants."""
+"""The adaptive and the relaxed lasso, which each build on a first lasso."""
 
 import logging
 from collections.abc import Iterator
@@ -13,10 +13,11 @@ from gwsel.models.regression import refit
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import parallel
 from gwsel.selection.choice import Outputs
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.methods.lasso import Lasso
+from gwsel.selection.methods.lasso import ALONG_LAMBDA, Lasso
 from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,43 @@ Pair = tuple[Solution, Solution]
 """One fit's lasso model, and the unpenalised model of the same variants."""
 
 
+class Adaptive(Lasso, name="adaptive"):
+    """Each fit divides a variant's penalty by its standardised effect in that fit's first lasso.
+
+    The first lasso is the one of least CV loss on the default grid.
+    """
+
+    takes = (*ALONG_LAMBDA, "adaptive_power")
+
+    @classmethod
+    def memory(cls, shape: Shape, options: FitOptions) -> int:
+        """Each fit has penalty factors of its own."""
+        return 8 * shape.n_fits * shape.n_variants
+
+    @classmethod
+    def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
+        """The second lasso has few variants, but a longer path."""
+        return super().effort(shape, options, n_allowed) * 2
+
+    def __init__(self, task: Task) -> None:
+        options = task.options
+        recipe = replace(task.recipe, options=replace(options, grid=GridOptions()), lambdas=None)
+        first = Lasso(replace(task, settings=task.settings | {"STAGE": "first"}, recipe=recipe))
+        first.follow()
+        curve = min(first.curves, key=Curve.least)
+        estimates, adapted = curve.steps[curve.choose("min")].estimates, []
+        del first
+        for training, factors, estimate in zip(task.trainings, task.factors, estimates, strict=True):
+            effects = np.abs(estimate.beta) * training.deviations[estimate.variants] / training.family.scale
+            adapted.append(np.where(factors == 0, 0, np.inf))
+            adapted[-1][estimate.variants] = (
+                factors[estimate.variants] / effects**options.method.adaptive_power
+            )
+        super().__init__(replace(task, factors=adapted), [curve.l1_ratio])
+
+
 class Relaxed(Lasso, name="relaxed"):
-    """A blend is GAMMA times the lasso's model, and the rest of the refit of its variants."""
+    """Each of the lasso's models is blended: GAMMA times itself, and the rest the unpenalised fit of its variants."""
 
     has_coefficients = True
 
@@ -98,13 +134,9 @@ class Relaxed(Lasso, name="relaxed"):
     def _blend(self, pairs: list[Pair], curve: Curve) -> list[Solution]:
         share, solutions = curve.settings["GAMMA"], []
         for training, (lasso, free) in zip(self.task.trainings, pairs, strict=True):
-            beta, eta, gamma = (
-                share * one + (1 - share) * other
-                for one, other in zip(
-                    *((each.beta, each.predictor.eta, each.predictor.gamma) for each in (lasso, free)),
-                    strict=True,
-                )
-            )
+            beta = share * lasso.beta + (1 - share) * free.beta
+            eta = share * lasso.predictor.eta + (1 - share) * free.predictor.eta
+            gamma = share * lasso.predictor.gamma + (1 - share) * free.predictor.gamma
             solutions.append(replace(lasso, beta=beta, predictor=training.fixed.at(eta, gamma)))
         return solutions
 
@@ -118,7 +150,5 @@ class Relaxed(Lasso, name="relaxed"):
             solutions = self._blend(self._pairs(step, _FINAL_TOLERANCE), curve)
         except ConvergenceError:
             solutions = self._blend(self._pairs(step, _PATH_TOLERANCE), curve)
-        estimates = [solution.estimate() for solution in solutions]
-        return replace(curve.steps[index], estimates=estimates), replace(
-            solutions[-1], violation=lasso.violation
-        )
+        step = replace(curve.steps[index], estimates=[solution.estimate() for solution in solutions])
+        return step, replace(solutions[-1], violation=lasso.violation)

@@ -8,11 +8,9 @@ import numpy as np
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.adjustment import chunks
 from gwsel.models.forward import Forward
-from gwsel.models.regression import Refit
 from gwsel.runtime.resources import parallel
+from gwsel.selection.methods.by_size import COLLINEAR, Subset
 
-# A variant is no candidate if the model leaves less than this share of its sum of squares unexplained.
-COLLINEAR = 1e-4
 # The rounding errors of a variant's sketch are correlated with that variant, so its products with proxies of over
 # this r² are redone in floats.
 _PROXY_R2 = 0.01
@@ -33,11 +31,10 @@ class Greedy(Forward):
     or left it (−1).
     """
 
-    def __init__(self, fit: Refit, variants: np.ndarray, factors: np.ndarray, squares: np.ndarray) -> None:
+    def __init__(self, fit: Subset, variants: np.ndarray, open_: np.ndarray, squares: np.ndarray) -> None:
         super().__init__(np.zeros(len(variants)), squares, COLLINEAR)
-        self.fit, self.variants = fit, variants
-        self.matrix, self.forced = fit.training.matrix, variants[factors == 0]
-        self.is_open = (factors > 0) & np.isfinite(factors) & (fit.training.deviations[variants] > 0)
+        self.fit, self.variants, self.matrix = fit, variants, fit.training.matrix
+        self.is_open = np.isin(variants, open_)
         self.moves: list[tuple[np.ndarray, int]] = []
         # The residual that `score` was computed from, and the fit's loss when `score` was last computed in floats.
         self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
@@ -46,18 +43,12 @@ class Greedy(Forward):
         # The last swap's candidates, the model's variants then, and the `_cross` of the two.
         self.crossed = fit.variants[:0], fit.variants[:0], np.zeros((1 + fit.n_fixed, 0))
 
-    @property
-    def size(self) -> int:
-        return int(np.count_nonzero(~np.isin(self.fit.variants, self.forced)))
-
     def vectors(self) -> list[np.ndarray]:
         """The vectors for the next pass. In least squares, the residual changes only along the moves."""
         vectors = [direction * self.fit.curvature for direction, _ in self.moves]
-        return (
-            vectors
-            if self.fit.family.is_quadratic
-            else [*vectors, self.fit.predictor.residual - self.residual]
-        )
+        if not self.fit.family.is_quadratic:
+            vectors.append(self.fit.predictor.residual - self.residual)
+        return vectors
 
     def absorb(self, rounded: np.ndarray, products: np.ndarray) -> None:
         """Update the scores and the information from a sketch of `vectors`."""
@@ -145,15 +136,14 @@ class Greedy(Forward):
 
     def prune(self, bar: float) -> bool:
         """Drop the weakest variant if that leaves a loss below `bar`."""
-        fit, trial = self.fit, copy(self.fit)
-        costs = np.where(np.isin(fit.variants, self.forced), np.inf, fit.beta**2 / fit.variances())
-        if (place := int(costs.argmin())) == len(costs) - 1:
+        trial = copy(self.fit)
+        if (place := trial.weakest()) == len(trial.variants) - 1:
             return False
         moves = [(trial.drop(place), -1)]
         trial.solve()
         return self._accept(trial, moves, bar)
 
-    def _accept(self, trial: Refit, moves: list[tuple[np.ndarray, int]], bar: float) -> bool:
+    def _accept(self, trial: Subset, moves: list[tuple[np.ndarray, int]], bar: float) -> bool:
         if is_better := trial.predictor.loss < bar * (1 - _BETTER):
             self.fit, self.moves = trial, self.moves + moves
         return is_better
@@ -161,18 +151,17 @@ class Greedy(Forward):
     def swap(self) -> bool:
         """Make the best exchange of a variant in the model for a promising one or a proxy, if any lowers the loss."""
         fit, outside = self.fit, self._outside()
-        if not outside.any() or not self.size:
+        if not outside.any() or not fit.size:
             return False
         self.leaders = self._leaders(outside)
         places = np.union1d(self.leaders, self._leaders(outside & (2 * self.information < self.squares)))
         loadings, information = self._measure(self._cross_again(places))
         # With a variant added, these would be the others' effects and variances.
         slopes, effects = (fit.root.T @ loadings)[fit.n_fixed :], self.score[places] / information
-        costs = (fit.beta[:, None] - slopes * effects) ** 2 / (
-            fit.variances()[:, None] + slopes**2 / information
-        )
-        gains = self.score[places] * effects - costs
-        gains[np.isin(fit.variants, self.forced)] = 0
+        others = fit.beta[:, None] - slopes * effects
+        variances = fit.variances()[:, None] + slopes**2 / information
+        gains = self.score[places] * effects - others**2 / variances
+        gains[fit.is_forced] = 0
         leaving, entering = np.unravel_index(gains.argmax(), gains.shape)
         if gains[leaving, entering] <= _BETTER * fit.predictor.loss:
             return False
@@ -182,21 +171,21 @@ class Greedy(Forward):
         return self._accept(trial, moves, fit.predictor.loss)
 
 
-def _add(fit: Refit, variant: int) -> tuple[np.ndarray, int]:
+def _add(fit: Subset, variant: int) -> tuple[np.ndarray, int]:
     fit.add(np.array([variant]))
     fit.solve()
     return fit.combine(fit.root[-1]), 1
 
 
 def start(
-    matrix: Matrix, variants: np.ndarray, fits: Sequence[Refit], factors: Sequence[np.ndarray]
+    matrix: Matrix, variants: np.ndarray, fits: Sequence[Subset], opens: Sequence[np.ndarray]
 ) -> list[Greedy]:
-    """Start a search for each fit. `matrix` holds `variants`.
+    """Start a search for each fit. `matrix` holds `variants`, of which each fit may take in its `opens`.
 
     One pass for each term of the fits measures what those terms leave unexplained of every variant.
     """
     squares = matrix.tdot(np.array([fit.curvature for fit in fits]), power=2)
-    searches = [Greedy(*each) for each in zip(fits, [variants] * len(fits), factors, squares, strict=True)]
+    searches = [Greedy(*each) for each in zip(fits, [variants] * len(fits), opens, squares, strict=True)]
     for term in range(max(len(fit.root) for fit in fits)):
         having = [each for each in searches if term < len(each.fit.root)]
         vectors = [each.fit.combine(each.fit.root[term]) * each.fit.curvature for each in having]
