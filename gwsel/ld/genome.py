@@ -63,6 +63,19 @@ class Genome:
         parts = starts * _MOST_BLOCKS // len(starts)
         return (np.cumsum(np.bincount(parts) > 0) - 1)[parts]
 
+    def sides(self, variants: np.ndarray, distance: int) -> np.ndarray:
+        """(k, 2): how many variants lie within `distance` base pairs before and after each, if it is located."""
+        bounds = self.coordinates[variants, None] + [-distance, distance + 1]
+        near = np.searchsorted(self.coordinates, bounds, sorter=self.order)
+        return np.abs(near - self.ranks[variants, None] - [0, 1]) * self.located[variants, None]
+
+    def around(self, variants: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """(k, 2): the ranks at which these `sides` (k, 2) of each variant start and stop, within its chromosome."""
+        limits = np.searchsorted(
+            self.chromosomes, self.chromosomes[variants, None] + [0, 1], sorter=self.order
+        )
+        return np.clip(self.ranks[variants, None] + [0, 1] + sides * [-1, 1], limits[:, :1], limits[:, 1:])
+
     def sorted(self, variants: np.ndarray) -> np.ndarray:
         return self.order[np.sort(self.ranks[variants])]
 

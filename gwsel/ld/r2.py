@@ -24,6 +24,15 @@ def r2(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     return _r2(ones @ others.T, np.vecdot(ones, ones), np.vecdot(others, others))
 
 
+def _squares(matrix: Matrix) -> np.ndarray:
+    return matrix.tdot(np.ones((1, matrix.n_samples)), power=2)[0]
+
+
+def cross_r2(matrix: Matrix, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(k, m), between some variants and others, to three or four digits."""
+    return _r2(matrix.cross(ones, others), _squares(matrix.take(ones)), _squares(matrix.take(others)))
+
+
 def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """For each row (j, start, stop) of `windows`, the r² of `variants[j]` with `variants[start:stop]`.
 
@@ -43,7 +52,7 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
                 row[: stop - start] = own.cross(np.array([centre]), np.arange(start, stop))[0]
         else:
             products = matrix.gather(variants[needed]).neighbour_products(ends)
-        (squares,) = own.tdot(np.ones((1, matrix.n_samples)), power=2)
+        squares = _squares(own)
         out[rows, : products.shape[1]] = _r2(products, squares[centres], squares[others])
 
     filled, threads = np.flatnonzero(windows[:, 2] > windows[:, 1]), granted().threads
@@ -54,6 +63,7 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
 
 
 def pair_r2(matrix: Matrix, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """(k,): of each of `ones` with its entry of `others`."""
     windows = 2 * np.arange(len(ones))[:, None] + [0, 1, 2]
     return window_r2(matrix, np.column_stack([ones, others]).ravel(), windows).ravel()
 

@@ -9,9 +9,8 @@ from gwsel.loci.error_control import passing_deviate
 from gwsel.loci.finemapping.genome_wide import FineMap, fine_map
 from gwsel.loci.finemapping.tables import sets_tables
 from gwsel.loci.grouping import Shortlist, choose_leads
-from gwsel.loci.members import assign_variants
 from gwsel.loci.signals import find_signals
-from gwsel.loci.tables import Discoveries, loci_tables, spans
+from gwsel.loci.tables import Discoveries, assign_variants, loci_tables, spans
 from gwsel.loci.tested import Tested
 from gwsel.runtime.timing import Stopwatch
 

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from gwsel.ld.genome import Genome
+from gwsel.ld.r2 import pair_r2
+from gwsel.ld.windows import find_proxies
 from gwsel.loci.error_control import locus_strength, passing_deviate, q_values
-from gwsel.loci.members import find_proxies, r2_with_leads
 from gwsel.loci.signals import Signals
 from gwsel.loci.tested import Tested
 from gwsel.stats import Z_95, normal_neg_log10_p
@@ -105,7 +107,9 @@ def _members(
     members.insert(0, "LOCUS", rows[hosts] + 1)
     return members.set_axis(variants).assign(
         ROLE=ROLES[role],
-        R2_LEAD=r2_with_leads(tested.matrix, variants, candidates[discoveries.leads[hosts]]),
+        R2_LEAD=np.where(
+            role == 0, 1, pair_r2(tested.matrix, variants, candidates[discoveries.leads[hosts]])
+        ),
         JOINT_BETA=has_test * per_copy * discoveries.joined("beta")[hosts],
         JOINT_SE=has_test * per_copy * discoveries.joined("error")[hosts],
         CALIBRATED_NEG_LOG10_P=has_test * normal_neg_log10_p(discoveries.strength[hosts]),
@@ -123,3 +127,17 @@ def spans(tested: Tested, variants: np.ndarray, rows: np.ndarray, leads: np.ndar
     np.minimum.at(starts, rows[known], positions[variants[known]])
     np.maximum.at(ends, rows[known], positions[variants[known]])
     return np.where(ends > 0, (starts, ends), positions[leads])
+
+
+def assign_variants(genome: Genome, variants: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(p,): `rows` at `variants`, and at any located variant between two of one locus; elsewhere -1."""
+    assignment = np.full(len(genome.order), -1)
+    assignment[variants] = rows
+    marks = genome.sorted(variants[genome.located[variants]])
+    if len(marks) > 1:
+        following = np.searchsorted(genome.ranks[marks], genome.ranks)
+        before, after = marks[np.maximum(following - 1, 0)], marks[np.minimum(following, len(marks) - 1)]
+        between = (before != after) & (assignment[before] == assignment[after]) & genome.located
+        between &= (genome.chromosomes[before] == genome.chromosomes[after]) & (assignment < 0)
+        assignment[between] = assignment[before[between]]
+    return assignment

@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 
 from gwsel.errors import ConvergenceError
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.fixed import Curvature, FixedEffects, Predictor
-from gwsel.models.neighbours import Neighbours
 from gwsel.models.problem import Estimate, Problem, Solution, Training
 from gwsel.models.quadratic import QuadraticModel, WorkingPenalty
 from gwsel.models.running import RunningProducts

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.descent import descend
 from gwsel.models.gradients import Gradients, Known
-from gwsel.models.neighbours import Neighbours
 from gwsel.models.problem import NULL_TOLERANCE, Estimate, Problem, Solution
 
 _LEAST_ADDITION = 200

@@ -16,6 +16,8 @@ from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.locate import SUFFIXES as FORMATS
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.io.weights import read_weights
+from gwsel.ld.genome import Genome
+from gwsel.ld.stand_ins import MOST_SAMPLES, stand_ins, transfer_bytes
 from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.terms import weights_of
@@ -27,9 +29,9 @@ from gwsel.scoring.matching import match_listed
 from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import project
+from gwsel.scoring.relatives import matrix_of
 from gwsel.scoring.target import Target
 from gwsel.scoring.training import named_genotypes, training_samples
-from gwsel.scoring.transfer import MOST_SAMPLES, stand_ins, transfer_bytes
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +140,13 @@ def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[p
     rows, beta = matches.rows, old.BETA.to_numpy() * np.where(matches.swapped, -1, 1)
     # Genotypes count a haploid copy as two.
     stays, copies = available[rows], chromosome_set.ploidies(variants.CHROM) / 2
-    weights, means = stand_ins(panel, rows[~stays], (beta * copies[rows])[~stays], available)
+    weights, means = stand_ins(
+        Genome.of(variants),
+        lambda some: matrix_of(panel.read(some)),
+        rows[~stays],
+        (beta * copies[rows])[~stays],
+        available,
+    )
     weights = weights / copies + np.bincount(rows[stays], beta[stays], len(variants))
     means[rows] = 2 * np.where(matches.swapped, 1 - old.FREQ, old.FREQ)
     used = np.flatnonzero(weights)

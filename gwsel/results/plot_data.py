@@ -8,8 +8,8 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
 from gwsel.ld.genome import Genome
+from gwsel.ld.windows import usual_sides, windows_around
 from gwsel.loci.find import Loci
-from gwsel.loci.regions import usual_sides, windows_around
 from gwsel.results.regions import regional_plots
 from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, qq_data
 from gwsel.results.report.region_data import Surroundings, regions_data

@@ -7,8 +7,8 @@ import numpy as np
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
 from gwsel.ld.linkage import LINKED_R2
+from gwsel.ld.windows import usual_sides, windows_around
 from gwsel.loci.find import Loci
-from gwsel.loci.regions import usual_sides, windows_around
 from gwsel.results.report.region_data import Surroundings, regions_data
 from gwsel.results.report.region_plots import Region
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gwsel.cohort.structure.pruning import MOST_CANDIDATES
+from gwsel.cohort.structure.markers import MOST_CANDIDATES
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions

@@ -12,7 +12,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
-from gwsel.models.neighbours import Neighbours
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Problem, make_trainings

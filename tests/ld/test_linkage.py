@@ -7,7 +7,6 @@ import pytest
 from gwsel.ld import linkage
 from gwsel.ld import r2 as ld
 from gwsel.ld.genome import Genome
-from gwsel.loci.members import r2_with_leads
 from tests.support.cohorts import random_copies
 from tests.support.loci import mapped, values_of
 from tests.support.oracle import linked_copies
@@ -57,7 +56,10 @@ def test_r2_matches_numpy(monkeypatch):
     sizes = np.array([1, 2, 17, 18, 1, 81])
     leads = np.repeat(variants[np.cumsum(sizes) - sizes], sizes)
     np.testing.assert_allclose(
-        r2_with_leads(cohort.matrix, variants, leads), expected[variants, leads], atol=1e-5
+        ld.pair_r2(cohort.matrix, variants, leads), expected[variants, leads], atol=1e-5
+    )
+    np.testing.assert_allclose(
+        ld.cross_r2(cohort.matrix, variants[:9], leads), expected[variants[:9]][:, leads], atol=1e-3
     )
     np.testing.assert_allclose(ld.rough_r2(cohort.matrix, np.arange(120)), expected, atol=1e-5)
 

@@ -7,7 +7,7 @@ import pytest
 import gwsel
 from gwsel.errors import InputError
 from gwsel.genotypes import encoded
-from gwsel.models.neighbours import Neighbours
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.penalties import Penalty

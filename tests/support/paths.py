@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsel.models.neighbours import Neighbours
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.problem import Problem, make_trainings
 from tests.support.cohorts import load

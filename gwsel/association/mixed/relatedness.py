@@ -11,6 +11,7 @@ import numpy as np
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure import king
+from gwsel.ld.r2 import cross_r2
 from gwsel.models.adjustment import Adjustment
 from gwsel.runtime.options.structure import SECOND_DEGREE
 
@@ -32,8 +33,7 @@ def close_relatives(cohort: Cohort, markers: np.ndarray, halves: np.ndarray, see
         ones, others = (
             own[:: 1 + len(own) // _GLANCED] for own in (markers[halves == 0], markers[halves == 1])
         )
-        squares = [matrix.take(own).tdot(np.ones((1, n_samples)), power=2)[0] for own in (ones, others)]
-        if np.mean(matrix.cross(ones, others) ** 2 / np.outer(*squares)) * n_samples > 1 + _SUSPECT:
+        if cross_r2(matrix, ones, others).mean() * n_samples > 1 + _SUSPECT:
             with suppress(king.Undecidable):
                 return Relatives(n_samples, *king.search(cohort, SECOND_DEGREE, seed))
     return Relatives(n_samples, np.zeros((0, 2), np.int64), np.zeros(0), SECOND_DEGREE)

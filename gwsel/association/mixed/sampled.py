@@ -14,9 +14,9 @@ from gwsel.association.mixed.model import MixedModel, fit_background
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.markers import ranks_in_runs
 from gwsel.errors import InputError
+from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
 from gwsel.models.families.base import family_of
-from gwsel.models.sampling.blocks import BLOCK
 from gwsel.models.sampling.sampler import posterior_means
 from gwsel.selection.curve import Validation
 from gwsel.selection.folds import Folds, check_folds, random_folds

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Genotyped
+from gwsel.ld.pruning import pruned
 
 LEAST_MAF = 0.05
+MOST_CANDIDATES = 200_000
 
 
 def common_autosomal(cohort: Genotyped, most: int) -> np.ndarray:
@@ -21,6 +23,14 @@ def common_autosomal(cohort: Genotyped, most: int) -> np.ndarray:
     order = np.lexsort((variants.POS.to_numpy(), codes))
     order = order[usable[order]]
     return order[ranks_in_runs(maf[order], most) == 0]
+
+
+def pruned_markers(cohort: Genotyped, seed: int) -> np.ndarray:
+    """Common autosomal variants in little LD. General predictors have no order to be neighbours in, so all are kept."""
+    if not cohort.matrix.holds_genotypes:
+        return np.arange(cohort.matrix.n_variants)
+    markers = common_autosomal(cohort, MOST_CANDIDATES)
+    return pruned(cohort.matrix, markers, pd.factorize(cohort.variants.CHROM.take(markers))[0], seed)
 
 
 def ranks_in_runs(scores: np.ndarray, n_runs: int) -> np.ndarray:

@@ -8,8 +8,7 @@ import numpy as np
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.king import LEAST_MARKERS
-from gwsel.cohort.structure.markers import LEAST_MAF, common_autosomal
-from gwsel.cohort.structure.pruning import pruned_markers
+from gwsel.cohort.structure.markers import LEAST_MAF, common_autosomal, pruned_markers
 from gwsel.cohort.structure.replication import replicated_variances
 from gwsel.cohort.structure.svd import Components, principal_components
 from gwsel.errors import InputError

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwsel.ld.windows import Window, usual_sides, windows_around
 from gwsel.loci.finemapping.region import Regions
 from gwsel.loci.finemapping.sets import CredibleSet
-from gwsel.loci.regions import Window, regions_of, usual_sides, windows_around
+from gwsel.loci.regions import regions_of
 from gwsel.loci.tested import Tested
 from gwsel.runtime.resources import parallel
 from gwsel.stats import median_inflation

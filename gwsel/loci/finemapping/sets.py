@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
+from gwsel.ld.r2 import cross_r2
 
 LEAST_PURITY = 0.5
 # The least probable variants are not considered, up to this share of the probability that a set may leave out.
@@ -36,11 +37,9 @@ def credible_set(
         return CredibleSet(variants[order[:1]], float(sums[0]), 1.0)
     order = order[: 1 + np.searchsorted(sums, sums[-1] - _IGNORED * (1 - level))]
     variants, probabilities = variants[order], probabilities[order]
-    lengths = np.sqrt(matrix.gather(variants).tdot(np.ones(matrix.n_samples), power=2))
-    lengths[lengths == 0] = np.inf
 
     def correlations(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return np.abs(matrix.cross(variants[ones], variants[others])) / lengths[ones, None] / lengths[others]
+        return np.sqrt(cross_r2(matrix, variants[ones], variants[others]))
 
     # For each candidate, its least |r| with a member.
     least = correlations(np.array([0]), np.arange(len(variants)))[0]

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwsel import kernels
+from gwsel.ld.blocks import Blocks, Wave
 from gwsel.models.problem import Training
-from gwsel.models.sampling.blocks import Blocks, Wave
 from gwsel.models.sampling.environment import draw_shared
 from gwsel.models.sampling.prior import Layout, Prior
 

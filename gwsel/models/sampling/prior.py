@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.models.sampling.blocks import Wave
+from gwsel.ld.blocks import Wave
 
 # Variances of the classes, in squared standard errors. Smaller effects cannot be told from fewer of the least class.
 _LEAST_VARIANCE, _RATIO = 0.5, 6.0

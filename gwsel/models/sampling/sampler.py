@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gwsel.ld.blocks import Blocks
+from gwsel.models.fixed import inverse_root
 from gwsel.models.problem import Training
-from gwsel.models.sampling.blocks import Blocks
 from gwsel.models.sampling.chain import Chain
 from gwsel.models.sampling.prior import Layout
 from gwsel.runtime.resources import parallel
@@ -38,7 +39,12 @@ class Sampler:
     ) -> None:
         self.matrix, self.seed = trainings[-1].matrix, seed
         n_variants = self.matrix.n_variants
-        self.blocks = Blocks(trainings[-1], np.arange(n_variants) if order is None else order, is_staggered)
+        covariates = trainings[-1].fixed.basis[int(trainings[-1].family.has_intercept) :]
+        covariates = covariates - covariates.mean(axis=1, keepdims=True)
+        basis = inverse_root(covariates @ covariates.T).T @ covariates
+        self.blocks = Blocks(
+            self.matrix, basis, np.arange(n_variants) if order is None else order, is_staggered
+        )
         features = np.zeros((0, n_variants), np.float32) if features is None else features
         self.layout = Layout.of(self.matrix.n_samples, features)
         self.chains = [Chain(training, self.blocks, self.layout, households) for training in trainings]

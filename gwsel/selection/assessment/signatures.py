@@ -7,9 +7,9 @@ just as the random ones are.
 import numpy as np
 
 from gwsel.cohort.model import Cohort
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.descent import fit_jointly
 from gwsel.models.families.base import family_of
-from gwsel.models.neighbours import Neighbours
 from gwsel.models.problem import Training
 from gwsel.runtime.resources import parallel
 

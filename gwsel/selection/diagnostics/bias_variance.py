@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.models.neighbours import Neighbours
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Problem

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.adjustment import Adjustment
 from gwsel.models.descent import fit_jointly
-from gwsel.models.neighbours import Neighbours
 from gwsel.models.problem import Training
 from gwsel.selection.filters.univariate import top
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
 from gwsel.models.problem import Estimate, Training, fit_null
-from gwsel.models.sampling.blocks import BLOCK
 from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.models.sampling.environment import households_of
 from gwsel.models.sampling.features import Features

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import ConvergenceError, InputError
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models.gradients import Known
-from gwsel.models.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.problem import Problem, Solution
 from gwsel.models.rounds import Round

@@ -4,11 +4,12 @@ import pytest
 
 import gwsel
 from gwsel.cohort.structure import covariates
+from gwsel.cohort.structure.markers import pruned_markers
 from gwsel.cohort.structure.pcs import ancestry_axes, first_axes
-from gwsel.cohort.structure.pruning import MOST_R2, pruned_markers
 from gwsel.cohort.structure.relatives import find_relatives
 from gwsel.cohort.structure.svd import Standardised, components_of, principal_components, search, search_near
 from gwsel.errors import InputError
+from gwsel.ld.pruning import MOST_R2
 from tests.support.cohorts import SHARED_DATA, load, plink2, plink2_table, write_bed
 from tests.support.pedigrees import cohort_of, families
 

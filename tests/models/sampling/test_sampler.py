@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from scipy.stats import norm
 
+from gwsel.ld import blocks
 from gwsel.models.problem import make_trainings
-from gwsel.models.sampling import blocks, chain, prior
+from gwsel.models.sampling import chain, prior
 from gwsel.models.sampling.sampler import Sampler, posterior_means
 from tests.support.cohorts import load
 from tests.support.oracle import imputed, linked_copies, trait_of

@@ -14,8 +14,8 @@ from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
 from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes
+from gwsel.ld.windows import Window
 from gwsel.loci.find import find_loci
-from gwsel.loci.regions import Window
 from gwsel.results.regions import regional_plots
 from gwsel.results.report.layout import Layout
 from gwsel.results.report.region_data import Surroundings, regions_data

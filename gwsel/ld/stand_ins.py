@@ -1,12 +1,12 @@
 """Moving weights onto other variants: what the absent ones add to the score is regressed on their neighbours."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.runtime.resources import parallel
-from gwsel.scoring.relatives import matrix_of
-from gwsel.scoring.target import Target
 
 MOST_SAMPLES = 8192
 # A window holds the absent variants that lie among _CORE available ones, and _FLANK more on either side.
@@ -20,18 +20,22 @@ def transfer_bytes(n_variants: int, threads: int) -> int:
 
 
 def stand_ins(
-    panel: Target, absent: np.ndarray, beta: np.ndarray, available: np.ndarray
+    genome: Genome,
+    read: Callable[[np.ndarray], Matrix],
+    absent: np.ndarray,
+    beta: np.ndarray,
+    available: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights (p,) on the `available` variants (a mask) that best give Σ beta·x over those at `absent`.
 
-    With them come the means (p,) of the variants that took part.
+    With them come the means (p,) of the variants that took part. `read` gives the genotypes of some variants.
     """
-    windows = _windows(Genome.of(panel.variants), absent, available)
+    windows = _windows(genome, absent, available)
     weights, means = np.zeros((2, len(available)))
     if not windows:
         return weights, means
     needed = np.unique(np.concatenate([absent, *(neighbours for _, neighbours in windows)]))
-    matrix = matrix_of(panel.read(needed))
+    matrix = read(needed)
 
     def regress(window: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         members, neighbours = window

@@ -7,8 +7,6 @@ import numpy as np
 
 from gwsel import kernels
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.fixed import inverse_root
-from gwsel.models.problem import Training
 from gwsel.runtime.resources import parallel
 
 BLOCK, _BATCH = 256, 32
@@ -26,14 +24,14 @@ class Wave:
 
 
 class Blocks:
-    """Runs of the variants in `order`, with the covariates projected out.
+    """Runs of the variants in `order`, with the covariates projected out: an orthonormal, centred `basis` (c, n).
 
     Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
     apart, so that an effect can cross any edge. `correlations` holds each block's square in turn, and `shares` (p,)
     the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
     """
 
-    def __init__(self, training: Training, order: np.ndarray, is_staggered: bool) -> None:
+    def __init__(self, matrix: Matrix, basis: np.ndarray, order: np.ndarray, is_staggered: bool) -> None:
         half, n_tilings = BLOCK // 2, 2 if is_staggered and len(order) > BLOCK else 1
         starts = np.arange(half - n_tilings * half, len(order), BLOCK // n_tilings)
         # Where each block starts in `order`, where its second half does, and where it ends.
@@ -42,11 +40,8 @@ class Blocks:
         self.offsets = np.cumsum([0, *np.ptp(self._edges, axis=1) ** 2])
         self.correlations = np.empty(self.offsets[-1], np.int16)
         self.shares = np.empty(len(order), np.float32)
-        covariates = training.fixed.basis[int(training.family.has_intercept) :]
-        covariates = covariates - covariates.mean(axis=1, keepdims=True)
-        basis = inverse_root(covariates @ covariates.T).T @ covariates
         for blocks in np.split(np.arange(len(starts)), range(_BATCH, len(starts), _BATCH)):
-            self._measure(training.matrix, blocks, basis)
+            self._measure(matrix, blocks, basis)
 
     def _measure(self, whole: Matrix, blocks: np.ndarray, basis: np.ndarray) -> None:
         """Some consecutive blocks. Neighbours have a half in common, whose products are found once."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gwsel.models.neighbours import Neighbours
+from gwsel.ld.neighbours import Neighbours
 from tests.support.cohorts import load
 from tests.support.finemapping import haplotype_copies
 
