@@ -1,4 +1,4 @@
-"""Write a small simulated cohort, and glmnet's answers for it, to tests/api/glmnet. Needs Rscript with glmnet.
+"""Write a small simulated cohort, and glmnet's answers for it, for the tests. Needs Rscript with glmnet.
 
 The tests compare gwsel with these files, so they need neither R nor any outside data.
 """
@@ -13,7 +13,7 @@ from bed_reader import open_bed
 
 import gwsel
 
-FOLDER = Path(__file__).parents[1] / "tests" / "api" / "glmnet"
+FOLDER = Path(__file__).parents[1] / "tests" / "interfaces" / "api" / "glmnet"
 # glmnet rescales the penalty factors to sum to the number of columns, which `scale` undoes.
 PROGRAM = """
 x <- as.matrix(read.table("x.txt")); samples <- read.delim("samples.tsv"); p <- ncol(x)

@@ -49,7 +49,9 @@ def test_every_flag_is_a_keyword_that_help_explains(name):
 
 
 def test_a_method_shows_its_keywords():
-    parameters = inspect.signature(gwsel.load(ROOT / "tests/api/saved/version1").predict).parameters
+    parameters = inspect.signature(
+        gwsel.load(ROOT / "tests/interfaces/api/saved/version1").predict
+    ).parameters
     assert list(parameters)[:3] == ["genotypes", "covar", "fixed"]
     assert parameters["match_by"].default == "auto" and "real_values" in parameters
 

@@ -46,16 +46,37 @@ def plain():
     return fit(Y + AGE, covar=AGE)
 
 
-@pytest.mark.parametrize("n_causal", [5, 600])
-def test_it_predicts_as_well_as_the_better_of_the_lasso_and_ridge(n_causal):
-    effects, y = trait(n_causal)
-    result = fit(y)
-    best = max(accuracy(fit(y, method=method), effects) for method in ("lasso", "ridge"))
-    assert accuracy(result, effects) > best - 0.02
-    low, high = result.summary["heritability_interval"]
-    assert low < 0.5 < high < low + 0.2
-    assert (result.summary["polygenicity"] > 50) == (n_causal > 50)
-    assert result.summary["sampler"]["converged"]
+@pytest.mark.parametrize(("n_causal", "rival", "n_traits"), [(5, "lasso", 1), (600, "ridge", 4)])
+def test_it_predicts_as_well_as_the_better_of_the_lasso_and_ridge(n_causal, rival, n_traits):
+    """The other of the two is over 0.1 behind.
+
+    On one polygenic trait the lead over ridge has a standard deviation of 0.03, so the bound is on a mean of traits.
+    """
+    leads = []
+    for seed in range(n_traits):
+        effects, y = trait(n_causal, seed=seed)
+        result = fit(y)
+        leads.append(accuracy(result, effects) - accuracy(fit(y, method=rival), effects))
+        assert (result.summary["polygenicity"] > 50) == (n_causal > 50)
+        assert result.summary["sampler"]["converged"]
+        if not seed:
+            low, high = result.summary["heritability_interval"]
+            assert low < 0.5 < high < low + 0.2
+    assert np.mean(leads) > -0.005
+
+
+def test_a_sparse_trait_has_small_pips_and_one_posterior_whatever_the_seed(monkeypatch):
+    """Both rest on the share of the least effects, each of which adds 0.5 to a χ².
+
+    So p variants tell that share to 2·√(2/p), which is 0.115 for the 600 of the other tests, and 0.045 for these.
+    """
+    monkeypatch.setattr(posterior, "FIRST_SWEEPS", 88)
+    copies, rng = linked_copies(N, 4000), np.random.default_rng(0)
+    genetic = (x := imputed(copies))[:, ::400] @ rng.normal(size=10)
+    y = genetic / genetic.std() + rng.normal(size=N)
+    one, other = (fit(y, copies, seed=seed, max_sweeps=88) for seed in (1, 2))
+    assert one.tables["variants"].PIP.median() < 0.1
+    assert np.corrcoef(x @ beta_of(one, 4000), x @ beta_of(other, 4000))[0, 1] > 0.999
 
 
 def test_its_tables_agree(plain):
@@ -63,7 +84,6 @@ def test_its_tables_agree(plain):
     variants = plain.tables["variants"]
     assert variants.PIP.between(0, 1).all()
     assert variants.PIP[np.abs(EFFECTS).argmax()] > 0.95
-    assert variants.PIP.median() < 0.2
     intercept, slope = plain.fixed.BETA
     errors = Y + AGE - intercept - slope * AGE - imputed(COPIES) @ beta_of(plain, P)
     assert_allclose([errors.mean(), errors @ AGE / N], 0, atol=1e-5)
@@ -85,11 +105,12 @@ def test_traits_that_share_passes_get_what_they_would_alone(plain):
     assert_frame_equal(results["b"].weights, plain.weights, check_exact=True)
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize("unit", [2.0**-30, 2.0**30])
 def test_the_trait_s_unit_does_not_matter(plain, unit):
+    """A power of two changes no rounding, so the chains take the same steps."""
     result = fit((Y + AGE) * unit, covar=AGE)
-    assert np.corrcoef(FRESH @ beta_of(result, P), FRESH @ beta_of(plain, P))[0, 1] > 0.995
-    assert result.summary["cv_loss"] == pytest.approx(plain.summary["cv_loss"] * unit**2, rel=0.01)
+    assert_allclose(beta_of(result, P) / unit, beta_of(plain, P), rtol=1e-6)
+    assert result.summary["cv_loss"] == pytest.approx(plain.summary["cv_loss"] * unit**2, rel=1e-6)
 
 
 @pytest.mark.parametrize("kind", ["dosages", "predictors", "weights", "outlier"])
@@ -171,7 +192,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(tmp_path, monkeypatch, 
         ({"l1_ratio": 0.5}, "no use for --l1-ratio"),
         ({"prevalence": 0.1}, "needs a binomial trait"),
         ({"prevalence": 10}, "above 0 and below 1"),
-        ({"max_sweeps": 5}, "a whole number from 36"),
+        ({"max_sweeps": 5}, "at least 36"),
         ({"method": "lasso", "prevalence": 0.1}, "no use for --prevalence"),
     ],
 )
