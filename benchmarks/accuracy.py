@@ -1,4 +1,4 @@
-"""The figures of docs/bayes.md, on a cohort of make_human.py. See README.md in this folder."""
+"""The figures of docs/validation.md, on a cohort of make_human.py. See README.md in this folder."""
 
 import argparse
 import sys

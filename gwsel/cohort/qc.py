@@ -1,4 +1,4 @@
-"""Quality control in PLINK 2's order, as under `--nonfounders`. docs/qc.md lists where the two differ."""
+"""Quality control in PLINK 2's order, as under `--nonfounders`. docs/genotypes.md lists where the two differ."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass

@@ -27,7 +27,7 @@ Y = Y + np.random.default_rng(0).normal(size=N)
 
 
 def by_hand(weights, copies):
-    """The score as docs/interactions.md defines it."""
+    """The score as docs/methods.md defines it."""
     total = np.zeros(len(copies))
     for name, rows in weights.groupby("TERM"):
         x, means = copies[:, rows.ID.str.removeprefix("rs").astype(int)], 2 * rows.FREQ.to_numpy()
@@ -154,7 +154,7 @@ def test_faults_are_refused(saved):
             gwsel.score(faulty, bfile=saved)
     for keywords, cause in (
         ({"dominance": True}, "needs genotypes"),
-        ({"interactions": 201}, "from 2 to 200"),
+        ({"interactions": 201}, "between 2 and 200"),
         ({"interactions": 3, "l1_ratio": 0}, "need the lasso"),
         ({"interactions": 3, "refit": True}, "--refit tests additive effects"),
     ):
