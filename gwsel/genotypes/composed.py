@@ -95,10 +95,13 @@ class ComposedMatrix(Matrix):
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
         """All parts get the first one's rounded vectors, which rounding leaves as they are."""
-        rounded = self.rounded(vectors)
-        return Sketch(
-            rounded, self._join(lambda part: part.sketch(rounded).products, len(vectors), dtype=np.float32)
-        )
+        first = self.parts[0]
+        lead = first.sketch(vectors) if first.n_variants else Sketch(first.rounded(vectors), vectors[:, :0])
+
+        def products(part: Matrix) -> np.ndarray:
+            return (lead if part is first else part.sketch(lead.vectors)).products
+
+        return Sketch(lead.vectors, self._join(products, len(vectors), dtype=np.float32))
 
     def gather(self, variants: np.ndarray, dtype: type = np.float32) -> "ComposedColumns":
         held = [(part.gather(own, dtype), places) for part, places, own in self._split(variants)]

@@ -1,9 +1,7 @@
 """Genes from a GFF3, GTF or BED file, which may be gzipped."""
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.io.paths import user_path
+from gwsel.io.paths import open_text, user_path
 
 _GENE_TYPE = re.compile(r"(.+_)?(pseudo)?gene", re.IGNORECASE)
 _PART_TYPES = ("transcript", "mRNA", "exon", "CDS")
@@ -43,13 +41,10 @@ class Genes:
 def read_genes(path: str | os.PathLike[str]) -> Genes:
     """The format is told from the first line of data, whatever the file's name."""
     path = user_path(path)
-    try:
-        _, first = next(_lines(path), ("", ""))
-        cells = first.split("\t")
-        is_annotation = len(cells) >= 8 and cells[3].strip().isdigit() and not cells[2].strip().isdigit()
-        genes = (_annotated_genes if is_annotation else _bed_genes)(_lines(path))
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    _, first = next(_lines(path), ("", ""))
+    cells = first.split("\t")
+    is_annotation = len(cells) >= 8 and cells[3].strip().isdigit() and not cells[2].strip().isdigit()
+    genes = (_annotated_genes if is_annotation else _bed_genes)(_lines(path))
     if not genes:
         raise InputError(f"{path} holds no gene")
     chromosomes, starts, ends, names = zip(*genes, strict=True)
@@ -59,8 +54,7 @@ def read_genes(path: str | os.PathLike[str]) -> Genes:
 
 
 def _lines(path: Path) -> Iterator[Line]:
-    opener = gzip.open if path.suffix.lower() in (".gz", ".bgz") else open
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path) as file:
         prefix = f"{path}, line "
         for number, line in enumerate(file, 1):
             if line.startswith(("##FASTA", ">")):

@@ -1,18 +1,17 @@
 """Finding a table's header and separator, and streaming its rows with their line numbers."""
 
 import csv
-import gzip
 import itertools
 import re
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from gwsel.errors import InputError
 from gwsel.io.optional import import_optional
+from gwsel.io.paths import open_text
 from gwsel.runtime.ledger import reading
 
 Row = tuple[int, list[str]]
@@ -41,7 +40,12 @@ def open_table(
 ) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
     """The layout, the lines above the header, and the rows. With `words`, a headerless file has a row a word."""
     expected = {name.casefold() for name in expect}
-    with reading(path, EOFError, zlib.error), _open_lines(path, expected) as lines:
+    is_workbook = path.suffix.lower() in WORKBOOKS
+    with (
+        nullcontext(iter(_sheet_lines(path, expected)))
+        if is_workbook
+        else open_text(path, "backslashreplace") as lines
+    ):
         head = list(itertools.islice(lines, HEAD_LINES))
         if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
             raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
@@ -52,22 +56,11 @@ def open_table(
         yield layout, preamble, _words(body) if words and not layout.header else _rows(path, body, layout)
 
 
-@contextmanager
-def _open_lines(path: Path, expected: set[str]) -> Iterator[Iterator[str]]:
-    suffix = path.suffix.lower()
-    if suffix in WORKBOOKS:
-        yield iter(_sheet_lines(path, expected))
-    else:
-        opener = gzip.open if suffix in (".gz", ".bgz") else open
-        with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as file:
-            yield file
-
-
 def _sheet_lines(path: Path, expected: set[str]) -> list[str]:
     """The workbook's table as tab-separated lines, one a row of the sheet."""
     calamine = import_optional("python_calamine", "excel")
     try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
+        with reading(path), calamine.CalamineWorkbook.from_path(path) as book:
             sheets = {
                 n: book.get_sheet_by_name(n, load_merged_cells=False).to_python(skip_empty_area=False)
                 for n in book.sheet_names

@@ -11,8 +11,7 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.errors import InputError
-from gwsel.io.chips import read_chip
-from gwsel.io.formats import open_genotypes
+from gwsel.io.formats import open_genotypes, read_chip
 from gwsel.io.formats.locate import SUFFIXES as FORMATS
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.io.weights import read_weights

@@ -36,6 +36,11 @@ def test_every_product_matches_numpy(room):
     np.testing.assert_allclose(
         columns.neighbour_products(np.array([[2, 1, 6]]))[0], x[:, some[2]] @ x[:, some[1:6]], atol=1e-3
     )
-    sketch = matrix.sketch(vectors)
-    bound = np.abs(vectors).max(axis=1, keepdims=True) * matrix.sketch_error + 1e-3
-    assert (np.abs(sketch.products - sketch.vectors @ x) <= bound).all()
+    for columns in (np.arange(45), np.flatnonzero(matrix.owners)):
+        part = matrix.take(columns)
+        sketch, bound = (
+            part.sketch(vectors),
+            np.abs(vectors).max(axis=1, keepdims=True) * part.sketch_error + 1e-3,
+        )
+        assert (np.abs(sketch.products - sketch.vectors @ x[:, columns]) <= bound).all()
+        np.testing.assert_array_equal(sketch.vectors, part.rounded(vectors))

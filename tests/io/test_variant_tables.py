@@ -2,8 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gwsel.cohort.subsets import VariantFilter
 from gwsel.errors import InputError
-from gwsel.io.variant_tables import read_lambdas, read_penalty_factors, read_variant_list
+from gwsel.io import tables
+from gwsel.io.chromosomes import HUMAN
+from gwsel.io.groups import read_groups
+from gwsel.io.variant_tables import read_by_id, read_lambdas, read_penalty_factors, read_variant_list
+from gwsel.runtime.options.genotypes import SubsetOptions
 from tests.support.sample_tables import written
 
 VARIANTS = pd.DataFrame({"ID": ["rs1", "rs2;rs9", "rs1", "rs4", "rs2"]})
@@ -82,3 +87,33 @@ def test_lambdas(tmp_path, source):
 def test_bad_lambdas(tmp_path, source, message):
     with pytest.raises(InputError, match=message):
         read_lambdas(given(tmp_path, source))
+
+
+def test_one_filter_serves_whole_and_streamed_variants(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "PART_ROWS", 7)
+    rng = np.random.default_rng(0)
+    variants = pd.DataFrame(
+        {"ID": [f"rs{j}" for j in rng.integers(90, size=60)], "CHROM": ["1", "2", "X"] * 20}
+    )
+    lists = [[f"rs{j}" for j in rng.integers(200, size=size)] for size in (70, 35, 14)]
+    for name, ids, mark in zip("abc", lists, "\n ,", strict=True):
+        (tmp_path / name).write_text(mark.join(ids))
+    subsets = SubsetOptions(extract=[tmp_path / "a", tmp_path / "b"], exclude=tmp_path / "c", chr="2,23")
+    expected = [~variants.ID.isin(lists[0] + lists[1]), variants.ID.isin(lists[2]), variants.CHROM == "1"]
+    whole = VariantFilter(subsets, variants).failures(variants, HUMAN)
+    blocks = [VariantFilter(subsets).failures(block, HUMAN) for block in (variants[:25], variants[25:])]
+    assert np.array_equal(list(whole.values()), expected)
+    assert np.array_equal(np.hstack([list(block.values()) for block in blocks]), expected)
+
+
+def test_a_long_table_is_held_only_for_the_cohorts_variants(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "PART_ROWS", 10)
+    order = np.random.default_rng(0).permutation(500)
+    text = "".join(f"rs{j}\t{j},5\n" for j in order)
+    path, n_held = written(tmp_path, text), len({*order[:10], 1, 2, 4})
+    table = read_by_id(path, VARIANTS, ("FACTOR",))
+    assert (len(table), table.n_skipped) == (n_held, 500 - n_held)
+    assert list(read_penalty_factors(path, VARIANTS)) == [1.5, 1, 1.5, 4.5, 2.5]
+    assert list(read_groups(path, VARIANTS)) == ["1,5", "", "1,5", "4,5", "2,5"]
+    with pytest.raises(InputError, match=r"line 501: .* another factor"):
+        read_penalty_factors(written(tmp_path, text + "rs4\t1\n"), VARIANTS)

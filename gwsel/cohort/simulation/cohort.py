@@ -9,11 +9,11 @@ import pandas as pd
 
 from gwsel.cohort.simulation.genomes import SPACING, Pedigree, chromosome
 from gwsel.genotypes.encode import BATCH_GENOTYPES, encode_batch
+from gwsel.io.formats.plink1 import VARIANT_MAJOR
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.options.simulate import ArchitectureOptions, SimulateOptions
 from gwsel.runtime.resources import granted, parallel
 
-BED_HEADER = b"\x6c\x1b\x01"
 _CHROMOSOMES = 22
 
 
@@ -30,7 +30,7 @@ class Tables:
 
 
 def bed_bytes(n_samples: int, n_variants: int) -> int:
-    return len(BED_HEADER) + n_variants * Encoding.CALLS.row_bytes(n_samples)
+    return len(VARIANT_MAJOR) + n_variants * Encoding.CALLS.row_bytes(n_samples)
 
 
 def simulation_bytes(n_samples: int, n_variants: int) -> int:
@@ -57,7 +57,7 @@ def simulate_cohort(bed: BinaryIO, options: SimulateOptions) -> Tables:
             _write_at(bed, bed_bytes(n, batch.span.start), _calls(batch.copies, population.missing, gaps))
         return genetic
 
-    _write_at(bed, 0, BED_HEADER)
+    _write_at(bed, 0, VARIANT_MAJOR)
     genetic = np.sum(parallel(task, range(_CHROMOSOMES)), axis=0)
     scale = np.sqrt(architecture.h2) / genetic.std() if np.ptp(genetic) else 0.0
     variants = _variants(edges)

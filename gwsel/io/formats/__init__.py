@@ -3,23 +3,30 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.segments import Spool
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.arrays import ArraySource, MatrixSource
 from gwsel.io.formats.bgen import BgenSource
+from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.joined import JoinedSource
 from gwsel.io.formats.locate import SUFFIXES, expand, locate
-from gwsel.io.formats.pgen import PgenSource
+from gwsel.io.formats.pgen import PgenSource, read_pvar
 from gwsel.io.formats.plink1 import Plink1Source
-from gwsel.io.formats.source import GenotypeSource
+from gwsel.io.formats.source import GenotypeSource, beside, existing, join_tables
 from gwsel.io.formats.vcf import VcfSource
+from gwsel.io.tables import is_path
 from gwsel.runtime.ledger import will_read
 from gwsel.runtime.options.base import flag
-from gwsel.runtime.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions, as_list
 
 __all__ = ["ArraySource", "GenotypeSource", "JoinedSource", "MatrixSource", "open_genotypes"]
+
+_LISTS = (".bim", ".pvar", ".pvar.zst")
+_GENOTYPES = tuple(suffix for suffixes in SUFFIXES.values() for suffix in suffixes)
 
 
 def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None) -> GenotypeSource:
@@ -79,3 +86,20 @@ def _open(
     if name == "pfile":
         return PgenSource(path)
     return VcfSource(path, options.vcf_field, spool) if name == "vcf" else BgenSource(path, sample)
+
+
+def read_chip(given: Any) -> pd.DataFrame | None:
+    """A source's table of variants, from .bim or .pvar files or from genotype files; None for a list of IDs."""
+    if not as_list(given) or not all(map(is_path, as_list(given))):
+        return None
+    paths = expand(given)
+    if all(path.name.endswith(_LISTS) for path in paths):
+        will_read(paths)
+        return join_tables([table for path in paths for table in read_pvar(FieldFile.open(existing(path)))])
+    if all(path.name.endswith(_GENOTYPES) or _is_prefix(path) for path in paths):
+        return open_genotypes(paths).variants
+    return None
+
+
+def _is_prefix(path: Path) -> bool:
+    return not path.is_file() and any(beside(path, suffix).is_file() for suffix in _GENOTYPES)

@@ -8,16 +8,15 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.optional import import_optional
+from gwsel.io.paths import open_text
 
 PART_CHARACTERS = 2 << 20
 
@@ -89,7 +88,7 @@ class FieldFile:
 
     def _texts(self) -> Iterator[str]:
         """Whole lines. In chunks of its own, pandas would not check the width of each chunk's first row."""
-        with _open(self.path) as file:
+        with open_text(self.path) as file:
             for _ in range(self.skipped):
                 file.readline()
             while text := file.read(PART_CHARACTERS) + file.readline():
@@ -108,19 +107,9 @@ class FieldFile:
         raise InputError(f"{self.path}: this is not a table of fields separated by tabs or spaces")
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[TextIO]:
-    zstd = import_optional("zstandard", "pgen") if path.suffix == ".zst" else None
-    try:
-        with (zstd.open if zstd else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            yield file
-    except zstd.ZstdError if zstd else OSError as error:  # noqa: B030
-        raise InputError(f"{path}: {error}") from None
-
-
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
-    with _open(path) as file:
+    with open_text(path) as file:
         for number, line in enumerate(file, 1):
             if stripped := line.strip(" \t\n"):
                 yield number, stripped

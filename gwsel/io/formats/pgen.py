@@ -1,8 +1,11 @@
 """PLINK 2: .pgen, .pvar and .psam, read by pgenlib."""
 
 import os
+import struct
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +17,15 @@ from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.rows import Rows
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.fields import FieldFile
-from gwsel.io.formats.pgen_header import PgenHeader
 from gwsel.io.formats.plink1 import PlinkSource, read_bim, read_fam
 from gwsel.io.formats.source import PROVISIONAL, Blocks, beside, existing, sample_table, variant_table
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
 
 _NOT_TRAITS = ("FID", "IID", "SID", "PAT", "MAT", "SEX")
+_BED, _FIXED_CALLS, _VARIABLE, _SEPARATE_INDEX = 1, 2, 16, 32
+_ALL, _LISTED = 2, 3
+_SITES_IN_BLOCK = 1 << 16
 
 
 def read_psam(file: FieldFile) -> pd.DataFrame:
@@ -43,7 +48,7 @@ def read_pvar(file: FieldFile) -> Iterator[pd.DataFrame]:
     if names is None:
         yield from read_bim(file)
         return
-    marks = ["INFO"] if _marks_provisional(file) else []
+    marks = ["INFO"] if "INFO" in names and any(map(PROVISIONAL.match, file.comments)) else []
     columns = _places(file, names, "CHROM", "POS", "ID", "REF", "ALT", *marks)
     # INFO may hold spaces.
     for sites in file.parts(columns, whole="POS", exact=False):
@@ -57,16 +62,68 @@ def read_pvar(file: FieldFile) -> Iterator[pd.DataFrame]:
         )
 
 
-def _marks_provisional(file: FieldFile) -> bool:
-    declares = any(map(PROVISIONAL.match, file.comments))
-    return declares and "INFO" in (file.header("CHROM") or [])
-
-
 def _places(file: FieldFile, names: list[str], *required: str) -> dict[str, int]:
     for name in required:
         if name not in names:
             raise InputError(f"{file.path}: the header has no {name} column")
     return {name: names.index(name) for name in required}
+
+
+@dataclass(frozen=True)
+class PgenHeader:
+    """What the header of a .pgen says, and pgenlib does not pass on.
+
+    `layout` holds the width of the index in bits 0 to 5, and which REF alleles are provisional in 6 and 7.
+    """
+
+    path: Path
+    mode: int
+    n_sites: int
+    layout: int
+
+    @classmethod
+    def read(cls, path: Path) -> "PgenHeader":
+        """pgenlib refuses a faulty header, later."""
+        with path.open("rb") as file:
+            return cls(path, *struct.unpack("<2xBI4xB", file.read(12).ljust(12)))
+
+    @property
+    def has_only_calls(self) -> bool:
+        """Dosages need record types that are a byte wide."""
+        return self.mode in (_BED, _FIXED_CALLS) or (self.mode == _VARIABLE and self.layout & 15 < 4)
+
+    def provisional(self) -> np.ndarray:
+        """Whether REF is only a guess, as after a conversion from a .bed: one flag for all sites, or one for each."""
+        if not _BED < self.mode < _SEPARATE_INDEX or (self.layout >> 6 == _LISTED and self.layout & 8):
+            return np.array([True])
+        if self.layout >> 6 != _LISTED:
+            return np.array([self.layout >> 6 == _ALL])
+        flags = b"".join(flags for _, _, flags in self._index())
+        return np.unpackbits(np.frombuffer(flags or b"\1", np.uint8), bitorder="little").view(bool)
+
+    def surplus(self) -> int:
+        """The bytes after the last record. pgenlib looks for those only among records of one length."""
+        if self.mode != _VARIABLE or self.layout & 8:
+            return 0
+        ((start, lengths, _),) = deque(self._index(), 1)
+        digits = (
+            np.frombuffer(lengths, np.uint8).reshape(-1, 1 + (self.layout & 3)).sum(axis=0, dtype=np.int64)
+        )
+        return self.path.stat().st_size - start - int(digits @ 256 ** np.arange(len(digits)))
+
+    def _index(self) -> Iterator[tuple[int, bytes, bytes]]:
+        """For each block of sites: where its records start, their lengths, and any flags of provisional alleles."""
+        starts, is_indexed = range(0, self.n_sites, _SITES_IN_BLOCK), self.mode >= _VARIABLE
+        with self.path.open("rb") as file:
+            file.seek(12)
+            offsets = [int.from_bytes(file.read(8 * is_indexed), "little") for _ in starts]
+            for start, offset in zip(starts, offsets, strict=True):
+                size = min(_SITES_IN_BLOCK, self.n_sites - start)
+                # Record types come first, and numbers of alleles between the lengths and the flags.
+                file.seek((size if self.layout & 4 else -(-size // 2)) * is_indexed, os.SEEK_CUR)
+                lengths = file.read(size * (1 + (self.layout & 3)) * is_indexed)
+                file.seek(size * (self.layout >> 4 & 3) * is_indexed, os.SEEK_CUR)
+                yield offset, lengths, file.read(-(-size // 8) * (self.layout >> 6 == _LISTED))
 
 
 class PgenSource(PlinkSource):
@@ -104,9 +161,9 @@ class PgenSource(PlinkSource):
         if len(extra := np.concatenate(later_alts)):
             n_alleles = 2 + np.bincount(extra, minlength=n_sites)
             self._allele_offsets = np.cumsum(np.append(0, n_alleles)).astype(np.uintp)
-        self._check_last_site()
+        self._check_end()
 
-    def _check_last_site(self) -> None:
+    def _check_end(self) -> None:
         try:
             with self._reader() as reader:
                 reader.read_dosages(self._n_sites - 1, np.empty(len(self.samples), np.float32))
@@ -116,6 +173,11 @@ class PgenSource(PlinkSource):
                 f"{self.path} is truncated, or does not hold the {self._n_sites:,} variants of {pvar} and the "
                 f"{len(self.samples):,} samples of {psam} (pgenlib: {' '.join(str(error).split())})"
             ) from None
+        if (surplus := self._header.surplus()) > 0:
+            raise InputError(
+                f"{self.path} has {surplus:,} bytes after the {self._n_sites:,} variants that its header declares; "
+                "give --pfile the files themselves, or join them with plink2 --pmerge-list and not with cat"
+            )
 
     def _reader(self) -> Any:
         return self._pgenlib.PgenReader(

@@ -1,5 +1,7 @@
 """PLINK 1: .bed, .bim and .fam."""
 
+import logging
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,8 +16,11 @@ from gwsel.io.formats.fields import FieldFile
 from gwsel.io.formats.source import Blocks, IndexedSource, beside, existing, sample_table, variant_table
 from gwsel.kernels.encoding import Encoding
 
+log = logging.getLogger(__name__)
+
 VARIANT_MAJOR = b"\x6c\x1b\x01"
 INDIVIDUAL_MAJOR = b"\x6c\x1b\x00"
+_PADDINGS_SEEN = 32
 
 
 def read_fam(file: FieldFile) -> pd.DataFrame:
@@ -45,6 +50,8 @@ class Plink1Source(PlinkSource):
     """The effect allele is column 5 of the .bim."""
 
     encoding = Encoding.CALLS
+    # Known once the .bim has been read to its end.
+    _n_variants = 0
 
     def __init__(self, prefix: Path) -> None:
         self.paths = [existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam")]
@@ -61,6 +68,7 @@ class Plink1Source(PlinkSource):
             yield table, np.arange(p, p + len(table))
             p += len(table)
         self._check_size(p)
+        self._check_padding(p)
         self._n_variants = p
 
     def _check_size(self, p: int) -> None:
@@ -73,6 +81,23 @@ class Plink1Source(PlinkSource):
             raise InputError(
                 f"{self.path} has {size:,} bytes, but the {p:,} variants of {bim} and the {n:,} samples "
                 f"of {fam} take {expected:,}: {cause} do not belong together"
+            )
+
+    def _check_padding(self, p: int) -> None:
+        """Up to three samples can go missing from a .fam without changing the size that it implies."""
+        n = len(self.samples)
+        if self.magic != VARIANT_MAJOR or not n % 4 or self._n_variants:
+            return
+        ends = (
+            len(self.magic) - 1 + Encoding.CALLS.row_bytes(n) * np.linspace(1, p, _PADDINGS_SEEN, dtype=int)
+        )
+        with self.path.open("rb") as file:
+            paddings = {os.pread(file.fileno(), 1, end)[0] >> 2 * (n % 4) for end in ends.tolist()}
+        if len(paddings) > 1:
+            log.warning(
+                "%s seems to hold genotypes beyond the %d samples of %s. If a line of that file is lost, "
+                "every sample below it has another's genotypes",
+                *(self.path, n, self.paths[2]),
             )
 
     def _read(

@@ -1,5 +1,6 @@
 """One cohort, exported by plink2 in each format, gives one matrix."""
 
+import gzip
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gwsel.errors import InputError
 from gwsel.genotypes import encode
 from gwsel.io.formats import open_genotypes
+from gwsel.io.formats.stream import stream
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources, using
@@ -138,6 +140,37 @@ def test_truncated_files_are_refused(calls, tmp_path, name, lost):
     (tmp_path / name).write_bytes((calls / name).read_bytes()[: -lost - 4 * name.endswith(".vcf")])
     with pytest.raises(InputError, match=name):
         read_all(open_genotypes(tmp_path / name))
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_files_with_more_than_they_declare_are_refused(calls, tmp_path, name):
+    for file in calls.glob(name.split(".")[0] + ".*"):
+        shutil.copy(file, tmp_path)
+    whole = (calls / name).read_bytes()
+    for surplus in (whole, b"x"):
+        (tmp_path / name).write_bytes(whole + surplus)
+        for read in (read_all, lambda source: list(stream(source, 7))):
+            with pytest.raises(InputError, match=name):
+                read(open_genotypes(tmp_path / name))
+
+
+@pytest.mark.parametrize("line", [-1, -25])
+def test_a_blank_line_of_a_vcf_is_skipped(calls, tmp_path, line):
+    lines = (calls / "v.vcf").read_text().split("\n")
+    (tmp_path / "v.vcf").write_text("\n".join([*lines[:line], "", *lines[line:]]))
+    source = open_genotypes(tmp_path / "v.vcf")
+    assert_array_equal(source.variants.CHROM, CHROMOSOMES)
+    assert_array_equal(copies_of(read_all(source)), COPIES)
+
+
+@pytest.mark.parametrize("name", ["v.vcf", "c.bcf"])
+@pytest.mark.parametrize(("names", "count"), [(b"_f3_i3\t", N - 1), (b"\tf3\ti3\t", N + 1)])
+def test_a_vcf_must_name_as_many_samples_as_it_holds(calls, tmp_path, name, names, count):
+    data = (calls / name).read_bytes()
+    data = gzip.decompress(data) if name == "c.bcf" else data
+    (tmp_path / name).write_bytes(data.replace(b"\tf3_i3\t", names))
+    with pytest.raises(InputError, match=f"first record has {N} samples, but the header names {count}"):
+        open_genotypes(tmp_path / name)
 
 
 @pytest.mark.parametrize(("suffix", "message"), [(".psam", "the 36 samples"), (".pvar", "the 49 variants")])

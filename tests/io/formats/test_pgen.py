@@ -38,6 +38,10 @@ def test_provisional_flags_over_two_blocks_of_the_index(tmp_path, cell):
     (tmp_path / "a.vcf").write_text(head + mark + columns + "".join(lines).replace(" ", "\t"))
     plink2("--vcf", tmp_path / "a.vcf", "dosage=DS", "--make-pgen", "--out", tmp_path / "a")
     assert open_genotypes(tmp_path / "a.pgen").variants.REF.tolist() == np.where(guessed, "", "G").tolist()
+    with (tmp_path / "a.pgen").open("ab") as file:
+        file.write(b"x")
+    with pytest.raises(InputError, match="1 bytes after the 66,000 variants"):
+        open_genotypes(tmp_path / "a.pgen").listing()
 
 
 def test_sid_tells_apart_the_samples_of_one_individual(tmp_path):

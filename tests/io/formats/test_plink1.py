@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 
 from gwsel.errors import InputError
 from gwsel.genotypes.segments import FileSegment
-from gwsel.io.formats import fields, open_genotypes
+from gwsel.io.formats import fields, open_genotypes, plink1
 from tests.support.cohorts import copies_of, random_copies, read_all, write_bed
 
 
@@ -119,3 +119,12 @@ def test_faulty_files_are_refused(prefix, suffix, change, message):
     edit(prefix, suffix, change)
     with pytest.raises(InputError, match=message):
         read_all(open_genotypes(prefix))
+
+
+@pytest.mark.parametrize(("n", "lost"), [(7, 0), (8, 0), (8, 1), (7, 2), (8, 3)])
+def test_a_fam_that_lost_too_few_lines_to_change_the_size_gets_a_warning(tmp_path, monkeypatch, n, lost):
+    prefix, warnings = write_bed(tmp_path / "a", random_copies(n, 20)), []
+    monkeypatch.setattr(plink1.log, "warning", lambda text, *values: warnings.append(text % values))
+    edit(prefix, ".fam", lambda text: b"".join(text.splitlines(keepends=True)[lost:]))
+    open_genotypes(prefix).listing()
+    assert [f"beyond the {n - lost} samples" in text for text in warnings] == [True] * (lost > 0)

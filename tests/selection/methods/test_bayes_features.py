@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 import gwsel
 from gwsel.errors import InputError
+from gwsel.io import tables
+from gwsel.io.features import read_features
 from gwsel.io.formats import open_genotypes
 from gwsel.models.sampling.features import Features
 from gwsel.pipeline.features import matched_features
@@ -94,3 +96,21 @@ def test_a_telling_feature_helps_and_a_random_one_is_ignored():
     assert mark["enrichment_interval"][0] > 5
     assert all(0.7 < each["enrichment"] < 1.4 for each in others)
     assert sum(line.startswith("Enrichment where") for line in informed.log) == 1
+
+
+@pytest.mark.parametrize("names", [["ID"], ["CHROM", "POS"], ["ID", "CHROM", "POS"]])
+def test_a_long_table_of_features_gives_the_same_from_few_of_its_rows(tmp_path, monkeypatch, names):
+    rng = np.random.default_rng(0)
+    source = open_genotypes(
+        write_bed(tmp_path / "g", random_copies(8, 20), sid=[f"rs{j}" for j in range(19)] + ["."])
+    )
+    j = rng.permutation(600)
+    table = pd.DataFrame(
+        {"ID": np.where(j % 5, [f"rs{k}" for k in j], "."), "CHROM": 1, "POS": 1000 * (j + 1), "x": j}
+    )
+    table[[*names, "x"]].to_csv(tmp_path / "f", index=False)
+    whole = matched_features(tmp_path / "f", source)
+    assert (whole.x == np.arange(20)).sum() == (15 if names == ["ID"] else 20)
+    monkeypatch.setattr(tables, "PART_ROWS", 10)
+    pd.testing.assert_frame_equal(matched_features(tmp_path / "f", source), whole)
+    assert len(read_features(tmp_path / "f", source.variants)[2]) <= 30
