@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from gwsel.runtime.options.assess import AssessOptions, parse_methods
+from gwsel.runtime.options.assess import AssessmentOptions, parse_methods
 from gwsel.runtime.options.base import parse_options, split_options, takes
 from gwsel.runtime.options.diagnose import DiagnoseOptions
 from gwsel.runtime.options.epistasis import EpistasisOptions
@@ -104,7 +104,7 @@ def plan(
     return plan(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
-@takes(AssessOptions, FitOptions)
+@takes(AssessmentOptions, FitOptions)
 def assess(
     genotypes: AnyGenotypes | None = None,
     pheno: Table | None = None,
@@ -123,7 +123,7 @@ def assess(
     return assess(genotypes, *parse_methods(keywords | {"pheno": pheno}), out, verbose)
 
 
-@takes(AssessOptions, FitOptions, but="compare")
+@takes(AssessmentOptions, FitOptions, but="compare")
 def compare(
     genotypes: AnyGenotypes | None = None,
     pheno: Table | None = None,

@@ -15,6 +15,13 @@ from gwsel.runtime.options.submit import SubmitOptions
 Flags = dict[str, dict[str, Any]]
 
 
+def _raise_failures(result: Any) -> None:
+    if failures := getattr(result, "failures", None):
+        is_input = all(isinstance(each, InputError) for each in failures.values())
+        error = InputError if is_input else ConvergenceError
+        raise error(f"no result for {', '.join(failures)}; the lines above say why")
+
+
 class Command(NamedTuple):
     """`function` is called with the flags and `verbose`, and `then` with its result.
 
@@ -26,7 +33,7 @@ class Command(NamedTuple):
     flags: Flags
     example: str
     common: str = ""
-    then: Callable[[Any], None] = lambda result: None
+    then: Callable[[Any], None] = _raise_failures
 
     @property
     def summary(self) -> str:
@@ -39,13 +46,6 @@ def _flag(name: str, metavar: str, help: str, **argument: Any) -> Flags:
 
 def _out(default: str = "gwsel") -> Flags:
     return _flag("out", "PREFIX", f"prefix of the files to write (default: {default})", default=default)
-
-
-def _raise_failures(result: Any) -> None:
-    if failures := getattr(result, "failures", None):
-        is_input = all(isinstance(each, InputError) for each in failures.values())
-        error = InputError if is_input else ConvergenceError
-        raise error(f"no result for {', '.join(failures)}; the lines above say why")
 
 
 def _report(model: str, out: str | None, figures: str | None, locus: list[int] | None, verbose: bool) -> None:
@@ -113,15 +113,9 @@ _SCANNED = _flag(
 _TRAIT = "--bfile cohort --pheno traits.tsv --pheno-name height --covar covariates.tsv"
 
 COMMANDS = {
-    "fit": Command(
-        api.fit, _out(), f"{_TRAIT} --out height", "--keep --maf --method --genes", _raise_failures
-    ),
+    "fit": Command(api.fit, _out(), f"{_TRAIT} --out height", "--keep --maf --method --genes"),
     "reselect": Command(
-        api.reselect,
-        _FIT | _SECOND,
-        "--model height --select 1se --out small",
-        "--fdr --genes",
-        _raise_failures,
+        api.reselect, _FIT | _SECOND, "--model height --select 1se --out small", "--fdr --genes"
     ),
     "assess": Command(api.assess, _out(), f"{_TRAIT} --compare lasso bayes --out height"),
     "scan": Command(api.scan, _out(), f"{_TRAIT} --out height", "--keep --maf --test --model --genes"),

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import Group, argument_of, flag, option, parse_options, require
+from gwsel.runtime.options.base import Group, argument_of, flag, listed, option, parse_options, require
 from gwsel.runtime.options.fit import FitOptions
 
 SCHEMES = ("nested", "cv", "split", "loo")
@@ -61,19 +61,13 @@ class AssessmentOptions(Group):
         """The split in its smallest whole numbers."""
         given = "60,20,20" if self.split is None else self.split
         try:
-            items = given.split(",") if isinstance(given, str) else given
-            shares = [Fraction(float(item)).limit_denominator(10_000) for item in items]
-        except (TypeError, ValueError, OverflowError):
+            shares = [Fraction(float(item)).limit_denominator(10_000) for item in listed(given)]
+        except (ValueError, OverflowError):
             shares = []
         require(len(shares) == 3 and min(shares) > 0, "split", given, "three shares such as 60,20,20")
         n_parts = math.lcm(*((share / sum(shares)).denominator for share in shares))
         require(n_parts <= _MOST_PARTS, "split", given, "in whole percent")
         return [int(n_parts * share / sum(shares)) for share in shares]
-
-
-@dataclass(frozen=True)
-class AssessOptions:
-    assessment: AssessmentOptions
 
 
 def parse_methods(keywords: Mapping[str, Any]) -> tuple[AssessmentOptions, dict[str, FitOptions]]:

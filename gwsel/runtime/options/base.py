@@ -1,10 +1,9 @@
 """How an option is declared, and how it becomes a keyword of a function and reaches its group."""
 
-import dataclasses
 import difflib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import Field, fields
+from dataclasses import Field, dataclass, field, fields
 from inspect import Parameter
 from numbers import Real
 from pathlib import Path
@@ -27,7 +26,7 @@ def option(default: Any, help: str, metavar: str = "", **argument: Any) -> Any:
     if default and "(default" not in help:
         help += f" (default: {default:g})" if isinstance(default, float) else f" (default: {default})"
     named = {"metavar": metavar} if metavar else {}
-    return dataclasses.field(default=default, metadata={"help": help, **named, **argument})
+    return field(default=default, metadata={"help": help, **named, **argument})
 
 
 def files_option(help: str, metavar: str = "FILE", type: type = Path) -> Any:
@@ -48,7 +47,7 @@ def argument_of(option: Field[Any]) -> dict[str, Any]:
     return argument
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Group:
     """The options under one heading of the help, which is the docstring of a subclass.
 
@@ -97,6 +96,12 @@ def require(condition: bool, name: str, value: object, expected: str) -> None:
         raise InputError(f"{flag(name)} must be {expected}, not {value!r}")
 
 
+def listed(given: Any) -> list[str]:
+    """The words of one value or several, each of which may be a list with commas, such as "10,100"."""
+    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [word.strip() for item in items if item is not None for word in str(item).split(",")]
+
+
 def hint(word: str, known: Iterable[str], shown: Callable[[str], str] = str) -> str:
     """The end of a message about a wrong word, which names a right one only if it may be a slip of that."""
     word, known = word.lower(), list(known)
@@ -108,22 +113,21 @@ def hint(word: str, known: Iterable[str], shown: Callable[[str], str] = str) -> 
 
 def split_options(keywords: Mapping[str, Any], *groups: type) -> tuple[Any, ...]:
     """Build each group from the keywords that name its fields."""
-    names = [[field.name for field in dataclasses.fields(group)] for group in groups]
-    known = [name for group in names for name in group]
+    known = [each.name for group in groups for each in fields(group)]
     for keyword in keywords:
         if keyword not in known:
             raise TypeError(f"unknown option {keyword!r}{hint(keyword, known, repr)}")
     return tuple(
-        group(**{name: keywords[name] for name in fields if name in keywords})
-        for group, fields in zip(groups, names, strict=True)
+        group(**{each.name: keywords[each.name] for each in fields(group) if each.name in keywords})
+        for group in groups
     )
 
 
 def groups_of(bundle: type) -> list[type]:
     """The groups in a dataclass that holds all the options of one task. A group stands for itself."""
-    if any(field.metadata for field in dataclasses.fields(bundle)):
+    if any(each.metadata for each in fields(bundle)):
         return [bundle]
-    return [cast(type, field.type) for field in dataclasses.fields(bundle)]
+    return [cast(type, each.type) for each in fields(bundle)]
 
 
 def parse_options(bundle: type[Bundle], keywords: Mapping[str, Any]) -> Bundle:

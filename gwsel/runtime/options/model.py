@@ -1,11 +1,11 @@
 """What defines a model: its method and penalty, the variants and terms on offer, and how λ is chosen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import Group, option, require, seed_option
+from gwsel.runtime.options.base import Group, listed, option, require, seed_option
 from gwsel.runtime.options.registry import METHODS, PENALTIES
 from gwsel.runtime.options.trait import prevalence_option
 from gwsel.runtime.options.types import Table
@@ -66,14 +66,10 @@ class PenaltyOptions(Group):
 
     @property
     def l1_ratios(self) -> list[float]:
-        given = self.l1_ratio
-        items = (
-            given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
-        )
         try:
-            return list(dict.fromkeys(float(item) for item in items))
+            return list(dict.fromkeys(map(float, listed(self.l1_ratio))))
         except ValueError:
-            raise InputError(f"--l1-ratio must be numbers such as 0.5,1, not {given!r}") from None
+            raise InputError(f"--l1-ratio must be numbers such as 0.5,1, not {self.l1_ratio!r}") from None
 
 
 @dataclass(frozen=True)
@@ -180,13 +176,9 @@ class FilterOptions(Group):
     @property
     def counts(self) -> list[int]:
         """The numbers to keep, increasing; none without a filter."""
-        given = self.screen_top
-        if given is None:
+        if (given := self.screen_top) is None:
             return []
-        items = (
-            given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
-        )
-        texts = [str(item).strip().removesuffix(".0") for item in items]
+        texts = [word.removesuffix(".0") for word in listed(given)]
         # 1,000 is more likely a thousand than 1 and 0.
         sound = bool(texts) and all(text.isdecimal() and text[0] != "0" for text in texts)
         require(sound, "screen_top", given, "whole numbers from 1, such as 1000 or 10,100,1000")

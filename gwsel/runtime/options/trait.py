@@ -1,20 +1,19 @@
 """Which trait is analysed, and what is adjusted for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import Group, option, require
+from gwsel.runtime.options.base import Group, listed, option, require
 from gwsel.runtime.options.registry import FAMILIES
 from gwsel.runtime.options.types import Table, Tables
 
 
 def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
     """The numbers and the other words in one value or several, which may be lists such as "-3,-1"."""
-    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    words = [word.strip() for item in items if item is not None for word in str(item).split(",")]
+    words = listed(given)
     numbers = [word for word in words if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", word)]
     return list(map(float, numbers)), [word for word in words if word and word not in numbers]
 
