@@ -1,34 +1,23 @@
 """Compiled kernels, kept on disk. A cache that cannot be used, for any reason, only costs a compilation."""
 
-import ast
 import hashlib
 import logging
-from collections.abc import Iterator
+import re
 from functools import cache
-from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 log = logging.getLogger(__name__)
 
 _FOLDER = Path(__file__).parent
-
-
-def _imported_names(path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), __package__)
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+_IMPORT = re.compile(rb"^ *(?:from \S+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
 def _imports(path: Path) -> set[Path]:
-    """The files of this package that the file `path` imports."""
-    names = (name for name in _imported_names(path) if name.startswith(f"{__package__}."))
-    paths = (_FOLDER.joinpath(*name.split(".")[2:]).with_suffix(".py") for name in names)
-    return set(filter(Path.is_file, paths))
+    """The files of this package whose names stand in an import statement of the file `path`."""
+    names = set(re.findall(r"\w+", b" ".join(_IMPORT.findall(path.read_bytes())).decode()))
+    return {file for name in names if (file := _FOLDER / f"{name}.py").is_file()}
 
 
 @cache

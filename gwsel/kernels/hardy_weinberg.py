@@ -81,7 +81,8 @@ def hardy_weinberg(tables: np.ndarray, factorials: np.ndarray, enough: float, ou
             if _log_weight(mode, rare, common, f) <= limit + TIE:
                 total += math.exp(whole)
             else:
-                total += _tail(mode, -2, rare, common, limit, f) + _tail(mode, 2, rare, common, limit, f)
+                for step in (-2, 2):
+                    total += _tail(mode, step, rare, common, limit, f)
             if unit * total >= enough:
                 break
         out[variant] = min(1.0, unit * total)

@@ -62,12 +62,8 @@ def king(planes: np.ndarray, one: int, other: int) -> tuple[float, float]:
     """A pair's KING-robust kinship as plink2 has it, and the lesser of their counts of heterozygotes."""
     hets = other_hets = distance = np.uint64(0)
     for word in range(planes.shape[2]):
-        a, b, c, d = (
-            planes[one, 0, word],
-            planes[one, 1, word],
-            planes[other, 0, word],
-            planes[other, 1, word],
-        )
+        a, b = planes[one, 0, word], planes[one, 1, word]
+        c, d = planes[other, 0, word], planes[other, 1, word]
         called = (a | b) & (c | d)
         hets += popcount(a & b & called)
         other_hets += popcount(c & d & called)
@@ -149,12 +145,8 @@ def _screen(
 def _opposite_homozygotes(planes: np.ndarray, one: int, other: int, n_words: int) -> int:
     count = np.uint64(0)
     for word in range(n_words):
-        a, b, c, d = (
-            planes[one, 0, word],
-            planes[one, 1, word],
-            planes[other, 0, word],
-            planes[other, 1, word],
-        )
+        a, b = planes[one, 0, word], planes[one, 1, word]
+        c, d = planes[other, 0, word], planes[other, 1, word]
         count += popcount((a ^ b) & (a ^ c) & (b ^ d))
     return int(count)
 

@@ -128,7 +128,7 @@ class Residuals(Outcomes):
         grid, unit, found = self._grid(), self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
 
         def solve(span: slice, values: np.ndarray) -> None:
-            kernels.resampling.solve(
+            kernels.saddlepoint.solve_draws(
                 values, score[span] / unit, grid.table, grid.unit, grid.step, found[span]
             )
 

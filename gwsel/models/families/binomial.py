@@ -67,7 +67,7 @@ class CoinFlips(Outcomes):
         score, variance = score / unit, variance / unit**2
 
         def solve(span: slice, values: np.ndarray) -> None:
-            kernels.saddlepoint.solve(values, probabilities, score[span], variance[span], found[span])
+            kernels.saddlepoint.solve_flips(values, probabilities, score[span], variance[span], found[span])
 
         for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
         return saddlepoint_log_p(found[:, :2]), found[:, 2, 0] / unit
