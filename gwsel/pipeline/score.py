@@ -26,8 +26,7 @@ from gwsel.scoring.apply import Scored, apply_model
 from gwsel.scoring.memory import grant_for_score, kinship_bytes
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import TooFewMarkers, project
-from gwsel.scoring.target import Target
-from gwsel.scoring.training import holds_training, named_genotypes, training_samples
+from gwsel.scoring.target import Target, find_training, training_samples
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,11 @@ def score(
         grant_for_score(target, opened, n_terms, further)
         scored = apply_model(opened, target, options.matching)
         scores, pcs = _with_percentiles(scored, opened, target, options.matching)
-        kinship = None if training is None else _kinship(target, scored.trained, training, options.matching)
+        kinship = None
+        if training is not None:
+            from gwsel.scoring.relatives import closest_kinship
+
+            kinship = closest_kinship(target, scored.trained, training, options.matching)
         summary = {"format_version": FORMAT_VERSION, **_count_samples(target, scored.trained, kinship)}
         summary |= scored.summary | {"n_pcs": pcs.shape[1]}
         if kinship is not None:
@@ -66,17 +69,14 @@ def score(
         details: dict[str, Any] = {"evaluation": None, "exclusions": {"samples": target.excluded}}
         plot_data = {}
         if has_trait:
-            adjusted = scores.get("Z", scores.SCORE).to_numpy()
-            found = evaluation.evaluate(
-                phenotypes,
-                evaluation.Scores(target.kept, scores.SCORE.to_numpy(), adjusted, pcs),
-                scored.trained,
-                None if kinship is None else kinship > 0,
-                options.evaluation.prevalence,
+            ranked = pd.DataFrame(np.c_[scores.SCORE, scores.get("Z", scores.SCORE), pcs], target.kept)
+            related = None if kinship is None else kinship > 0
+            figures, trait, ranking, expected = evaluation.evaluate(
+                phenotypes, ranked, scored.trained, related, options.evaluation.prevalence
             )
-            gain = opened.gains.get((found.trait.name, found.figures["metric"]))
-            details["evaluation"] = found.figures | {"out_of_fold_gain": gain}
-            plot_data = score_data(found.trait, np.arange(len(found.scores)), found.scores, found.expected)
+            gain = opened.gains.get((trait.name, figures["metric"]))
+            details["evaluation"] = figures | {"out_of_fold_gain": gain}
+            plot_data = score_data(trait, np.arange(len(ranking)), ranking, expected)
             _tell(details["evaluation"])
             ids = phenotypes.samples.take(target.kept).reset_index(drop=True)
             scores = scores.assign(FID=ids.FID, IID=ids.IID)
@@ -118,28 +118,8 @@ def _open_training(
 ) -> Target | None:
     """The training samples, if their relatives are to be looked for and their genotypes are at hand."""
     if options.training_genotypes is not None:
-        return training_samples(model, open_genotypes(options.training_genotypes))
-    if options.ignore_relatives or not has_trait:
-        return None
-    source = target.source if holds_training(model, target.source) else named_genotypes(model)
-    return None if source is None else training_samples(model, source)
-
-
-def _kinship(
-    target: Target, trained: np.ndarray | None, training: Target, options: MatchOptions
-) -> np.ndarray | None:
-    """Over all samples of the target's files. It is NaN for those that are not scored, or were trained on."""
-    from gwsel.scoring.relatives import closest_kinship
-
-    new = target.kept if trained is None else target.kept[~trained[target.kept]]
-    if not len(new):
-        return None
-    log.info("Looking for relatives of the training samples in %s", training.name)
-    if (closest := closest_kinship(target.only(new), training, options)) is None:
-        return None
-    kinship = np.full(len(target.source.samples), np.nan)
-    kinship[new] = closest
-    return kinship
+        return training_samples(model, open_genotypes(options.training_genotypes))[0]
+    return find_training(model, target.source) if has_trait and not options.ignore_relatives else None
 
 
 def _count_samples(target: Target, trained: np.ndarray | None, kinship: np.ndarray | None) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,8 +28,7 @@ from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import project
 from gwsel.scoring.relatives import matrix_of
-from gwsel.scoring.target import Target
-from gwsel.scoring.training import named_genotypes, training_samples
+from gwsel.scoring.target import Target, find_training, training_samples
 
 log = logging.getLogger(__name__)
 
@@ -69,14 +67,13 @@ def transfer(
 def _open_panel(model: Model, genotypes: Any, options: TransferOptions) -> Target:
     """The samples whose LD is used."""
     if genotypes is not None or any(getattr(options.genotypes, name) for name in FORMATS):
-        source = open_genotypes(genotypes, options.genotypes)
-    elif (named := named_genotypes(model)) is not None:
-        source = named
+        panel = training_samples(model, open_genotypes(genotypes, options.genotypes))[0]
+    elif (named := find_training(model)) is not None:
+        panel = named
     else:
         raise InputError(
             "the genotypes of the fit are not where it names them; give them with --bfile or the like"
         )
-    panel = training_samples(model, source)
     if not panel.holds_genotypes:
         raise InputError(
             f"weights are moved by LD, which needs genotypes, but {panel.name} holds other numbers"
@@ -134,8 +131,7 @@ def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -
 def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:
     """The new table, in the panel's order and with its alleles, and how many weights were moved."""
     variants, chromosome_set = panel.variants, panel.source.chromosome_set
-    frequencies = partial(panel.frequencies, samples=panel.kept)
-    matches = match_listed(old, variants, chromosome_set, frequencies, MatchOptions())
+    matches = panel.match(old, MatchOptions())
     rows, beta = matches.rows, old.BETA.to_numpy() * np.where(matches.swapped, -1, 1)
     # Genotypes count a haploid copy as two.
     stays, copies = available[rows], chromosome_set.ploidies(variants.CHROM) / 2

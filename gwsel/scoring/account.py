@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.errors import InputError
 from gwsel.io.tables import listing
 from gwsel.io.weights import NO_ALLELE, Weights
+from gwsel.runtime.options.score import MIN_MATCHED
 from gwsel.scoring.matching import ABSENT, ALLELES, MATCHED, SEVERAL, STATUSES, STRAND, Matches
 from gwsel.scoring.pairing import chromosome_names
 from gwsel.scoring.target import Target
@@ -18,6 +20,31 @@ log = logging.getLogger(__name__)
 _TYPICAL_FREQUENCY = 0.25
 # Between two builds, chance and the stretches that did not move leave fewer variants than this share in place.
 _IN_PLACE = 0.05
+
+
+def account_of(
+    weights: Weights, matches: Matches, target: Target, least: float | None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table of matches and its summary, which is logged. Less than the share `least` of the variance is refused."""
+    table, found = _match_table(weights, matches, target), matches.rows >= 0
+    lost, share = matches.status[~found], 1.0 if found.all() else float(table.SHARE[found].sum())
+    counts = {status: int((lost == status).sum()) for status in STATUSES}
+    summary = {
+        "n_variants": len(found),
+        "n_matched": int(found.sum()),
+        "share_of_variance": share,
+        "matched_by": matches.key,
+        "strand": matches.strand,
+        "n_swapped": int(matches.swapped.sum()),
+        "n_flipped": int(matches.flipped.sum()),
+        "unmatched": {status: count for status, count in counts.items() if count},
+    }
+    has_alleles = weights.has_alleles
+    least = (MIN_MATCHED if has_alleles else 1.0) if least is None else least
+    if not found.all() and (share < least or not found.any() or least == 1):
+        raise InputError(_too_little(weights, target, table, summary, least))
+    _report(summary, table, has_alleles)
+    return table, summary
 
 
 def _variances(weights: Weights) -> np.ndarray:
@@ -33,7 +60,7 @@ def _variances(weights: Weights) -> np.ndarray:
     return variances
 
 
-def match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFrame:
+def _match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFrame:
     variants, variances = weights.variants, _variances(weights)
     if not variances.any():
         variances = np.ones(len(variants))
@@ -50,23 +77,7 @@ def match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFr
     return ours.join(theirs.add_prefix("COHORT_"))
 
 
-def summarise(table: pd.DataFrame, matches: Matches) -> dict[str, Any]:
-    found = matches.rows >= 0
-    lost = matches.status[~found]
-    counts = {status: int((lost == status).sum()) for status in STATUSES}
-    return {
-        "n_variants": len(found),
-        "n_matched": int(found.sum()),
-        "share_of_variance": 1.0 if found.all() else float(table.SHARE[found].sum()),
-        "matched_by": matches.key,
-        "strand": matches.strand,
-        "n_swapped": int(matches.swapped.sum()),
-        "n_flipped": int(matches.flipped.sum()),
-        "unmatched": {status: count for status, count in counts.items() if count},
-    }
-
-
-def report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> None:
+def _report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> None:
     if not summary["n_variants"]:
         log.warning("The model has no variants, so every score is 0")
         return
@@ -83,7 +94,7 @@ def report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> N
         log.warning("An array names no alleles: its columns are taken to count the effect alleles")
 
 
-def too_little(
+def _too_little(
     weights: Weights, target: Target, table: pd.DataFrame, summary: dict[str, Any], least: float
 ) -> str:
     def label(variant: pd.Series) -> str:

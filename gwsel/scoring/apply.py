@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.score import MIN_MATCHED, MatchOptions
-from gwsel.scoring import account
+from gwsel.runtime.options.score import MatchOptions
+from gwsel.scoring.account import account_of
 from gwsel.scoring.matching import Matches, match_variants
 from gwsel.scoring.model import Model
-from gwsel.scoring.sums import Terms
+from gwsel.scoring.sums import Addends
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
@@ -43,13 +43,8 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
     matches = match_variants(
         variants, target.variants, chromosome_set, frequencies_of, options, model.weights.is_own
     )
-    table = account.match_table(model.weights, matches, target)
-    summary = account.summarise(table, matches)
-    least = (MIN_MATCHED if has_alleles else 1.0) if options.min_matched is None else options.min_matched
+    table, summary = account_of(model.weights, matches, target, options.min_matched)
     found = matches.rows >= 0
-    if not found.all() and (summary["share_of_variance"] < least or not found.any() or least == 1):
-        raise InputError(account.too_little(model.weights, target, table, summary, least))
-    account.report(summary, table, has_alleles)
     target.require_range(matches.rows[found], has_alleles)
 
     frequencies = variants.FREQ.to_numpy(copy=True)
@@ -66,7 +61,7 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
     chromosomes = np.where(found, np.asarray(target.variants.CHROM)[matches.rows], np.asarray(variants.CHROM))
     copies = chromosome_set.ploidies(chromosomes) / 2
     means, heterozygous = 2 * np.nan_to_num(frequencies), variants.HET_FREQ.to_numpy()
-    terms = Terms(
+    terms = Addends(
         variants.BETA.to_numpy() * copies,
         variants.DOMINANCE.to_numpy(),
         means,
@@ -88,7 +83,7 @@ def apply_model(model: Model, target: Target, options: MatchOptions) -> Scored:
 
 
 def _sum_pairs(
-    pairs: list[tuple[int, int, float]], target: Target, matches: Matches, copies: Terms
+    pairs: list[tuple[int, int, float]], target: Target, matches: Matches, copies: Addends
 ) -> np.ndarray:
     """`copies` count each variant's effect allele. A variant that was not found is at its mean, and adds nothing."""
 

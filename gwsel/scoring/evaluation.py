@@ -2,7 +2,8 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,17 @@ from gwsel.models.families.base import Family, family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 from gwsel.runtime.options.trait import TraitOptions
-from gwsel.scoring.effects import effect, expected_outcomes, liability_r2, named, top_tenth
 from gwsel.selection.metrics import METRICS, Accuracy, explained_share, ordered_pairs, ordered_share
+from gwsel.stats import Z_95
 
 log = logging.getLogger(__name__)
 
 # With fewer new samples than this, there is only the training set to judge a score on.
 MIN_NEW_SAMPLES = 20
+# A column that the covariates explain but for this share of its variance has no effect of its own.
+_ALIASED = 1e-10
+# A little less, since the weights' sum is rounded.
+_NINE_TENTHS = 0.9 - 1e-9
 
 
 def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
@@ -32,35 +37,19 @@ def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
     return traits[0]
 
 
-@dataclass(frozen=True)
-class Scores:
-    """For the samples `kept`: the `raw` score, the `adjusted` one that ranks them, and their `pcs` (n, k)."""
-
-    kept: np.ndarray
-    raw: np.ndarray
-    adjusted: np.ndarray
-    pcs: np.ndarray
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """The `figures` for the summary, and what the plots need of the evaluated samples."""
-
-    figures: dict[str, Any]
-    trait: Trait
-    scores: np.ndarray
-    expected: np.ndarray
-
-
 def evaluate(
     phenotypes: Phenotypes,
-    scores: Scores,
+    scores: pd.DataFrame,
     trained: np.ndarray | None,
     related: np.ndarray | None,
     prevalence: float | None,
-) -> Evaluation:
-    """`trained` and `related` are masks over all samples: the training set, and the others who are close to it."""
-    kept = scores.kept
+) -> tuple[dict[str, Any], Trait, np.ndarray, np.ndarray]:
+    """The figures for the summary, and the evaluated samples' trait, ranking score and expected outcome.
+
+    `scores` has the raw score, the one that ranks the samples, and then their components, indexed by position among
+    all samples. `trained` and `related` are masks over all: the training set, and the others who are close to it.
+    """
+    kept = scores.index.to_numpy()
     samples = Survivors("samples", kept, {}).without(
         {reason: mask[kept] for reason, mask in phenotypes.missing.items()}
     )
@@ -68,9 +57,9 @@ def evaluate(
         samples = samples.without({"in the training set": trained[samples.kept]})
     for reason, count in samples.excluded.items():
         log.info("Not evaluated on %s of the samples: %s", f"{count:,}", reason)
-    evaluation = _evaluate_on(samples.kept, phenotypes, scores, prevalence)
+    figures, trait, ranking, expected = _evaluate_on(samples.kept, phenotypes, scores, prevalence)
     unrelated = samples.kept if related is None else samples.kept[~related[samples.kept]]
-    further = {
+    figures |= {
         "in_sample": None if trained is None else bool(trained[samples.kept].any()),
         "excluded": samples.excluded,
         "n_related": None if related is None else len(samples.kept) - len(unrelated),
@@ -79,30 +68,26 @@ def evaluate(
     if MIN_NEW_SAMPLES <= len(unrelated) < len(samples.kept):
         # They may all be controls, say.
         with suppress(InputError):
-            further["without_relatives"] = _evaluate_on(unrelated, phenotypes, scores, prevalence).figures
-    return replace(evaluation, figures=evaluation.figures | further)
+            figures["without_relatives"] = _evaluate_on(unrelated, phenotypes, scores, prevalence)[0]
+    return figures, trait, ranking, expected
 
 
 def _evaluate_on(
-    samples: np.ndarray, phenotypes: Phenotypes, scores: Scores, prevalence: float | None
-) -> Evaluation:
+    samples: np.ndarray, phenotypes: Phenotypes, scores: pd.DataFrame, prevalence: float | None
+) -> tuple[dict[str, Any], Trait, np.ndarray, np.ndarray]:
     trait, terms, weights = phenotypes.select(samples)
     if prevalence is not None and trait.kind != "binary":
         raise InputError(f"--prevalence needs a trait of cases and controls, and {trait.name} is not one")
-    own = np.searchsorted(scores.kept, samples)
-    covariates, raw, adjusted = (
-        np.c_[terms.to_numpy(), scores.pcs[own]],
-        scores.raw[own],
-        scores.adjusted[own],
-    )
+    own = scores.loc[samples].to_numpy(float)
+    raw, adjusted, covariates = own[:, 0], own[:, 1], np.c_[terms.to_numpy(), own[:, 2:]]
     family = family_of(trait, weights).likelihood()
     figures = {"trait": trait.name, "kind": trait.kind, "n_samples": len(samples)}
     figures |= performance(trait, covariates, adjusted, weights)
-    figures |= named("top_tenth", top_tenth(family, covariates, adjusted))
-    figures |= named("calibration_slope", effect(family, covariates, raw))
+    figures |= _named("top_tenth", top_tenth(family, covariates, adjusted))
+    figures |= _named("calibration_slope", effect(family, covariates, raw))
     liability = None if prevalence is None else _liability(family, covariates, adjusted, prevalence)
-    figures |= named("liability_r2", liability) | {"prevalence": prevalence}
-    return Evaluation(figures, trait, adjusted, expected_outcomes(family, covariates, raw))
+    figures |= _named("liability_r2", liability) | {"prevalence": prevalence}
+    return figures, trait, adjusted, expected_outcomes(family, covariates, raw)
 
 
 def performance(
@@ -123,8 +108,54 @@ def performance(
         "covariates": baseline.value,
         "gain": gain.value,
         "gain_interval": interval(gain),
-        **named("effect_per_sd", effect(family, covariates, score / (spread or 1)) or (0.0, [0.0, 0.0])),
+        **_named("effect_per_sd", effect(family, covariates, score / (spread or 1)) or (0.0, [0.0, 0.0])),
     }
+
+
+def effect(family: Family, covariates: np.ndarray, column: np.ndarray) -> tuple[float, list[float]] | None:
+    """The coefficient of `column` (n,) and its interval; None if it has none.
+
+    The error is the sandwich estimate, but for times to an event it is the model's own.
+    """
+    weights, without = family.weights, FixedEffects(covariates, family)
+    centred = column - weights @ column
+    rest = centred - without.basis @ (weights * centred) @ without.basis
+    if not np.ptp(column) or weights @ rest**2 <= _ALIASED * (weights @ centred**2):
+        return None
+    fixed = FixedEffects(np.column_stack([covariates, column]), family)
+    fit = fit_null(fixed)
+    curvature = without.curvature(fit.eta)
+    own = without.compensate(centred, curvature)[0]
+    information = own @ family.bend(fit.eta, curvature.weights, own[None])[0]
+    spread = (
+        information * (weights @ weights) if family.kind == "survival" else np.sum((own * fit.residual) ** 2)
+    )
+    value, margin = float(fixed.coefficients(fit.gamma)[1][-1]), float(Z_95 * np.sqrt(spread) / information)
+    return value, [value - margin, value + margin]
+
+
+def _named(name: str, estimate: tuple[float, list[float]] | None) -> dict[str, Any]:
+    return dict(zip((name, f"{name}_interval"), estimate or (None, None), strict=True))
+
+
+def top_tenth(family: Family, covariates: np.ndarray, score: np.ndarray) -> tuple[float, list[float]] | None:
+    """The highest tenth of the scores against the rest: a difference, an odds ratio or a hazard ratio."""
+    is_top = score > np.quantile(score, _NINE_TENTHS, weights=family.weights, method="inverted_cdf")
+    if family.kind == "quantitative":
+        return effect(family, covariates, is_top * 1.0)
+    event = family.trait.event
+    # A ratio is infinite unless both groups have cases and controls, or events.
+    needed = (family.y == 0, family.y == 1) if event is None else (event == 1,)
+    if not all((group & outcome).any() for group in (is_top, ~is_top) for outcome in needed):
+        return None
+    found = effect(family, covariates, is_top * 1.0)
+    return found and (float(np.exp(found[0])), np.exp(found[1]).tolist())
+
+
+def expected_outcomes(family: Family, covariates: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """(n,): each sample's value, risk or number of events, if the score is taken as it is and the rest is refitted."""
+    observed = family.y if family.trait.event is None else family.trait.event
+    return observed - fit_null(FixedEffects(covariates, family), score).residual / family.weights
 
 
 def _without_and_with(family: Family, covariates: np.ndarray, score: np.ndarray) -> tuple[Accuracy, Accuracy]:
@@ -147,6 +178,16 @@ def _liability(
         for added in (0, gain.value, *_interval_of_square(gain))
     )
     return value - without, [bound - without for bound in interval]
+
+
+def liability_r2(observed: float, prevalence: float, share: float) -> float:
+    """From the R² of being a case, among samples of which a `share` are cases (Lee et al., 2012)."""
+    threshold = NormalDist().inv_cdf(1 - prevalence)
+    density = NormalDist().pdf(threshold)
+    scale = (prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share))
+    shift = density / prevalence * (share - prevalence) / (1 - prevalence)
+    explained = scale * observed
+    return explained / max(1 + explained * shift * (shift - threshold), explained)
 
 
 def _regress(columns: np.ndarray, family: Family) -> np.ndarray:

@@ -1,7 +1,6 @@
 """New samples on a model's principal components."""
 
 import logging
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,8 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import Ids, find_samples
 from gwsel.runtime.options.score import MatchOptions
-from gwsel.scoring.matching import match_listed
 from gwsel.scoring.model import Model
-from gwsel.scoring.sums import Terms
+from gwsel.scoring.sums import Addends
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
@@ -34,8 +32,7 @@ def project(model: Model, target: Target, options: MatchOptions) -> pd.DataFrame
     names, table = model.pc_names, model.loadings
     if table is None:
         return pd.DataFrame(index=range(len(target.kept)))
-    frequencies = partial(target.frequencies, samples=target.kept)
-    matches = match_listed(table, target.variants, target.source.chromosome_set, frequencies, options)
+    matches = target.match(table, options)
     loadings, means, found = table[names].to_numpy(), 2 * table.FREQ.to_numpy(), matches.rows >= 0
     # General predictors have no variance that their means would tell, and a model needs all of them.
     weighted = loadings * (np.abs(means * (1 - means / 2))[:, None] if not found.all() else 1)
@@ -49,7 +46,7 @@ def project(model: Model, target: Target, options: MatchOptions) -> pd.DataFrame
     target.require_range(matches.rows[found], model.weights.has_alleles)
     zeros = np.zeros(found.sum())
     terms = [
-        Terms(column, zeros, means[found], zeros, matches.swapped[found]) for column in loadings[found].T
+        Addends(column, zeros, means[found], zeros, matches.swapped[found]) for column in loadings[found].T
     ]
     sums = target.sums(matches.counts[found], terms) - (means[found] @ loadings[found])[:, None]
     pcs = (whole @ np.linalg.solve(present, sums)).T

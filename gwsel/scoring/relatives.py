@@ -14,7 +14,6 @@ from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows
 from gwsel.runtime.options.score import MatchOptions
 from gwsel.runtime.options.structure import SECOND_DEGREE
-from gwsel.scoring.matching import match_listed
 from gwsel.scoring.sums import copies_in
 from gwsel.scoring.target import Target
 
@@ -23,16 +22,27 @@ log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 40_000
 
 
-def closest_kinship(target: Target, training: Target, options: MatchOptions) -> np.ndarray | None:
-    """Each kept sample's kinship with its closest relative in `training`, or 0; None if there is no telling."""
-    n_new = len(target.kept)
+def closest_kinship(
+    target: Target, trained: np.ndarray | None, training: Target, options: MatchOptions
+) -> np.ndarray | None:
+    """For each sample of the target's files, its kinship with its closest relative in `training`, or 0.
+
+    It is NaN for those that are not kept or were `trained` on, and None if there is no telling.
+    """
+    new = target.kept if trained is None else target.kept[~trained[target.kept]]
+    if not len(new):
+        return None
+    log.info("Looking for relatives of the training samples in %s", training.name)
     try:
-        pairs, kinship, _ = king.search(_side_by_side(target, training, options), SECOND_DEGREE, 1, n_new)
+        both = _side_by_side(target.only(new), training, options)
+        pairs, kinship, _ = king.search(both, SECOND_DEGREE, 1, len(new))
     except king.Undecidable as reason:
         log.info("No search for relatives of the training samples: %s", reason)
         return None
-    across, closest = (pairs[:, 0] < n_new) & (pairs[:, 1] >= n_new), np.zeros(n_new)
-    np.maximum.at(closest, pairs[across, 0], kinship[across])
+    across = (pairs[:, 0] < len(new)) & (pairs[:, 1] >= len(new))
+    closest = np.full(len(target.source.samples), np.nan)
+    closest[new] = 0
+    np.maximum.at(closest, new[pairs[across, 0]], kinship[across])
     return closest
 
 
@@ -82,9 +92,7 @@ def _shared(
     """The positions in both cohorts of variants spread over the shorter list, and which count the other allele."""
     fewer, more = sorted((target, training), key=lambda cohort: len(cohort.variants))
     some = np.arange(0, len(fewer.variants), 1 + len(fewer.variants) // _MOST_CANDIDATES)
-    matches = match_listed(
-        fewer.variants.take(some), more.variants, more.source.chromosome_set, None, options
-    )
+    matches = more.match(fewer.variants.take(some), options)
     found = (matches.rows >= 0) & (matches.counts >= 0)
     listed, rows, swapped = some[found], matches.rows[found], matches.swapped[found]
     return (listed, rows, swapped) if fewer is target else (rows, listed, swapped)

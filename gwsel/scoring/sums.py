@@ -25,7 +25,7 @@ _COPIES = {
 
 
 @dataclass(frozen=True)
-class Terms:
+class Addends:
     """What k variants add to a score. A missing call takes the `mean` copies and the share `heterozygous`."""
 
     beta: np.ndarray
@@ -34,8 +34,8 @@ class Terms:
     heterozygous: np.ndarray
     swapped: np.ndarray
 
-    def take(self, variants: np.ndarray | slice) -> "Terms":
-        return Terms(*(values[variants] for values in vars(self).values()))
+    def take(self, variants: np.ndarray | slice) -> "Addends":
+        return Addends(*(values[variants] for values in vars(self).values()))
 
     def expected(self) -> np.ndarray:
         """(k,): the mean of each term."""
@@ -50,7 +50,7 @@ class Terms:
         return np.where(np.isnan(copies), self.expected(), values)
 
 
-def sum_rows(rows: Rows, terms: Terms) -> np.ndarray:
+def sum_rows(rows: Rows, terms: Addends) -> np.ndarray:
     """(n,): the sum of the terms, which have one row each."""
     width = -(-rows.row_bytes // 8) * 8
     size = 4 * int(np.clip(_BATCH_BYTES // (4 * width), 1, 256))
@@ -116,7 +116,7 @@ def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.nda
     return codes.reshape(len(words), -1), (high[:, :, None] + low[:, None]).reshape(-1, 256)
 
 
-def sum_columns(values: Any, terms: Terms) -> np.ndarray:
+def sum_columns(values: Any, terms: Addends) -> np.ndarray:
     """(n,): the sum of the terms over `values` (n, k), a NumPy or Dask array that holds any numbers."""
 
     def add(block: np.ndarray) -> np.ndarray:

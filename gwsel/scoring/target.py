@@ -3,8 +3,9 @@
 import logging
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,12 @@ from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, open_genotypes
 from gwsel.io.formats.arrays import refuse_missing_codes
 from gwsel.io.sample_ids import Ids, find_samples
-from gwsel.runtime.options.score import PredictOptions
+from gwsel.runtime.options.genotypes import GenotypeOptions
+from gwsel.runtime.options.score import AlleleOptions, PredictOptions
 from gwsel.runtime.resources import granted
-from gwsel.scoring.sums import Terms, copies_in, sum_columns, sum_rows
+from gwsel.scoring.matching import Matches, match_listed
+from gwsel.scoring.model import Model
+from gwsel.scoring.sums import Addends, copies_in, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +79,11 @@ class Target:
             return None
         return find_samples(Ids.of(samples), Ids.of(own)) >= 0
 
+    def match(self, listed: pd.DataFrame, options: AlleleOptions) -> Matches:
+        """Its variants that stand for those which some genotype files have `listed`."""
+        frequencies = partial(self.frequencies, samples=self.kept)
+        return match_listed(listed, self.variants, self.source.chromosome_set, frequencies, options)
+
     def frequencies(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Half the mean of each variant over some samples; NaN where all are missing."""
         frequencies = np.empty(len(variants))
@@ -107,11 +116,11 @@ class Target:
                 self.source.values[:, variants][slice(None) if self._subset is None else self.kept]
             )
 
-    def sum(self, variants: np.ndarray, terms: Terms) -> np.ndarray:
+    def sum(self, variants: np.ndarray, terms: Addends) -> np.ndarray:
         """For each kept sample, the sum of the terms, whose variants may come in any order."""
         return self.sums(variants, [terms])[0]
 
-    def sums(self, variants: np.ndarray, several: Sequence[Terms]) -> np.ndarray:
+    def sums(self, variants: np.ndarray, several: Sequence[Addends]) -> np.ndarray:
         """(k, n): `sum` for several sets of terms, in one read."""
         totals = np.zeros((len(several), len(self.kept)))
         if isinstance(self.source, ArraySource):
@@ -168,3 +177,24 @@ class Target:
         # An eighth of the usual batch, since each site has several rows.
         size = max(1, batch_size(alts.n_samples) // 8)
         return decode_rows(decode, (len(sites), alts.n_samples), size=size)
+
+
+def training_samples(model: Model, source: GenotypeSource) -> tuple[Target, bool]:
+    """The source's samples that the model names, or all if it names none; and whether none of its own is absent."""
+    everyone = Target(source, np.arange(len(source.samples)), {})
+    if model.training is None or (trained := everyone.among(model.training)) is None or not trained.any():
+        return everyone, False
+    return everyone.only(np.flatnonzero(trained)), bool(trained.sum() >= len(model.training))
+
+
+def find_training(model: Model, at_hand: GenotypeSource | None = None) -> Target | None:
+    """All of a model's training samples: in the genotypes `at_hand`, or else in the files that the fit was given."""
+    given = {
+        each.name: model.inputs[each.name] for each in fields(GenotypeOptions) if each.name in model.inputs
+    }
+    with suppress(InputError):
+        source = at_hand or open_genotypes(model.inputs.get("genotypes"), GenotypeOptions(**given))
+        training, is_whole = training_samples(model, source)
+        if is_whole:
+            return training
+    return None if at_hand is None else find_training(model)

@@ -5,8 +5,7 @@ from scipy.stats import norm
 
 from gwsel.cohort.model import Trait
 from gwsel.models.families.base import family_of
-from gwsel.scoring.effects import effect, expected_outcomes, top_tenth
-from gwsel.scoring.evaluation import _liability
+from gwsel.scoring.evaluation import _liability, effect, expected_outcomes, top_tenth
 from tests.support.survival import onsets
 
 FAMILIES = ["gaussian", "binomial", "cox"]

@@ -3,7 +3,7 @@ import pytest
 
 from gwsel.io.formats import ArraySource
 from gwsel.runtime.resources import Resources, using
-from gwsel.scoring.sums import Terms, sum_rows
+from gwsel.scoring.sums import Addends, sum_rows
 from tests.support.cohorts import copies_of, random_copies, read_all
 
 
@@ -16,7 +16,7 @@ def test_sums_equal_plain_numpy_whatever_the_threads(n, k, dosages):
     copies = np.where(swapped, 2 - copies_of(rows), copies_of(rows))
     additive = np.where(np.isnan(copies), 2 * frequency, copies)
     heterozygous = np.where(np.isnan(copies), 2 * frequency * (1 - frequency), np.minimum(copies, 2 - copies))
-    terms = Terms(beta, dominance, 2 * frequency, 2 * frequency * (1 - frequency), swapped)
+    terms = Addends(beta, dominance, 2 * frequency, 2 * frequency * (1 - frequency), swapped)
     with using(Resources(1, 1 << 30)):
         one = sum_rows(rows, terms)
     with using(Resources(3, 1 << 30)):
