@@ -29,10 +29,13 @@ def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: i
 
 
 def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
-    """The first columns of `Background.table`, which come from the user's tables. `covariates` is (n, k)."""
+    """The first columns of `Background.table`, which come from the user's tables. `covariates` is (n, k).
+
+    It is a view of these arrays, so it costs a fit nothing if nobody reads it.
+    """
     event = {} if trait.event is None else {"EVENT": trait.event}
     columns = {"TRAIT": trait.values, **event, "WEIGHT": weights}
-    return pd.DataFrame(columns | _numbered("COVARIATE", covariates.T))
+    return pd.DataFrame(columns | _numbered("COVARIATE", covariates.T), copy=False)
 
 
 def _numbered(name: str, rows: np.ndarray) -> dict[str, np.ndarray]:

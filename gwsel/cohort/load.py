@@ -55,7 +55,7 @@ class Study:
     subsets: SubsetOptions
     inputs: dict[str, object]
 
-    @property
+    @cached_property
     def traits(self) -> list[str]:
         return [phenotypes.name for phenotypes in self.phenotypes]
 

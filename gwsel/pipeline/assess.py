@@ -9,7 +9,7 @@ from typing import Any
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import connected
-from gwsel.pipeline.analysis import fit_trait
+from gwsel.pipeline.fit import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
 from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.prepare import check_size, prepare
@@ -143,6 +143,6 @@ def _with_final_fit(result: Assessment, jobs: dict[str, Job]) -> Assessment:
     """The validation set picks the method, so that its loss on the test set stays unbiased."""
     best = str(result.performance.set_index("METHOD").TUNING_LOSS.idxmin())
     log.info("%s is best on the validation set. Fitting it on all samples", best)
-    with transcribing("[final] ") as lines:
-        final = fit_trait(jobs[best], 0, None, lines, lambda: None)
+    with transcribing("[final] "):
+        final = fit_trait(jobs[best], 0, None)
     return replace(result, final=final, summary=result.summary | {"final_method": best})

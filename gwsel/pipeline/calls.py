@@ -10,18 +10,18 @@ from gwsel.errors import InputError
 from gwsel.io.formats.locate import SUFFIXES
 from gwsel.io.paths import user_path
 from gwsel.runtime.options.base import flag
-from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.fit import DataOptions, FitOptions, ModelOptions
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.reselect import IN_RESULT, names_files
-from gwsel.selection.packing import pack_json, unpack_json
+from gwsel.runtime.state import pack_json, unpack_json
 
 
 def call_of(genotypes: Any, options: FitOptions, lambdas: Iterable[float] | None) -> dict[str, Any]:
     """The keywords of a fit, for JSON. What stood for a file may hold samples' values, so it is only named."""
     values: dict[str, Any] = {"lambdas": lambdas}
     files = {} if genotypes is None else {"genotypes": _paths(genotypes, True)}
-    for group in vars(options).values():
-        for option in fields(group) if group not in (options.resources, options.batch) else ():
+    for group in (getattr(options, each.name) for each in (*fields(DataOptions), *fields(ModelOptions))):
+        for option in fields(group):
             if (value := getattr(group, option.name)) is None or option.name in IN_RESULT:
                 continue
             if names_files(option):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,14 +16,13 @@ from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
 from gwsel.io.groups import groups_of_genes, read_groups
 from gwsel.io.sample_tables import read_folds, read_sample_table
-from gwsel.io.tables import listing
 from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.opening import study_shape
 from gwsel.pipeline.overview import overview_paths
-from gwsel.results.files import Prefix, path_of, trait_prefix
+from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Need, Shape, divide, regrouped
 from gwsel.runtime.ledger import will_write
@@ -40,14 +39,19 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are the positions in `study.traits` that this run fits. `call` is how to run it again."""
+    """`traits` are the positions in `study.traits` that this run fits. `genotypes` is as the caller gave it."""
 
+    genotypes: Any
     study: Study
     traits: list[int]
     recipe: Recipe
     structure: Structure
     shape: Shape
-    call: dict[str, Any]
+
+    @cached_property
+    def call(self) -> dict[str, Any]:
+        """How to run it again."""
+        return call_of(self.genotypes, self.options, self.recipe.lambdas)
 
     @property
     def options(self) -> FitOptions:
@@ -57,7 +61,7 @@ class Job:
     def has_several_traits(self) -> bool:
         return len(self.study.traits) > 1
 
-    def next_group(self, traits: list[int]) -> "Job":
+    def next_group(self, traits: list[int]) -> list[int]:
         """The first of the `traits` that are left. Memory that their components do not need lets more share a pass."""
         n_pcs, budget = 0, granted().budget
         for trait in traits if budget.for_groups else ():
@@ -66,7 +70,7 @@ class Job:
                 n_pcs = max(n_pcs, self.structure.most_pcs(trait))
         if (len(traits), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
             grant(regrouped(budget, len(traits), partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))))
-        return replace(self, traits=traits[: granted().budget.traits_at_once])
+        return traits[: granted().budget.traits_at_once]
 
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
@@ -104,12 +108,18 @@ def open_job(
     options: FitOptions,
     keeps_results: bool = True,
     need_of: Callable[[Shape, FitOptions], Need] = fit_need,
-    fitted: list[str] | None = None,
 ) -> Job:
-    """Grants the run its budget. `need_of` serves a caller that holds more than a fit does.
+    """The job of this batch of the traits. `need_of` serves a caller that holds more than a fit does."""
+    study, recipe = open_inputs(genotypes, options)
+    traits = options.batch.share(len(study.traits))
+    _, n_covariates, n_folds = _first_sound_trait(study, traits, recipe.options)
+    if options.tuning.folds not in (None, n_folds):
+        log.warning("--folds %d is ignored, as --fold-file has %d folds", options.tuning.folds, n_folds)
+    return budgeted_job(genotypes, study, recipe, traits, n_covariates, n_folds, keeps_results, need_of)
 
-    A second look is at the traits that were `fitted`, whose folds are known.
-    """
+
+def open_inputs(genotypes: Any, options: FitOptions) -> tuple[Study, Recipe]:
+    """All that can be read without the list of the variants, which for a VCF takes a full read."""
     check_options(options)
     resources = granted()
     log.info(
@@ -124,27 +134,28 @@ def open_job(
     if options.tuning.fold_file is not None:
         table = read_sample_table(options.tuning.fold_file, study.source.samples, "fold")
         options = replace(options, tuning=replace(options.tuning, fold_file=table))
-    if fitted is None:
-        traits = options.batch.share(len(study.traits))
-        _, n_covariates, n_folds = _first_sound_trait(study, traits, options)
-        if options.tuning.folds not in (None, n_folds):
-            log.warning("--folds %d is ignored, as --fold-file has %d folds", options.tuning.folds, n_folds)
-    else:
-        if absent := [name for name in fitted if name not in study.traits]:
-            raise InputError(
-                f"the fit is of the trait {absent[0]}, but these inputs have {listing(study.traits)}"
-            )
-        traits, n_folds = list(map(study.traits.index, fitted)), options.tuning.n_folds
-        n_covariates = study.phenotypes[traits[0]].select(study.candidates(traits[0]).kept)[1].shape[1]
-    recipe = with_files(Recipe(options, genes=genes), study)
+    return study, Recipe(options, genes=genes)
 
+
+def budgeted_job(
+    genotypes: Any,
+    study: Study,
+    recipe: Recipe,
+    traits: list[int],
+    n_covariates: int,
+    n_folds: int,
+    keeps_results: bool,
+    need_of: Callable[[Shape, FitOptions], Need] = fit_need,
+) -> Job:
+    """Read the rest of the recipe's files, and grant the run its budget."""
+    recipe, options = with_files(recipe, study), recipe.options
     shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
     shape = replace(shape, n_kept=len(traits) * keeps_results)
     grant(divide(shape, need_of(shape, options)))
     if granted().budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     structure = Structure(study, options.structure, options.tuning.seed)
-    return Job(study, traits, recipe, structure, shape, call_of(genotypes, options, recipe.lambdas))
+    return Job(genotypes, study, traits, recipe, structure, shape)
 
 
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:
@@ -211,7 +222,7 @@ def _first_sound_trait(study: Study, traits: list[int], options: FitOptions) -> 
 
 def check_outputs(job: Job, out: Prefix) -> None:
     """Refuse to fit if the files of any trait would replace an input."""
-    for trait in job.traits:
-        will_write(path_of(trait_prefix(out, job.study.traits, trait), suffix) for suffix in SUFFIXES)
+    prefixes = trait_prefixes(out, job.study.traits)
+    will_write(path_of(prefixes[trait], suffix) for trait in job.traits for suffix in SUFFIXES)
     if job.has_several_traits:
         will_write(overview_paths(out, job.options.batch))

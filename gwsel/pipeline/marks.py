@@ -1,84 +1,77 @@
-"""Marks by which the inputs of a fit are known again, and from which no sample's values can be had."""
+"""The identity of one trait's fit: by what a checkpoint, a second look and a scan know its inputs again."""
 
 from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 
+from gwsel import __version__
 from gwsel.cohort.model import Cohort, Trait
-from gwsel.pipeline.job import Job
-from gwsel.runtime.checkpoint import fingerprint
-from gwsel.runtime.options.reselect import AFTER_SEARCH
+from gwsel.pipeline.calls import part_of
+from gwsel.pipeline.job import Job, given_folds
+from gwsel.runtime.identity import Identity, Mark, fingerprint, probe, signature
+from gwsel.runtime.options.base import flag, groups_of
+from gwsel.runtime.options.fit import ModelOptions
 from gwsel.selection.folds import Folds
 
-# A digest of what must be equal, or a `_signature` of numbers that another machine may round otherwise.
-Mark = str | list[float]
-
-_GOLDEN, _ROUNDING = (5**0.5 - 1) / 2, 1e-10
 _FEWEST_PROBED, _LONGEST_STRIDE = 4096, 16
-_NOT_READ = ("options", "genes", "lookahead", "knots", "spare", "surplus")
 
 
-def _probe(length: int) -> np.ndarray:
-    """Irregular numbers from 1 to 2, which are the same on every machine."""
-    return 1 + np.arange(1, length + 1) ** 2 * _GOLDEN % 1
-
-
-def _signature(*parts: np.ndarray) -> Mark:
-    """A weighted sum, which moves if a value does or if two change places, and the size that it is rounded at."""
-    values = np.concatenate([np.ravel(part) for part in parts])
-    terms = (values - values.mean() if len(values) else values) * _probe(len(values))
-    return [float(terms.sum() + values.sum()), float(np.linalg.norm(values))]
-
-
-def observed_marks(trait: Trait, covariates: pd.DataFrame, weights: np.ndarray) -> dict[str, Mark]:
+def observed_marks(trait: Trait, covariates: pd.DataFrame, weights: np.ndarray) -> Identity:
     units = covariates.abs().max()
     return {
-        "values of the trait": _signature(trait.values, *([] if trait.event is None else [trait.event])),
-        "covariates": _signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
-        "sample weights": _signature(weights),
+        "values of the trait": signature(trait.values, *([] if trait.event is None else [trait.event])),
+        "covariates": signature((covariates / units).to_numpy(float), np.log(units.to_numpy(float))),
+        "sample weights": signature(weights),
     }
 
 
-def marks_of(job: Job, cohort: Cohort) -> dict[str, Mark]:
+def marks_of(job: Job, cohort: Cohort) -> Identity:
     """Of the analysed data, whatever the files' format and whichever other samples they hold.
 
     Every variant's mean shows a call that has changed. Samples that have changed places show in any stretch of
-    variants, so a part of a pass is enough for those.
+    variants, so a part of a pass is enough for those. Saved paths have these marks, so none may change its meaning.
     """
-    matrix, options = cohort.matrix, job.options
+    matrix, recipe = cohort.matrix, job.recipe
     stride = int(np.clip(matrix.n_variants // _FEWEST_PROBED, 1, _LONGEST_STRIDE))
     probed = matrix.take(np.arange(0, matrix.n_variants, stride))
-    products = probed.tdot(_probe(matrix.n_samples)[None], dtype=np.float64)
-    free = {
-        "select",
-        "folds",
-        *(each.name for group in (*AFTER_SEARCH, options.genotypes) for each in fields(group)),
-    }
+    products = probed.tdot(probe(matrix.n_samples)[None], dtype=np.float64)
+    penalties = (recipe.factors, recipe.lambdas, recipe.groups, recipe.features)
     return {
         "samples": fingerprint([cohort.samples, cohort.sex.tolist()]),
         "variants": fingerprint(
             cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE", "PLOIDY"]]
         ),
-        "genotypes' frequencies": _signature(matrix.means),
-        "genotypes": _signature(products),
+        "genotypes' frequencies": signature(matrix.means),
+        "genotypes": signature(products),
         "names of the covariates": fingerprint(list(cohort.covariates)),
         **observed_marks(cohort.trait, cohort.covariates, cohort.weights),
         "pairs of --kinship": fingerprint(job.structure.listed),
-        "penalty factors, groups or features": fingerprint(
-            [value for name, value in vars(job.recipe).items() if name not in _NOT_READ and value is not None]
+        "penalty factors, groups or features": fingerprint([each for each in penalties if each is not None]),
+    }
+
+
+def checkpoint_marks(job: Job, trait: int, cohort: Cohort) -> Identity:
+    """All else that the results depend on. A second look has it from the fit, or is free to change it."""
+    study, fold_file = job.study, job.options.tuning.fold_file
+    names = [each.name for group in groups_of(ModelOptions) for each in fields(group)]
+    values = part_of(job.call, names)["values"]
+    return {
+        "version": __version__,
+        **{flag(name): fingerprint(np.ravel(value).tolist()) for name, value in values.items()},
+        "calls": fingerprint(cohort.matrix.checksums() if study.checksums is None else study.checksums),
+        "trait and covariates": fingerprint([cohort.trait, cohort.covariates, cohort.weights]),
+        "exclusions": fingerprint([cohort.exclusions, cohort.source_samples, cohort.source_variants]),
+        "chromosomes": fingerprint(cohort.chromosome_set),
+        "samples of the relatives and components": fingerprint(study.pool(trait).kept),
+        "folds": fingerprint(
+            None if fold_file is None else given_folds(study, fold_file, cohort.source_samples)
         ),
-        "options": fingerprint([item for item in job.call["values"].items() if item[0] not in free]),
+        "genes": fingerprint(job.recipe.genes),
     }
 
 
 def prepared_mark(cohort: Cohort, folds: Folds) -> Mark:
     """Of the folds and the components, which a second look reads from the fit's tables."""
     components = cohort.covariates.to_numpy()[:, cohort.covariates.shape[1] - cohort.n_pcs :]
-    return _signature(components, *(samples / len(components) for samples in folds.held_out))
-
-
-def differs(mark: Mark, noted: Mark) -> bool:
-    if isinstance(mark, str) or isinstance(noted, str):
-        return mark != noted
-    return not abs(mark[0] - noted[0]) <= _ROUNDING * noted[1]
+    return signature(components, *(samples / len(components) for samples in folds.held_out))

@@ -18,7 +18,8 @@ from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.io.tables import is_path
 from gwsel.pipeline.calls import keywords_of, part_of
 from gwsel.pipeline.job import Job
-from gwsel.pipeline.marks import differs, observed_marks
+from gwsel.pipeline.marks import observed_marks
+from gwsel.runtime.identity import difference
 from gwsel.runtime.options.base import split_options
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.options.trait import TraitOptions
@@ -91,9 +92,8 @@ class Observed:
         # Which terms are in the model was settled by the fit, among all the samples of its files.
         trait, _, weights = replace(own, covariates=[]).select(rows)
         covariates = terms_of(own.covariates, rows).reindex(columns=terms[: len(terms) - summary["n_pcs"]])
-        for what, mark in observed_marks(trait, covariates, weights).items():
-            if differs(mark, note["marks"][what]):
-                raise refusal(what)
+        if what := difference(observed_marks(trait, covariates, weights), note["marks"]):
+            raise refusal(what)
         return observed_table(trait, covariates.to_numpy(np.float64), weights)
 
 

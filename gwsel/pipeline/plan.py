@@ -23,7 +23,7 @@ from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES
 from gwsel.runtime.resources import Resources, granted, using
-from gwsel.runtime.run import returns_results, running
+from gwsel.runtime.run import running
 from gwsel.selection.effort import effort_of
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
     with running(verbose, options):
         if out is not None:
             check_writable(out)
-        job = open_job(genotypes, options, keeps_results=returns_results())
+        job = open_job(genotypes, options, keeps_results=out is None)
         if out is not None:
             check_outputs(job, out)
         families = []

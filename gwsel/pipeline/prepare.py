@@ -2,8 +2,8 @@
 
 from gwsel.cohort.model import Cohort
 from gwsel.pipeline.job import Job, given_folds
-from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.state import State
 from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.folds import Folds, check_folds, random_folds
 from gwsel.selection.tune import methods_of
@@ -20,11 +20,11 @@ def prepare(
     cohort: Cohort,
     stopwatch: Stopwatch | None = None,
     needs_relatives: bool = False,
-    checkpoint: Checkpoint | None = None,
+    state: State | None = None,
 ) -> tuple[Cohort, Folds]:
     """The cohort gets its relatives if they are listed, if folds are drawn, or if the caller `needs_relatives`."""
     structure, tuning, stopwatch = job.structure, job.options.tuning, stopwatch or Stopwatch()
-    keep = None if checkpoint is None else checkpoint.keep
+    keep = None if state is None else state.keep
     check_size(job.options, cohort)
     with stopwatch("relatives"):
         if structure.listed is not None or tuning.fold_file is None or needs_relatives:

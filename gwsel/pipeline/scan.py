@@ -28,7 +28,7 @@ from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
 from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import grant, granted
-from gwsel.runtime.run import provenance, returns_results, running
+from gwsel.runtime.run import provenance, running
 from gwsel.stats import genomic_inflation, median_inflation
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ _TABLE_BYTES, _KEPT_BYTES = 220, 120
 def scan(
     genotypes: Any, options: ScanOptions, out: Prefix | None, verbose: bool
 ) -> ScanResult | dict[str, ScanResult]:
-    results, faults, keeps_tables = {}, [], returns_results()
+    results, faults, keeps_tables = {}, [], True
     with running(verbose, options) as lines, ExitStack() as stack:
         if out is not None:
             check_writable(out)

@@ -132,11 +132,6 @@ class FitResult:
             stale = {name: None for name in saved_tables(prefix) if name != "pcs"}
             write_files(prefix, {f"{name}.tsv": table for name, table in (stale | tables).items()} | texts)
 
-    def digest(self) -> "FitResult":
-        """The summary and the confident loci alone: what the command keeps of a trait that it has saved."""
-        tables = {name: getattr(self, name)[:0].copy() for name in _TABLES}
-        return FitResult(**tables | {"loci": self.loci[self.loci.CONFIDENT == 1]}, summary=self.summary)
-
     def save_report(self, prefix: Prefix) -> None:
         """Write PREFIX.report.html alone."""
         write_files(prefix, {"report.html": fit_page.fit_page(self)})

@@ -3,9 +3,11 @@
 import glob
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -26,19 +28,58 @@ LISTED = ["TRAIT", "PREFIX", "DATE", "CAUSE"]
 _QUOTED = re.compile(r"""(?<!\w)(['"])(\\.|(?!\1).)*\1""")
 
 
+@dataclass(frozen=True, repr=False)
+class Shelved:
+    """A saved result that has left the memory, but for the `summary` and the `loci` that an overview shows."""
+
+    open: Callable[[], FitResult]
+    summary: dict[str, Any]
+    loci: pd.DataFrame
+
+    __repr__ = FitResult.__repr__
+
+
 class FitResults(dict[str, FitResult]):
-    """The results of several traits, by name. `failures` holds the error of each trait that has none."""
+    """The `FitResult` of each of several traits, by name. `failures` holds the error of each trait that has none.
+
+    If the run had an `out`, a result is read from its files when it is asked for, so any number fit in memory.
+    """
 
     def __init__(self) -> None:
         self.failures: dict[str, Exception] = {}
         # The name that each trait's files start with, in the order of the traits.
         self.prefixes: dict[str, str] = {}
+        self._last: tuple[Shelved, FitResult] | None = None
+
+    def __getitem__(self, name: str) -> FitResult:
+        if not isinstance(entry := super().__getitem__(name), Shelved):
+            return entry
+        if self._last is None or self._last[0] is not entry:
+            self._last = entry, entry.open()
+        return self._last[1]
+
+    def __iter__(self) -> Iterator[str]:
+        """With an iterator of its own, a dict is copied and unpacked through `__getitem__`."""
+        return super().__iter__()
+
+    if not TYPE_CHECKING:
+        get, items, values = Mapping.get, Mapping.items, Mapping.values
+
+        def pop(self, name, *default):
+            if name in self:
+                self[name] = self[name]
+            return super().pop(name, *default)
+
+        def __reduce__(self):
+            """A pickle holds the whole results, and needs no files."""
+            return FitResults, (), vars(self) | {"_last": None}, None, iter(self.items())
 
     def outcomes(self) -> list[Outcome]:
         """The fit or the failure of each trait."""
         prefixes = self.prefixes | {name: name for name in self if name not in self.prefixes}
+        entries = dict(super().items())
         return [
-            Outcome.of_fit(prefix, self[name].summary, self[name].loci)
+            Outcome.of_fit(prefix, entries[name].summary, entries[name].loci)
             if name in self
             else Outcome(name, prefix, now(), _QUOTED.sub("…", str(self.failures[name])))
             for name, prefix in prefixes.items()

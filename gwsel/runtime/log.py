@@ -80,6 +80,12 @@ def recording(transcript: Transcript) -> Iterator[list[str]]:
         _TRANSCRIPT.reset(token)
 
 
+def transcript_lines() -> list[str]:
+    """The log of the run or the trait in progress, as it grows."""
+    transcript = _TRANSCRIPT.get()
+    return [] if transcript is None else transcript.lines
+
+
 @contextmanager
 def transcribing(tag: str) -> Iterator[list[str]]:
     """The log of one trait, within `running`: the run's lines so far, then its own, which are shown after `tag`."""

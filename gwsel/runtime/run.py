@@ -14,13 +14,8 @@ from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.log import Transcript, recording
 from gwsel.runtime.resources import Resources, using
 
-# The words of the command line, if that is where this run came from.
+# The words of the command line, if that is where this run came from. They go into its provenance, and nowhere else.
 COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
-
-
-def returns_results() -> bool:
-    """Whether a Python caller waits for the results. The command only saves them, and so can let each go."""
-    return COMMAND.get() is None
 
 
 @contextmanager

@@ -27,13 +27,17 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Choice:
-    """The chosen model: step `index` of `curve`, which is one of `curves`. `solution` is its fit on all samples."""
+    """The chosen model: step `index` of `curve`, which is one of `curves`. `solution` is its fit on all samples.
+
+    It `has_new_step` if the method, in finishing it, replaced the step that the search had made.
+    """
 
     curves: list[Curve]
     curve: Curve
     index: int
     solution: Solution
     outputs: Outputs = field(default_factory=Outputs)
+    has_new_step: bool = False
 
     @property
     def validation(self) -> Validation:

@@ -108,7 +108,8 @@ class Step:
 class Curve:
     """Up to `length` steps of one path, from the simplest model on. `rule` is how one will be chosen.
 
-    `l1_ratio` is NaN for a method without a penalty. `settings` are further columns of OUT.cv.tsv.
+    `l1_ratio` is NaN for a method without a penalty. `settings` are further columns of OUT.cv.tsv. A saved state
+    knows the curve by its `number`.
     """
 
     validation: Validation
@@ -118,6 +119,7 @@ class Curve:
     length: int = 0
     stops_early: bool = False
     rule: str = "min"
+    number: int = 0
 
     def losses(self) -> tuple[np.ndarray, np.ndarray]:
         """Each step's CV loss and its standard error."""

@@ -10,7 +10,6 @@ import numpy as np
 from gwsel.errors import InputError
 from gwsel.models.problem import Solution
 from gwsel.runtime.budget import Shape
-from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.fit import FitOptions
@@ -18,7 +17,7 @@ from gwsel.runtime.options.model import CRITERIA
 from gwsel.runtime.options.registry import METHODS
 from gwsel.selection.choice import Choice, Outputs
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.packing import pack_steps, unpack_steps
+from gwsel.selection.saved import chosen_index, chosen_place, restore, save_step, saved_choice
 from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
@@ -96,47 +95,32 @@ class Method(ABC):
         return Outputs()
 
     def follow(self) -> None:
-        """Fill the curves, from the checkpoint or an earlier search on."""
-        checkpoint, record = self.task.checkpoint, self.task.record
-        numbers = {curve: next(checkpoint.numbers) for curve in self.curves} if checkpoint else {}
+        """Fill the curves, from the steps of a checkpoint or of an earlier search on."""
+        state = self.task.state
         for curve in self.curves:
-            if checkpoint and (steps := _saved_steps(checkpoint, numbers[curve])):
-                curve.steps.extend(steps)
+            curve.number = next(self.task.numbers)
+            if state:
+                restore(state, curve, self.task.cohort.covariates)
+            if state and state.folder and (steps := curve.steps):
                 log.info(
                     "Resuming from the checkpoint at %s, step %d of the path", steps[-1].place, len(steps)
                 )
-            if record:
-                record.begin(curve)
         for curve, step in self.steps():
             curve.steps.append(step)
             _log(curve)
-            if record:
-                record.steps[curve].append(step)
-            if checkpoint:
-                save_step(checkpoint, numbers[curve], len(curve.steps) - 1, step)
+            if state:
+                save_step(state, curve, len(curve.steps) - 1)
 
     def choose(self) -> Choice:
         """Take the best curve, apply the rule to it, and finish the full fit there."""
-        curve, record = min(self.curves, key=Curve.least), self.task.record
-        index = record.choose(curve) if record else curve.choose(curve.rule)
-        if record and (delivered := record.delivered(curve, index)):
-            curve.steps[index], solution, outputs = delivered
+        curve, state = min(self.curves, key=Curve.least), self.task.state
+        own = curve.steps[index := chosen_index(state, curve)]
+        if state and chosen_place(state) == (curve.number, index):
+            curve.steps[index], solution, outputs = saved_choice(state, curve, self.task.cohort.covariates)
         else:
             curve.steps[index], solution = self.finish(curve, index)
             outputs = self.outputs(curve.steps[index])
-        return Choice(self.curves, curve, index, solution, outputs)
-
-
-def save_step(checkpoint: Checkpoint, curve: int, index: int, step: Step) -> None:
-    checkpoint.write(f"{curve}-{index}", **pack_steps([step]))
-
-
-def _saved_steps(checkpoint: Checkpoint, curve: int) -> list[Step]:
-    """The steps up to the first that cannot be read."""
-    steps: list[Step] = []
-    while saved := checkpoint.read(f"{curve}-{len(steps)}"):
-        steps += unpack_steps(saved)
-    return steps
+        return Choice(self.curves, curve, index, solution, outputs, curve.steps[index] is not own)
 
 
 def _log(curve: Curve) -> None:

@@ -17,13 +17,14 @@ from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Problem, make_trainings
 from gwsel.runtime.budget import Shape
-from gwsel.runtime.checkpoint import fingerprint
+from gwsel.runtime.identity import fingerprint
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.loci import StabilityOptions
 from gwsel.runtime.options.model import FilterOptions
+from gwsel.runtime.state import State
 from gwsel.selection.filters import keeping, rankings
 from gwsel.selection.folds import partitions, strata_of
-from gwsel.selection.record import Record, kept
+from gwsel.selection.saved import kept
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ def stability_selection(
     options: StabilityOptions,
     seed: int,
     spare: int,
-    record: Record | None = None,
+    state: State | None = None,
 ) -> Stability | None:
     """Select variants in each half-sample. Returns None without --stability.
 
@@ -121,7 +122,7 @@ def stability_selection(
     select = partial(_select, cohort, penalty, int(options.stability), quota, seed, spare)
     # `gwsel reselect` may change these settings and no others, so they identify a saved result.
     key = fingerprint([float(penalty.l1_ratio), penalty.filters.counts, int(options.stability), quota])
-    selected = kept(record, f"stability_{key}", select)
+    selected = kept(state, f"stability_{key}", select)
     stability = Stability(selected, quota, n_candidates, options.stability_threshold)
     message = (
         "Stable variants (among the first {quota:,} in {threshold:.0%} of the half-samples): {n_stable:,}; "

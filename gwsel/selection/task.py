@@ -1,7 +1,9 @@
 """What a method is given."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import reduce
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,10 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.io.genes import Genes
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Training
-from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted
+from gwsel.runtime.state import State
 from gwsel.selection.curve import Curve, Validation
-from gwsel.selection.record import Record
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Recipe:
 class Task:
     """The fits that a method is to make. `factors` has the penalty factors (p,) of each training; inf bars a variant.
 
-    `settings` tell this task from the others of a filter, as further columns of OUT.cv.tsv.
+    `settings` tell this task from the others of a filter, as further columns of OUT.cv.tsv. The `state` has the steps
+    of any earlier search, and takes the new ones. All tasks of a search share the `numbers` for their curves.
     """
 
     cohort: Cohort
@@ -56,8 +58,8 @@ class Task:
     settings: dict[str, Any]
     recipe: Recipe
     solver: PathSolver
-    checkpoint: Checkpoint | None
-    record: Record | None = None
+    state: State | None = None
+    numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def options(self) -> FitOptions:

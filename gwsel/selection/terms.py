@@ -1,7 +1,9 @@
 """Dominance and interaction terms, offered to a search as further columns of its matrix."""
 
 import logging
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -13,11 +15,10 @@ from gwsel.genotypes.counts import count_calls
 from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.models.problem import make_trainings
-from gwsel.runtime.checkpoint import fingerprint
 from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import granted, using
 from gwsel.selection.methods.lasso import Lasso
-from gwsel.selection.record import kept
+from gwsel.selection.saved import kept
 from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
@@ -38,12 +39,8 @@ def add_terms(task: Task) -> Task:
         blocks.append(_dominance(cohort.matrix, granted().budget.surplus))
     if options.interactions:
         name = "_".join(["parents", *map(str, task.settings.values())])
-        chosen = kept(task.record, name, lambda: _first_selected(task, int(options.interactions or 0)))
-        blocks.append(_pairs(cohort.matrix, chosen))
-        if checkpoint := task.checkpoint:
-            # A checkpoint refers to pairs by number, and rounding could make a resumed run choose other pairs.
-            key = fingerprint([*chosen, blocks[-1][2]])
-            task = replace(task, checkpoint=checkpoint.within(key))
+        chosen = kept(task.state, name, lambda: _first_selected(task, int(options.interactions or 0)))
+        blocks.append(_pairs(cohort.matrix, chosen, partial(kept, task.state, f"pairs_of_{name}")))
     matrix, terms = _compose(blocks)
     log.info(
         "Offering %s dominance terms and %s pairs",
@@ -94,7 +91,7 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     if max(map(len, usable)) <= count:
         return usable
     options = replace(task.options, grid=GridOptions(no_early_stop=True))
-    additive = replace(task, recipe=replace(task.recipe, options=options, lambdas=None), checkpoint=None)
+    additive = replace(task, recipe=replace(task.recipe, options=options, lambdas=None))
     entered: list[dict[int, None]] = [{} for _ in usable]
     # This path ends soon, so steps ahead would be in vain.
     with using(replace(granted(), divided=replace(granted().budget, lookahead=1, knots=0))):
@@ -108,14 +105,22 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     return [np.sort(np.array(list(own)[:count], np.int64)) for own in entered]
 
 
-def _pairs(matrix: Matrix, chosen: list[np.ndarray]) -> tuple[int, Any, np.ndarray]:
+def _pairs(matrix: Matrix, chosen: list[np.ndarray], keep: Callable[..., Any]) -> tuple[int, Any, np.ndarray]:
     """Products of centred variants: they do not depend on which allele is counted, and a missing call gives 0."""
     variants = np.unique(np.concatenate(chosen))
-    listed = {pair for own in chosen for pair in combinations(variants.searchsorted(own).tolist(), 2)}
-    pairs, values = np.array(sorted(listed), np.int64).reshape(-1, 2), matrix.decode(variants)
+    values = matrix.decode(variants)
+    # Saved steps refer to pairs by number, and rounding could make a later run offer other pairs.
+    pairs = np.column_stack(keep(lambda: _common_pairs(values, map(variants.searchsorted, chosen))))
+    return PAIR, PairMatrix.of(values, pairs), variants[pairs]
+
+
+def _common_pairs(values: np.ndarray, chosen: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """The first and the second rows of `values` in each pair that one fit has chosen, if it has enough carriers."""
+    listed = {pair for own in chosen for pair in combinations(own.tolist(), 2)}
+    first, second = np.array(sorted(listed), np.int64).reshape(-1, 2).T
     powers = values**2
     squares = powers @ powers.T
     powers **= 2
     # For a term that is equal in m samples and 0 in the others, (Σq²)² / Σq⁴ is m.
-    pairs = pairs[(squares**2 > LEAST_CARRIERS * (powers @ powers.T))[pairs[:, 0], pairs[:, 1]]]
-    return PAIR, PairMatrix.of(values, pairs), variants[pairs]
+    is_common = (squares**2 > LEAST_CARRIERS * (powers @ powers.T))[first, second]
+    return [first[is_common], second[is_common]]

@@ -8,16 +8,15 @@ from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.regression import REFIT_FAMILIES
-from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import METHODS
+from gwsel.runtime.state import State
 from gwsel.selection import filters
 from gwsel.selection.choice import Choice
 from gwsel.selection.curve import Curve, Validation
 from gwsel.selection.filters.components import ComponentRegression
 from gwsel.selection.folds import Folds
 from gwsel.selection.method import Method
-from gwsel.selection.record import Record
 from gwsel.selection.task import Recipe, Task
 from gwsel.selection.terms import add_terms
 
@@ -46,8 +45,7 @@ def tune(
     recipe: Recipe,
     seen: np.ndarray | None = None,
     solver: PathSolver | None = None,
-    checkpoint: Checkpoint | None = None,
-    record: Record | None = None,
+    state: State | None = None,
 ) -> Choice:
     """Run the method on each of the filter's candidates, and choose among all their models.
 
@@ -61,8 +59,7 @@ def tune(
     curves: list[Curve] = []
     best = None
     for task in map(
-        add_terms,
-        filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, checkpoint, record)),
+        add_terms, filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, state))
     ):
         for kind in methods_of(recipe.options):
             method = kind(task)

@@ -8,8 +8,8 @@ import numpy as np
 from gwsel.models.sampling.chain import Draw, variance_beside_covariates
 from gwsel.models.sampling.heritability import heritability
 from gwsel.models.sampling.sampler import BURN_IN, Sampler
-from gwsel.runtime.checkpoint import Checkpoint
 from gwsel.runtime.options.model import FIRST_SWEEPS, BayesOptions
+from gwsel.runtime.state import State
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +38,9 @@ class Posterior:
         self.full = sampler.chains[-1].training
         self._halfway = np.zeros(sampler.matrix.n_variants)
 
-    def run(self, checkpoint: Checkpoint | None) -> Convergence:
+    def run(self, state: State | None) -> Convergence:
         sampler, most = self.sampler, self.options.max_sweeps
-        if checkpoint and (saved := checkpoint.read("chains")):
+        if state and (saved := state.read("chains")):
             self._halfway = saved["halfway"]
             sampler.restore(saved)
             log.info("Resuming from the checkpoint at sweep %d", len(sampler.draws))
@@ -48,8 +48,8 @@ class Posterior:
         while True:
             while len(sampler.draws) < stop:
                 self._sweep(start, stop)
-                if checkpoint and not len(sampler.draws) % _SWEEPS_A_SAVE:
-                    checkpoint.write("chains", halfway=self._halfway, **sampler.state())
+                if state and state.folder and not len(sampler.draws) % _SWEEPS_A_SAVE:
+                    state.write("chains", {"halfway": self._halfway, **sampler.state()})
             start, stop = stop, stop + 2 * (stop - start)
             # A resumed run may be past this stage already.
             if len(sampler.draws) == start and ((verdict := self._judge()).converged or stop > most):

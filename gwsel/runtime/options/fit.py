@@ -24,10 +24,18 @@ _FOR_ALL_METHODS = ("method", "refit", "penalty_factors", "no_early_stop")
 
 
 @dataclass(frozen=True)
-class FitOptions:
+class DataOptions:
+    """What is analysed. These reach the results only through the cohort that they give."""
+
     genotypes: GenotypeOptions
     trait: TraitOptions
     subsets: SubsetOptions
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """All else that the results depend on."""
+
     method: MethodOptions
     bayes: BayesOptions
     penalty: PenaltyOptions
@@ -39,6 +47,12 @@ class FitOptions:
     stability: StabilityOptions
     loci: LociOptions
     fine_mapping: FineMappingOptions
+
+
+@dataclass(frozen=True)
+class FitOptions(ModelOptions, DataOptions):
+    """Its own groups say where and in how many parts a fit is run, which changes no result."""
+
     batch: BatchOptions
     resources: ResourceOptions
 

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from gwsel.genotypes.sharing import in_turns
 from gwsel.models.problem import Training
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
@@ -15,9 +16,8 @@ from gwsel.selection.choice import Choice
 from gwsel.selection.filters.forest import forest_bytes, forest_rankings
 from gwsel.selection.filters.iterated import iterated_ranking
 from gwsel.selection.filters.univariate import STATISTICS, top
-from gwsel.selection.record import kept
+from gwsel.selection.saved import kept
 from gwsel.selection.task import Task
-from gwsel.selection.turns import in_turns
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def candidates(task: Task) -> Iterator[Task]:
         yield task
         return
     rank = partial(rankings, task.trainings, factors, filters, task.options.tuning.seed, task.spare)
-    ranked = kept(task.record, "rankings", rank)
+    ranked = kept(task.state, "rankings", rank)
     for count in filters.counts:
         allowed = [keeping(ranking[:count], factors) for ranking in ranked]
         yield replace(task, factors=allowed, settings={"SCREEN_TOP": count})

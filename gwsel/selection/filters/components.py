@@ -7,6 +7,7 @@ import numpy as np
 
 from gwsel.cohort.structure.svd import Ritz, Standardised, components_of, search, search_near
 from gwsel.errors import InputError
+from gwsel.genotypes.sharing import in_turns
 from gwsel.models.problem import Solution, Training, fit_null
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
@@ -14,7 +15,6 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.selection.curve import Curve, Step
 from gwsel.selection.method import Method
 from gwsel.selection.task import Task
-from gwsel.selection.turns import in_turns
 
 # Every variant is in the model, and so in its tables.
 _TABLE_ROW = 500

@@ -91,7 +91,7 @@ class Bayes(Method, name="bayes"):
             )
         posterior = Posterior(sampler, [*pooled, *more], task.options.bayes)
         with task.solver.stopwatch("sampling"):
-            return posterior, posterior.run(task.checkpoint)
+            return posterior, posterior.run(task.state)
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
         (curve,), trainings = self.curves, self.task.trainings

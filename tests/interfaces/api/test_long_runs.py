@@ -1,6 +1,7 @@
 """Budgets, checkpoints, locks and many traits."""
 
 import errno
+import pickle
 import re
 import shutil
 import signal
@@ -16,6 +17,8 @@ import gwsel
 from gwsel.genotypes import rows
 from gwsel.interfaces.cli.main import main
 from gwsel.pipeline import job
+from gwsel.results.fit import SavedFit
+from gwsel.runtime.run import COMMAND
 from gwsel.selection import method as tuned
 from tests.support.cohorts import write_bed
 from tests.support.oracle import assert_same_model, linked_copies, trait_of
@@ -34,10 +37,10 @@ def interrupt(monkeypatch, at, *arguments, **keywords):
     """Run until the disk is full at step `at`."""
     save = tuned.save_step
 
-    def failing(self, search, index, step):
+    def failing(state, curve, index):
         if index == at:
             raise OSError(errno.ENOSPC, "No space left on device")
-        save(self, search, index, step)
+        save(state, curve, index)
 
     with monkeypatch.context() as patch:
         patch.setattr(tuned, "save_step", failing)
@@ -113,7 +116,7 @@ def test_a_killed_run_resumes_and_no_other_run_may_share_its_prefix(prefix, tmp_
 
 def test_a_damaged_step_is_done_again(prefix, tmp_path, monkeypatch):
     interrupt(monkeypatch, 6, prefix, out=tmp_path / "o")
-    (step,) = tmp_path.glob("o.checkpoint/*/0-4.npz")
+    (step,) = tmp_path.glob("o.checkpoint/0-4.npz")
     step.write_bytes(step.read_bytes()[:200])
     assert resumed_at(gwsel.fit(prefix, out=tmp_path / "o")) == [4]
 
@@ -124,7 +127,9 @@ def test_a_checkpoint_of_other_inputs_is_not_used(prefix, tmp_path, monkeypatch,
     if change == "genotypes":
         write_bed(prefix, np.column_stack([COPIES[::-1, 0], COPIES[:, 1:]]))
     options = {"seed": {"seed": 2}, "scale_power": {"scale_power": 0.5}}.get(change, {})
-    assert not resumed_at(gwsel.fit(prefix, Y + 1e-6 * (change == "trait"), out=tmp_path / "o", **options))
+    result = gwsel.fit(prefix, Y + 1e-6 * (change == "trait"), out=tmp_path / "o", **options)
+    assert not resumed_at(result)
+    assert any(line.startswith("Ignoring") and change.replace("_", "-") in line for line in result.log)
 
 
 @pytest.fixture
@@ -178,6 +183,35 @@ def test_traits_that_were_finished_are_not_fitted_again(prefix, traits, tmp_path
     assert list(gwsel.fit(prefix, traits, pheno_name="t0,t1", out=tmp_path / "o")) == ["t0", "t1"]
     assert (tmp_path / "o.t0.log").read_text() == before
     assert "Resuming" in (tmp_path / "o.t1.log").read_text()
+
+
+def test_saved_results_of_many_traits_are_whole_and_are_read_on_demand(prefix, traits, tmp_path, monkeypatch):
+    options = {"pheno_name": "t0,a/b", "covar_name": "t4", "folds": 3, "n_lambda": 4, "lambda_min_ratio": 0.4}
+    expected, read, result = gwsel.fit(prefix, traits, **options), [], SavedFit.result
+    monkeypatch.setattr(SavedFit, "result", lambda self: read.append(self.prefix) or result(self))
+    monkeypatch.chdir(tmp_path)
+    results = gwsel.fit(prefix, traits, out="o", **options)
+    monkeypatch.chdir("..")
+    assert isinstance(results, dict) and repr(results) == repr(expected) and not read
+    for held in (results, dict(results), dict(results.items()), pickle.loads(pickle.dumps(results))):
+        for name, own in zip(expected, held.values(), strict=True):
+            assert own.path and own.log[-1].startswith("Writing")
+            for table in ("weights", "loci", "oof", "observed"):
+                pd.testing.assert_frame_equal(getattr(own, table), getattr(expected[name], table))
+    (tmp_path / "o.t0.weights.tsv").write_text("ID\n")
+    with pytest.raises(gwsel.InputError, match=r"o\.t0\.weights\.tsv"):
+        results["t0"]
+
+
+def test_a_fit_returns_the_same_whoever_calls_it(prefix):
+    expected, token = gwsel.fit(prefix, folds=3), COMMAND.set(["gwsel", "demo"])
+    try:
+        result = gwsel.fit(prefix, folds=3)
+    finally:
+        COMMAND.reset(token)
+    assert not result.loci.CONFIDENT.all() and result.path == expected.path
+    for table in ("weights", "loci", "oof"):
+        pd.testing.assert_frame_equal(getattr(result, table), getattr(expected, table))
 
 
 def test_a_finished_trait_takes_the_build_of_the_new_run(prefix, traits, tmp_path, monkeypatch):

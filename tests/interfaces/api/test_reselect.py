@@ -295,7 +295,7 @@ def test_a_run_of_several_traits():
         assert_same(in_memory[trait], fresh[trait], 2e-3)
     assert list(pd.read_csv("second.overview.tsv", sep="\t").TRAIT) == ["y", "case"]
     assert_same(gwsel.reselect("run.case", select="1se", out="one"), fresh["case"], 2e-3)
-    assert Path("one.weights.tsv").exists() and first["y"].digest().path is None
+    assert Path("one.weights.tsv").exists()
 
 
 def test_a_model_without_its_own_path_is_refused():

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gwsel
 from gwsel.cohort.structure.svd import Standardised, search
+from gwsel.genotypes.sharing import in_turns
 from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import FILTERS, FilterOptions
@@ -21,7 +22,6 @@ from gwsel.runtime.resources import granted
 from gwsel.selection.filters import rankings, univariate
 from gwsel.selection.filters.components import _terms
 from gwsel.selection.filters.forest import LEAST_LEAF
-from gwsel.selection.turns import in_turns
 from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 

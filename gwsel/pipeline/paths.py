@@ -1,0 +1,107 @@
+"""OUT.path.npz: the state of a finished search, with the notes that a second look needs."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from gwsel import __version__
+from gwsel.cohort.model import Cohort
+from gwsel.errors import InputError
+from gwsel.pipeline.job import Job
+from gwsel.pipeline.marks import prepared_mark
+from gwsel.results.fit import FitResult
+from gwsel.runtime.identity import Identity
+from gwsel.runtime.options.reselect import ChoiceOptions
+from gwsel.runtime.state import DAMAGED, State, entries_of, pack_json, unpack_json
+from gwsel.selection.choice import Choice
+from gwsel.selection.curve import Step
+from gwsel.selection.saved import choice_entries, chosen_place, saved_steps, upgraded
+
+log = logging.getLogger(__name__)
+
+# It goes up whenever the notes or the entries change their meaning. That of gwsel 0.2.0 was 2.
+_FORMAT = 3
+
+
+def path_bytes(job: Job, cohort: Cohort, choice: Choice, marks: Identity, state: State) -> bytes:
+    """The method's outputs are in the result's own tables, so only their names are noted."""
+    notes = {
+        "version": [__version__, _FORMAT],
+        "call": job.call,
+        "marks": marks,
+        "prepared": prepared_mark(cohort, choice.validation.folds),
+        "folds": choice.validation.folds.labels,
+        "outputs": {part: list(named) for part, named in vars(choice.outputs).items()},
+        "cv_loss": choice.curve.losses()[0][choice.index],
+    }
+    return state.to_bytes(notes={"about": pack_json(notes)}, **choice_entries(choice))
+
+
+def notes_in(state: State) -> dict[str, Any]:
+    return unpack_json((state.read("notes") or {})["about"])
+
+
+def state_of(fit: FitResult, prefix: str | None, options: ChoiceOptions) -> State:
+    """The search of a fit that was saved under `prefix`, if any, with the step that the `options` ask for."""
+    name, file = ("this result", "its path") if prefix is None else (prefix, f"{prefix}.path.npz")
+    if "transfer" in fit.summary:
+        raise InputError(f"{name} was moved to another chip; choose from the original fit, and move that")
+    if fit.path is None:
+        raise InputError(
+            f"{name} has no path to choose from: it was saved by gwsel 0.1.0, or without its "
+            f"{'.path.npz' if prefix is None else file}; fit it again"
+        )
+    try:
+        entries = entries_of(fit.path)
+        entries = upgraded(entries[""]) if "" in entries else entries
+        notes = unpack_json(entries["notes"]["about"])
+        release, number = notes["version"]
+    except DAMAGED:
+        raise InputError(f"{file} is damaged, or was not written by gwsel fit; fit it again") from None
+    if number > _FORMAT:
+        raise InputError(f"{file} was written by gwsel {release}; use that version, or fit it again")
+    if notes["cv_loss"] != fit.summary["cv_loss"]:
+        raise InputError(f"{file} is of another fit than the other files of {name}; fit it again")
+    names = notes["outputs"]
+    entries["outputs"] = {
+        "by_variant": {each: fit.tables["variants"][each].to_numpy() for each in names["by_variant"]},
+        "summary": {each: fit.summary[each] for each in names["summary"]},
+        "tables": {each: fit.tables[each] for each in names["tables"]},
+    }
+    if options.select:
+        entries.pop("request", None)
+    elif options.at_lambda is not None or options.at_size is not None:
+        entries["request"] = _request(State.from_entries({}, entries), options, name)
+    return State.from_entries(notes["marks"], entries)
+
+
+def _request(state: State, options: ChoiceOptions, name: str) -> dict[str, int]:
+    curve = chosen_place(state)[0]
+    steps = list(saved_steps(state, curve))
+    if options.at_lambda is not None:
+        return {"curve": curve, "step": _at_lambda(steps, options.at_lambda, name)}
+    return {"curve": curve, "step": _at_size(steps, options.at_size or 0, name)}
+
+
+def _at_lambda(steps: list[Step], lam: float, name: str) -> int:
+    """Within half a step of the path's ends, a rounded λ still finds its model."""
+    grid = np.array([step.lam for step in steps])
+    if np.isnan(grid).any():
+        raise InputError(f"--at-lambda needs a penalty, and the method of {name} has no λ")
+    distances = np.abs(np.log(grid / lam))
+    if distances.min() > max(np.abs(np.diff(np.log(grid))).max(initial=0) * 0.5001, 1e-3):
+        raise InputError(
+            f"--at-lambda {lam:g} is beyond the path of {name}, which runs from {grid[0]:.4g} to {grid[-1]:.4g}; "
+            "fit it again with --lambdas"
+        )
+    return int(distances.argmin())
+
+
+def _at_size(steps: list[Step], size: int, name: str) -> int:
+    sizes = np.array([step.size for step in steps])
+    if sizes[0] > size:
+        raise InputError(f"--at-size {size} is too few: the path of {name} starts with {sizes[0]:,} variants")
+    if sizes.max() < size:
+        log.warning("The path ends before it has %s variants", f"{size:,}")
+    return int(np.count_nonzero(np.maximum.accumulate(sizes) <= size)) - 1
