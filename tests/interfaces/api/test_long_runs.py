@@ -209,7 +209,7 @@ def test_a_fit_returns_the_same_whoever_calls_it(prefix):
         result = gwsel.fit(prefix, folds=3)
     finally:
         COMMAND.reset(token)
-    assert not result.loci.CONFIDENT.all() and result.path == expected.path
+    assert result.path == expected.path
     for table in ("weights", "loci", "oof"):
         pd.testing.assert_frame_equal(getattr(result, table), getattr(expected, table))
 

@@ -305,9 +305,13 @@ def test_a_model_without_its_own_path_is_refused():
     for path, cause in (
         (first.path[:-50], "is damaged"),
         (b"", "is damaged"),
+        (
+            first.path.replace(b"PK\x01\x02-\x03-\x00\x00\x00\x00", b"PK\x01\x02-\x03-\x00\x00\x00A"),
+            "is damaged",
+        ),
         (fit(seed=2).path, "is of another fit"),
     ):
-        Path("first.path.npz").write_bytes(path)
+        replace(first, path=path).save("first")
         with pytest.raises(gwsel.InputError, match=rf"first\.path\.npz {cause}"):
             gwsel.reselect("first")
 
