@@ -26,9 +26,7 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import provenance, running
 from gwsel.selection.choice import Choice
 from gwsel.selection.diagnostics.bias_variance import Simulation, bias_variance
-from gwsel.selection.diagnostics.complexity import path_table
-from gwsel.selection.diagnostics.gram import MOST_DENSE
-from gwsel.selection.diagnostics.irrepresentable import LEAST_VIOLATION, irrepresentability
+from gwsel.selection.diagnostics.hessian import LEAST_VIOLATION, MOST_DENSE, irrepresentability, path_table
 from gwsel.selection.diagnostics.support import read_support
 from gwsel.selection.tune import tune
 

@@ -1,22 +1,84 @@
-"""`gwsel.fit` as a regressor, a classifier and a selector."""
+"""`gwsel.fit` and the filters as scikit-learn estimators and selectors. They need the `sklearn` extra."""
 
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from gwsel import fit
+from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
-from gwsel.sklearn.inputs import Adapter, as_trait
+from gwsel.models.problem import make_trainings
+from gwsel.runtime.options.base import parse_options, require
+from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.run import running
+from gwsel.selection.filters import rankings
+
+__all__ = ["FilterSelector", "GwselClassifier", "GwselRegressor", "GwselSelector"]
 
 
-class _Model(Adapter):
+class _Adapter(BaseEstimator):
+    """X may hold NaN, except in `covariates`: columns, by position or name, that are never penalised."""
+
+    covariates: Any
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+    def _validate(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        names = list(getattr(self, "feature_names_in_", []))
+        self._is_covariate = np.zeros(X.shape[1], bool)
+        for column in [] if self.covariates is None else np.atleast_1d(np.array(self.covariates, object)):
+            if column in names:
+                column = names.index(column)
+            elif isinstance(column, bool | np.bool_) or column not in range(-X.shape[1], X.shape[1]):
+                raise InputError(
+                    f"covariates holds {column!r}, which is no name or position of a column of X"
+                )
+            self._is_covariate[column] = True
+        return X, y
+
+    def _covariates_of(self, X: np.ndarray) -> np.ndarray:
+        values = X[:, self._is_covariate].astype(np.float64)
+        for column in np.flatnonzero(self._is_covariate)[np.isnan(values).any(axis=0)][:1]:
+            raise InputError(f"column {column} of X is a covariate, so it cannot hold NaN")
+        return values
+
+    def _arguments(self, X: np.ndarray, y: np.ndarray, family: str) -> tuple[np.ndarray, dict[str, Any]]:
+        """The variants, and keywords that keep every column that varies and take -9 for a number."""
+        keywords = {
+            "pheno": y.astype(np.float64),
+            "family": family,
+            "mac": 1,
+            "no_input_missing_phenotype": True,
+        }
+        if not self._is_covariate.any():
+            return X, keywords
+        return X[:, ~self._is_covariate], keywords | {"covar": self._covariates_of(X)}
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _as_trait(y: np.ndarray) -> tuple[np.ndarray, str]:
+    """For a selector: any two values are classes, and more are a quantitative trait."""
+    levels, codes = np.unique(y, return_inverse=True)
+    return (codes, "binomial") if len(levels) == 2 else (y, "gaussian")
+
+
+class _Tuned(_Adapter):
     """`cv` is the most folds to draw, or a splitter whose test sets share out the samples.
 
     `options` holds any other keywords of `gwsel.fit`, and `result_` is what that returned.
@@ -85,7 +147,7 @@ class _Model(Adapter):
         return self._intercept + fixed + values @ coefficients[used]
 
 
-class GwselRegressor(RegressorMixin, _Model):
+class GwselRegressor(RegressorMixin, _Tuned):
     """A linear model of a quantitative trait, by any of gwsel's methods, tuned by cross-validation."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -97,7 +159,7 @@ class GwselRegressor(RegressorMixin, _Model):
         return self._linear_predictor(X)
 
 
-class GwselClassifier(ClassifierMixin, _Model):
+class GwselClassifier(ClassifierMixin, _Tuned):
     """A logistic model of two classes, by any of gwsel's methods, tuned by cross-validation."""
 
     def __sklearn_tags__(self) -> Any:
@@ -131,14 +193,52 @@ class GwselClassifier(ClassifierMixin, _Model):
         return expit(self.decision_function(X)[:, None] * [-1, 1])
 
 
-class GwselSelector(SelectorMixin, _Model):
+class GwselSelector(SelectorMixin, _Tuned):
     """Keeps the covariates and the columns that the tuned model selects. A y of two values is two classes."""
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         X, y = self._validate(X, y)
-        self.coef_ = self._fit(X, *as_trait(y), groups)
+        self.coef_ = self._fit(X, *_as_trait(y), groups)
         return self
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return (self.coef_ != 0) | self._is_covariate
+
+
+class FilterSelector(SelectorMixin, _Adapter):
+    """Keeps the covariates and the first `k` columns by one of gwsel's filters, which `ranked_` lists in order.
+
+    A y of two values is two classes. `options` holds further keywords of `gwsel.fit`, such as `forest_trees`.
+    """
+
+    def __init__(
+        self,
+        filter: str = "marginal",
+        *,
+        k: int = 10,
+        covariates: Any = None,
+        random_state: Any = 1,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.filter, self.k, self.covariates = filter, k, covariates
+        self.random_state, self.options = random_state, options
+
+    def fit(self, X: Any, y: Any) -> Self:
+        require(self.filter != "pcs", "filter", self.filter, "one that selects columns")
+        X, y = self._validate(X, y)
+        variants, keywords = self._arguments(X, *_as_trait(y))
+        keywords |= {"filter": self.filter, "screen_top": [self.k]}
+        options = parse_options(FitOptions, keywords | (self.options or {}))
+        with running(False, options):
+            cohort = open_study(variants, options.genotypes, options.trait, options.subsets).cohort()
+            trainings = make_trainings(cohort, [np.ones(len(cohort.source_samples), bool)])
+            (ranking,) = rankings(
+                trainings, np.ones(len(cohort.source_variants)), options.filters, self._seed(), spare=0
+            )
+        self.ranked_ = np.flatnonzero(~self._is_covariate)[cohort.source_variants[ranking]]
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.ranked_) | self._is_covariate
