@@ -1,7 +1,6 @@
 """Reading numbers by variant, such as annotations or another study's summary statistics."""
 
 import logging
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.tables import Table, is_path, listing, read_table
-from gwsel.io.variant_tables import IdSet, table_by_id
+from gwsel.io.variant_tables import finder, table_by_id
 from gwsel.io.weights import IDS, PLACES, first_given, read_places
 
 log = logging.getLogger(__name__)
@@ -64,18 +63,19 @@ def _table(source: Any, variants: pd.DataFrame) -> Table:
     if not is_path(source):
         frame = pd.DataFrame(pd.Series(source) if isinstance(source, dict) else source)
         return table_by_id(frame, "the table of variant features")
-    known = cache(lambda: (IdSet.of([variants.ID]), pd.Index(variants.POS.unique())))
+    are_ids, are_positions = finder(variants.ID), finder(variants.POS)
 
     def may_match(part: Table) -> np.ndarray:
         """Variants match only if they share an ID or a position, or have neither."""
-        (their_ids, their_positions), ids = known(), first_given(part, _IDS)
+        ids = first_given(part, _IDS)
+        if (is_named := are_ids(ids) & (ids != ".")).all():
+            return is_named
         try:
             positions = read_places(part, _PLACES, _IDS)[1]
         except InputError:
             # The whole column may settle what a part of it leaves in doubt.
             return np.ones(len(part), bool)
-        is_there = their_positions.get_indexer(positions) >= 0
-        return np.where(ids == ".", is_there, their_ids.holds(ids) | (is_there & (positions > 0)))
+        return is_named | (are_positions(positions) & ((positions > 0) | (ids == ".")))
 
     return read_table(source, (*_IDS, *dict.fromkeys(position for _, position in _PLACES)), wanted=may_match)
 
@@ -84,7 +84,7 @@ def _numbers(table: Table, name: str) -> np.ndarray | None:
     """None for a column of words. One that mixes words and numbers is refused."""
     values, words = table.parse(name)
     if not np.isnan(values).all():
-        return table.numbers(name)
+        return table.numbers(name) if (words | np.isinf(values)).any() else values
     truths = pd.Series(table.text(name)).str.upper().map(_TRUTHS).to_numpy(float)
     return truths if words.any() and not np.isnan(truths[words]).any() else None
 

@@ -12,7 +12,6 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
-from gwsel.io.sample_ids import first_rows
 from gwsel.io.tables import Table, frame_table, is_path, listing
 from gwsel.io.variant_tables import ID_NAMES, id_column, read_by_id, require_aligned, rows_by_id
 
@@ -28,9 +27,10 @@ def read_groups(source: Any, variants: pd.DataFrame) -> np.ndarray:
     name = table.find(*GROUP_NAMES) or "GROUP"
     table = table.take(~pd.Series(table.text(name), dtype=str).str.upper().isin(_NO_GROUP).to_numpy())
     rows = rows_by_id(table, variants, name, names := table.text(name), "group")
-    plain = pd.Series(names, dtype=str).str.normalize("NFKC").str.casefold().str.rstrip(".").to_numpy(object)
+    codes, distinct = pd.factorize(names)
+    plain = pd.Series(distinct, dtype=str).str.normalize("NFKC").str.casefold().str.rstrip(".")
     table.refuse(
-        names != names[first_rows(plain, plain)],
+        plain.duplicated().to_numpy()[codes],
         name,
         "but an earlier row spells this name a little differently; use one spelling, or distinct names",
     )

@@ -1,5 +1,6 @@
 """Matching the rows of a table to the samples of a genotype file."""
 
+import itertools
 import logging
 import re
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def genotype_source(samples: pd.DataFrame) -> str:
 def first_rows(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """For each of `wanted`, its first position in `keys`, or -1."""
     first = dict(zip(keys[::-1].tolist(), range(len(keys) - 1, -1, -1), strict=True))
-    return np.array([first.get(key, -1) for key in wanted.tolist()], np.int64)
+    return np.fromiter(map(first.get, wanted.tolist(), itertools.repeat(-1)), np.int64, len(wanted))
 
 
 def find_samples(ids: Ids, file: Ids) -> np.ndarray:

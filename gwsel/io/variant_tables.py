@@ -6,7 +6,7 @@ variants than that, as a whole GWAS does, so the rows of the others are dropped 
 
 import logging
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.sample_ids import first_rows
-from gwsel.io.tables import PART_ROWS, Table, frame_table, is_path, listing, lists_of, read_parts, read_table
+from gwsel.io.tables import Table, frame_table, is_path, listing, lists_of, read_parts, read_table
 
 log = logging.getLogger(__name__)
 
@@ -33,13 +32,7 @@ class IdSet:
 
     keys: np.ndarray
 
-    @classmethod
-    def of(cls, parts: Iterable[np.ndarray | pd.Series]) -> "IdSet":
-        keys = np.concatenate([_keys(part) for part in parts])
-        keys.sort()
-        return cls(keys)
-
-    def holds(self, ids: np.ndarray | pd.Series) -> np.ndarray:
+    def holds(self, ids: pd.Series) -> np.ndarray:
         if not len(self.keys):
             return np.zeros(len(ids), bool)
         keys = _keys(ids)
@@ -47,9 +40,7 @@ class IdSet:
 
 
 def _keys(ids: np.ndarray | pd.Series) -> np.ndarray:
-    # pandas copies all the text that it hashes.
-    parts = np.array_split(np.asarray(ids, object), 1 + len(ids) // PART_ROWS)
-    return np.concatenate([pd.util.hash_array(part, categorize=False) for part in parts])
+    return pd.util.hash_array(np.asarray(ids, object), categorize=False)
 
 
 def read_variant_list(lists: Any, variants: pd.DataFrame) -> np.ndarray:
@@ -82,7 +73,9 @@ def read_variant_ids(lists: Any) -> IdSet:
     sources = list(map(_materialised, lists_of(lists, None)))
     if any(map(_is_mask, sources)):
         raise InputError("variants that are streamed cannot be chosen by a mask; give their IDs")
-    return IdSet.of(_ids_in(table, ()) for source in sources for table in _list_parts(source))
+    keys = np.concatenate([_keys(_ids_in(table, ())) for source in sources for table in _list_parts(source)])
+    keys.sort()
+    return IdSet(keys)
 
 
 def _materialised(source: Any) -> Any:
@@ -113,14 +106,20 @@ def _ids_in(table: Table, known: Container[str]) -> np.ndarray:
     )
 
 
+def finder(known: pd.Series) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives the mask of the values that are `known`. Its index is made on first use, which only a long file has."""
+    index = cache(lambda: pd.Index(known.to_numpy(), known.to_numpy().dtype).unique())
+    return lambda values: index().get_indexer(pd.Index(values, values.dtype)) >= 0
+
+
 def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Table:
     """A file of IDs and values. Without a header that has one of the `names`, the values take the first."""
-    known = cache(lambda: IdSet.of([variants["ID"]]))
+    are_known = finder(variants["ID"])
     table = read_table(
         path,
         (*ID_NAMES, *names),
         headerless="columns",
-        wanted=lambda part: known().holds(part.text(id_column(part))),
+        wanted=lambda part: are_known(part.text(id_column(part))),
     )
     if not len(table):
         raise InputError(f"{table.source} has no rows of data")
@@ -133,12 +132,16 @@ def rows_by_id(table: Table, variants: pd.DataFrame, name: str, values: np.ndarr
     """Each variant's row of the table, or -1. Rows with the same ID must have the same `values` in column `name`."""
     ids, known = table.text(id_column(table)), variants["ID"].to_numpy(object)
     table.refuse(ids == "", id_column(table), f"but a {noun} needs a variant")
+    codes = pd.factorize(np.concatenate([ids, known]))[0]
+    # IDs are numbered in the order in which they first come, so those that the table lacks come last.
+    firsts = np.append(np.unique(codes[: len(ids)], return_index=True)[1], -1)
+    firsts, rows = np.split(firsts.take(codes, mode="clip"), [len(ids)])
     table.refuse(
-        values != values[first_rows(ids, ids)],
+        values != values[firsts],
         name,
-        f"but an earlier row gives this ID another {noun}, and a variant can have only one",
+        f"but an earlier row gives this ID another {noun}, and it can have only one",
     )
-    if ((rows := first_rows(ids, known)) < 0).all():
+    if (rows < 0).all():
         raise InputError(
             f"{table.source} gives a {noun} to none of the variants, whose IDs look like {listing(known[:3])}"
         )
