@@ -22,7 +22,6 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource, open_genotypes
 from gwsel.io.paths import user_path
-from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import granted
@@ -30,19 +29,6 @@ from gwsel.runtime.resources import granted
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """The listed variants over `samples`, which are increasing positions in the source.
-
-    `calls` are what --mind, --geno and --hwe count: the hard calls of the file, or else `rows` again.
-    """
-
-    rows: Rows
-    calls: Rows
-    samples: np.ndarray
-    ploidy: Ploidy
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +65,7 @@ class Study:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
         table = self.source.variants
         failures = VariantFilter(self.subsets, table).failures(table, self.source.chromosome_set)
-        return Survivors.of_all("variants", len(table)).without(failures)
+        return Survivors("variants", np.arange(len(table)), {}).without(failures)
 
     @property
     def holds_predictors(self) -> bool:
@@ -128,7 +114,7 @@ class Study:
     def genotyped(self, samples: Survivors) -> Genotyped:
         """Apply --mind and the QC of variants to some of the samples that the traits need, and log nothing."""
         if self.holds_predictors:
-            matrix, variants = self._predictors(samples.kept)
+            matrix, variants = select_predictors(self.source, samples.kept, self.variants, self.subsets)
             quality = np.full(matrix.n_variants, np.nan)
         else:
             if self.subsets.mind is not None:
@@ -153,7 +139,8 @@ class Study:
         )
 
     @cached_property
-    def _stored(self) -> _Stored:
+    def _stored_samples(self) -> np.ndarray:
+        """The increasing positions in the source of the samples that the stored rows hold."""
         needed = np.zeros(len(self.source.samples), bool)
         needed[self.listed.kept] = not self.phenotypes
         for trait in range(len(self.phenotypes)):
@@ -164,18 +151,23 @@ class Study:
         # subset if it fits in memory, and a small one if it goes to disk.
         most = 0.95 if self.genotype_bytes() <= granted().room else 0.5
         repack = needed.mean() < most and not granted().is_remote
-        samples = np.flatnonzero(needed) if repack else np.arange(len(needed))
+        return np.flatnonzero(needed) if repack else np.arange(len(needed))
+
+    @cached_property
+    def _stored(self) -> VariantControl:
+        """The listed variants, over all the stored samples."""
+        source, samples = self.source, self._stored_samples
 
         def read(chosen: np.ndarray, calls: bool = False) -> Rows:
-            return settle(self.source.read(chosen, samples if repack else None, calls))
+            return settle(source.read(chosen, samples if len(samples) < len(source.samples) else None, calls))
 
-        rows, calls = rows_and_calls(self.source, read, self.variants.kept, self.subsets)
-        chromosomes = self.source.variants.CHROM.take(self.variants.kept)
-        sex = self.source.samples.SEX.to_numpy()
-        return _Stored(rows, calls, samples, Ploidy.of(chromosomes, self.source.chromosome_set, sex, samples))
+        rows, calls = rows_and_calls(source, read, self.variants.kept, self.subsets)
+        chromosomes = source.variants.CHROM.take(self.variants.kept)
+        ploidy = Ploidy.of(chromosomes, source.chromosome_set, source.samples.SEX.to_numpy(), samples)
+        return VariantControl(rows, calls, np.arange(len(samples)), ploidy)
 
     def _rows_of(self, samples: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._stored.samples, samples)
+        return np.searchsorted(self._stored_samples, samples)
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
@@ -183,22 +175,11 @@ class Study:
 
     def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors, np.ndarray]:
         """The variants that pass, and their INFO. `samples` are positions in the stored rows."""
-        stored = self._stored
-        control = VariantControl(stored.rows, stored.calls, samples, stored.ploidy)
+        control = dataclasses.replace(self._stored, samples=samples)
         tally, failures = control.run(self.subsets)
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
         return control.matrix(tally, kept), variants, control.quality(tally)[kept]
-
-    def _predictors(self, samples: np.ndarray) -> tuple[Matrix, Survivors]:
-        for name in ("mind", "geno", "hwe", "mach_r2_filter", "maf"):
-            if getattr(self.subsets, name) is not None:
-                is_array = isinstance(self.source, ArraySource)
-                cause = (
-                    "the array holds more than 0, 1, 2 and NaN" if is_array else "a Matrix is used as it is"
-                )
-                raise InputError(f"{flag(name)} needs genotypes, but {cause}")
-        return select_predictors(self.source, samples, self.variants)
 
 
 def open_study(

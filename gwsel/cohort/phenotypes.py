@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.codes import Codes
-from gwsel.cohort.coding import case_status, covariate_values, distinct, trait_values, two_classes
+from gwsel.cohort.coding import Codes, case_status, covariate_values, distinct, trait_values, two_classes
 from gwsel.cohort.columns import (
     Column,
     as_names,

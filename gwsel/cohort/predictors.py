@@ -6,18 +6,27 @@ import numpy as np
 
 from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
-from gwsel.genotypes.dense import DenseMatrix
-from gwsel.genotypes.matrix import Matrix, Submatrix
+from gwsel.genotypes.matrix import DenseMatrix, Matrix, Submatrix
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource
+from gwsel.runtime.options.base import flag
+from gwsel.runtime.options.genotypes import SubsetOptions
 
 # A variance under this share of the mean square is rounding error.
 _NO_VARIANCE = 1e-10
 
 
 def select_predictors(
-    source: GenotypeSource, samples: np.ndarray, listed: Survivors
+    source: GenotypeSource, samples: np.ndarray, listed: Survivors, subsets: SubsetOptions
 ) -> tuple[Matrix, Survivors]:
     """The `listed` columns that vary among `samples`, which are increasing positions."""
+    cause = (
+        "the array holds more than 0, 1, 2 and NaN"
+        if isinstance(source, ArraySource)
+        else "a Matrix is used as it is"
+    )
+    for name in ("mind", "geno", "hwe", "mach_r2_filter", "maf"):
+        if getattr(subsets, name) is not None:
+            raise InputError(f"{flag(name)} needs genotypes, but {cause}")
     if isinstance(source, MatrixSource):
         return _of_matrix(source.matrix, samples, listed)
     assert isinstance(source, ArraySource)

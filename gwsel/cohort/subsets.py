@@ -46,10 +46,6 @@ class Survivors:
     kept: np.ndarray
     excluded: dict[str, int]
 
-    @classmethod
-    def of_all(cls, noun: str, size: int) -> "Survivors":
-        return cls(noun, np.arange(size), {})
-
     def without(self, failures: dict[str, np.ndarray]) -> "Survivors":
         """Drop by masks over `kept`."""
         passing, counts = sift(len(self.kept), failures)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -248,3 +248,37 @@ class Submatrix(Matrix):
         own = self.variants[variants]
         shifts = (self.whole.means[own] - self.means[variants]).astype(dtype)
         return self.whole.decode(own, dtype)[:, self.samples] + shifts[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class DenseMatrix(Matrix):
+    """General predictors: a NumPy or Dask array of any numbers, multiplied by BLAS in float64.
+
+    `values` (variants, samples) are centred and imputed. A Dask array stays lazy unless it fits in memory,
+    with the copies that centring takes.
+    """
+
+    values: Any
+    means: np.ndarray
+    holds_genotypes = False
+
+    @classmethod
+    def of(cls, values: Any) -> "DenseMatrix":
+        """`values` is (samples, variants), with NaN for missing."""
+        values = values.T.astype(np.float64)
+        if values.nbytes <= granted().room // 3:
+            values = np.ascontiguousarray(values)
+        present = ~np.isnan(values)
+        means = np.asarray(np.nansum(values, axis=1) / np.maximum(present.sum(axis=1), 1))
+        return cls(np.where(present, values - means[:, None], 0.0), means)
+
+    @property
+    def n_samples(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def is_resident(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+    def decode(self, variants: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        return np.ascontiguousarray(self.values[variants], dtype)

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.codes import Codes
-from gwsel.cohort.coding import covariate_values
+from gwsel.cohort.coding import Codes, covariate_values
 from gwsel.cohort.columns import find_columns, read_covariate_table, several
 from gwsel.errors import InputError
 from gwsel.io.sample_tables import SampleTable

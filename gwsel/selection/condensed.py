@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.derived import among
+from gwsel.genotypes.matrix import DenseMatrix
 from gwsel.models.families.gaussian import Gaussian
 from gwsel.models.problem import Training
 from gwsel.runtime.resources import granted, parallel

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from gwsel.cohort.codes import Codes, likely_codes
-from gwsel.cohort.coding import covariate_values
+from gwsel.cohort.coding import Codes, covariate_values, likely_codes
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.flags import parser_of
 from gwsel.io.tables import frame_table

@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 from scipy.optimize import linprog
 
 import gwsel
+from gwsel.cohort.covariates import refuse_separation
 from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import read_phenotypes
-from gwsel.cohort.separation import refuse_separation
 from gwsel.errors import InputError
 from gwsel.runtime.options.trait import TraitOptions
 from tests.support.sample_tables import samples_of, written

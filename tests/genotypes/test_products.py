@@ -12,9 +12,9 @@ from bed_reader import open_bed
 from numpy.testing import assert_allclose
 
 from gwsel.genotypes import encoded
-from gwsel.genotypes.dense import DenseMatrix
 from gwsel.genotypes.encode import recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.matrix import DenseMatrix
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.segments import FileSegment, MemorySegment
 from gwsel.kernels.encoding import Encoding

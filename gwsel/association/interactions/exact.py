@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.association.marginal import NullModel, association
 from gwsel.cohort.model import Cohort
-from gwsel.genotypes.dense import DenseMatrix
+from gwsel.genotypes.matrix import DenseMatrix
 from gwsel.ld import r2 as ld
 from gwsel.models.adjustment import Gram
 from gwsel.models.forward import Forward

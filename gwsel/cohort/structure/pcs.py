@@ -1,4 +1,8 @@
-"""Principal components of the genotypes: as many as are asked for, or those that are ancestry."""
+"""Principal components of the genotypes: as many as are asked for, or those that are ancestry.
+
+Ancestry is what the two halves of the genome agree on. Components are found in one half, and their variance is
+measured in the other. Noise and LD, however long its range, have no more there than any other direction.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,9 +13,9 @@ from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.king import LEAST_MARKERS
 from gwsel.cohort.structure.markers import LEAST_MAF, common_autosomal, pruned_markers
-from gwsel.cohort.structure.replication import replicated_variances
-from gwsel.cohort.structure.svd import Components, principal_components
+from gwsel.cohort.structure.svd import Components, Standardised, lanczos, principal_components
 from gwsel.errors import InputError
+from gwsel.genotypes.matrix import Matrix
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.structure import MOST_AUTO_PCS
 
@@ -23,6 +27,8 @@ _LEAST_UNLINKED = 200
 _LONGEST_REGION = 10_000_000
 # A window is left out if its squared loadings are this many times those of the usual window.
 _OUTLYING, _WINDOW, _MOST_ROUNDS = 6, 32, 5
+# The steps of the search in one half of the genome, and the stretches of the other that measure what it finds.
+_STEPS, _STRETCHES = 5, 8
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,34 @@ def ancestry_axes(
     if count < least:
         found = _components(cohort, markers, least, seed, weights)
     return replace(Axes.of(cohort, markers, found, weights), n_ancestry=count)
+
+
+def replicated_variances(
+    matrix: Matrix, markers: np.ndarray, weights: np.ndarray, known: np.ndarray, width: int, seed: int
+) -> np.ndarray:
+    """By how much each leading direction's variance exceeds that of noise, which is 1. The largest comes first.
+
+    `markers` are in the order of the genome. The directions are uncorrelated with the rows of `known` (c, n). The
+    search finds at most `width` components of equal variance.
+    """
+    first, second = (
+        Standardised(matrix.take(half), weights, None, np.float32) for half in np.array_split(markers, 2)
+    )
+    basis = np.linalg.qr((np.vstack([np.ones(matrix.n_samples), known]) * first.roots).T)[0]
+
+    def beyond(vectors: np.ndarray) -> np.ndarray:
+        return vectors - vectors @ basis @ basis.T
+
+    start = beyond(first.random(width, seed))
+    directions = lanczos(lambda block: beyond(first.multiply(block)), start, 2 * width, _STEPS)[0]
+    if not len(directions):
+        return np.zeros(0)
+    z = second.to_variants(directions) * np.sqrt(weights.sum() - 1)
+    z = np.linalg.eigh(z @ z.T)[1].T @ z
+    # A region that spans the middle of the genome is in both halves, but not in most stretches.
+    stretches = [np.mean(part**2, axis=1) for part in np.array_split(z, _STRETCHES, axis=1)]
+    by_chance = (1 + np.sqrt(len(z) / z.shape[1])) ** 2
+    return np.sort(np.median(stretches, axis=0))[::-1] - by_chance
 
 
 def _components(
