@@ -4,6 +4,7 @@ Numba's own cache numbers its files through an index that it does not lock. Two 
 for different CPUs or argument types can take the same number, and from then on one loads the other's code.
 """
 
+import gc
 import hashlib
 import logging
 import pickle
@@ -116,3 +117,5 @@ class SharedCache(FunctionCache):
         except Exception as error:
             # A home folder over its quota costs the next run a compilation, and this one nothing.
             log.debug("Cannot save %s: %r", self, error)
+        # The compiler's garbage is in cycles. Left to pile up, it adds 40 MiB to a first fit.
+        gc.collect(1)

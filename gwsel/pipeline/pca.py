@@ -18,7 +18,7 @@ from gwsel.results.files import Prefix, path_of
 from gwsel.results.fit import FORMAT_VERSION
 from gwsel.results.pca import PcaResult
 from gwsel.results.report import pca_page
-from gwsel.runtime.budget import Need, divide
+from gwsel.runtime.budget import FEW_KERNELS, Need, divide
 from gwsel.runtime.options.structure import AUTO, USUAL_COUNT, ComponentOptions, PcaOptions
 from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance, running
@@ -33,7 +33,7 @@ def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) 
         study = open_study(genotypes, options.genotypes, None, options.subsets)
         listed = read_relatives(own.structure, study.source.samples)
         shape = study_shape(study, n_pcs=own.structure.most_pcs)
-        grant(divide(shape, Need(structure_bytes(shape))))
+        grant(divide(shape, Need(structure_bytes(shape), program=FEW_KERNELS)))
         with connected(options.resources):
             cohort = study.genotyped(study.listed)
             cohort.report()

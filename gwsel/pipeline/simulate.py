@@ -10,7 +10,7 @@ from gwsel.cohort.simulation.cohort import Tables, bed_bytes, simulate_cohort, s
 from gwsel.errors import InputError
 from gwsel.results.files import Prefix, path_of, reserved, write_files
 from gwsel.results.simulation import Simulation
-from gwsel.runtime.budget import Need, Shape, divide
+from gwsel.runtime.budget import FEW_KERNELS, Need, Shape, divide
 from gwsel.runtime.ledger import writing_in
 from gwsel.runtime.options.simulate import SimulateOptions
 from gwsel.runtime.run import running
@@ -26,7 +26,7 @@ def simulate(options: SimulateOptions, out: Prefix, verbose: bool) -> Simulation
     draft = bed.with_name(f".{bed.name}.part")
     with running(verbose, options), reserved(out):
         _check_destination(out, bed_bytes(n, p))
-        divide(Shape(n, p), Need(simulation_bytes(n, p)))
+        divide(Shape(n, p), Need(simulation_bytes(n, p), program=FEW_KERNELS))
         log.info("Simulating %s samples and %s variants", f"{n:,}", f"{p:,}")
         try:
             with writing_in(bed.parent), draft.open("wb") as file:

@@ -5,15 +5,12 @@ The sizes are fitted to measured peaks, here and wherever a stage states its nee
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import NamedTuple
 
 from gwsel.errors import InputError
 from gwsel.runtime.allocation import MIB, resident
 from gwsel.runtime.resources import Budget, granted
 
-# Python, the libraries and the compiled kernels.
-_PROGRAM = 224 * MIB
-# What compiling kernels adds. Any run may meet one that is not cached, so a budget always sets it aside.
-COMPILER = 144 * MIB
 _THREAD = 6 * MIB
 _LEAST_ROOM = 16 * MIB
 # A process's size differs a little from run to run, and that must not change how it is run.
@@ -28,6 +25,21 @@ _MOST_KNOTS, _USUAL_KNOTS = 12, 30
 _KNOTS_OF_A_STEP = 5
 # The passes of a fit beside those of its paths: QC, the folds' moments, the mixed test and the loci.
 OTHER_PASSES = 6
+
+
+class Program(NamedTuple):
+    """The bytes of Python, the libraries and a command's kernels once they are `loaded`, and what `compiling` adds.
+
+    Any run may meet a kernel that is not cached, so a budget always sets both aside.
+    """
+
+    loaded: int
+    compiling: int
+
+
+COMPILER = 168 * MIB
+# For the commands that solve models, and for those that only count or multiply genotypes.
+ALL_KERNELS, FEW_KERNELS = Program(212 * MIB, COMPILER), Program(180 * MIB, 88 * MIB)
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,7 @@ TraitBytes = Callable[[int, int], int]
 
 @dataclass(frozen=True)
 class Need:
-    """What a command holds beside the program and the open tables of samples and variants, in bytes.
+    """What a command holds beside its `program` and the open tables of samples and variants, in bytes.
 
     work:   the largest of its stages, and whatever it keeps through them.
     room:   the fewest genotypes that it must hold at once.
@@ -77,6 +89,7 @@ class Need:
     piece: int = 0
     trait: TraitBytes | None = None
     method: int = 0
+    program: Program = ALL_KERNELS
 
 
 def mebibytes(size: int) -> int:
@@ -85,7 +98,7 @@ def mebibytes(size: int) -> int:
 
 def divide(shape: Shape, need: Need) -> Budget:
     """Refuse a budget that is too small, or else share its rest between pieces, traits and genotypes."""
-    resources, (own, slack) = granted(), _own_share(shape)
+    resources, (own, slack) = granted(), _own_share(shape, need.program)
     by_piece, least_room = resources.threads * need.piece, min(need.room, shape.genotype_bytes)
     fixed = own + need.work + _LEAST_PIECE * by_piece
     least = fixed + least_room + (need.trait(1, 1) + need.method if need.trait else 0)
@@ -113,18 +126,24 @@ def divide(shape: Shape, need: Need) -> Budget:
     return replace(budget, least=least, peak=peak, piece=_LEAST_PIECE + more)
 
 
-def _own_share(shape: Shape) -> tuple[int, int]:
+def _own_share(shape: Shape, program: Program) -> tuple[int, int]:
     """The bytes of the program with its open tables, and how far they may differ between runs.
 
     A budget that is short by no more than that is accepted, so that the one that a run names serves the next.
     """
     resources = granted()
     by_sample = 700 + 170 * shape.n_covariates + 60 * shape.n_traits
-    opened = _PROGRAM + by_sample * shape.n_samples + 200 * shape.n_variants
-    session = _rounded_up(resources.held - _PROGRAM, _SESSION_STEP)
+    opened = program.loaded + by_sample * shape.n_samples + 200 * shape.n_variants
+    session = _rounded_up(resources.held - program.loaded, _SESSION_STEP)
     # The files may list far more samples and variants than are analysed.
     listed = _rounded_up(resident() - session - opened, _TABLE_STEP)
-    own = opened + listed + COMPILER + resources.threads * _THREAD + session * (not resources.is_for_a_job)
+    own = (
+        opened
+        + listed
+        + program.compiling
+        + resources.threads * _THREAD
+        + session * (not resources.is_for_a_job)
+    )
     return own, min(listed, _TABLE_STEP)
 
 
@@ -183,11 +202,11 @@ def regrouped(budget: Budget, n_traits: int, trait: TraitBytes) -> Budget:
 
 
 def held_already() -> int:
-    return _rounded_up(granted().held - _PROGRAM, _SESSION_STEP)
+    return _rounded_up(granted().held - ALL_KERNELS.loaded, _SESSION_STEP)
 
 
 def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_traits: int = 1) -> int:
-    return _PROGRAM + COMPILER + 200 * n_variants + (700 + 170 * n_covariates + 60 * n_traits) * n_samples
+    return sum(ALL_KERNELS) + 200 * n_variants + (700 + 170 * n_covariates + 60 * n_traits) * n_samples
 
 
 def require_memory(least: int, job: str) -> int:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from gwsel.io.formats import ArraySource
 from gwsel.runtime.allocation import MIB
-from gwsel.runtime.budget import Need, Shape, divide
+from gwsel.runtime.budget import FEW_KERNELS, Need, Shape, divide
 from gwsel.runtime.resources import grant, granted
 from gwsel.scoring.model import Model
 from gwsel.scoring.target import Target
@@ -45,7 +45,7 @@ def grant_for_score(target: Target, model: Model, n_covariates: int | None, furt
     if isinstance(target.source, ArraySource) and not weights.has_alleles:
         # Its columns are searched at once for codes of missing values.
         work += 12 * n * k
-    budget = divide(Shape(n, p), Need(tables + work + further))
+    budget = divide(Shape(n, p), Need(tables + work + further, program=FEW_KERNELS))
     # A slab is held while the next is read, and each may be recoded on its way.
     grant(replace(budget, room=budget.room // 4))
 
