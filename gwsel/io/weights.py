@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -192,17 +193,20 @@ def read_places(
                 small.refuse(
                     grouped, position, "where '.' seems to mark thousands; save positions without it"
                 )
-            # pandas writes a column of chromosomes that has gaps as 1.0, 2.0, ...
             codes, distinct = pd.factorize(first_given(table, [chromosome]))
-            names = np.array(["0" if name == "." else name.removesuffix(".0") for name in distinct], object)[
-                codes
-            ]
-            return names, positions.astype(np.int64)
+            return np.array(list(map(_chromosome, distinct)), object)[codes], positions.astype(np.int64)
     if not table.find(*ids):
         raise InputError(
             f"{table.source} names no variants: it needs rsID or ID, or chr_name and chr_position"
         )
     return np.full(len(table), "0", object), np.zeros(len(table), np.int64)
+
+
+def _chromosome(name: str) -> str:
+    """pandas writes a column of chromosomes that has gaps as 1.0, and NumPy any as 1.000e+00."""
+    if re.fullmatch(r"\d\.\d+[eE]\+0\d", name):
+        return f"{float(name):g}"
+    return "0" if name == "." else name.removesuffix(".0")
 
 
 def _frequencies(table: Table, effect: np.ndarray) -> np.ndarray:

@@ -88,3 +88,9 @@ def test_a_ratio_stands_in_for_a_weight(tmp_path, ratio):
     for value, message in [("-0.2", "a ratio is above 0"), ("NA", "a number is needed")]:
         with pytest.raises(InputError, match=f"line 6: {ratio} .* {message}"):
             read(tmp_path, f"rsID effect_allele {ratio}", "rs1 A 1.2", f"rs2 C {value}")
+
+
+def test_chromosomes_that_were_saved_as_floats(tmp_path):
+    rows = [f"{name}\t5000\tA\t1\n" for name in ("1.0", "2.200000000000000000e+01", "2.00E+00", "X", "")]
+    (tmp_path / "w").write_text("chr_name\tchr_position\teffect_allele\teffect_weight\n" + "".join(rows))
+    assert read_weights(tmp_path / "w").variants.CHROM.tolist() == ["1", "22", "2", "X", "0"]

@@ -3,7 +3,8 @@ import pytest
 
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
-from tests.support.cohorts import load, plink2, random_copies, write_bed, write_vcf
+from gwsel.io.formats.stream import stream
+from tests.support.cohorts import copies_of, load, plink2, random_copies, write_bed, write_vcf
 
 pytest.importorskip("pgenlib")
 
@@ -27,6 +28,9 @@ def test_filters_count_the_stored_calls_as_plink2_does(tmp_path, name, value, th
     assert cohort.variants.ID.tolist() == prefix.with_suffix(".snplist").read_text().split()
     assert cohort.samples.IID.tolist() == prefix.with_suffix(".id").read_text().split()[1:]
     assert cohort.exclusions["samples" if name == "mind" else "variants"]
+    source = open_genotypes(prefix.with_suffix(".pgen"))
+    streamed = [copies_of(read(np.arange(len(table)), calls=True)) for table, read in stream(source, 25)]
+    np.testing.assert_array_equal(np.hstack(streamed), copies_of(source.read(np.arange(p), calls=True)))
 
 
 @pytest.mark.parametrize("cell", ["GT 0/1", "DS 0.5"])
