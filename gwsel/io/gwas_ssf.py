@@ -1,12 +1,12 @@
 """A scan in GWAS-SSF, the GWAS Catalog's format of summary statistics: its rows, and its file of metadata."""
 
 import re
-from collections.abc import Callable, Iterator
-from datetime import date
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from gwsel.io.chromosomes import HUMAN
 from gwsel.stats import Z_95
@@ -81,22 +81,20 @@ def _p_values(p: np.ndarray, strength: np.ndarray) -> np.ndarray:
     return texts
 
 
-def yaml_lines(fields: dict[str, Any], indent: str = "") -> Iterator[str]:
-    """Values are texts, numbers, dates, or lists of those or of further fields."""
-    for name, value in fields.items():
-        if not isinstance(value, list):
-            yield f"{indent}{name}: {_scalar(value)}\n"
-        elif value:
-            yield f"{indent}{name}:\n"
-            for item in value:
-                lines = (
-                    yaml_lines(item, f"{indent}    ") if isinstance(item, dict) else [f"{_scalar(item)}\n"]
-                )
-                yield f"{indent}  - {''.join(lines).lstrip()}"
+class _Quoting(yaml.SafeDumper):
+    """Every value that is text is quoted, since versions of YAML differ in what they take for a number."""
+
+    def choose_scalar_style(self) -> str:
+        is_text = self.event.tag.endswith(":str") and not self.simple_key_context  # type: ignore[attr-defined]
+        return '"' if is_text else super().choose_scalar_style()
 
 
-def _scalar(value: str | int | date) -> str:
-    """Between double quotes, YAML has the escapes of Python."""
-    if not isinstance(value, str):
-        return str(value).lower()
-    return '"' + value.encode("unicode_escape").decode().replace('"', '\\"') + '"'
+def yaml_text(fields: dict[str, Any]) -> str:
+    """An empty list is left out."""
+    return yaml.dump(_filled(fields), Dumper=_Quoting, sort_keys=False, width=np.inf)
+
+
+def _filled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled(each) for name, each in value.items() if each != []}
+    return list(map(_filled, value)) if isinstance(value, list) else value

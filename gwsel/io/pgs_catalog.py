@@ -1,17 +1,15 @@
-"""Writing a fit as a scoring file that the PGS Catalog's tools accept."""
+"""A fit as a scoring file that the PGS Catalog's tools accept."""
 
 import gzip
 import logging
-import os
 import re
-import uuid
+from pathlib import Path
 
 import pandas as pd
 
 from gwsel import __version__
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, HUMAN
-from gwsel.io.paths import user_path
 from gwsel.io.weights import CITATION, NO_ALLELE
 
 log = logging.getLogger(__name__)
@@ -27,16 +25,8 @@ _CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y", "MT"]
 _SITE = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "variant_description"]
 
 
-def write_scoring_file(
-    path: str | os.PathLike[str],
-    weights: pd.DataFrame,
-    trait: str,
-    family: str,
-    genome_build: str,
-    name: str | None,
-) -> None:
-    """Write a fit's weights in format 2.0, gzipped if `path` ends in .gz. `name` defaults to the file's."""
-    path = user_path(path)
+def scoring_file(path: Path, weights: pd.DataFrame, trait: str, family: str, genome_build: str, name: str | None) -> bytes:
+    """A fit's weights in format 2.0, gzipped if `path` ends in .gz. `name` defaults to the file's."""
     name = name or path.name.partition(".")[0]
     if not name.strip() or not genome_build.strip():
         raise InputError("a scoring file needs a name, and a genome build such as GRCh38")
@@ -68,15 +58,7 @@ def write_scoring_file(
         table.to_csv(sep="\t", index=False, lineterminator="\n"),
     ]
     content = "\n".join(lines).encode(errors="backslashreplace")
-    draft = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}"
-    try:
-        draft.write_bytes(gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()
+    return gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content
 
 
 def _header_value(text: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from gwsel.errors import InputError
 from gwsel.pipeline.overview import save_pages
-from gwsel.results.files import Prefix, check_writable, path_of
+from gwsel.results.files import SUMMARY, Prefix, check_writable, path_of
 from gwsel.results.fit import load
 from gwsel.results.overview import STEM, Overview
 from gwsel.results.report.figure import Figure
@@ -36,12 +36,19 @@ def report(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int], ve
 
 def _report_fit(model: Prefix, out: Prefix, kind: str | None, loci: Sequence[int]) -> None:
     fit = load(model)
-    figures = {f"locus-{locus}": fit.plot_locus(locus) for locus in loci}
+    try:
+        figures = {f"locus-{locus}": fit.plot_locus(locus) for locus in loci}
+        fit.save_report(out)
+    except InputError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        # A stranger's model may hold anything, whatever its digests say.
+        names = " or ".join(str(path_of(model, suffix)) for suffix in ("plots.json", SUMMARY))
+        raise InputError(f"cannot draw the page: {names} is not as gwsel wrote it ({error!r})") from None
     for name in _PLOTS if kind else ():
         # Not every fit has every plot.
         with suppress(InputError):
             figures[name] = getattr(fit, f"plot_{name}")()
-    fit.save_report(out)
     log.info("Wrote %s", path_of(out, "report.html"))
     _save_figures(figures, out, kind)
 

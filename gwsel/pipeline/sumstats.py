@@ -17,7 +17,7 @@ import pandas as pd
 
 from gwsel.cohort.subsets import log_exclusions, nothing_left, sift
 from gwsel.errors import InputError
-from gwsel.io.gwas_ssf import AUTOSOMES, ssf_rows, unfit_rows, yaml_lines
+from gwsel.io.gwas_ssf import AUTOSOMES, ssf_rows, unfit_rows, yaml_text
 from gwsel.io.pgs_catalog import human_build
 from gwsel.results.files import Prefix, path_of, write_files
 from gwsel.results.fit import load_summary
@@ -74,7 +74,7 @@ class _Conversion:
         if "n_cases" in summary:
             counts = {"case_count": summary["n_cases"], "control_count": summary["n_controls"]}
             samples |= {"case_control_study": True} | counts
-        yield from yaml_lines(
+        yield yaml_text(
             {
                 "date_metadata_last_modified": datetime.now(UTC).date(),
                 "trait_description": [study.trait or summary["trait"]],

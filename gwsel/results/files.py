@@ -140,15 +140,19 @@ def write_files(prefix: Prefix, contents: Mapping[str, Content | None]) -> None:
     """Write PREFIX.SUFFIX for each suffix, or remove it for None. Nothing is replaced until all is written.
 
     A dict is the summary. It comes last, and gains the digest of each file, as "files" in its provenance.
+    An empty suffix stands for the file PREFIX itself.
     """
     if SUMMARY in contents:
         # The prefix no longer stands for an earlier run of several traits.
         contents = {TRAITS: None, **contents}
     suffixes = sorted(contents, key=lambda suffix: isinstance(contents[suffix], dict))
-    targets = {suffix: path_of(prefix, suffix) for suffix in suffixes}
+    targets = {suffix: path_of(prefix, suffix) if suffix else user_path(prefix) for suffix in suffixes}
+    for folder in filter(os.path.isdir, targets.values()):
+        raise InputError(f"cannot write {folder}: it is a folder")
     drafts = {suffix: path.with_name(f".{path.name}.part") for suffix, path in targets.items()}
     digests: dict[str, str] = {}
-    with reserved(prefix, suffixes), writing_in(path_of(prefix, "lock").parent):
+    with reserved(prefix), writing_in(path_of(prefix, "lock").parent):
+        will_write(targets.values())
         try:
             for suffix in suffixes:
                 if isinstance(content := contents[suffix], dict):

@@ -9,32 +9,29 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from gwsel.errors import InputError
+from gwsel.results.base import drawn
 from gwsel.results.files import Prefix, path_of, write_files
-from gwsel.results.report import overview_page, page
+from gwsel.results.report import page, table
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.peaks import peaks_of
-from gwsel.results.report.table import LONGEST_CELL
-from gwsel.results.report.text import counted, escaped, shortened
+from gwsel.results.report.table import Column
+from gwsel.results.report.text import Markup, counted, joined, metric_name, note, shortened
+from gwsel.results.report.genome_data import genome_axis
+from gwsel.results.report.marks import GREY, ORANGE, PALE, Axis, Mark
 
 STEM = "overview"
 SUFFIXES = ("tsv", "shared.tsv", "html")
 _COUNTS = ["N_SAMPLES", "N_VARIANTS", "N_SELECTED", "N_CONFIDENT", "N_SHARED"]
 _FIGURES = "OUT_OF_FOLD OUT_OF_FOLD_L95 OUT_OF_FOLD_U95 COVARIATES_ALONE HERITABILITY INFLATION".split()  # noqa: SIM905
-_TRAITS = [
-    "TRAIT",
-    "STATUS",
-    "FAMILY",
-    "METHOD",
-    *_COUNTS,
-    "METRIC",
-    *_FIGURES,
-    "GENOME_BUILD",
-    "PREFIX",
-    "DATE",
-    "CAUSE",
-]
+_SOURCE = ["GENOME_BUILD", "PREFIX", "DATE", "CAUSE"]
+_TRAITS = ["TRAIT", "STATUS", "FAMILY", "METHOD", *_COUNTS, "METRIC", *_FIGURES, *_SOURCE]
 _LOCI = "LOCUS CHROM LEAD_POS LEAD_ID NEAREST_GENE EFFECT_ALLELE JOINT_BETA CALIBRATED_NEG_LOG10_P".split()  # noqa: SIM905
+# The plot has this many traits, and the table this many shared loci, each with this many of its traits.
+_MOST_DRAWN, _MOST_SHARED, _MOST_NAMED = 40, 1000, 12
+_ROW = 22
+
+# The address of each trait's page, by its prefix. A notebook has none, and its tables do not sort.
+Pages = dict[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -119,15 +116,11 @@ class Overview:
         return f"<Overview of {counted(len(self.traits), 'trait')}: {shared}>"
 
     def _repr_html_(self) -> str:
-        return page.fragment(
-            overview_page.parts(self.traits, self.loci, self.reach, lambda row, _: _name(row), False)
-        )
+        return page.fragment(_parts(self.traits, self.loci, self.reach, None))
 
     def plot_loci(self) -> Figure:
         """Each trait's confident loci along the genome."""
-        if (figure := overview_page.loci_figure(self.traits, self.loci)) is None:
-            raise InputError("no trait has a confident locus")
-        return figure
+        return drawn(_loci_figure(self.traits, self.loci), "trait with a confident locus")
 
     def save(self, prefix: Prefix, fits: Prefix | None = None) -> None:
         """Write PREFIX.overview.tsv, .shared.tsv and .html. The page links to the pages saved under `fits`."""
@@ -139,19 +132,10 @@ class Overview:
             for name, file in pages.items()
             if (folder / file).exists()
         }
-
-        def link(row: Any, anchor: str) -> str:
-            address = addresses.get(row.PREFIX)
-            return f'<a href="{address}{escaped(anchor)}">{_name(row)}</a>' if address else _name(row)
-
-        parts = overview_page.parts(self.traits, self.loci, self.reach, link, True)
+        parts = _parts(self.traits, self.loci, self.reach, addresses)
         html = page.document(f"{counted(len(self.traits), 'trait')} · gwsel", parts)
         contents: tuple[Any, ...] = (self.traits, self.loci[self.loci["SHARED"].notna()], html)
         write_files(path_of(prefix, STEM), dict(zip(SUFFIXES, contents, strict=True)))
-
-
-def _name(row: Any) -> str:
-    return escaped(shortened(row.TRAIT, LONGEST_CELL))
 
 
 def _numbered(loci: pd.DataFrame, reach: int) -> pd.DataFrame:
@@ -163,3 +147,122 @@ def _numbered(loci: pd.DataFrame, reach: int) -> pd.DataFrame:
     numbers = pd.Series(np.arange(1, len(sizes) + 1), sizes.index, "Int64").where(sizes > 1)
     loci["SHARED"] = numbers.loc[peaks].array
     return loci.sort_values("SHARED", kind="stable", ignore_index=True)
+
+
+def _loci_figure(traits: pd.DataFrame, loci: pd.DataFrame) -> Figure | None:
+    if loci.empty:
+        return None
+    shown = traits[traits["N_CONFIDENT"] > 0].nlargest(_MOST_DRAWN, "N_CONFIDENT").sort_index()
+    caption = "Each point is a confident locus. A line joins those that lie together."
+    if len(shown) < (traits["N_CONFIDENT"] > 0).sum():
+        caption += f" These are the {len(shown)} traits with the most loci."
+    # Each chromosome gets its start and some room past its last locus.
+    leads = loci[["CHROM", "LEAD_POS"]].rename(columns={"LEAD_POS": "POS"})
+    last = leads[leads["POS"] > 0].groupby("CHROM", as_index=False).max()
+    x, numbers, axis = genome_axis(
+        pd.concat([leads, last.assign(POS=1), last.assign(POS=last["POS"] * 21 // 20)])
+    )
+    levels = pd.Index(shown["PREFIX"]).get_indexer(loci["PREFIX"])
+    points = pd.DataFrame(
+        {"x": x[: len(loci)], "y": levels, "group": loci["SHARED"].to_numpy(float, na_value=np.nan)}
+    )
+    points = points[levels >= 0]
+    joins = points.groupby("group").agg(x=("x", "first"), y=("y", "min"), top=("y", "max"))
+    alone, shared = points[points["group"].isna()], points.dropna()
+    ends = pd.Series(x).groupby(numbers).agg(["min", "max"]).to_numpy()
+    borders = (ends[1:, 0] + ends[:-1, 1]) / 2
+    names = [(level, shortened(name, 22)) for level, name in enumerate(shown["TRAIT"])]
+    return Figure(
+        "Confident loci along the genome",
+        caption,
+        Axis(axis["label"], limits=(x.min(), x.max()) if np.ptp(x) else None, ticks=axis["ticks"]),
+        Axis("", limits=(-0.7, len(shown) - 0.3), ticks=names, is_reversed=True),
+        [
+            Mark("bars", borders, 0 * borders - 0.7, PALE, 0.6, top=0 * borders + len(shown) - 0.3),
+            Mark("bars", joins["x"], joins["y"], "#f0c3a0", 1.2, top=joins["top"]),
+            Mark("points", alone["x"], alone["y"], GREY, 5, "of one trait"),
+            Mark("points", shared["x"], shared["y"], ORANGE, 6.5, "shared with another trait"),
+        ],
+        size=(1064, 110 + _ROW * len(shown)),
+    )
+
+
+def _parts(traits: pd.DataFrame, loci: pd.DataFrame, reach: int, pages: Pages) -> list[str]:
+    """The cause of a failure stays out, since it can name a sample."""
+    failed = traits["STATUS"] == "failed"
+    counts = {
+        "traits fitted": (~failed).sum(),
+        **({"failed": failed.sum()} if failed.any() else {}),
+        "confident loci": len(loci),
+        "shared loci": loci["SHARED"].nunique(),
+    }
+    builds = traits["GENOME_BUILD"][~failed].astype(object).fillna("not stated").unique().tolist()
+    line = f"Genome-wide models · genome build {joined(builds) or 'not stated'} · gwsel"
+    text = "Each trait's prediction is measured out of fold, on samples that its model had not seen."
+    text += " The column CAUSE of the overview's table says why a trait failed." * bool(failed.any())
+    return [
+        page.heading(counted(len(traits), "trait"), line),
+        page.cards({name: f"{count:,}" for name, count in counts.items()}),
+        "<h2>Traits</h2>",
+        note(text),
+        table.table_html(_trait_columns(traits, pages), pages is not None, np.where(failed, "failed", "")),
+        "<h2>Loci that traits share</h2>",
+        page.gallery(_loci_figure(traits, loci)),
+        _shared_html(loci[loci["SHARED"].notna()], reach, pages),
+    ]
+
+
+def _link(row: Any, pages: Pages, anchor: str = "") -> Markup:
+    """To the page of the trait of a row of either table."""
+    address = (pages or {}).get(row.PREFIX)
+    return table.link(row.TRAIT, address and address + anchor)
+
+
+def _trait_columns(traits: pd.DataFrame, pages: Pages) -> list[Column]:
+    decimals, failed = "{:.3f}".format, traits["STATUS"] == "failed"
+    names = [table.link(row.TRAIT, None) if row.STATUS == "failed" else _link(row, pages) for row in traits.itertuples()]
+    return [
+        Column("Trait", names),
+        table.texts("Family", traits["FAMILY"].mask(failed, "failed")),
+        table.numbers("Samples", traits["N_SAMPLES"]),
+        table.numbers("Confident loci", traits["N_CONFIDENT"]),
+        table.numbers("Shared", traits["N_SHARED"]),
+        table.numbers("In the model", traits["N_SELECTED"]),
+        table.texts("Measure", traits["METRIC"].map(metric_name, na_action="ignore")),
+        table.numbers("Out of fold", traits["OUT_OF_FOLD"], decimals),
+        table.intervals(traits["OUT_OF_FOLD_L95"], traits["OUT_OF_FOLD_U95"], decimals),
+        table.numbers("Covariates alone", traits["COVARIATES_ALONE"], decimals),
+        table.numbers("Heritability", traits["HERITABILITY"], decimals),
+        table.numbers("Inflation", traits["INFLATION"], decimals),
+    ]
+
+
+def _shared_html(shared: pd.DataFrame, reach: int, pages: Pages) -> str:
+    if shared.empty:
+        return note("No two traits have a confident locus in the same place.")
+    text = (
+        f"A shared locus is the strongest lead of a place, with the other traits' leads within {reach / 1000:,.0f} kb "
+        "of it. That alone does not show that they have the same causal variant."
+    )
+    if shared["SHARED"].max() > _MOST_SHARED:
+        text += f" These are the {_MOST_SHARED:,} with the most traits; the table of loci has all."
+    shared = shared[shared["SHARED"] <= _MOST_SHARED].drop_duplicates(["SHARED", "PREFIX"])
+    groups, strongest = shared.groupby("SHARED"), shared.drop_duplicates("SHARED")
+    links: dict[Any, list[str]] = {number: [] for number in strongest["SHARED"]}
+    for row in groups.head(_MOST_NAMED).itertuples():
+        links[row.SHARED].append(_link(row, pages, f"#locus-{row.LOCUS}"))
+    names = [
+        ", ".join(named) + f" and {size - len(named):,} more" * (size > len(named))
+        for named, size in zip(links.values(), groups.size(), strict=True)
+    ]
+    columns = [
+        table.numbers("#", strongest["SHARED"]),
+        table.texts("Strongest lead", strongest["LEAD_ID"]),
+        table.texts("Chr", strongest["CHROM"]),
+        table.positions(strongest["LEAD_POS"]),
+        table.texts("Nearest gene", strongest["NEAREST_GENE"]),
+        table.p_values("Its P", strongest["CALIBRATED_NEG_LOG10_P"]),
+        table.numbers("Traits", groups.size()),
+        Column("Strongest first", list(map(Markup, names))),
+    ]
+    return note(text) + table.table_html(columns, pages is not None)

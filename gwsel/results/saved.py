@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -45,6 +45,8 @@ def read_json(path: Path) -> dict[str, Any]:
 class Saved:
     """The result whose summary is PREFIX.SUFFIX. Those of 0.1.0 and 0.2.0 have no list of their files."""
 
+    _KINDS: ClassVar[dict[str, type]] = {"provenance": dict}
+
     def __init__(self, prefix: Prefix, suffix: str = SUMMARY) -> None:
         self.prefix, self._own = os.fspath(prefix), path_of(prefix, suffix)
         if suffix == SUMMARY and path_of(prefix, TRAITS).exists():
@@ -57,23 +59,28 @@ class Saved:
                 f"{self._own} has format version {version}, and this gwsel reads up to {FORMAT_VERSION}; "
                 "upgrade gwsel"
             )
-        if not isinstance(self.summary["provenance"], dict):
-            raise InputError(f"{self._own} was not written by gwsel")
+        for key, kind in self._KINDS.items():
+            if not isinstance(self.summary[key], kind):
+                raise InputError(f"{self._own} has an entry {key!r} that is not as gwsel wrote it")
         self._digests = listed = self.summary["provenance"].get("files")
         if listed is not None and not (
             isinstance(listed, dict) and listed[suffix] == summary_digest(self.summary)
         ):
             raise InputError(f"{self._own} has been changed or damaged since it was saved")
 
+    @property
+    def has_list(self) -> bool:
+        return self._digests is not None
+
     def has(self, suffix: str) -> bool:
         """A file that the list lacks was left by another run."""
-        return (self._digests is None or suffix in self._digests) and path_of(self.prefix, suffix).exists()
+        return (not self.has_list or suffix in self._digests) and path_of(self.prefix, suffix).exists()
 
     def checked(self, suffix: str) -> Path:
         """The path of a file that is as it was saved, as far as the summary can tell."""
         path = path_of(self.prefix, suffix)
         with reading(path), path.open("rb") as file:
-            if self._digests is None:
+            if not self.has_list:
                 file.seek(max(path.stat().st_size - 1, 0))
                 is_sound = not suffix.endswith("tsv") or file.read() == b"\n"
             else:
@@ -97,7 +104,7 @@ class Saved:
         for piece in read_pieces(self.checked(suffix), columns, size):
             count += len(piece)
             yield piece
-        if self._digests is None and rows not in (None, count):
+        if not self.has_list and rows not in (None, count):
             raise self.damage(suffix)
 
     def table(self, suffix: str, columns: str = "", rows: int | None = None) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Trait
-from gwsel.results.report.plots import LEAST_DIFFERENT, LEAST_GROUP
+from gwsel.results.report.sample_plots import LEAST_DIFFERENT, LEAST_GROUP
 from gwsel.selection.metrics import ordered_pairs
 from gwsel.stats import Z_95
 

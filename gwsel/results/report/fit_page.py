@@ -1,13 +1,13 @@
 """OUT.report.html, and the shorter view of a fit in a notebook."""
 
 from gwsel.results.report import page, plots, prose
-from gwsel.results.report.component_plots import density_figures
+from gwsel.results.report.sample_plots import density_figures
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.genome_plots import manhattan_figure, qq_figure
 from gwsel.results.report.loci_table import MOST_ROWS, loci_html
 from gwsel.results.report.plots import Fit
 from gwsel.results.report.region_plots import regions_html
-from gwsel.results.report.text import escaped
+from gwsel.results.report.text import metric_name, paragraph
 
 # Loci that are not confident are listed only up to this many rows.
 _USUAL_ROWS, _NOTEBOOK_ROWS = 300, 10
@@ -18,7 +18,7 @@ def fit_page(fit: Fit) -> str:
     """It names no file and no sample."""
     summary = fit.summary
     n_rows = min(max(summary["loci"]["n_confident"], _USUAL_ROWS), MOST_ROWS)
-    checks = [qq_figure(fit), *density_figures(fit.pcs, _MOST_PAIRS)]
+    checks = [qq_figure(fit), *([] if fit.pcs is None else density_figures(fit.pcs, _MOST_PAIRS))]
     advice = prose.meaning_of_sets(summary)
     dialog, plotted = regions_html(fit.plot_data.get("regions", [])[:MOST_ROWS], fit.credible, advice)
     return page.document(
@@ -28,8 +28,7 @@ def fit_page(fit: Fit) -> str:
             page.gallery(manhattan_figure(fit)),
             "<h2>Loci</h2>",
             loci_html(fit, n_rows, plotted),
-            f"<h2>Credible sets</h2><p>{escaped(prose.sets_found(summary))} {escaped(advice)}</p>"
-            * bool(advice),
+            ("<h2>Credible sets</h2>" + paragraph(f"{prose.sets_found(summary)} {advice}")) * bool(advice),
             dialog,
             f"<h2>Calibration{' and ancestry' * (len(checks) > 1)}</h2>" * any(checks),
             page.gallery(*checks),
@@ -37,10 +36,7 @@ def fit_page(fit: Fit) -> str:
             page.gallery(
                 _cv_figure(fit), plots.paths_figure(fit), plots.deciles_figure(fit), plots.roc_figure(fit)
             ),
-            "<h2>Exclusions</h2>",
-            page.exclusions(summary),
-            "<h2>Methods</h2>",
-            f'<p class="methods">{escaped(prose.methods(fit))}</p>',
+            *page.closing(summary, prose.methods(fit)),
         ],
     )
 
@@ -63,11 +59,11 @@ def _opening(fit: Fit) -> list[str]:
     numbers["confident loci"] = f"{summary['loci']['n_confident']:,}"
     if "heritability" in summary:
         numbers["heritability" + prose.interval(summary, "heritability")] = f"{summary['heritability']:.3f}"
-    name = f"out-of-fold {prose.metric_name(summary)}{prose.interval(performance, 'model')}"
+    name = f"out-of-fold {metric_name(performance['metric'])}{prose.interval(performance, 'model')}"
     return [
         page.heading(
             summary["trait"], page.byline(f"Genome-wide model with {prose.method_name(summary)}", summary)
         ),
         page.cards(numbers | {name: f"{performance['model']:.3f}"}),
-        f"<p>{escaped(prose.findings(fit))}</p>",
+        paragraph(prose.findings(fit)),
     ]

@@ -7,11 +7,10 @@ import numpy as np
 
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.genome_data import TALLEST_LINEAR
-from gwsel.results.report.marks import COLOURS, GREY, INK, PALE, Axis, Label, Mark, Rule
+from gwsel.results.report.marks import BLUE, COLOURS, GREY, INK, ORANGE, PALE, Axis, Label, Mark, Rule
 from gwsel.results.report.plots import Fit
 
 GENOME_WIDE_LINE = Rule("y", -np.log10(5e-8).item(), INK, "P = 5×10⁻⁸")
-_BLUE, _ORANGE = COLOURS[:2]
 _MOST_LABELS = 25
 
 
@@ -34,8 +33,8 @@ def manhattan(
     styles = {
         "odd": ("#8a99a8", 4.6),
         "even": ("#bcc6d0", 4.6),
-        "selected": (_BLUE, 4.6),
-        "confident": (_ORANGE, 7.5),
+        "selected": (BLUE, 4.6),
+        "confident": (ORANGE, 7.5),
     }
     marks = [
         Mark("points", data[key]["x"], data[key]["y"], *style, marked.get(key, ""))
@@ -75,7 +74,7 @@ def manhattan_figure(fit: Fit) -> Figure | None:
         "signals on its chromosome, so its place against the lines alone does not decide."
     )
     line = Rule(
-        "y", summary["neg_log10_p_threshold"], _ORANGE, f"{100 * summary['fdr']:g}% false discovery rate"
+        "y", summary["neg_log10_p_threshold"], ORANGE, f"{100 * summary['fdr']:g}% false discovery rate"
     )
     marked = {"confident": "lead of a confident locus", "selected": "lead of another selected locus"}
     title = f"Genome-wide association with {fit.summary['trait']}"
@@ -94,7 +93,7 @@ def qq(tests: dict[str, tuple[dict[str, Any], float | None]], caption: str) -> F
         Mark("dashes", expected, data["high"], PALE, 1.2),
     ]
     for (name, (own, inflation)), colour in zip(
-        tests.items(), (COLOURS[4], _BLUE)[-len(tests) :], strict=True
+        tests.items(), (COLOURS[4], BLUE)[-len(tests) :], strict=True
     ):
         name += "" if inflation is None else f", inflation {inflation:.3f}"
         marks.append(Mark("points", own["expected"], own["observed"], colour, 4.5, name))

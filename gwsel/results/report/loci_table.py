@@ -19,12 +19,8 @@ _SOMETIMES = ["NEAREST_GENE", "STABILITY"]
 
 def lead_column(numbers: pd.Series, names: pd.Series, plotted: set[int]) -> Column:
     """The lead of a locus that is `plotted` opens its regional plot."""
-    column = table.texts("Lead variant", names)
-    links = [
-        f'<a href="#locus-{number}">{name}</a>' if number in plotted else name
-        for number, name in zip(numbers, column.cells, strict=True)
-    ]
-    return column._replace(cells=links)
+    addresses = (f"#locus-{number}" if number in plotted else None for number in numbers)
+    return Column("Lead variant", list(map(table.link, names.fillna(""), addresses)))
 
 
 def variant_columns(variants: pd.DataFrame) -> list[Column]:

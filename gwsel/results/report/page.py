@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gwsel.results.report.figure import Figure
-from gwsel.results.report.text import escaped, note, signed
+from gwsel.results.report.text import escaped, note, paragraph, signed
 
 
 def _asset(name: str) -> str:
@@ -63,12 +63,25 @@ def byline(what: str, summary: dict[str, Any]) -> str:
     return f"{what} · genome build {build} · gwsel {provenance['version']} · {provenance['date'][:10]}"
 
 
+def labelled_rows(rows: dict[str, list[str]]) -> str:
+    """Those of a table that does not sort."""
+    return "".join(
+        f'<tr><td class="text">{escaped(name)}' + "".join(f"<td>{escaped(cell)}" for cell in cells)
+        for name, cells in rows.items()
+    )
+
+
 def exclusions(summary: dict[str, Any]) -> str:
     tables = []
     for noun, reasons in summary["exclusions"].items():
         kept = summary[f"n_{noun}"]
-        rows = {f"{noun.capitalize()} in the genotypes": kept + sum(reasons.values())}
-        rows |= {f"− {reason}": count for reason, count in reasons.items()} | {"Analysed": kept}
-        cells = (f'<tr><td class="text">{escaped(name)}<td>{count:,}' for name, count in rows.items())
-        tables.append(f'<table class="counts">{"".join(cells)}</table>')
+        counts = {f"{noun.capitalize()} in the genotypes": kept + sum(reasons.values())}
+        counts |= {f"− {reason}": count for reason, count in reasons.items()} | {"Analysed": kept}
+        rows = labelled_rows({name: [f"{count:,}"] for name, count in counts.items()})
+        tables.append(f'<table class="counts">{rows}</table>')
     return f'<div class="gallery">{"".join(tables)}</div>'
+
+
+def closing(summary: dict[str, Any], methods: str) -> list[str]:
+    """How the page of a fit or of a scan ends."""
+    return ["<h2>Exclusions</h2>", exclusions(summary), "<h2>Methods</h2>", paragraph(methods, "methods")]

@@ -5,12 +5,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from gwsel.results.report import sample_plots
 from gwsel.results.report.figure import Figure
-from gwsel.results.report.marks import COLOURS, GREY, PALE, Axis, Mark, Rule, estimates
+from gwsel.results.report.marks import COLOURS, GREY, ORANGE, PALE, Axis, Mark, Rule, estimates
 from gwsel.results.report.text import shortened
 
-# A group has this many samples, and this many that differ from its commonest value: so cases, and controls.
-LEAST_GROUP, LEAST_DIFFERENT = 10, 5
 
 LOSSES = {
     "gaussian": "Mean squared error",
@@ -20,7 +19,7 @@ LOSSES = {
 }
 LAMBDA_AXIS = Axis("λ (the penalty falls to the right)", "log", is_reversed=True)
 SIZE_AXIS = Axis("Variants in the model")
-_BLUE, _ORANGE = COLOURS[:2]
+_SCORE = "out-of-fold score"
 _NAMED_PATHS = 6
 _SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
 
@@ -75,19 +74,19 @@ def _path_axis(fit: Fit) -> tuple[str, Axis, list[Rule]]:
     summary = fit.summary
     if summary.get("method") == "pcs":
         count = summary["screen_top"]
-        return "SCREEN_TOP", Axis("Principal components"), [Rule("x", count, _ORANGE, f"chosen: {count}")]
+        return "SCREEN_TOP", Axis("Principal components"), [Rule("x", count, ORANGE, f"chosen: {count}")]
     if summary["lambda"] is None:
         size = summary["n_selected"]
         sizes = fit.cv["N_SELECTED"]
         axis = Axis(SIZE_AXIS.label, "sqrt") if sizes.max() > 10 * len(sizes) else SIZE_AXIS
-        return "N_SELECTED", axis, [Rule("x", size, _ORANGE, f"chosen: {size:,}")]
+        return "N_SELECTED", axis, [Rule("x", size, ORANGE, f"chosen: {size:,}")]
     values = {
         "1se": summary["lambda_1se"],
         "min": summary["lambda_min"],
         summary["select"]: summary["lambda"],
     }
     rules = [
-        Rule("x", value, _ORANGE, f"λ {rule} = {value:.3g} (chosen)")
+        Rule("x", value, ORANGE, f"λ {rule} = {value:.3g} (chosen)")
         if rule == summary["select"]
         else Rule("x", value, GREY, f"λ {rule} = {value:.3g}")
         for rule, value in values.items()
@@ -131,7 +130,7 @@ def paths_figure(fit: Fit) -> Figure | None:
     if not data or not data["ids"]:
         return None
     _, axis, rules = _path_axis(fit)
-    colours = [colour for colour in COLOURS if colour != _ORANGE]
+    colours = [colour for colour in COLOURS if colour != ORANGE]
     marks = [
         Mark("line", data["x"], effects, colours[i], 2, shortened(name, 24))
         if i < _NAMED_PATHS
@@ -150,66 +149,9 @@ def paths_figure(fit: Fit) -> Figure | None:
 
 
 def deciles_figure(fit: Fit) -> Figure | None:
-    if (data := fit.plot_data.get("deciles")) is None:
-        return None
-    return deciles(
-        data,
-        fit.summary["trait"],
-        "out-of-fold score",
-        "Each sample is scored by a model that did not see it.",
-    )
-
-
-def deciles(data: dict[str, Any], trait: str, score: str, caption: str) -> Figure:
-    """`data` is from `score_data`, and `score` says which score it is."""
-    sizes, trait = np.array(data["n"]), shortened(trait, 30)
-    middles = 100 * (sizes.cumsum() - sizes / 2) / sizes.sum()
-    label = {"mean": f"Mean of {trait}", "share": "Share of cases", "rate": "Events per unit of time"}[
-        data["kind"]
-    ]
-    caption += " Raw values, with 95% intervals."
-    line = [Mark("line", middles, data["expected"], _ORANGE, 2, "predicted")] if "expected" in data else []
-    if len(sizes) < 10:
-        least = {
-            "mean": "",
-            "share": f", {LEAST_DIFFERENT} cases and {LEAST_DIFFERENT} controls",
-            "rate": f" and {LEAST_DIFFERENT} events",
-        }
-        caption += f" Deciles are merged until each has {LEAST_GROUP} samples{least[data['kind']]}."
-    return Figure(
-        "Trait by decile of the score",
-        caption,
-        Axis(
-            f"Percentile of the {score}",
-            limits=(0, 100),
-            ticks=[(x, str(x)) for x in range(0, 101, 10)],
-        ),
-        Axis(label),
-        [
-            *line,
-            Mark("bars", middles, data["low"], _BLUE, 1.4, top=data["high"]),
-            Mark("points", middles, data["mean"], _BLUE, 8),
-        ],
-        [Rule("y", data["overall"], name="all samples")],
-    )
+    caption = "Each sample is scored by a model that did not see it."
+    return sample_plots.deciles_figure(fit.plot_data, fit.summary["trait"], _SCORE, caption)
 
 
 def roc_figure(fit: Fit) -> Figure | None:
-    if (data := fit.plot_data.get("roc")) is None:
-        return None
-    return roc(data, "out-of-fold score")
-
-
-def roc(data: dict[str, Any], score: str) -> Figure:
-    x, y = (np.cumsum([0, *data[key]]) / sum(data[key]) for key in ("controls", "cases"))
-    return Figure(
-        "ROC curve",
-        f"The {score} without the covariates. Each step has at least {LEAST_DIFFERENT} cases and "
-        f"{LEAST_DIFFERENT} controls; the AUC is that of the full curve.",
-        Axis("False positive rate", limits=(0, 1)),
-        Axis("True positive rate", limits=(0, 1)),
-        [
-            Mark("dashes", [0, 1], [0, 1], GREY, 1.2, "chance"),
-            Mark("line", x, y, _BLUE, 2.2, f"genetic score alone, AUC {data['auc']:.3f}"),
-        ],
-    )
+    return sample_plots.roc_figure(fit.plot_data, _SCORE)

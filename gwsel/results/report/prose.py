@@ -3,10 +3,9 @@
 from typing import Any
 
 from gwsel.results.report.plots import LOSSES, Fit
-from gwsel.results.report.text import counted, joined, signed
+from gwsel.results.report.text import counted, joined, metric_name, signed
 from gwsel.runtime.options.model import filter_note
 
-METRICS = {"R2": "R²"}
 MODELS = {
     "gaussian": "linear regression",
     "binomial": "logistic regression",
@@ -25,11 +24,6 @@ _METHODS = {
 }
 _RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
 _MOST_COVARIATES = 12
-
-
-def metric_name(summary: dict[str, Any]) -> str:
-    metric = summary["out_of_fold"]["metric"]
-    return METRICS.get(metric, metric)
 
 
 def interval(figures: dict[str, Any], name: str) -> str:
@@ -87,8 +81,8 @@ def findings(fit: Fit) -> str:
         sentences.append(f"No locus is confident at {rate}.")
     model, covariates = (signed(f"{performance[name]:.3f}") for name in ("model", "covariates"))
     sentences.append(
-        f"In samples that it had not seen, its {metric_name(summary)} is {model}{interval(performance, 'model')}, "
-        f"against {covariates} for the covariates alone."
+        f"In samples that it had not seen, its {metric_name(performance['metric'])} is "
+        f"{model}{interval(performance, 'model')}, against {covariates} for the covariates alone."
     )
     if not performance["beats_covariates"]:
         sentences.append("It predicts no better than they do, within the error of cross-validation.")

@@ -11,7 +11,7 @@ from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
 from gwsel.results.report import region_plots as plot
 from gwsel.results.report.genome_plots import GENOME_WIDE_LINE
-from gwsel.results.report.layout import CHARACTER, LONGEST_LABEL
+from gwsel.results.report.marks import CHARACTER, LONGEST_LABEL
 from gwsel.results.report.region_plots import FULL, Region
 from gwsel.results.report.text import shortened
 

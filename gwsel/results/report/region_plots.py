@@ -19,7 +19,7 @@ from gwsel.errors import InputError
 from gwsel.results.report import svg
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.genome_plots import GENOME_WIDE_LINE
-from gwsel.results.report.layout import Layout, round_ticks
+from gwsel.results.report.marks import Layout, round_ticks
 from gwsel.results.report.marks import COLOURS, INK, Axis, Label, Mark, Ticks
 from gwsel.results.report.text import counted, escaped, note, shortened
 
@@ -81,16 +81,17 @@ def region_figure(regions: list[Region], locus: int) -> Figure:
     )
 
 
-def _set_lines(credible: pd.DataFrame | None) -> Iterator[tuple[int, str]]:
-    """For each credible set, its locus and a line that names its likeliest variants."""
-    if credible is None:
-        return
+def _set_lines(credible: pd.DataFrame) -> dict[int, list[str]]:
+    """By locus, a line for each credible set that names its likeliest variants."""
     named: dict[tuple[int, int, int], list[str]] = {}
     likeliest = credible.groupby("SET").head(_MOST_LISTED)[["LOCUS", "SET", "SET_SIZE", "ID", "PIP"]]
-    for *key, name, chance in zip(*(column.tolist() for _, column in likeliest.items()), strict=True):
+    for *key, name, chance in likeliest.itertuples(index=False):
         named.setdefault(tuple(key), []).append(f"{shortened(name, 30)} ({chance:.2f})")
+    lines: dict[int, list[str]] = {}
     for (locus, _, size), names in named.items():
-        yield locus, f"{counted(size, 'variant')}: {', '.join(names)}{', …' * (size > len(names))}"
+        more = ", …" * (size > len(names))
+        lines.setdefault(locus, []).append(f"{counted(size, 'variant')}: {', '.join(names)}{more}")
+    return lines
 
 
 def _as_script(data: Any) -> str:
@@ -105,9 +106,7 @@ def regions_html(regions: list[Region], credible: pd.DataFrame | None, advice: s
     """
     if not regions:
         return "", set()
-    sets: dict[int, list[str]] = {}
-    for locus, line in _set_lines(credible):
-        sets.setdefault(locus, []).append(line)
+    sets = {} if credible is None else _set_lines(credible)
 
     def words(region: Region) -> str:
         ticks = {
@@ -131,7 +130,7 @@ def regions_html(regions: list[Region], credible: pd.DataFrame | None, advice: s
         "steps": list(map(svg.step_of, MARKS)),
         "sets": len(_SETS),
     }
-    entries = ",\n".join(f'[{text},"{own}"]' for text, own in zip(texts, points, strict=True))
+    entries = ",\n".join(f"[{text},{_as_script(own)}]" for text, own in zip(texts, points, strict=True))
     html = (
         '<dialog id="region"><nav><a rel="prev">‹ Previous</a> <a rel="next">Next ›</a>'
         '<form method="dialog"><button autofocus>Close</button></form></nav>'

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gwsel.results.report.layout import Layout
-from gwsel.results.report.marks import GREY, INK, Mark, Plot
+from gwsel.results.report.marks import GREY, INK, Layout, Mark, Plot
 from gwsel.results.report.text import escaped, shortened
 
 _FONT = "system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"

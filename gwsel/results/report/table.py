@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from gwsel.results.report.text import escaped, p_value, shortened, signed
+from gwsel.results.report.text import Markup, escaped, p_value, shortened, signed
 
 LONGEST_CELL = 40
 
 
 class Column(NamedTuple):
-    """`cells` are markup, in which users' text is already escaped. Numbers have the `keys` that they sort by."""
+    """`cells` are text, unless they are `Markup`. Numbers have the `keys` that they sort by."""
 
     title: str
     cells: Sequence[str]
@@ -19,14 +19,18 @@ class Column(NamedTuple):
 
 
 def texts(title: str, values: pd.Series) -> Column:
-    return Column(
-        title, [escaped(shortened(value, LONGEST_CELL)) for value in values.to_numpy(object, na_value="")]
-    )
+    return Column(title, [shortened(value, LONGEST_CELL) for value in values.to_numpy(object, na_value="")])
+
+
+def link(text: object, address: str | None) -> Markup:
+    """A cell that leads to the `address`, if there is one."""
+    name = escaped(shortened(text, LONGEST_CELL))
+    return Markup(f'<a href="{escaped(address)}">{name}</a>' if address else name)
 
 
 def numbers(title: str, values: pd.Series, write: Callable[[Any], str] = "{:,.0f}".format) -> Column:
     keys = values.to_numpy(float, na_value=float("nan")).tolist()
-    return Column(title, [escaped(signed(write(key))) if key == key else "" for key in keys], keys)
+    return Column(title, [signed(write(key)) if key == key else "" for key in keys], keys)
 
 
 def p_values(title: str, strengths: pd.Series) -> Column:
@@ -63,5 +67,5 @@ def table_html(columns: Iterable[Column], is_sortable: bool = True, styles: Iter
 
 def _cells(column: Column) -> list[str]:
     if column.keys is None:
-        return [f"<td class=text>{cell}" for cell in column.cells]
-    return [f"<td data-key={key:.10g}>{cell}" for key, cell in zip(column.keys, column.cells, strict=True)]
+        return [f"<td class=text>{escaped(cell)}" for cell in column.cells]
+    return [f"<td data-key={key:.10g}>{escaped(cell)}" for key, cell in zip(column.keys, column.cells, strict=True)]

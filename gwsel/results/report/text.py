@@ -10,12 +10,20 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
+class Markup(str):
+    """HTML that gwsel has made. Any other text is escaped on its way into a page."""
+
+
 def escaped(text: object) -> str:
-    return html.escape(_UNPRINTABLE.sub("\ufffd", str(text)))
+    return text if isinstance(text, Markup) else html.escape(_UNPRINTABLE.sub("\ufffd", str(text)))
+
+
+def paragraph(text: str, style: str = "") -> str:
+    return f'<p class="{style}">{escaped(text)}</p>' if style else f"<p>{escaped(text)}</p>"
 
 
 def note(text: str) -> str:
-    return f'<p class="note">{escaped(text)}</p>'
+    return paragraph(text, "note")
 
 
 def shortened(text: object, most: int) -> str:
@@ -30,6 +38,10 @@ def signed(text: str) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def metric_name(metric: str) -> str:
+    return metric.replace("R2", "R²")
 
 
 def joined(items: Sequence[str]) -> str:

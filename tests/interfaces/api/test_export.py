@@ -8,7 +8,7 @@ import pytest
 import gwsel
 from gwsel import export
 from gwsel.errors import InputError
-from gwsel.io.pgs_catalog import write_scoring_file
+from gwsel.io.pgs_catalog import scoring_file
 from gwsel.io.weights import read_weights
 from tests.support.scoring import Panel
 
@@ -68,7 +68,8 @@ def test_an_export_keeps_to_the_rules_of_the_catalogs_validator(tmp_path, given,
     )
     bed, weights = panel.write(tmp_path / "g"), panel.weights()
     twice = pd.concat([weights, weights[-1:]], ignore_index=True)
-    write_scoring_file(path := tmp_path / "s.txt", twice, "BMI>=30, sex=F", "binomial", given, "a=b")
+    path = tmp_path / "s.txt"
+    path.write_bytes(scoring_file(path, twice, "BMI>=30, sex=F", "binomial", given, "a=b"))
     header = dict(line[1:].split("=") for line in path.read_text().splitlines() if re.match("#[^#]", line))
     assert (header["genome_build"], header["trait_reported"]) == (build, "BMI≥30, sex is F")
     table = pd.read_csv(path, sep="\t", comment="#", dtype=str, na_filter=False)
