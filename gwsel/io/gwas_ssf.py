@@ -85,7 +85,7 @@ class _Quoting(yaml.SafeDumper):
     """Every value that is text is quoted, since versions of YAML differ in what they take for a number."""
 
     def choose_scalar_style(self) -> str:
-        is_text = self.event.tag.endswith(":str") and not self.simple_key_context  # type: ignore[attr-defined]
+        is_text = self.event.tag.endswith(":str") and not self.simple_key_context  # type: ignore[union-attr]
         return '"' if is_text else super().choose_scalar_style()
 
 

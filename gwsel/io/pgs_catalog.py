@@ -25,7 +25,9 @@ _CHROMOSOMES = [*map(str, range(1, 23)), "X", "Y", "MT"]
 _SITE = ["rsID", "chr_name", "chr_position", "effect_allele", "other_allele", "variant_description"]
 
 
-def scoring_file(path: Path, weights: pd.DataFrame, trait: str, family: str, genome_build: str, name: str | None) -> bytes:
+def scoring_file(
+    path: Path, weights: pd.DataFrame, trait: str, family: str, genome_build: str, name: str | None
+) -> bytes:
     """A fit's weights in format 2.0, gzipped if `path` ends in .gz. `name` defaults to the file's."""
     name = name or path.name.partition(".")[0]
     if not name.strip() or not genome_build.strip():

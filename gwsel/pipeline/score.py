@@ -15,9 +15,8 @@ from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
 from gwsel.results.files import SUMMARY, TRAITS, Prefix, path_of
 from gwsel.results.fit import FitResult, SavedFit, model_of
-from gwsel.results.report import score_page
 from gwsel.results.saved import FORMAT_VERSION
-from gwsel.results.score import ScoreResult
+from gwsel.results.score import ScoreResult, log_evaluation
 from gwsel.results.tsv import has_bare_ids, read_table
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
@@ -77,7 +76,7 @@ def score(
             gain = opened.gains.get((trait.name, figures["metric"]))
             details["evaluation"] = figures | {"out_of_fold_gain": gain}
             plot_data = score_data(trait, np.arange(len(ranking)), ranking, expected)
-            _tell(details["evaluation"])
+            log_evaluation(details["evaluation"])
             ids = phenotypes.samples.take(target.kept).reset_index(drop=True)
             scores = scores.assign(FID=ids.FID, IID=ids.IID)
         inputs: dict[str, object] = {
@@ -135,15 +134,6 @@ def _count_samples(target: Target, trained: np.ndarray | None, kinship: np.ndarr
     if n_related:
         log.info("Close relatives of training samples: %s", f"{n_related:,}")
     return {"n_samples": len(target.kept), "n_in_training": n_trained, "n_related_to_training": n_related}
-
-
-def _tell(figures: dict[str, Any]) -> None:
-    for line in score_page.lines(figures):
-        log.info("%s", line)
-    for caution in score_page.cautions(figures):
-        log.warning("%s", caution)
-    if unknown := score_page.unknown(figures):
-        log.info("%s", unknown)
 
 
 def _open_model(model: Any) -> Model:

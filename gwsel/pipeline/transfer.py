@@ -18,7 +18,7 @@ from gwsel.ld.genome import Genome
 from gwsel.ld.stand_ins import MOST_SAMPLES, stand_ins, transfer_bytes
 from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
-from gwsel.results.terms import weights_of
+from gwsel.results.tables import weights_of
 from gwsel.runtime.options.score import AlleleOptions, MatchOptions, TransferOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running

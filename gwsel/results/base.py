@@ -40,7 +40,9 @@ class Result:
 
     @property
     def _page(self) -> str | None:
-        return page.document(self._TITLE.format_map(self.summary), parts) if (parts := self._parts()) else None
+        return (
+            page.document(self._TITLE.format_map(self.summary), parts) if (parts := self._parts()) else None
+        )
 
     def _repr_html_(self) -> str | None:
         return page.fragment(parts) if (parts := self._parts()) else None

@@ -90,10 +90,10 @@ class Diagnostics(Result):
         path = self.path
         marks = [Mark("line", path["LAMBDA"], path["DF"], BLUE, 2.2, "degrees of freedom")]
         if self.summary["l1_ratio"]:
-            marks.insert(0, Mark("points", path["LAMBDA"], path["N_SELECTED"], GREY, 5, "variants in the model"))
-        caption = (
-            "How many parameters the fit spends on the variants, in effect. Copies and a ridge penalty lower it."
-        )
+            marks.insert(
+                0, Mark("points", path["LAMBDA"], path["N_SELECTED"], GREY, 5, "variants in the model")
+            )
+        caption = "How many parameters the fit spends on the variants, in effect. Copies and a ridge penalty lower it."
         return replace(self._along_path("Degrees of freedom", caption, Axis("Count"), marks), above=None)
 
     def plot_shrinkage(self) -> Figure:

@@ -4,14 +4,16 @@ import json
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
 import gwsel
 from gwsel.errors import InputError
+from gwsel.io.paths import user_path
+from gwsel.results.base import drawn
 from gwsel.results.files import SUMMARY, Prefix, path_of, reserved, write_files
-from gwsel.results.report import component_plots, fit_page, genome_plots, plots
+from gwsel.results.report import fit_page, genome_plots, plots, sample_plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
 from gwsel.results.saved import FORMAT_VERSION, Saved, read_json  # noqa: F401
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
     # The stub has the signature that `takes` builds only at run time.
     from gwsel import _predict, _reselect
 
-Part = TypeVar("Part")
-
 # The tables of every fit, with the columns that every version gives them.
 _TABLES = {
     "weights": "ID EFFECT_ALLELE BETA OTHER_ALLELE CHROM POS FREQ",
@@ -41,8 +41,12 @@ _TABLES = {
 }
 _OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip")
 _COLUMNS = _TABLES | {
-    "loci": f"{_TABLES['loci']} CONFIDENT Q_VALUE LOCUS CALIBRATED_NEG_LOG10_P EFFECT_ALLELE JOINT_BETA JOINT_SE",
-    "credible": "SET LOCUS CHROM POS ID PIP",
+    "loci": _TABLES["loci"] + " CONFIDENT Q_VALUE LOCUS CALIBRATED_NEG_LOG10_P JOINT_BETA JOINT_SE N_SIGNALS",
+    "members": "LOCUS CHROM POS ID EFFECT_ALLELE OTHER_ALLELE FREQ ROLE",
+    "credible": "SET LOCUS CHROM POS ID PIP SET_SIZE",
+    "pip": "LOCUS CHROM POS ID PIP",
+    "pcs": "FID IID",
+    "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ",
 }
 # A model is passed on without these, which have a row for each individual.
 _OF_SAMPLES = ("oof", "pcs", "background")
@@ -161,7 +165,7 @@ class FitResult:
         pcs = drawn(self.pcs, "principal components")
         if len(names) > 2 or not set(names) <= set(pcs.columns[2:]):
             raise InputError(f"name one or two of the components {', '.join(pcs.columns[2:])}")
-        figure = component_plots.density_figure(pcs[list(dict.fromkeys(names)) or pcs.columns[2:4]])
+        figure = sample_plots.density_figure(pcs[list(dict.fromkeys(names)) or pcs.columns[2:4]])
         return drawn(figure, "plot of its components, which would show individuals")
 
     def plot_deciles(self) -> Figure:
@@ -217,13 +221,12 @@ class FitResult:
         trait: str | None = None,
     ) -> None:
         """Write the model as a PGS Catalog scoring file."""
-        from gwsel.io.pgs_catalog import write_scoring_file
+        from gwsel.io.pgs_catalog import scoring_file
 
         if (build := genome_build or self.summary.get("genome_build")) is None:
             raise InputError("the fit does not state its genome build; give --genome-build, such as GRCh38")
-        write_scoring_file(
-            path, self.weights, trait or self.summary["trait"], self.summary["family"], build, name
-        )
+        trait, family = trait or self.summary["trait"], self.summary["family"]
+        write_files(path, {"": scoring_file(user_path(path), self.weights, trait, family, build, name)})
 
 
 def _samples(fit: FitResult) -> pd.DataFrame | None:
@@ -233,13 +236,6 @@ def _samples(fit: FitResult) -> pd.DataFrame | None:
 
 def model_of(fit: FitResult) -> Model:
     return Model.of_fit(fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs)
-
-
-def drawn(part: Part | None, what: str) -> Part:
-    """What a plot needs, or an error that says `what` is absent."""
-    if part is None:
-        raise InputError(f"this result has no {what}")
-    return part
 
 
 def _listed_tables(summary: dict[str, Any]) -> list[str]:
@@ -263,6 +259,12 @@ def saved_tables(prefix: Prefix) -> list[str]:
 class SavedFit(Saved):
     """A fit on disk, of which each part is read when it is asked for."""
 
+    _KINDS: ClassVar = {
+        **dict.fromkeys(("provenance", "exclusions", "loci", "out_of_fold"), dict),
+        **dict.fromkeys(("n_samples", "n_variants", "n_selected", "n_pcs"), int),
+        **{"trait": str, "family": str, "tables": list},
+    }
+
     def part(self, name: str) -> Any:
         """The table OUT.NAME.tsv, or None if the fit has none or was passed on without it."""
         suffix, is_own = f"{name}.tsv", name in (*_TABLES, *_listed_tables(self.summary))
@@ -270,8 +272,8 @@ class SavedFit(Saved):
             is_own = name in self.summary
         if not is_own or (name in _OF_SAMPLES and not self.has(suffix)):
             return None
-        table = self.table(suffix, self._columns(name), self._rows(name))
-        if table.empty and name in ("cv", "loadings"):
+        table = self.table(suffix, self._columns(name))
+        if not (self.has_list or self._is_whole(name, table)):
             raise self.damage(suffix)
         return table
 
@@ -285,23 +287,36 @@ class SavedFit(Saved):
                 "KINSHIP": blocks * summary["loci"]["kinship_model"],
             }
             return " ".join(["FID IID SEX", *(f"{kind}_{k}" for kind in counts for k in range(counts[kind]))])
-        starts = {"pcs": "FID IID", "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ"}
-        if name in starts:
-            # The components are named as in the model's own terms, which follow the user's covariates.
-            terms = summary.get("background", {}).get("covariates", [])
-            return " ".join([starts[name], *terms[len(terms) - summary["n_pcs"] :]])
-        return _COLUMNS.get(name, "")
+        # The components are the last of the covariates.
+        components = self._covariates[-summary["n_pcs"] :] if name in ("pcs", "loadings") else []
+        return " ".join([_COLUMNS.get(name, ""), *components])
 
-    def _rows(self, name: str) -> int | None:
+    @property
+    def _covariates(self) -> list[str]:
+        """A fit of 0.1.0 does not name them."""
+        return self.summary.get("background", {}).get("covariates", [])
+
+    def _is_whole(self, name: str, table: pd.DataFrame) -> bool:
+        """As far as the summary's counts can tell."""
         summary = self.summary
-        return {
-            # A pair of variants has two rows.
-            "weights": None if summary.get("interactions") else summary["n_selected"],
-            "loci": summary["loci"]["n_loci"],
-            "pip": summary.get("fine_mapping", {}).get("n_variants"),
-            "variants": summary["n_variants"],
-            **dict.fromkeys(_OF_SAMPLES, summary["n_samples"]),
-        }.get(name)
+        match name:
+            case "weights":
+                # A pair of variants has two rows.
+                pairs = table.TERM.str.startswith("PAIR").sum() // 2 if "TERM" in table else 0
+                return len(table) - pairs == summary["n_selected"]
+            case "fixed":
+                return set(self._covariates) <= set(table.TERM)
+            case "loci" | "members":
+                return table.LOCUS.nunique() == summary["loci"]["n_loci"]
+            case "credible":
+                return table.SET.nunique() == summary["fine_mapping"]["n_sets"]
+            case "pip":
+                return len(table) == summary["fine_mapping"]["n_variants"]
+            case "variants":
+                return len(table) == summary["n_variants"]
+            case "oof" | "pcs" | "background":
+                return len(table) == summary["n_samples"]
+        return len(table) > 0 or name not in ("cv", "loadings")
 
     def model(self) -> Model:
         """As `model_of`, without reading the rest."""

@@ -13,11 +13,11 @@ from gwsel.results.base import drawn
 from gwsel.results.files import Prefix, path_of, write_files
 from gwsel.results.report import page, table
 from gwsel.results.report.figure import Figure
+from gwsel.results.report.genome_data import genome_axis
+from gwsel.results.report.marks import GREY, ORANGE, PALE, Axis, Mark
 from gwsel.results.report.peaks import peaks_of
 from gwsel.results.report.table import Column
 from gwsel.results.report.text import Markup, counted, joined, metric_name, note, shortened
-from gwsel.results.report.genome_data import genome_axis
-from gwsel.results.report.marks import GREY, ORANGE, PALE, Axis, Mark
 
 STEM = "overview"
 SUFFIXES = ("tsv", "shared.tsv", "html")
@@ -220,7 +220,10 @@ def _link(row: Any, pages: Pages, anchor: str = "") -> Markup:
 
 def _trait_columns(traits: pd.DataFrame, pages: Pages) -> list[Column]:
     decimals, failed = "{:.3f}".format, traits["STATUS"] == "failed"
-    names = [table.link(row.TRAIT, None) if row.STATUS == "failed" else _link(row, pages) for row in traits.itertuples()]
+    names = [
+        table.link(row.TRAIT, None) if row.STATUS == "failed" else _link(row, pages)
+        for row in traits.itertuples()
+    ]
     return [
         Column("Trait", names),
         table.texts("Family", traits["FAMILY"].mask(failed, "failed")),

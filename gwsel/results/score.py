@@ -71,7 +71,9 @@ class ScoreResult(Result):
         ]
 
     def _deciles(self) -> Figure | None:
-        caption = "The line is what the score predicts as it stands, beside covariates that are refitted here."
+        caption = (
+            "The line is what the score predicts as it stands, beside covariates that are refitted here."
+        )
         figures = self.summary["evaluation"]
         return figures and deciles_figure(self.plot_data, figures["trait"], "score", caption)
 

@@ -178,7 +178,9 @@ def test_plot_data_of_the_wrong_shape_is_named(key, capsys):
 def save_trait(trait, day, prefix=None):
     fit, date = gwsel.load(RELEASE.parent / "version1"), f"2030-01-{day:02}"
     provenance = fit.summary["provenance"] | {"date": date}
-    replace(fit, summary=fit.summary | {"trait": trait, "provenance": provenance}).save(prefix or f"o.{trait}")
+    replace(fit, summary=fit.summary | {"trait": trait, "provenance": provenance}).save(
+        prefix or f"o.{trait}"
+    )
     return Outcome(trait, f"o.{trait}", date)
 
 
@@ -227,12 +229,23 @@ def test_a_run_may_be_renamed_and_its_list_must_be_whole():
 
 
 @settings(max_examples=150, derandomize=True, database=None)
-@given(st.lists(st.text("aA _/12", max_size=5) | st.sampled_from(["é" * 200, "é" * 201]), min_size=2, max_size=12))
+@given(
+    st.lists(
+        st.text("aA _/12", max_size=5) | st.sampled_from(["é" * 200, "é" * 201]), min_size=2, max_size=12
+    )
+)
 def test_each_trait_gets_a_prefix_of_its_own_that_fits_a_file_name(traits):
     prefixes = trait_prefixes("o", traits)
     assert len({prefix.lower() for prefix in prefixes}) == len(traits)
-    assert all("/" not in each and len(f".{each}.scan.credible.tsv.part".encode()) <= 255 for each in prefixes)
+    assert all(
+        "/" not in each and len(f".{each}.scan.credible.tsv.part".encode()) <= 255 for each in prefixes
+    )
 
 
 def test_only_names_that_collide_are_numbered():
-    assert trait_prefixes("o", ["IL 6", "IL/6", "IL_6_1", "x"]) == ["o.IL_6_1_1", "o.IL_6_2", "o.IL_6_1", "o.x"]
+    assert trait_prefixes("o", ["IL 6", "IL/6", "IL_6_1", "x"]) == [
+        "o.IL_6_1_1",
+        "o.IL_6_2",
+        "o.IL_6_1",
+        "o.x",
+    ]

@@ -1,12 +1,12 @@
 """OUT.report.html, and the shorter view of a fit in a notebook."""
 
 from gwsel.results.report import page, plots, prose
-from gwsel.results.report.sample_plots import density_figures
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.genome_plots import manhattan_figure, qq_figure
 from gwsel.results.report.loci_table import MOST_ROWS, loci_html
 from gwsel.results.report.plots import Fit
 from gwsel.results.report.region_plots import regions_html
+from gwsel.results.report.sample_plots import density_figures
 from gwsel.results.report.text import metric_name, paragraph
 
 # Loci that are not confident are listed only up to this many rows.

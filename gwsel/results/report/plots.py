@@ -2,14 +2,12 @@
 
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
 from gwsel.results.report import sample_plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.marks import COLOURS, GREY, ORANGE, PALE, Axis, Mark, Rule, estimates
 from gwsel.results.report.text import shortened
-
 
 LOSSES = {
     "gaussian": "Mean squared error",

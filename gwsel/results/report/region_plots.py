@@ -7,7 +7,6 @@ matter most come first. Each of its `labels` is such a place and a text.
 
 import base64
 import json
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -19,8 +18,7 @@ from gwsel.errors import InputError
 from gwsel.results.report import svg
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.genome_plots import GENOME_WIDE_LINE
-from gwsel.results.report.marks import Layout, round_ticks
-from gwsel.results.report.marks import COLOURS, INK, Axis, Label, Mark, Ticks
+from gwsel.results.report.marks import COLOURS, INK, Axis, Label, Layout, Mark, Ticks, round_ticks
 from gwsel.results.report.text import counted, escaped, note, shortened
 
 FULL = 65535

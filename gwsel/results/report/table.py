@@ -68,4 +68,7 @@ def table_html(columns: Iterable[Column], is_sortable: bool = True, styles: Iter
 def _cells(column: Column) -> list[str]:
     if column.keys is None:
         return [f"<td class=text>{escaped(cell)}" for cell in column.cells]
-    return [f"<td data-key={key:.10g}>{escaped(cell)}" for key, cell in zip(column.keys, column.cells, strict=True)]
+    return [
+        f"<td data-key={key:.10g}>{escaped(cell)}"
+        for key, cell in zip(column.keys, column.cells, strict=True)
+    ]
