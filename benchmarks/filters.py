@@ -19,8 +19,7 @@ from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.model import FilterOptions
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import Resources
-from gwsel.selection.filters import rankings
-from gwsel.selection.filters.univariate import STATISTICS
+from gwsel.selection.filters import STATISTICS, rankings
 from gwsel.selection.folds import random_folds
 
 

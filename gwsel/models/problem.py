@@ -59,6 +59,24 @@ class Training:
         weights = self.family.weights
         return np.divide(1, weights, out=np.zeros_like(weights), where=weights > 0)
 
+    @cached_property
+    def n_fitted(self) -> int:
+        """The samples that it is fitted to."""
+        return int(np.count_nonzero(self.family.weights))
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom that the fixed effects leave for variants."""
+        return self.n_fitted - len(self.fixed.basis)
+
+    def sizes(self, estimate: "Estimate") -> np.ndarray:
+        """The absolute effects per standard deviation."""
+        return np.abs(estimate.beta) * self.deviations[estimate.variants]
+
+    def ranked(self, estimate: "Estimate") -> np.ndarray:
+        """Its variants by their `sizes`, the largest first."""
+        return estimate.variants[np.argsort(-self.sizes(estimate), kind="stable")]
+
     def for_trait(self, values: np.ndarray) -> "Training":
         """The least-squares fit of another trait (n,), with the same samples and covariates."""
         family = family_of(Trait("simulated", "gaussian", values), self.family.weights)

@@ -41,10 +41,6 @@ class RidgeProblem:
         return int(np.count_nonzero(self.priors)) + len(self.free)
 
     @cached_property
-    def n_samples(self) -> int:
-        return int(np.count_nonzero(self.training.family.weights))
-
-    @cached_property
     def trace(self) -> float:
         """The sum of the eigenvalues that μ competes with, before any covariate takes its part."""
         curvature = self.training.family.curvature(self.null.eta).sum()
@@ -52,7 +48,7 @@ class RidgeProblem:
 
     @property
     def mean_eigenvalue(self) -> float:
-        return self.trace / max(1, min(self.n_samples, self.size))
+        return self.trace / max(1, min(self.training.n_fitted, self.size))
 
     @cached_property
     def fixed(self) -> FixedEffects:
@@ -96,7 +92,7 @@ class Spectrum:
     def __init__(self, problem: RidgeProblem) -> None:
         self.problem, weights = problem, problem.fixed.family.weights
         used, roots = np.flatnonzero(problem.priors), np.sqrt(weights)
-        if len(used) <= problem.n_samples:
+        if len(used) <= problem.training.n_fitted:
             rows = self._scaled(used)
             weighted = rows * roots
             self.values, vectors = positive_part(weighted @ weighted.T)

@@ -42,8 +42,7 @@ def refit_table(cohort: Cohort, choice: Choice, recipe: Recipe) -> pd.DataFrame 
     is_selected = options.method.method != "ols" or options.filters.filter is not None
     if not is_selected:
         variants = np.arange(cohort.matrix.n_variants)
-    freedom = cohort.matrix.n_samples - len(choice.full.fixed.basis)
-    most = min(LARGEST_REFIT, freedom - 1, math.isqrt(granted().budget.spare // _PAIR_BYTES))
+    most = min(LARGEST_REFIT, choice.full.freedom - 1, math.isqrt(granted().budget.spare // _PAIR_BYTES))
     if len(variants) > most:
         log.warning(
             "No table of coefficients: a refit takes at most %d variants here, not %d", most, len(variants)
@@ -61,7 +60,7 @@ def coefficients(cohort: Cohort, training: Training, variants: np.ndarray, is_se
     fit = refit(training, variants)
     fit.refresh()
     fit.solve()
-    freedom = int(np.count_nonzero(training.family.weights)) - len(fit.root)
+    freedom = training.freedom - len(fit.variants)
     to_table = _to_table(cohort, fit)
     beta = to_table @ np.append(fit.predictor.gamma, fit.beta)
     error = np.sqrt(_variances(fit, to_table @ fit.root.T, freedom))

@@ -23,6 +23,13 @@ _LEAST_RISE = 1e-3
 _SATURATED = 1e-3
 
 
+def mean_of_folds(values: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean over the last axis, weighted by the folds' `sizes`, and its standard error."""
+    mean = values @ sizes / sizes.sum()
+    variance = (values - mean[..., None]) ** 2 @ sizes / sizes.sum()
+    return mean, np.sqrt(variance / max(len(sizes) - 1, 1))
+
+
 @dataclass(frozen=True)
 class Validation:
     """The fits of one cross-validation: `trainings` has one for each fold, and last the full fit."""
@@ -63,11 +70,8 @@ class Validation:
         return np.array([self.weights[samples].sum() for samples in self.folds.held_out])
 
     def average(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The size-weighted mean over the last axis, which is the folds', and its standard error."""
-        sizes = self._sizes
-        mean = losses @ sizes / sizes.sum()
-        variance = (losses - mean[..., None]) ** 2 @ sizes / sizes.sum()
-        return mean, np.sqrt(variance / max(len(sizes) - 1, 1))
+        """The CV loss and its standard error, from the folds' `losses` (..., K)."""
+        return mean_of_folds(losses, self._sizes)
 
     def is_clearly_above(self, losses: np.ndarray, others: np.ndarray) -> bool:
         """Whether `losses` are clearly above `others`, fold by fold, since most of the noise is the fold's."""

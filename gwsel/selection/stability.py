@@ -15,7 +15,7 @@ from gwsel.errors import InputError
 from gwsel.ld.neighbours import Neighbours
 from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
-from gwsel.models.problem import Problem, make_trainings
+from gwsel.models.problem import Problem, is_penalised, make_trainings
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.identity import fingerprint
 from gwsel.runtime.options.fit import FitOptions
@@ -113,7 +113,7 @@ def stability_selection(
     """
     if not options.stability:
         return None
-    n_candidates = int(np.count_nonzero((penalty.factors > 0) & np.isfinite(penalty.factors)))
+    n_candidates = int(np.count_nonzero(is_penalised(penalty.factors)))
     if not n_candidates:
         raise InputError("--stability needs variants to select, but every penalty factor is 0")
     allowed = np.sqrt(options.stability_false * (2 * options.stability_threshold - 1) * n_candidates)
@@ -183,9 +183,7 @@ def _follow(paths: Sequence[Path], grid: np.ndarray, quota: int) -> list[np.ndar
             break
         solved = solver.advance([paths[index] for index in running], [[lam]] * len(running))
         for index, (solution,) in zip(running, solved, strict=True):
-            problem, estimate = paths[index].problem, solution.estimate()
-            penalised = problem.factors[estimate.variants] > 0
-            variants = estimate.variants[penalised]
-            effects = np.abs(estimate.beta[penalised]) * problem.training.deviations[variants]
-            selected[index] = np.sort(variants[np.argsort(-effects, kind="stable")[:quota]])
+            problem = paths[index].problem
+            ranked = problem.training.ranked(solution.estimate())
+            selected[index] = np.sort(ranked[problem.factors[ranked] > 0][:quota])
     return selected

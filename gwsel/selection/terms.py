@@ -98,8 +98,7 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
         for curve, step in Lasso(additive, [1.0]).steps():
             curve.steps.append(step)
             for own, training, estimate in zip(entered, task.trainings, step.estimates, strict=True):
-                sizes = np.abs(estimate.beta) * training.deviations[estimate.variants]
-                own.update(dict.fromkeys(estimate.variants[np.argsort(-sizes, kind="stable")].tolist()))
+                own.update(dict.fromkeys(training.ranked(estimate).tolist()))
             if min(map(len, entered)) >= count:
                 break
     return [np.sort(np.array(list(own)[:count], np.int64)) for own in entered]

@@ -14,9 +14,9 @@ from gwsel.runtime.state import State
 from gwsel.selection import filters
 from gwsel.selection.choice import Choice
 from gwsel.selection.curve import Curve, Validation
-from gwsel.selection.filters.components import ComponentRegression
 from gwsel.selection.folds import Folds
 from gwsel.selection.method import Method
+from gwsel.selection.methods.components import ComponentRegression
 from gwsel.selection.task import Recipe, Task
 from gwsel.selection.terms import add_terms
 

@@ -1,5 +1,6 @@
 """Each penalty against its optimality conditions over all variants, in plain NumPy, and against skglm."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,17 +107,20 @@ def test_every_fit_is_stationary_over_all_variants(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["mcp", "group"])
-def test_the_model_is_that_of_skglm(name):
-    skglm = pytest.importorskip("skglm")
+def test_the_model_is_that_of_skglm(name, monkeypatch):
     # Without LD and with few variants MCP is convex, so it has one minimum.
     copies = linked_copies(600, 600, missing=0)[:, :: 1 if name == "group" else 15]
     y, p, lam = trait_of(copies), copies.shape[1], 0.04
+    keywords = {"groups": np.arange(p) // 10} if name == "group" else {}
+    result = gwsel.fit(copies, y, penalty=name, lambdas=[lam], folds=3, **keywords)
+    # skglm caches nothing, and runs in plain Python far sooner than it compiles.
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
+    skglm = pytest.importorskip("skglm")
+    monkeypatch.setattr(skglm.penalties.separable, "bool_", np.bool_)
     if name == "group":
-        keywords = {"groups": np.arange(p) // 10}
         peer = skglm.GroupLasso(10, lam, weights=np.full(p // 10, 10**0.5), tol=1e-9, max_epochs=10**5)
     else:
-        keywords, peer = {}, skglm.MCPRegression(lam, gamma=3, tol=1e-9)
-    result = gwsel.fit(copies, y, penalty=name, lambdas=[lam], folds=3, **keywords)
+        peer = skglm.MCPRegression(lam, gamma=3, tol=1e-9)
     expected = peer.fit((copies - copies.mean(axis=0)) / copies.std(axis=0), y).coef_
     assert 3 < np.count_nonzero(expected) < p
     np.testing.assert_allclose(beta_of(result, p) * copies.std(axis=0), expected, atol=2e-4)

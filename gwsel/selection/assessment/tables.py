@@ -11,8 +11,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.selection.assessment.schemes import Draw
 from gwsel.selection.assessment.signatures import correlations
 from gwsel.selection.assessment.trials import Prediction, Trial
-from gwsel.selection.curve import Validation
-from gwsel.selection.folds import Folds
+from gwsel.selection.curve import mean_of_folds
 from gwsel.selection.metrics import METRICS, concordance, gain
 
 BASELINE = "covariates"
@@ -45,8 +44,8 @@ class Outcome:
         blocks, known = list(itertools.chain(*self.draws[repeat].blocks)), np.flatnonzero(~np.isnan(values))
         if not len(known):
             return np.full(2, np.nan)
-        folds = Folds([""] * len(known), [blocks[block] for block in known])
-        mean, error = Validation(folds, [], self.cohort.weights).average(values[known])
+        sizes = np.array([self.cohort.weights[blocks[block]].sum() for block in known])
+        mean, error = mean_of_folds(values[known], sizes)
         return np.array([mean, error if len(known) > 1 else np.nan])
 
     def _scores(self, method: str, repeat: int) -> tuple[float, np.ndarray]:

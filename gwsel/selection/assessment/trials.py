@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Cohort
+from gwsel.models.problem import make_trainings
+from gwsel.models.regression import LARGEST_REFIT, refit, refit_bytes
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES
-from gwsel.selection.assessment.closed_form import LeftOut
 from gwsel.selection.assessment.schemes import Draw
 from gwsel.selection.assessment.signatures import RandomSignatures
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count
+from gwsel.selection.methods.by_size import LeastSquares
 from gwsel.selection.task import Recipe
 from gwsel.selection.tune import tune
+
+_LEAST_LEFT = 1e-6
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,38 @@ class Trial:
     covariates: Prediction
     chosen: dict[str, float]
     products: np.ndarray | None = None
+
+
+class LeftOut:
+    """Leave-one-out for least squares, from one fit and its hat matrix.
+
+    It gives the model of all `size` independent variants, and that of the covariates, without any few samples.
+    """
+
+    @staticmethod
+    def memory(shape: Shape) -> int:
+        size = min(shape.n_variants, shape.n_samples, LARGEST_REFIT)
+        return 8 * size * shape.n_samples + refit_bytes(size, shape.n_samples)
+
+    def __init__(self, cohort: Cohort) -> None:
+        n_samples, n_variants = cohort.matrix.n_samples, cohort.matrix.n_variants
+        (training,) = make_trainings(cohort, [np.ones(n_samples, bool)])
+        LeastSquares.check_size(n_variants, training.freedom)
+        fit = refit(training, np.arange(n_variants))
+        basis = np.fromiter(map(fit.combine, fit.root), (float, n_samples), len(fit.root))
+        self.family, self.size = training.family, len(fit.variants)
+        self.fits = [(basis, fit.predictor.eta), (training.fixed.basis, training.null.eta)]
+
+    def etas(self, samples: np.ndarray) -> list[np.ndarray] | None:
+        """Both models' predictions. None if these samples alone fix some effect, which then drops out."""
+        y, roots, etas = self.family.y[samples], np.sqrt(self.family.weights[samples]), []
+        for basis, eta in self.fits:
+            rows = basis[:, samples] * roots
+            left, vectors = np.linalg.eigh(np.eye(len(samples)) - rows.T @ rows)
+            if left[0] < _LEAST_LEFT:
+                return None
+            etas.append(y - vectors / left @ (vectors.T @ (roots * (y - eta[samples]))) / roots)
+        return etas
 
 
 def run_trials(

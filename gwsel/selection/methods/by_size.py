@@ -51,7 +51,7 @@ class Subset(Refit):
 
     def criteria(self) -> dict[str, float]:
         """AIC, BIC and the extended BIC, which counts the subsets of all the cohort's variants, even after a filter."""
-        count, loss = np.count_nonzero(self.family.weights), self.predictor.loss
+        count, loss = self.training.n_fitted, self.predictor.loss
         each = math.log(4 * math.pi * max(loss, 1e-300)) + 1 if self.family.is_quadratic else 2 * loss
         others = np.count_nonzero(self.training.deviations) - len(self.variants)
         subsets = math.lgamma(self.size + others + 1) - math.lgamma(self.size + 1) - math.lgamma(others + 1)
@@ -94,14 +94,11 @@ class BySize(Method):
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        fits = list(zip(task.trainings, task.factors, strict=True))
+        fits = zip(task.trainings, task.factors, strict=True)
         self.forced = [np.flatnonzero(factors == 0) for factors in task.factors]
         self.open = [np.flatnonzero(is_penalised(f) & (fit.deviations > 0)) for fit, f in fits]
         self.n_open, self.n_forced = max(map(len, self.open)), max(map(len, self.forced))
-        # The degrees of freedom that the smallest fit has left for variants.
-        self.freedom = int(
-            min(np.count_nonzero(fit.family.weights) - len(fit.fixed.basis) for fit, _ in fits)
-        )
+        self.freedom = min(training.freedom for training in task.trainings)
         self.check_size(self.n_open + self.n_forced, self.freedom)
         self.curves = [task.curve(np.nan, 1 + self._largest())]
 

@@ -158,7 +158,7 @@ class Lasso(Method, name="lasso"):
         members = pd.DataFrame(
             {
                 "GROUP": self.group_names[self.groups[variants]],
-                "SQUARE": (step.full.beta[grouped] * self.task.full.deviations[variants]) ** 2,
+                "SQUARE": self.task.full.sizes(step.full)[grouped] ** 2,
                 "ID": self.task.cohort.variants["ID"].to_numpy()[variants],
             }
         ).sort_values("SQUARE", ascending=False, kind="stable")

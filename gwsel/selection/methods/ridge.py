@@ -149,7 +149,7 @@ class Ridge(Method, name="ridge"):
         # A Krylov space that serves one λ serves every larger one, so the easy ones need no pass.
         easy = self.grid[self.grid >= 3 * self.family.scale * self.full.mean_eigenvalue]
         # A fold's error moves the CV loss of a small cohort more, and there it is cheap to be stricter.
-        tolerance = float(np.clip(2e-5 * np.sqrt(self.full.n_samples), _FINAL_TOLERANCE, _PATH_TOLERANCE))
+        tolerance = float(np.clip(2e-5 * np.sqrt(self.task.full.n_fitted), _FINAL_TOLERANCE, _PATH_TOLERANCE))
         proved = np.inf
         if self.family.is_quadratic and len(easy) > len(curve.steps) and not curve.is_done:
             self._solve(easy[-1], tolerance)
@@ -177,7 +177,7 @@ class Ridge(Method, name="ridge"):
                 (each.predictor.eta - each.problem.null.eta) @ each.problem.null.residual for each in probes
             ]
             freedom = float(np.mean(fitted))
-        left = 1 - (freedom + len(self.full.fixed.basis)) / self.full.n_samples
+        left = 1 - (freedom + len(self.full.fixed.basis)) / self.task.full.n_fitted
         gcv = 2 * loss / left**2 if left > 0 else np.nan
         return figures | {"DF": freedom + len(self.full.free), "GCV": gcv, "LOO": left_out}
 

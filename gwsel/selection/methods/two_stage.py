@@ -60,11 +60,9 @@ class Adaptive(Lasso, name="adaptive"):
         estimates, adapted = curve.steps[curve.choose("min")].estimates, []
         del first
         for training, factors, estimate in zip(task.trainings, task.factors, estimates, strict=True):
-            effects = np.abs(estimate.beta) * training.deviations[estimate.variants] / training.family.scale
+            effects = (training.sizes(estimate) / training.family.scale) ** options.method.adaptive_power
             adapted.append(np.where(factors == 0, 0, np.inf))
-            adapted[-1][estimate.variants] = (
-                factors[estimate.variants] / effects**options.method.adaptive_power
-            )
+            adapted[-1][estimate.variants] = factors[estimate.variants] / effects
         super().__init__(replace(task, factors=adapted), [curve.l1_ratio])
 
 

@@ -78,8 +78,7 @@ class ComponentRegression(Method):
     def __init__(self, task: Task) -> None:
         self.task, self.counts = task, task.options.filters.counts
         matrix, most, free = task.full.matrix, self.counts[-1], np.flatnonzero(task.factors[-1] == 0)
-        room = min(np.count_nonzero(each.family.weights) - len(each.fixed.basis) for each in task.trainings)
-        if most + len(free) >= room:
+        if most + len(free) >= min(training.freedom for training in task.trainings):
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
         held, at_work = _sizes(matrix.n_samples, matrix.n_variants, len(task.trainings), most + len(free))
         whole = search(_standardised(task.full), most, task.options.tuning.seed)

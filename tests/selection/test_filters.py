@@ -19,9 +19,9 @@ from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import FILTERS, FilterOptions
 from gwsel.runtime.resources import granted
-from gwsel.selection.filters import rankings, univariate
-from gwsel.selection.filters.components import _terms
-from gwsel.selection.filters.forest import LEAST_LEAF
+from gwsel.selection import filters
+from gwsel.selection.filters import LEAST_LEAF, rankings
+from gwsel.selection.methods.components import _terms
 from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 
@@ -45,9 +45,9 @@ def ranking(training, name, count, **keywords):
 @pytest.mark.parametrize("genotypes", [COPIES, X], ids=["calls", "numbers"])
 def test_variance_and_f_score(genotypes):
     quantitative, binary = training_of(genotypes, Y), training_of(genotypes, CASE)
-    assert_allclose(univariate.variance(binary), X[SEEN].var(axis=0), rtol=1e-5)
-    assert_allclose(univariate.f_score(quantitative), f_regression(X[SEEN], Y[SEEN])[0], 1e-4, 1e-6)
-    assert_allclose(univariate.f_score(binary), f_classif(X[SEEN], CASE[SEEN])[0], 1e-4, 1e-6)
+    assert_allclose(filters.variance(binary), X[SEEN].var(axis=0), rtol=1e-5)
+    assert_allclose(filters.f_score(quantitative), f_regression(X[SEEN], Y[SEEN])[0], 1e-4, 1e-6)
+    assert_allclose(filters.f_score(binary), f_classif(X[SEEN], CASE[SEEN])[0], 1e-4, 1e-6)
 
 
 @pytest.mark.parametrize("y", [CASE, Y], ids=["binary", "quantitative"])
@@ -57,7 +57,7 @@ def test_mutual_information_of_calls_leaves_out_the_missing(y):
         mutual_info_score(column[called].astype(int), classes[called]) * called.mean()
         for column, called in zip(COPIES[SEEN].T, ~np.isnan(COPIES[SEEN].T), strict=True)
     ]
-    assert_allclose(univariate.mutual_information(training_of(COPIES, y)), expected, atol=1e-12)
+    assert_allclose(filters.mutual_information(training_of(COPIES, y)), expected, atol=1e-12)
 
 
 def test_mutual_information_of_numbers_takes_their_thirds():
@@ -65,7 +65,7 @@ def test_mutual_information_of_numbers_takes_their_thirds():
     x[:, 0] = np.arange(N) % 7 > 0
     columns = [x[SEEN, 0], *(pd.qcut(column, 3, labels=False) for column in x[SEEN, 1:].T)]
     expected = [mutual_info_score(column, CASE[SEEN]) for column in columns]
-    assert_allclose(univariate.mutual_information(training_of(x, CASE)), expected, atol=1e-12)
+    assert_allclose(filters.mutual_information(training_of(x, CASE)), expected, atol=1e-12)
 
 
 def test_iterated_screening_follows_the_residual():
