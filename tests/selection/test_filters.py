@@ -137,7 +137,8 @@ def test_traits_that_share_passes_keep_their_own_rankings(tmp_path):
     traits, options = pd.DataFrame({"a": Y, "b": CASE}), {"filter": "iterated", "screen_top": 4, **QUICK}
     both = gwsel.fit(COPIES, traits, pheno_name="all", lambdas=[0.01], out=tmp_path / "o", **options)
     for name in traits:
-        assert both[name].weights.equals(gwsel.fit(COPIES, traits[name], lambdas=[0.01], **options).weights)
+        gwsel.fit(COPIES, traits[name], lambdas=[0.01], out=tmp_path / name, **options)
+        assert both[name].weights.equals(gwsel.load(tmp_path / name).weights)
 
 
 def test_cv_chooses_the_number_kept():

@@ -69,6 +69,8 @@ class BySize(Method):
     # variants.
     most_variants: ClassVar[float] = math.inf
     fits_all: ClassVar[bool] = False
+    # Whether it finds its sizes one by one, so that to stop early saves time.
+    stops_early: ClassVar[bool] = False
 
     @classmethod
     def check_size(cls, n_variants: int, freedom: int) -> None:
@@ -101,6 +103,7 @@ class BySize(Method):
         self.freedom = min(training.freedom for training in task.trainings)
         self.check_size(self.n_open + self.n_forced, self.freedom)
         self.curves = [task.curve(np.nan, 1 + self._largest())]
+        self.curves[0].stops_early &= self.stops_early
 
     @abstractmethod
     def _largest(self) -> int:

@@ -30,6 +30,7 @@ class _Found(NamedTuple):
 class ForwardSelection(BySize, name="forward"):
     """Each step takes in the variant that lowers the loss most."""
 
+    stops_early = True
     # How many moves a size usually takes, each with a pass.
     moves_a_size: ClassVar[float] = 1.0
 
