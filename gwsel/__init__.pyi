@@ -889,8 +889,9 @@ def scan(
     test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
     kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
     model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
@@ -910,13 +911,15 @@ def scan(
     test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
     kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
     model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
-    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
-    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    genes: FilePath | None = None, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> ScanResult:
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
-    saved. With a `model`, the genotypes are streamed, and the result reads its table only when asked for it.
+    saved. With a `model`, the genotypes are streamed. Then, and with several traits and an `out`, a result reads
+    its table from its file when asked for it.
     `genotypes`, `out` and `verbose` are as in `fit`.
 
     Genotypes (several files, or a pattern such as chr{1:22}, act as one):
@@ -970,9 +973,10 @@ def scan(
         batch: with --model, test only the K-th of N parts of the genome, as in a job array (default: 1/1)
         model: test against the backgrounds of the fits that had these --out, with their traits, and stream the genotypes
 
-    Fine-mapping:
+    Regions and credible sets:
         no_fine_mapping: make no credible sets and no inclusion probabilities
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
+        genes: GFF3, GTF or BED file: adds each region's overlapping and nearest genes
 
     Resources:
         threads: threads in all (default: the cores allotted)

@@ -43,17 +43,15 @@ def student_log_p(t: np.ndarray, freedom: int) -> np.ndarray:
     return log_p
 
 
-def bonferroni(p: np.ndarray) -> np.ndarray:
-    """Bonferroni's corrected p-values. A NaN stays NaN, and does not count as a test."""
-    return np.minimum(p * np.count_nonzero(~np.isnan(p)), 1)
+def benjamini_hochberg(p: np.ndarray, n_tests: int, n_stronger: int = 0) -> np.ndarray:
+    """The least false discovery rate at which each test is a discovery, as far as these `p` tell. A NaN stays NaN.
 
-
-def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
-    """The least false discovery rate at which each test is a discovery. NaN is as in `bonferroni`."""
+    They are some of `n_tests`, of which `n_stronger` have a smaller p-value than any here.
+    """
     order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))][::-1]
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum.accumulate(p[order] * len(order) / np.arange(len(order), 0, -1))
-    return adjusted
+    adjusted[order] = np.minimum.accumulate(p[order] * n_tests / (n_stronger + np.arange(len(order), 0, -1)))
+    return np.minimum(adjusted, 1)
 
 
 def genomic_inflation(neg_log10_p: np.ndarray) -> float:

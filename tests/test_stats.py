@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 from statsmodels.stats.multitest import multipletests
 
-from gwsel.stats import benjamini_hochberg, bonferroni, genomic_inflation, student_log_p
+from gwsel.stats import benjamini_hochberg, genomic_inflation, student_log_p
 
 
 @pytest.mark.parametrize("freedom", [1, 5, 300, 20_000, 500_000])
@@ -14,13 +14,13 @@ def test_student_tail_is_the_integral_of_its_density(t, freedom):
     assert student_log_p(np.array([-t]), freedom)[0] == pytest.approx(peak + np.log(2 * area * width), 1e-7)
 
 
-def test_corrections_match_statsmodels_and_skip_missing_tests():
+def test_false_discovery_rates_match_statsmodels_and_skip_missing_tests():
     p = np.random.default_rng(0).random(500).round(2) ** 4
     p[::7] = np.nan
     tested = ~np.isnan(p)
-    for correct, method in ((bonferroni, "bonferroni"), (benjamini_hochberg, "fdr_bh")):
-        np.testing.assert_allclose(correct(p)[tested], multipletests(p[tested], method=method)[1])
-        assert np.isnan(correct(p)[~tested]).all()
+    rates = benjamini_hochberg(p, tested.sum())
+    np.testing.assert_allclose(rates[tested], multipletests(p[tested], method="fdr_bh")[1])
+    assert np.isnan(rates[~tested]).all()
 
 
 def test_inflation_is_the_scale_of_the_chi_squares():

@@ -71,6 +71,11 @@ class Background:
             cohort.trait, *arrays, {"X": X_BLOCK}, scores, scores[:0], np.ones(FIRST_BLOCK), is_plain=is_plain
         )
 
+    def with_blocks(self, n_blocks: int) -> "Background":
+        """One that has no scores, with room for so many blocks. Their tests are all alike, but for those of X."""
+        scores = np.broadcast_to(0.0, (n_blocks, len(self.sex)))
+        return replace(self, scores=scores, excess=np.ones(n_blocks))
+
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
         """The block of each chromosome, as `ChromosomeSet.names` spells them."""
         codes, names = pd.factorize(chromosomes)
@@ -81,8 +86,18 @@ class Background:
         """Those of the covariates alone."""
         return FixedEffects(self.covariates, family_of(self.trait, self.weights).likelihood())
 
+    @cached_property
+    def _latest(self) -> dict[int, NullModel]:
+        return {}
+
     def null(self, block: int) -> NullModel:
-        """The model that a block's variants are tested beside. Keep it to test them in many pieces."""
+        """The model that a block's variants are tested beside. The latest is kept, as a stream asks for it again."""
+        if (null := self._latest.get(block)) is None:
+            self._latest.clear()
+            self._latest[block] = null = self._fit_null(block)
+        return null
+
+    def _fit_null(self, block: int) -> NullModel:
         sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
         fixed = self.fixed.beside(np.column_stack([*sexes, self.scores[block]]))
         predictor, family = fit_null(fixed), fixed.family
@@ -99,17 +114,25 @@ class Background:
             *figures,
         )
 
-    def test(self, matrix: Matrix, blocks: np.ndarray) -> np.ndarray:
-        """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,)."""
+    def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
+        """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.
+
+        The last digits of a test depend on its company. A stream so numbers its `pieces` (p,) by their places in the
+        files, which neither the threads nor a restart change. Each is then the task of one thread.
+        """
         tests, used = np.empty((3, len(blocks))), np.unique(blocks)
 
         def test(block: int) -> None:
             null, members = self.null(block), np.flatnonzero(blocks == block)
-            for variants in np.split(members, range(_AT_ONCE, len(members), _AT_ONCE)):
-                tests[:, variants] = null.test(matrix.take(variants))
+            if pieces is None:
+                for variants in np.split(members, range(_AT_ONCE, len(members), _AT_ONCE)):
+                    tests[:, variants] = null.test(matrix.take(variants))
+            else:
+                parts = np.split(members, 1 + np.flatnonzero(np.diff(pieces[members])))
+                tests[:, members] = np.hstack(parallel(null.test, map(matrix.take, parts)))
 
         # A task's passes are its own: they have one thread, and neither other traits nor a cluster share them.
-        if matrix.is_resident and len(used) >= granted().threads:
+        if pieces is None and matrix.is_resident and len(used) >= granted().threads:
             parallel(test, used)
         else:
             for block in used:

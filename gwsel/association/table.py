@@ -24,7 +24,7 @@ def trait_counts(trait: Trait) -> dict[str, int]:
 def _variant_counts(matrix: Matrix, trait: Trait) -> dict[str, np.ndarray]:
     """The columns N, and N_CASES and N_CONTROLS or N_EVENTS: the samples that have a call or a dosage."""
     sizes = {"N": matrix.n_samples} | {name: mask.sum() for name, mask in _groups(trait).items()}
-    counts = {name: np.full(matrix.n_variants, size, np.int32) for name, size in sizes.items()}
+    counts = {name: np.full(matrix.n_variants, size) for name, size in sizes.items()}
     if len(lacking := np.flatnonzero(matrix.n_missing)):
         rows, samples = matrix.take(lacking).packed()
         counts["N"] -= matrix.n_missing

@@ -171,17 +171,13 @@ def scan(
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
     Several traits give a dict by trait. If one of them is faulty, its error is raised once the others are
-    saved. With a `model`, the genotypes are streamed, and the result reads its table only when asked for it.
+    saved. With a `model`, the genotypes are streamed. Then, and with several traits and an `out`, a result reads
+    its table from its file when asked for it.
     `genotypes`, `out` and `verbose` are as in `fit`.
     """
-    options = parse_options(ScanOptions, keywords | {"pheno": pheno})
-    if options.stream.model is not None:
-        from gwsel.pipeline.imputed import scan_with_model
-
-        return scan_with_model(genotypes, options, out, verbose)
     from gwsel.pipeline.scan import scan
 
-    return scan(genotypes, options, out, verbose)
+    return scan(genotypes, parse_options(ScanOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(EpistasisOptions)

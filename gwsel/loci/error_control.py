@@ -21,7 +21,7 @@ def q_values(z: np.ndarray, n_tests: int) -> np.ndarray:
     Each false locus has a null variant as its lead, so at a threshold t there are at most `n_tests` · t of them
     on average. That bound is divided by the number of loci that pass, and not of variants.
     """
-    return np.minimum(benjamini_hochberg(np.exp(normal_log_p(z)) * n_tests / max(len(z), 1)), 1)
+    return benjamini_hochberg(np.exp(normal_log_p(z)), n_tests)
 
 
 def passing_deviate(z: np.ndarray, n_tests: int, fdr: float | None) -> float:

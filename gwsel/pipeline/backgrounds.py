@@ -1,10 +1,9 @@
 """The fits that `scan --model` names."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,33 +11,42 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.pipeline.observed import TABLES, Observed
-from gwsel.pipeline.overview import saved_outcomes
-from gwsel.results.background import SUFFIX, read_background
-from gwsel.results.files import path_of
-from gwsel.results.fit import FitResult, load_summary
-from gwsel.runtime.ledger import keeping_ledger, will_read
+from gwsel.results.files import SUMMARY, path_of
+from gwsel.results.fit import FitResult, SavedFit
+from gwsel.results.traits import saved_fits
+from gwsel.runtime.ledger import will_read
 from gwsel.runtime.options.base import flag, hint
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.trait import TraitOptions
 
+_SUFFIX = "background.tsv"
+
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """Its background is `held` in a file or in memory. Only a fit that was never saved has what was `observed`."""
+class GivenFit:
+    """A fit on disk or in memory. Only one that was never saved has what was `observed`."""
 
-    summary: dict[str, Any]
-    held: Path | pd.DataFrame
-    observed: pd.DataFrame | None
+    fit: SavedFit | FitResult
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.fit.summary
 
     @property
     def name(self) -> str:
-        return str(self.held) if isinstance(self.held, Path) else f"the fit of {self.summary['trait']}"
+        if isinstance(self.fit, SavedFit):
+            return str(path_of(self.fit.prefix, _SUFFIX))
+        return f"the fit of {self.summary['trait']}"
+
+    @property
+    def observed(self) -> pd.DataFrame | None:
+        return None if isinstance(self.fit, SavedFit) else self.fit.observed
 
     @property
     def note(self) -> dict[str, Any]:
-        """Where its trait and covariates are. It is empty for an older fit, whose table holds them."""
-        return self.summary["provenance"].get("observed", {})
+        """Where its trait and covariates are."""
+        return self.summary["provenance"]["observed"]
 
     @property
     def n_columns(self) -> int:
@@ -47,23 +55,15 @@ class Fit:
         return 6 + len(own["covariates"]) + len(own["excess"]) * (1 + self.summary["loci"]["kinship_model"])
 
     def table(self) -> pd.DataFrame:
-        table = read_background(self.held) if isinstance(self.held, Path) else self.held
-        n_observed = 3 + len(self.summary["background"]["covariates"]) - self.summary["n_pcs"]
-        absent = (n_observed,) if self.note else (0, 1)
-        if table.shape not in ((self.summary["n_samples"], self.n_columns - count) for count in absent):
-            raise InputError(
-                f"{self.name} is cut short, or belongs to another fit than the summary beside it"
-            )
-        return table
+        return self.fit.part("background") if isinstance(self.fit, SavedFit) else self.fit.background
 
 
-def whole_tables(fits: list[Fit], options: TraitOptions) -> Iterator[pd.DataFrame]:
+def whole_tables(fits: list[GivenFit], options: TraitOptions) -> Iterator[pd.DataFrame]:
     """Each fit's background with its trait and covariates. The fits of one run share a reading of those."""
     given = {name: value for name in TABLES if (value := getattr(options, name)) is not None}
 
-    def inputs(fit: Fit) -> object:
-        is_whole = not fit.note or (fit.observed is not None and not given)
-        return None if is_whole else (fit.note["trait"], fit.note["genotypes"])
+    def inputs(fit: GivenFit) -> object:
+        return None if fit.observed is not None and not given else (fit.note["trait"], fit.note["genotypes"])
 
     for shared, members in groupby(fits, inputs):
         group, again = list(members), None
@@ -76,7 +76,7 @@ def whole_tables(fits: list[Fit], options: TraitOptions) -> Iterator[pd.DataFram
             yield pd.concat([observed, table], axis=1)
 
 
-def _samples_of(fits: list[Fit]) -> pd.DataFrame:
+def _samples_of(fits: list[GivenFit]) -> pd.DataFrame:
     samples = pd.DataFrame()
     for fit in fits:
         samples = pd.concat([samples, fit.table()[["FID", "IID"]]]).drop_duplicates(ignore_index=True)
@@ -84,17 +84,12 @@ def _samples_of(fits: list[Fit]) -> pd.DataFrame:
     return samples
 
 
-def open_fits(options: ScanOptions) -> list[Fit]:
+def open_fits(options: ScanOptions) -> list[GivenFit]:
     """Those of --model, or of its traits that --pheno-name gives."""
     given = options.stream.model
     models = list(given.values()) if isinstance(given, Mapping) else as_list(given)
-    found = [
-        each for model in models for each in ([model] if isinstance(model, FitResult) else _prefixes(model))
-    ]
-    # Only the fits that are wanted are inputs.
-    with keeping_ledger():
-        summaries = [each.summary if isinstance(each, FitResult) else load_summary(each) for each in found]
-    names = [summary["trait"] for summary in summaries]
+    found = [GivenFit(fit) for model in models for fit in _fits_of(model)]
+    names = [fit.summary["trait"] for fit in found]
     wanted = [name for words in as_list(options.trait.pheno_name) for name in _names(words, names)] or names
     if not wanted:
         raise InputError("--model names no fit")
@@ -108,7 +103,8 @@ def open_fits(options: ScanOptions) -> list[Fit]:
             raise InputError(
                 f"--model has {names.count(name)} fits of {name}; give the prefix of one of them"
             )
-        fits.append(_opened(found[names.index(name)], summaries[names.index(name)]))
+        fits.append(found[names.index(name)])
+        _check_background(fits[-1].fit)
         _refuse_other_settings(options, fits[-1])
     return fits
 
@@ -117,24 +113,19 @@ def _names(words: str, known: list[str]) -> list[str]:
     return [words] if words in known else known if words == "all" else words.replace(",", " ").split()
 
 
-def _prefixes(model: Any) -> list[Any]:
-    if not isinstance(model, str | os.PathLike):
+def _fits_of(model: Any) -> Iterable[SavedFit | FitResult]:
+    if not isinstance(model, FitResult | str | os.PathLike):
         raise InputError(f"model must be a fit or its prefix, not {type(model).__name__}")
-    if path_of(model, "summary.json").exists():
-        return [model]
-    # Only the backgrounds and their summaries must stay as they are during the scan.
-    with keeping_ledger():
-        names = [each.prefix for each in saved_outcomes(model) if each.cause is None]
-    if not names:
-        raise InputError(
-            f"there is no {path_of(model, 'summary.json')}, and no trait is saved as {model}.NAME"
-        )
-    return [path_of(model, "").with_name(name) for name in names]
+    return [model] if isinstance(model, FitResult) else saved_fits(model).values()
 
 
-def _opened(model: Any, summary: dict[str, Any]) -> Fit:
-    is_saved = not isinstance(model, FitResult)
-    name = f"the fit {model}" if is_saved else f"the fit of {summary['trait']}"
+def _check_background(fit: SavedFit | FitResult) -> None:
+    summary = fit.summary
+    if isinstance(fit, SavedFit):
+        name, has_table = f"the fit {fit.prefix}", fit.has(_SUFFIX)
+        will_read([path_of(fit.prefix, SUMMARY)])
+    else:
+        name, has_table = f"the fit of {summary['trait']}", fit.background is not None
     if "background" not in summary:
         version = summary["provenance"]["version"]
         raise InputError(
@@ -145,16 +136,13 @@ def _opened(model: Any, summary: dict[str, Any]) -> Fit:
         raise InputError(
             f"the variants of {name} have no chromosomes, so it cannot be the background of others"
         )
-    held = path_of(model, SUFFIX) if is_saved else model.background
-    if held is None or (is_saved and not held.exists()):
-        raise InputError(f"{name} has come without its {SUFFIX}, which a scan needs; run gwsel fit again")
-    will_read([path_of(model, "summary.json")] if is_saved else [])
-    return Fit(summary, held, None if is_saved else model.observed)
+    if not has_table:
+        raise InputError(f"{name} has come without its {_SUFFIX}, which a scan needs; run gwsel fit again")
 
 
-def _refuse_other_settings(options: ScanOptions, fit: Fit) -> None:
+def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
     """The fit has settled these. Those of its trait may be repeated, as in a file of flags for both commands."""
-    summary, free = fit.summary, ("pheno_name", *(TABLES if fit.note else ()))
+    summary, free = fit.summary, ("pheno_name", *TABLES)
     inputs = summary["provenance"]["inputs"] | {"family": summary["family"]}
 
     def spelt(values: Any) -> list[object]:

@@ -1,172 +1,312 @@
-"""`gwsel.scan` with a model: from its inputs to each job's progress, and from those to the results."""
+"""The variants of `scan --model`, which stream past the backgrounds of some fits, in one job or in several."""
 
-import itertools
 import logging
-import tempfile
-from contextlib import ExitStack, suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from gwsel import __version__
-from gwsel.association.table import trait_counts
+from gwsel.association.background import testing_bytes
+from gwsel.association.matched import ABSENT, MatchedFit
+from gwsel.association.ranking import RANKING_BYTES
+from gwsel.association.stream import UNPLACED, Reading, Share, Tester
+from gwsel.association.stretches import most_in_a_region, near_signals, thinned
 from gwsel.cohort.load import describe_inputs
+from gwsel.cohort.qc import mind_failures, rows_and_calls
 from gwsel.cohort.subsets import EXCLUDED, VariantFilter, listed_samples, log_exclusions, nothing_left
 from gwsel.errors import InputError
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.rows import Rows, with_room
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.stream import files_of
+from gwsel.io.genes import Genes
 from gwsel.io.tables import listing
-from gwsel.pipeline.backgrounds import open_fits, whole_tables
-from gwsel.pipeline.streaming.budget import divide
-from gwsel.pipeline.streaming.digest import Digest
-from gwsel.pipeline.streaming.job import StreamJob
-from gwsel.pipeline.streaming.models import Model
-from gwsel.pipeline.streaming.progress import Progress, has_finished
-from gwsel.pipeline.streaming.reading import Reading
-from gwsel.pipeline.streaming.regions import region_tables
-from gwsel.pipeline.streaming.testing import UNPLACED
-from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
-from gwsel.results.fit import FORMAT_VERSION
-from gwsel.results.lock import locked
-from gwsel.results.report.genome_data import ranked_qq_data
-from gwsel.results.scan import ScanResult
-from gwsel.results.streamed import StreamedScan
-from gwsel.runtime.budget import held_already
-from gwsel.runtime.options.base import require
+from gwsel.kernels.encoding import Encoding
+from gwsel.ld.linkage import Linkage
+from gwsel.loci.error_control import GENOME_WIDE
+from gwsel.loci.tested import Tested
+from gwsel.pipeline.backgrounds import GivenFit, open_fits, whole_tables
+from gwsel.pipeline.findings import PLOT_BYTES, Findings, Peak, peaks_among
+from gwsel.pipeline.progress import PIECE_BYTES, Progress, saved_rows
+from gwsel.results.files import Prefix, check_writable, locked, path_of
+from gwsel.runtime.allocation import MIB
+from gwsel.runtime.budget import Need, Shape, divide
+from gwsel.runtime.identity import Identity, difference, fingerprint, stamp
+from gwsel.runtime.options.base import flag, require
 from gwsel.runtime.options.scan import ScanOptions
-from gwsel.runtime.resources import granted
-from gwsel.runtime.run import provenance, running
+from gwsel.runtime.resources import grant, granted
+from gwsel.runtime.run import provenance
+from gwsel.runtime.state import State, finished_identity
 
 log = logging.getLogger(__name__)
 
-
-def open_stream(genotypes: Any, options: ScanOptions) -> StreamJob:
-    """Read and check all but the genotypes themselves."""
-    fits, subsets = open_fits(options), options.subsets
-    if not (source := open_genotypes(genotypes, options.genotypes)).paths:
-        raise InputError("a scan with a model streams genotype files, and takes no array")
-    lists, listed = VariantFilter(subsets), listed_samples(source, subsets)
-    sizes = [
-        (fit.summary["n_samples"], fit.n_columns, len(fit.summary["background"]["covariates"]))
-        for fit in fits
-    ]
-    budget = divide(max(len(each.samples) for each in files_of(source)), sizes, held_already())
-    species = {ChromosomeSet(fit.summary["background"]["chr_set"]) for fit in fits}
-    if len(species) > 1 and not source.declared:
-        raise InputError("the fits of --model differ in their species' chromosomes; give --chr-set")
-    models = [
-        Model.matched(fit.name, table, fit.summary, source.samples, listed)
-        for fit, table in zip(fits, whole_tables(fits, options.trait), strict=True)
-    ]
-    samples = np.flatnonzero(np.bincount(np.concatenate([model.samples.kept for model in models])))
-    reading = Reading(source, source.declared or species.pop(), samples, subsets, lists, budget.piece)
-    job = StreamJob(models, reading, budget, options.fine_mapping)
-    job.check_parts(options.stream.numbers[1], "batch", options.stream.batch)
-    return job
+# If the files lack more than this share of a fit's samples, the IDs or the files may be the wrong ones.
+_USUAL_ABSENCE = 0.1
+# A reader's own buffer, a block as it is stored, and one that is still being let go.
+_BLOCKS_HELD = 3
+_LISTING, _THREAD, _ROW = 48 * MIB, 10 * MIB, 1500
+# Variants that are read again are held once, and fine-mapping copies a region of them. A scan has room for so many.
+_COPIES, _LEAST_REGION, _USUAL_REGION = 2, 256, 15_000
 
 
-def scan_with_model(
-    genotypes: Any, options: ScanOptions, out: Prefix | None, verbose: bool
-) -> ScanResult | dict[str, ScanResult]:
-    """A job of several gives an empty dict, unless it is the last to end."""
-    (part, parts), scratch = options.stream.numbers, None
-    require(parts == 1 or out is not None, "batch", options.stream.batch, "1/1 unless there is an out")
-    if out is None:
-        scratch = tempfile.TemporaryDirectory(prefix="gwsel-", ignore_cleanup_errors=True)
-        out = Path(scratch.name, "scan")
-    with running(verbose, options) as lines, ExitStack() as stack:
+class _Stretches(NamedTuple):
+    """The `rows` of one `trait` on one `chromosome` that are read again: a `share` of those near its signals."""
+
+    trait: int
+    chromosome: str
+    rows: pd.DataFrame
+    share: float
+
+
+def _grant_budget(n_samples: int, fits: list[GivenFit]) -> None:
+    """`n_samples` are those of the files."""
+    sizes = [(fit.summary["n_samples"], len(fit.summary["background"]["covariates"])) for fit in fits]
+    most_samples, most_covariates = map(int, np.max(sizes, axis=0))
+    tables = [8 * n * fit.n_columns for fit, (n, _) in zip(fits, sizes, strict=True)]
+    kept = sum(tables) + sum(PLOT_BYTES + testing_bytes(n, 0, covariates) for n, covariates in sizes)
+    testing = _LISTING + granted().threads * (_THREAD + (100 + 24 * most_covariates) * n_samples)
+    # A table is copied as it is read and matched.
+    work = kept + max(3 * max(tables), PIECE_BYTES + max(testing, RANKING_BYTES))
+    by_variant, n = _COPIES * n_samples + _ROW, max(n_samples, most_samples)
+    shape = Shape(n, 0, _USUAL_REGION * by_variant, most_covariates, n_traits=len(fits))
+    grant(divide(shape, Need(work, _LEAST_REGION * by_variant, _BLOCKS_HELD * n_samples + _ROW)))
+
+
+class StreamedFiles:
+    """Genotype files that are decoded once for all traits, and again only around what is significant."""
+
+    def __init__(self, genotypes: Any, options: ScanOptions, genes: Genes | None = None) -> None:
+        """Read and check all but the genotypes themselves."""
+        given, subsets = open_fits(options), options.subsets
+        if not (source := open_genotypes(genotypes, options.genotypes)).paths:
+            raise InputError("a scan with a model streams genotype files, and takes no array")
+        lists, listed = VariantFilter(subsets), listed_samples(source, subsets)
+        _grant_budget(max(len(each.samples) for each in files_of(source)), given)
+        species = {ChromosomeSet(fit.summary["background"]["chr_set"]) for fit in given}
+        if len(species) > 1 and not source.declared:
+            raise InputError("the fits of --model differ in their species' chromosomes; give --chr-set")
+        self.fits = [
+            MatchedFit.of(fit.name, table, fit.summary, source.samples, listed)
+            for fit, table in zip(given, whole_tables(given, options.trait), strict=True)
+        ]
+        samples = np.flatnonzero(np.bincount(np.concatenate([fit.samples.kept for fit in self.fits])))
+        self.species = source.declared or species.pop()
+        self.reading = Reading(source, self.species, samples, subsets, lists, granted().budget.piece)
+        self.options, self.genes, self.traits = options, genes, [fit.name for fit in self.fits]
+        self.inputs = describe_inputs(genotypes, options.genotypes, [subsets, options.stream])
+        self.jobs: list[Progress] = []
+        self.check_parts(options.stream.numbers[1], "batch", options.stream.batch)
+
+    @property
+    def _autosomes(self) -> tuple[str, ...]:
+        """The first fit's, in the usual order."""
+        names = [name for name in self.fits[0].background.blocks if name not in ("0", "X", "Y", "XY", "MT")]
+        return tuple(sorted(names, key=lambda name: int(name) if name.isdecimal() else np.inf))
+
+    def check_parts(self, parts: int, option: str, value: object) -> None:
+        most = max(len(files_of(self.reading.source)), len(self._autosomes))
+        require(parts <= most, option, value, f"in at most {most} parts, the files or the fit's autosomes")
+
+    def _identity(self) -> Identity:
+        """All that the results depend on. Lists and genes count by their content, and samples through the fits."""
+        options, lists = self.options, self.reading.lists
+        settings = vars(options.subsets) | vars(options.regions) | {"keep": None, "remove": None}
+        settings |= {"extract": lists.extract, "exclude": lists.exclude, "genes": self.genes}
+        settings |= {"vcf_field": options.genotypes.vcf_field, "chr_set": self.species}
+        fits = [
+            fingerprint([each.background, each.samples, each.inflation, each.reach]) for each in self.fits
+        ]
+        return {
+            "version": __version__,
+            "number of parts": str(options.stream.numbers[1]),
+            "genotype files": stamp(self.reading.source.paths),
+            "fits or their samples": fingerprint(fits),
+            **{flag(name): fingerprint(value) for name, value in settings.items()},
+        }
+
+    @contextmanager
+    def ready(self, out: Prefix | None) -> Iterator[bool]:
+        """Do this job's part, and say if all parts are done. Theirs are kept until the results have been written."""
+        assert out is not None
+        (part, parts), identity = self.options.stream.numbers, self._identity()
         check_writable(out, [f"scan.checkpoint/{part}-of-{parts}"])
-        log.info("gwsel %s, %d threads", __version__, granted().threads)
-        job = open_stream(genotypes, options)
-        names = [model.name for model in job.models]
-        prefixes = [trait_prefix(out, names, trait) for trait in range(len(names))]
-        for prefix in prefixes:
-            stack.enter_context(ScanResult.reserve(prefix, lock=parts == 1))
-        stack.enter_context(locked(path_of(out, f"scan.{part}-of-{parts}.lock")))
-        folder, key = path_of(out, "scan.checkpoint"), job.key([__version__, options.genotypes.vcf_field])
+        folder = path_of(out, "scan.checkpoint")
         folders = [folder / f"{each + 1}-of-{parts}" for each in range(parts)]
-        job.run(Progress(folders[part - 1], key, job.reaches), part - 1, parts)
+        with locked(path_of(out, f"scan.{part}-of-{parts}.lock")):
+            self._run(Progress(State(identity, folders[part - 1]), len(self.fits)), part - 1, parts)
+            with locked(path_of(out, "scan.checkpoint.lock"), wait=True):
+                if any(finished_identity(each) != identity for each in folders):
+                    _refuse_other_parts(folder, identity, part)
+                    log.info(
+                        "Part %d is done. The last of the %d jobs to end writes the results", part, parts
+                    )
+                    yield False
+                    return
+                self.jobs = [Progress(State(identity, each), len(self.fits)) for each in folders]
+                if damaged := [job.state.folder for job in self.jobs if not job.state.is_finished]:
+                    raise OSError(f"{damaged[0]} has lost some of its rows; run that part again")
+                yield True
+                for job in self.jobs:
+                    job.state.remove()
+                with suppress(OSError):
+                    folder.rmdir()
 
-        stack.enter_context(locked(path_of(out, "scan.checkpoint.lock"), wait=True))
-        if not all(has_finished(each, key) for each in folders):
-            log.info("Part %d is done. The last of the %d jobs to end writes the results", part, parts)
-            return {}
-        jobs, results, faults = (
-            [Progress(each, key, job.reaches) for each in folders],
-            dict[str, ScanResult](),
-            [],
+    def _run(self, progress: Progress, part: int, parts: int) -> None:
+        """Finish the job `part` of `parts`, counted from 0."""
+        self._settle_samples(progress.state)
+        if progress.state.is_finished:
+            return
+        share = Share.of(self.reading.source, part, parts, self._autosomes)
+        if progress.place:
+            log.info("Resuming after %s variants", f"{progress.counts[0]['n_variants']:,}")
+        if progress.place < share.places.stop:
+            self._test(share, progress)
+        progress.save()
+        self._find_regions(progress)
+        progress.save()
+        progress.state.finish()
+
+    def _settle_samples(self, state: State) -> None:
+        """Apply --mind to the fits, and log their samples."""
+        if (most := self.options.subsets.mind) is not None:
+            log.info("Counting each sample's missing calls for --mind, in a pass of its own")
+            sex = self.reading.source.samples.SEX.to_numpy(copy=True)
+            for fit in self.fits:
+                sex[fit.samples.kept] = fit.background.sex
+            counts = state.keep("uncalled", lambda: {"counts": self.reading.uncalled(sex)})["counts"]
+            ((reason, fails),) = mind_failures(counts, most).items()
+            self.fits = [fit.without(reason, fails) for fit in self.fits]
+        for fit in self.fits:
+            n_samples, excluded = len(fit.samples.kept), fit.samples.excluded
+            log.info("Trait %s (%s): %s samples", fit.name, fit.background.trait.family, f"{n_samples:,}")
+            log_exclusions("samples", excluded)
+            if excluded.get(ABSENT, 0) > _USUAL_ABSENCE * fit.summary["n_samples"]:
+                log.warning("the genotype files lack %s of the fit's samples", f"{excluded[ABSENT]:,}")
+
+    def _test(self, share: Share, progress: Progress) -> None:
+        reading, testers = self.reading, [Tester(fit, self.reading) for fit in self.fits]
+        for table, read in reading.blocks(range(max(progress.place, share.places.start), share.places.stop)):
+            chosen, unlisted = reading.listed(table, share.holds(table.CHROM, self.species))
+            for excluded in progress.excluded:
+                excluded.update(unlisted)
+            if len(chosen):
+                variants, stored = (
+                    table.take(chosen),
+                    rows_and_calls(reading.source, read, chosen, reading.subsets),
+                )
+                for trait, tester in enumerate(testers):
+                    rows, failed = tester.test(variants, *stored)
+                    progress.excluded[trait].update(failed)
+                    if len(rows):
+                        progress.add_rows(trait, rows, stored[0].encoding is Encoding.DOSAGES)
+                del stored
+            progress.place = int(table.index[-1]) + 1
+            if progress.state.is_due:
+                progress.save()
+                count = f"{progress.counts[0]['n_variants']:,}"
+                log.info("Tested %s variants, up to %s:%d", count, table.CHROM.iloc[-1], table.POS.iloc[-1])
+        progress.place = share.places.stop
+
+    def _find_regions(self, progress: Progress) -> None:
+        """A chromosome's signals are found together. All that have room, of all traits, share a pass."""
+        encoding = Encoding.DOSAGES if any(each["n_dosages"] for each in progress.counts) else Encoding.CALLS
+        row_bytes = encoding.row_bytes(len(self.reading.stored))
+        most = max(1, granted().room // (_COPIES * row_bytes + _ROW))
+        for group in self._groups(progress, most):
+            places = np.unique(np.concatenate([each.rows.index for each in group]))
+            log.info("Reading %s variants again, for their LD with the significant ones", f"{len(places):,}")
+            with with_room(most * row_bytes):
+                stored = self.reading.rows_at(places)
+            for each in group:
+                peaks = self._peaks(each, stored.take(np.searchsorted(places, each.rows.index)), most)
+                progress.add_peaks(each.trait, each.chromosome, peaks)
+                if progress.state.is_due:
+                    progress.save()
+            del stored
+
+    def _groups(self, progress: Progress, most: int) -> Iterator[list[_Stretches]]:
+        """What is left to do, in groups of at `most` so many variants, unless one chromosome alone has more."""
+        group, size = list[_Stretches](), 0
+        for trait, fit in enumerate(self.fits):
+            pieces, done = partial(saved_rows, [progress], trait), progress.peaks(trait)
+            for chromosome, near in near_signals(pieces, self.species, fit.reach, GENOME_WIDE):
+                if chromosome in done:
+                    continue
+                rows = thinned(near, most)
+                if group and size + len(rows) > most:
+                    yield group
+                    group, size = [], 0
+                group.append(_Stretches(trait, chromosome, rows, len(rows) / len(near)))
+                size += len(rows)
+        if group:
+            yield group
+
+    def _peaks(self, stretches: _Stretches, stored: Rows, most: int) -> list[Peak]:
+        fit, rows, level = self.fits[stretches.trait], stretches.rows, self.options.regions.level
+        if level and most_in_a_region(rows, fit.reach) > most:
+            message = "%s: no credible sets on chromosome %s, whose strong variants need more --memory"
+            log.warning(message, fit.name, stretches.chromosome)
+            level = None
+        samples = np.searchsorted(self.reading.stored, fit.samples.kept)
+        ploidy = self.species.ploidies(rows.CHROM)
+        tested = Tested(
+            rows.assign(PLOIDY=ploidy),
+            EncodedMatrix(
+                stored, samples, 2 * rows.FREQ.to_numpy(), len(samples) - rows.N.to_numpy(np.int32)
+            ),
+            rows.BETA.to_numpy() * ploidy / 2,
+            rows.NEG_LOG10_P.to_numpy(),
+            fit.background,
+            fit.background.blocks_of(self.species.names(rows.CHROM)),
+            Linkage(fit.reach),
+            inflation=fit.inflation,
+            share=stretches.share,
         )
-        if damaged := [each.checkpoint.folder for each in jobs if not each.checkpoint.is_finished]:
-            raise OSError(f"{damaged[0]} has lost some of its rows; run that part again")
-        inputs = describe_inputs(genotypes, options.genotypes, [options.subsets, options.stream])
-        for trait, (model, prefix) in enumerate(zip(job.models, prefixes, strict=True)):
-            start, digest = len(lines), Digest.joined([each.digests[trait] for each in jobs])
-            try:
-                described = _described(model, digest, options, inputs)
-            except InputError as error:
-                faults.append(f"{model.name}: {error}" if len(names) > 1 else str(error))
-                continue
-            text = itertools.chain(["\t".join(digest.columns) + "\n"], *(each.rows(trait) for each in jobs))
-            results[model.name] = StreamedScan.written(prefix, text, scratch, log=lines.copy(), **described)
-            log.info("Wrote %s", path_of(prefix, "scan.tsv"))
-            del lines[start:]
-        for each in jobs:
-            each.checkpoint.remove()
-        with suppress(OSError):
-            folder.rmdir()
-    if faults:
-        raise InputError("; ".join(faults))
-    return results if len(names) > 1 else results[names[0]]
+        return peaks_among(tested, rows, level, self.species, self.genes)
+
+    def findings(self, trait: int) -> Findings:
+        """Those of all the jobs."""
+        fit, counts, excluded = self.fits[trait], Counter[str](), Counter[str]()
+        for job in self.jobs:
+            counts.update(job.counts[trait])
+            excluded.update(job.excluded[trait])
+        reasons = dict(+excluded)
+        if not counts["n_variants"]:
+            error = nothing_left("variants", reasons)
+            raise InputError(f"{fit.name}: {error}") if len(self.fits) > 1 else error
+        log_exclusions("variants", reasons)
+        if UNPLACED in reasons:
+            known = listing([name for name in fit.background.blocks if name != "X"], 5)
+            log.warning("variants are tested only if their chromosomes are named like the fit's: %s", known)
+        if self.options.subsets.exclude is not None and EXCLUDED not in reasons:
+            log.warning("--exclude has dropped none of the variants")
+        summary = {
+            "n_variants": counts["n_variants"],
+            "dosages": counts["n_dosages"] > 0,
+            "covariates": fit.summary["background"]["covariates"],
+            "n_pcs": fit.summary["n_pcs"],
+            **{name: fit.summary["loci"][name] for name in ("correction", "kinship_model")},
+            "exclusions": {"samples": fit.samples.excluded, "variants": reasons},
+            "provenance": provenance("scan", self.inputs) | {"fit": fit.summary["provenance"]},
+        }
+        peaks = [peak for job in self.jobs for own in job.peaks(trait).values() for peak in own]
+        return Findings(
+            fit.background.trait, self.species, partial(saved_rows, self.jobs, trait), peaks, summary
+        )
 
 
-def _described(
-    model: Model, digest: Digest, options: ScanOptions, inputs: dict[str, object]
-) -> dict[str, Any]:
-    """All of one trait's result but its table and its log."""
-    trait, fit, counts = model.background.trait, model.summary, digest.counts
-    excluded = dict(+digest.excluded)
-    if not counts["n_variants"]:
-        raise nothing_left("variants", excluded)
-    if not counts["n_tested"]:
-        raise InputError(f"the covariates explain every variant, so none can be tested for {trait.name}")
-    log_exclusions("variants", excluded)
-    if UNPLACED in excluded:
-        known = listing([name for name in model.background.blocks if name != "X"], 5)
-        log.warning("variants are tested only if their chromosomes are named like the fit's: %s", known)
-    if options.subsets.exclude is not None and EXCLUDED not in excluded:
-        log.warning("--exclude has dropped none of the variants")
-    regions, credible = region_tables(digest)
-    is_mapped = not options.fine_mapping.no_fine_mapping
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "trait": trait.name,
-        "family": trait.family,
-        "genome_build": options.genotypes.genome_build,
-        "test": "mixed",
-        **trait_counts(trait),
-        **{name: counts[name] for name in ("n_variants", "n_tested", "n_genome_wide")},
-        "dosages": counts["n_dosages"] > 0,
-        "covariates": fit["background"]["covariates"],
-        "n_pcs": fit["n_pcs"],
-        "genomic_inflation": digest.inflation,
-        "plain_inflation": None,
-        **{name: fit["loci"][name] for name in ("correction", "kinship_model")},
-        "n_regions": len(regions),
-        "n_credible_sets": int(regions.N_SETS.sum()) if is_mapped else None,
-        "credible_level": options.fine_mapping.credible_level if is_mapped else None,
-        "exclusions": {"samples": model.samples.excluded, "variants": excluded},
-        "provenance": provenance("scan", inputs) | {"fit": fit["provenance"]},
-    }
-    template = (
-        "{trait}: of {n_tested:,} variants, {n_genome_wide:,} have P < 5e-8. Regions: {n_regions:,}"
-        + "; credible sets: {n_credible_sets:,}" * is_mapped
-        + ". Genomic inflation: {genomic_inflation:.3f}"
-    )
-    log.info("%s", template.format_map(summary))
-    plots = {
-        "thinned": digest.thinned(),
-        "plot_data": {"qq": ranked_qq_data(counts["n_tested"], digest.ranked)},
-    }
-    return {"summary": summary, "regions": regions, "credible": credible if is_mapped else None, **plots}
+def _refuse_other_parts(folder: Path, identity: Identity, part: int) -> None:
+    """A part that has ended with other inputs would never be joined with this one, and every job would wait."""
+    for other in sorted(folder.iterdir()):
+        if (theirs := finished_identity(other)) is not None and (what := difference(identity, theirs)):
+            raise InputError(
+                f"part {part} is done and kept, but cannot be joined with {other}, as they differ in the {what}; "
+                "run all parts with the same inputs and flags, or remove that folder if it is from an earlier scan"
+            )

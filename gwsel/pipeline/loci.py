@@ -47,8 +47,7 @@ def loci_of(
         has_test = np.flatnonzero(~np.isnan(log_p))
         plain = plain_deviates(cohort, has_test) if spans_a_genome(genome, has_test) else None
     estimate, fdr = choice.solution.estimate(), options.loci.fdr
-    level = None if options.fine_mapping.no_fine_mapping else options.fine_mapping.credible_level
-    loci = find_loci(tested, estimate.variants, fdr, level, stopwatch=stopwatch)
+    loci = find_loci(tested, estimate.variants, fdr, options.fine_mapping.level, stopwatch=stopwatch)
     with stopwatch("tables"):
         loci = _with_fit(loci, cohort, estimate, genes)
         summary = {"loci": _summary(loci, fdr) | _inflation(tested.z, plain) | model.summary()}

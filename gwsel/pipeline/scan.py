@@ -1,154 +1,162 @@
-"""`gwsel.scan`: a test of every variant."""
+"""`gwsel.scan`: a test of every variant, and the regions and credible sets of those that are significant."""
 
 import logging
-from contextlib import ExitStack, suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gwsel import __version__
-from gwsel.association.background import Background, testing_bytes
+from gwsel.association.background import FIRST_BLOCK, X_BLOCK, testing_bytes
 from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed.kinship import kinship_bytes
+from gwsel.association.mixed.model import MixedModel
 from gwsel.association.mixed.sampled import sample_background, sampled_bytes
-from gwsel.association.table import trait_counts
-from gwsel.cohort.load import Study, open_study
+from gwsel.association.table import scan_rows
+from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.cluster.connect import connected
+from gwsel.io.genes import Genes, read_genes
+from gwsel.ld.genome import Genome
+from gwsel.ld.linkage import Linkage
+from gwsel.loci.error_control import GENOME_WIDE
+from gwsel.loci.tested import Tested
+from gwsel.pipeline.findings import PLOT_BYTES, Findings, described, peaks_among
+from gwsel.pipeline.imputed import StreamedFiles
 from gwsel.pipeline.opening import study_shape
-from gwsel.results.files import Prefix, check_writable, path_of, trait_prefix
-from gwsel.results.fit import FORMAT_VERSION
-from gwsel.results.plot_data import scan_plot_data
-from gwsel.results.scan import GENOME_WIDE, ScanResult, scan_table
+from gwsel.results.files import Prefix, path_of, trait_prefixes
+from gwsel.results.scan import SavedScan, ScanResult
+from gwsel.results.summary import page_line
+from gwsel.results.traits import list_traits
 from gwsel.runtime.budget import Need, divide
+from gwsel.runtime.options.base import require
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance, running
-from gwsel.stats import genomic_inflation, median_inflation
 
 log = logging.getLogger(__name__)
 
-LEVEL = 0.05
-# For each variant: what making a table takes, and what a finished one keeps.
-_TABLE_BYTES, _KEPT_BYTES = 220, 120
+# For each variant: what making a table and its regions takes, and what a finished table keeps.
+_TABLE_BYTES, _KEPT_BYTES = 270, 130
 
 
 def scan(
     genotypes: Any, options: ScanOptions, out: Prefix | None, verbose: bool
 ) -> ScanResult | dict[str, ScanResult]:
-    results, faults, keeps_tables = {}, [], True
+    """A job of several gives an empty dict, unless it is the last to end."""
+    is_alone, is_streamed, scratch = options.stream.numbers[1] == 1, options.stream.model is not None, None
+    require(is_alone or out is not None, "batch", options.stream.batch, "1/1 unless there is an out")
+    if is_streamed and out is None:
+        scratch = tempfile.TemporaryDirectory(prefix="gwsel-", ignore_cleanup_errors=True)
+        out = Path(scratch.name, "scan")
+    results, faults = {}, []
     with running(verbose, options) as lines, ExitStack() as stack:
-        if out is not None:
-            check_writable(out)
+        stack.enter_context(ScanResult.reserve(out, lock=is_alone))
         log.info("gwsel %s, %d threads", __version__, granted().threads)
-        study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
-        prefixes = [out and trait_prefix(out, study.traits, trait) for trait in range(len(study.traits))]
+        genes = None if options.regions.genes is None else read_genes(options.regions.genes)
+        source = (StreamedFiles if is_streamed else HeldCohort)(genotypes, options, genes)
+        names = source.traits
+        prefixes: list[Any] = [None] * len(names) if out is None else trait_prefixes(out, names)
+        # Each trait's lock is an open file, so it is held only in the trait's own turn.
         for prefix in prefixes:
-            with ScanResult.reserve(prefix):
+            with ScanResult.reserve(prefix, lock=is_alone):
                 pass
-        _grant_budget(study, options, len(prefixes) * keeps_tables)
-        structure, opening = Structure(study, options.structure, options.association.seed), lines.copy()
-        stack.enter_context(connected(options.resources))
-        for trait, (name, prefix) in enumerate(zip(study.traits, prefixes, strict=True)):
+        if not stack.enter_context(source.ready(out)):
+            return {}
+        opening = lines.copy()
+        for trait, (name, prefix) in enumerate(zip(names, prefixes, strict=True)):
             start = len(lines)
-            try:
-                with ScanResult.reserve(prefix):
-                    result = _scan_trait(study.cohort(trait), structure, options)
-                    result = replace(result, log=opening + lines[start:])
-                    if prefix is not None:
-                        result.save(prefix)
-                        log.info("Wrote %s", path_of(prefix, "scan.tsv"))
-            except (InputError, ConvergenceError) as error:
-                if len(prefixes) == 1:
-                    raise
-                faults.append(str(error))
-            else:
-                results[name] = (
-                    result if keeps_tables else replace(result, table=pd.DataFrame(), plot_data={})
-                )
-                del result
+            with ScanResult.reserve(prefix), ExitStack() as own:
+                try:
+                    result = own.enter_context(described(source.findings(trait), options, genes))
+                except (InputError, ConvergenceError) as error:
+                    faults.append(error.with_traceback(None))
+                    continue
+                # A table that was never in memory, or that would pile up with others, is left in its file.
+                is_kept = prefix is None or not (is_streamed or len(names) > 1)
+                rows = list(result.source) if is_kept else result.source
+                result = replace(result, source=rows, log=opening + lines[start:])
+                if prefix is not None:
+                    log.info("%s", page_line(f"{prefix}.scan"))
+                    result.save(prefix)
+            if not is_kept:
+                result = replace(result, source=SavedScan(Path(prefix).absolute(), scratch))
+            results[name] = result
+        if out is not None and results and len(names) > 1:
+            list_traits(path_of(out, "scan"), names)
     if faults:
-        raise InputError("; ".join(dict.fromkeys(faults)))
-    return results if len(study.traits) > 1 else results[study.traits[0]]
+        raise faults[0] if len(names) == 1 else InputError("; ".join(dict.fromkeys(map(str, faults))))
+    return results if len(names) > 1 else results[names[0]]
 
 
-def _grant_budget(study: Study, options: ScanOptions, n_kept: int) -> None:
-    """The genotypes get what the scan leaves. Its stages follow each other, so only the largest counts."""
-    n, p, n_pcs, n_covariates = (
-        len(study.source.samples),
-        len(study.variants.kept),
-        options.structure.most_pcs,
-        0,
-    )
-    for trait, phenotypes in enumerate(study.phenotypes):
-        # A faulty trait is refused when its turn comes.
-        with suppress(InputError):
-            n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
-            break
-    shape = study_shape(study, n_covariates + n_pcs, n_pcs=n_pcs)
-    stages = [testing_bytes(n, p, n_covariates + n_pcs, granted().threads) + _TABLE_BYTES * p]
-    if n_pcs or not options.association.is_plain:
-        stages.append(structure_bytes(shape))
-    if not options.association.is_plain:
-        stages.append(sampled_bytes(n, p, n_covariates + n_pcs) + kinship_bytes(n, p))
-    grant(divide(shape, Need(max(stages) + n_kept * _KEPT_BYTES * p)))
+class HeldCohort:
+    """Genotypes that can be gone through again and again. Each trait gets its background from them."""
+
+    def __init__(self, genotypes: Any, options: ScanOptions, genes: Genes | None) -> None:
+        self.study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
+        self.options, self.genes, self.traits = options, genes, self.study.traits
+        self.structure = Structure(self.study, options.structure, options.association.seed)
+
+    @contextmanager
+    def ready(self, out: Prefix | None) -> Iterator[bool]:
+        """The genotypes get the memory that the scan leaves. Its stages follow each other, so the largest counts."""
+        study, n_pcs, n_covariates = self.study, self.options.structure.most_pcs, 0
+        for trait, phenotypes in enumerate(study.phenotypes):
+            # A faulty trait is refused when its turn comes.
+            with suppress(InputError):
+                n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
+                break
+        shape = study_shape(study, n_covariates + n_pcs, n_pcs=n_pcs)
+        n, p, is_plain = shape.n_samples, shape.n_variants, self.options.association.is_plain
+        stages = [testing_bytes(n, p, shape.n_covariates, granted().threads) + _TABLE_BYTES * p]
+        if n_pcs or not is_plain:
+            stages.append(structure_bytes(shape))
+        if not is_plain:
+            stages.append(sampled_bytes(n, p, shape.n_covariates) + kinship_bytes(n, p))
+        kept = len(self.traits) * (PLOT_BYTES + _KEPT_BYTES * p * (out is None))
+        grant(divide(shape, Need(max(stages) + kept)))
+        with connected(self.options.resources):
+            yield True
+
+    def findings(self, trait: int) -> Findings:
+        cohort, seed = self.study.cohort(trait), self.options.association.seed
+        if is_plain := self.options.association.is_plain:
+            cohort = self.structure.with_pcs(cohort)
+            model = MixedModel.of_covariates(cohort, is_plain=True)
+        else:
+            cohort = self.structure.with_pcs(self.structure.with_relatives(cohort))
+            model = sample_background(cohort, seed)
+        tests = model.background.test(cohort.matrix, model.blocks)
+        rows, peaks = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests), []
+        if (rows.P < GENOME_WIDE).any():
+            tested = _tested(cohort, model, tests[0], rows.NEG_LOG10_P.to_numpy())
+            peaks = peaks_among(tested, rows, self.options.regions.level, cohort.chromosome_set, self.genes)
+        summary = {
+            "n_variants": len(rows),
+            "dosages": cohort.matrix.holds_dosages,
+            "covariates": list(cohort.covariates),
+            "n_pcs": cohort.n_pcs,
+            **({} if is_plain else model.summary()),
+            "exclusions": cohort.exclusions,
+            "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
+        }
+        has_test = np.flatnonzero(rows.P.notna())
+        plain = plain_deviates(cohort, has_test) if len(has_test) and not is_plain else None
+        return Findings(cohort.trait, cohort.chromosome_set, [rows].__iter__, peaks, summary, plain)
 
 
-def _scan_trait(cohort: Cohort, structure: Structure, options: ScanOptions) -> ScanResult:
-    seed, figures = options.association.seed, dict[str, Any]()
-    if options.association.is_plain:
-        cohort = structure.with_pcs(cohort)
-        background = Background.of_covariates(cohort)
-        blocks = background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
-    else:
-        cohort = structure.with_pcs(structure.with_relatives(cohort))
-        model = sample_background(cohort, seed)
-        background, blocks, figures = model.background, model.blocks, model.summary()
-    table = scan_table(cohort, background.test(cohort.matrix, blocks))
-    if not len(tested := np.flatnonzero(table.P.notna())):
-        raise InputError(
-            f"the covariates explain every variant, so none can be tested for {cohort.trait.name}"
-        )
-    inflation = genomic_inflation(table.NEG_LOG10_P.to_numpy())
-    plain = None if background.is_plain else plain_deviates(cohort, tested)
-    summary = {
-        "format_version": FORMAT_VERSION,
-        "trait": cohort.trait.name,
-        "family": cohort.trait.family,
-        "genome_build": options.genotypes.genome_build,
-        "test": options.association.test,
-        **trait_counts(cohort.trait),
-        "n_variants": len(table),
-        "n_tested": len(tested),
-        "dosages": cohort.matrix.holds_dosages,
-        "covariates": list(cohort.covariates),
-        "n_pcs": cohort.n_pcs,
-        "genomic_inflation": inflation,
-        "plain_inflation": inflation if plain is None else median_inflation(plain),
-        **figures,
-        "n_genome_wide": int(table.P.lt(GENOME_WIDE).sum()),
-        "n_bonferroni": int(table.P_BONFERRONI.le(LEVEL).sum()),
-        "n_bh": int(table.P_BH.le(LEVEL).sum()),
-        "exclusions": cohort.exclusions,
-        "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
-    }
-    _tell(table, summary)
-    return ScanResult(table, scan_plot_data(cohort, table, plain), summary=summary)
-
-
-def _tell(table: pd.DataFrame, summary: dict[str, Any]) -> None:
-    if untested := summary["n_variants"] - summary["n_tested"]:
-        log.info("Variants that the covariates explain, whose tests are NA: %s", f"{untested:,}")
-    plain = ", and {plain_inflation:.3f} in the plain test" * (summary["test"] != "plain")
-    template = (
-        "Of {n_tested:,} variants, {n_genome_wide:,} have P < 5e-8; at 5%, {n_bonferroni:,} pass Bonferroni "
-        "and {n_bh:,} Benjamini-Hochberg. Genomic inflation: {genomic_inflation:.3f}"
-    )
-    log.info("%s", (template + plain).format_map(summary))
-    top = table.loc[table.NEG_LOG10_P.idxmax()]
-    log.info("Strongest: %s at %s:%d, -log10 P = %.1f", top.ID, top.CHROM, top.POS, top.NEG_LOG10_P)
+def _tested(cohort: Cohort, model: MixedModel, beta: np.ndarray, strength: np.ndarray) -> Tested:
+    background, blocks, genome = model.background, model.blocks, Genome.of(cohort.variants)
+    if len(background.scores) == FIRST_BLOCK:
+        # Without scores all autosomes were tested as one block, but signals are told apart within each.
+        blocks = np.where(blocks == X_BLOCK, X_BLOCK, FIRST_BLOCK + genome.blocks)
+        background = background.with_blocks(blocks.max() + 1)
+    linkage = Linkage.of(cohort.matrix, genome)
+    return Tested(cohort.variants, cohort.matrix, beta, strength, background, blocks, linkage, model.kinship)

@@ -20,9 +20,8 @@ from gwsel.errors import InputError
 from gwsel.io.gwas_ssf import AUTOSOMES, ssf_rows, unfit_rows, yaml_text
 from gwsel.io.pgs_catalog import human_build
 from gwsel.results.files import Prefix, path_of, write_files
-from gwsel.results.fit import load_summary
-from gwsel.results.long_tables import long_text, read_pieces
-from gwsel.results.scan import ScanResult
+from gwsel.results.scan import SavedScan, ScanResult
+from gwsel.results.tsv import FEW_DIGITS, table_text
 from gwsel.runtime.ledger import will_read
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.registry import FAMILIES
@@ -33,7 +32,6 @@ from gwsel.runtime.run import running
 log = logging.getLogger(__name__)
 
 _LEAST_ROWS = 100_000
-_NEEDED = "CHROM POS ID EFFECT_ALLELE OTHER_ALLELE BETA SE P NEG_LOG10_P FREQ INFO N"
 
 
 class _Conversion:
@@ -51,7 +49,7 @@ class _Conversion:
             if not passing.any():
                 continue
             rows = ssf_rows(piece[passing], FAMILIES[self.summary["family"]].kind, self.summary["dosages"])
-            parts = [text.encode() for text in long_text(rows)][bool(self.n_rows) :]
+            parts = list(table_text(rows, FEW_DIGITS))[bool(self.n_rows) :]
             self._note(rows)
             # A gzip file may be several, end to end, which lets all threads compress.
             for part in (
@@ -102,12 +100,12 @@ def sumstats(scan: ScanResult | Prefix, out: Prefix, options: SumstatsOptions, v
             summary, pieces = scan.summary, scan.pieces()
         else:
             will_read(path_of(scan, suffix) for suffix in ("scan.tsv", "scan.summary.json"))
-            summary = load_summary(path_of(scan, "scan"))
+            summary = (saved := SavedScan(scan)).summary
             if "dosages" not in summary:
                 raise InputError(
                     f"the scan {scan} is from an earlier gwsel, and counts no samples; run it again"
                 )
-            pieces = _saved_pieces(path_of(scan, "scan.tsv"), summary["n_variants"])
+            pieces = iter(saved)
         build, conversion = _build(options.study.genome_build, summary), _Conversion(summary, bool(name[3]))
         metadata = conversion.metadata(Path(out).name, options.study, build)
         write_files(name[1], {name[2]: conversion.data(pieces), f"{name[2]}-meta.yaml": metadata})
@@ -118,16 +116,6 @@ def sumstats(scan: ScanResult | Prefix, out: Prefix, options: SumstatsOptions, v
             log.warning(
                 "the GWAS Catalog asks for at least %s variants, on all 22 autosomes", f"{_LEAST_ROWS:,}"
             )
-
-
-def _saved_pieces(path: Path, n_variants: int) -> Iterator[pd.DataFrame]:
-    for piece in read_pieces(path):
-        if absent := [name for name in _NEEDED.split() if name not in piece]:
-            raise InputError(f"{path} has no column {absent[0]}, so it is not as gwsel scan wrote it")
-        n_variants -= len(piece)
-        yield piece
-    if n_variants:
-        raise InputError(f"{path} is cut short, or belongs to another scan than the summary beside it")
 
 
 def _build(given: str | None, summary: dict[str, Any]) -> str:

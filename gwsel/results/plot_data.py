@@ -3,23 +3,16 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
-from gwsel.ld.genome import Genome
-from gwsel.ld.windows import usual_sides, windows_around
 from gwsel.loci.find import Loci
 from gwsel.results.regions import regional_plots
 from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, qq_data
-from gwsel.results.report.region_data import Surroundings, regions_data
-from gwsel.results.report.scan_page import PEAK_REACH, peak_rows
 from gwsel.results.score_data import score_data
 from gwsel.selection.choice import Choice
 
 _MOST_PATHS, _MOST_STEPS = 50, 120
-# The LD around a peak is found for its plot alone, so only this many get one.
-_MOST_PEAKS = 50
 
 
 def plot_data(
@@ -42,21 +35,6 @@ def plot_data(
         samples, scores = map(np.concatenate, (choice.validation.folds.held_out, choice.held_out_scores))
         data |= score_data(cohort.trait, samples, scores)
     return data
-
-
-def scan_plot_data(cohort: Cohort, tests: pd.DataFrame, plain: np.ndarray | None) -> dict[str, Any]:
-    """`plain` are the deviates of the plain test, if `tests` are not its own."""
-    strength, peaks = tests["NEG_LOG10_P"].to_numpy(), peak_rows(tests)[:_MOST_PEAKS]
-    genome = Genome.of(cohort.variants)
-    sides = usual_sides(genome, peaks, PEAK_REACH // 2)
-    surroundings = [
-        Surroundings(locus, int((each.variants == each.signal).argmax()), each.variants, each.r2)
-        for locus, each in enumerate(windows_around(cohort.matrix, genome, peaks, sides), 1)
-    ]
-    return {
-        "plain_qq": plain_qq_data(plain),
-        "regions": regions_data(cohort.variants, strength, surroundings, cohort.chromosome_set),
-    }
 
 
 def _paths(cohort: Cohort, choice: Choice) -> dict[str, Any]:

@@ -1,40 +1,49 @@
 """The result of `gwsel.scan`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
-from gwsel.association.table import scan_rows
-from gwsel.cohort.model import Cohort
 from gwsel.results.base import RECORDS, Result
-from gwsel.results.long_tables import ROWS_AT_ONCE, long_text
+from gwsel.results.files import Prefix, path_of
 from gwsel.results.report import scan_page
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
-from gwsel.stats import benjamini_hochberg, bonferroni
+from gwsel.results.saved import Saved
+from gwsel.results.tsv import FEW_DIGITS, ROWS_AT_ONCE, table_text
 
-GENOME_WIDE = 5e-8
+_FIGURES = ("BETA", "SE", "P", "NEG_LOG10_P", "FREQ", "INFO")
+_COLUMNS = " ".join(["CHROM POS ID EFFECT_ALLELE OTHER_ALLELE N", *_FIGURES])
 
 
-def scan_table(cohort: Cohort, tests: np.ndarray) -> pd.DataFrame:
-    """The `scan_rows` of all variants, with the corrections that need them all."""
-    table = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests)
-    for name, correct in (("P_BONFERRONI", bonferroni), ("P_BH", benjamini_hochberg)):
-        table.insert(list(table).index("OTHER_ALLELE"), name, correct(table.P.to_numpy()))
-    return table
+class SavedScan(Saved):
+    """Yields the table of OUT.scan.tsv in pieces, as long as no other run replaces it.
+
+    Its `owner` may be a temporary folder, which so lives as long as the result.
+    """
+
+    def __init__(self, out: Prefix, owner: object = None) -> None:
+        super().__init__(path_of(out, "scan"))
+        self._owner = owner
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        for piece in self.pieces("tsv", _COLUMNS, self.summary["n_variants"], ROWS_AT_ONCE):
+            # A piece may have only whole numbers in one of these columns.
+            yield piece.astype({name: float for name in (*_FIGURES, "P_BONFERRONI", "P_BH") if name in piece})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ScanResult(Result):
     """The result of `gwsel.scan` for one trait, as in OUT.scan.*.
 
-    table:     each variant's test, in file order.
-    plot_data: what the plots need beyond the table.
-    regions:   with a `model`, the significant regions.
-    credible:  with a `model`, the credible sets of those regions.
+    regions:   the significant regions, in file order. LOCUS numbers them by strength.
+    credible:  the credible sets of those regions, or None without fine-mapping.
+    plot_data: what the plots show.
+    source:    the pieces of the `table`, in memory or in its file.
     """
 
     _STEM = "scan"
@@ -45,24 +54,32 @@ class ScanResult(Result):
         "report.html": "_page",
         **RECORDS,
     }
+    _TITLE = "Scan of {trait}"
     _HEADLINE = "{trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8"
 
-    table: pd.DataFrame
-    plot_data: dict[str, Any] = field(default_factory=dict)
-    regions: pd.DataFrame | None = None
-    credible: pd.DataFrame | None = None
+    regions: pd.DataFrame
+    credible: pd.DataFrame | None
+    plot_data: dict[str, Any]
+    source: Iterable[pd.DataFrame]
 
-    @property
-    def _text(self) -> Iterator[str]:
-        return long_text(self.table)
-
-    @property
-    def _page(self) -> str:
-        return scan_page.scan_page(self)
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Each variant's test, in file order. If it is in a file, this reads all of it into memory."""
+        return pd.concat(self.source, ignore_index=True)
 
     def pieces(self) -> Iterator[pd.DataFrame]:
-        """The table, some rows at a time. With a `model`, they are read from its file and not kept."""
-        return (self.table[start : start + ROWS_AT_ONCE] for start in range(0, len(self.table), ROWS_AT_ONCE))
+        """The table, some rows at a time. Those that are read from its file are not kept."""
+        for part in [self.table] if "table" in vars(self) else self.source:
+            yield from (part[start : start + ROWS_AT_ONCE] for start in range(0, len(part), ROWS_AT_ONCE))
+
+    @property
+    def _text(self) -> Iterator[bytes]:
+        for number, piece in enumerate(self.pieces()):
+            # Each piece's text starts with the header.
+            yield from islice(table_text(piece, FEW_DIGITS), min(number, 1), None)
+
+    def _parts(self) -> list[str]:
+        return scan_page.page_parts(self)
 
     def _repr_html_(self) -> str:
         return scan_page.notebook_view(self)
@@ -72,8 +89,8 @@ class ScanResult(Result):
         return scan_page.manhattan_figure(self)
 
     def plot_locus(self, locus: int) -> Figure:
-        """The regional plot of one of the tallest peaks; the tallest is 1."""
-        return region_figure(self.plot_data.get("regions", []), locus)
+        """The regional plot of one of the `regions`; the strongest is 1."""
+        return region_figure(self.plot_data["regions"], locus)
 
     def plot_qq(self) -> Figure:
         """All tests against their expectation under no association."""

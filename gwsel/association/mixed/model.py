@@ -10,7 +10,7 @@ from gwsel.association.background import FIRST_BLOCK, NO_BLOCK, X_BLOCK, Backgro
 from gwsel.association.mixed.kinship import Kinship, marker_count
 from gwsel.association.mixed.relatedness import close_relatives, excess_among, is_structured
 from gwsel.association.mixed.scores import (
-    Model,
+    FoldModel,
     held_out_scores,
     keep_copies_together,
     marginal_scores,
@@ -45,12 +45,18 @@ class MixedModel:
     kinship: Kinship | None = None
     correction: float = 1.0
 
+    @classmethod
+    def of_covariates(cls, cohort: Cohort, is_plain: bool) -> "MixedModel":
+        """With no background at all."""
+        background = Background.of_covariates(cohort, is_plain)
+        return cls(background, background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM)))
+
     def summary(self) -> dict[str, Any]:
         return {"correction": self.correction, "kinship_model": self.kinship is not None}
 
 
 def fit_background(
-    cohort: Cohort, genome: Genome, validation: Validation, models: list[Model], seed: int
+    cohort: Cohort, genome: Genome, validation: Validation, models: list[FoldModel], seed: int
 ) -> MixedModel:
     """`models` has one for each fold of the `validation`, whose full fit is on the cohort's own variants."""
     matrix, held_out, full = cohort.matrix, validation.folds.held_out, validation.full

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsel.association.background import Background
 from gwsel.association.mixed.model import MixedModel, fit_background
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.markers import ranks_in_runs
@@ -40,11 +39,9 @@ def sampled_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
 
 def sample_background(cohort: Cohort, seed: int) -> MixedModel:
     """The model's `blocks` are those of all the cohort's variants."""
-    chromosomes = cohort.chromosome_set.names(cohort.variants.CHROM)
     if (folds := _folds(cohort, seed)) is None:
         log.warning("Too few samples differ in the trait to fit a background: relatives are not allowed for")
-        background = Background.of_covariates(cohort, is_plain=False)
-        return MixedModel(background, background.blocks_of(chromosomes))
+        return MixedModel.of_covariates(cohort, is_plain=False)
     kept, family = _commonest(cohort), family_of(cohort.trait, cohort.weights).likelihood()
     panel = replace(
         cohort,
@@ -61,7 +58,7 @@ def sample_background(cohort: Cohort, seed: int) -> MixedModel:
         log.info("With one chromosome there is no background of others, which costs power")
         effects = np.zeros((len(folds), 0))
     model = fit_background(panel, genome, validation, [(np.arange(len(row)), row) for row in effects], seed)
-    blocks = model.background.blocks_of(chromosomes)
+    blocks = model.background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
     blocks[kept] = model.blocks
     return replace(model, blocks=blocks)
 

@@ -11,8 +11,8 @@ from gwsel.models.problem import Training
 from gwsel.runtime.resources import parallel
 from gwsel.selection.curve import Validation
 
-Model = tuple[np.ndarray, np.ndarray]
-"""The variants and the effects of one fit."""
+FoldModel = tuple[np.ndarray, np.ndarray]
+"""The variants and the effects of one fold's fit."""
 
 # Copies are looked for among this many of the largest effects: roughly, and then over all samples.
 _COMPARED = 256
@@ -21,7 +21,7 @@ _GAP = (0.4, 0.6)
 
 
 def held_out_scores(
-    matrix: Matrix, models: list[Model], held_out: list[np.ndarray], blocks: np.ndarray, n_blocks: int
+    matrix: Matrix, models: list[FoldModel], held_out: list[np.ndarray], blocks: np.ndarray, n_blocks: int
 ) -> np.ndarray:
     """(n_blocks, n): each block's part of each sample's score, by the model that held it out."""
     scores = np.zeros((n_blocks, matrix.n_samples))
@@ -66,7 +66,7 @@ def marginal_scores(
     return (used // 3 == np.arange(n_blocks)[:, None]) @ scores, means @ scores
 
 
-def keep_copies_together(training: Training, models: list[Model], blocks: np.ndarray) -> np.ndarray:
+def keep_copies_together(training: Training, models: list[FoldModel], blocks: np.ndarray) -> np.ndarray:
     """A variant mapped to the wrong chromosome would hide a signal or repeat it, so it joins its copy's block.
 
     A variant with copies on several other chromosomes marks ancestry instead, and stays.

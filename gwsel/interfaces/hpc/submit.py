@@ -12,7 +12,7 @@ from gwsel.genotypes.cluster.remote import worker_memory
 from gwsel.interfaces.api import plan
 from gwsel.interfaces.hpc.scripts import job_script, python
 from gwsel.interfaces.hpc.systems import SYSTEMS, Request, installed_system
-from gwsel.pipeline.imputed import open_stream
+from gwsel.pipeline.imputed import StreamedFiles
 from gwsel.results.files import check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime import allocation
@@ -83,11 +83,9 @@ def _scan_submission(
     options = parse_options(ScanOptions, {"memory": mebibytes(_USUAL_MEMORY)} | flags)
     with running(False, options):
         check_writable(out)
-        job, memory = open_stream(None, options), granted().memory
-    job.check_parts(queue.array, "array", queue.array)
-    flags["memory"] = mebibytes(
-        memory if "memory" in flags else min(memory, job.budget.ample + _SPARE_MEMORY)
-    )
+        files, memory, peak = StreamedFiles(None, options), granted().memory, granted().budget.peak
+    files.check_parts(queue.array, "array", queue.array)
+    flags["memory"] = mebibytes(memory if "memory" in flags else min(memory, peak + _SPARE_MEMORY))
     seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _USUAL_SECONDS
     request, command = (
         _request(system, out, flags, queue, seconds),

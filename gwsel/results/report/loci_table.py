@@ -54,7 +54,7 @@ def _probability(value: float) -> str:
     return p_value(-math.log10(value)) if value > 0 else "< 10⁻³⁰⁰"
 
 
-def _set_sizes(credible: pd.DataFrame | None, numbers: pd.Series) -> Column:
+def set_sizes(credible: pd.DataFrame | None, numbers: pd.Series) -> Column:
     sizes: dict[int, list[int]] = {number: [] for number in numbers}
     if credible is not None:
         for locus, size in credible.drop_duplicates("SET")[["LOCUS", "SET_SIZE"]].to_numpy().tolist():
@@ -81,7 +81,7 @@ def loci_html(fit: Fit, most: int, plotted: set[int] | None) -> str:
         table.numbers("q-value", loci["Q_VALUE"], _probability),
         table.numbers("Confident", loci["CONFIDENT"], lambda value: "yes" if value else "no"),
         table.numbers("Signals", loci["N_SIGNALS"]),
-        _set_sizes(fit.credible, loci["LOCUS"]),
+        set_sizes(fit.credible, loci["LOCUS"]),
         table.numbers("Variance", loci["VARIANCE_EXPLAINED"], "{:.2%}".format),
         table.p_values("Marginal P", loci["NEG_LOG10_P"]),
         table.numbers("Stability", loci["STABILITY"], "{:.2f}".format),

@@ -27,6 +27,11 @@ class FineMappingOptions(Group):
         0.95, "the probability that a credible set holds its causal variant", "P", within="[0.5, 1)"
     )
 
+    @property
+    def level(self) -> float | None:
+        """That of the credible sets, if there are any."""
+        return None if self.no_fine_mapping else self.credible_level
+
 
 @dataclass(frozen=True)
 class StabilityOptions(Group):

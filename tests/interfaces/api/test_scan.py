@@ -55,9 +55,11 @@ def test_several_traits_each_get_their_own_files_and_spare_a_fits(cohort, tmp_pa
     written = [
         f"o.{t}.scan.{suffix}"
         for t in ("case", "quant")
-        for suffix in ("log", "report.html", "summary.json", "tsv")
+        for suffix in ("log", "report.html", "summary.json", "tsv", "regions.tsv", "credible.tsv")
     ]
-    assert sorted(path.name for path in tmp_path.iterdir()) == sorted([*written, "o.quant.log"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == sorted(
+        [*written, "o.quant.log", "o.scan.overview.json"]
+    )
     for name, result in results.items():
         pd.testing.assert_frame_equal(result.table, gwsel.scan(**cohort.inputs, pheno_name=name).table)
         saved = read_saved_table(tmp_path / f"o.{name}.scan.tsv")
@@ -70,7 +72,7 @@ def test_a_faulty_trait_is_raised_after_the_others_are_saved(tmp_path):
     traits = pd.DataFrame({"flat": np.full(80, 3.5), "LDL/HDL": np.arange(80.0)})
     with pytest.raises(gwsel.InputError, match="flat is constant"):
         gwsel.scan(random_copies(80, 10), traits, pheno_name="all", out=tmp_path / "o")
-    assert [path.name for path in tmp_path.glob("*.tsv")] == ["o.LDL_HDL.scan.tsv"]
+    assert [path.name for path in tmp_path.glob("*.scan.tsv")] == ["o.LDL_HDL.scan.tsv"]
 
 
 def test_odd_names_and_missing_tests_survive_the_file(tmp_path):

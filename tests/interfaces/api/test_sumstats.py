@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 
 import gwsel
 from gwsel.interfaces.cli.main import main
-from gwsel.results import long_tables
 from tests.support.cohorts import random_copies, run, write_bed
 
 N = 2000
@@ -47,7 +46,7 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("effect", KEYWORDS)
 def test_the_file_holds_the_scan(folder, tmp_path, monkeypatch, effect):
-    monkeypatch.setattr(long_tables, "ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("gwsel.results.scan.ROWS_AT_ONCE", 7)
     out, scan = tmp_path / "o.tsv.gz", pd.read_table(folder / f"{effect}.scan.tsv").drop([26, 27, 29])
     flags = [f"--scan={folder / effect}", f"--out={out}", "--genome-build=hg19", f"--trait={HOSTILE}"]
     assert main(["sumstats", *flags, "--ancestry", "European", "East Asian"]) == 0

@@ -10,13 +10,15 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from statsmodels.stats.multitest import multipletests
 
 import gwsel
+from gwsel.association import ranking
 from gwsel.interfaces.cli.main import main
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.source import IndexedSource
-from gwsel.results.report.genome_data import qq_data
-from gwsel.results.report.scan_page import peak_rows
+from gwsel.pipeline import progress
+from gwsel.results.report.genome_data import manhattan_data, qq_data
 from tests.support.cohorts import plink2, random_copies, write_bed
 from tests.support.imputed import write_bgen
 
@@ -76,11 +78,12 @@ def test_all_traits_share_one_read_and_nothing_is_copied_or_listed(study, tmp_pa
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: pytest.fail("a temporary copy was made"))
     flags = f"--model {study.folder}/fit {study.folder}/cox --bgen {study.bgen} --no-fine-mapping"
     assert main(["scan", *flags.split(), f"--out={tmp_path}/o"]) == 0
-    assert sum(decoded) == 600
+    # Only what lies near a signal is decoded again, and that once for all traits.
+    assert 600 < sum(decoded) < 600 + 250
     for trait, table in alone.items():
         saved = pd.read_table(tmp_path / f"o.{trait}.scan.tsv", dtype={"CHROM": str})
         assert_frame_equal(saved, table)
-    assert all(path.name.split(".")[1] in alone for path in tmp_path.iterdir())
+    assert {path.name.split(".")[1] for path in tmp_path.iterdir()} == {*alone, "scan"}
 
 
 @pytest.mark.parametrize("name", ["f.pgen", "f.vcf", "f.bgen"])
@@ -124,9 +127,9 @@ def test_the_table_is_read_on_demand(study, tmp_path):
     assert "table" not in vars(first) and "height" in repr(first)
     for suffix in ("tsv", "credible.tsv", "regions.tsv"):
         assert (tmp_path / f"a.scan.{suffix}").read_bytes() == (tmp_path / f"b.scan.{suffix}").read_bytes()
-    gwsel.scan(study.folder / "array", test="plain", out=tmp_path / "a")
+    gwsel.scan(study.folder / "array", test="plain", no_fine_mapping=True, out=tmp_path / "a")
     assert not (tmp_path / "a.scan.credible.tsv").exists()
-    with pytest.raises(gwsel.InputError, match="replaced"):
+    with pytest.raises(gwsel.InputError, match=r"a.scan.tsv .* another run"):
         _ = first.table
 
 
@@ -179,17 +182,24 @@ def test_other_samples_are_refused(study, tmp_path):
         scan(study, prefix)
 
 
-def test_the_plots_show_what_the_whole_table_would(study):
+def test_plots_and_corrections_from_pieces_are_those_of_the_whole_table(study, monkeypatch):
+    monkeypatch.setattr(progress, "_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(ranking, "_USUAL_BAND", 100)
+    monkeypatch.setattr("gwsel.pipeline.findings._RUNS", 40)
     result = scan(study)
     assert "rs61" in result._repr_html_() and result.plot_qq() and "table" not in vars(result)
-    whole, thinned = result.table, result.thinned
-    assert thinned.ID.take(peak_rows(thinned)).tolist() == whole.ID.take(peak_rows(whole)).tolist()
+    whole, shown = result.table, result.plot_data["manhattan"]
+    for name, method in (("P_BONFERRONI", "bonferroni"), ("P_BH", "fdr_bh")):
+        assert_allclose(whole[name], multipletests(whole.P, method=method)[1], rtol=2e-5)
     for name, values in qq_data(whole.NEG_LOG10_P.to_numpy()).items():
-        assert_allclose(result.plot_data["qq"][name], values, rtol=0.01, atol=0.01)
-    heights = np.sqrt(thinned.NEG_LOG10_P.to_numpy())
-    for row in whole[::7].itertuples():
-        is_near = (thinned.CHROM == row.CHROM) & ((thinned.POS - row.POS).abs() <= 1_000_000)
-        assert np.abs(heights[is_near] - np.sqrt(row.NEG_LOG10_P)).min() < 0.04
+        assert_allclose(result.plot_data["qq"][name], values, atol=1.1e-3)
+    assert_allclose(shown["confident"]["y"], result.regions.sort_values("LOCUS").NEG_LOG10_P, atol=1e-3)
+    exact = manhattan_data(whole, whole.NEG_LOG10_P.to_numpy(), {"confident": np.arange(0)})
+    for shade in ("odd", "even"):
+        assert len(shown[shade]["x"]) < len(exact[shade]["x"])
+        for x, y in zip(*exact[shade].values(), strict=True):
+            is_near = np.abs(np.array(shown[shade]["x"]) - x) <= 1
+            assert np.abs(np.sqrt(shown[shade]["y"])[is_near] - np.sqrt(y)).min() < 0.04
 
 
 def test_a_dosage_that_never_varies_is_not_tested(study, tmp_path):

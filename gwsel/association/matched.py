@@ -18,7 +18,7 @@ ABSENT = "in the fit, but not in the genotype files"
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class MatchedFit:
     """The `background` has the `samples`, which are increasing positions in the files. `summary` is the fit's."""
 
     background: Background
@@ -26,9 +26,9 @@ class Model:
     summary: dict[str, Any]
 
     @classmethod
-    def matched(
+    def of(
         cls, name: str, table: pd.DataFrame, summary: dict[str, Any], samples: pd.DataFrame, listed: Survivors
-    ) -> "Model":
+    ) -> "MatchedFit":
         """`table` is the saved background, which messages call `name`. `listed` are among the files' `samples`."""
         # Samples that only their SID tells apart are one individual, with one trait.
         table = table.drop_duplicates(["FID", "IID"])
@@ -42,10 +42,10 @@ class Model:
         table = table.take(rows[listed.kept])
         # A VCF and most BGEN files give no sex.
         sex = np.where(table.SEX > 0, table.SEX, samples.SEX.to_numpy()[listed.kept])
-        return cls._of(table.assign(SEX=sex), listed, summary)
+        return cls._from_table(table.assign(SEX=sex), listed, summary)
 
     @classmethod
-    def _of(cls, table: pd.DataFrame, samples: Survivors, summary: dict[str, Any]) -> "Model":
+    def _from_table(cls, table: pd.DataFrame, samples: Survivors, summary: dict[str, Any]) -> "MatchedFit":
         table = table.assign(WEIGHT=table.WEIGHT / table.WEIGHT.mean())
         background = Background.from_table(table, summary["background"])
         if not np.ptp((trait := background.trait).values) or not all(trait_counts(trait).values()):
@@ -65,7 +65,14 @@ class Model:
             1, self.summary["loci"]["inflation"] or 1
         )
 
-    def without(self, reason: str, fails: np.ndarray) -> "Model":
+    @property
+    def reach(self) -> int:
+        """How far the fit found LD to extend, in base pairs."""
+        return self.summary["loci"]["reach"]
+
+    def without(self, reason: str, fails: np.ndarray) -> "MatchedFit":
         """`fails` is a mask over all the files' samples."""
         own = fails[self.samples.kept]
-        return self._of(self.background.table()[~own], self.samples.without({reason: own}), self.summary)
+        return self._from_table(
+            self.background.table()[~own], self.samples.without({reason: own}), self.summary
+        )
