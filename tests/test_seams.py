@@ -8,6 +8,7 @@ from dask.diagnostics import Profiler
 import gwsel
 from gwsel.genotypes import rows
 from gwsel.models.regression import refit
+from gwsel.runtime.options.registry import FAMILIES, METHODS, PENALTIES
 from gwsel.runtime.resources import Resources, using
 from gwsel.selection.choice import Outputs
 from tests.support.cohorts import load
@@ -150,3 +151,8 @@ def test_dask_sees_a_task_for_each_chunk_of_a_pass_in_the_order_of_the_file(monk
     assert [dask.utils.key_split(task.key) for task in tasks] == ["gwsel-pass"] * 8
     assert [task.key for task in tasks] == sorted((task.key for task in tasks), reverse=True)
     np.testing.assert_allclose(products[0], Y @ (X - X.mean(axis=0)), atol=1e-9)
+
+
+@pytest.mark.parametrize("registry", [METHODS, FAMILIES, PENALTIES])
+def test_every_name_that_an_option_offers_has_its_class(registry):
+    assert [registry[name].name for name in registry] == list(registry)

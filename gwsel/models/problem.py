@@ -124,6 +124,12 @@ def is_penalised(factors: np.ndarray) -> np.ndarray:
     return (factors > 0) & np.isfinite(factors)
 
 
+def look_up(wanted: np.ndarray, variants: np.ndarray, values: np.ndarray, absent: float) -> np.ndarray:
+    """For each of `wanted`, its entry among the `values` of increasing `variants`, or else `absent`."""
+    places = np.searchsorted(variants, wanted)
+    return np.where(np.append(variants, -1)[places] == wanted, np.append(values, absent)[places], absent)
+
+
 def group_norms(values: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """For each value, the norm of all that have its label. Without `labels`, each stands alone."""
     return np.abs(values) if labels is None else np.sqrt(np.bincount(labels, values**2))[labels]
@@ -213,8 +219,7 @@ class Solution:
 
     def beta_of(self, variants: np.ndarray) -> np.ndarray:
         """0 for those outside the working set."""
-        places = np.searchsorted(self.variants, variants)
-        return np.append(self.beta, 0)[places] * (np.append(self.variants, -1)[places] == variants)
+        return look_up(variants, self.variants, self.beta, 0)
 
     def estimate(self) -> "Estimate":
         active = self.beta != 0
@@ -231,6 +236,4 @@ class Estimate:
 
     def over(self, variants: np.ndarray) -> "Estimate":
         """The same model over more variants, which include its own."""
-        beta = np.zeros(len(variants))
-        beta[np.searchsorted(variants, self.variants)] = self.beta
-        return Estimate(variants, beta, self.gamma)
+        return Estimate(variants, look_up(variants, self.variants, self.beta, 0), self.gamma)

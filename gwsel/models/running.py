@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.problem import Solution
+from gwsel.models.problem import Solution, look_up
 
 
 class RunningProducts:
@@ -18,20 +18,17 @@ class RunningProducts:
         self.rough = matrix.rough(variants) if dtype is np.float32 else None
         self.is_exact, self._aims_exactly = True, True
         # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
-        self._moved, self._drift, self._owed = (
-            np.zeros(len(variants)),
-            np.zeros(matrix.n_samples),
-            np.zeros(len(variants)),
-        )
+        self._moved, self._owed = np.zeros((2, len(variants)))
+        self._drift = np.zeros(matrix.n_samples)
         self._residual, self._gradient = np.zeros(matrix.n_samples), np.zeros(len(variants))
 
     def start_at(self, nearby: Solution) -> bool:
         """Go on roughly from a solution, if that is possible."""
         if self.rough is None or nearby.gradient is None:
             return False
-        places = np.searchsorted(nearby.variants, self.variants)
-        self._residual, self._gradient = nearby.predictor.residual, np.append(nearby.gradient, 0)[places]
-        absent = np.append(nearby.variants, -1)[places] != self.variants
+        self._residual = nearby.predictor.residual
+        self._gradient = look_up(self.variants, nearby.variants, nearby.gradient, np.nan)
+        absent = np.isnan(self._gradient)
         self._gradient[absent] = self.matrix.gather(self.variants[absent]).tdot(self._residual)
         self.aim(exactly=False)
         return True

@@ -1,7 +1,7 @@
 """What a method is given."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import count
 from typing import Any
@@ -15,6 +15,7 @@ from gwsel.io.genes import Genes
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Training
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.state import State
 from gwsel.selection.curve import Curve, Validation
@@ -83,6 +84,12 @@ class Task:
         variants = np.flatnonzero(reduce(np.logical_or, map(np.isfinite, self.factors)))
         matrix = self.full.matrix
         return variants, matrix if len(variants) == matrix.n_variants else matrix.take(variants)
+
+    def on_grid(self, grid: GridOptions) -> "Task":
+        """For a first stage, which follows this `grid` whatever the user's is."""
+        return replace(
+            self, recipe=replace(self.recipe, options=replace(self.options, grid=grid), lambdas=None)
+        )
 
     def curve(self, l1_ratio: float, length: int, **settings: Any) -> Curve:
         """An empty curve that will take up to `length` steps."""

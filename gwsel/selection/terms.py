@@ -90,8 +90,7 @@ def _first_selected(task: Task, count: int) -> list[np.ndarray]:
     ]
     if max(map(len, usable)) <= count:
         return usable
-    options = replace(task.options, grid=GridOptions(no_early_stop=True))
-    additive = replace(task, recipe=replace(task.recipe, options=options, lambdas=None))
+    additive = task.on_grid(GridOptions(no_early_stop=True))
     entered: list[dict[int, None]] = [{} for _ in usable]
     # This path ends soon, so steps ahead would be in vain.
     with using(replace(granted(), divided=replace(granted().budget, lookahead=1, knots=0))):

@@ -88,3 +88,15 @@ def test_a_rough_product_clears_most_suspects_and_none_that_must_enter(monkeypat
     left = gradients.narrowed(suspects, 0.8 * lam)
     assert set(np.flatnonzero(np.abs(residual @ x) > 0.8 * lam * path.problem.thresholds)) <= set(left)
     assert len(left) < len(suspects) / 2
+
+
+def test_no_solution_is_screened_twice_against_what_is_known(monkeypatch):
+    screened, suspects = [], Gradients.suspects
+    paths, _, _ = paths_of(2, "gaussian")
+    grid, solver = paths[-1].largest_lambda() * np.geomspace(1, 0.3, 12), PathSolver()
+    monkeypatch.setattr(
+        Gradients, "suspects", lambda own, *rest: screened.append(own) or suspects(own, *rest)
+    )
+    for ahead in grid.reshape(-1, 2):
+        solver.advance(paths, [ahead] * 4)
+    assert len({(id(each.known), id(each.residual)) for each in screened}) == len(screened) >= 48

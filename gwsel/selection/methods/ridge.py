@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.models.krylov import Subspace, converge
 from gwsel.models.problem import Solution
-from gwsel.models.ridge import RidgeProblem, Spectrum, direct_cost
+from gwsel.models.ridge import RidgeProblem, Spectrum, Subspace, converge, direct_cost
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions

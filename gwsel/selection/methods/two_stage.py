@@ -52,15 +52,14 @@ class Adaptive(Lasso, name="adaptive"):
         return super().effort(shape, options, n_allowed) * 2
 
     def __init__(self, task: Task) -> None:
-        options = task.options
-        recipe = replace(task.recipe, options=replace(options, grid=GridOptions()), lambdas=None)
-        first = Lasso(replace(task, settings=task.settings | {"STAGE": "first"}, recipe=recipe))
+        power = task.options.method.adaptive_power
+        first = Lasso(replace(task.on_grid(GridOptions()), settings=task.settings | {"STAGE": "first"}))
         first.follow()
         curve = min(first.curves, key=Curve.least)
         estimates, adapted = curve.steps[curve.choose("min")].estimates, []
         del first
         for training, factors, estimate in zip(task.trainings, task.factors, estimates, strict=True):
-            effects = (training.sizes(estimate) / training.family.scale) ** options.method.adaptive_power
+            effects = (training.sizes(estimate) / training.family.scale) ** power
             adapted.append(np.where(factors == 0, 0, np.inf))
             adapted[-1][estimate.variants] = factors[estimate.variants] / effects
         super().__init__(replace(task, factors=adapted), [curve.l1_ratio])
