@@ -1,57 +1,63 @@
 """`gwsel.fit`: one run, for one trait or many."""
 
 import logging
+import os
 import shutil
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gwsel.errors import InputError
+from gwsel.association.background import observed_table
+from gwsel.cohort.phenotypes import Phenotypes
+from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.cluster.connect import connected
-from gwsel.genotypes.sharing import alone
+from gwsel.genotypes.sharing import alone, in_turns
+from gwsel.io.paths import user_path
+from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
 from gwsel.pipeline.marks import checkpoint_marks
 from gwsel.pipeline.overview import save_overview
 from gwsel.pipeline.prepare import prepare
-from gwsel.pipeline.traits import each_trait, no_results
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, trait_prefixes
-from gwsel.results.fit import FitResult, load
-from gwsel.results.traits import FitResults
+from gwsel.results.fit import SUFFIXES, FitResult, SavedFit, load
+from gwsel.results.traits import FitResults, Shelved
 from gwsel.runtime.ledger import keeping_ledger
+from gwsel.runtime.log import transcribing
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import running
 from gwsel.runtime.state import State
 
 log = logging.getLogger(__name__)
 
+# What gives the result of a job's trait, and saves it if it is given a prefix.
+Work = Callable[[Job, int, str | None], FitResult]
+
 
 def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) -> FitResult | FitResults:
-    with running(verbose, options), ExitStack() as stack:
-        if out is not None:
-            # Batches of one job array share OUT, and never write under it.
-            stack.enter_context(reserved(out, lock=options.batch.batch == "1/1"))
+    # Batches of one job array share OUT, and never write under it.
+    lock = nullcontext() if out is None else reserved(out, lock=options.batch.batch == "1/1")
+    with running(verbose, options), lock:
         try:
             job = open_job(genotypes, options, keeps_results=out is None)
         except NoSoundTrait as error:
             # The other jobs of the array wait for this one's list of traits.
             if out is not None:
-                results = no_results(error.names, error.faults, out)
-                results.failures = {error.names[trait]: fault for trait, fault in error.faults.items()}
-                save_overview(results, out, options.batch, error.names)
+                failed = _no_results(error.names, error.faults, out)
+                failed.failures = {error.names[trait]: fault for trait, fault in error.faults.items()}
+                save_overview(failed, out, options.batch, error.names)
             raise
+        results = (each_trait if job.has_several_traits else only_trait)(job, out, fit_trait)
         if out is not None:
-            check_outputs(job, out)
-        stack.enter_context(connected(options.resources))
-        results, names = each_trait(job, out, fit_trait), job.study.traits
-        if out is not None:
-            for name, prefix in zip(names, trait_prefixes(out, names), strict=True):
-                if name in results:
+            # Until now, a finished trait's checkpoint would have spared it a second fit after a kill.
+            for name, prefix in zip(job.study.traits, trait_prefixes(out, job.study.traits), strict=True):
+                if isinstance(results, FitResult) or name in results:
                     shutil.rmtree(_checkpoint(prefix), ignore_errors=True)
-            if job.has_several_traits:
-                save_overview(results, out, options.batch, names)
-    return results if job.has_several_traits else results[names[0]]
+    return results
 
 
 def fit_trait(job: Job, trait: int, prefix: str | None) -> FitResult:
@@ -85,3 +91,69 @@ def _saved(job: Job, prefix: str) -> FitResult | None:
         if (saved := load(prefix)).summary["genome_build"] == job.options.genotypes.genome_build:
             return saved
     return None
+
+
+def only_trait(job: Job, out: Prefix | None, work: Work) -> FitResult:
+    """The job's one trait, which is saved as `out` itself."""
+    if out is not None:
+        check_writable(out, SUFFIXES)
+    with connected(job.options.resources):
+        job.study.read()
+        return work(job, job.traits[0], None if out is None else os.fspath(user_path(out)))
+
+
+def each_trait(job: Job, out: Prefix | None, work: Work) -> FitResults:
+    """The traits run in groups that share their passes. One that fails does not stop the others."""
+    names, finished = job.study.traits, dict[str, Any]()
+    results, prefixes = _no_results(names, job.traits, out), [] if out is None else trait_prefixes(out, names)
+
+    def one(trait: int) -> None:
+        name = names[trait]
+        with transcribing(f"[{name}] "):
+            try:
+                finished[name] = (
+                    _shelved(job, trait, prefixes[trait], work) if prefixes else work(job, trait, None)
+                )
+            except (InputError, ConvergenceError) as error:
+                log.warning("not fitted: %s", error)
+                results.failures[name] = error.with_traceback(None)
+
+    if out is not None:
+        check_outputs(job, out)
+    with connected(job.options.resources):
+        job.study.read()
+        for group in job.groups():
+            in_turns(one, group, len(group))
+    results.update({name: finished[name] for name in names if name in finished})
+    if out is not None:
+        save_overview(results, out, job.options.batch, names)
+    return results
+
+
+def _no_results(names: list[str], traits: Iterable[int], out: Prefix | None) -> FitResults:
+    """For the `traits` that a run takes, which are positions among the `names`."""
+    results = FitResults()
+    starts = names if out is None else [Path(prefix).name for prefix in trait_prefixes(out, names)]
+    results.prefixes = {names[trait]: starts[trait] for trait in traits}
+    return results
+
+
+def _shelved(job: Job, trait: int, prefix: str, work: Work) -> Shelved:
+    """Save a trait's result, and let it go."""
+    with reserved(prefix):
+        result = work(job, trait, prefix)
+        with keeping_ledger():
+            saved, phenotypes = SavedFit(Path(prefix).absolute()), job.study.phenotypes[trait]
+    confident = result.loci[result.loci.CONFIDENT == 1]
+    return Shelved(partial(_reopened, saved, result.log, phenotypes), saved.summary, confident)
+
+
+def _reopened(saved: SavedFit, lines: list[str], phenotypes: Phenotypes) -> FitResult:
+    """With what `load` cannot give: the log, and the samples' own values."""
+    with keeping_ledger():
+        result = replace(saved.result(), log=lines)
+    if result.oof.empty:
+        return result
+    rows = first_rows(Ids.of(phenotypes.samples).keys, Ids.of(result.oof).keys)
+    trait, covariates, weights = phenotypes.select(rows)
+    return replace(result, observed=observed_table(trait, covariates.to_numpy(), weights))

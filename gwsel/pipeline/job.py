@@ -1,7 +1,7 @@
 """All that a fit reads and checks before its long work."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -61,16 +61,23 @@ class Job:
     def has_several_traits(self) -> bool:
         return len(self.study.traits) > 1
 
-    def next_group(self, traits: list[int]) -> list[int]:
-        """The first of the `traits` that are left. Memory that their components do not need lets more share a pass."""
-        n_pcs, budget = 0, granted().budget
-        for trait in traits if budget.for_groups else ():
-            # A faulty trait fails when its own turn comes.
-            with suppress(InputError):
-                n_pcs = max(n_pcs, self.structure.most_pcs(trait))
-        if (len(traits), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
-            grant(regrouped(budget, len(traits), partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))))
-        return traits[: granted().budget.traits_at_once]
+    def groups(self) -> Iterator[list[int]]:
+        """The traits that share their passes. Memory that their components turn out not to need lets more do so."""
+        left = self.traits
+        while left:
+            n_pcs, budget = 0, granted().budget
+            for trait in left if budget.for_groups else ():
+                # A faulty trait fails when its own turn comes.
+                with suppress(InputError):
+                    n_pcs = max(n_pcs, self.structure.most_pcs(trait))
+            if (len(left), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
+                grant(
+                    budget := regrouped(
+                        budget, len(left), partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))
+                    )
+                )
+            yield left[: budget.traits_at_once]
+            left = left[budget.traits_at_once :]
 
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:

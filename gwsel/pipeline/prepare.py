@@ -24,15 +24,14 @@ def prepare(
 ) -> tuple[Cohort, Folds]:
     """The cohort gets its relatives if they are listed, if folds are drawn, or if the caller `needs_relatives`."""
     structure, tuning, stopwatch = job.structure, job.options.tuning, stopwatch or Stopwatch()
-    keep = None if state is None else state.keep
     check_size(job.options, cohort)
     with stopwatch("relatives"):
         if structure.listed is not None or tuning.fold_file is None or needs_relatives:
-            cohort = structure.with_relatives(cohort, keep)
+            cohort = structure.with_relatives(cohort, state)
     if tuning.fold_file is None:
         folds = random_folds(cohort.trait, tuning.n_folds, tuning.seed, cohort.relatives)
     else:
         folds = given_folds(job.study, tuning.fold_file, cohort.source_samples)
     check_folds(folds, cohort.trait)
     with stopwatch("principal components"):
-        return structure.with_pcs(cohort, keep), folds
+        return structure.with_pcs(cohort, state), folds

@@ -1,10 +1,10 @@
 """`gwsel.reselect`: a second look at the fit of one trait, or at all those of a run."""
 
 import logging
-import os
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,19 +13,17 @@ import pandas as pd
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.genotypes.cluster.connect import connected
 from gwsel.genotypes.sharing import alone
 from gwsel.io.tables import listing
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.calls import keywords_of
-from gwsel.pipeline.job import Job, budgeted_job, check_outputs, open_inputs
+from gwsel.pipeline.fit import each_trait, only_trait
+from gwsel.pipeline.job import Job, budgeted_job, open_inputs
 from gwsel.pipeline.marks import prepared_mark
-from gwsel.pipeline.overview import save_overview
 from gwsel.pipeline.paths import notes_in, state_of
-from gwsel.pipeline.traits import each_trait
-from gwsel.results.files import SUMMARY, Prefix, check_writable, path_of, reserved
-from gwsel.results.fit import SUFFIXES, FitResult, SavedFit
+from gwsel.results.files import SUMMARY, Prefix, path_of, reserved
+from gwsel.results.fit import FitResult, SavedFit
 from gwsel.results.traits import FitResults, is_run, saved_fits
 from gwsel.runtime.identity import difference
 from gwsel.runtime.ledger import keeping_ledger, will_read, will_read_options
@@ -33,7 +31,6 @@ from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.reselect import ChoiceOptions, ReselectOptions
 from gwsel.runtime.run import provenance, running
-from gwsel.runtime.state import State
 from gwsel.selection.folds import Folds
 
 log = logging.getLogger(__name__)
@@ -46,58 +43,45 @@ def reselect(
     out: Prefix | None,
     verbose: bool,
 ) -> FitResult | FitResults:
-    with running(verbose, options), ExitStack() as stack:
-        if out is not None:
-            stack.enter_context(reserved(out))
-        if isinstance(model, FitResults):
-            return _reselect_run(model, genotypes, options, out)
-        if not isinstance(model, FitResult) and is_run(model):
-            fits = saved_fits(model)
-            will_read(path_of(fit.prefix, SUMMARY) for fit in fits.values())
-            return _reselect_run(fits, genotypes, options, out)
-        fit, name, state = _opened(model if isinstance(model, FitResult) else SavedFit(model), options.choice)
-        if out is not None:
-            check_writable(out, SUFFIXES)
-        job = _reopen(state, [fit.summary["trait"]], genotypes, options, out)
-        stack.enter_context(connected(options.resources))
-        return _reselect_trait(job, job.traits[0], None if out is None else os.fspath(out), fit, name, state)
+    with running(verbose, options), nullcontext() if out is None else reserved(out):
+        fits, is_of_a_run = _fits_of(model)
+
+        @lru_cache(maxsize=1)
+        def opened(trait: str) -> tuple[FitResult, str | None]:
+            """Each trait's fit and its prefix, when its turn comes. It is let go after that."""
+            with keeping_ledger():
+                return (
+                    (fit, None) if isinstance(fit := fits[trait], FitResult) else (fit.result(), fit.prefix)
+                )
+
+        def work(job: Job, trait: int, prefix: str | None) -> FitResult:
+            return _reselect_trait(job, trait, prefix, *opened(job.study.traits[trait]), options.choice)
+
+        # A step that one trait lacks stops no other trait, but a single fit is refused before any reading.
+        notes = notes_in(
+            state_of(*opened(next(iter(fits))), ChoiceOptions() if is_of_a_run else options.choice)
+        )
+        job = _reopen(notes, list(fits), genotypes, options, out)
+        return (each_trait if is_of_a_run and job.has_several_traits else only_trait)(job, out, work)
 
 
-def _reselect_run(
-    fits: Mapping[str, FitResult | SavedFit], genotypes: Any, options: ReselectOptions, out: Prefix | None
-) -> FitResults:
-    """Each trait's fit is opened when its turn comes, and is let go after it."""
-    if not fits:
-        raise InputError("no trait of that run was fitted")
-
-    def opened(trait: str, choice: ChoiceOptions) -> tuple[FitResult, str, State]:
-        with keeping_ledger():
-            return _opened(fits[trait], choice)
-
-    def work(job: Job, trait: int, prefix: str | None) -> FitResult:
-        return _reselect_trait(job, trait, prefix, *opened(job.study.traits[trait], options.choice))
-
-    job = _reopen(opened(next(iter(fits)), ChoiceOptions())[-1], list(fits), genotypes, options, out)
-    if out is not None:
-        check_outputs(job, out)
-    with connected(options.resources):
-        results = each_trait(job, out, work)
-    if out is not None:
-        save_overview(results, out, job.options.batch, job.study.traits)
-    return results
-
-
-def _opened(model: FitResult | SavedFit, choice: ChoiceOptions) -> tuple[FitResult, str, State]:
-    """The fit, what messages call it, and its search."""
-    fit, prefix = (model, None) if isinstance(model, FitResult) else (model.result(), model.prefix)
-    return fit, prefix or "this result", state_of(fit, prefix, choice)
+def _fits_of(model: FitResult | FitResults | Prefix) -> tuple[Mapping[str, FitResult | SavedFit], bool]:
+    """By trait, and whether they are those of a run of several."""
+    if isinstance(model, FitResult):
+        return {model.summary["trait"]: model}, False
+    if isinstance(model, FitResults):
+        if not model:
+            raise InputError("no trait of that run was fitted")
+        return model, True
+    fits = saved_fits(model)
+    will_read(path_of(fit.prefix, SUMMARY) for fit in fits.values())
+    return fits, is_run(model)
 
 
 def _reopen(
-    state: State, names: list[str], genotypes: Any, options: ReselectOptions, out: Prefix | None
+    notes: dict[str, Any], names: list[str], genotypes: Any, options: ReselectOptions, out: Prefix | None
 ) -> Job:
     """The fit's own job for the traits with these `names`, with the options that are given now."""
-    notes = notes_in(state)
     given = {"genotypes": genotypes, "select": options.choice.select, "folds": len(notes["folds"])}
     given |= vars(options.look) | vars(options.inputs) | vars(options.resources)
     keywords = keywords_of(notes["call"], {name: value for name, value in given.items() if value is not None})
@@ -115,9 +99,9 @@ def _reopen(
 
 
 def _reselect_trait(
-    job: Job, trait: int, prefix: str | None, fit: FitResult, name: str, state: State
+    job: Job, trait: int, prefix: str | None, fit: FitResult, saved_as: str | None, choice: ChoiceOptions
 ) -> FitResult:
-    solver = PathSolver()
+    solver, state, name = PathSolver(), state_of(fit, saved_as, choice), saved_as or "this result"
     cohort, marks = marked_cohort(job, trait, solver.stopwatch)
     if what := difference(marks, state.identity):
         raise InputError(

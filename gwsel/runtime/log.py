@@ -87,7 +87,7 @@ def transcript_lines() -> list[str]:
 
 
 @contextmanager
-def transcribing(tag: str) -> Iterator[list[str]]:
+def transcribing(tag: str) -> Iterator[None]:
     """The log of one trait, within `running`: the run's lines so far, then its own, which are shown after `tag`."""
     run = _TRANSCRIPT.get()
     assert run is not None
@@ -95,8 +95,8 @@ def transcribing(tag: str) -> Iterator[list[str]]:
     transcript.lines += run.lines
     run.listeners.append(transcript)
     try:
-        with recording(transcript) as lines:
-            yield lines
+        with recording(transcript):
+            yield
     finally:
         run.listeners.remove(transcript)
 

@@ -13,12 +13,9 @@ from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes
 from gwsel.cohort.structure.relatives import find_relatives, read_relatives
 from gwsel.errors import InputError
 from gwsel.runtime.options.structure import AUTO, StructureOptions
+from gwsel.runtime.state import Arrays, State
 
 Found = TypeVar("Found", Axes, Relatives)
-# A result's fields by name, or nothing for None.
-Fields = dict[str, Any]
-# Keeps fields beyond the run, as a checkpoint does. It takes their name and a function that finds them.
-Keeper = Callable[[str, Callable[[], Fields]], Fields]
 
 _MOST_REMEMBERED = 4
 
@@ -29,14 +26,14 @@ class Structure:
     def __init__(self, study: Study, options: StructureOptions, seed: int) -> None:
         self.study, self.options, self.seed = study, options, seed
         self.listed = read_relatives(options, study.source.samples)
-        self._found: dict[tuple[Any, ...], Fields] = {}
+        self._found: dict[tuple[Any, ...], Arrays] = {}
 
-    def with_relatives(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+    def with_relatives(self, cohort: Cohort, state: State | None = None) -> Cohort:
         if self.options.ignore_relatives:
             return cohort
-        return replace(cohort, relatives=self._relatives(cohort, keep, cohort))
+        return replace(cohort, relatives=self._relatives(cohort, state, cohort))
 
-    def with_pcs(self, cohort: Cohort, keep: Keeper | None = None) -> Cohort:
+    def with_pcs(self, cohort: Cohort, state: State | None = None) -> Cohort:
         count, (n_samples, n_terms) = self.options.pcs, cohort.covariates.shape
         if not count or (count == AUTO and not cohort.matrix.holds_genotypes):
             return cohort
@@ -50,13 +47,13 @@ class Structure:
             if count != AUTO:
                 return first_axes(pool, int(count), self.seed)
             known = terms_of(covariates, pool.source_samples).to_numpy().T
-            return ancestry_axes(pool, known, lambda: self._relatives(cohort, keep, pool), self.seed)
+            return ancestry_axes(pool, known, lambda: self._relatives(cohort, state, pool), self.seed)
 
-        axes = self._once(Axes, find, cohort, keep)
+        axes = self._once(Axes, find, cohort, state)
         assert axes is not None
         return add_pcs(cohort, axes, self.study.source.variants, skip_held=count == AUTO)
 
-    def _relatives(self, cohort: Cohort, keep: Keeper | None, among: Genotyped) -> Relatives | None:
+    def _relatives(self, cohort: Cohort, state: State | None, among: Genotyped) -> Relatives | None:
         def find(pool: Genotyped) -> Relatives | None:
             found, n_samples = (
                 find_relatives(pool, self.options.kinship_cutoff, self.seed),
@@ -64,7 +61,7 @@ class Structure:
             )
             return found and replace(found, n_samples=n_samples, pairs=pool.source_samples[found.pairs])
 
-        everyone = self.listed or self._once(Relatives, find, cohort, keep)
+        everyone = self.listed or self._once(Relatives, find, cohort, state)
         return everyone and everyone.among(among.source_samples)
 
     def most_pcs(self, trait: int) -> int:
@@ -82,20 +79,21 @@ class Structure:
         kind: type[Found],
         find: Callable[[Genotyped], Found | None],
         cohort: Cohort,
-        keep: Keeper | None,
+        state: State | None,
     ) -> Found | None:
         """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it."""
         trait = self.study.traits.index(cohort.trait.name)
         pool, key = self.study.pool(trait), self._key(kind, trait)
 
-        def shared() -> Fields:
+        def shared() -> Arrays:
+            """The result's fields by name, or nothing for None."""
             if key in self._found:
                 return self._found[key]
             is_own = len(pool.kept) == len(self.study.candidates(trait).kept)
             found = find(cohort if is_own else self.study.genotyped(pool))
             return {} if found is None else vars(found)
 
-        self._found[key] = fields = shared() if keep is None else keep(kind.__name__.lower(), shared)
+        self._found[key] = fields = shared() if state is None else state.keep(kind.__name__.lower(), shared)
         # Move this result to the end, and remember only the most recently used ones.
         self._found[key] = self._found.pop(key)
         self._found = dict(list(self._found.items())[-_MOST_REMEMBERED:])
