@@ -19,7 +19,7 @@ import sys
 import numpy as np
 from gwsel.genotypes.counts import tally
 from gwsel.io.formats import open_genotypes
-from gwsel.io.formats.stream import stream
+from gwsel.io.formats.joined import stream
 from gwsel.runtime.resources import Resources, using
 source = open_genotypes(sys.argv[1])
 """

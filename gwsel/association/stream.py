@@ -12,12 +12,11 @@ from gwsel.association.table import scan_rows
 from gwsel.cohort.qc import Ploidy, VariantControl, rows_and_calls, uncalled_counts
 from gwsel.cohort.subsets import VariantFilter, sift
 from gwsel.genotypes.encode import copy_rows
-from gwsel.genotypes.imputed import ImputedMatrix
+from gwsel.genotypes.encoded import ImputedMatrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.io.formats.joined import PLACES_A_FILE
+from gwsel.io.formats.joined import PLACES_A_FILE, files_of, places_of, stream
 from gwsel.io.formats.source import GenotypeSource, Reader
-from gwsel.io.formats.stream import files_of, places_of, stream
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.options.genotypes import SubsetOptions
 from gwsel.runtime.resources import granted

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import TEXT, is_missing
-from gwsel.io.tables import Table, listing, positions
+from gwsel.io.tables import TEXT, Table, is_missing, listing, positions
 from gwsel.runtime.options.trait import numbers_and_names
 
 MAX_LEVELS = 500

@@ -13,15 +13,15 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.predictors import select_predictors
 from gwsel.cohort.qc import Ploidy, VariantControl, mind_failures, rows_and_calls, uncalled_counts
 from gwsel.cohort.subsets import Survivors, VariantFilter, listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import checksums_of
-from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.matrix import DenseMatrix, Matrix, Submatrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource, open_genotypes
 from gwsel.io.paths import user_path
+from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.runtime.options.trait import TraitOptions
 from gwsel.runtime.resources import granted
@@ -29,6 +29,8 @@ from gwsel.runtime.resources import granted
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
+# A variance under this share of the mean square is rounding error.
+_NO_VARIANCE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,7 @@ class Study:
     def genotyped(self, samples: Survivors) -> Genotyped:
         """Apply --mind and the QC of variants to some of the samples that the traits need, and log nothing."""
         if self.holds_predictors:
-            matrix, variants = select_predictors(self.source, samples.kept, self.variants, self.subsets)
+            matrix, variants = _select_predictors(self.source, samples.kept, self.variants, self.subsets)
             quality = np.full(matrix.n_variants, np.nan)
         else:
             if self.subsets.mind is not None:
@@ -180,6 +182,64 @@ class Study:
         variants = self.variants.without(failures)
         kept = np.searchsorted(self.variants.kept, variants.kept)
         return control.matrix(tally, kept), variants, control.quality(tally)[kept]
+
+
+def _select_predictors(
+    source: GenotypeSource, samples: np.ndarray, listed: Survivors, subsets: SubsetOptions
+) -> tuple[Matrix, Survivors]:
+    """The `listed` columns that vary among `samples`, which are increasing positions.
+
+    Predictors are used as they are: an array that holds more than calls, or a `Matrix`.
+    """
+    cause = (
+        "the array holds more than 0, 1, 2 and NaN"
+        if isinstance(source, ArraySource)
+        else "a Matrix is used as it is"
+    )
+    for name in ("mind", "geno", "hwe", "mach_r2_filter", "maf"):
+        if getattr(subsets, name) is not None:
+            raise InputError(f"{flag(name)} needs genotypes, but {cause}")
+    if isinstance(source, MatrixSource):
+        return _of_matrix(source.matrix, samples, listed)
+    assert isinstance(source, ArraySource)
+    values = _subset(source.values, samples, listed.kept)
+    lowest, highest = _column_ranges(values)
+    for column in listed.kept[np.isinf(lowest) | np.isinf(highest)][:1]:
+        raise InputError(f"column {source.variants.ID[column]} of the array holds an infinite value")
+    varies = lowest < highest
+    variants = listed.without({"does not vary": ~varies})
+    values = _subset(values, np.arange(len(samples)), np.flatnonzero(varies))
+    return DenseMatrix.of(values), variants
+
+
+def _of_matrix(whole: Matrix, samples: np.ndarray, listed: Survivors) -> tuple[Matrix, Survivors]:
+    weights = np.zeros((1, whole.n_samples))
+    weights[0, samples] = 1 / len(samples)
+    shifts, squares = (whole.tdot(weights, power, np.float64)[0] for power in (1, 2))
+    varies = squares - shifts**2 > _NO_VARIANCE * squares
+    variants = listed.without({"does not vary": ~varies[listed.kept]})
+    kept = variants.kept
+    if len(samples) < whole.n_samples:
+        return Submatrix(whole, kept, samples, (whole.means + shifts)[kept]), variants
+    return whole if len(kept) == whole.n_variants else whole.take(kept), variants
+
+
+def _subset(values: Any, rows: np.ndarray, columns: np.ndarray) -> Any:
+    """Index a NumPy or Dask array by increasing positions, without a copy where they are all."""
+    values = values if len(columns) == values.shape[1] else values[:, columns]
+    return values if len(rows) == values.shape[0] else values[rows]
+
+
+def _column_ranges(values: Any) -> np.ndarray:
+    """(2, p): the least and the greatest of each column, or NaN where all are missing."""
+
+    def ranges(block: np.ndarray) -> np.ndarray:
+        return np.array([np.fmin.reduce(block), np.fmax.reduce(block)], float)
+
+    if isinstance(values, np.ndarray):
+        return ranges(values)
+    blocks = values.map_blocks(ranges, chunks=((2,) * values.numblocks[0], values.chunks[1]), dtype=float)
+    return ranges(blocks.compute())
 
 
 def open_study(

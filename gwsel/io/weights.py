@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import TEXT, is_missing
-from gwsel.io.tables import Table, frame_table, read_table
+from gwsel.io.tables import TEXT, Table, frame_table, is_missing, read_table
 
 log = logging.getLogger(__name__)
 

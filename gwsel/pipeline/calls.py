@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.io.formats.locate import SUFFIXES
+from gwsel.io.formats import SUFFIXES
 from gwsel.io.paths import user_path
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.fit import DataOptions, FitOptions, ModelOptions

@@ -25,7 +25,7 @@ from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows, with_room
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats import open_genotypes
-from gwsel.io.formats.stream import files_of
+from gwsel.io.formats.joined import files_of
 from gwsel.io.genes import Genes
 from gwsel.io.tables import listing
 from gwsel.kernels.encoding import Encoding

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.background import observed_table
-from gwsel.cohort.columns import is_same, several
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.model import Cohort
-from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
+from gwsel.cohort.phenotypes import Phenotypes, is_same, read_phenotypes, several
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
 from gwsel.io.sample_ids import Ids, first_rows

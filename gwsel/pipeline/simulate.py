@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 
-from gwsel.cohort.simulation.cohort import Tables, bed_bytes, simulate_cohort, simulation_bytes
+from gwsel.cohort.simulation import Tables, bed_bytes, simulate_cohort, simulation_bytes
 from gwsel.errors import InputError
 from gwsel.results.files import Prefix, path_of, reserved, write_files
 from gwsel.results.simulation import Simulation

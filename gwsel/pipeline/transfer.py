@@ -10,8 +10,8 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.errors import InputError
+from gwsel.io.formats import SUFFIXES as FORMATS
 from gwsel.io.formats import open_genotypes, read_chip
-from gwsel.io.formats.locate import SUFFIXES as FORMATS
 from gwsel.io.variant_tables import read_variant_list
 from gwsel.io.weights import read_weights
 from gwsel.ld.genome import Genome

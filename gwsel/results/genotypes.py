@@ -13,8 +13,7 @@ from dask.base import tokenize
 
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches
-from gwsel.io.formats import GenotypeSource, open_genotypes
-from gwsel.io.formats.locate import SUFFIXES, expand
+from gwsel.io.formats import SUFFIXES, GenotypeSource, expand, open_genotypes
 from gwsel.runtime.identity import stamp
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources, using

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.coding import Codes, covariate_values
-from gwsel.cohort.columns import find_columns, read_covariate_table, several
+from gwsel.cohort.phenotypes import find_columns, read_covariate_table, several
 from gwsel.errors import InputError
 from gwsel.io.sample_tables import SampleTable
 from gwsel.io.tables import listing

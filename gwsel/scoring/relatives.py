@@ -35,14 +35,14 @@ def closest_kinship(
     log.info("Looking for relatives of the training samples in %s", training.name)
     try:
         both = _side_by_side(target.only(new), training, options)
-        pairs, kinship, _ = king.search(both, SECOND_DEGREE, 1, len(new))
+        found = king.search(both, SECOND_DEGREE, 1, len(new))
     except king.Undecidable as reason:
         log.info("No search for relatives of the training samples: %s", reason)
         return None
-    across = (pairs[:, 0] < len(new)) & (pairs[:, 1] >= len(new))
+    across = (found.pairs[:, 0] < len(new)) & (found.pairs[:, 1] >= len(new))
     closest = np.full(len(target.source.samples), np.nan)
     closest[new] = 0
-    np.maximum.at(closest, new[pairs[across, 0]], kinship[across])
+    np.maximum.at(closest, new[found.pairs[across, 0]], found.kinship[across])
     return closest
 
 

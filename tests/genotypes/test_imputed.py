@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gwsel.genotypes.encode import decode_rows
-from gwsel.genotypes.imputed import ImputedMatrix
+from gwsel.genotypes.encoded import ImputedMatrix
 
 
 @pytest.mark.parametrize(("n", "step"), [(5, 1), (64, 1), (131, 2), (4200, 1), (4200, 3)])

@@ -1,7 +1,7 @@
 import pytest
 
 from gwsel.errors import InputError
-from gwsel.io.kinship import read_kinship
+from gwsel.io.sample_tables import read_kinship
 from tests.support.sample_tables import samples_of, written
 
 SAMPLES = samples_of("f a", "f 007", "g c", "g NA")

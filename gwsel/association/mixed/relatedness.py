@@ -35,7 +35,7 @@ def close_relatives(cohort: Cohort, markers: np.ndarray, halves: np.ndarray, see
         )
         if cross_r2(matrix, ones, others).mean() * n_samples > 1 + _SUSPECT:
             with suppress(king.Undecidable):
-                return Relatives(n_samples, *king.search(cohort, SECOND_DEGREE, seed))
+                return king.search(cohort, SECOND_DEGREE, seed)
     return Relatives(n_samples, np.zeros((0, 2), np.int64), np.zeros(0), SECOND_DEGREE)
 
 

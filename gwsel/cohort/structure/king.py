@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gwsel.cohort.model import Genotyped
+from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.markers import common_autosomal, ranks_in_runs
 from gwsel.genotypes.counts import HARD_CALL_DISTANCE, count_calls
 from gwsel.genotypes.encode import block_of, hard_calls
@@ -88,10 +89,8 @@ class Panel:
         return float(error), float(np.median((hets + more_hets)[known]))
 
 
-def search(
-    cohort: Genotyped, cutoff: float, seed: int, first: int | None = None
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """The related pairs (m, 2), their kinship, and the cut-off, which is raised if pairs would reach it by chance.
+def search(cohort: Genotyped, cutoff: float, seed: int, first: int | None = None) -> Relatives:
+    """The related pairs. The cut-off is raised if pairs would reach it by chance.
 
     A pair may be missed unless one of its samples is among the first `first`.
     """
@@ -106,7 +105,7 @@ def search(
         log.info("Kinship has a standard error of %.2g here, so its cut-off is raised to %g", error, cutoff)
     # A pair with many missing calls has a larger error, and must clear it by as much.
     least = (cutoff, beyond_chance * np.sqrt(_FEW_HETEROZYGOTES * hets))
-    return (*_close_pairs(panel, least, first or len(panel.planes)), cutoff)
+    return Relatives(len(panel.planes), *_close_pairs(panel, least, first or len(panel.planes)), cutoff)
 
 
 def _close_pairs(panel: Panel, least: tuple[float, float], first: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import pandas as pd
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.king import Undecidable, search
-from gwsel.io.kinship import read_kinship
+from gwsel.io.sample_tables import read_kinship
 from gwsel.runtime.options.structure import StructureOptions
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def read_relatives(options: StructureOptions, samples: pd.DataFrame) -> Relative
 def find_relatives(cohort: Genotyped, cutoff: float, seed: int) -> Relatives | None:
     """Search the genotypes. None if they cannot tell."""
     try:
-        return Relatives(len(cohort.samples), *search(cohort, cutoff, seed))
+        return search(cohort, cutoff, seed)
     except Undecidable as reason:
         log.info("No search for relatives: %s; --kinship can list them", reason)
         return None

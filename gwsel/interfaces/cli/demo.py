@@ -28,7 +28,7 @@ def demo(out: str | None, verbose: bool) -> None:
 
 
 def _comparison(truth: "pd.DataFrame", loci: "pd.DataFrame") -> str:
-    from gwsel.cohort.simulation.recovery import WINDOW, match_loci
+    from gwsel.cohort.simulation import WINDOW, match_loci
 
     # A variant near several loci is shown with a confident one.
     loci = loci.sort_values("CONFIDENT", ascending=False, kind="stable")

@@ -1,16 +1,17 @@
-"""Several files, such as one a chromosome, as one matrix."""
+"""Several files, such as one a chromosome, as one matrix or as one stream of blocks of bounded size."""
 
 import logging
 from collections.abc import Iterator
-from functools import cached_property
+from contextlib import closing
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import copy_rows, join_rows, no_rows
-from gwsel.genotypes.rows import Rows, with_share
-from gwsel.io.formats.source import Blocks, GenotypeSource, join_tables
+from gwsel.genotypes.rows import Rows, settle, with_room, with_share
+from gwsel.io.formats.source import Blocks, GenotypeSource, Reader, join_tables
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import parallel
 
@@ -109,3 +110,32 @@ class JoinedSource(GenotypeSource):
             first, own = index * PLACES_A_FILE, self._samples_in(index, samples)
             for table, read in part.blocks(size, own, max(0, start - first)):
                 yield table.set_axis(table.index + first), read
+
+
+def files_of(source: GenotypeSource) -> list[GenotypeSource]:
+    return source.parts if isinstance(source, JoinedSource) else [source]
+
+
+def places_of(files: range) -> range:
+    """Those of all the variants in a run of a source's files."""
+    return range(files.start * PLACES_A_FILE, files.stop * PLACES_A_FILE)
+
+
+def stream(
+    source: GenotypeSource, size: int, samples: np.ndarray | None = None, places: range | None = None
+) -> Iterator[tuple[pd.DataFrame, Reader]]:
+    """The `source.blocks` that hold these `places`, or all. The rows are over `samples`, and in memory.
+
+    Unlike `source.variants`, `.encoding` and `.chromosome_set`, this never lists the whole source.
+    """
+    places = places_of(range(len(files_of(source)))) if places is None else places
+
+    def settled(read: Reader, chosen: np.ndarray, calls: bool = False) -> Rows:
+        with with_room(size * len(source.samples)):
+            return settle(read(chosen, calls))
+
+    with closing(source.blocks(size, samples, places.start)) as blocks:
+        for table, read in blocks:
+            if table.index[0] >= places.stop:
+                return
+            yield table.iloc[: places.stop - table.index[0]], partial(settled, read)

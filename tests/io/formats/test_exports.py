@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gwsel.errors import InputError
 from gwsel.genotypes import encode
 from gwsel.io.formats import open_genotypes
-from gwsel.io.formats.stream import stream
+from gwsel.io.formats.joined import stream
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.resources import Resources, using

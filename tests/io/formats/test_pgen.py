@@ -3,7 +3,7 @@ import pytest
 
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
-from gwsel.io.formats.stream import stream
+from gwsel.io.formats.joined import stream
 from tests.support.cohorts import copies_of, load, plink2, random_copies, write_bed, write_vcf
 
 pytest.importorskip("pgenlib")

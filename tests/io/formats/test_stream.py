@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from gwsel.io.formats import bgen, fields, open_genotypes, stream
+from gwsel.io.formats import bgen, fields, joined, open_genotypes
 from tests.support.cohorts import (
     copies_of,
     load,
@@ -60,12 +60,12 @@ def test_a_stream_gives_what_a_whole_read_does(folder, monkeypatch, names, start
     source = open_genotypes(paths)
     monkeypatch.setattr(type(source), "listing", lambda _: pytest.fail("the whole table was made"))
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: pytest.fail("a temporary copy was made"))
-    blocks = [(table, read(np.arange(len(table)))) for table, read in stream.stream(source, 4, samples)]
+    blocks = [(table, read(np.arange(len(table)))) for table, read in joined.stream(source, 4, samples)]
     places = np.concatenate([table.index for table, _ in blocks])
     wanted = range(places[min(start, len(places) - 1)], places[-2])
     some = [
         (table, read(np.arange(0, len(table), 2)))
-        for table, read in stream.stream(source, 4, samples, wanted)
+        for table, read in joined.stream(source, 4, samples, wanted)
     ]
     monkeypatch.undo()
     assert all(0 < len(table) <= 4 for table, _ in blocks) and (np.diff(places) > 0).all()

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from gwsel.cohort.simulation.recovery import match_loci
+from gwsel.cohort.simulation import match_loci
 
 
 def test_a_locus_finds_causal_variants_near_its_lead_on_its_chromosome():

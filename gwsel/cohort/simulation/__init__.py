@@ -1,1 +1,0 @@
-"""Cohorts whose truth is known."""
