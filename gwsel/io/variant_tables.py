@@ -1,4 +1,4 @@
-"""Lists of variants, penalty factors and grids of λ.
+"""Lists of variants, penalty factors, groups and grids of λ.
 
 `variants` is the genotype file's DataFrame, with a text column ID whose values can repeat. A file may list far more
 variants than that, as a whole GWAS does, so the rows of the others are dropped while it is read.
@@ -15,12 +15,16 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.genes import Genes
 from gwsel.io.tables import Table, frame_table, is_path, listing, lists_of, read_parts, read_table
 
 log = logging.getLogger(__name__)
 
 ID_NAMES = ("ID", "SNP", "RSID", "VARIANT_ID")
 FACTOR_NAMES = ("FACTOR", "PENALTY_FACTOR")
+GROUP_NAMES = ("GROUP", "SET", "GENE")
+_NO_GROUP = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-")
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,7 @@ def _list_parts(source: Any) -> Iterator[Table]:
 
 
 def _ids_in(table: Table, known: Container[str]) -> np.ndarray:
-    ids = table.text(id_column(table))
+    ids = table.text(_id_column(table))
     if table.has_header:
         return ids
     # An ID can hold a comma or a semicolon, so these separate only words that name no variant.
@@ -119,7 +123,7 @@ def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Tab
         path,
         (*ID_NAMES, *names),
         headerless="columns",
-        wanted=lambda part: are_known(part.text(id_column(part))),
+        wanted=lambda part: are_known(part.text(_id_column(part))),
     )
     if not len(table):
         raise InputError(f"{table.source} has no rows of data")
@@ -128,10 +132,10 @@ def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Tab
     return table if table.has_header else replace(table, columns=["ID", names[0]])
 
 
-def rows_by_id(table: Table, variants: pd.DataFrame, name: str, values: np.ndarray, noun: str) -> np.ndarray:
+def _rows_by_id(table: Table, variants: pd.DataFrame, name: str, values: np.ndarray, noun: str) -> np.ndarray:
     """Each variant's row of the table, or -1. Rows with the same ID must have the same `values` in column `name`."""
-    ids, known = table.text(id_column(table)), variants["ID"].to_numpy(object)
-    table.refuse(ids == "", id_column(table), f"but a {noun} needs a variant")
+    ids, known = table.text(_id_column(table)), variants["ID"].to_numpy(object)
+    table.refuse(ids == "", _id_column(table), f"but a {noun} needs a variant")
     codes = pd.factorize(np.concatenate([ids, known]))[0]
     # IDs are numbered in the order in which they first come, so those that the table lacks come last.
     firsts = np.append(np.unique(codes[: len(ids)], return_index=True)[1], -1)
@@ -161,7 +165,7 @@ def read_penalty_factors(source: Any, variants: pd.DataFrame) -> np.ndarray:
     if not is_path(source) and table.columns == ["FACTOR"]:
         require_aligned(len(factors), variants, table.source)
         return factors
-    rows = rows_by_id(table, variants, name, factors, "factor")
+    rows = _rows_by_id(table, variants, name, factors, "factor")
     log.info("Penalty factors for %d variants from %s; the others have 1", (rows >= 0).sum(), table.source)
     return np.where(rows >= 0, factors[rows], 1.0)
 
@@ -182,6 +186,64 @@ def table_by_id(frame: pd.DataFrame, what: str) -> Table:
     return frame_table(frame, what, ID_NAMES)
 
 
+def read_groups(source: Any, variants: pd.DataFrame) -> np.ndarray:
+    """The name of each variant's group, which is empty for none.
+
+    `source` is a table ID GROUP, a Series or dict by ID, or a sequence with one name a variant.
+    """
+    table = read_by_id(source, variants, GROUP_NAMES) if is_path(source) else _given_groups(source, variants)
+    name = table.find(*GROUP_NAMES) or "GROUP"
+    table = table.take(~pd.Series(table.text(name), dtype=str).str.upper().isin(_NO_GROUP).to_numpy())
+    rows = _rows_by_id(table, variants, name, names := table.text(name), "group")
+    codes, distinct = pd.factorize(names)
+    plain = pd.Series(distinct, dtype=str).str.normalize("NFKC").str.casefold().str.rstrip(".")
+    table.refuse(
+        plain.duplicated().to_numpy()[codes],
+        name,
+        "but an earlier row spells this name a little differently; use one spelling, or distinct names",
+    )
+    if absent := set(table.text(_id_column(table))).difference(variants["ID"].tolist()):
+        count, examples = f"{len(absent) + table.n_skipped:,}", listing(sorted(absent)[:3])
+        log.info("%s has %s IDs that the genotypes lack, such as %s", table.source, count, examples)
+    return _reported(np.where(rows >= 0, names[rows], ""), table.source)
+
+
+def groups_of_genes(genes: Genes, variants: pd.DataFrame, species: ChromosomeSet) -> np.ndarray:
+    """As `read_groups`. A variant inside several genes goes to the shortest, so a nested gene keeps its own."""
+    positions, names = variants["POS"].to_numpy(), np.full(len(variants), "", object)
+    theirs, ours = species.names(genes.chromosomes), species.names(variants["CHROM"])
+    longest_first = np.argsort(genes.starts - genes.ends, kind="stable")
+    for chromosome, own in pd.Series(ours).groupby(ours).indices.items():
+        own = own[np.argsort(positions[own], kind="stable")]
+        here = longest_first[theirs[longest_first] == chromosome]
+        spans = positions[own].searchsorted([genes.starts[here], genes.ends[here] + 1])
+        for name, start, stop in zip(genes.names[here], *spans, strict=True):
+            names[own[start:stop]] = name
+    if (names == "").all():
+        raise InputError(
+            f"no variant lies in a gene of {genes.source}: it names the chromosomes "
+            f"{listing(list(pd.unique(genes.chromosomes)), 3)}, and the genotypes "
+            f"{listing(list(variants['CHROM'].unique()), 3)}"
+        )
+    return _reported(names, genes.source)
+
+
+def _given_groups(source: Any, variants: pd.DataFrame) -> Table:
+    if not isinstance(source, pd.DataFrame | pd.Series | dict):
+        require_aligned(len(source), variants, "groups")
+        source = pd.Series(source, variants["ID"].to_numpy(object))
+    if not isinstance(source, pd.DataFrame):
+        source = pd.Series(source).rename_axis("ID").reset_index(name="GROUP")
+    return frame_table(source, "the table of groups", (*ID_NAMES, *GROUP_NAMES))
+
+
+def _reported(names: np.ndarray, source: str) -> np.ndarray:
+    grouped = names[names != ""]
+    counts = (f"{count:,}" for count in (len(set(grouped)), len(grouped), len(names) - len(grouped)))
+    log.info("Groups from %s: %s, with %s variants; %s others stand alone", source, *counts)
+    return names
+
+
 def read_lambdas(source: Any) -> np.ndarray:
     """The distinct values of λ, largest first, from a file (one a line, or a column LAMBDA) or a sequence."""
     if is_path(source):
@@ -199,7 +261,7 @@ def read_lambdas(source: Any) -> np.ndarray:
     return np.unique(lambdas)[::-1].copy()
 
 
-def id_column(table: Table) -> str:
+def _id_column(table: Table) -> str:
     return table.find(*ID_NAMES) or ("ID" if table.has_header else "1")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsel.genotypes.derived import among
+from gwsel.genotypes.composed import among
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.r2 import r2
 from gwsel.runtime.resources import parallel

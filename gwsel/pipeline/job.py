@@ -14,9 +14,8 @@ from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
-from gwsel.io.groups import groups_of_genes, read_groups
 from gwsel.io.sample_tables import read_folds, read_sample_table
-from gwsel.io.variant_tables import read_lambdas, read_penalty_factors
+from gwsel.io.variant_tables import groups_of_genes, read_groups, read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.memory import fit_need, trait_bytes

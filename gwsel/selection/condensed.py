@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gwsel.genotypes.derived import among
+from gwsel.genotypes.composed import among
 from gwsel.genotypes.matrix import DenseMatrix
 from gwsel.models.families.gaussian import Gaussian
 from gwsel.models.problem import Training

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from gwsel.errors import InputError
-from gwsel.genotypes.composed import ComposedMatrix
+from gwsel.genotypes.composed import ComposedMatrix, PairMatrix, heterozygosity
 from gwsel.genotypes.counts import count_calls
-from gwsel.genotypes.derived import PairMatrix, heterozygosity
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import GridOptions

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from gwsel.genotypes.composed import ComposedMatrix
-from gwsel.genotypes.derived import PairMatrix, heterozygosity
+from gwsel.genotypes.composed import ComposedMatrix, PairMatrix, heterozygosity
 from tests.support.cohorts import load, random_copies
 from tests.support.oracle import imputed
 

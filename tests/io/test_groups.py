@@ -7,7 +7,7 @@ import pytest
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes
-from gwsel.io.groups import groups_of_genes, read_groups
+from gwsel.io.variant_tables import groups_of_genes, read_groups
 
 VARIANTS = pd.DataFrame(
     {"ID": ["a", "b", "c", "007", "a"], "CHROM": ["1", "1", "1", "23", "1"], "POS": [30, 10, 20, 10, 41]}

@@ -6,8 +6,13 @@ from gwsel.cohort.subsets import VariantFilter
 from gwsel.errors import InputError
 from gwsel.io import tables
 from gwsel.io.chromosomes import HUMAN
-from gwsel.io.groups import read_groups
-from gwsel.io.variant_tables import read_by_id, read_lambdas, read_penalty_factors, read_variant_list
+from gwsel.io.variant_tables import (
+    read_by_id,
+    read_groups,
+    read_lambdas,
+    read_penalty_factors,
+    read_variant_list,
+)
 from gwsel.runtime.options.genotypes import SubsetOptions
 from tests.support.sample_tables import written
 

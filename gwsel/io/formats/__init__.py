@@ -104,7 +104,6 @@ def read_chip(given: Any) -> pd.DataFrame | None:
         return None
     paths = expand(given)
     if all(path.name.endswith(_LISTS) for path in paths):
-        will_read(paths)
         return join_tables([table for path in paths for table in read_pvar(FieldFile.open(existing(path)))])
     if all(path.name.endswith(_GENOTYPES) or _is_prefix(path) for path in paths):
         return open_genotypes(paths).variants
