@@ -15,9 +15,8 @@ from gwsel.cohort.structure.relatives import find_relatives, read_relatives
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.opening import study_shape
 from gwsel.results.files import Prefix, path_of
-from gwsel.results.fit import FORMAT_VERSION
-from gwsel.results.pca import PcaResult
-from gwsel.results.report import pca_page
+from gwsel.results.pca import PcaResult, finding
+from gwsel.results.saved import FORMAT_VERSION
 from gwsel.runtime.budget import FEW_KERNELS, Need, divide
 from gwsel.runtime.options.structure import AUTO, USUAL_COUNT, ComponentOptions, PcaOptions
 from gwsel.runtime.resources import grant, granted
@@ -49,7 +48,7 @@ def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) 
             "exclusions": cohort.exclusions,
             "provenance": provenance("pca", cohort.inputs) | {"seed": own.seed},
         }
-        log.info("%s", pca_page.finding(summary))
+        log.info("%s", finding(summary))
         pcs = cohort.samples.assign(**dict(zip(columns, axes.scores, strict=True)))
         result = PcaResult(
             pcs, loadings_table(axes, columns, study.source.variants), summary=summary, log=lines

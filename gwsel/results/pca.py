@@ -1,7 +1,7 @@
 """The result of `gwsel.pca`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from gwsel.results.fit import saved_tables
 from gwsel.results.report import page
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.marks import GREY, ORANGE, Axis, Mark, Rule
-from gwsel.results.report.pca_page import finding
 from gwsel.results.report.sample_plots import density_figures
+from gwsel.results.report.text import counted
 
 # Of the samples in one cell of a grid this fine, one is drawn.
 _CELLS = 150
@@ -73,3 +73,12 @@ class PcaResult(Result):
             ],
             [Rule("y", 1, name="an average direction")],
         )
+
+
+def finding(summary: dict[str, Any]) -> str:
+    count = summary["n_ancestry"]
+    verdicts = {None: "", 0: " None stands out as ancestry.", 1: " The first stands out as ancestry."}
+    return (
+        f"{counted(summary['n_pcs'], 'component')} of {counted(summary['n_samples'], 'sample')}, from "
+        f"{counted(summary['n_markers'], 'unlinked variant')}."
+    ) + verdicts.get(count, f" The first {count} stand out as ancestry.")
