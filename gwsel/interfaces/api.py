@@ -61,7 +61,9 @@ def fit(
     """
     from gwsel.pipeline.fit import fit
 
-    return fit(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)
+    return fit(genotypes, parse_options(FitOptions, keywords | {"pheno": pheno}), out, verbose)._given(
+        reselect
+    )
 
 
 @takes(ReselectOptions)
@@ -79,11 +81,10 @@ def reselect(
     `model` is a fit or its saved prefix, or those of a run of several traits. The fit's files are read again, and
     must hold what they held then. Arrays and DataFrames must be given again. `out` and `verbose` are as in `fit`.
     """
-    from gwsel.pipeline.reselect import reselect
+    from gwsel.pipeline.reselect import reselect as look_again
 
-    return reselect(
-        model, genotypes, parse_options(ReselectOptions, keywords | {"pheno": pheno}), out, verbose
-    )
+    options = parse_options(ReselectOptions, keywords | {"pheno": pheno})
+    return look_again(model, genotypes, options, out, verbose)._given(reselect)
 
 
 @takes(FitOptions)
@@ -120,7 +121,10 @@ def assess(
     """
     from gwsel.pipeline.assess import assess
 
-    return assess(genotypes, *parse_methods(keywords | {"pheno": pheno}), out, verbose)
+    result = assess(genotypes, *parse_methods(keywords | {"pheno": pheno}), out, verbose)
+    if result.final is not None:
+        result.final._given(reselect)
+    return result
 
 
 @takes(AssessmentOptions, FitOptions, but="compare")
@@ -253,7 +257,9 @@ def transfer(
     """
     from gwsel.pipeline.transfer import transfer
 
-    return transfer(model, onto, genotypes, parse_options(TransferOptions, keywords), out, verbose)
+    return transfer(model, onto, genotypes, parse_options(TransferOptions, keywords), out, verbose)._given(
+        reselect
+    )
 
 
 def export(
@@ -304,7 +310,7 @@ def load(prefix: FilePath) -> FitResult:
     """Open what `gwsel fit --out PREFIX` or `FitResult.save` wrote."""
     from gwsel.results.fit import load
 
-    return load(prefix)
+    return load(prefix)._given(reselect)
 
 
 @takes(SimulateOptions)

@@ -14,7 +14,7 @@ from gwsel.io.variant_tables import read_variant_list
 from gwsel.pipeline.opening import study_shape
 from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
-from gwsel.results.fit import FORMAT_VERSION
+from gwsel.results.saved import FORMAT_VERSION
 from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.epistasis import EpistasisOptions
 from gwsel.runtime.resources import grant, granted

@@ -20,7 +20,7 @@ from gwsel.loci.find import find_loci
 from gwsel.loci.genes import gene_columns
 from gwsel.loci.tested import Tested
 from gwsel.results.regions import regional_plots, renumbered
-from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, ranked_qq_data
+from gwsel.results.report.genome_plots import manhattan_data, plain_qq_data, ranked_qq_data
 from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.scan import ScanResult
 from gwsel.runtime.options.scan import ScanOptions

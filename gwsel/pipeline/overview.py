@@ -25,16 +25,14 @@ def overview_paths(out: Prefix, batch: BatchOptions) -> list[Path]:
     return [_job_table(out, *batch.numbers), path_of(out, TRAITS), *pages]
 
 
-def save_overview(
-    results: FitResults, out: Prefix, batch: BatchOptions, traits: list[str] | None = None
-) -> None:
+def save_overview(results: FitResults, out: Prefix, batch: BatchOptions, traits: list[str]) -> None:
     """`traits` are those of all jobs of an array. The last job to end makes the overview.
 
     Each job has a table of its own outcomes, so that none is lost on a file system without locks.
     """
     (part, parts), outcomes = batch.numbers, results.outcomes()
     if parts == 1:
-        list_traits(out, traits or [each.trait for each in outcomes], outcomes)
+        list_traits(out, traits, outcomes)
         save_pages(Overview.of(outcomes), out)
         return
     own = pd.DataFrame([outcome.row() for outcome in outcomes], columns=LISTED)
@@ -45,10 +43,8 @@ def save_overview(
         with keeping_ledger(), locked(path_of(out, f"{STEM}.lock"), wait=True):
             ended = [path for path in tables if path.exists()]
             others = [each for path in ended for each in read_outcomes(path)]
-            list_traits(
-                out, traits or list(dict.fromkeys(each.trait for each in others)), [*others, *outcomes]
-            )
-            if len(ended) == parts and set(traits or ()) <= {each.trait for each in others}:
+            list_traits(out, traits, others)
+            if len(ended) == parts and set(traits) <= {each.trait for each in others}:
                 save_pages(Overview.of(saved_outcomes(out)), out)
             else:
                 log.info("The last of the %d jobs to end will write %s.*", parts, path_of(out, STEM))

@@ -9,10 +9,9 @@ import pandas as pd
 from gwsel.results.base import RECORDS, Result, drawn
 from gwsel.results.report import page
 from gwsel.results.report.figure import Figure
-from gwsel.results.report.genome_data import manhattan_data
-from gwsel.results.report.genome_plots import manhattan
+from gwsel.results.report.fit_plots import LAMBDA_AXIS, LOSSES, sizes_above
+from gwsel.results.report.genome_plots import manhattan, manhattan_data
 from gwsel.results.report.marks import BLUE, GREEN, GREY, INK, ORANGE, Axis, Mark, Rule, estimates
-from gwsel.results.report.plots import LAMBDA_AXIS, LOSSES, sizes_above
 from gwsel.results.tsv import FEW_DIGITS, table_text
 
 

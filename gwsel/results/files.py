@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
-from gwsel.results.tsv import read_table, table_text
+from gwsel.results.tsv import table_text
 from gwsel.runtime.ledger import check_inputs, will_write, writing_in
 
 Prefix = str | os.PathLike[str]
@@ -28,7 +28,6 @@ SUMMARY, TRAITS = "summary.json", "overview.json"
 # A file's name has at most 255 bytes, and the longest suffix of a draft takes nearly 30.
 _LONGEST_PREFIX = 225
 _HELD: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
-read_saved_table = read_table
 
 
 def path_of(prefix: Prefix, suffix: str) -> Path:
@@ -52,10 +51,6 @@ def trait_prefixes(out: Prefix, traits: list[str]) -> list[str]:
                 name += f"_{number}"
         prefixes.append(f"{prefix}.{name}")
     return prefixes
-
-
-def trait_prefix(out: Prefix, traits: list[str], trait: int) -> str:
-    return trait_prefixes(out, traits)[trait]
 
 
 def check_writable(prefix: Prefix, suffixes: Iterable[str] = ()) -> None:

@@ -1,6 +1,7 @@
 """A fitted model, in memory and on disk."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -8,12 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
-import gwsel
 from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.results.base import drawn
 from gwsel.results.files import SUMMARY, Prefix, path_of, reserved, write_files
-from gwsel.results.report import fit_page, genome_plots, plots, sample_plots
+from gwsel.results.report import fit_page, fit_plots, sample_plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
 from gwsel.results.saved import FORMAT_VERSION, Saved, read_json  # noqa: F401
@@ -100,10 +100,16 @@ class FitResult:
     pip: pd.DataFrame | None = None
     path: bytes | None = None
     observed: pd.DataFrame | None = None
+    _second_look: Callable[..., "FitResult"] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", copy(self.summary))
         self.summary["tables"] = list(self._further_tables())
+
+    def _given(self, second_look: Callable[..., Any]) -> "FitResult":
+        """With the function behind `reselect`, which runs the pipeline and so must be handed down."""
+        object.__setattr__(self, "_second_look", second_look)
+        return self
 
     def _further_tables(self) -> dict[str, pd.DataFrame]:
         named = {name: getattr(self, name) for name in _OPTIONAL_TABLES} | self.tables
@@ -142,15 +148,15 @@ class FitResult:
 
     def plot_cv(self) -> Figure:
         """The held-out loss along the path, with the chosen model."""
-        return plots.cv_figure(self)
+        return fit_plots.cv_figure(self)
 
     def plot_paths(self) -> Figure:
         """The largest effects along the path."""
-        return drawn(plots.paths_figure(self), "coefficient paths, which need several sparse models")
+        return drawn(fit_plots.paths_figure(self), "coefficient paths, which need several sparse models")
 
     def plot_manhattan(self) -> Figure:
         """The calibrated test of every variant, with the loci marked."""
-        return drawn(genome_plots.manhattan_figure(self), "genome-wide test")
+        return drawn(fit_plots.manhattan_figure(self), "genome-wide test")
 
     def plot_locus(self, locus: int) -> Figure:
         """The regional plot of a confident locus, by its number in the column LOCUS."""
@@ -158,7 +164,7 @@ class FitResult:
 
     def plot_qq(self) -> Figure:
         """The tests before and after calibration, against their expectation under no association."""
-        return drawn(genome_plots.qq_figure(self), "genome-wide test")
+        return drawn(fit_plots.qq_figure(self), "genome-wide test")
 
     def plot_components(self, *names: str) -> Figure:
         """The density of the samples on one or two principal components, by default the first."""
@@ -170,11 +176,15 @@ class FitResult:
 
     def plot_deciles(self) -> Figure:
         """The trait by decile of the out-of-fold score."""
-        return drawn(plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals")
+        return drawn(
+            fit_plots.deciles_figure(self), "deciles: it is empty, or its groups would show individuals"
+        )
 
     def plot_roc(self) -> Figure:
         """The ROC curve of the out-of-fold score."""
-        return drawn(plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls")
+        return drawn(
+            fit_plots.roc_figure(self), "ROC curve, which needs variants, and enough cases and controls"
+        )
 
     if TYPE_CHECKING:
         predict, reselect = _predict, _reselect
@@ -191,7 +201,9 @@ class FitResult:
             **keywords: Any,
         ) -> "FitResult":
             """Another model of this fit's path, or other loci, as `gwsel.reselect` gives them."""
-            return gwsel.reselect(self, genotypes, pheno, out=out, verbose=verbose, **keywords)
+            if self._second_look is None:
+                raise InputError("this result was put together by hand; give it to gwsel.reselect")
+            return self._second_look(self, genotypes, pheno, out=out, verbose=verbose, **keywords)
 
         @takes(PredictOptions, also=CODE_OPTIONS)
         def predict(
@@ -335,14 +347,6 @@ class SavedFit(Saved):
             with reading(path := self.checked("path.npz")):
                 named["path"] = path.read_bytes()
         return FitResult(**named, summary=self.summary, tables=tables)
-
-
-def load_summary(prefix: Prefix) -> dict[str, Any]:
-    return Saved(prefix).summary
-
-
-def load_table(prefix: Prefix, name: str) -> pd.DataFrame:
-    return SavedFit(prefix).part(name)
 
 
 def load(prefix: Prefix) -> FitResult:

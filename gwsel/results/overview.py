@@ -9,13 +9,13 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
+from gwsel.ld.genome import Genome
 from gwsel.results.base import drawn
 from gwsel.results.files import Prefix, path_of, write_files
 from gwsel.results.report import page, table
 from gwsel.results.report.figure import Figure
-from gwsel.results.report.genome_data import genome_axis
+from gwsel.results.report.genome_plots import genome_axis
 from gwsel.results.report.marks import GREY, ORANGE, PALE, Axis, Mark
-from gwsel.results.report.peaks import peaks_of
 from gwsel.results.report.table import Column
 from gwsel.results.report.text import Markup, counted, joined, metric_name, note, shortened
 
@@ -136,6 +136,25 @@ class Overview:
         html = page.document(f"{counted(len(self.traits), 'trait')} · gwsel", parts)
         contents: tuple[Any, ...] = (self.traits, self.loci[self.loci["SHARED"].notna()], html)
         write_files(path_of(prefix, STEM), dict(zip(SUFFIXES, contents, strict=True)))
+
+
+def peaks_of(variants: pd.DataFrame, strength: np.ndarray, reach: int) -> np.ndarray:
+    """For each of the `variants` (CHROM, POS, ID), the row of its peak.
+
+    The strongest is a peak and takes all within `reach` base pairs, then the strongest of the rest, and so on.
+    A variant without a position goes only with those of its own ID.
+    """
+    genome, names = Genome.of(variants), variants["ID"].to_numpy(object)
+    apart = np.where(names == ".", len(names) + np.arange(len(names)), pd.factorize(names)[0])
+    places = np.where(genome.placed, genome.coordinates, -(1 + apart) * (reach + 1) - reach)
+    order = np.argsort(places)
+    starts, stops = np.searchsorted(places[order], [places - reach, places + reach + 1])
+    peaks = np.full(len(places), -1)
+    for row in np.argsort(-strength, kind="stable").tolist():
+        if peaks[row] < 0:
+            near = order[starts[row] : stops[row]]
+            peaks[near[peaks[near] < 0]] = row
+    return peaks
 
 
 def _numbered(loci: pd.DataFrame, reach: int) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.io.genes import Genes
 from gwsel.loci.find import Loci
 from gwsel.results.regions import regional_plots
-from gwsel.results.report.genome_data import manhattan_data, plain_qq_data, qq_data
+from gwsel.results.report.genome_plots import manhattan_data, plain_qq_data, qq_data
 from gwsel.results.score_data import score_data
 from gwsel.selection.choice import Choice
 

@@ -1,4 +1,4 @@
-"""The result of `gwsel.scan`."""
+"""The result of `gwsel.scan`, with its plots and its page."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,12 +10,20 @@ import pandas as pd
 
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.files import Prefix, path_of
-from gwsel.results.report import scan_page
+from gwsel.results.report import page
+from gwsel.results.report import table as html
 from gwsel.results.report.figure import Figure
-from gwsel.results.report.region_plots import region_figure
+from gwsel.results.report.genome_plots import GENOME_WIDE_LINE, calibration_qq, manhattan, qq
+from gwsel.results.report.prose import MODELS
+from gwsel.results.report.region_plots import region_figure, regions_html
+from gwsel.results.report.text import counted, note
 from gwsel.results.saved import Saved
 from gwsel.results.tsv import FEW_DIGITS, ROWS_AT_ONCE, table_text
 
+_CAPTIONS = {
+    "plain": "Each variant alone, adjusted for the covariates.",
+    "mixed": "Each variant alone, adjusted for the covariates, relatedness and the rest of the genome.",
+}
 _FIGURES = ("BETA", "SE", "P", "NEG_LOG10_P", "FREQ", "INFO")
 _COLUMNS = " ".join(["CHROM POS ID EFFECT_ALLELE OTHER_ALLELE N", *_FIGURES])
 
@@ -54,7 +62,7 @@ class ScanResult(Result):
         "report.html": "_page",
         **RECORDS,
     }
-    _TITLE = "Scan of {trait}"
+    _TITLE = "Scan of {trait} · gwsel"
     _HEADLINE = "{trait} ({family}): {n_genome_wide} of {n_tested} variants at P < 5e-8"
 
     regions: pd.DataFrame
@@ -79,14 +87,76 @@ class ScanResult(Result):
             yield from islice(table_text(piece, FEW_DIGITS), min(number, 1), None)
 
     def _parts(self) -> list[str]:
-        return scan_page.page_parts(self)
+        dialog, plotted = regions_html(self.plot_data["regions"], self.credible, "")
+        return [
+            *self._opening(),
+            "<h2>Peaks</h2>",
+            self._peaks_html(plotted),
+            dialog,
+            "<h2>Calibration</h2>",
+            page.gallery(self.plot_qq()),
+            *page.closing(self.summary, _methods(self.summary)),
+        ]
 
     def _repr_html_(self) -> str:
-        return scan_page.notebook_view(self)
+        return page.fragment([*self._opening(), page.gallery(self.plot_qq()), self._peaks_html(None)])
+
+    def _peaks(self) -> pd.DataFrame:
+        """The regions, strongest first. Without genes, none has a nearest one."""
+        regions = self.regions.sort_values("LOCUS")
+        return regions.assign(POS=regions["LEAD_POS"], NEAREST_GENE=regions.get("NEAREST_GENE"))
+
+    def _peaks_html(self, plotted: set[int] | None) -> str:
+        """The table sorts, and opens the plots of the `plotted` loci, unless that is None."""
+        if self.regions.empty:
+            return note("No variant has P < 5×10⁻⁸.")
+        peaks = self._peaks().head(html.NOTEBOOK_ROWS if plotted is None else html.MOST_ROWS)
+        columns = [
+            html.numbers("#", peaks["LOCUS"], "{:.0f}".format),
+            html.lead_column(peaks["LOCUS"], peaks["LEAD_ID"], plotted or set()),
+            html.texts("Nearest gene", peaks["NEAREST_GENE"]),
+            *html.variant_columns(peaks),
+            *html.effect_columns(peaks["BETA"], peaks["SE"], self.summary["family"]),
+            html.p_values("P", peaks["NEG_LOG10_P"]),
+            html.numbers("Signals", peaks["N_SIGNALS"]),
+            html.set_sizes(self.credible, peaks["LOCUS"]),
+        ]
+        text = (
+            "A peak is the lead of a region: it has P < 5×10⁻⁸ given the stronger signals on its chromosome. The table "
+            "shows its own test. The frequency and the effect are those of the first allele."
+        )
+        if len(peaks) < len(self.regions):
+            text += f" These are {len(peaks):,} of {counted(len(self.regions), 'peak')}."
+        text += " Click a variant for its regional plot, or a heading to sort." * bool(plotted)
+        return note(text) + html.table_html(columns, plotted is not None)
+
+    def _opening(self) -> list[str]:
+        summary = self.summary
+        numbers = {
+            "samples": f"{summary['n_samples']:,}",
+            "variants tested": f"{summary['n_tested']:,}",
+            "with P < 5×10⁻⁸": f"{summary['n_genome_wide']:,}",
+            "peaks": f"{len(self.regions):,}",
+            "genomic inflation": f"{summary['genomic_inflation']:.3f}",
+        }
+        line = page.byline(f"Genome-wide scan with the {summary['test']} test", summary)
+        return [
+            page.heading(summary["trait"], line),
+            page.cards(numbers),
+            page.gallery(self.plot_manhattan()),
+        ]
 
     def plot_manhattan(self) -> Figure:
         """All tests along the genome, with the tallest peaks named."""
-        return scan_page.manhattan_figure(self)
+        peaks = self._peaks()
+        return manhattan(
+            self.plot_data["manhattan"],
+            f"Genome-wide association with {self.summary['trait']}",
+            _CAPTIONS[self.summary["test"]] + " Points that overlap are thinned.",
+            [GENOME_WIDE_LINE],
+            {"confident": "peak"},
+            peaks["NEAREST_GENE"].fillna(peaks["LEAD_ID"]).tolist(),
+        )
 
     def plot_locus(self, locus: int) -> Figure:
         """The regional plot of one of the `regions`; the strongest is 1."""
@@ -94,4 +164,22 @@ class ScanResult(Result):
 
     def plot_qq(self) -> Figure:
         """All tests against their expectation under no association."""
-        return scan_page.qq_figure(self)
+        data, summary = self.plot_data["qq"], self.summary
+        if summary["test"] == "plain":
+            return qq({"plain test": (data, summary["genomic_inflation"])}, _CAPTIONS["plain"])
+        inflations = [summary["plain_inflation"], summary["genomic_inflation"]]
+        return calibration_qq(data, self.plot_data.get("plain_qq"), inflations)
+
+
+def _methods(summary: dict[str, Any]) -> str:
+    components = f" and {counted(summary['n_pcs'], 'principal component')}" * bool(summary["n_pcs"])
+    sentences = [
+        f"We tested each of {counted(summary['n_tested'], 'variant')} for association with {summary['trait']} in "
+        f"{counted(summary['n_samples'], 'sample')} with gwsel {summary['provenance']['version']}, by "
+        f"{MODELS.get(summary['family'], summary['family'])} adjusted for the covariates{components}.",
+        "A mixed model allowed for relatedness and for the other chromosomes." * (summary["test"] == "mixed"),
+        f"Positions are on {summary['genome_build']}." * bool(summary["genome_build"]),
+        "Missing genotypes were set to the variant's mean.",
+        f"The genomic inflation factor was {summary['genomic_inflation']:.3f}.",
+    ]
+    return " ".join(filter(None, sentences))

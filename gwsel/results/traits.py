@@ -50,13 +50,19 @@ class FitResults(dict[str, FitResult]):
         # The name that each trait's files start with, in the order of the traits.
         self.prefixes: dict[str, str] = {}
         self._last: tuple[Shelved, FitResult] | None = None
+        self._second_look: Callable[..., Any] | None = None
 
     def __getitem__(self, name: str) -> FitResult:
-        if not isinstance(entry := super().__getitem__(name), Shelved):
-            return entry
-        if self._last is None or self._last[0] is not entry:
-            self._last = entry, entry.open()
-        return self._last[1]
+        if isinstance(entry := super().__getitem__(name), Shelved):
+            if self._last is None or self._last[0] is not entry:
+                self._last = entry, entry.open()
+            entry = self._last[1]
+        return entry._given(self._second_look) if self._second_look else entry
+
+    def _given(self, second_look: Callable[..., Any]) -> "FitResults":
+        """As in `FitResult`, for each result when it is taken."""
+        self._second_look = second_look
+        return self
 
     def __iter__(self) -> Iterator[str]:
         """With an iterator of its own, a dict is copied and unpacked through `__getitem__`."""

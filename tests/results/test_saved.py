@@ -249,3 +249,12 @@ def test_only_names_that_collide_are_numbered():
         "o.IL_6_1",
         "o.x",
     ]
+
+
+def test_every_fit_that_a_user_gets_has_a_second_look():
+    quick = {"covar": "cohort.covar", "folds": 3, "n_lambda": 3, "pcs": 0, "threads": 1}
+    results = gwsel.fit("cohort", "cohort.pheno", pheno_name="all", out="run", **quick)
+    for fit in (results["quant"], pickle.loads(pickle.dumps(results))["quant"]):
+        assert fit.reselect(at_size=0).reselect().weights.empty
+    with pytest.raises(InputError, match="moved to another chip"):
+        gwsel.transfer("m", "cohort.bim").reselect()

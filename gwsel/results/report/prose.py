@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gwsel.results.report.plots import LOSSES, Fit
+from gwsel.results.report.fit_plots import LOSSES, Reported
 from gwsel.results.report.text import counted, joined, metric_name, signed
 from gwsel.runtime.options.model import filter_note
 
@@ -47,7 +47,7 @@ def method_name(summary: dict[str, Any]) -> str:
     )
 
 
-def _contents(fit: Fit) -> str:
+def _contents(fit: Reported) -> str:
     count, variants = fit.summary["n_selected"], counted(fit.summary["n_variants"], "variant")
     if "TERM" not in fit.weights:
         if count == fit.summary["n_variants"] > 1:
@@ -62,7 +62,7 @@ def _contents(fit: Fit) -> str:
     return joined([counted(number, kind) for kind, number in kinds.items() if number])
 
 
-def findings(fit: Fit) -> str:
+def findings(fit: Reported) -> str:
     summary, loci = fit.summary, fit.summary["loci"]
     performance, rate = summary["out_of_fold"], f"a false discovery rate of {100 * loci['fdr']:g}%"
     sentences = [f"The model has {_contents(fit)}."]
@@ -122,7 +122,7 @@ def meaning_of_sets(summary: dict[str, Any]) -> str:
     )
 
 
-def methods(fit: Fit) -> str:
+def methods(fit: Reported) -> str:
     """A paragraph for a paper."""
     summary, loci = fit.summary, fit.summary["loci"]
     family, inputs = summary["family"], summary["provenance"]["inputs"]
@@ -178,7 +178,7 @@ def _calibration(loci: dict[str, Any]) -> list[str]:
     ]
 
 
-def _adjustment(fit: Fit) -> str:
+def _adjustment(fit: Reported) -> str:
     """A category's levels stay out: they can be family or sample IDs."""
     names = list(dict.fromkeys(term.partition("=")[0] for term in fit.fixed["TERM"] if term != "INTERCEPT"))
     if len(names) > _MOST_COVARIATES:

@@ -48,16 +48,16 @@ FRAME = Layout.of(BLANK)
 _ROOM, _POINT = 6_000_000, 8
 _FEWEST_POINTS, _MOST_LISTED = 60, 5
 
-Region = dict[str, Any]
+RegionalPlot = dict[str, Any]
 
 
-def _ticks(region: Region) -> tuple[Ticks, Ticks]:
+def _ticks(region: RegionalPlot) -> tuple[Ticks, Ticks]:
     """The genes lie below zero."""
     (left, right), (_, top) = region["x"], region["y"]
     return round_ticks(left, right, "linear", 5), round_ticks(0, top, "linear", 5)
 
 
-def region_figure(regions: list[Region], locus: int) -> Figure:
+def region_figure(regions: list[RegionalPlot], locus: int) -> Figure:
     region = next((each for each in regions if each["locus"] == locus), None)
     if region is None:
         held = f"those of loci 1 to {len(regions):,}" if regions else "none"
@@ -97,7 +97,9 @@ def _as_script(data: Any) -> str:
     return json.dumps(data, separators=(",", ":")).replace("<", r"\u003c")
 
 
-def regions_html(regions: list[Region], credible: pd.DataFrame | None, advice: str) -> tuple[str, set[int]]:
+def regions_html(
+    regions: list[RegionalPlot], credible: pd.DataFrame | None, advice: str
+) -> tuple[str, set[int]]:
     """A dialog with one blank plot that the page's script fills in, and the loci that it can show.
 
     If the regions exceed their room, each loses its weakest points.
@@ -106,7 +108,7 @@ def regions_html(regions: list[Region], credible: pd.DataFrame | None, advice: s
         return "", set()
     sets = {} if credible is None else _set_lines(credible)
 
-    def words(region: Region) -> str:
+    def words(region: RegionalPlot) -> str:
         ticks = {
             axis: [(round((value - low) / (high - low) * FULL), text) for value, text in own]
             for axis, own, (low, high) in zip("xy", _ticks(region), (region["x"], region["y"]), strict=True)

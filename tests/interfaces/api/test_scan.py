@@ -7,7 +7,7 @@ from bed_reader import to_bed
 
 import gwsel
 from gwsel.interfaces.cli.main import main
-from gwsel.results.files import read_saved_table
+from gwsel.results.tsv import read_table
 from tests.support.cohorts import plink2, plink2_table, random_copies
 
 
@@ -41,7 +41,7 @@ def test_matches_plink2_without_missing_calls(cohort, tmp_path):
     given = flags(cohort, "--pheno-name", "quant", "--mac", 10, "--out", tmp_path / "o")
     plink2(*given, "--glm", "hide-covar", "omit-ref")
     assert main(["scan", "--test", "plain", *given]) == 0
-    ours, theirs = read_saved_table(tmp_path / "o.scan.tsv"), plink2_table(tmp_path / "o.quant.glm.linear")
+    ours, theirs = read_table(tmp_path / "o.scan.tsv"), plink2_table(tmp_path / "o.quant.glm.linear")
     assert list(ours)[:8] == ["CHROM", "POS", "ID", "EFFECT_ALLELE", "BETA", "SE", "P", "NEG_LOG10_P"]
     assert ours.ID.tolist() == theirs.ID.tolist() and ours.EFFECT_ALLELE.tolist() == theirs.A1.tolist()
     np.testing.assert_allclose(ours.BETA, theirs.BETA, rtol=2e-5, atol=1e-7)
@@ -62,7 +62,7 @@ def test_several_traits_each_get_their_own_files_and_spare_a_fits(cohort, tmp_pa
     )
     for name, result in results.items():
         pd.testing.assert_frame_equal(result.table, gwsel.scan(**cohort.inputs, pheno_name=name).table)
-        saved = read_saved_table(tmp_path / f"o.{name}.scan.tsv")
+        saved = read_table(tmp_path / f"o.{name}.scan.tsv")
         pd.testing.assert_frame_equal(saved, result.table, check_dtype=False, rtol=1e-5, atol=0)
         assert json.loads((tmp_path / f"o.{name}.scan.summary.json").read_text()) == result.summary
     assert "Trait quant" not in (tmp_path / "o.case.scan.log").read_text()

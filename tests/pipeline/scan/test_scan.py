@@ -18,7 +18,7 @@ from gwsel.interfaces.cli.main import main
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.source import IndexedSource
 from gwsel.pipeline import progress
-from gwsel.results.report.genome_data import manhattan_data, qq_data
+from gwsel.results.report.genome_plots import manhattan_data, qq_data
 from tests.support.cohorts import plink2, random_copies, write_bed
 from tests.support.imputed import write_bgen
 

@@ -13,9 +13,9 @@ import pytest
 import gwsel
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
-from gwsel.results.files import read_saved_table
-from gwsel.results.lock import locked
-from gwsel.results.report.peaks import peaks_of
+from gwsel.results.files import locked
+from gwsel.results.overview import peaks_of
+from gwsel.results.tsv import read_table
 from tests.support.browser import browser_tab
 from tests.support.cohorts import random_copies, write_bed
 
@@ -47,7 +47,7 @@ def run(tmp_path_factory):
 
 
 def saved(prefix, suffix="tsv"):
-    return read_saved_table(Path(f"{prefix}.overview.{suffix}")).drop(columns="DATE", errors="ignore")
+    return read_table(Path(f"{prefix}.overview.{suffix}")).drop(columns="DATE", errors="ignore")
 
 
 def test_each_trait_has_a_row_and_a_failed_one_has_its_cause(run):

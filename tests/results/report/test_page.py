@@ -16,7 +16,7 @@ import pytest
 import gwsel
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
-from gwsel.results.report.genome_data import manhattan_data, qq_data
+from gwsel.results.report.genome_plots import manhattan_data, qq_data
 from tests.support.browser import browser_tab
 from tests.support.cohorts import write_bed
 from tests.support.oracle import linked_copies, trait_of

@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from gwsel.cohort.model import Trait
-from gwsel.results.report.genome_data import manhattan_data, qq_data
+from gwsel.results.report.genome_plots import manhattan_data, qq_data
 from gwsel.results.report.sample_plots import density_figures
 from gwsel.results.report.text import p_value
 from gwsel.results.score_data import score_data

@@ -16,9 +16,8 @@ from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes
 from gwsel.ld.windows import Window
 from gwsel.loci.find import find_loci
-from gwsel.results.regions import regional_plots
+from gwsel.results.regions import Surroundings, regional_plots, regions_data
 from gwsel.results.report.marks import Layout
-from gwsel.results.report.region_data import Surroundings, regions_data
 from gwsel.results.report.region_plots import region_figure
 from tests.support.browser import browser_tab
 from tests.support.cohorts import load, write_bed

@@ -6,6 +6,7 @@ import pandas as pd
 
 from gwsel.results.report import sample_plots
 from gwsel.results.report.figure import Figure
+from gwsel.results.report.genome_plots import GENOME_WIDE_LINE, calibration_qq, manhattan
 from gwsel.results.report.marks import COLOURS, GREY, ORANGE, PALE, Axis, Mark, Rule, estimates
 from gwsel.results.report.text import shortened
 
@@ -22,18 +23,13 @@ _NAMED_PATHS = 6
 _SYMBOLS = {"L1_RATIO": "α", "GAMMA": "γ"}
 
 
-class Plotted(Protocol):
-    """What every page reads of its result."""
+class Reported(Protocol):
+    """What the plots and the page read of a `FitResult`."""
 
     @property
     def summary(self) -> dict[str, Any]: ...
     @property
     def plot_data(self) -> dict[str, Any]: ...
-
-
-class Fit(Plotted, Protocol):
-    """What the plots and the page read of a fit."""
-
     @property
     def cv(self) -> pd.DataFrame: ...
     @property
@@ -50,7 +46,7 @@ class Fit(Plotted, Protocol):
     def credible(self) -> pd.DataFrame | None: ...
 
 
-def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+def _curves(fit: Reported) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """The chosen curve of the CV table, and all curves by name, that one first."""
     settings = {"L1_RATIO": fit.summary["l1_ratio"]} | fit.summary.get("settings", {})
     keys = [key for key in settings if key in fit.cv and fit.cv[key].nunique() > 1]
@@ -67,7 +63,7 @@ def _curves(fit: Fit) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     return curves[chosen], {chosen: curves[chosen]} | curves
 
 
-def _path_axis(fit: Fit) -> tuple[str, Axis, list[Rule]]:
+def _path_axis(fit: Reported) -> tuple[str, Axis, list[Rule]]:
     """The column of the CV table that models lie along, its axis, and the lines that mark the choice."""
     summary = fit.summary
     if summary.get("method") == "pcs":
@@ -99,7 +95,7 @@ def sizes_above(curve: pd.DataFrame) -> Axis:
     )
 
 
-def cv_figure(fit: Fit) -> Figure:
+def cv_figure(fit: Reported) -> Figure:
     (chosen, curves), (column, axis, rules) = _curves(fit), _path_axis(fit)
     marks = estimates(chosen[column], chosen["CV_LOSS"], chosen["CV_SE"], name=next(iter(curves)))
     is_few = len(curves) < len(COLOURS)
@@ -123,7 +119,7 @@ def cv_figure(fit: Fit) -> Figure:
     )
 
 
-def paths_figure(fit: Fit) -> Figure | None:
+def paths_figure(fit: Reported) -> Figure | None:
     data = fit.plot_data.get("paths")
     if not data or not data["ids"]:
         return None
@@ -146,10 +142,38 @@ def paths_figure(fit: Fit) -> Figure | None:
     )
 
 
-def deciles_figure(fit: Fit) -> Figure | None:
+def deciles_figure(fit: Reported) -> Figure | None:
     caption = "Each sample is scored by a model that did not see it."
     return sample_plots.deciles_figure(fit.plot_data, fit.summary["trait"], _SCORE, caption)
 
 
-def roc_figure(fit: Fit) -> Figure | None:
+def roc_figure(fit: Reported) -> Figure | None:
     return sample_plots.roc_figure(fit.plot_data, _SCORE)
+
+
+def manhattan_figure(fit: Reported) -> Figure | None:
+    if "manhattan" not in fit.plot_data:
+        return None
+    loci, summary = fit.loci[fit.loci["CONFIDENT"] == 1], fit.summary["loci"]
+    names = loci["NEAREST_GENE"].fillna(loci["LEAD_ID"]) if "NEAREST_GENE" in loci else loci["LEAD_ID"]
+    caption = (
+        "The calibrated test of every variant, thinned where points overlap. A locus is judged given the stronger "
+        "signals on its chromosome, so its place against the lines alone does not decide."
+    )
+    line = Rule(
+        "y", summary["neg_log10_p_threshold"], ORANGE, f"{100 * summary['fdr']:g}% false discovery rate"
+    )
+    marked = {"confident": "lead of a confident locus", "selected": "lead of another selected locus"}
+    title = f"Genome-wide association with {fit.summary['trait']}"
+    return manhattan(
+        fit.plot_data["manhattan"], title, caption, [line, GENOME_WIDE_LINE], marked, names.tolist()
+    )
+
+
+def qq_figure(fit: Reported) -> Figure | None:
+    if not (data := fit.plot_data.get("qq")):
+        return None
+    # The inflation in a fit of 0.1.0 is that before its test was divided by it.
+    loci = fit.summary["loci"]
+    inflations = [loci["plain_inflation"], loci["inflation"]] if "plain_inflation" in loci else [None, None]
+    return calibration_qq(data, fit.plot_data.get("plain_qq"), inflations)
