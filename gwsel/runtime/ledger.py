@@ -121,12 +121,3 @@ def writing_in(folder: Path) -> Iterator[None]:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise OSError(error.errno, f"cannot write in {folder.absolute()}: {error.strerror}") from None
-
-
-def stamp_of(path: Path) -> tuple[int, ...] | None:
-    """A file's device, inode, size and time of modification. The first two identify it under any name."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
