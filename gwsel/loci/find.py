@@ -12,7 +12,7 @@ from gwsel.loci.grouping import Shortlist, choose_leads
 from gwsel.loci.signals import find_signals
 from gwsel.loci.tables import Discoveries, assign_variants, loci_tables, spans
 from gwsel.loci.tested import Tested
-from gwsel.runtime.timing import Stopwatch
+from gwsel.runtime.log import Stopwatch
 
 # Signals are those at this false discovery rate, so that a stricter `--fdr` only moves the line.
 _USUAL_FDR = 0.05

@@ -10,8 +10,8 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.models.gradients import Gradients, Known
 from gwsel.models.path import Forecast, Path, Point
 from gwsel.models.problem import Estimate, Solution
+from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.resources import granted, parallel
-from gwsel.runtime.timing import Stopwatch
 
 # A pass at a path's last λ also tightens later bounds, so it is worth this share of its cost in single products saved.
 _PASS_WORTH = 0.6

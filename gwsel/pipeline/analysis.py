@@ -10,20 +10,18 @@ from gwsel.genotypes.sharing import wait_for_all
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.loci import loci_of
-from gwsel.pipeline.marks import marks_of
 from gwsel.pipeline.observed import observed_note
-from gwsel.pipeline.paths import path_bytes
+from gwsel.pipeline.saved import marks_of, path_bytes
 from gwsel.results import tables
 from gwsel.results.background import background_summary, background_table
 from gwsel.results.fit import FitResult
 from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.summary import closing_lines, page_line, summarise
 from gwsel.runtime.identity import Identity
-from gwsel.runtime.log import transcript_lines
+from gwsel.runtime.log import Stopwatch, transcript_lines
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance
 from gwsel.runtime.state import State
-from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.choice import Choice
 from gwsel.selection.coefficients import refit_table
 from gwsel.selection.filters import chosen_count

@@ -70,11 +70,8 @@ class Job:
                 with suppress(InputError):
                     n_pcs = max(n_pcs, self.structure.most_pcs(trait))
             if (len(left), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
-                grant(
-                    budget := regrouped(
-                        budget, len(left), partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))
-                    )
-                )
+                smaller = partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))
+                grant(budget := regrouped(budget, len(left), smaller))
             yield left[: budget.traits_at_once]
             left = left[budget.traits_at_once :]
 

@@ -23,8 +23,8 @@ from gwsel.loci.tested import Tested
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import Estimate
 from gwsel.results.plot_data import plot_data
+from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.choice import Choice
 from gwsel.stats import median_inflation, normal_neg_log10_p
 

@@ -17,7 +17,7 @@ from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.io.tables import is_path
 from gwsel.pipeline.calls import keywords_of, part_of
 from gwsel.pipeline.job import Job
-from gwsel.pipeline.marks import observed_marks
+from gwsel.pipeline.saved import observed_marks
 from gwsel.runtime.identity import difference
 from gwsel.runtime.options.base import split_options
 from gwsel.runtime.options.genotypes import GenotypeOptions

@@ -2,9 +2,9 @@
 
 from gwsel.cohort.model import Cohort
 from gwsel.pipeline.job import Job, given_folds
+from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.state import State
-from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.folds import Folds, check_folds, random_folds
 from gwsel.selection.tune import methods_of
 

@@ -20,8 +20,7 @@ from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.calls import keywords_of
 from gwsel.pipeline.fit import each_trait, only_trait
 from gwsel.pipeline.job import Job, budgeted_job, open_inputs
-from gwsel.pipeline.marks import prepared_mark
-from gwsel.pipeline.paths import notes_in, state_of
+from gwsel.pipeline.saved import notes_in, prepared_mark, state_of
 from gwsel.results.files import SUMMARY, Prefix, path_of, reserved
 from gwsel.results.fit import FitResult, SavedFit
 from gwsel.results.traits import FitResults, is_run, saved_fits

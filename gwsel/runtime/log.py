@@ -1,7 +1,9 @@
-"""The log of a run, and of each of its traits."""
+"""The log of a run, and of each of its traits, and the time that its phases take."""
 
 import logging
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -116,3 +118,18 @@ def hushed(but: logging.Logger) -> Iterator[None]:
         yield
     finally:
         _HEARD.reset(token)
+
+
+class Stopwatch:
+    """`with stopwatch(phase):` adds to `seconds[phase]`. Phases are not nested."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def __call__(self, phase: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[phase] += time.perf_counter() - start

@@ -11,9 +11,9 @@ from gwsel.ld.linkage import Linkage
 from gwsel.loci.tested import Tested
 from gwsel.models.problem import Estimate, Solution, make_trainings
 from gwsel.pipeline import loci as pipeline
+from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.loci import FineMappingOptions, LociOptions
 from gwsel.runtime.options.model import TuningOptions
-from gwsel.runtime.timing import Stopwatch
 from gwsel.selection.choice import Choice
 from gwsel.selection.curve import Curve, Step, Validation
 from gwsel.selection.folds import Folds
