@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from gwsel.errors import ConvergenceError
+from gwsel.genotypes.matrix import Matrix
+from gwsel.kernels import descent as kernels
 from gwsel.ld.neighbours import Neighbours
 from gwsel.models.fixed import Curvature, FixedEffects, Predictor
-from gwsel.models.problem import Estimate, Problem, Solution, Training
-from gwsel.models.quadratic import QuadraticModel, WorkingPenalty
-from gwsel.models.running import RunningProducts
+from gwsel.models.problem import Estimate, Problem, Solution, Training, group_norms, look_up
 
 MAX_ITERATIONS = 20_000
 # A model learns from this many steps and then starts afresh. A quadratic loss that is still not solved has
@@ -37,6 +37,7 @@ _TANGENTS = 4
 _SEPARATED = 50
 # The λ of a joint fit, in units of the trait: for a quantitative one, this is added to the correlations' diagonal.
 JOINT_RIDGE, _JOINT_TOLERANCE = 0.01, 1e-3
+_NO_GROUPS = (np.zeros(0, np.int64), np.zeros(1, np.int64))
 
 
 def descend(
@@ -159,3 +160,128 @@ def fit_jointly(training: Training, variants: np.ndarray, neighbours: Neighbours
     problem = Problem(training, 0.0, 1.0, np.broadcast_to(1.0, training.matrix.n_variants))
     start = Estimate(variants, np.zeros(len(variants)), training.null.gamma)
     return descend(problem, JOINT_RIDGE * training.family.scale, start, neighbours, _JOINT_TOLERANCE)
+
+
+class WorkingPenalty:
+    """A problem's penalty at `lam` on k `variants`, which hold whole groups.
+
+    Near zero it weighs |β| by `l1` and β² / 2 by `l2`. `unit` is that of each optimality condition.
+    """
+
+    def __init__(self, problem: Problem, variants: np.ndarray, lam: float) -> None:
+        self.penalty, self.scales = problem.penalty, problem.scales(variants)
+        (self.l1, self.l2), self.unit = problem.penalties(variants, lam), lam * self.scales
+        levels, bend = self.l1 / self.scales, problem.training.bend
+        self._to_sizes = np.divide(bend * self.scales, levels, out=np.zeros(len(levels)), where=levels > 0)
+        self._worth, self.labels, self.groups = levels**2 / bend, problem.labels_of(variants), _NO_GROUPS
+        if self.labels is not None:
+            counts = np.bincount(self.labels)
+            self._worth /= counts[self.labels]
+            members = np.argsort(self.labels, kind="stable")
+            self.groups = members[counts[self.labels[members]] > 1], np.append(0, counts[counts > 1].cumsum())
+
+    def _sizes(self, beta: np.ndarray) -> np.ndarray:
+        return group_norms(beta * self._to_sizes, self.labels)
+
+    def tangent(self, beta: np.ndarray) -> np.ndarray:
+        """The `l1` of the linear penalty that touches this one at `beta`, and lies above it elsewhere."""
+        return self.l1 if self.penalty.is_linear else self.l1 * self.penalty.slope(self._sizes(beta))
+
+    def change(self, beta: np.ndarray, step: np.ndarray) -> float:
+        costs = self.penalty.cost(self._sizes(beta + step)) - self.penalty.cost(self._sizes(beta))
+        return self._worth @ costs + self.l2 @ (step * (beta + step / 2))
+
+    def violation(self, gradient: np.ndarray, beta: np.ndarray) -> float:
+        """The most that an optimality condition is off, in its `unit`. `gradient` is Xᵀ(residual)."""
+        l1 = self.tangent(beta)
+        if self.labels is not None:
+            # A group holds each variant back by that one's share of its effect or, if it has none, of its pull.
+            parts = np.where(self._sizes(beta) > 0, beta * self.scales, gradient / self.scales)
+            norms = group_norms(parts, self.labels)
+            l1 = l1 * np.divide(np.abs(parts), norms, out=np.ones(len(l1)), where=norms > 0)
+        return kernels.worst_violation(gradient, beta, l1, self.l2, self.unit)
+
+
+class QuadraticModel:
+    """The Hessian: `roots` on either side of correlation `blocks` plus low-rank updates from `memory` steps."""
+
+    def __init__(
+        self, penalty: WorkingPenalty, blocks: tuple[np.ndarray, np.ndarray], roots: np.ndarray, memory: int
+    ) -> None:
+        self.penalty, self.blocks, count = penalty, blocks, len(roots)
+        self.terms = np.array([roots, penalty.l1, penalty.l2, penalty.unit])
+        self.low_rank = np.zeros((count, 2 * memory), np.float32)
+        self.steps = np.empty((count, memory), np.float32)
+        self.last, self.size = np.empty((2, count)), 0
+
+    def propose(self, gradient: np.ndarray, beta: np.ndarray, tolerance: float, rounds: int) -> np.ndarray:
+        """The step to a minimum of the model. A curved penalty is replaced by its tangent up to `rounds` times."""
+        penalty, step = self.penalty, np.zeros(len(beta))
+        model = (self.blocks, self.low_rank, 2 * self.size, self.terms, penalty.groups)
+        for done in range(1 if penalty.penalty.is_linear else rounds):
+            l1 = penalty.tangent(beta + step)
+            if done and (np.abs(l1 - self.terms[1]) <= tolerance * penalty.unit).all():
+                break
+            self.terms[1] = l1
+            kernels.minimise_model(*model, gradient, beta, tolerance, step, self.last)
+        return step
+
+    def learn(self, fall: np.ndarray) -> None:
+        """Take in how far the gradient fell for each unit of the proposed step."""
+        self.size += kernels.learn_step(self.low_rank, self.steps, self.size, self.last, fall / self.terms[0])
+
+
+class RunningProducts:
+    """X·beta and Xᵀ(residual) over a working set, as `beta` and the residual move.
+
+    A rough product takes only what has changed, rounded to small integers. What the rounding leaves out joins the next
+    change, so errors do not add up. `aim` chooses between the two kinds, if the matrix has rough products.
+    """
+
+    def __init__(self, matrix: Matrix, variants: np.ndarray, dtype: type) -> None:
+        self.matrix, self.variants, self.columns = matrix, variants, matrix.gather(variants, dtype)
+        self.rough = matrix.rough(variants) if dtype is np.float32 else None
+        self.is_exact, self._aims_exactly = True, True
+        # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
+        self._moved, self._owed = np.zeros((2, len(variants)))
+        self._drift = np.zeros(matrix.n_samples)
+        self._residual, self._gradient = np.zeros(matrix.n_samples), np.zeros(len(variants))
+
+    def start_at(self, nearby: Solution) -> bool:
+        """Go on roughly from a solution, if that is possible."""
+        if self.rough is None or nearby.gradient is None:
+            return False
+        self._residual = nearby.predictor.residual
+        self._gradient = look_up(self.variants, nearby.variants, nearby.gradient, np.nan)
+        absent = np.isnan(self._gradient)
+        self._gradient[absent] = self.matrix.gather(self.variants[absent]).tdot(self._residual)
+        self.aim(exactly=False)
+        return True
+
+    def aim(self, exactly: bool) -> None:
+        self._aims_exactly = exactly or self.rough is None
+
+    def change(self, step: np.ndarray) -> np.ndarray:
+        """(n,): how the score would move with `step`."""
+        if self.rough is None or self._aims_exactly:
+            taken, change = step + self._owed, self.columns.dot(step + self._moved) - self._drift
+        else:
+            taken, change = self.rough.dot(step + self._owed)
+        self._trial = step, step - taken, change
+        return change
+
+    def take(self, length: float) -> None:
+        """That share of the last step was made."""
+        self.is_exact = self._aims_exactly and (length == 1 or self.is_exact)
+        if self.rough is not None:
+            step, left_out, change = self._trial
+            for total, part in ((self._moved, step), (self._owed, left_out), (self._drift, change)):
+                total[:] = 0 if self.is_exact else total + length * part
+
+    def gradient(self, residual: np.ndarray) -> np.ndarray:
+        if self.rough is None or self._aims_exactly:
+            self._residual, self._gradient = residual, self.columns.tdot(residual)
+        else:
+            taken, change = self.rough.tdot(residual - self._residual)
+            self._residual, self._gradient = self._residual + taken, self._gradient + change
+        return self._gradient

@@ -29,7 +29,7 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.resources import grant, granted
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
-from gwsel.selection.grid import lambda_grid
+from gwsel.selection.methods.lasso import lambda_grid
 from gwsel.selection.task import Recipe
 from gwsel.selection.tune import check_family, methods_of
 

@@ -5,8 +5,7 @@ import pytest
 
 from gwsel.genotypes import encoded
 from gwsel.models import path as path_module
-from gwsel.models.path_solver import PathSolver
-from gwsel.models.rounds import Round
+from gwsel.models.path_solver import PathSolver, Round
 from tests.support.paths import paths_of, violation_of
 
 

@@ -13,16 +13,16 @@ from gwsel.errors import ConvergenceError, InputError
 from gwsel.ld.neighbours import Neighbours
 from gwsel.models.gradients import Known
 from gwsel.models.path import Path
+from gwsel.models.path_solver import Round
 from gwsel.models.problem import Problem, Solution
-from gwsel.models.rounds import Round
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.resources import granted
 from gwsel.selection.choice import Outputs
 from gwsel.selection.condensed import condensed
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.grid import lambda_grid
 from gwsel.selection.method import Method
 from gwsel.selection.task import Task
 
@@ -30,6 +30,9 @@ log = logging.getLogger(__name__)
 
 ALONG_LAMBDA = ("l1_ratio", "scale_power", "n_lambda", "lambda_min_ratio", "lambdas", "ridge_solver")
 _OF_SOME_PENALTIES = ("mcp_gamma", "groups")
+_USUAL_RATIO = 1e-2
+# An open-ended path stops here at the latest, where the fit is as good as unpenalised.
+_LEAST_RATIO = 1e-4
 
 
 @dataclass
@@ -178,3 +181,13 @@ def _check_penalty(options: FitOptions) -> None:
         raise InputError(f"{asked} needs --genes FILE or --groups FILE")
     if "groups" in takes and (options.terms.dominance or options.terms.interactions):
         raise InputError(f"{asked} cannot take --dominance or --interactions")
+
+
+def lambda_grid(
+    largest: float, options: GridOptions, middle: float = 1, steps_a_decade: int = 35
+) -> np.ndarray:
+    """Log-spaced down from `largest`. By default it ends at a fixed share of `middle` · `largest`."""
+    open_ended = options.is_default and not options.no_early_stop
+    ratio = options.lambda_min_ratio or middle * (_LEAST_RATIO if open_ended else _USUAL_RATIO)
+    count = options.n_lambda or 1 + int(np.ceil(-steps_a_decade * np.log10(ratio)))
+    return largest * np.geomspace(1, ratio, count)

@@ -14,9 +14,8 @@ from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.grid import ridge_grid
 from gwsel.selection.method import Method
-from gwsel.selection.methods.lasso import ALONG_LAMBDA
+from gwsel.selection.methods.lasso import ALONG_LAMBDA, lambda_grid
 from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
@@ -33,6 +32,8 @@ _PROBED, _MOST_PROBES = 20_000, 8
 _FLOAT32_LIMIT = 0.03
 # So few variants are soon spanned, and further directions would be the rounding of float32 alone.
 _FEW_VARIANTS = 64
+# A ridge model changes slowly, and at ten times the eigenvalues' sum it has a tenth of a degree of freedom.
+_STEPS_A_DECADE, _START = 8, 10
 
 
 def _n_probes(n_samples: int) -> int:
@@ -97,7 +98,8 @@ class Ridge(Method, name="ridge"):
             return self.task.recipe.lambdas
         if not full.trace:
             return np.array([scale])
-        return ridge_grid(scale * full.trace, scale * full.mean_eigenvalue, self.task.options.grid)
+        largest, mean = _START * (scale * full.trace), scale * full.mean_eigenvalue
+        return lambda_grid(largest, self.task.options.grid, mean / largest, _STEPS_A_DECADE)
 
     def _divide(self) -> tuple[int, int]:
         """How many fits iterate, and the bytes left for them. Each fold has its own s_j, so its own kernel."""
