@@ -13,7 +13,6 @@ from gwsel.pipeline.loci import loci_of
 from gwsel.pipeline.observed import observed_note
 from gwsel.pipeline.saved import marks_of, path_bytes
 from gwsel.results import tables
-from gwsel.results.background import background_summary, background_table
 from gwsel.results.fit import FitResult
 from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.summary import closing_lines, page_line, summarise
@@ -89,7 +88,7 @@ def _describe(
             "format_version": FORMAT_VERSION,
             **summarise(cohort, choice, options),
             **found,
-            "background": background_summary(cohort, loci.tested.background),
+            "background": tables.background_summary(cohort, loci.tested.background),
         }
         if stability is not None:
             loci.table["STABILITY"] = stability.locus_frequencies(loci.assignment, len(loci.table))
@@ -109,7 +108,7 @@ def _describe(
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
-            background=background_table(cohort, loci.tested.background),
+            background=tables.background_table(cohort, loci.tested.background),
             observed=observed_table(cohort.trait, cohort.given_covariates.to_numpy(), cohort.weights),
             stability=None if stability is None else stability.table(cohort.variants),
             credible=loci.credible,

@@ -18,7 +18,7 @@ from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.prepare import prepare
 from gwsel.results.diagnostics import Diagnostics
 from gwsel.results.files import Prefix, path_of
-from gwsel.results.fit import FORMAT_VERSION
+from gwsel.results.saved import FORMAT_VERSION
 from gwsel.runtime.budget import Need, Shape
 from gwsel.runtime.options.base import parse_options, require
 from gwsel.runtime.options.diagnose import DiagnoseOptions, DiagnosticOptions

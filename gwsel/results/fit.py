@@ -16,7 +16,7 @@ from gwsel.results.files import SUMMARY, Prefix, path_of, reserved, write_files
 from gwsel.results.report import fit_page, fit_plots, sample_plots
 from gwsel.results.report.figure import Figure
 from gwsel.results.report.region_plots import region_figure
-from gwsel.results.saved import FORMAT_VERSION, Saved, read_json  # noqa: F401
+from gwsel.results.saved import Saved, read_json
 from gwsel.results.tsv import table_text
 from gwsel.runtime.ledger import keeping_ledger, reading
 from gwsel.runtime.options.base import takes

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.association.background import Background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.models.problem import Estimate
@@ -87,6 +88,18 @@ def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
         SCORE=np.concatenate(choice.held_out_scores) + _mean_score(cohort, choice),
     )
     return table.take(np.argsort(samples, kind="stable")).reset_index(drop=True)
+
+
+def background_table(cohort: Cohort, background: Background) -> pd.DataFrame:
+    """What a scan cannot read again. People pass a fit's files on, so the trait and the covariates stay out."""
+    return pd.concat([cohort.samples[["FID", "IID"]], background.genetic_table(cohort.n_pcs)], axis=1)
+
+
+def background_summary(cohort: Cohort, background: Background) -> dict[str, Any]:
+    return background.summary() | {
+        "covariates": list(cohort.covariates),
+        "chr_set": cohort.chromosome_set.size,
+    }
 
 
 def score_distribution(cohort: Cohort, choice: Choice) -> dict[str, Any] | None:

@@ -33,8 +33,9 @@ _BARE_ID = re.compile(rb'\n(?!"[^"\n]*(?:""[^"\n]*)+"\t)("[^\t\n]*)(?=\t[^\t\n]+
 def table_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> Iterator[bytes]:
     """The header, and then the `rows_text` in pieces."""
     yield _encoded("\t".join(_cells(table.columns.to_series())) + "\n")
-    size = 1 + _CELLS_AT_ONCE // table.shape[1]
-    starts, threads = range(0, len(table), size), granted().threads if digits < ALL_DIGITS else 1
+    # Python holds each cell as an object, and has no use for threads.
+    cells, threads = (_CELLS_AT_ONCE, granted().threads) if digits < ALL_DIGITS else (_CELLS_AT_ONCE // 4, 1)
+    starts = range(0, len(table), size := 1 + cells // table.shape[1])
     for first in range(0, len(starts), threads):
         pieces = [table.iloc[start : start + size] for start in starts[first : first + threads]]
         yield from parallel(lambda piece: rows_text(piece, digits), pieces)

@@ -15,9 +15,11 @@ from hypothesis import strategies as st
 import gwsel
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
+from gwsel.pipeline.overview import save_overview
 from gwsel.results.files import trait_prefixes
 from gwsel.results.overview import Outcome
 from gwsel.results.traits import is_run, list_traits, saved_fits, saved_outcomes
+from gwsel.runtime.options.resources import BatchOptions
 
 RELEASE = Path(__file__).parents[1] / "interfaces" / "api" / "saved" / "0.2.0"
 READ = sorted(path.name[2:] for path in RELEASE.glob("m.*"))
@@ -216,6 +218,19 @@ def test_a_trait_counts_as_it_is_now_unless_that_is_older_than_its_run():
     save_trait("a", 1)
     with pytest.raises(InputError, match=r"o\.a\.summary\.json is older"):
         saved_fits("o")
+
+
+def test_an_array_takes_no_job_of_one_with_other_parts_or_traits():
+    def job(trait, day, batch, among):
+        results = gwsel.FitResults()
+        results.prefixes[trait] = save_trait(trait, day).prefix
+        results[trait] = gwsel.load(f"o.{trait}")
+        save_overview(results, "o", BatchOptions(batch), list(among))
+        return list(saved_fits("o"))
+
+    assert job("a", 1, "1/2", "ab") == ["a"] and job("b", 1, "2/2", "ab") == ["a", "b"]
+    assert job("b", 2, "2/3", "abc") == ["b"]
+    assert job("a", 3, "1/2", "az") == ["a"]
 
 
 def test_a_run_may_be_renamed_and_its_list_must_be_whole():
