@@ -56,6 +56,12 @@ def test_a_state_of_other_inputs_is_removed_and_the_input_is_named(folder, ident
     assert lines[0].endswith(f"({what})") and not folder.exists()
 
 
+def test_a_folder_without_an_identity_is_removed_unread(folder):
+    State(IDENTITY, folder).write("step", {"size": 3})
+    (folder / "identity.npz").unlink()
+    assert State(IDENTITY, folder).read("step") is None and not folder.exists()
+
+
 def test_files_go_back_to_the_last_commit(folder):
     state = State(IDENTITY, folder)
     assert state.resume() is None and not folder.exists()

@@ -185,6 +185,17 @@ def test_traits_that_were_finished_are_not_fitted_again(prefix, traits, tmp_path
     assert "Resuming" in (tmp_path / "o.t1.log").read_text()
 
 
+def test_a_finished_trait_whose_files_were_damaged_is_fitted_again(prefix, traits, tmp_path, monkeypatch):
+    options = {"pheno_name": "t0,t1", "out": tmp_path / "o", "folds": 3, "lambdas": [0.3, 0.2]}
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", lambda *given, **more: None)
+        expected = gwsel.fit(prefix, traits, **options)["t0"].weights
+    (tmp_path / "o.t0.weights.tsv").write_text("ID\n")
+    again = gwsel.fit(prefix, traits, **options)
+    pd.testing.assert_frame_equal(again["t0"].weights, expected, atol=1e-3)
+    assert resumed_at(again["t0"]) == [2]
+
+
 def test_saved_results_of_many_traits_are_whole_and_are_read_on_demand(prefix, traits, tmp_path, monkeypatch):
     options = {"pheno_name": "t0,a/b", "covar_name": "t4", "folds": 3, "n_lambda": 4, "lambda_min_ratio": 0.4}
     expected, read, result = gwsel.fit(prefix, traits, **options), [], SavedFit.result

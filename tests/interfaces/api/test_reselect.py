@@ -285,6 +285,13 @@ def test_a_fit_without_credible_sets_can_have_them_later():
     assert_same(fit(no_fine_mapping=True).reselect(credible_level=0.9), fit(credible_level=0.9), 1e-5)
 
 
+def test_the_final_fit_of_a_comparison_has_the_options_of_the_best_method():
+    methods = {"few": {"method": "forward", "max_size": 1}, "many": {"n_lambda": 8, "lambda_min_ratio": 0.2}}
+    result = gwsel.compare(**INPUTS, methods=methods, scheme="split")
+    assert result.summary["final_method"] == "many"
+    assert_same(result.final.reselect(threads=1), result.final, 1e-5)
+
+
 def test_a_run_of_several_traits():
     options = {"pheno_name": "y,case", "covar": "t.tsv", "covar_name": "age"}
     first, fresh = fit(**options, out="run"), fit(**options, select="1se")
