@@ -11,7 +11,7 @@ from gwsel.genotypes.counts import checksums_of, count_calls_by_group
 from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import Rows
-from gwsel.kernels import buckets, carriers, integers, products
+from gwsel.kernels import buckets, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
 from gwsel.runtime.resources import granted, parallel
@@ -264,10 +264,10 @@ class ImputedMatrix(EncodedMatrix):
         if power == 2 or dtype is not np.float32 or len(vectors) <= products.GROUP:
             return super().tdot(vectors, power, dtype)
         block, parts = self.rows.fetch(slice(None)), []
-        (stored,) = buckets.side_by_side(1, self.rows.n_samples + -self.rows.n_samples % carriers.WORD, dtype)
+        (stored,) = buckets.side_by_side(1, self.rows.n_samples + -self.rows.n_samples % buckets.WORD, dtype)
         for start in range(0, len(vectors), buckets.LANES):
             own = vectors[start : start + buckets.LANES]
             stored[self.places, : len(own)] = own.T
             totals = np.resize(own.sum(axis=1), buckets.LANES)
-            parts.append(carriers.tdot(block.addresses, self.means, stored, totals).T[: len(own)])
+            parts.append(buckets.carriers_tdot(block.addresses, self.means, stored, totals).T[: len(own)])
         return np.vstack(parts)

@@ -1,7 +1,8 @@
-"""Float products of hard calls with many vectors, without a multiplication for each genotype.
+"""Float products with many vectors, without a multiplication for each genotype.
 
-One sample's calls at four variants make a byte. For X·B that byte chooses one of 256 sums of coefficients, and for
-XᵀV one of 256 buckets to which the sample's values are added (the mailman algorithm of Liberty and Zucker 2009).
+One sample's hard calls at four variants make a byte. For X·B that byte chooses one of 256 sums of coefficients, and
+for XᵀV one of 256 buckets to which the sample's values are added (the mailman algorithm of Liberty and Zucker 2009).
+Most imputed variants are rare, so dosages cost only the samples that carry some of the minor allele.
 The vectors lie side by side, as `side_by_side` lays them out.
 """
 
@@ -9,6 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT
+from gwsel.kernels.isa import I8, broadcast
 from gwsel.kernels.jit import kernel, row_at
 from gwsel.kernels.products import aligned_zeros, fill_tile
 from gwsel.kernels.tiles import I64, Writer, tile
@@ -18,6 +21,8 @@ LANES = 16
 _TABLES = 6
 # The samples that share the making of a table. A bucket's sum in float32 loses digits if they are more.
 _SPAN = 8192
+# The samples that one mask of bits covers. Over a span the vectors stay in cache, and float32 sums stay short.
+WORD, _CARRIERS_SPAN = 64, 2048
 
 
 def side_by_side(n_vectors: int, n_samples: int, dtype: type) -> np.ndarray:
@@ -165,4 +170,51 @@ def dot(
     padded = np.pad(coefficients, ((0, -len(coefficients) % LANES), (0, 0)))
     grouped = np.ascontiguousarray(padded.reshape(len(out), LANES, len(addresses)).transpose(0, 2, 1))
     _dot(addresses, means, grouped, aligned_zeros((_TABLES, 256, LANES), dtype), out)
+    return out
+
+
+@tile
+def _sum_carriers(writer: Writer, address: ir.Value, usual: ir.Value, *arguments: ir.Value) -> None:
+    """`(address, usual, count, factors, vectors, out)`: over `count` words of samples, `out` gets the sum of the
+    values of those whose byte is not the `usual` one, each times its byte's factor."""
+    (count, factors, vectors, out), builder = arguments, writer.builder
+    lanes, row = ir.VectorType(ir.FloatType(), LANES), builder.inttoptr(address, I8.as_pointer())
+    total, left = cgutils.alloca_once_value(builder, lanes(None)), cgutils.alloca_once(builder, I64)
+    usuals = broadcast(builder, builder.trunc(usual, I8), WORD)
+    with cgutils.for_range(builder, count) as word:
+        codes = writer.pointer(row, (word.index, WORD))
+        carriers = builder.bitcast(builder.icmp_unsigned("!=", writer.load(codes, usuals.type), usuals), I64)
+        builder.store(carriers, left)
+        with cgutils.for_range(builder, builder.ctpop(carriers)):
+            bits = builder.load(left)
+            sample = builder.cttz(bits, cgutils.true_bit)
+            builder.store(builder.and_(bits, builder.sub(bits, I64(1))), left)
+            code = builder.zext(builder.load(writer.pointer(codes, (sample, 1))), I64)
+            factor = broadcast(builder, builder.load(writer.pointer(factors, (code, 1))), LANES)
+            values = writer.load(writer.pointer(vectors, (word.index, WORD * LANES), (sample, LANES)), lanes)
+            term = builder.fmul(factor, values, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+    writer.store(builder.load(total), out)
+
+
+@kernel
+def carriers_tdot(
+    addresses: np.ndarray, means: np.ndarray, vectors: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """(rows, LANES): centred DOSAGES times float32 `vectors` (samples in whole words, LANES), with sums `totals`."""
+    out, part = np.empty((len(addresses), LANES)), np.empty(LANES, np.float32)
+    # The copies that each byte stands for, beyond none and beyond two.
+    beyond = np.empty((2, 256), np.float32)
+    for code in range(256):
+        beyond[0, code], beyond[1, code] = code / DOSAGE_UNIT, (code - 2 * DOSAGE_UNIT) / DOSAGE_UNIT
+    for first in range(0, len(vectors), _CARRIERS_SPAN):
+        count = min(_CARRIERS_SPAN, len(vectors) - first) // WORD
+        for row in range(len(addresses)):
+            side = int(means[row] > 1)
+            beyond[side, DOSAGE_MISSING] = mean = means[row] - 2 * side
+            _sum_carriers(
+                addresses[row] + first, 2 * DOSAGE_UNIT * side, count, beyond[side], vectors[first], part
+            )
+            for lane in range(LANES):
+                out[row, lane] = part[lane] + (out[row, lane] if first else -mean * totals[lane])
     return out

@@ -154,7 +154,7 @@ class BgenSource(IndexedSource):
                 file.seek(offset)
                 data = file.read(self._stored_size(file))
                 if self._layout == 1:
-                    kernels.bgen.decode_triples(
+                    kernels.recode.decode_triples(
                         _array(decompress(data, 6 * len(row)), "<u2", 0, 3 * len(row)), row
                     )
                 else:
@@ -196,10 +196,10 @@ def _decode_layout_2(data: bytes, allele: int, out: np.ndarray) -> None:
     ploidies = _array(data, "u1", 8, n)
     if n_alleles == 2 and least_ploidy == 2 and bits in (8, 16):
         pairs = _array(data, f"<u{bits // 8}", 10 + n, 2 * n)
-        kernels.bgen.decode_pairs(ploidies, pairs, is_phased, 1 / (2**bits - 1), out)
+        kernels.recode.decode_pairs(ploidies, pairs, is_phased, 1 / (2**bits - 1), out)
     else:
         weights, sizes = _weights(n_alleles, allele if n_alleles > 2 else 0, is_phased)
-        if not kernels.bgen.decode_bits(ploidies, _array(data, "u1", 10 + n), bits, weights, sizes, out):
+        if not kernels.recode.decode_bits(ploidies, _array(data, "u1", 10 + n), bits, weights, sizes, out):
             raise ValueError("the genotypes of a site are damaged")
 
 
