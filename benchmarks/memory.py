@@ -21,8 +21,8 @@ from measure import Usage, measure
 from gwsel.runtime.budget import ALL_KERNELS, FEW_KERNELS
 
 COHORTS = {
-    "tall": "--samples 60000 --variants 1000 --causal 10 --h2 0.01",
-    "wide": "--samples 400 --variants 150000 --causal 10 --h2 0.01",
+    "tall": "--samples 60000 --variants 1000 --causal 40 --h2 0.3",
+    "wide": "--samples 400 --variants 150000 --causal 5 --h2 0.6",
     # The largest models, which a fit's least budget guards. Only the runs with a whole path are made on it.
     "polygenic": "--samples 6000 --variants 12000 --causal 6000 --h2 0.9 --fst 0.02",
 }
@@ -55,7 +55,9 @@ RUNS = {
     },
     "forest": f"{LASSO} --filter forest {FEW} --forest-pool 100 --forest-trees 4 --folds 3",
     "pcs": f"{FIT} --filter pcs --screen-top 5 --folds 3",
-    "components": f"{LASSO} --pcs 4",
+    "components": f"{LASSO} --pcs 20",
+    "no-components": f"{LASSO} --pcs 0",
+    "three-folds": f"{LASSO} --pcs 0 --folds 3",
     "dominance": f"{LASSO} --dominance",
     "interactions": f"{LASSO} --interactions 10",
     "stability": f"{LASSO} --stability 4 --refit",
@@ -67,7 +69,7 @@ RUNS = {
     "plain-scan": f"scan {TRAIT} case --test plain",
     "scan-model": "scan --bfile {g} --model {g}.model",
     "reselect": "reselect --model {g}.model --select 1se",
-    "pca": "pca --bfile {g} --pcs 4",
+    "pca": "pca --bfile {g} --pcs 20",
     "epistasis": f"epistasis {TRAIT} quant --focus {{g}}.focus",
     "transfer": "transfer --model {g}.model --bfile {g} --onto {g}.half",
     "score": f"score --model {{g}}.model {TRAIT} quant",
@@ -80,7 +82,7 @@ WHOLE_PATHS = {
     "elastic-net": f"{FIT} --l1-ratio 0.5 --folds 3",
     **{name: RUNS[name] for name in ("bayes", "scan", "scan-model", "reselect", "transfer", "score")},
 }
-SMALL_COMMANDS = ("simulate", "pca", "score", "transfer")
+SMALL_COMMANDS = ("simulate", "pca", "epistasis", "score", "transfer")
 
 
 def at_least_budget(words: list[str], variables: dict[str, str]) -> tuple[int, Usage]:

@@ -21,6 +21,7 @@ from gwsel.genotypes.matrix import DenseMatrix, Matrix, Submatrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource, open_genotypes
 from gwsel.io.paths import user_path
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
 from gwsel.runtime.options.trait import TraitOptions
@@ -84,6 +85,19 @@ class Study:
         return len(self.variants.kept) * (
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
+
+    def shape(self, **sizes: int) -> Shape:
+        """`sizes` add to those of the study. Its covariates are counted in the first trait that is sound."""
+        own = {"n_traits": len(self.traits)}
+        for trait, phenotypes in enumerate(self.phenotypes if "n_covariates" not in sizes else ()):
+            with suppress(InputError):
+                own["n_covariates"] = phenotypes.select(self.candidates(trait).kept)[1].shape[1]
+                break
+        return Shape(len(self.source.samples), len(self.variants.kept), self.genotype_bytes(), **own | sizes)
+
+    def require_one_trait(self, command: str) -> None:
+        if len(self.traits) > 1:
+            raise InputError(f"{command} takes one trait, but --pheno-name gives {len(self.traits)}")
 
     def read(self) -> None:
         """Read the genotypes that all traits need, now and not on first use."""

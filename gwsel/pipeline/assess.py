@@ -11,7 +11,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.fit import fit_trait
 from gwsel.pipeline.job import Job, check_options, open_job, with_files
-from gwsel.pipeline.memory import fit_need, trait_bytes
+from gwsel.pipeline.memory import fit_need, lasso_bytes
 from gwsel.pipeline.prepare import check_size, prepare
 from gwsel.results.assessment import Assessment
 from gwsel.results.files import Prefix, check_writable, path_of
@@ -53,8 +53,7 @@ def assess(
         if out is not None:
             check_writable(path_of(out, "final"), SUFFIXES if options.scheme == "split" else ())
         job = open_job(genotypes, ordered[0], need_of=partial(_need, ordered, options))
-        if job.has_several_traits:
-            raise InputError(f"assess takes one trait, but --pheno-name gives {len(job.study.traits)}")
+        job.study.require_one_trait("assess")
         stack.enter_context(connected(job.options.resources))
         jobs = {
             name: replace(job, recipe=with_files(replace(job.recipe, options=method), job.study))
@@ -74,12 +73,12 @@ def assess(
 
 def _need(methods: list[FitOptions], options: AssessmentOptions, shape: Shape, first: FitOptions) -> Need:
     """That of the neediest method, and the trials of all."""
-    need, most = fit_need(shape, first), max(fit_need(shape, method).method for method in methods)
+    most = max(fit_need(shape, method).method for method in methods)
     if options.scheme == "loo" and any(method.method.method == "ols" for method in methods):
         most = max(most, LeftOut.memory(shape))
     # The last trial's model is still held while the next is made.
-    trials = 200 * shape.n_samples * int(options.repeats) * (1 + len(methods)) + trait_bytes(shape) // 2
-    return replace(need, work=need.work + trials, method=most)
+    trials = 200 * shape.n_samples * int(options.repeats) * (1 + len(methods)) + lasso_bytes(shape) // 2
+    return fit_need(shape, first, trials, most)
 
 
 def _assess(jobs: dict[str, Job], options: AssessmentOptions) -> Assessment:

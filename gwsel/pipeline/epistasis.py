@@ -5,19 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from gwsel import __version__
 from gwsel.association.interactions.pairs import check_size
 from gwsel.association.interactions.scan import scan_bytes, scan_pairs
 from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
 from gwsel.io.variant_tables import read_variant_list
-from gwsel.pipeline.opening import study_shape
 from gwsel.results.epistasis import EpistasisResult
 from gwsel.results.files import Prefix
 from gwsel.results.saved import FORMAT_VERSION
-from gwsel.runtime.budget import Need, divide
+from gwsel.runtime.budget import FEW_KERNELS, Need, divide
 from gwsel.runtime.options.epistasis import EpistasisOptions
-from gwsel.runtime.resources import grant, granted
+from gwsel.runtime.resources import grant
 from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
@@ -30,10 +28,8 @@ def epistasis(
 ) -> EpistasisResult:
     subsets, focus = options.subsets, options.pairs.focus
     with running(verbose, options) as lines, EpistasisResult.reserve(out):
-        log.info("gwsel %s, %d threads", __version__, granted().threads)
         study = open_study(genotypes, options.genotypes, options.trait, subsets)
-        if len(study.traits) > 1:
-            raise InputError(f"epistasis takes one trait, but --pheno-name gives {len(study.traits)}")
+        study.require_one_trait("epistasis")
         if focus is not None:
             focus = read_variant_list(focus, study.source.variants)
         # What --maf leaves is known only once the genotypes are read.
@@ -41,8 +37,8 @@ def epistasis(
             n_listed = len(listed := study.variants.kept)
             n_leading = n_listed if focus is None else int(focus[listed].sum())
             check_size(n_leading * (2 * n_listed - n_leading - 1) // 2, len(study.candidates(0).kept))
-        shape = study_shape(study, study.phenotypes[0].select(study.candidates(0).kept)[1].shape[1])
-        grant(divide(shape, Need(scan_bytes(shape.n_samples, shape.n_variants, shape.n_covariates))))
+        shape = study.shape()
+        grant(divide(shape, Need(scan_bytes(shape), program=FEW_KERNELS)))
         cohort = study.cohort()
         if focus is not None and not (focus := focus[cohort.source_variants]).any():
             raise InputError("no variant of --focus is left after the variant filters")

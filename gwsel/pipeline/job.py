@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwsel import __version__
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
@@ -19,14 +18,14 @@ from gwsel.io.variant_tables import groups_of_genes, read_groups, read_lambdas, 
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.memory import fit_need, trait_bytes
-from gwsel.pipeline.opening import study_shape
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Need, Shape, divide, regrouped
+from gwsel.runtime.budget import Need, Shape, grant_with_pcs, regrouped
 from gwsel.runtime.ledger import will_write
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
+from gwsel.runtime.options.structure import AUTO
 from gwsel.runtime.resources import grant, granted
 from gwsel.selection.folds import Folds, check_fold_count, check_folds
 from gwsel.selection.methods.lasso import lambda_grid
@@ -68,7 +67,7 @@ class Job:
             for trait in left if budget.for_groups else ():
                 # A faulty trait fails when its own turn comes.
                 with suppress(InputError):
-                    n_pcs = max(n_pcs, self.structure.most_pcs(trait))
+                    n_pcs = max(n_pcs, min(self.structure.most_pcs(trait), self.shape.n_pcs))
             if (len(left), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
                 smaller = partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))
                 grant(budget := regrouped(budget, len(left), smaller))
@@ -124,14 +123,7 @@ def open_job(
 def open_inputs(genotypes: Any, options: FitOptions) -> tuple[Study, Recipe]:
     """All that can be read without the list of the variants, which for a VCF takes a full read."""
     check_options(options)
-    resources = granted()
-    log.info(
-        "gwsel %s: %d threads, %s MiB, %s kernels",
-        __version__,
-        resources.threads,
-        f"{resources.memory >> 20:,}",
-        ISA.name,
-    )
+    log.info("Kernels: %s", ISA.name)
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
     study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
     if options.tuning.fold_file is not None:
@@ -154,7 +146,7 @@ def budgeted_job(
     recipe, options = with_files(recipe, study), recipe.options
     shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
     shape = replace(shape, n_kept=len(traits) * keeps_results)
-    grant(divide(shape, need_of(shape, options)))
+    shape = grant_with_pcs(shape, lambda each: need_of(each, options), options.structure.pcs == AUTO)
     if granted().budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
     structure = Structure(study, options.structure, options.tuning.seed)
@@ -172,9 +164,8 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
     n_free = 0 if recipe.factors is None else int(np.count_nonzero(recipe.factors[study.variants.kept] == 0))
     n_values = 0 if recipe.features is None else recipe.features.size
     grid = lambda_grid(1.0, options.grid) if recipe.lambdas is None else recipe.lambdas
-    return study_shape(
-        study,
-        n_covariates,
+    return study.shape(
+        n_covariates=n_covariates,
         n_traits=n_traits,
         n_fits=n_fits,
         n_paths=n_fits * len(l1_ratios),

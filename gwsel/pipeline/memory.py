@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from gwsel.association.background import testing_bytes
 from gwsel.association.mixed.kinship import kinship_bytes
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.runtime.allocation import MIB
@@ -16,29 +17,36 @@ _CHROMOSOMES = 24
 _PLOTS = 2 * MIB
 
 
-def fit_need(shape: Shape, options: FitOptions) -> Need:
+def fit_need(shape: Shape, options: FitOptions, further: int = 0, method: int = 0) -> Need:
+    """A command may hold `further` bytes beside the fit, and run other methods that need up to `method` bytes."""
     threads, n, n_fixed = granted().threads, shape.n_samples, shape.n_covariates + shape.n_pcs
     solving = threads * (700 * shape.most_selected + 100 * n)
-    # Later each thread has the null model of a chromosome, partly in the room that the paths have left.
-    testing = min(threads, _CHROMOSOMES) * (200 + 48 * n_fixed) * n - trait_bytes(shape) // 2
+    testing = testing_bytes(n, shape.n_variants, n_fixed, min(threads, _CHROMOSOMES))
     kept = shape.n_kept * (_PLOTS + (600 + 8 * n_fixed) * n + 400 * shape.most_selected)
     # The filter, the method, the refit and stability selection run one after another.
-    method = max(each.memory(shape, options) for each in methods_of(options)) + _term_bytes(shape, options)
-    method = max(method, *(part.memory(shape, options) for part in (filters, coefficients, stability)))
-    return Need(kept + max(solving, testing), trait=partial(trait_bytes, shape), method=method)
+    own = max(each.memory(shape, options) for each in methods_of(options)) + _term_bytes(shape, options)
+    method = max(method, own, *(part.memory(shape, options) for part in (filters, coefficients, stability)))
+    # Relatives and components are found for one trait at a time, and before its paths begin.
+    structure = structure_bytes(shape, options.structure.most_pcs) - trait_bytes(shape) - method
+    work = kept + max(further + max(solving, testing), structure)
+    return Need(work, trait=partial(trait_bytes, shape), method=method)
 
 
 def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
-    """What the lasso holds for a trait whose model is as large as it can be."""
+    """The lasso of one trait, and then its mixed test, for which the paths give back only a little."""
+    lasso = lasso_bytes(shape, lookahead, knots)
+    return max(lasso, 5 * lasso // 6 + kinship_bytes(shape.n_samples, shape.n_variants))
+
+
+def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
+    """For a trait whose model is as large as it can be."""
     # The folds' moments are found before the paths begin.
     by_path = 12 + 14 * lookahead + 4 * (knots - 1)
     by_variant = 60 + max(48 * min(shape.n_fits, 12), by_path * shape.n_paths + 8 * shape.n_fits)
-    by_sample = (40 + 8 * (shape.n_covariates + shape.n_pcs)) * shape.n_fits + 24 * shape.n_pcs
+    by_sample = (40 + 16 * (shape.n_covariates + shape.n_pcs)) * shape.n_fits
     by_sample += (60 + 95 * lookahead + 22 * (knots - 1)) * shape.n_paths
     by_selected = 1000 + 200 * shape.n_paths
-    paths = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
-    # The structure is found before the paths, and the mixed test is made after them, beside the folds' fits.
-    return max(structure_bytes(shape), paths, paths // 2 + kinship_bytes(shape.n_samples, shape.n_variants))
+    return by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
 
 
 def _term_bytes(shape: Shape, options: FitOptions) -> int:
@@ -49,5 +57,7 @@ def _term_bytes(shape: Shape, options: FitOptions) -> int:
     if not n_terms:
         return 0
     # The additive fits stay in memory while those with terms are made.
-    with_terms = trait_bytes(replace(shape, n_variants=n_terms + shape.n_variants // 2))
+    with_terms = lasso_bytes(
+        replace(shape, n_variants=n_terms + shape.n_variants // 2, n_samples=shape.n_samples // 2)
+    )
     return with_terms + 200 * n_terms + 16 * n_parents * (shape.n_samples + 2 * n_parents)

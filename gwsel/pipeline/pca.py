@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from gwsel import __version__
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
@@ -13,13 +12,12 @@ from gwsel.cohort.structure.covariates import loadings_table
 from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes, structure_bytes
 from gwsel.cohort.structure.relatives import find_relatives, read_relatives
 from gwsel.genotypes.cluster.connect import connected
-from gwsel.pipeline.opening import study_shape
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.pca import PcaResult, finding
 from gwsel.results.saved import FORMAT_VERSION
 from gwsel.runtime.budget import FEW_KERNELS, Need, divide
 from gwsel.runtime.options.structure import AUTO, USUAL_COUNT, ComponentOptions, PcaOptions
-from gwsel.runtime.resources import grant, granted
+from gwsel.runtime.resources import grant
 from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
@@ -28,11 +26,10 @@ log = logging.getLogger(__name__)
 def pca(genotypes: Any, options: PcaOptions, out: Prefix | None, verbose: bool) -> PcaResult:
     own = options.components
     with running(verbose, options) as lines, PcaResult.reserve(out):
-        log.info("gwsel %s, %d threads", __version__, granted().threads)
         study = open_study(genotypes, options.genotypes, None, options.subsets)
         listed = read_relatives(own.structure, study.source.samples)
-        shape = study_shape(study, n_pcs=own.structure.most_pcs)
-        grant(divide(shape, Need(structure_bytes(shape), program=FEW_KERNELS)))
+        shape = study.shape()
+        grant(divide(shape, Need(structure_bytes(shape, own.structure.most_pcs), program=FEW_KERNELS)))
         with connected(options.resources):
             cohort = study.genotyped(study.listed)
             cohort.report()

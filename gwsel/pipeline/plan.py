@@ -3,12 +3,14 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gwsel.cohort.structure.king import LEAST_MARKERS
+from gwsel.cohort.structure.markers import MOST_CANDIDATES
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
 from gwsel.genotypes.segments import MemorySegment
@@ -18,13 +20,14 @@ from gwsel.kernels.integers import IntegerProduct
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
-from gwsel.runtime.budget import COMPILER, OTHER_PASSES
+from gwsel.runtime.budget import ALL_KERNELS, OTHER_PASSES, Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES
+from gwsel.runtime.options.structure import AUTO
 from gwsel.runtime.resources import Resources, granted, using
 from gwsel.runtime.run import running
-from gwsel.selection.effort import effort_of
+from gwsel.selection.tune import methods_of
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,12 @@ _SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
 _OTHER_SLOWNESS, _PRODUCTS_A_COVARIATE = 2.5, 6
 # Each share of a streamed file that fits in memory lets a pass check more λ, up to twice as many.
 _SAVING_OF_A_WHOLE_FILE = 10
+# A filter's ranking, in passes in floats. A forest's trees add so many products each, for every variant of its pool.
+_RANKING_PASSES, _FLOAT_SLOWNESS, _PRODUCTS_A_TREE = {"iterated": 30, "pcs": 0}, 3.0, 400
+# A subsample of stability selection, as a share of one fit's path.
+_SUBSAMPLE_SHARE = 0.25
+# The passes over their markers that a given number of components takes.
+_PASSES_FOR_PCS = 22
 _SAMPLED_CHUNKS = 4
 
 
@@ -55,7 +64,7 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
         shape, budget, threads = job.shape, granted().budget, granted().threads
         is_compiled = is_cached(minimise_model)
         passes, seconds = _forecast(job, families)
-    memory = budget.peak - COMPILER * is_compiled
+    memory = budget.peak - ALL_KERNELS.compiling * is_compiled
     seconds += _COMPILE_SECONDS * (not is_compiled)
     sizes = (shape.n_samples, shape.n_variants, shape.genotype_bytes)
     return Plan(memory, budget.least, seconds, passes, threads, len(families), *sizes, budget.is_streamed)
@@ -64,8 +73,7 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     """The passes and the seconds."""
     shape, budget, options, threads = job.shape, granted().budget, job.options, granted().threads
-    effort = effort_of(shape, options) + Effort.of_passes(OTHER_PASSES, shape, _OTHER_SLOWNESS)
-    effort += Effort(products=_PRODUCTS_A_COVARIATE * shape.n_covariates * shape.n_variants)
+    effort = _effort(shape, options)
     saving = (
         np.clip(_SAVING_OF_A_WHOLE_FILE * budget.room / shape.genotype_bytes, 1, 2) if budget.knots > 2 else 1
     )
@@ -80,6 +88,29 @@ def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
         parallel += _SECONDS_A_PAIR * shape.n_samples**2
     tables = (_SECONDS_A_SAMPLE * shape.n_samples + _SECONDS_A_VARIANT * shape.n_variants) * len(families)
     return passes, _START_SECONDS + tables + _SECONDS_A_STEP * effort.steps * traits + parallel / threads
+
+
+def _effort(shape: Shape, options: FitOptions) -> Effort:
+    """The work of one trait's fit. Each method states its own."""
+    total, filters = Effort.of_passes(OTHER_PASSES, shape, _OTHER_SLOWNESS), options.filters
+    total += Effort(products=_PRODUCTS_A_COVARIATE * shape.n_covariates * shape.n_variants)
+    if options.structure.pcs not in (0, AUTO):
+        passes = _PASSES_FOR_PCS * min(1, MOST_CANDIDATES / shape.n_variants)
+        total += Effort.of_passes(passes, shape, _FLOAT_SLOWNESS)
+    if options.terms.dominance:
+        shape = replace(shape, n_variants=2 * shape.n_variants)
+    if filters.filter is not None:
+        total += Effort.of_passes(_RANKING_PASSES.get(filters.filter, 1), shape, _FLOAT_SLOWNESS)
+    if filters.filter == "forest":
+        total += Effort(products=_PRODUCTS_A_TREE * filters.forest_trees * filters.pool * shape.n_fits)
+    counts = [shape.n_variants] if filters.filter in (None, "pcs") else filters.counts
+    for method in methods_of(options):
+        total = sum((method.effort(shape, options, min(count, shape.n_variants)) for count in counts), total)
+    if n_subsamples := options.stability.stability:
+        # They share their checks.
+        one_path = Effort.of_paths(replace(shape, n_paths=1, n_steps=0), shape.n_variants)
+        total += replace(one_path * (_SUBSAMPLE_SHARE * n_subsamples), checks=one_path.checks)
+    return total
 
 
 def _seconds_a_byte(job: Job) -> tuple[float, float]:

@@ -3,14 +3,14 @@
 import logging
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gwsel import __version__
 from gwsel.association.background import FIRST_BLOCK, X_BLOCK, testing_bytes
 from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed.kinship import kinship_bytes
@@ -30,15 +30,15 @@ from gwsel.loci.error_control import GENOME_WIDE
 from gwsel.loci.tested import Tested
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, described, peaks_among
 from gwsel.pipeline.imputed import StreamedFiles
-from gwsel.pipeline.opening import study_shape
 from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.scan import SavedScan, ScanResult
 from gwsel.results.summary import page_line
 from gwsel.results.traits import list_traits
-from gwsel.runtime.budget import Need, divide
+from gwsel.runtime.budget import Need, Shape, grant_with_pcs
 from gwsel.runtime.options.base import require
 from gwsel.runtime.options.scan import ScanOptions
-from gwsel.runtime.resources import grant, granted
+from gwsel.runtime.options.structure import AUTO
+from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,6 @@ def scan(
     results, faults = {}, []
     with running(verbose, options) as lines, ExitStack() as stack:
         stack.enter_context(ScanResult.reserve(out, lock=is_alone))
-        log.info("gwsel %s, %d threads", __version__, granted().threads)
         genes = None if options.regions.genes is None else read_genes(options.regions.genes)
         source = (StreamedFiles if is_streamed else HeldCohort)(genotypes, options, genes)
         names = source.traits
@@ -106,24 +105,21 @@ class HeldCohort:
 
     @contextmanager
     def ready(self, out: Prefix | None) -> Iterator[bool]:
-        """The genotypes get the memory that the scan leaves. Its stages follow each other, so the largest counts."""
-        study, n_pcs, n_covariates = self.study, self.options.structure.most_pcs, 0
-        for trait, phenotypes in enumerate(study.phenotypes):
-            # A faulty trait is refused when its turn comes.
-            with suppress(InputError):
-                n_covariates = phenotypes.select(study.candidates(trait).kept)[1].shape[1]
-                break
-        shape = study_shape(study, n_covariates + n_pcs, n_pcs=n_pcs)
-        n, p, is_plain = shape.n_samples, shape.n_variants, self.options.association.is_plain
-        stages = [testing_bytes(n, p, shape.n_covariates, granted().threads) + _TABLE_BYTES * p]
-        if n_pcs or not is_plain:
-            stages.append(structure_bytes(shape))
-        if not is_plain:
-            stages.append(sampled_bytes(n, p, shape.n_covariates) + kinship_bytes(n, p))
-        kept = len(self.traits) * (PLOT_BYTES + _KEPT_BYTES * p * (out is None))
-        grant(divide(shape, Need(max(stages) + kept)))
+        """The genotypes get the memory that the scan leaves."""
+        structure = self.options.structure
+        shape = self.study.shape(n_pcs=structure.most_pcs)
+        grant_with_pcs(shape, partial(self._need, is_kept=out is None), structure.pcs == AUTO)
         with connected(self.options.resources):
             yield True
+
+    def _need(self, shape: Shape, is_kept: bool) -> Need:
+        """The stages follow each other, so the largest counts."""
+        n, p, n_fixed = shape.n_samples, shape.n_variants, shape.n_covariates + shape.n_pcs
+        stages = [testing_bytes(n, p, n_fixed, granted().threads) + _TABLE_BYTES * p]
+        stages.append(structure_bytes(shape, self.options.structure.most_pcs))
+        if not self.options.association.is_plain:
+            stages.append(sampled_bytes(n, p, n_fixed) + kinship_bytes(n, p))
+        return Need(max(stages) + shape.n_traits * (PLOT_BYTES + _KEPT_BYTES * p * is_kept))
 
     def findings(self, trait: int) -> Findings:
         cohort, seed = self.study.cohort(trait), self.options.association.seed

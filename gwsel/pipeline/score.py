@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel import __version__
 from gwsel.errors import InputError
 from gwsel.io.formats import open_genotypes
 from gwsel.io.paths import user_path
@@ -22,7 +21,7 @@ from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import Scored, apply_model
-from gwsel.scoring.memory import grant_for_score, kinship_bytes
+from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import Model
 from gwsel.scoring.projection import TooFewMarkers, project
 from gwsel.scoring.target import Target, find_training, training_samples
@@ -42,7 +41,6 @@ def score(
         if not has_trait and value is not None and value is not False:
             raise InputError(f"{flag(name)} serves to evaluate the score on a trait; give --pheno")
     with running(verbose, options) as lines, ScoreResult.reserve(out):
-        log.info("gwsel %s", __version__)
         target, opened = Target.open(genotypes, options), _open_model(model)
         n_terms, training = None, _open_training(opened, target, options.evaluation, has_trait)
         if has_trait:
@@ -52,15 +50,17 @@ def score(
 
             phenotypes = evaluation.read_trait(target.source.samples, options.trait)
             n_terms = sum(len(covariate.levels or [1]) for covariate in phenotypes.covariates)
-        further = 0 if training is None else kinship_bytes(target, training)
+        further = 0
+        if training is not None:
+            from gwsel.scoring import relatives
+
+            further = relatives.search_bytes(target, target.among(opened.training), training)
         grant_for_score(target, opened, n_terms, further)
         scored = apply_model(opened, target, options.matching)
         scores, pcs = _with_percentiles(scored, opened, target, options.matching)
         kinship = None
         if training is not None:
-            from gwsel.scoring.relatives import closest_kinship
-
-            kinship = closest_kinship(target, scored.trained, training, options.matching)
+            kinship = relatives.closest_kinship(target, scored.trained, training, options.matching)
         summary = {"format_version": FORMAT_VERSION, **_count_samples(target, scored.trained, kinship)}
         summary |= scored.summary | {"n_pcs": pcs.shape[1]}
         if kinship is not None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel import __version__
 from gwsel.errors import InputError
 from gwsel.io.formats import SUFFIXES as FORMATS
 from gwsel.io.formats import open_genotypes, read_chip
@@ -48,7 +47,6 @@ def transfer(
         nullcontext() if out is None else reserved(out, (*SUFFIXES, "pcs.tsv")),
     ):
         fit = model if isinstance(model, FitResult) else load(model)
-        log.info("gwsel %s", __version__)
         if "TERM" in fit.weights:
             raise InputError(
                 "a model with dominance or interaction terms cannot be moved onto other variants"

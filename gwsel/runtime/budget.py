@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gwsel.errors import InputError
 from gwsel.runtime.allocation import MIB, resident
-from gwsel.runtime.resources import Budget, granted
+from gwsel.runtime.resources import Budget, grant, granted
 
 _THREAD = 6 * MIB
 _LEAST_ROOM = 16 * MIB
@@ -23,6 +23,8 @@ _MOST_TRAITS_AT_ONCE = 32
 _MOST_KNOTS, _USUAL_KNOTS = 12, 30
 # So many take the memory of looking one more λ ahead.
 _KNOTS_OF_A_STEP = 5
+# With --pcs auto the least budget holds this many components, or as many as have so many values in all.
+_USUAL_PCS, _PC_VALUES = 6, 120_000
 # The passes of a fit beside those of its paths: QC, the folds' moments, the mixed test and the loci.
 OTHER_PASSES = 6
 
@@ -37,9 +39,8 @@ class Program(NamedTuple):
     compiling: int
 
 
-COMPILER = 168 * MIB
 # For the commands that solve models, and for those that only count or multiply genotypes.
-ALL_KERNELS, FEW_KERNELS = Program(212 * MIB, COMPILER), Program(180 * MIB, 88 * MIB)
+ALL_KERNELS, FEW_KERNELS = Program(212 * MIB, 168 * MIB), Program(180 * MIB, 88 * MIB)
 
 
 @dataclass(frozen=True)
@@ -126,14 +127,36 @@ def divide(shape: Shape, need: Need) -> Budget:
     return replace(budget, least=least, peak=peak, piece=_LEAST_PIECE + more)
 
 
+def grant_with_pcs(shape: Shape, need_of: Callable[[Shape], Need], are_auto: bool) -> Shape:
+    """Grant a budget to a run that takes components as covariates. Returns the shape that it serves.
+
+    If they `are_auto`, their number is not yet known, and to count on the most would double the least budget of
+    a large cohort. So a tight budget holds as many as it can, and `require_pcs` refuses a cohort that has more.
+    """
+    fewest, refusals = max(_USUAL_PCS, _PC_VALUES // shape.n_samples), dict[int, str]()
+    while True:
+        try:
+            grant(replace(divide(shape, need_of(shape)), refusals=refusals))
+            return shape
+        except InputError as error:
+            if not are_auto or shape.n_pcs <= fewest:
+                raise
+            refusals[shape.n_pcs], shape = str(error), replace(shape, n_pcs=shape.n_pcs - 1)
+
+
+def require_pcs(count: int) -> None:
+    if refusal := granted().budget.refusals.get(count):
+        raise InputError(f"with the {count} components of ancestry that were found, {refusal}")
+
+
 def _own_share(shape: Shape, program: Program) -> tuple[int, int]:
     """The bytes of the program with its open tables, and how far they may differ between runs.
 
     A budget that is short by no more than that is accepted, so that the one that a run names serves the next.
     """
     resources = granted()
-    by_sample = 700 + 170 * shape.n_covariates + 60 * shape.n_traits
-    opened = program.loaded + by_sample * shape.n_samples + 200 * shape.n_variants
+    by_sample = 400 + 70 * (shape.n_covariates + shape.n_pcs) + 60 * shape.n_traits
+    opened = program.loaded + by_sample * shape.n_samples + 350 * shape.n_variants
     session = _rounded_up(resources.held - program.loaded, _SESSION_STEP)
     # The files may list far more samples and variants than are analysed.
     listed = _rounded_up(resident() - session - opened, _TABLE_STEP)
@@ -199,20 +222,3 @@ def regrouped(budget: Budget, n_traits: int, trait: TraitBytes) -> Budget:
         return budget
     at_once, knots = _groups(n_traits, trait, budget.for_groups)
     return replace(budget, traits_at_once=at_once, knots=knots, lookahead=1)
-
-
-def held_already() -> int:
-    return _rounded_up(granted().held - ALL_KERNELS.loaded, _SESSION_STEP)
-
-
-def opened_bytes(n_samples: int, n_variants: int, n_covariates: int = 0, n_traits: int = 1) -> int:
-    return sum(ALL_KERNELS) + 200 * n_variants + (700 + 170 * n_covariates + 60 * n_traits) * n_samples
-
-
-def require_memory(least: int, job: str) -> int:
-    if (memory := granted().memory) < least:
-        raise InputError(
-            f"{memory // MIB:,} MiB of memory is too little for {job}; "
-            f"the least that works is --memory {mebibytes(least)}"
-        )
-    return memory - least

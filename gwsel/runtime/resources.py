@@ -29,6 +29,7 @@ class Budget:
     lookahead:      the values of λ that a pass checks.
     knots:          if a pass reads the file, it checks as many λ as need no more than so many residuals of each path.
     spare, surplus: what a trait may hold beyond a lasso's need, and the part of that beyond its method's need.
+    refusals:       what to say to a trait with more components than the budget holds, by their number.
     """
 
     room: int
@@ -43,6 +44,7 @@ class Budget:
     knots: int = 0
     spare: int = 0
     surplus: int = 0
+    refusals: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,9 @@ class Resources:
         # The rest is for the system, and for the other processes of a job.
         memory = allocation.memory() * 9 // 10 if options.memory is None else parse_memory(options.memory)
         is_remote = isinstance(options, ResourceOptions) and options.scheduler is not None
-        return cls(
-            options.threads or allocation.cores(), memory, is_remote=is_remote, held=allocation.resident()
-        )
+        threads, held = options.threads or allocation.cores(), allocation.resident()
+        is_for_a_job = (outer := _GRANTED.get()) is not None and outer.is_for_a_job
+        return cls(threads, memory, is_remote=is_remote, held=held, is_for_a_job=is_for_a_job)
 
 
 _GRANTED: ContextVar[Resources | None] = ContextVar("resources", default=None)

@@ -1,5 +1,6 @@
 """What every task sets up: its resources, its log, the ledger of its files, and a record of how it was run."""
 
+import logging
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from gwsel import __version__
 from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.log import Transcript, recording
 from gwsel.runtime.resources import Resources, using
+
+log = logging.getLogger(__name__)
 
 # The words of the command line, if that is where this run came from. They go into its provenance, and nowhere else.
 COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
@@ -31,6 +34,9 @@ def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
         keeping_ledger(options),
         recording(Transcript(verbose)) as lines,
     ):
+        log.info(
+            "gwsel %s: %d threads, %s MiB", __version__, resources.threads, f"{resources.memory >> 20:,}"
+        )
         yield lines
 
 

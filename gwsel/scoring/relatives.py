@@ -22,6 +22,18 @@ log = logging.getLogger(__name__)
 _MOST_CANDIDATES = 40_000
 
 
+def search_bytes(target: Target, trained: np.ndarray | None, training: Target) -> int:
+    """`closest_kinship` holds both cohorts' markers four times over, and a second list of variants."""
+    if not (n_new := len(_untrained(target, trained))):
+        return 0
+    n_markers = min(king.MOST_MARKERS, len(target.variants), len(training.variants))
+    return (500 + n_markers) * (n_new + len(training.kept)) + 400 * len(training.variants)
+
+
+def _untrained(target: Target, trained: np.ndarray | None) -> np.ndarray:
+    return target.kept if trained is None else target.kept[~trained[target.kept]]
+
+
 def closest_kinship(
     target: Target, trained: np.ndarray | None, training: Target, options: MatchOptions
 ) -> np.ndarray | None:
@@ -29,8 +41,7 @@ def closest_kinship(
 
     It is NaN for those that are not kept or were `trained` on, and None if there is no telling.
     """
-    new = target.kept if trained is None else target.kept[~trained[target.kept]]
-    if not len(new):
+    if not len(new := _untrained(target, trained)):
         return None
     log.info("Looking for relatives of the training samples in %s", training.name)
     try:

@@ -21,13 +21,14 @@ log = logging.getLogger(__name__)
 
 # Log odds beyond this are 0 or 1 to all purposes: the estimate is on its way to infinity.
 _SEPARATED = 14
-_PAIR_BYTES, _USUAL_SIZE = 96, 1000
+_PAIR_BYTES, _USUAL_SIZE = 96, 700
 
 
 def memory(shape: Shape, options: FitOptions) -> int:
     """The bytes to refit a model of usual size. A larger model gets its table only if the budget has more to spare."""
-    size = min(shape.n_variants, shape.n_samples, _USUAL_SIZE)
-    return _is_wanted(options) * (refit_bytes(size, shape.n_samples) + _PAIR_BYTES * size**2)
+    most = [options.method.max_size or _USUAL_SIZE, *options.filters.counts[-1:]]
+    size = min(shape.n_variants, shape.n_samples, _USUAL_SIZE, *most) + shape.n_unpenalised
+    return _is_wanted(options) * max(refit_bytes(size, shape.n_samples), _PAIR_BYTES * size**2)
 
 
 def _is_wanted(options: FitOptions) -> bool:

@@ -41,17 +41,14 @@ def memory(shape: Shape, options: FitOptions) -> int:
     own, n, p = options.filters, shape.n_samples, shape.n_variants
     if own.filter in (None, "pcs"):
         return 0
-    forest = forest_bytes(n, min(p, own.pool), own.forest_trees) if own.filter == "forest" else 0
+    # scikit-learn itself, the decoded pool and its copies, and the trees' nodes.
+    by_sample = 12 * min(p, own.pool) + 160 * own.forest_trees // LEAST_LEAF + 100 * granted().threads
+    forest = _LIBRARY + by_sample * n if own.filter == "forest" else 0
     return max(_ranking_bytes(n, p, 1 + shape.n_covariates), forest) + 16 * shape.n_fits * p
 
 
 def _ranking_bytes(n_samples: int, n_variants: int, rank: int) -> int:
     return 8 * (n_variants + n_samples) * (24 + 3 * rank)
-
-
-def forest_bytes(n_samples: int, pool: int, n_trees: int) -> int:
-    """The bytes of scikit-learn itself, of the decoded pool and its copies, and of the trees' nodes."""
-    return _LIBRARY + n_samples * (12 * pool + 160 * n_trees // LEAST_LEAF + 100 * granted().threads)
 
 
 def candidates(task: Task) -> Iterator[Task]:

@@ -8,7 +8,7 @@ from gwsel.errors import InputError
 from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.runtime import budget as module
 from gwsel.runtime.allocation import MIB
-from gwsel.runtime.budget import Need, Shape, divide, regrouped
+from gwsel.runtime.budget import Need, Shape, divide, grant_with_pcs, mebibytes, regrouped, require_pcs
 from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import Resources, grant, granted, using
@@ -29,6 +29,11 @@ def least_of(shape, need, **resources):
         return divide(shape, need).least
 
 
+def readings(budget):
+    """Of the file, for paths of 30 residuals and 6 other passes."""
+    return len(range(0, SHAPE.n_traits, budget.traits_at_once)) * (6 + 30 / budget.knots)
+
+
 @pytest.mark.parametrize("gibibytes", [3, 4, 5])
 def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
     known = replace(SHAPE, n_pcs=0)
@@ -37,7 +42,7 @@ def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
     later = regrouped(budget, SHAPE.n_traits, partial(trait_bytes, known))
     size = budget.traits_at_once * trait_bytes(SHAPE, 1, budget.knots)
     assert least_of(SHAPE, Need(need.work, room=0)) + size + budget.room <= gibibytes << 30
-    assert later.traits_at_once > budget.traits_at_once or later.knots > budget.knots
+    assert readings(later) < readings(budget)
     assert later.traits_at_once * trait_bytes(known, 1, later.knots) <= size
     assert later.room == budget.room
 
@@ -52,7 +57,7 @@ def test_the_shares_never_add_up_to_more_than_the_budget(seed):
         seed % 3
     ]
     least = least_of(shape, need)
-    with using(Resources(2, least - 1)), pytest.raises(InputError, match=f"--memory {-(-least // MIB)}$"):
+    with using(Resources(2, least - 1)), pytest.raises(InputError, match=f"--memory {mebibytes(least)}$"):
         divide(shape, need)
     for memory in (least, int(1.1 * least), 3 * least, 1000 * least):
         with using(Resources(2, memory)):
@@ -72,6 +77,28 @@ def test_what_a_session_holds_counts_unless_the_budget_is_for_a_job(monkeypatch)
     monkeypatch.setattr(module, "resident", lambda: 5 << 30)
     assert alone + (4 << 30) < least_of(SHAPE, Need(), held=5 << 30) < alone + (6 << 30)
     assert least_of(SHAPE, Need(), held=5 << 30, is_for_a_job=True) == alone
+
+
+def test_a_tight_budget_holds_fewer_components_and_names_the_least_for_more():
+    def need_of(shape):
+        return fit_need(shape, LASSO)
+
+    leasts = [least_of(each := replace(SHAPE, n_pcs=count), need_of(each)) for count in range(21)]
+    for count in (6, 11, 20):
+        with using(Resources(2, leasts[count])):
+            assert grant_with_pcs(SHAPE, need_of, are_auto=True).n_pcs == count
+            require_pcs(count)
+            for more in range(count + 1, 21):
+                with pytest.raises(InputError, match=f"the {more} components.* {mebibytes(leasts[more])}$"):
+                    require_pcs(more)
+    small = replace(SHAPE, n_samples=5000)
+    for shape, are_auto, least in (
+        (SHAPE, True, leasts[6]),
+        (SHAPE, False, leasts[20]),
+        (small, True, least_of(small, need_of(small))),
+    ):
+        with using(Resources(2, least - 1)), pytest.raises(InputError, match=f" {mebibytes(least)}$"):
+            grant_with_pcs(shape, need_of, are_auto)
 
 
 def test_a_budget_is_granted_until_its_run_ends():

@@ -18,6 +18,7 @@ from gwsel.association.interactions.screen import MOST_SURVIVORS, screen
 from gwsel.association.marginal import null_residual
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.epistasis import NULL_SURVIVORS, PairOptions
 from gwsel.runtime.resources import granted
 from gwsel.stats import median_inflation, normal_deviate, normal_log_p
@@ -29,16 +30,13 @@ _LEAST_SAMPLE = 10_000
 _SCREEN_BYTES = 48 << 20
 
 
-def scan_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
+def scan_bytes(shape: Shape) -> int:
     """The most bytes that `scan_pairs` holds. An exact test has the additive signals and its tags as covariates."""
+    n_samples, n_variants, n_covariates = shape.n_samples, shape.n_variants, shape.n_covariates
     rank = n_covariates + 4 + 2 * min(MOST_SIGNALS, n_samples // 20)
-    by_thread = _SCREEN_BYTES + n_samples * (300 + 56 * rank) + n_variants * (20 + 2 * rank)
-    return (
-        500 * MOST_SURVIVORS
-        + 24 * rank * n_samples
-        + (200 + 16 * n_covariates) * n_variants
-        + granted().threads * by_thread
-    )
+    by_thread = max(_SCREEN_BYTES, n_samples * (300 + 56 * rank) + n_variants * (20 + 2 * rank))
+    shared = 500 * MOST_SURVIVORS + 12 * rank * n_samples + (100 + 16 * n_covariates) * n_variants
+    return shared + granted().threads * by_thread
 
 
 def scan_pairs(

@@ -9,6 +9,7 @@ import pandas as pd
 from gwsel.cohort.covariates import require_full_rank
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.pcs import Axes
+from gwsel.runtime.budget import require_pcs
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool)
     scores = axes.scores[:, np.searchsorted(axes.samples, cohort.source_samples)]
     if not len(scores):
         return cohort
+    require_pcs(len(scores))
     numbers = _not_held(scores, cohort.covariates.to_numpy(), axes) if skip_held else np.arange(len(scores))
     log.info(
         "Principal components of %s unlinked variants, with %s times the variance of an average direction",

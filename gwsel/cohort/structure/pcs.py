@@ -11,8 +11,8 @@ import numpy as np
 
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
-from gwsel.cohort.structure.king import LEAST_MARKERS
-from gwsel.cohort.structure.markers import LEAST_MAF, common_autosomal, pruned_markers
+from gwsel.cohort.structure.king import LEAST_MARKERS, MOST_MARKERS
+from gwsel.cohort.structure.markers import LEAST_MAF, MOST_CANDIDATES, common_autosomal, pruned_markers
 from gwsel.cohort.structure.svd import Components, Standardised, lanczos, principal_components
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
@@ -72,10 +72,11 @@ class Axes:
         )
 
 
-def structure_bytes(shape: Shape) -> int:
-    """What the search for relatives holds, and after it the iteration for components."""
-    width, n_markers = shape.n_pcs and shape.n_pcs + 12, min(shape.n_variants, 200_000)
-    return max(3000, 2200 + 120 * width) * shape.n_samples + (100 + 40 * width) * n_markers
+def structure_bytes(shape: Shape, n_pcs: int) -> int:
+    """What the search for relatives holds, and after it the iteration for up to `n_pcs` components."""
+    width, n_markers = n_pcs and n_pcs + 12, min(shape.n_variants, MOST_CANDIDATES)
+    by_sample = max(600 + min(n_markers, MOST_MARKERS) // 3, 110 * width)
+    return by_sample * shape.n_samples + (60 + 24 * width) * n_markers
 
 
 def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:

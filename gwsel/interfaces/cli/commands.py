@@ -58,15 +58,15 @@ def _report(model: str, out: str | None, figures: str | None, locus: list[int] |
 @takes(SubmitOptions, FitOptions)
 def _submit(verbose: bool, **flags: Any) -> None:
     """Run a fit, or a scan with --model, as a batch job on Slurm, PBS, SGE or LSF."""
+    from gwsel.interfaces.hpc.scripts import SYSTEMS
     from gwsel.interfaces.hpc.submit import prepare_submission
 
-    submission = prepare_submission(**flags)
-    job = submission.request
+    job, script = prepare_submission(**flags)
     print(
         f"A job of {job.threads} thread(s), {job.mebibytes:,} MiB and {job.clock}; log: {job.out}.job-ID.log",
         file=sys.stderr,
     )
-    print(submission.script.removesuffix("\n") if flags.get("dry_run") else submission.send())
+    print(script.removesuffix("\n") if flags.get("dry_run") else SYSTEMS[job.system].submit(script))
 
 
 _FIT = _flag("model", "PREFIX", "the --out of a fit", required=True)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,8 +10,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import INSTALL
 from gwsel.genotypes.cluster.remote import worker_memory
 from gwsel.interfaces.api import plan
-from gwsel.interfaces.hpc.scripts import job_script, python
-from gwsel.interfaces.hpc.systems import SYSTEMS, Request, installed_system
+from gwsel.interfaces.hpc.scripts import Request, installed_system, job_script, python
 from gwsel.pipeline.imputed import StreamedFiles
 from gwsel.results.files import check_writable
 from gwsel.results.plan import Plan
@@ -22,7 +21,7 @@ from gwsel.runtime.options.base import flag, groups_of, parse_options, require, 
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.submit import QueueOptions, WorkerOptions, parse_walltime
-from gwsel.runtime.resources import granted, parse_memory
+from gwsel.runtime.resources import granted, parse_memory, using
 from gwsel.runtime.run import running
 
 # The machine that submits says nothing of the one that runs, so defaults stay within a usual node.
@@ -33,18 +32,8 @@ _USUAL_SECONDS = 24 * 3600
 _SPARE_MEMORY, _SPARE_SECONDS = 256 * MIB, 600
 
 
-@dataclass(frozen=True)
-class Submission:
-    request: Request
-    script: str
-
-    def send(self) -> str:
-        """Returns the batch system's answer."""
-        return SYSTEMS[self.request.system].submit(self.script)
-
-
-def prepare_submission(out: str, **flags: Any) -> Submission:
-    """`flags` are those of `gwsel submit`. All inputs are checked now, and not after hours in a queue."""
+def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
+    """The request and the script for the `flags` of `gwsel submit`. Inputs are checked now, not after the queue."""
     own = {field.name for group in (QueueOptions, WorkerOptions) for field in dataclasses.fields(group)}
     queue, workers = split_options(
         {name: flags.pop(name) for name in own & set(flags)}, QueueOptions, WorkerOptions
@@ -57,66 +46,50 @@ def prepare_submission(out: str, **flags: Any) -> Submission:
             raise InputError(f"{flag(name)} sets {flag(other)} itself; give only one of them")
     system = queue.system or installed_system()
     flags.setdefault("threads", min(_USUAL_THREADS, allocation.cores()))
-    if "model" in flags:
-        return _scan_submission(out, flags, queue, workers, system)
-    expected = _plan_one_job(out, flags, queue.array)
-    memory = parse_memory(flags["memory"]) if "memory" in flags else _budget(expected, workers)
+    with using(replace(granted(), is_for_a_job=True)):
+        sized = {"memory": mebibytes(_USUAL_MEMORY)} | flags
+        expected = None if "model" in flags else _plan_one_job(out, sized, queue.array)
+        peak = expected.memory if expected else _check_scan(out, sized, queue.array, workers)
+    memory = min(peak + _SPARE_MEMORY, _USUAL_MEMORY)
+    if expected and workers.workers:
+        # The job itself then holds only working sets.
+        memory = min(memory, 2 * expected.least_memory + expected.genotype_bytes // 10)
+    memory = parse_memory(flags["memory"]) if "memory" in flags else memory
     flags["memory"] = mebibytes(memory)
 
     seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _walltime(expected, system)
-    request = _request(system, out, flags, queue, seconds)
-    command = [*python("gwsel"), "fit", f"--out={out}", *_words(flags)]
-    if workers.workers:
+    sizes = (flags["threads"], mebibytes(memory + _SPARE_MEMORY), seconds, queue.array)
+    request = Request(system, out, *sizes, queue.queue, queue.account, queue.directive, queue.setup)
+    command = [*python("gwsel"), "fit" if expected else "scan", f"--out={out}", *_words(flags)]
+    if expected and workers.workers:
         command = [*_supervisor(request, workers, expected), *command]
         # The scheduler runs in this job, and passes on every message.
         request = replace(request, mebibytes=request.mebibytes + mebibytes(_SPARE_MEMORY + memory // 4))
-    return Submission(request, job_script(request, command, queue.requeues))
-
-
-def _scan_submission(
-    out: str, flags: dict[str, Any], queue: QueueOptions, workers: WorkerOptions, system: str
-) -> Submission:
-    """The variants are not counted until they are read, so the time is not known."""
-    known = {field.name for group in groups_of(ScanOptions) for field in dataclasses.fields(group)}
-    for name in [*flags.keys() - known, *["workers"] * bool(workers.workers)]:
-        raise InputError(f"with --model the job is a scan, which takes no {flag(name)}")
-    options = parse_options(ScanOptions, {"memory": mebibytes(_USUAL_MEMORY)} | flags)
-    with running(False, options):
-        check_writable(out)
-        files, memory, peak = StreamedFiles(None, options), granted().memory, granted().budget.peak
-    files.check_parts(queue.array, "array", queue.array)
-    flags["memory"] = mebibytes(memory if "memory" in flags else min(memory, peak + _SPARE_MEMORY))
-    seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _USUAL_SECONDS
-    request, command = (
-        _request(system, out, flags, queue, seconds),
-        [*python("gwsel"), "scan", f"--out={out}"],
-    )
-    return Submission(request, job_script(request, [*command, *_words(flags)], queue.requeues))
-
-
-def _request(system: str, out: str, flags: dict[str, Any], queue: QueueOptions, seconds: int) -> Request:
-    sizes = (flags["threads"], flags["memory"] + mebibytes(_SPARE_MEMORY), seconds, queue.array)
-    return Request(system, out, *sizes, queue.queue, queue.account, queue.directive, queue.setup)
+    return request, job_script(request, command, queue.requeues)
 
 
 def _plan_one_job(out: str, flags: dict[str, Any], array: int) -> Plan:
-    flags = {"memory": mebibytes(_USUAL_MEMORY)} | flags
     expected = plan(out=out, **flags)
     require(array <= expected.n_traits, "array", array, f"at most {expected.n_traits}, the traits")
     # The last batch is among the largest.
-    return plan(**flags, batch=f"{array}/{array}") if array > 1 else expected
+    return plan(out=out, **flags, batch=f"{array}/{array}") if array > 1 else expected
 
 
-def _budget(expected: Plan, workers: WorkerOptions) -> int:
-    """With workers, the job itself holds only working sets."""
-    memory = min(expected.memory + _SPARE_MEMORY, _USUAL_MEMORY)
-    return (
-        min(memory, 2 * expected.least_memory + expected.genotype_bytes // 10) if workers.workers else memory
-    )
+def _check_scan(out: str, flags: dict[str, Any], array: int, workers: WorkerOptions) -> int:
+    """Returns the bytes with which nothing of it is cut."""
+    known = {field.name for group in groups_of(ScanOptions) for field in dataclasses.fields(group)}
+    for name in [*flags.keys() - known, *["workers"] * bool(workers.workers)]:
+        raise InputError(f"with --model the job is a scan, which takes no {flag(name)}")
+    with running(False, options := parse_options(ScanOptions, flags)):
+        check_writable(out)
+        StreamedFiles(None, options).check_parts(array, "array", array)
+        return granted().budget.peak
 
 
-def _walltime(expected: Plan, system: str) -> int:
-    """Only on Slurm does a job go on by itself."""
+def _walltime(expected: Plan | None, system: str) -> int:
+    """Only on Slurm does a job go on by itself. A scan has no plan, since its variants are counted as they are read."""
+    if expected is None:
+        return _USUAL_SECONDS
     seconds = 60 * int((3 * expected.seconds + _SPARE_SECONDS) / 60 + 1)
     return min(seconds, _USUAL_SECONDS) if system == "slurm" else seconds
 

@@ -22,8 +22,7 @@ from dask_jobqueue.core import Job, JobQueueCluster
 from distributed import Security
 
 from gwsel.errors import InputError
-from gwsel.interfaces.hpc.scripts import join, python, script, working_seconds
-from gwsel.interfaces.hpc.systems import SYSTEMS, Request
+from gwsel.interfaces.hpc.scripts import SYSTEMS, Request, join, python, script, working_seconds
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ import pytest
 import gwsel
 from gwsel.genotypes import rows
 from gwsel.interfaces.cli.main import main
-from gwsel.pipeline import job
 from gwsel.results.fit import SavedFit
+from gwsel.runtime import budget
 from gwsel.runtime.run import COMMAND
 from gwsel.selection import method as tuned
 from tests.support.cohorts import write_bed
@@ -65,9 +65,9 @@ def resumed_at(result):
     ],
 )
 def test_streaming_gives_the_same_model(prefix, monkeypatch, cached_rows, knots, options):
-    expected, divide = gwsel.fit(prefix, **options), job.divide
+    expected, divide = gwsel.fit(prefix, **options), budget.divide
     monkeypatch.setattr(
-        job, "divide", lambda *given: replace(divide(*given), room=100 * cached_rows, knots=knots)
+        budget, "divide", lambda *given: replace(divide(*given), room=100 * cached_rows, knots=knots)
     )
     monkeypatch.setattr(rows, "READ_BYTES", 10_000)
     streamed = gwsel.fit(prefix, **options)

@@ -10,8 +10,7 @@ import pytest
 import gwsel
 from gwsel.interfaces.cli.flags import parser_of
 from gwsel.interfaces.cli.main import main
-from gwsel.interfaces.hpc.scripts import job_script
-from gwsel.interfaces.hpc.systems import SYSTEMS, Request, installed_system
+from gwsel.interfaces.hpc.scripts import SYSTEMS, Request, installed_system, job_script
 
 HOSTILE = [
     "two words",
@@ -100,7 +99,7 @@ def test_the_job_gets_the_flags_as_they_were_given(submit, cohort, tmp_path):
     for name in ("-a list", "b\nlist"):
         (tmp_path / name).write_text("nothing\n")
     flags = ["--exclude=-a list", "--exclude", "b\nlist", "--chr", "1-5", "7", "--maf", "--no-early-stop"]
-    flags += ["--pheno-name", "quant", "case", "--l1-ratio=0.5,1", "--threads=1", "--memory=9000", "--out=-o"]
+    flags += ["--pheno-name", "quant", "case", "--l1-ratio=0.5,1", "--threads=1", "--memory=900", "--out=-o"]
     record = 'timeout() { printf "%s\\0" "$@"; }'
     status, script = submit(*flags, f"--setup={record}")
     assert status == 0 and run_job(script, "slurm").returncode == 0
