@@ -25,9 +25,15 @@ from gwsel.runtime.options.diagnose import DiagnoseOptions, DiagnosticOptions
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import provenance, running
 from gwsel.selection.choice import Choice
-from gwsel.selection.diagnostics.bias_variance import Simulation, bias_variance
-from gwsel.selection.diagnostics.hessian import LEAST_VIOLATION, MOST_DENSE, irrepresentability, path_table
-from gwsel.selection.diagnostics.support import read_support
+from gwsel.selection.diagnostics import (
+    LEAST_VIOLATION,
+    MOST_DENSE,
+    Simulation,
+    bias_variance,
+    irrepresentability,
+    path_table,
+    read_support,
+)
 from gwsel.selection.tune import tune
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ import gwsel
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
 from gwsel.runtime.options.diagnose import DiagnosticOptions
-from gwsel.selection.diagnostics import hessian
-from gwsel.selection.diagnostics.bias_variance import Simulation
+from gwsel.selection import diagnostics
+from gwsel.selection.diagnostics import Simulation
 from tests.support.cohorts import load, write_bed
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 
@@ -69,7 +69,7 @@ def test_copies_add_no_freedom_and_products_agree_with_the_formed_matrix(monkeyp
 
     options = QUICK | {"lambdas": [0.1], "l1_ratio": 0.3, "support": ["3", "4", "50"]}
     formed = gwsel.diagnose(COPIES, Y, **options)
-    monkeypatch.setattr(hessian, "MOST_DENSE", 0)
+    monkeypatch.setattr(diagnostics, "MOST_DENSE", 0)
     streamed = gwsel.diagnose(COPIES, Y, **options)
     np.testing.assert_allclose(streamed.path.SHRINKAGE, formed.path.SHRINKAGE, rtol=1e-4)
     np.testing.assert_allclose(streamed.irrepresentable.VALUE, formed.irrepresentable.VALUE, atol=1e-5)

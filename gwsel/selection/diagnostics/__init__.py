@@ -1,1 +1,0 @@
-"""Why a penalised model behaves as it does."""
