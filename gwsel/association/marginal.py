@@ -62,11 +62,6 @@ def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
     return scores.score / np.sqrt(null.variances(matrix, scores)[1])
 
 
-def null_residual(cohort: Cohort) -> np.ndarray:
-    """(n,): what the covariates leave of the trait, as the tests see it."""
-    return NullModel.of(cohort, None).predictor.residual
-
-
 @dataclass(frozen=True)
 class NullModel:
     """The model of the covariates and the offset alone. The errors' spread may depend on `covariates` (n, c).

@@ -1,28 +1,103 @@
-"""Genotype files that stream past: a job's share of them, their QC and their tests, block by block."""
+"""Genotype files that stream past the background of a fit, block by block.
 
+Here are a job's share of them, their samples, their QC and their tests, and the choice of what is read again for LD.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gwsel.association.matched import MatchedFit
-from gwsel.association.table import scan_rows
+from gwsel.association.background import Background
+from gwsel.association.table import Pieces, scan_rows, trait_counts
 from gwsel.cohort.qc import Ploidy, VariantControl, rows_and_calls, uncalled_counts
-from gwsel.cohort.subsets import VariantFilter, sift
+from gwsel.cohort.subsets import Survivors, VariantFilter, sift
+from gwsel.errors import InputError
 from gwsel.genotypes.encode import copy_rows
 from gwsel.genotypes.encoded import ImputedMatrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.joined import PLACES_A_FILE, files_of, places_of, stream
 from gwsel.io.formats.source import GenotypeSource, Reader
+from gwsel.io.sample_ids import Ids, match_samples
+from gwsel.io.sample_tables import nothing_in_common
+from gwsel.io.tables import frame_table
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.options.genotypes import SubsetOptions
 from gwsel.runtime.resources import granted
 
+ABSENT = "in the fit, but not in the genotype files"
 UNPLACED = "on a chromosome that cannot be told from those of the fit"
 _NAMED = ("X", "Y", "XY", "MT", "PAR1", "PAR2")
+# A stretch is as long as LD reaches. So many are read on either side of one with a significant variant.
+_FLANK = 3
+# A variant with a greater P has no chance of being in the credible set of a significant one.
+_SUGGESTIVE = 5e-4
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedFit:
+    """The `background` has the `samples`, which are increasing positions in the files. `summary` is the fit's."""
+
+    background: Background
+    samples: Survivors
+    summary: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, name: str, table: pd.DataFrame, summary: dict[str, Any], samples: pd.DataFrame, listed: Survivors
+    ) -> "MatchedFit":
+        """`table` is the saved background, which messages call `name`. `listed` are among the files' `samples`."""
+        # Samples that only their SID tells apart are one individual, with one trait.
+        table = table.drop_duplicates(["FID", "IID"])
+        ids, named = Ids.of(table), frame_table(table[["IID"]], name)
+        named = replace(named, lines=table.index.to_numpy() + 2, line_word="line")
+        if not (is_found := (rows := match_samples(named, ids, samples)) >= 0).any():
+            raise InputError(nothing_in_common(named, ids, samples))
+        if n_absent := len(table) - len(np.unique(rows[is_found])):
+            listed = replace(listed, excluded={ABSENT: n_absent} | listed.excluded)
+        listed = listed.without({"not in the fit": ~is_found[listed.kept]})
+        table = table.take(rows[listed.kept])
+        # A VCF and most BGEN files give no sex.
+        sex = np.where(table.SEX > 0, table.SEX, samples.SEX.to_numpy()[listed.kept])
+        return cls._from_table(table.assign(SEX=sex), listed, summary)
+
+    @classmethod
+    def _from_table(cls, table: pd.DataFrame, samples: Survivors, summary: dict[str, Any]) -> "MatchedFit":
+        table = table.assign(WEIGHT=table.WEIGHT / table.WEIGHT.mean())
+        background = Background.from_table(table, summary["background"])
+        if not np.ptp((trait := background.trait).values) or not all(trait_counts(trait).values()):
+            raise InputError(
+                f"{trait.name} does not vary in the {len(table):,} samples that are left of its fit"
+            )
+        return cls(background, samples, summary)
+
+    @property
+    def name(self) -> str:
+        return self.background.trait.name
+
+    @property
+    def inflation(self) -> float:
+        """What widens credible sets. It is the fit's, since a job of several sees only a part of the genome."""
+        return (self.summary.get("fine_mapping") or {}).get("inflation") or max(
+            1, self.summary["loci"]["inflation"] or 1
+        )
+
+    @property
+    def reach(self) -> int:
+        """How far the fit found LD to extend, in base pairs."""
+        return self.summary["loci"]["reach"]
+
+    def without(self, reason: str, fails: np.ndarray) -> "MatchedFit":
+        """`fails` is a mask over all the files' samples."""
+        own = fails[self.samples.kept]
+        return self._from_table(
+            self.background.table()[~own], self.samples.without({reason: own}), self.summary
+        )
 
 
 @dataclass(frozen=True)
@@ -151,3 +226,40 @@ class Tester:
 
         codes, names = pd.factorize(chromosomes)
         return ~np.array(list(map(is_placed, names)), bool)[codes]
+
+
+def near_signals(
+    pieces: Pieces, species: ChromosomeSet, reach: int, threshold: float
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each chromosome that has a P below the `threshold`, and those of its `scan_rows` that its regions may need.
+
+    These are the tests near a significant one, and any further off that are strong enough to share its signal.
+    """
+    stretches, last_pieces = defaultdict[str, set[int]](set), dict[str, int]()
+    for number, piece in enumerate(pieces(("CHROM", "POS", "P"))):
+        last_pieces |= dict.fromkeys(species.names(piece.CHROM.unique()), number)
+        significant = piece[threshold > piece.P]
+        for name, stretch in set(
+            zip(species.names(significant.CHROM), significant.POS // reach, strict=True)
+        ):
+            stretches[name].update(range(stretch - _FLANK, stretch + _FLANK + 1))
+    parts = defaultdict(list)
+    for number, piece in enumerate(pieces(None)):
+        for name, rows in piece.groupby(species.names(piece.CHROM), sort=False):
+            if name in stretches:
+                is_near = (rows.POS // reach).isin(stretches[name]) & (rows.POS > 0) & rows.P.notna()
+                parts[name].append(rows[is_near | (rows.P < _SUGGESTIVE)])
+                if number == last_pieces[name]:
+                    yield str(name), pd.concat(parts.pop(name))
+
+
+def thinned(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The `most` strongest, but at least all that may be in a credible set."""
+    return rows[(rows.P < _SUGGESTIVE) | (rows.NEG_LOG10_P.rank(ascending=False, method="first") <= most)]
+
+
+def most_in_a_region(rows: pd.DataFrame, reach: int) -> int:
+    """The most variants that lie as close together as those of one region do."""
+    positions = np.sort(rows.POS.to_numpy())
+    ends = np.searchsorted(positions, positions + 2 * _FLANK * reach)
+    return int((ends - np.arange(len(ends))).max())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.association.mixed.kinship import KinshipGram
+from gwsel.association.kinship import KinshipGram
 from gwsel.loci.tested import Tested
 from gwsel.models.adjustment import Adjustment, Gram, quick_gram
 from gwsel.models.forward import Forward

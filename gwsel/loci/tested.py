@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.background import Background
-from gwsel.association.mixed.kinship import Kinship
+from gwsel.association.kinship import Kinship
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage

@@ -8,9 +8,9 @@ from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.covariates import pcs_table
 from gwsel.genotypes.sharing import wait_for_all
 from gwsel.models.path_solver import PathSolver
+from gwsel.pipeline.backgrounds import observed_note
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.loci import loci_of
-from gwsel.pipeline.observed import observed_note
 from gwsel.pipeline.saved import marks_of, path_bytes
 from gwsel.results import tables
 from gwsel.results.fit import FitResult

@@ -1,26 +1,44 @@
-"""The fits that `scan --model` names."""
+"""What a fit saves for `scan --model`, and how a scan opens it.
+
+People pass a fit's files on, so they hold no sample's trait, covariates or weight. The fit notes where those are, and
+a scan reads them again.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gwsel.association.background import observed_table
+from gwsel.cohort.covariates import terms_of
+from gwsel.cohort.model import Cohort
+from gwsel.cohort.phenotypes import Phenotypes, is_same, read_phenotypes, several
 from gwsel.errors import InputError
+from gwsel.io.formats import open_genotypes
 from gwsel.io.paths import user_path
-from gwsel.pipeline.observed import TABLES, Observed
+from gwsel.io.sample_ids import Ids, first_rows
+from gwsel.io.tables import is_path
+from gwsel.pipeline.calls import keywords_of, part_of
+from gwsel.pipeline.job import Job
+from gwsel.pipeline.saved import observed_marks
 from gwsel.results.files import SUMMARY, path_of
 from gwsel.results.fit import FitResult, SavedFit
 from gwsel.results.traits import saved_fits
+from gwsel.runtime.identity import difference
 from gwsel.runtime.ledger import will_read
-from gwsel.runtime.options.base import flag, hint
-from gwsel.runtime.options.genotypes import as_list
+from gwsel.runtime.options.base import flag, hint, split_options
+from gwsel.runtime.options.genotypes import GenotypeOptions, as_list
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.trait import TraitOptions
 
 _SUFFIX = "background.tsv"
+# The options whose tables may be given again.
+_TABLES = ("pheno", "covar", "sample_weights")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,28 +78,17 @@ class GivenFit:
 
 def whole_tables(fits: list[GivenFit], options: TraitOptions) -> Iterator[pd.DataFrame]:
     """Each fit's background with its trait and covariates. The fits of one run share a reading of those."""
-    given = {name: value for name in TABLES if (value := getattr(options, name)) is not None}
+    given = {name: value for name in _TABLES if (value := getattr(options, name)) is not None}
 
     def inputs(fit: GivenFit) -> object:
         return None if fit.observed is not None and not given else (fit.note["trait"], fit.note["genotypes"])
 
     for shared, members in groupby(fits, inputs):
-        group, again = list(members), None
-        if shared:
-            traits = [fit.summary["trait"] for fit in group]
-            again = Observed.read(group[0].note, given, traits, _samples_of(group))
+        group = list(members)
+        phenotypes = _read_again(group, given) if shared else {}
         for fit in group:
             table = fit.table()
-            observed = fit.observed if again is None else again.table(fit.name, fit.summary, table)
-            yield pd.concat([observed, table], axis=1)
-
-
-def _samples_of(fits: list[GivenFit]) -> pd.DataFrame:
-    samples = pd.DataFrame()
-    for fit in fits:
-        samples = pd.concat([samples, fit.table()[["FID", "IID"]]]).drop_duplicates(ignore_index=True)
-    samples.attrs["source"] = fits[0].name
-    return samples
+            yield pd.concat([_observed(fit, phenotypes, table) if shared else fit.observed, table], axis=1)
 
 
 def open_fits(options: ScanOptions) -> list[GivenFit]:
@@ -142,7 +149,7 @@ def _check_background(fit: SavedFit | FitResult) -> None:
 
 def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
     """The fit has settled these. Those of its trait may be repeated, as in a file of flags for both commands."""
-    summary, free = fit.summary, ("pheno_name", *TABLES)
+    summary, free = fit.summary, ("pheno_name", *_TABLES)
     inputs = summary["provenance"]["inputs"] | {"family": summary["family"]}
 
     def spelt(values: Any) -> list[object]:
@@ -164,3 +171,73 @@ def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
                 )
     if options.resources.scheduler is not None:
         raise InputError("--model has no use for --scheduler; divide the genome with gwsel submit --array")
+
+
+def observed_note(job: Job, trait: int, cohort: Cohort) -> dict[str, Any]:
+    """For the provenance of a fit."""
+    return {
+        "trait": part_of(job.call, [each.name for each in fields(TraitOptions)]),
+        "genotypes": part_of(job.call, ["genotypes", *(each.name for each in fields(GenotypeOptions))]),
+        "covariates": _covariate_names(job.study.phenotypes[trait]),
+        "marks": observed_marks(cohort.trait, cohort.given_covariates, cohort.weights),
+    }
+
+
+def _covariate_names(phenotypes: Phenotypes) -> list[str]:
+    return sorted(covariate.name for covariate in phenotypes.covariates)
+
+
+def _read_again(fits: list[GivenFit], given: dict[str, Any]) -> dict[str, Phenotypes]:
+    """By trait, the phenotypes of `fits` that had the same inputs. Some of the `_TABLES` are `given` in their place."""
+    note, traits, samples = fits[0].note, [fit.summary["trait"] for fit in fits], pd.DataFrame()
+    for fit in fits:
+        samples = pd.concat([samples, fit.table()[["FID", "IID"]]]).drop_duplicates(ignore_index=True)
+    samples.attrs["source"] = fits[0].name
+    (options,) = split_options(keywords_of(note["trait"], given), TraitOptions)
+    covar = several(options.covar) or [options.pheno] * bool(options.covar_name)
+    # In a table that also holds the covariates, the run's other traits decide which columns those are.
+    if "pheno" in note["trait"]["files"] and not any(is_same(options.pheno, each) for each in covar):
+        options = replace(options, pheno_name=traits)
+    tables = [each for each in (options.pheno, options.sample_weights, *covar) if each is not None]
+    # The trait may be in the genotype files, and an array is in their order.
+    if options.pheno is None or not all(map(is_path, tables)):
+        with suppress(InputError):
+            samples = _genotyped(note["genotypes"])
+    if options.pheno is None and "PHENO" not in samples:
+        raise InputError(
+            "the fit took its trait from genotype files that can no longer be opened; "
+            "give a table of that trait with --pheno"
+        )
+    return {each.name: each for each in read_phenotypes(samples, options)}
+
+
+def _observed(fit: GivenFit, phenotypes: dict[str, Phenotypes], samples: pd.DataFrame) -> pd.DataFrame:
+    """The `observed_table` of the fit's `samples`, which must be what it was."""
+    summary, note, terms = fit.summary, fit.note, fit.summary["background"]["covariates"]
+    # A trait that came from the genotype files can have any name in a table.
+    own = phenotypes.get(summary["trait"]) or next(iter(phenotypes.values()))
+    rows = first_rows(Ids.of(own.samples).keys, Ids.of(samples).keys)
+
+    def refusal(what: str) -> InputError:
+        return InputError(
+            f"the {what} differ from those that {fit.name} was made with; give the fit's own tables with "
+            "--pheno, --covar or --sample-weights, or fit these anew"
+        )
+
+    if _covariate_names(own) != note["covariates"]:
+        raise refusal("covariates")
+    for reason, mask in own.missing.items():
+        if (lost := (rows < 0) | mask[rows]).any():
+            first = Ids.of(samples).label(int(lost.argmax()))
+            raise refusal(f"samples ({first}: {reason})")
+    # Which terms are in the model was settled by the fit, among all the samples of its files.
+    trait, _, weights = replace(own, covariates=[]).select(rows)
+    covariates = terms_of(own.covariates, rows).reindex(columns=terms[: len(terms) - summary["n_pcs"]])
+    if what := difference(observed_marks(trait, covariates, weights), note["marks"]):
+        raise refusal(what)
+    return observed_table(trait, covariates.to_numpy(np.float64), weights)
+
+
+def _genotyped(call: dict[str, Any]) -> pd.DataFrame:
+    keywords = keywords_of(call, {})
+    return open_genotypes(keywords.pop("genotypes", None), *split_options(keywords, GenotypeOptions)).samples

@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gwsel.association.interactions.pairs import check_size
-from gwsel.association.interactions.scan import scan_bytes, scan_pairs
+from gwsel.association.interactions import check_size, scan_bytes, scan_pairs
 from gwsel.cohort.load import open_study
 from gwsel.errors import InputError
 from gwsel.io.variant_tables import read_variant_list

@@ -1,7 +1,7 @@
 """What a scan finds for one trait, wherever its background and its variants come from."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.association.ranking import Ranking
-from gwsel.association.table import trait_counts
+from gwsel.association.table import Pieces, Ranking, trait_counts
 from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
@@ -59,14 +58,14 @@ def peaks_among(
 
 @dataclass(frozen=True)
 class Findings:
-    """One trait's tests, which `pieces` yields as `scan_rows` as often as it is called, and their `peaks`.
+    """One trait's tests, in `pieces`, and their `peaks`.
 
     `summary` has what only their source knows, with `n_variants`. `plain` are some deviates of the plain test.
     """
 
     trait: Trait
     species: ChromosomeSet
-    pieces: Callable[[], Iterator[pd.DataFrame]]
+    pieces: Pieces
     peaks: list[Peak]
     summary: dict[str, Any]
     plain: np.ndarray | None = None
@@ -110,8 +109,8 @@ def described(found: Findings, options: ScanOptions, genes: Genes | None) -> Ite
             "credible_level": level,
             **found.summary,
         }
-        _tell(summary, shown.loc[shown.NEG_LOG10_P.idxmax()])
-        rows = (_with_corrections(piece, ranking) for piece in found.pieces())
+        _tell(summary, regions)
+        rows = (_with_corrections(piece, ranking) for piece in found.pieces(None))
         yield ScanResult(regions, credible if level else None, plot_data, rows, summary=summary)
 
 
@@ -119,7 +118,7 @@ def _first_pass(found: Findings, ranking: Ranking) -> tuple[pd.DataFrame, int]:
     """Rank all tests. Returns those that a Manhattan plot needs, and the count of the significant ones."""
     n_variants, leads = found.summary["n_variants"], [each["place"] for each in found.peaks]
     shown, n_significant, n_before = [], 0, 0
-    for piece in found.pieces():
+    for piece in found.pieces(("CHROM", "POS", "P", "NEG_LOG10_P")):
         ranking.add(strength := piece.NEG_LOG10_P.to_numpy())
         n_significant += int((piece.P < GENOME_WIDE).sum())
         is_shown = np.full(len(piece), len(piece) == n_variants) | piece.index.isin(leads)
@@ -127,7 +126,7 @@ def _first_pass(found: Findings, ranking: Ranking) -> tuple[pd.DataFrame, int]:
             runs = (n_before + np.arange(len(piece))) * _RUNS // n_variants
             cells = [runs, pd.factorize(piece.CHROM)[0], np.floor(_HEIGHTS * np.sqrt(strength))]
             is_shown[pd.Series(strength).groupby(cells).idxmax().to_numpy(int)] = True
-        shown.append(piece.loc[is_shown, ["CHROM", "POS", "ID", "NEG_LOG10_P"]])
+        shown.append(piece.loc[is_shown, ["CHROM", "POS", "NEG_LOG10_P"]])
         n_before += len(piece)
     return pd.concat(shown), n_significant
 
@@ -161,7 +160,7 @@ def _numbered(peaks: list[Peak]) -> tuple[pd.DataFrame, pd.DataFrame, list[dict[
     return regions, pd.DataFrame(members, columns=_CREDIBLE.split()), plots
 
 
-def _tell(summary: dict[str, Any], top: Any) -> None:
+def _tell(summary: dict[str, Any], regions: pd.DataFrame) -> None:
     if untested := summary["n_variants"] - summary["n_tested"]:
         log.info("Variants that the covariates explain, whose tests are NA: %s", f"{untested:,}")
     has_plain = summary["test"] != "plain" and summary["plain_inflation"] is not None
@@ -173,4 +172,7 @@ def _tell(summary: dict[str, Any], top: Any) -> None:
         "Regions: {n_regions:,}" + "; credible sets: {n_credible_sets:,}" * bool(summary["credible_level"]),
     ):
         log.info("%s", line.format_map(summary))
-    log.info("Strongest: %s at %s:%d, -log10 P = %.1f", top.ID, top.CHROM, top.POS, top.NEG_LOG10_P)
+    for top in regions[regions.LOCUS == 1].itertuples():
+        log.info(
+            "Strongest: %s at %s:%d, -log10 P = %.1f", top.LEAD_ID, top.CHROM, top.LEAD_POS, top.NEG_LOG10_P
+        )

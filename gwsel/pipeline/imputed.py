@@ -1,8 +1,10 @@
 """The variants of `scan --model`, which stream past the backgrounds of some fits, in one job or in several."""
 
+import io
+import json
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,10 +15,18 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.association.background import testing_bytes
-from gwsel.association.matched import ABSENT, MatchedFit
-from gwsel.association.ranking import RANKING_BYTES
-from gwsel.association.stream import UNPLACED, Reading, Share, Tester
-from gwsel.association.stretches import most_in_a_region, near_signals, thinned
+from gwsel.association.stream import (
+    ABSENT,
+    UNPLACED,
+    MatchedFit,
+    Reading,
+    Share,
+    Tester,
+    most_in_a_region,
+    near_signals,
+    thinned,
+)
+from gwsel.association.table import RANKING_BYTES
 from gwsel.cohort.load import describe_inputs
 from gwsel.cohort.qc import mind_failures, rows_and_calls
 from gwsel.cohort.subsets import EXCLUDED, VariantFilter, listed_samples, log_exclusions, nothing_left
@@ -34,7 +44,6 @@ from gwsel.loci.error_control import GENOME_WIDE
 from gwsel.loci.tested import Tested
 from gwsel.pipeline.backgrounds import GivenFit, open_fits, whole_tables
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, Peak, peaks_among
-from gwsel.pipeline.progress import PIECE_BYTES, Progress, saved_rows
 from gwsel.results.files import Prefix, check_writable, locked, path_of
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import Need, Shape, divide
@@ -43,10 +52,13 @@ from gwsel.runtime.options.base import flag, require
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import provenance
-from gwsel.runtime.state import State, finished_identity
+from gwsel.runtime.state import State, finished_identity, pack_json, unpack_json
 
 log = logging.getLogger(__name__)
 
+# Rows are read again in pieces of at least so many, each of which takes these bytes until it is text.
+_ROWS_AT_ONCE, _ROW_BYTES = 1 << 15, 1200
+_PIECE_BYTES = _ROWS_AT_ONCE * _ROW_BYTES
 # If the files lack more than this share of a fit's samples, the IDs or the files may be the wrong ones.
 _USUAL_ABSENCE = 0.1
 # A reader's own buffer, a block as it is stored, and one that is still being let go.
@@ -54,6 +66,69 @@ _BLOCKS_HELD = 3
 _LISTING, _THREAD, _ROW = 48 * MIB, 10 * MIB, 1500
 # Variants that are read again are held once, and fine-mapping copies a region of them. A scan has room for so many.
 _COPIES, _LEAST_REGION, _USUAL_REGION = 2, 256, 15_000
+
+
+class Progress:
+    """All variants before `place` have been tested. Each trait has `counts` of those, and of the `excluded` others."""
+
+    def __init__(self, state: State, n_traits: int) -> None:
+        saved, nothing = state.resume(), [dict[str, int]()] * n_traits
+        self.state, self.place = state, saved["place"] if saved else 0
+        self.counts, self.excluded = (
+            [Counter[str](each) for each in (unpack_json(saved[name]) if saved else nothing)]
+            for name in ("counts", "excluded")
+        )
+
+    def save(self) -> None:
+        counts = {"counts": pack_json(self.counts), "excluded": pack_json(self.excluded)}
+        self.state.commit({"place": self.place} | counts)
+
+    def add_rows(self, trait: int, rows: pd.DataFrame, are_dosages: bool) -> None:
+        """They keep all their digits, for the regions and for the corrections, and become text only at the end."""
+        counts = {"n_variants": len(rows), "n_significant": int((rows.P < GENOME_WIDE).sum())}
+        self.counts[trait].update(counts, n_dosages=len(rows) * are_dosages)
+        with io.BytesIO() as file:
+            np.save(file, pack_json(list(rows)))
+            for column in (rows.index, *(rows[name] for name in rows)):
+                values = np.asarray(column.array)
+                np.save(file, pack_json(values.tolist()) if values.dtype.hasobject else values)
+            self.state.append(f"tests-{trait}", file.getvalue())
+
+    def blocks(self, trait: int, columns: Container[str] | None) -> Iterator[pd.DataFrame]:
+        """What `add_rows` was given. Text takes long to decode, so a pass may ask for only some `columns`."""
+        if self.counts[trait]["n_variants"]:
+            with self.state.file(f"tests-{trait}").open("rb") as file:
+                while file.peek(1):
+                    names, places = unpack_json(np.load(file)), np.load(file)
+                    arrays = {name: np.load(file) for name in names}
+                    wanted = {
+                        name: unpack_json(array) if array.dtype == np.uint8 else array
+                        for name, array in arrays.items()
+                        if columns is None or name in columns
+                    }
+                    yield pd.DataFrame(wanted, places, copy=False)
+
+    def add_peaks(self, trait: int, chromosome: str, peaks: list[dict[str, Any]]) -> None:
+        self.state.append(f"peaks-{trait}", pack_json([chromosome, peaks]).tobytes() + b"\n")
+
+    def peaks(self, trait: int) -> dict[str, list[dict[str, Any]]]:
+        """By chromosome, for those that are done."""
+        path = self.state.file(f"peaks-{trait}")
+        return dict(map(json.loads, path.read_bytes().splitlines())) if path.exists() else {}
+
+
+def saved_rows(
+    jobs: Iterable[Progress], trait: int, columns: Container[str] | None = None
+) -> Iterator[pd.DataFrame]:
+    """The `blocks` of some jobs, in order and in larger pieces."""
+    waiting, count = [], 0
+    for block in (block for job in jobs for block in job.blocks(trait, columns)):
+        waiting.append(block)
+        if (count := count + len(block)) >= _ROWS_AT_ONCE:
+            yield pd.concat(waiting)
+            waiting, count = [], 0
+    if waiting:
+        yield pd.concat(waiting)
 
 
 class _Stretches(NamedTuple):
@@ -73,7 +148,7 @@ def _grant_budget(n_samples: int, fits: list[GivenFit]) -> None:
     kept = sum(tables) + sum(PLOT_BYTES + testing_bytes(n, 0, covariates) for n, covariates in sizes)
     testing = _LISTING + granted().threads * (_THREAD + (100 + 24 * most_covariates) * n_samples)
     # A table is copied as it is read and matched.
-    work = kept + max(3 * max(tables), PIECE_BYTES + max(testing, RANKING_BYTES))
+    work = kept + max(3 * max(tables), _PIECE_BYTES + max(testing, RANKING_BYTES))
     by_variant, n = _COPIES * n_samples + _ROW, max(n_samples, most_samples)
     shape = Shape(n, 0, _USUAL_REGION * by_variant, most_covariates, n_traits=len(fits))
     grant(divide(shape, Need(work, _LEAST_REGION * by_variant, _BLOCKS_HELD * n_samples + _ROW)))
@@ -235,6 +310,8 @@ class StreamedFiles:
         """What is left to do, in groups of at `most` so many variants, unless one chromosome alone has more."""
         group, size = list[_Stretches](), 0
         for trait, fit in enumerate(self.fits):
+            if not progress.counts[trait]["n_significant"]:
+                continue
             pieces, done = partial(saved_rows, [progress], trait), progress.peaks(trait)
             for chromosome, near in near_signals(pieces, self.species, fit.reach, GENOME_WIDE):
                 if chromosome in done:

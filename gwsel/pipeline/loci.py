@@ -10,7 +10,7 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.marginal import plain_deviates, table_of
-from gwsel.association.mixed.model import fit_background, spans_a_genome
+from gwsel.association.mixed import fit_background, spans_a_genome
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
 from gwsel.io.genes import Genes

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from gwsel.association.background import testing_bytes
-from gwsel.association.mixed.kinship import kinship_bytes
+from gwsel.association.kinship import kinship_bytes
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import Need, Shape

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from gwsel.association.background import FIRST_BLOCK, X_BLOCK, testing_bytes
+from gwsel.association.kinship import kinship_bytes
 from gwsel.association.marginal import plain_deviates
-from gwsel.association.mixed.kinship import kinship_bytes
-from gwsel.association.mixed.model import MixedModel
-from gwsel.association.mixed.sampled import sample_background, sampled_bytes
+from gwsel.association.mixed import MixedModel, sample_background, sampled_bytes
 from gwsel.association.table import scan_rows
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
@@ -35,6 +34,7 @@ from gwsel.results.scan import SavedScan, ScanResult
 from gwsel.results.summary import page_line
 from gwsel.results.traits import list_traits
 from gwsel.runtime.budget import Need, Shape, grant_with_pcs
+from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.options.base import require
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.structure import AUTO
@@ -86,7 +86,9 @@ def scan(
                     log.info("%s", page_line(f"{prefix}.scan"))
                     result.save(prefix)
             if not is_kept:
-                result = replace(result, source=SavedScan(Path(prefix).absolute(), scratch))
+                # What this run wrote is no input of it.
+                with keeping_ledger():
+                    result = replace(result, source=SavedScan(Path(prefix).absolute(), scratch))
             results[name] = result
         if out is not None and results and len(names) > 1:
             list_traits(path_of(out, "scan"), names)
@@ -145,7 +147,7 @@ class HeldCohort:
         }
         has_test = np.flatnonzero(rows.P.notna())
         plain = plain_deviates(cohort, has_test) if len(has_test) and not is_plain else None
-        return Findings(cohort.trait, cohort.chromosome_set, [rows].__iter__, peaks, summary, plain)
+        return Findings(cohort.trait, cohort.chromosome_set, lambda _: [rows], peaks, summary, plain)
 
 
 def _tested(cohort: Cohort, model: MixedModel, beta: np.ndarray, strength: np.ndarray) -> Tested:

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import gwsel
 from gwsel.interfaces.cli.main import main
-from gwsel.pipeline import observed
+from gwsel.pipeline import backgrounds
 from tests.support.cohorts import random_copies, write_bed
 
 N = 120
@@ -133,8 +133,8 @@ def test_the_traits_of_a_run_share_one_reading(fit, monkeypatch):
     write(read("traits").merge(read("covar")), "all")
     fits = gwsel.fit("array", "all", covar="all", pheno_name="y,women", inverse_normal=True, out="r", **QUICK)
     assert_frame_equal(scanned("r", pheno_name="women"), scanned(fits["women"]))
-    calls, reading = [], observed.read_phenotypes
-    monkeypatch.setattr(observed, "read_phenotypes", lambda *given: calls.append(1) or reading(*given))
+    calls, reading = [], backgrounds.read_phenotypes
+    monkeypatch.setattr(backgrounds, "read_phenotypes", lambda *given: calls.append(1) or reading(*given))
     results = gwsel.scan("imputed", model="r", no_fine_mapping=True)
     assert len(calls) == 1
     assert_frame_equal(results["y"].table, scanned(fits["y"]))

@@ -13,11 +13,9 @@ from pandas.testing import assert_frame_equal
 from statsmodels.stats.multitest import multipletests
 
 import gwsel
-from gwsel.association import ranking
 from gwsel.interfaces.cli.main import main
 from gwsel.io.formats.bgen import BgenSource
 from gwsel.io.formats.source import IndexedSource
-from gwsel.pipeline import progress
 from gwsel.results.report.genome_plots import manhattan_data, qq_data
 from tests.support.cohorts import plink2, random_copies, write_bed
 from tests.support.imputed import write_bgen
@@ -183,8 +181,8 @@ def test_other_samples_are_refused(study, tmp_path):
 
 
 def test_plots_and_corrections_from_pieces_are_those_of_the_whole_table(study, monkeypatch):
-    monkeypatch.setattr(progress, "_ROWS_AT_ONCE", 100)
-    monkeypatch.setattr(ranking, "_USUAL_BAND", 100)
+    monkeypatch.setattr("gwsel.pipeline.imputed._ROWS_AT_ONCE", 100)
+    monkeypatch.setattr("gwsel.association.table._USUAL_BAND", 100)
     monkeypatch.setattr("gwsel.pipeline.findings._RUNS", 40)
     result = scan(study)
     assert "rs61" in result._repr_html_() and result.plot_qq() and "table" not in vars(result)

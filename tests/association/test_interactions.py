@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy.stats import norm
 
 import gwsel
-from gwsel.association.interactions import exact, pairs, screen
+from gwsel.association import interactions
 from gwsel.interfaces.cli.main import main
 from tests.support.cohorts import SHARED_DATA, random_copies, write_bed
 from tests.support.oracle import imputed, linked_copies
@@ -121,7 +121,7 @@ def test_a_product_that_marks_a_long_haplotype_is_not_significant(monkeypatch):
     keywords = {"pheno_name": "MCH", "chr": "14", "focus": pair[:1], "screen_p": 1e-4}
     result = gwsel.epistasis(*files, **keywords)
     assert pair[1] in set(result.table.ID2) and not significant(result)
-    monkeypatch.setattr(exact, "_tags", lambda cohort, product: np.empty((0, len(product))))
+    monkeypatch.setattr(interactions, "_tags", lambda cohort, product: np.empty((0, len(product))))
     assert pair in significant(gwsel.epistasis(*files, **keywords))
 
 
@@ -154,13 +154,19 @@ def test_limits(monkeypatch, caplog):
         gwsel.epistasis(copies, noise, screen_p=1)
     with pytest.raises(gwsel.InputError, match="no pair can be tested"):
         gwsel.epistasis(copies[:, :1], noise)
-    monkeypatch.setattr(screen, "MOST_SURVIVORS", 3)
+    screen = interactions.screen
+
+    def crowded(*given):
+        monkeypatch.setattr(interactions, "MOST_SURVIVORS", 3)
+        return screen(*given)
+
+    monkeypatch.setattr(interactions, "screen", crowded)
     result = gwsel.epistasis(copies, eta + noise)
     assert (
         len(result.table) == 3
         and significant(result) == [["7", "201"]]
         and "only the strongest 3" in caplog.text
     )
-    monkeypatch.setattr(pairs, "MAX_PRODUCTS", 1e6)
+    monkeypatch.setattr(interactions, "MAX_PRODUCTS", 1e6)
     with pytest.raises(gwsel.InputError, match="179,700 pairs × 800 samples is above the limit"):
         gwsel.epistasis(copies, noise)

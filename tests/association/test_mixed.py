@@ -9,7 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from gwsel.association.background import Background
-from gwsel.association.mixed.model import fit_background
+from gwsel.association.mixed import fit_background
 from gwsel.cohort.model import Trait
 from gwsel.ld.genome import Genome
 from tests.support.loci import choice_of, fixed_model, mapped, remapped, values_of

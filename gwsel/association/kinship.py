@@ -10,7 +10,6 @@ import numpy as np
 
 from gwsel.association.background import NO_BLOCK, Background
 from gwsel.association.marginal import NullModel
-from gwsel.association.mixed.relatedness import among_relatives
 from gwsel.cohort.model import Trait
 from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
@@ -33,6 +32,13 @@ def marker_count(n_samples: int) -> int:
 def kinship_bytes(n_samples: int, n_variants: int) -> int:
     """The markers' Gram matrix, its inverse, and a block's part of that."""
     return 24 * min(marker_count(n_samples), n_variants) ** 2
+
+
+def among_relatives(relatives: Relatives, vectors: np.ndarray) -> np.ndarray:
+    """(c, n): for each sample the sum over its relatives, weighted by the correlation of their genotypes."""
+    ones, others = np.vstack([relatives.pairs, relatives.pairs[:, ::-1]]).T
+    correlations = 2 * np.tile(relatives.kinship, 2)
+    return np.array([np.bincount(ones, correlations * row[others], len(row)) for row in vectors], np.float64)
 
 
 class Kinship:
