@@ -25,8 +25,8 @@ from gwsel.selection.choice import Choice
 from gwsel.selection.coefficients import refit_table
 from gwsel.selection.filters import chosen_count
 from gwsel.selection.folds import Folds, relatives_summary
+from gwsel.selection.method import Recipe
 from gwsel.selection.stability import Selector, stability_selection
-from gwsel.selection.task import Recipe
 from gwsel.selection.tune import tune
 
 log = logging.getLogger(__name__)

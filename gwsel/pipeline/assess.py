@@ -10,9 +10,8 @@ from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.pipeline.fit import fit_trait
-from gwsel.pipeline.job import Job, check_options, open_job, with_files
+from gwsel.pipeline.job import Job, open_job, prepare, with_files
 from gwsel.pipeline.memory import fit_need, lasso_bytes
-from gwsel.pipeline.prepare import check_size, prepare
 from gwsel.results.assessment import Assessment
 from gwsel.results.files import Prefix, check_writable, path_of
 from gwsel.results.fit import SUFFIXES
@@ -26,8 +25,8 @@ from gwsel.selection.assessment.schemes import Draw, check_draw, make_draws
 from gwsel.selection.assessment.signatures import RandomSignatures
 from gwsel.selection.assessment.tables import Outcome, with_standing
 from gwsel.selection.assessment.trials import LeftOut, Trial, is_solved_at_once, run_trials
-from gwsel.selection.task import Recipe
-from gwsel.selection.tune import check_family
+from gwsel.selection.method import Recipe
+from gwsel.selection.tune import check_family, check_options, check_size
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,8 @@ from gwsel.errors import InputError
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.models.problem import Problem
 from gwsel.models.regression import refit_bytes
-from gwsel.pipeline.job import Job, open_job
+from gwsel.pipeline.job import Job, open_job, prepare
 from gwsel.pipeline.memory import fit_need, trait_bytes
-from gwsel.pipeline.prepare import prepare
 from gwsel.results.diagnostics import Diagnostics
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.saved import FORMAT_VERSION

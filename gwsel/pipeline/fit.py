@@ -19,9 +19,8 @@ from gwsel.io.paths import user_path
 from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
-from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job
+from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job, prepare
 from gwsel.pipeline.overview import save_overview
-from gwsel.pipeline.prepare import prepare
 from gwsel.pipeline.saved import checkpoint_marks
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, trait_prefixes
 from gwsel.results.fit import SUFFIXES, FitResult, SavedFit, load

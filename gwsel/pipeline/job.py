@@ -1,4 +1,4 @@
-"""All that a fit reads and checks before its long work."""
+"""All that a fit reads, checks and prepares before its search."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwsel.cohort.load import Study, open_study
+from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
 from gwsel.io.genes import read_genes
@@ -23,14 +24,16 @@ from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.fit import SUFFIXES
 from gwsel.runtime.budget import Need, Shape, grant_with_pcs, regrouped
 from gwsel.runtime.ledger import will_write
+from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.options.structure import AUTO
 from gwsel.runtime.resources import grant, granted
-from gwsel.selection.folds import Folds, check_fold_count, check_folds
+from gwsel.runtime.state import State
+from gwsel.selection.folds import Folds, check_fold_count, check_folds, random_folds
+from gwsel.selection.method import Recipe
 from gwsel.selection.methods.lasso import lambda_grid
-from gwsel.selection.task import Recipe
-from gwsel.selection.tune import check_family, methods_of
+from gwsel.selection.tune import check_family, check_options, check_size
 
 log = logging.getLogger(__name__)
 
@@ -77,11 +80,6 @@ class Job:
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:
     return Folds.of(*read_folds(fold_file, study.source.samples, samples))
-
-
-def check_options(options: FitOptions) -> None:
-    for method in methods_of(options):
-        method.check_options(options)
 
 
 def with_files(recipe: Recipe, study: Study) -> Recipe:
@@ -144,8 +142,7 @@ def budgeted_job(
 ) -> Job:
     """Read the rest of the recipe's files, and grant the run its budget."""
     recipe, options = with_files(recipe, study), recipe.options
-    shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits))
-    shape = replace(shape, n_kept=len(traits) * keeps_results)
+    shape = _shape(study, recipe, n_covariates, n_folds + 1, len(traits), keeps_results)
     shape = grant_with_pcs(shape, lambda each: need_of(each, options), options.structure.pcs == AUTO)
     if granted().budget.is_streamed:
         log.info("The genotypes do not fit in that memory, so each pass reads them")
@@ -153,7 +150,7 @@ def budgeted_job(
     return Job(genotypes, study, traits, recipe, structure, shape)
 
 
-def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int) -> Shape:
+def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int, keeps: bool) -> Shape:
     n, p, options = len(study.source.samples), len(study.variants.kept), recipe.options
     l1_ratios = options.penalty.l1_ratios
     # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
@@ -167,6 +164,7 @@ def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_trait
     return study.shape(
         n_covariates=n_covariates,
         n_traits=n_traits,
+        n_kept=n_traits * keeps,
         n_fits=n_fits,
         n_paths=n_fits * len(l1_ratios),
         most_selected=most_selected,
@@ -220,3 +218,25 @@ def check_outputs(job: Job, out: Prefix) -> None:
     will_write(path_of(prefixes[trait], suffix) for trait in job.traits for suffix in SUFFIXES)
     if job.has_several_traits:
         will_write(overview_paths(out, job.options.batch))
+
+
+def prepare(
+    job: Job,
+    cohort: Cohort,
+    stopwatch: Stopwatch | None = None,
+    needs_relatives: bool = False,
+    state: State | None = None,
+) -> tuple[Cohort, Folds]:
+    """The cohort gets its relatives if they are listed, if folds are drawn, or if the caller `needs_relatives`."""
+    structure, tuning, stopwatch = job.structure, job.options.tuning, stopwatch or Stopwatch()
+    check_size(job.options, cohort)
+    with stopwatch("relatives"):
+        if structure.listed is not None or tuning.fold_file is None or needs_relatives:
+            cohort = structure.with_relatives(cohort, state)
+    if tuning.fold_file is None:
+        folds = random_folds(cohort.trait, tuning.n_folds, tuning.seed, cohort.relatives)
+    else:
+        folds = given_folds(job.study, tuning.fold_file, cohort.source_samples)
+    check_folds(folds, cohort.trait)
+    with stopwatch("principal components"):
+        return structure.with_pcs(cohort, state), folds

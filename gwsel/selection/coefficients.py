@@ -13,7 +13,7 @@ from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted
 from gwsel.selection.choice import Choice
-from gwsel.selection.task import Recipe
+from gwsel.selection.method import Recipe
 from gwsel.selection.tune import methods_of
 from gwsel.stats import normal_log_p, student_log_p
 

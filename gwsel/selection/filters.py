@@ -24,8 +24,8 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import FilterOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.choice import Choice
+from gwsel.selection.method import Task
 from gwsel.selection.saved import kept
-from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix, Terms
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import granted, using
+from gwsel.selection.method import Task
 from gwsel.selection.methods.lasso import Lasso
 from gwsel.selection.saved import kept
-from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
 

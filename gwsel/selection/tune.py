@@ -15,9 +15,8 @@ from gwsel.selection import filters
 from gwsel.selection.choice import Choice
 from gwsel.selection.curve import Curve, Validation
 from gwsel.selection.folds import Folds
-from gwsel.selection.method import Method
+from gwsel.selection.method import Method, Recipe, Task
 from gwsel.selection.methods.components import ComponentRegression
-from gwsel.selection.task import Recipe, Task
 from gwsel.selection.terms import add_terms
 
 
@@ -30,6 +29,17 @@ def methods_of(options: FitOptions) -> list[type[Method]]:
     return [
         METHODS[name] for name in sorted({"lasso" if each else "ridge" for each in options.penalty.l1_ratios})
     ]
+
+
+def check_options(options: FitOptions) -> None:
+    for method in methods_of(options):
+        method.check_options(options)
+
+
+def check_size(options: FitOptions, cohort: Cohort) -> None:
+    """Refuse more variants than the method takes, unless a filter comes first."""
+    for method in methods_of(options) if options.filters.filter is None else ():
+        method.check_size(cohort.matrix.n_variants, cohort.matrix.n_samples)
 
 
 def check_family(options: FitOptions, family: str) -> None:

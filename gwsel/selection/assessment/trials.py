@@ -16,8 +16,8 @@ from gwsel.selection.assessment.schemes import Draw
 from gwsel.selection.assessment.signatures import RandomSignatures
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count
+from gwsel.selection.method import Recipe
 from gwsel.selection.methods.by_size import LeastSquares
-from gwsel.selection.task import Recipe
 from gwsel.selection.tune import tune
 
 _LEAST_LEFT = 1e-6

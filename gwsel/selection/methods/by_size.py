@@ -17,8 +17,7 @@ from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.method import Method
-from gwsel.selection.task import Task
+from gwsel.selection.method import Method, Task
 
 # A variant is no candidate if the model leaves less than this share of its sum of squares unexplained.
 COLLINEAR = 1e-4

@@ -13,8 +13,7 @@ from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.method import Method
-from gwsel.selection.task import Task
+from gwsel.selection.method import Method, Task
 
 # Every variant is in the model, and so in its tables.
 _TABLE_ROW = 500

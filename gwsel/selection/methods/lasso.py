@@ -23,8 +23,7 @@ from gwsel.runtime.resources import granted
 from gwsel.selection.choice import Outputs
 from gwsel.selection.condensed import condensed
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.method import Method
-from gwsel.selection.task import Task
+from gwsel.selection.method import Method, Task
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,8 @@ from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.curve import Curve, Step
-from gwsel.selection.method import Method
+from gwsel.selection.method import Method, Task
 from gwsel.selection.methods.lasso import ALONG_LAMBDA, lambda_grid
-from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import parallel
 from gwsel.selection.choice import Outputs
 from gwsel.selection.curve import Curve, Step
+from gwsel.selection.method import Task
 from gwsel.selection.methods.lasso import ALONG_LAMBDA, Lasso
-from gwsel.selection.task import Task
 
 log = logging.getLogger(__name__)
 

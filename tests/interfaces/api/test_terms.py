@@ -12,7 +12,7 @@ import gwsel
 from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.selection.folds import Folds
-from gwsel.selection.task import Recipe
+from gwsel.selection.method import Recipe
 from gwsel.selection.tune import tune
 from tests.support.cohorts import load, write_bed, write_vcf
 from tests.support.oracle import imputed, linked_copies, violation

@@ -11,8 +11,8 @@ import gwsel
 from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.selection.folds import Folds
+from gwsel.selection.method import Recipe
 from gwsel.selection.methods import two_stage
-from gwsel.selection.task import Recipe
 from gwsel.selection.tune import tune
 from tests.support.cohorts import SHARED_DATA, load
 from tests.support.methods import (
