@@ -17,7 +17,7 @@ from make_human import HERITABILITY, draw_effects, pedigree
 import gwsel
 from gwsel.association.marginal import NullModel
 from gwsel.loci import find
-from gwsel.loci.finemapping.region import Regions
+from gwsel.loci.credible import RegionMapper
 from gwsel.models.adjustment import Gram
 from gwsel.stats import normal_deviate
 
@@ -167,7 +167,7 @@ def compare_probabilities(run: Callable[..., tuple], tested, regions: list[np.nd
     for variants in regions:
         null, matrix = tested.background.null(tested.blocks[variants[0]]), tested.matrix.take(variants)
         z = normal_deviate(null.test(matrix)[2])
-        ours = Regions(matrix, null.adjustment, z, np.array([np.nanargmax(z)])).map(
+        ours = RegionMapper(matrix, null.adjustment, z, np.array([np.nanargmax(z)])).map(
             np.arange(len(z)), odds, 0.95
         )
         gap = np.abs(ours.pip - run(variants, null, "statistics")[0]).max()

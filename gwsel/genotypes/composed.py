@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.genotypes.counts import tally
 from gwsel.genotypes.encode import batch_size, batches, recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix, Sketch, Terms
@@ -149,18 +148,6 @@ class ComposedColumns:
             total += columns.dot(coefficients[places])
         return total
 
-    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        return _products_by_row(self.matrix, self.variants, windows)
-
-
-def _products_by_row(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """`Columns.neighbour_products` of some variants, with one of them decoded at a time."""
-    out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
-    for products, (row, start, stop) in zip(out, windows, strict=True):
-        (values,) = matrix.decode(variants[row : row + 1])
-        products[: stop - start] = matrix.gather(variants[start:stop]).tdot(values)
-    return out
-
 
 def heterozygosity(matrix: Matrix, room: int) -> EncodedMatrix:
     """1 − |x − 1| of every variant: in memory if that takes at most `room` bytes, else in a temporary file."""
@@ -174,9 +161,7 @@ def heterozygosity(matrix: Matrix, room: int) -> EncodedMatrix:
             segment.write(span.start, out)
 
     parallel(recode, rows.chunks(granted().threads))
-    recoded = Rows.of(rows.encoding, rows.n_samples, segment)
-    counts = tally(recoded, samples)
-    return EncodedMatrix(recoded, samples, counts.copies / counts.present, len(samples) - counts.present)
+    return EncodedMatrix.of(Rows.of(rows.encoding, rows.n_samples, segment), samples)
 
 
 def among(matrix: Matrix, samples: np.ndarray) -> Matrix:
@@ -239,6 +224,3 @@ class PairColumns:
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
         matrix, coefficients = self.matrix, np.ascontiguousarray(coefficients, np.float64)
         return terms.pair_dot(matrix.values, matrix.pairs, coefficients) - coefficients @ matrix.means
-
-    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        return _products_by_row(self.matrix, np.arange(self.matrix.n_variants), windows)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
-from gwsel.genotypes.counts import checksums_of, count_calls_by_group
+from gwsel.genotypes.counts import checksums_of, count_calls_by_group, tally
 from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import Rows
@@ -65,6 +65,14 @@ class EncodedMatrix(Matrix):
     n_missing: np.ndarray = field()
     squares: np.ndarray | None = None
     holds_genotypes = True
+
+    @staticmethod
+    def of(rows: Rows, samples: np.ndarray | None = None) -> "EncodedMatrix":
+        """Over some or all samples, whose means take a pass."""
+        count = tally(rows, samples := np.arange(rows.n_samples) if samples is None else samples)
+        return EncodedMatrix(
+            rows, samples, count.copies / np.maximum(count.present, 1), len(samples) - count.present
+        )
 
     @property
     def n_samples(self) -> int:
@@ -213,6 +221,9 @@ class EncodedMatrix(Matrix):
         return self._cross(left, right, self.means[right], 1) + np.outer(
             shifts[0], shifts[1] * self.n_missing[right]
         )
+
+    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
+        return self.gather(np.arange(self.n_variants)).neighbour_products(windows)
 
     def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         if (hop := self.n_samples // _THINNED_SAMPLES) < 2:

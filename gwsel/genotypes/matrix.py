@@ -46,9 +46,6 @@ class Columns(Protocol):
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
         """(k,) → (n,). Zero coefficients cost nothing."""
 
-    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        """Pieces of XᵀX: for each row (j, start, stop) of `windows`, its entries [j, start:stop], left-aligned."""
-
 
 class RoughColumns(Protocol):
     """`Columns` in small integers. Each product returns what it was given, rounded, and the result for that.
@@ -72,12 +69,6 @@ class DecodedColumns:
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients @ self.values
-
-    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
-        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
-        for products, (row, start, stop) in zip(out, windows, strict=True):
-            products[: stop - start] = self.values[start:stop] @ self.values[row]
-        return out
 
 
 class Matrix(ABC):
@@ -212,6 +203,14 @@ class Matrix(ABC):
         """(left, right): a block of XᵀX, on the calling thread. A missing call may be off by 1/62 of a copy."""
         values = self.decode(left, np.float32)
         return np.hstack([values @ self.decode(chunk, np.float32).T for chunk in self._chunks(right)])
+
+    def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
+        """For each row (j, start, stop) of `windows`, XᵀX[j, start:stop], left-aligned. It holds all the variants."""
+        values = self.decode(np.arange(self.n_variants))
+        out = np.zeros((len(windows), (windows[:, 2] - windows[:, 1]).max(initial=0)))
+        for products, (row, start, stop) in zip(out, windows, strict=True):
+            products[: stop - start] = values[start:stop] @ values[row]
+        return out
 
     def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """`cross` up to a factor, and only good enough to steer by: it may take just some thousands of the samples."""

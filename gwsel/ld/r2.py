@@ -51,7 +51,7 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
             for row, (centre, start, stop) in zip(products, ends, strict=True):
                 row[: stop - start] = own.cross(np.array([centre]), np.arange(start, stop))[0]
         else:
-            products = matrix.gather(variants[needed]).neighbour_products(ends)
+            products = own.neighbour_products(ends)
         squares = _squares(own)
         out[rows, : products.shape[1]] = _r2(products, squares[centres], squares[others])
 

@@ -6,8 +6,7 @@ from itertools import compress
 import numpy as np
 
 from gwsel.ld.genome import Genome
-from gwsel.ld.linkage import LINKED_R2
-from gwsel.ld.windows import Window
+from gwsel.ld.linkage import LINKED_R2, Window
 
 # A region's work grows with the square of its signals. One with more is cut, unless that would part this r².
 _MOST_SIGNALS, _UNCUT_R2 = 5, 0.5

@@ -14,7 +14,7 @@ from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
-from gwsel.loci.error_control import GENOME_WIDE
+from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.find import find_loci
 from gwsel.loci.genes import gene_columns
 from gwsel.loci.tested import Tested

@@ -40,7 +40,7 @@ from gwsel.io.genes import Genes
 from gwsel.io.tables import listing
 from gwsel.kernels.encoding import Encoding
 from gwsel.ld.linkage import Linkage
-from gwsel.loci.error_control import GENOME_WIDE
+from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.tested import Tested
 from gwsel.pipeline.backgrounds import GivenFit, open_fits, whole_tables
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, Peak, peaks_among

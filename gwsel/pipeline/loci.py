@@ -17,7 +17,7 @@ from gwsel.io.genes import Genes
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
 from gwsel.loci.find import Loci, find_loci
-from gwsel.loci.finemapping.tables import sets_summary
+from gwsel.loci.finemapping import sets_summary
 from gwsel.loci.genes import gene_columns
 from gwsel.loci.tested import Tested
 from gwsel.models.fixed import FixedEffects

@@ -25,7 +25,7 @@ from gwsel.genotypes.cluster.connect import connected
 from gwsel.io.genes import Genes, read_genes
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
-from gwsel.loci.error_control import GENOME_WIDE
+from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.tested import Tested
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, described, peaks_among
 from gwsel.pipeline.imputed import StreamedFiles

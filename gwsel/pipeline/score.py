@@ -20,10 +20,9 @@ from gwsel.results.tsv import has_bare_ids, read_table
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.score import EvaluationOptions, MatchOptions, ScoreOptions
 from gwsel.runtime.run import provenance, running
-from gwsel.scoring.apply import Scored, apply_model
+from gwsel.scoring.apply import Scored, TooFewMarkers, apply_model, project
 from gwsel.scoring.memory import grant_for_score
-from gwsel.scoring.model import Model
-from gwsel.scoring.projection import TooFewMarkers, project
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.target import Target, find_training, training_samples
 
 log = logging.getLogger(__name__)
@@ -92,7 +91,7 @@ def score(
 
 
 def _with_percentiles(
-    scored: Scored, model: Model, target: Target, options: MatchOptions
+    scored: Scored, model: ScoringModel, target: Target, options: MatchOptions
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The table of scores with Z, PERCENTILE and the components, as far as the model tells them; and the last alone."""
     scores, distribution, pcs = scored.scores, model.distribution, pd.DataFrame(index=scored.scores.index)
@@ -113,7 +112,7 @@ def _with_percentiles(
 
 
 def _open_training(
-    model: Model, target: Target, options: EvaluationOptions, has_trait: bool
+    model: ScoringModel, target: Target, options: EvaluationOptions, has_trait: bool
 ) -> Target | None:
     """The training samples, if their relatives are to be looked for and their genotypes are at hand."""
     if options.training_genotypes is not None:
@@ -136,11 +135,11 @@ def _count_samples(target: Target, trained: np.ndarray | None, kinship: np.ndarr
     return {"n_samples": len(target.kept), "n_in_training": n_trained, "n_related_to_training": n_related}
 
 
-def _open_model(model: Any) -> Model:
+def _open_model(model: Any) -> ScoringModel:
     if isinstance(model, FitResult):
         return model_of(model)
     if isinstance(model, pd.DataFrame):
-        return Model(read_weights(model))
+        return ScoringModel(read_weights(model))
     if not is_path(model):
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = user_path(model)
@@ -153,4 +152,4 @@ def _open_model(model: Any) -> Model:
     oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
     weights = read_weights(read_table(path) if is_bare else path)
-    return Model(weights, read_table(oof, "FID IID") if oof.is_file() else None)
+    return ScoringModel(weights, read_table(oof, "FID IID") if oof.is_file() else None)

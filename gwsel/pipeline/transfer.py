@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.io.formats import SUFFIXES as FORMATS
 from gwsel.io.formats import open_genotypes, read_chip
 from gwsel.io.variant_tables import read_variant_list
@@ -21,12 +22,10 @@ from gwsel.results.tables import weights_of
 from gwsel.runtime.options.score import AlleleOptions, MatchOptions, TransferOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
-from gwsel.scoring.apply import apply_model
+from gwsel.scoring.apply import apply_model, project
 from gwsel.scoring.matching import match_listed
 from gwsel.scoring.memory import grant_for_score
-from gwsel.scoring.model import Model
-from gwsel.scoring.projection import project
-from gwsel.scoring.relatives import matrix_of
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.target import Target, find_training, training_samples
 
 log = logging.getLogger(__name__)
@@ -62,7 +61,7 @@ def transfer(
     return result
 
 
-def _open_panel(model: Model, genotypes: Any, options: TransferOptions) -> Target:
+def _open_panel(model: ScoringModel, genotypes: Any, options: TransferOptions) -> Target:
     """The samples whose LD is used."""
     if genotypes is not None or any(getattr(options.genotypes, name) for name in FORMATS):
         panel = training_samples(model, open_genotypes(genotypes, options.genotypes))[0]
@@ -95,7 +94,7 @@ def _available(onto: Any, panel: Target, options: AlleleOptions) -> np.ndarray:
     return available
 
 
-def _moved(fit: FitResult, model: Model, panel: Target, available: np.ndarray) -> FitResult:
+def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.ndarray) -> FitResult:
     # The model must be whole in the panel, or its old scores there would not be known.
     exact = MatchOptions(min_matched=1.0)
     before = apply_model(model, panel, exact).scores.SCORE.to_numpy()
@@ -135,7 +134,7 @@ def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[p
     stays, copies = available[rows], chromosome_set.ploidies(variants.CHROM) / 2
     weights, means = stand_ins(
         Genome.of(variants),
-        lambda some: matrix_of(panel.read(some)),
+        lambda some: EncodedMatrix.of(panel.read(some)),
         rows[~stays],
         (beta * copies[rows])[~stays],
         available,

@@ -24,7 +24,7 @@ from gwsel.runtime.options.reselect import ReselectOptions
 from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.options.trait import CODE_OPTIONS
 from gwsel.runtime.options.types import AnyGenotypes, FilePath, Table, Tables
-from gwsel.scoring.model import Model
+from gwsel.scoring.model import ScoringModel
 
 if TYPE_CHECKING:
     # The stub has the signature that `takes` builds only at run time.
@@ -246,8 +246,8 @@ def _samples(fit: FitResult) -> pd.DataFrame | None:
     return fit.oof if len(fit.oof) else None
 
 
-def model_of(fit: FitResult) -> Model:
-    return Model.of_fit(fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs)
+def model_of(fit: FitResult) -> ScoringModel:
+    return ScoringModel.of_fit(fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs)
 
 
 def _listed_tables(summary: dict[str, Any]) -> list[str]:
@@ -330,10 +330,10 @@ class SavedFit(Saved):
                 return len(table) == summary["n_samples"]
         return len(table) > 0 or name not in ("cv", "loadings")
 
-    def model(self) -> Model:
+    def model(self) -> ScoringModel:
         """As `model_of`, without reading the rest."""
         weights, oof, loadings, pcs = map(self.part, ("weights", "oof", "loadings", "pcs"))
-        return Model.of_fit(weights, oof, self.summary, loadings, pcs)
+        return ScoringModel.of_fit(weights, oof, self.summary, loadings, pcs)
 
     def result(self) -> FitResult:
         """The whole fit. It may have come without its plots and its path."""

@@ -10,8 +10,7 @@ import pandas as pd
 
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
-from gwsel.ld.linkage import LINKED_R2
-from gwsel.ld.windows import usual_sides, windows_around
+from gwsel.ld.linkage import LINKED_R2, usual_sides, windows_around
 from gwsel.loci.find import Loci
 from gwsel.results.report import region_plots as plot
 from gwsel.results.report.genome_plots import GENOME_WIDE_LINE

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Cohort
-from gwsel.loci.finemapping.tables import sets_line
+from gwsel.loci.finemapping import sets_line
 from gwsel.results.tables import score_distribution
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import filter_note

@@ -9,7 +9,7 @@ from gwsel.association.background import Background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.models.problem import Estimate
-from gwsel.scoring.distribution import Distribution
+from gwsel.scoring.model import Distribution
 from gwsel.selection.choice import Choice
 
 

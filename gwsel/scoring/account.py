@@ -10,8 +10,16 @@ from gwsel.errors import InputError
 from gwsel.io.tables import listing
 from gwsel.io.weights import NO_ALLELE, Weights
 from gwsel.runtime.options.score import MIN_MATCHED
-from gwsel.scoring.matching import ABSENT, ALLELES, MATCHED, SEVERAL, STATUSES, STRAND, Matches
-from gwsel.scoring.pairing import chromosome_names
+from gwsel.scoring.matching import (
+    ABSENT,
+    ALLELES,
+    MATCHED,
+    SEVERAL,
+    STATUSES,
+    STRAND,
+    Matches,
+    chromosome_names,
+)
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from gwsel.io.formats import ArraySource
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import FEW_KERNELS, Need, Shape, divide
 from gwsel.runtime.resources import grant, granted
-from gwsel.scoring.model import Model
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.target import Target
 
 # The values that one step of a sum holds on each thread, whatever the cohort.
@@ -16,7 +16,7 @@ _WORKING = 6 * MIB
 _TEXTS = ["FID", "IID", "ID", "EFFECT_ALLELE", "OTHER_ALLELE"]
 
 
-def grant_for_score(target: Target, model: Model, n_covariates: int | None, further: int = 0) -> None:
+def grant_for_score(target: Target, model: ScoringModel, n_covariates: int | None, further: int = 0) -> None:
     """Refuse a budget that is too small for a score and `further` bytes, or else give its rest to the genotypes.
 
     `n_covariates` counts the terms of an evaluation or a prediction; None if there is neither.

@@ -14,15 +14,14 @@ from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.options.trait import CODE_OPTIONS
 from gwsel.runtime.run import running
-from gwsel.scoring.apply import apply_model
+from gwsel.scoring.apply import apply_model, project
 from gwsel.scoring.memory import grant_for_score
-from gwsel.scoring.model import Model
-from gwsel.scoring.projection import project
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.target import Target
 
 
 def predict(
-    model: Model,
+    model: ScoringModel,
     genotypes: Any,
     fixed: pd.DataFrame | None,
     covar: Any,

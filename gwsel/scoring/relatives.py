@@ -8,10 +8,8 @@ import pandas as pd
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.structure import king
 from gwsel.cohort.structure.markers import ranks_in_runs
-from gwsel.genotypes.counts import tally
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
-from gwsel.genotypes.rows import Rows
 from gwsel.runtime.options.score import MatchOptions
 from gwsel.runtime.options.structure import SECOND_DEGREE
 from gwsel.scoring.sums import copies_in
@@ -79,21 +77,13 @@ def _side_by_side(target: Target, training: Target, options: MatchOptions) -> Ge
     return Genotyped(
         samples,
         training.variants.take(theirs[chosen]).reset_index(drop=True),
-        matrix_of(rows),
+        EncodedMatrix.of(rows),
         exclusions={},
         inputs={},
         source_samples=np.r_[target.kept, training.kept],
         source_variants=theirs[chosen],
         sex=samples.SEX.to_numpy(),
         chromosome_set=training.source.chromosome_set,
-    )
-
-
-def matrix_of(rows: Rows) -> EncodedMatrix:
-    """Over all samples of the rows."""
-    count = tally(rows, samples := np.arange(rows.n_samples))
-    return EncodedMatrix(
-        rows, samples, count.copies / np.maximum(count.present, 1), rows.n_samples - count.present
     )
 
 

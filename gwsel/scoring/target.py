@@ -22,7 +22,7 @@ from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.options.score import AlleleOptions, PredictOptions
 from gwsel.runtime.resources import granted
 from gwsel.scoring.matching import Matches, match_listed
-from gwsel.scoring.model import Model
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.sums import Addends, copies_in, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
@@ -179,7 +179,7 @@ class Target:
         return decode_rows(decode, (len(sites), alts.n_samples), size=size)
 
 
-def training_samples(model: Model, source: GenotypeSource) -> tuple[Target, bool]:
+def training_samples(model: ScoringModel, source: GenotypeSource) -> tuple[Target, bool]:
     """The source's samples that the model names, or all if it names none; and whether none of its own is absent."""
     everyone = Target(source, np.arange(len(source.samples)), {})
     if model.training is None or (trained := everyone.among(model.training)) is None or not trained.any():
@@ -187,7 +187,7 @@ def training_samples(model: Model, source: GenotypeSource) -> tuple[Target, bool
     return everyone.only(np.flatnonzero(trained)), bool(trained.sum() >= len(model.training))
 
 
-def find_training(model: Model, at_hand: GenotypeSource | None = None) -> Target | None:
+def find_training(model: ScoringModel, at_hand: GenotypeSource | None = None) -> Target | None:
     """All of a model's training samples: in the genotypes `at_hand`, or else in the files that the fit was given."""
     given = {
         each.name: model.inputs[each.name] for each in fields(GenotypeOptions) if each.name in model.inputs

@@ -33,7 +33,9 @@ def test_every_product_matches_numpy(room):
     ):
         np.testing.assert_allclose(found, expected, atol=1e-9)
     np.testing.assert_allclose(
-        columns.neighbour_products(np.array([[2, 1, 6]]))[0], x[:, some[2]] @ x[:, some[1:6]], atol=1e-3
+        matrix.take(some).neighbour_products(np.array([[2, 1, 6]]))[0],
+        x[:, some[2]] @ x[:, some[1:6]],
+        atol=1e-3,
     )
     for columns in (np.arange(45), np.flatnonzero(matrix.owners)):
         part = matrix.take(columns)

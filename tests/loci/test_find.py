@@ -12,7 +12,7 @@ from scipy import stats
 import gwsel
 from gwsel.cohort.model import Trait
 from gwsel.errors import InputError
-from gwsel.loci import grouping
+from gwsel.loci import discoveries
 from gwsel.runtime.options.loci import LociOptions
 from tests.support.cohorts import SHARED_DATA, load
 from tests.support.loci import choice_of, confident, fixed_model, lasso, loci_of, mapped, remapped, values_of
@@ -211,7 +211,7 @@ def test_one_region_is_not_corrected_by_its_own_signal():
 
 
 def test_a_dense_model_has_few_candidates_and_the_same_confident_loci(monkeypatch):
-    monkeypatch.setattr(grouping, "_MOST_CANDIDATES", 40)
+    monkeypatch.setattr(discoveries, "_MOST_CANDIDATES", 40)
 
     def ridge(x, y):
         return np.linalg.solve(x.T @ x + 3000 * np.eye(P), x.T @ (y - y.mean()))

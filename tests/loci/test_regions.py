@@ -1,7 +1,7 @@
 import numpy as np
 
 from gwsel.ld.genome import Genome
-from gwsel.ld.windows import usual_sides, windows_around
+from gwsel.ld.linkage import usual_sides, windows_around
 from gwsel.loci.regions import regions_of
 from tests.support.finemapping import haplotype_copies
 from tests.support.loci import mapped, remapped

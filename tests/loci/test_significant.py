@@ -7,8 +7,8 @@ import pytest
 import statsmodels.api as sm
 
 from gwsel.io.chromosomes import HUMAN
+from gwsel.loci import credible
 from gwsel.loci.find import find_loci
-from gwsel.loci.finemapping import region
 from gwsel.results.regions import regional_plots, renumbered
 from tests.support.finemapping import haplotype_copies, trait_with
 from tests.support.loci import mapped, plainly_tested, remapped
@@ -55,24 +55,12 @@ def test_an_echo_of_a_strong_signal_is_no_locus_and_has_no_set(echoing):
     assert loci.pip.POS.between(spans.START.to_numpy(), spans.END.to_numpy()).all()
 
 
-@pytest.mark.parametrize(("start", "leads"), [(0, ["v30"]), (280, []), (420, ["v450"])])
-def test_a_stretch_beside_the_other_leads_has_its_own_loci_of_the_whole(echoing, start, leads):
-    kept = np.union1d(np.arange(start, start + 80), [30, 320, 450])
-    loci = significant(part_of(echoing[0], kept), own=(start <= kept) & (kept < start + 80))
-    assert loci.table.LEAD_ID.tolist() == leads
-    assert sets_of(loci) == [{lead} for lead in leads]
-    assert (
-        set(loci.pip.LOCUS)
-        == set(loci.members.LOCUS)
-        == set(loci.assignment + 1) - {0}
-        == set(loci.table.LOCUS)
-    )
-    assert len(regional_plots(loci, HUMAN)) == len(leads)
-
-
-def test_the_plot_of_a_stretch_leaves_out_the_far_leads(echoing):
-    kept = np.union1d(np.arange(440, 460), [30])
-    (plot,) = regional_plots(significant(part_of(echoing[0], kept), own=kept > 30), HUMAN)
+def test_stretches_have_the_loci_of_the_whole_and_their_plots_stop_at_the_gaps(echoing):
+    loci = significant(part_of(echoing[0], np.r_[20:40, 310:330, 440:460]))
+    assert loci.table.LEAD_ID.tolist() == ["v30", "v450"]
+    assert sets_of(loci) == [{"v30"}, {"v450"}]
+    assert set(loci.members.LOCUS) == set(loci.assignment + 1) - {0} == {1, 2}
+    plot = regional_plots(loci, HUMAN)[1]
     assert 43 < plot["x"][0] < 45.1 < plot["x"][1] < 47
     assert (renumbered(plot, 12)["locus"], renumbered(plot, 12)["title"]) == (12, "Locus 12: v450")
 
@@ -86,9 +74,9 @@ def test_a_set_holds_all_of_a_long_run_in_perfect_ld():
 
 def test_a_chain_of_signals_is_mapped_a_few_at_a_time(monkeypatch):
     copies, sizes = np.random.default_rng(0).binomial(2, 0.3, (N, 200)).astype(float), []
-    causal, fit = range(2, 200, 5), region.fit_effects
+    causal, fit = range(2, 200, 5), credible.fit_effects
     monkeypatch.setattr(
-        region, "fit_effects", lambda *given: sizes.append(len(found := fit(*given))) or found
+        credible, "fit_effects", lambda *given: sizes.append(len(found := fit(*given))) or found
     )
     tested = plainly_tested(mapped(copies, trait_with(copies, dict.fromkeys(causal, 40)), 200))
     loci = find_loci(tested, np.array(causal))

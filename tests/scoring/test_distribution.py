@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gwsel.scoring.distribution import Distribution
+from gwsel.scoring.model import Distribution
 
 
 def draw(n, seed):

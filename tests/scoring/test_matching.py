@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from gwsel.io.chromosomes import HUMAN
 from gwsel.runtime.options.score import MatchOptions
-from gwsel.scoring.matching import match_variants
-from gwsel.scoring.pairing import MAX_NAMESAKES
+from gwsel.scoring.matching import MAX_NAMESAKES, match_variants
 from tests.support.scoring import ALLELES, COMPLEMENT, PAIRS, flip, swap
 
 QUICK = settings(max_examples=40, deadline=None, derandomize=True, database=None)

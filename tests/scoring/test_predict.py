@@ -4,7 +4,7 @@ import pytest
 
 import gwsel
 from gwsel.errors import InputError
-from gwsel.scoring.model import Model
+from gwsel.scoring.model import ScoringModel
 from gwsel.scoring.predict import predict
 
 
@@ -19,7 +19,7 @@ def study():
 
 
 def linear_predictor(fit, x, covar):
-    return predict(Model.of_fit(fit.weights, fit.oof, fit.summary), x, fit.fixed, covar).to_numpy()
+    return predict(ScoringModel.of_fit(fit.weights, fit.oof, fit.summary), x, fit.fixed, covar).to_numpy()
 
 
 def test_residuals_of_the_training_set_are_orthogonal_to_every_fixed_term(study):

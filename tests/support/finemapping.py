@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, softmax
 
 from gwsel.association.marginal import NullModel
-from gwsel.loci.finemapping.region import Regions
+from gwsel.loci.credible import RegionMapper
 from gwsel.stats import normal_deviate
 from tests.support.cohorts import load
 
@@ -37,7 +37,7 @@ def regions_of(copies, y, signals=None, **keywords):
     cohort = load(copies, pheno=y, mac=1, **keywords)
     null = NullModel.of(cohort, None)
     z = normal_deviate(null.test(cohort.matrix)[2])
-    return Regions(cohort.matrix, null.adjustment, z, np.array(signals or [np.nanargmax(z)]))
+    return RegionMapper(cohort.matrix, null.adjustment, z, np.array(signals or [np.nanargmax(z)]))
 
 
 def mapping_of(copies, y, odds=1e-3, **keywords):

@@ -14,7 +14,7 @@ from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
 from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes
-from gwsel.ld.windows import Window
+from gwsel.ld.linkage import Window
 from gwsel.loci.find import find_loci
 from gwsel.results.regions import Surroundings, regional_plots, regions_data
 from gwsel.results.report.marks import Layout

@@ -1,4 +1,4 @@
-"""The fine-mapping of regions, from their genotypes and the residual that they were tested against."""
+"""One region's inclusion probabilities and credible sets, from its genotypes and the residual of its tests."""
 
 from dataclasses import dataclass
 
@@ -6,25 +6,41 @@ import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels.effects import likelihood_ratios
-from gwsel.loci.finemapping.effects import Evidence, fit_effects
-from gwsel.loci.finemapping.sets import CredibleSet, credible_set
+from gwsel.ld.r2 import cross_r2
+from gwsel.loci.effects import Evidence, fit_effects
 from gwsel.models.adjustment import Adjustment, Gram, quick_gram
 
 # Below this |z| the ratio of two tests is only rounding.
 _CENTRAL = 0.1
 # A region may have this many more causal variants than it has signals.
 _SPARE_EFFECTS = 9
+LEAST_PURITY = 0.5
+# The least probable variants are not considered, up to this share of the probability that a set may leave out.
+_IGNORED = 0.02
+_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
-class Mapping:
+class CredibleSet:
+    """Its `variants`, most probable first, hold the effect with the probability `coverage`.
+
+    `purity` is the least |r| between two of them.
+    """
+
+    variants: np.ndarray
+    coverage: float
+    purity: float
+
+
+@dataclass(frozen=True)
+class RegionMap:
     """The posterior inclusion probability `pip` of each of a region's variants, and its pure `sets`."""
 
     pip: np.ndarray
     sets: list[CredibleSet]
 
 
-class Regions:
+class RegionMapper:
     """The m variants of a `matrix` that were tested against one `adjustment`, ready to be mapped region by region.
 
     `z` (m,) are their calibrated deviates, of any sign, or NaN. A region is mapped given those of the `signals`,
@@ -65,7 +81,7 @@ class Regions:
 
         return Evidence(z, self.trust[variants], correlate, n_samples, noise, adjust)
 
-    def map(self, variants: np.ndarray, odds: float, level: float, inflation: float = 1.0) -> Mapping:
+    def map(self, variants: np.ndarray, odds: float, level: float, inflation: float = 1.0) -> RegionMap:
         """One region, each of whose `variants` has the prior `odds` of being a given effect's.
 
         Small effects all over the genome multiply a χ² by the `inflation`.
@@ -79,4 +95,37 @@ class Regions:
             is_new = all(variants[effect.probabilities.argmax()] not in each.variants for each in sets)
             if is_new and (found := credible_set(self.matrix, variants, effect.probabilities, level)):
                 sets.append(found)
-        return Mapping((1 - excluded).clip(0, 1), sets)
+        return RegionMap((1 - excluded).clip(0, 1), sets)
+
+
+def credible_set(
+    matrix: Matrix, variants: np.ndarray, probabilities: np.ndarray, level: float
+) -> CredibleSet | None:
+    """The most probable `variants` that reach the `level`, passing over any that would make the set impure."""
+    order = np.argsort(-probabilities, kind="stable")
+    sums = np.cumsum(probabilities[order])
+    if sums[-1] < level:
+        return None
+    if sums[0] >= level:
+        return CredibleSet(variants[order[:1]], float(sums[0]), 1.0)
+    order = order[: 1 + np.searchsorted(sums, sums[-1] - _IGNORED * (1 - level))]
+    variants, probabilities = variants[order], probabilities[order]
+
+    def correlations(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return np.sqrt(cross_r2(matrix, variants[ones], variants[others]))
+
+    # For each candidate, its least |r| with a member.
+    least = correlations(np.array([0]), np.arange(len(variants)))[0]
+    members, coverage, purity = [0], float(probabilities[0]), 1.0
+    waiting = 1 + np.flatnonzero(least[1:] >= LEAST_PURITY)
+    while len(waiting) and (sums := coverage + np.cumsum(probabilities[waiting]))[-1] >= level:
+        batch = waiting[: min(1 + int(np.searchsorted(sums, level)), _AT_ONCE)]
+        for place, row in zip(batch, correlations(batch, waiting), strict=True):
+            if least[place] >= LEAST_PURITY:
+                members.append(place)
+                coverage, purity = coverage + float(probabilities[place]), min(purity, float(least[place]))
+                least[waiting] = np.minimum(least[waiting], row)
+        if coverage >= level:
+            return CredibleSet(variants[members], coverage, purity)
+        waiting = waiting[(waiting > batch[-1]) & (least[waiting] >= LEAST_PURITY)]
+    return None

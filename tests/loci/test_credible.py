@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gwsel.loci.finemapping.sets import credible_set
+from gwsel.loci.credible import credible_set
 from tests.support.cohorts import load
 from tests.support.finemapping import haplotype_copies
 

@@ -1,12 +1,13 @@
-"""The fine-mapping of all the signals among some tested variants."""
+"""The fine-mapping of all the signals among some tested variants, with its tables and summary."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gwsel.ld.windows import Window, usual_sides, windows_around
-from gwsel.loci.finemapping.region import Regions
-from gwsel.loci.finemapping.sets import CredibleSet
+from gwsel.ld.linkage import Window, usual_sides, windows_around
+from gwsel.loci.credible import LEAST_PURITY, CredibleSet, RegionMapper
 from gwsel.loci.regions import regions_of
 from gwsel.loci.tested import Tested
 from gwsel.runtime.resources import parallel
@@ -14,6 +15,7 @@ from gwsel.stats import median_inflation
 
 # The inflation is measured on at least this many variants outside the regions, and counts up to this value.
 _FEWEST_OUTSIDE, _MOST_INFLATION = 1000, 2.0
+_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,10 @@ class FineMap:
         return self.loci[[each.variants[0] for each in self.sets]]
 
 
-def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: float, n_loci: int) -> FineMap:
+def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: float) -> FineMap:
     """The `signals` are positions in `tested`, each locus's lead before its others.
 
-    `homes` (p,) is each variant's LOCUS, or 0, and each signal has one. Loci after the first `n_loci` are left out
-    of the result, and their signals only condition the others.
+    `homes` (p,) is each variant's LOCUS, or 0, and each signal has one.
     """
     matrix, genome, blocks = tested.matrix, tested.genome, tested.blocks
     sides = usual_sides(genome, signals, tested.linkage.reach)
@@ -65,21 +66,19 @@ def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: floa
     def map_block(block: int) -> list[CredibleSet]:
         variants, sets = np.concatenate([region.variants for region in by_block[block]]), []
         own, adjustment = np.flatnonzero(np.isin(variants, signals)), tested.background.null(block).adjustment
-        mapper, stop = Regions(matrix.take(variants), adjustment, tested.z[variants], own), 0
+        mapper, stop = RegionMapper(matrix.take(variants), adjustment, tested.z[variants], own), 0
         for region in by_block[block]:
             nearest, stop = homes[region.nearest_signals(genome)], stop + len(region.variants)
-            if nearest.min() > n_loci:
-                continue
             found = mapper.map(np.arange(stop - len(nearest), stop), odds, level, inflation)
             sets += [replace(each, variants=variants[each.variants]) for each in found.sets]
-            for locus in np.unique(nearest[nearest <= n_loci]):
+            pip[region.variants], loci[region.variants] = found.pip, nearest
+            for locus in np.unique(nearest):
                 members = region.variants[nearest == locus]
-                pip[members], loci[members] = found.pip[nearest == locus], locus
                 r2[members] = leads[locus].r2_of(genome, members)
         return sets
 
     matrix.hold(mapped)
-    sets = [each for found in parallel(map_block, by_block) for each in found if loci[each.variants[0]]]
+    sets = [each for found in parallel(map_block, by_block) for each in found]
     sets.sort(key=lambda each: loci[each.variants[0]])
     return FineMap(pip, loci, r2, sets, leads, odds, inflation, level)
 
@@ -94,3 +93,59 @@ def _inflation(z: np.ndarray) -> float:
     if np.count_nonzero(~np.isnan(z)) < _FEWEST_OUTSIDE:
         return 1.0
     return float(np.clip(median_inflation(z), 1, _MOST_INFLATION))
+
+
+def sets_tables(
+    found: FineMap, variants: pd.DataFrame, strength: np.ndarray
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """OUT.credible.tsv and OUT.pip.tsv. `strength` (p,) is −log10 of each variant's calibrated p-value."""
+
+    def table(rows: np.ndarray, first: dict[str, np.ndarray], figures: dict[str, np.ndarray]) -> pd.DataFrame:
+        own = variants.take(rows).reset_index(drop=True)
+        figures = {"PIP": found.pip[rows], **figures, "NEG_LOG10_P": strength[rows]}
+        return pd.DataFrame(
+            first
+            | {name: own[name] for name in ("CHROM", "POS", "ID")}
+            | {name: values.round(_DECIMALS) for name, values in figures.items()}
+            | {name: own[name] for name in ("EFFECT_ALLELE", "OTHER_ALLELE")}
+        )
+
+    sizes = np.array([len(each.variants) for each in found.sets], np.int64)
+    members = np.concatenate([sizes[:0], *(each.variants for each in found.sets)])
+    owners, mapped = np.repeat(np.arange(len(sizes)), sizes), np.flatnonzero(found.loci)
+    of_sets = {
+        "SET_SIZE": sizes[owners],
+        "PURITY": np.array([each.purity for each in found.sets])[owners],
+        "COVERAGE": np.array([each.coverage for each in found.sets])[owners],
+    }
+    return (
+        table(members, {"SET": owners + 1, "LOCUS": found.loci_of_sets[owners]}, of_sets),
+        table(mapped, {"LOCUS": found.loci[mapped]}, {"R2_LEAD": found.r2[mapped]}),
+    )
+
+
+def sets_summary(found: FineMap) -> dict[str, Any]:
+    sizes = [len(each.variants) for each in found.sets]
+    return {
+        "method": (
+            "a sum of single effects (SuSiE) on the cohort's own LD and the residual of the calibrated test, "
+            "given the chromosome's other signals; an effect may be absent"
+        ),
+        "level": found.level,
+        "least_purity": LEAST_PURITY,
+        "prior_odds": found.odds,
+        "inflation": found.inflation,
+        "n_variants": int(np.count_nonzero(found.loci)),
+        "n_sets": len(sizes),
+        "n_loci_with_sets": len(set(found.loci_of_sets)),
+        "n_single_variant": sizes.count(1),
+        "median_size": float(np.median(sizes)) if sizes else None,
+    }
+
+
+def sets_line(summary: dict[str, Any]) -> str:
+    """For the end of the log."""
+    counts = "{n_sets:,} in {n_loci_with_sets:,} loci; {n_single_variant:,} of one variant, median size {median_size:g}"
+    return f"{100 * summary['level']:g}% credible sets: " + (
+        counts.format_map(summary) if summary["n_sets"] else "none"
+    )

@@ -1,41 +1,71 @@
-"""Which of the selected or significant variants form one locus."""
+"""Which of the selected or significant variants form one locus, and which loci are real."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import LINKED_R2
 from gwsel.ld.r2 import window_r2
-from gwsel.loci.signals import Signals
+from gwsel.loci.signals import Signals, find_signals
 from gwsel.loci.tested import Tested
+from gwsel.stats import benjamini_hochberg, normal_deviate, normal_log_p
 
+# Signals are those at this false discovery rate, so that a stricter `--fdr` only moves the line.
+_USUAL_FDR = 0.05
 # A variant whose association is mostly a signal's echo joins that signal from this r² on.
 _ECHO_R2 = 0.02
 # A lead that is no signal is compared with this many selected variants on either side.
 _BAND = 4
 # In a block with more selected variants, as in a ridge model, some stand for their neighbours.
 _MOST_CANDIDATES = 4096
+GENOME_WIDE = 5e-8
 
 
 @dataclass(frozen=True)
-class Shortlist:
-    """`candidates` are each block's, in the genome's order. `deputies` (k,) stand for the `selected` (k,)."""
+class Discoveries:
+    """Each `selected` variant is in the locus of its entry of `deputies`, which is a candidate.
+
+    The candidates are the variants of `found`, laid end to end, and `leads` gives the position of each one's lead.
+    """
 
     selected: np.ndarray
     deputies: np.ndarray
-    candidates: list[np.ndarray]
+    found: list[Signals]
+    leads: np.ndarray
+    n_tests: int
+    fdr: float | None
 
-    @classmethod
-    def of(cls, selected: np.ndarray, genome: Genome, blocks: np.ndarray, z: np.ndarray) -> "Shortlist":
-        selected = selected[np.lexsort((genome.ranks[selected], blocks[selected]))]
-        parts = np.split(selected, np.flatnonzero(np.diff(blocks[selected])) + 1)
-        deputies = [
-            part[_deputies(np.nan_to_num(np.abs(z[part])), genome.chromosomes[part])] for part in parts
-        ]
-        candidates = [part[part == each] for part, each in zip(parts, deputies, strict=True)]
-        return cls(selected, np.concatenate(deputies), candidates)
+    def joined(self, name: str, dtype: type = np.float64) -> np.ndarray:
+        """A field of `Signals`, over all candidates."""
+        return np.concatenate([np.zeros(0, dtype), *(getattr(signals, name) for signals in self.found)])
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        return self.joined("strength")
+
+    @cached_property
+    def threshold(self) -> float:
+        """The `strength` of a confident locus."""
+        return passing_deviate(locus_strength(self.strength, self.leads), self.n_tests, self.fdr)
+
+
+def discover(tested: Tested, selected: np.ndarray, fdr: float | None) -> Discoveries:
+    """The signals among the `selected` variants of each block, and the loci around them."""
+    if not len(selected):
+        return Discoveries(selected, selected, [], selected, tested.n_tests, fdr)
+    genome, blocks, z = tested.genome, tested.blocks, np.nan_to_num(np.abs(tested.z))
+    selected = selected[np.lexsort((genome.ranks[selected], blocks[selected]))]
+    parts = np.split(selected, np.flatnonzero(np.diff(blocks[selected])) + 1)
+    deputies = [part[_deputies(z[part], genome.chromosomes[part])] for part in parts]
+    candidates = [part[part == each] for part, each in zip(parts, deputies, strict=True)]
+    tested.matrix.hold(np.concatenate(candidates))
+    # No locus can pass with less than what passes when each selected variant counts as one.
+    least = passing_deviate(z[selected], tested.n_tests, fdr and max(fdr, _USUAL_FDR))
+    found = find_signals(tested, candidates, least)
+    leads = _choose_leads(tested, found, least)
+    return Discoveries(selected, np.concatenate(deputies), found, leads, tested.n_tests, fdr)
 
 
 def _deputies(strength: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
@@ -50,7 +80,7 @@ def _deputies(strength: np.ndarray, chromosomes: np.ndarray) -> np.ndarray:
     return deputies
 
 
-def choose_leads(tested: Tested, found: list[Signals], least: float) -> np.ndarray:
+def _choose_leads(tested: Tested, found: list[Signals], least: float) -> np.ndarray:
     """For the variants of `found`, laid end to end: the position there of each one's lead.
 
     `least` is the |z| of a signal.
@@ -115,3 +145,28 @@ def _clump(tested: Tested, variants: np.ndarray, strength: np.ndarray) -> np.nda
                 if lead[other] < 0:
                     lead[other] = best
     return np.array(lead, np.int64)
+
+
+def locus_strength(strength: np.ndarray, leads: np.ndarray) -> np.ndarray:
+    """The greatest `strength` in each locus, in the order of `np.unique(leads)`."""
+    distinct, loci = np.unique(leads, return_inverse=True)
+    greatest = np.zeros(len(distinct))
+    np.maximum.at(greatest, loci, strength)
+    return greatest
+
+
+def q_values(z: np.ndarray, n_tests: int) -> np.ndarray:
+    """For each locus's |z|, the least false discovery rate at which it is a discovery.
+
+    Each false locus has a null variant as its lead, so at a threshold t there are at most `n_tests` · t of them
+    on average. That bound is divided by the number of loci that pass, and not of variants.
+    """
+    return benjamini_hochberg(np.exp(normal_log_p(z)), n_tests)
+
+
+def passing_deviate(z: np.ndarray, n_tests: int, fdr: float | None) -> float:
+    """The |z| that a discovery among `z` needs. Without an `fdr`, it is that of genome-wide significance."""
+    if fdr is None:
+        return float(normal_deviate(np.log(GENOME_WIDE)))
+    count = max(int((q_values(z, n_tests) <= fdr).sum()), 1)
+    return float(normal_deviate(np.log(fdr * count / max(n_tests, 1))))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gwsel.loci.finemapping.genome_wide import fine_map
+from gwsel.loci.finemapping import fine_map
 from tests.support.finemapping import haplotype_copies, trait_with
 from tests.support.loci import mapped, plainly_tested
 
@@ -20,7 +20,7 @@ def found():
 def map_both(tested, level=0.95):
     loci = np.zeros(1600, int)
     loci[[820, 20]] = 1, 2
-    return fine_map(tested, np.array([820, 20]), loci, level, 2)
+    return fine_map(tested, np.array([820, 20]), loci, level)
 
 
 def test_sets_are_in_the_order_of_their_loci_and_other_variants_have_no_probability(found):

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from gwsel.loci.finemapping import effects
+from gwsel.loci import effects
 from tests.support.finemapping import (
     enumerated,
     haplotype_copies,

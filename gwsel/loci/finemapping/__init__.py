@@ -1,1 +1,0 @@
-"""From confident loci to inclusion probabilities and credible sets."""
