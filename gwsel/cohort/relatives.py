@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gwsel.io.sample_tables import read_kinship
+from gwsel.runtime.options.structure import StructureOptions
+
 
 @dataclass(frozen=True)
 class Relatives:
@@ -42,3 +45,11 @@ class Relatives:
                 leaders[smaller] = larger
                 sizes[larger] += sizes[smaller]
         return pd.factorize(np.array([leader_of(sample) for sample in range(self.n_samples)]))[0]
+
+
+def read_relatives(options: StructureOptions, samples: pd.DataFrame) -> Relatives | None:
+    """The pairs of --kinship among the genotype file's `samples`; None without that option."""
+    if options.kinship is None:
+        return None
+    cutoff = options.kinship_cutoff
+    return Relatives(len(samples), *read_kinship(options.kinship, samples, cutoff), cutoff)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
-from gwsel.cohort.structure.covariates import pcs_table
+from gwsel.cohort.structure.pcs import pcs_table
 from gwsel.genotypes.sharing import wait_for_all
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.backgrounds import observed_note

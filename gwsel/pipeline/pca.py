@@ -7,10 +7,9 @@ import numpy as np
 
 from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Genotyped
-from gwsel.cohort.relatives import Relatives
-from gwsel.cohort.structure.covariates import loadings_table
-from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes, structure_bytes
-from gwsel.cohort.structure.relatives import find_relatives, read_relatives
+from gwsel.cohort.relatives import Relatives, read_relatives
+from gwsel.cohort.structure.king import find_relatives
+from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes, loadings_table, structure_bytes
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.pca import PcaResult, finding

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gwsel.cohort.model import Trait
-from gwsel.cohort.structure.relatives import Relatives
+from gwsel.cohort.relatives import Relatives
 from gwsel.selection.folds import random_folds, relatives_summary
 
 

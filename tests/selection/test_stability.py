@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Lasso
 
-from gwsel.cohort.structure.relatives import Relatives
+from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
 from gwsel.runtime.options.loci import StabilityOptions
 from gwsel.runtime.options.model import FilterOptions

@@ -89,6 +89,15 @@ class Panel:
         return float(error), float(np.median((hets + more_hets)[known]))
 
 
+def find_relatives(cohort: Genotyped, cutoff: float, seed: int) -> Relatives | None:
+    """Search the genotypes. None if they cannot tell."""
+    try:
+        return search(cohort, cutoff, seed)
+    except Undecidable as reason:
+        log.info("No search for relatives: %s; --kinship can list them", reason)
+        return None
+
+
 def search(cohort: Genotyped, cutoff: float, seed: int, first: int | None = None) -> Relatives:
     """The related pairs. The cut-off is raised if pairs would reach it by chance.
 

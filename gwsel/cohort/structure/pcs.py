@@ -1,23 +1,28 @@
-"""Principal components of the genotypes: as many as are asked for, or those that are ancestry.
+"""Principal components of the genotypes: as many as are asked for or those that are ancestry, and as covariates.
 
 Ancestry is what the two halves of the genome agree on. Components are found in one half, and their variance is
 measured in the other. Noise and LD, however long its range, have no more there than any other direction.
 """
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
-from gwsel.cohort.model import Genotyped
+from gwsel.cohort.covariates import require_full_rank
+from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.king import LEAST_MARKERS, MOST_MARKERS
 from gwsel.cohort.structure.markers import LEAST_MAF, MOST_CANDIDATES, common_autosomal, pruned_markers
 from gwsel.cohort.structure.svd import Components, Standardised, lanczos, principal_components
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
-from gwsel.runtime.budget import Shape
+from gwsel.runtime.budget import Shape, require_pcs
 from gwsel.runtime.options.structure import MOST_AUTO_PCS
+
+log = logging.getLogger(__name__)
 
 # Ancestry doubles the variance along a component. The first look, at few variants, asks for less.
 _LEAST_EXCESS, _LEAST_EXCESS_AT_FIRST = 1.0, 0.5
@@ -29,6 +34,8 @@ _LONGEST_REGION = 10_000_000
 _OUTLYING, _WINDOW, _MOST_ROUNDS = 6, 32, 5
 # The steps of the search in one half of the genome, and the stretches of the other that measure what it finds.
 _STEPS, _STRETCHES = 5, 8
+# Two estimates of one component differ by the noise of both.
+_NOISES = 2
 
 
 @dataclass(frozen=True)
@@ -196,3 +203,65 @@ def _in_outlying_regions(found: Components, means: np.ndarray) -> np.ndarray:
     squares = found.loadings**2 * _expected_variances(means)
     sums = np.array([np.bincount(windows, row) for row in squares])
     return (sums > _OUTLYING * np.median(sums, axis=1, keepdims=True)).any(axis=0)[windows]
+
+
+def component_names(numbers: np.ndarray, taken: list[str]) -> list[str]:
+    """PC1, PC2, ..., or GWSEL_PC1, ... if any of those is taken."""
+    names = [f"PC{number + 1}" for number in numbers]
+    while {name.upper() for name in taken}.intersection(names):
+        names = [f"GWSEL_{name}" for name in names]
+    return names
+
+
+def loadings_table(axes: Axes, columns: dict[str, int], variants: pd.DataFrame) -> pd.DataFrame:
+    """OUT.loadings.tsv. `columns` names some components by their numbers, and `variants` are the files'."""
+    order = np.argsort(axes.markers)
+    table = variants.take(axes.markers[order])[["ID", "EFFECT_ALLELE", "OTHER_ALLELE", "CHROM", "POS"]]
+    loadings = {name: axes.loadings[number, order] for name, number in columns.items()}
+    return table.reset_index(drop=True).assign(FREQ=axes.means[order] / 2, **loadings)
+
+
+def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool) -> Cohort:
+    """The cohort with the components as its last covariates. `skip_held` leaves out those that it already has."""
+    scores = axes.scores[:, np.searchsorted(axes.samples, cohort.source_samples)]
+    if not len(scores):
+        return cohort
+    require_pcs(len(scores))
+    numbers = _not_held(scores, cohort.covariates.to_numpy(), axes) if skip_held else np.arange(len(scores))
+    log.info(
+        "Principal components of %s unlinked variants, with %s times the variance of an average direction",
+        f"{len(axes.markers):,}",
+        ", ".join(f"{variance:,.1f}" for variance in axes.variances),
+    )
+    names = component_names(numbers, list(cohort.covariates.columns))
+    if skip_held:
+        held = f"; the covariates already hold {len(scores) - len(names)}" * (len(names) < len(scores))
+        log.info("Adjusting for ancestry by %s%s (--pcs 0 turns this off)", ", ".join(names) or "none", held)
+    if not names:
+        return cohort
+    covariates = pd.concat([cohort.covariates, pd.DataFrame(scores[numbers].T, columns=names)], axis=1)
+    require_full_rank(covariates, f"--pcs {len(scores)}", cohort.trait.name, cohort.trait.values)
+    loadings = loadings_table(axes, dict(zip(names, numbers, strict=True)), variants)
+    return replace(cohort, covariates=covariates, n_pcs=len(names), loadings=loadings)
+
+
+def _not_held(scores: np.ndarray, covariates: np.ndarray, axes: Axes) -> np.ndarray:
+    """The numbers of the components that add something to the covariates and to the components before them.
+
+    A component adds nothing if those explain most of it, and leave no more than noise.
+    """
+    basis, numbers = np.linalg.qr(np.c_[np.ones(len(covariates)), covariates])[0], []
+    for number, (score, variance) in enumerate(zip(scores, axes.variances, strict=True)):
+        rest = score - basis @ (score @ basis)
+        share = rest.var() / score.var()
+        if share > min(0.5, _NOISES * axes.noise / variance) and basis.shape[1] + 2 <= len(basis):
+            basis = np.c_[basis, rest / np.linalg.norm(rest)]
+            numbers.append(number)
+    return np.array(numbers, int)
+
+
+def pcs_table(cohort: Cohort) -> pd.DataFrame | None:
+    """FID IID PC1 ..., named as in OUT.fixed.tsv; None if no component was added."""
+    if not cohort.n_pcs:
+        return None
+    return pd.concat([cohort.samples, cohort.covariates.iloc[:, -cohort.n_pcs :]], axis=1)

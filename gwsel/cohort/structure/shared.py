@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.load import Study
 from gwsel.cohort.model import Cohort, Genotyped
-from gwsel.cohort.relatives import Relatives
-from gwsel.cohort.structure.covariates import add_pcs
-from gwsel.cohort.structure.pcs import Axes, ancestry_axes, first_axes
-from gwsel.cohort.structure.relatives import find_relatives, read_relatives
+from gwsel.cohort.relatives import Relatives, read_relatives
+from gwsel.cohort.structure.king import find_relatives
+from gwsel.cohort.structure.pcs import Axes, add_pcs, ancestry_axes, first_axes
 from gwsel.errors import InputError
 from gwsel.runtime.options.structure import AUTO, StructureOptions
 from gwsel.runtime.state import Arrays, State

@@ -4,9 +4,9 @@ import pytest
 
 import gwsel
 from gwsel.cohort.structure import covariates
+from gwsel.cohort.structure.king import find_relatives
 from gwsel.cohort.structure.markers import pruned_markers
 from gwsel.cohort.structure.pcs import ancestry_axes, first_axes
-from gwsel.cohort.structure.relatives import find_relatives
 from gwsel.cohort.structure.svd import Standardised, components_of, principal_components, search, search_near
 from gwsel.errors import InputError
 from gwsel.ld.pruning import MOST_R2

@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gwsel.cohort.relatives import Relatives, read_relatives
 from gwsel.cohort.structure import king
+from gwsel.cohort.structure.king import find_relatives
 from gwsel.cohort.structure.markers import common_autosomal
-from gwsel.cohort.structure.relatives import Relatives, find_relatives, read_relatives
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import recode_rows
 from gwsel.kernels.encoding import Encoding
