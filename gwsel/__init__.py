@@ -36,7 +36,7 @@ _HOMES = {
     "ScoreResult": "results.score",
     "Simulation": "results.simulation",
     "Matrix": "genotypes.matrix",
-    "Family": "models.families.base",
+    "Family": "models.families",
     "Penalty": "models.penalties",
     "Method": "selection.method",
     "InputError": "errors",

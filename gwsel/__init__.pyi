@@ -23,7 +23,7 @@ from gwsel.results.pca import PcaResult as PcaResult
 from gwsel.results.score import ScoreResult as ScoreResult
 from gwsel.results.simulation import Simulation as Simulation
 from gwsel.genotypes.matrix import Matrix as Matrix
-from gwsel.models.families.base import Family as Family
+from gwsel.models.families import Family as Family
 from gwsel.models.penalties import Penalty as Penalty
 from gwsel.selection.method import Method as Method
 from gwsel.errors import InputError as InputError

@@ -11,7 +11,7 @@ from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.adjustment import Adjustment
-from gwsel.models.families.base import family_of
+from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 from gwsel.runtime.resources import granted, parallel

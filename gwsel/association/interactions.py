@@ -17,8 +17,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import DenseMatrix, Matrix
 from gwsel.ld import r2 as ld
-from gwsel.models.adjustment import Gram
-from gwsel.models.forward import Forward
+from gwsel.models.adjustment import Forward, Gram
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.epistasis import NULL_SURVIVORS, PairOptions
 from gwsel.runtime.resources import granted, parallel

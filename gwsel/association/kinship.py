@@ -14,7 +14,7 @@ from gwsel.cohort.model import Trait
 from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.adjustment import Adjustment, Gram, chunks
-from gwsel.models.families.base import family_of
+from gwsel.models.families import family_of
 
 # Random vectors with about this many values in all estimate the traces.
 _PROBED, _FEWEST_PROBES, _MOST_PROBES = 100_000, 4, 32

@@ -14,7 +14,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.adjustment import Adjustment, ScoreStatistics
-from gwsel.models.families.base import Family, family_of
+from gwsel.models.families import Family, family_of
 from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.problem import fit_null
 from gwsel.models.tails import Outcomes

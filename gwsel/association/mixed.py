@@ -23,13 +23,13 @@ from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
 from gwsel.ld.r2 import GATHERED, cross_r2, pair_r2, rough_r2
 from gwsel.models.adjustment import Adjustment
-from gwsel.models.families.base import family_of
+from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import Training, fit_null
 from gwsel.models.sampling.sampler import posterior_means
 from gwsel.runtime.options.structure import SECOND_DEGREE
 from gwsel.runtime.resources import parallel
-from gwsel.selection.curve import Validation
+from gwsel.selection.choice import Validation
 from gwsel.selection.folds import Folds, check_folds, random_folds
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,7 @@ import numpy as np
 
 from gwsel.association.kinship import KinshipGram
 from gwsel.loci.tested import Tested
-from gwsel.models.adjustment import Adjustment, Gram, quick_gram
-from gwsel.models.forward import Forward
+from gwsel.models.adjustment import Adjustment, Forward, Gram, quick_gram
 from gwsel.models.problem import fit_null
 from gwsel.models.regression import joint_fit
 from gwsel.runtime.resources import parallel

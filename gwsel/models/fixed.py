@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel.errors import ConvergenceError
-from gwsel.models.families.base import Family
+from gwsel.models.families import Family
 
 _MAX_NEWTON_STEPS = 200
 _RANK_TOLERANCE = 1e-14

@@ -8,7 +8,7 @@ import numpy as np
 
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.families.base import Family, family_of
+from gwsel.models.families import Family, family_of
 from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.penalties import ElasticNet, Penalty
 from gwsel.runtime.options.model import PenaltyOptions

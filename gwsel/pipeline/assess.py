@@ -22,9 +22,8 @@ from gwsel.runtime.options.assess import AssessmentOptions
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.run import provenance, running
 from gwsel.selection.assessment.schemes import Draw, check_draw, make_draws
-from gwsel.selection.assessment.signatures import RandomSignatures
 from gwsel.selection.assessment.tables import Outcome, with_standing
-from gwsel.selection.assessment.trials import LeftOut, Trial, is_solved_at_once, run_trials
+from gwsel.selection.assessment.trials import LeftOut, RandomSignatures, Trial, is_solved_at_once, run_trials
 from gwsel.selection.method import Recipe
 from gwsel.selection.tune import check_family, check_options, check_size
 

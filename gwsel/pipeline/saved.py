@@ -18,8 +18,7 @@ from gwsel.runtime.options.base import flag, groups_of
 from gwsel.runtime.options.fit import ModelOptions
 from gwsel.runtime.options.reselect import ChoiceOptions
 from gwsel.runtime.state import DAMAGED, State, entries_of, pack_json, unpack_json
-from gwsel.selection.choice import Choice
-from gwsel.selection.curve import Step
+from gwsel.selection.choice import Choice, Step
 from gwsel.selection.folds import Folds
 from gwsel.selection.saved import choice_entries, chosen_place, saved_steps, upgraded
 

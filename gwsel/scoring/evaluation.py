@@ -13,7 +13,7 @@ from gwsel.cohort.model import Trait
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
-from gwsel.models.families.base import Family, family_of
+from gwsel.models.families import Family, family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 from gwsel.runtime.options.trait import TraitOptions

@@ -11,10 +11,10 @@ import numpy as np
 
 from gwsel.genotypes.composed import among
 from gwsel.genotypes.matrix import DenseMatrix
-from gwsel.models.families.gaussian import Gaussian
+from gwsel.models.families import Gaussian
 from gwsel.models.problem import Training
 from gwsel.runtime.resources import granted, parallel
-from gwsel.selection.curve import Validation
+from gwsel.selection.choice import Validation
 
 # Measured: it pays with this many samples in all, and for each stand-in, up to this many variants.
 _FEWEST_SAMPLES, _SAMPLES_A_STAND_IN, _MOST_VARIANTS = 50_000, 20, 1500

@@ -24,7 +24,7 @@ from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
 from gwsel.models.problem import Problem, Training
 from gwsel.runtime.options.diagnose import DiagnosticOptions
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Step
 
 log = logging.getLogger(__name__)
 

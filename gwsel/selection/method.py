@@ -25,8 +25,7 @@ from gwsel.runtime.options.model import CRITERIA, GridOptions
 from gwsel.runtime.options.registry import METHODS
 from gwsel.runtime.resources import granted
 from gwsel.runtime.state import State
-from gwsel.selection.choice import Choice, Outputs
-from gwsel.selection.curve import Curve, Step, Validation
+from gwsel.selection.choice import Choice, Curve, Outputs, Step, Validation
 from gwsel.selection.saved import chosen_index, chosen_place, restore, save_step, saved_choice
 
 log = logging.getLogger(__name__)

@@ -22,8 +22,7 @@ import pandas as pd
 
 from gwsel.models.problem import Estimate, Solution, Training
 from gwsel.runtime.state import Arrays, State, pack_json, unpack_json
-from gwsel.selection.choice import Choice, Outputs
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Choice, Curve, Outputs, Step
 
 
 def kept(state: State | None, name: str, compute: Callable[[], list[np.ndarray]]) -> list[np.ndarray]:

@@ -12,8 +12,7 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import METHODS
 from gwsel.runtime.state import State
 from gwsel.selection import filters
-from gwsel.selection.choice import Choice
-from gwsel.selection.curve import Curve, Validation
+from gwsel.selection.choice import Choice, Curve, Validation
 from gwsel.selection.folds import Folds
 from gwsel.selection.method import Method, Recipe, Task
 from gwsel.selection.methods.components import ComponentRegression

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gwsel.cohort.model import Trait
-from gwsel.models.families.base import family_of
+from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 

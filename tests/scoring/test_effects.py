@@ -4,7 +4,7 @@ import statsmodels.api as sm
 from scipy.stats import norm
 
 from gwsel.cohort.model import Trait
-from gwsel.models.families.base import family_of
+from gwsel.models.families import family_of
 from gwsel.scoring.evaluation import _liability, effect, expected_outcomes, top_tenth
 from tests.support.survival import onsets
 

@@ -5,7 +5,7 @@ import pytest
 
 import gwsel
 from gwsel.selection import condensed
-from gwsel.selection.curve import Validation
+from gwsel.selection.choice import Validation
 from gwsel.selection.folds import Folds
 from tests.support.cohorts import load
 from tests.support.oracle import assert_same_model, linked_copies, trait_of

@@ -14,8 +14,7 @@ from gwsel.pipeline import loci as pipeline
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.loci import FineMappingOptions, LociOptions
 from gwsel.runtime.options.model import TuningOptions
-from gwsel.selection.choice import Choice
-from gwsel.selection.curve import Curve, Step, Validation
+from gwsel.selection.choice import Choice, Curve, Step, Validation
 from gwsel.selection.folds import Folds
 from tests.support.cohorts import load
 

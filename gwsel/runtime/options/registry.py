@@ -34,5 +34,5 @@ METHODS = Registry(
     | dict.fromkeys(("ols", "backward", "best-subset"), "by_size")
     | dict.fromkeys(("forward", "stepwise", "l0"), "forward"),
 )
-FAMILIES = Registry("models.families", {name: name for name in ("gaussian", "binomial", "cox", "hinge")})
+FAMILIES = Registry("models", dict.fromkeys(("gaussian", "binomial", "cox", "hinge"), "families"))
 PENALTIES = Registry("models", dict.fromkeys(("lasso", "mcp", "group"), "penalties"))

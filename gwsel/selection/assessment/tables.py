@@ -9,9 +9,8 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.selection.assessment.schemes import Draw
-from gwsel.selection.assessment.signatures import correlations
-from gwsel.selection.assessment.trials import Prediction, Trial
-from gwsel.selection.curve import mean_of_folds
+from gwsel.selection.assessment.trials import Prediction, Trial, correlations
+from gwsel.selection.choice import mean_of_folds
 from gwsel.selection.metrics import METRICS, concordance, gain
 
 BASELINE = "covariates"

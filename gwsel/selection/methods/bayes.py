@@ -23,8 +23,7 @@ from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
-from gwsel.selection.choice import Outputs
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Outputs, Step
 from gwsel.selection.method import Method
 
 log = logging.getLogger(__name__)

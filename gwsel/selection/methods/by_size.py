@@ -16,7 +16,7 @@ from gwsel.models.regression import LARGEST_REFIT, REFIT_FAMILIES, Refit, refit_
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Step
 from gwsel.selection.method import Method, Task
 
 # A variant is no candidate if the model leaves less than this share of its sum of squares unexplained.

@@ -12,7 +12,7 @@ from gwsel.models.problem import Solution, Training, fit_null
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Step
 from gwsel.selection.method import Method, Task
 
 # Every variant is in the model, and so in its tables.

@@ -12,14 +12,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.adjustment import chunks
-from gwsel.models.forward import Forward
+from gwsel.models.adjustment import Forward, chunks
 from gwsel.models.problem import Solution
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort, usual_size
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import parallel
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Step
 from gwsel.selection.methods.by_size import COLLINEAR, BySize, Subset
 
 # The rounding errors of a variant's sketch are correlated with that variant, so its products with proxies of over

@@ -20,9 +20,8 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.resources import granted
-from gwsel.selection.choice import Outputs
+from gwsel.selection.choice import Curve, Outputs, Step
 from gwsel.selection.condensed import condensed
-from gwsel.selection.curve import Curve, Step
 from gwsel.selection.method import Method, Task
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.resources import granted, parallel
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Step
 from gwsel.selection.method import Method, Task
 from gwsel.selection.methods.lasso import ALONG_LAMBDA, lambda_grid
 

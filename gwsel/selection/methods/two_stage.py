@@ -15,8 +15,7 @@ from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import parallel
-from gwsel.selection.choice import Outputs
-from gwsel.selection.curve import Curve, Step
+from gwsel.selection.choice import Curve, Outputs, Step
 from gwsel.selection.method import Task
 from gwsel.selection.methods.lasso import ALONG_LAMBDA, Lasso
 

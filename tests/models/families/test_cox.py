@@ -4,7 +4,7 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import gwsel
 from gwsel.cohort.model import Trait
-from gwsel.models.families.cox import Cox
+from gwsel.models.families import Cox
 from gwsel.selection.folds import random_folds
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 from tests.support.survival import c_index, cox_keywords, log_likelihood_and_residual, onsets

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linprog
 
 import gwsel
-from gwsel.models.families.hinge import WIDTH
+from gwsel.models.families import HINGE_WIDTH
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 
 
@@ -25,13 +25,13 @@ def test_the_fit_is_optimal_and_close_to_the_true_hinge(seed, cases):
     result = gwsel.fit(copies, y, covar=z if z.size else None, family="hinge", folds=4, mac=1)
     x, z, signs, beta = imputed(copies), np.c_[np.ones(200), z], 2 * y - 1, beta_of(result, 150)
     shortfall = 1 - signs * (x @ beta + z @ result.fixed.BETA.to_numpy())
-    residual = signs * (1 + shortfall / np.hypot(shortfall, WIDTH)) / 2 / 200
+    residual = signs * (1 + shortfall / np.hypot(shortfall, HINGE_WIDTH)) / 2 / 200
     penalties = result.summary["lambda"] * x.std(axis=0)
     pull = residual @ x / penalties
     assert np.where(beta != 0, np.abs(pull - np.sign(beta)), np.abs(pull) - 1).max() < 1e-3
     assert np.abs(residual @ z).max() < 1e-3 * result.summary["lambda"]
     objective = np.maximum(shortfall, 0).mean() + penalties @ np.abs(beta)
-    assert 0 <= objective - least_hinge_objective(x, z, signs, penalties) <= WIDTH / 2
+    assert 0 <= objective - least_hinge_objective(x, z, signs, penalties) <= HINGE_WIDTH / 2
     assert result.summary["out_of_fold"]["model"] > 0.7
 
 

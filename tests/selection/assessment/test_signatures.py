@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 import gwsel
 from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
-from gwsel.selection.assessment.signatures import RandomSignatures, correlations
+from gwsel.selection.assessment.trials import RandomSignatures, correlations
 from tests.support.cohorts import load, random_copies
 from tests.support.oracle import imputed
 

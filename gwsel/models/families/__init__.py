@@ -1,1 +1,0 @@
-"""Loss functions. Each `Family` that the options' registry lists is a value of --family."""
