@@ -121,11 +121,12 @@ def _first_pass(found: Findings, ranking: Ranking) -> tuple[pd.DataFrame, int]:
     for piece in found.pieces(("CHROM", "POS", "P", "NEG_LOG10_P")):
         ranking.add(strength := piece.NEG_LOG10_P.to_numpy())
         n_significant += int((piece.P < GENOME_WIDE).sum())
-        is_shown = np.full(len(piece), len(piece) == n_variants) | piece.index.isin(leads)
+        is_shown = np.ones(len(piece), bool)
         if len(piece) < n_variants:
             runs = (n_before + np.arange(len(piece))) * _RUNS // n_variants
-            cells = [runs, pd.factorize(piece.CHROM)[0], np.floor(_HEIGHTS * np.sqrt(strength))]
-            is_shown[pd.Series(strength).groupby(cells).idxmax().to_numpy(int)] = True
+            heights = np.nan_to_num(_HEIGHTS * np.sqrt(strength), nan=-1).astype(np.int64)
+            cells = (heights * len(piece) + pd.factorize(piece.CHROM)[0]) * _RUNS + runs
+            is_shown = ~pd.Index(cells).duplicated() | piece.index.isin(leads)
         shown.append(piece.loc[is_shown, ["CHROM", "POS", "NEG_LOG10_P"]])
         n_before += len(piece)
     return pd.concat(shown), n_significant
