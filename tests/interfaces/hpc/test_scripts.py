@@ -11,6 +11,7 @@ import gwsel
 from gwsel.interfaces.cli.flags import parser_of
 from gwsel.interfaces.cli.main import main
 from gwsel.interfaces.hpc.scripts import SYSTEMS, Request, installed_system, job_script
+from gwsel.runtime import allocation, budget, resources
 
 HOSTILE = [
     "two words",
@@ -113,6 +114,18 @@ def test_a_job_is_sized_by_its_plan(submit, cohort):
     asked = dict(line.partition("=")[::2] for line in directives(submit("--threads=1")[1], "slurm"))
     assert plan.memory < int(asked["--mem"][:-1]) << 20 < plan.memory + (1 << 30)
     assert "0:10:00" < asked["--time"] < "0:30:00"
+
+
+@pytest.mark.parametrize("method", ["lasso", "bayes"])
+def test_a_job_is_sized_apart_from_the_process_that_submits_it(submit, monkeypatch, method):
+    def asked(machine, held):
+        monkeypatch.setattr(resources, "_whole_machine", lambda: resources.Resources(1, machine))
+        for module in (allocation, budget):
+            monkeypatch.setattr(module, "resident", lambda: held)
+        return directives(submit("--threads=1", f"--method={method}")[1], "slurm")
+
+    small, large = asked(200 << 20, 3 << 30), asked(1 << 40, 100 << 20)
+    assert [line for line in small if "--mem" in line] == [line for line in large if "--mem" in line] != []
 
 
 @pytest.mark.parametrize(
