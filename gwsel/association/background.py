@@ -1,7 +1,7 @@
 """The mixed test: each chromosome's variants, given what the rest of the genome predicts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.adjustment import Adjustment
+from gwsel.models.adjustment import Adjustment, ScoreStatistics
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
@@ -48,7 +48,7 @@ class Background:
 
     scores:  (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
     kinship: (blocks, n), or (0, n) among unrelated samples: what a linear mixed model predicts of the errors.
-    excess (blocks,), attenuation and is_plain are as in `NullModel`.
+    excess (blocks,) and attenuation are as in `Related`, and is_plain as in `NullModel`.
     """
 
     trait: Trait
@@ -105,14 +105,11 @@ class Background:
         if len(self.kinship):
             own = replace(own, residual=own.cleared(own.residual - family.weights * self.kinship[block]))
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
-        figures = self.excess[block], self.attenuation, self.is_plain
-        return NullModel(
-            fixed,
-            predictor,
-            own,
-            np.column_stack([self.covariates, *sexes]) if sexes else self.covariates,
-            *figures,
-        )
+        covariates = np.column_stack([self.covariates, *sexes]) if sexes else self.covariates
+        return NullModel(fixed, predictor, own, covariates, partial(self._related, block), self.is_plain)
+
+    def _related(self, block: int, matrix: Matrix, scores: ScoreStatistics) -> tuple[np.ndarray, np.ndarray]:
+        return np.full(matrix.n_variants, self.excess[block]), np.full(matrix.n_variants, self.attenuation)
 
     def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.

@@ -4,6 +4,7 @@ Sample weights are sampling weights. They enter the estimate as they enter the l
 is still one observation, so the score's variance has the weights squared.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,6 +25,13 @@ from gwsel.stats import normal_deviate, normal_log_p, student_log_p
 _CANCELS = 0.05
 # A median takes at most so many variants, and with many covariates no more products than this, but at least so many.
 _MOST_FOR_A_MEDIAN, _MOST_PRODUCTS, _FEWEST_FOR_A_MEDIAN = 100_000, 1_000_000, 20_000
+
+Related = Callable[[Matrix, ScoreStatistics], tuple[np.ndarray, np.ndarray]]
+"""Each variant's excess and attenuation (p,) among related samples.
+
+Its score has `excess` times the variance that it has among independent ones, and shows the share `attenuation` of an
+effect.
+"""
 
 
 def association(
@@ -66,16 +74,15 @@ def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
 class NullModel:
     """The model of the covariates and the offset alone. The errors' spread may depend on `covariates` (n, c).
 
-    Among related samples a score has `excess` times the variance that it has among independent ones, and shows
-    the share `attenuation` of an effect. If it `is_plain`, a quantitative trait without weights is taken as normal.
+    Without `related` the samples are independent. If it `is_plain`, a quantitative trait without weights is taken
+    as normal.
     """
 
     fixed: FixedEffects
     predictor: Predictor
     adjustment: Adjustment
     covariates: np.ndarray
-    excess: float = 1.0
-    attenuation: float = 1.0
+    related: Related | None = None
     is_plain: bool = False
 
     @classmethod
@@ -138,15 +145,16 @@ class NullModel:
         total = squares + (loadings * (basis * variances @ basis.T @ loadings - 2 * crossed)).sum(axis=0)
         return np.where(np.isnan(scores.information), np.nan, total)
 
-    def variances(self, matrix: Matrix, scores: ScoreStatistics) -> tuple[np.ndarray, np.ndarray]:
-        """Each score's variance: by the `outcomes` alone, and as it is tested."""
+    def variances(self, matrix: Matrix, scores: ScoreStatistics) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each score's variance by the `outcomes` alone, its variance as it is tested, and its attenuation."""
         modelled = tested = self.sandwich(matrix, scores, self.outcomes.variances)
         if self.is_weighted:
             # Weights that depend on the trait can add to the residuals' squares. And a weight that dwarfs the
             # others has bent the fit, so that only a variance that treats all residuals alike still holds.
             dispersion = max(1.0, self._mean_squares.sum() / self.outcomes.variances.sum())
             tested = np.maximum(dispersion * modelled, self.sandwich(matrix, scores, self._mean_squares))
-        return modelled, self.excess * tested
+        excess, attenuation = self.related(matrix, scores) if self.related else np.ones((2, len(tested)))
+        return modelled, excess * tested, attenuation
 
     def test(self, matrix: Matrix) -> np.ndarray:
         """(3, p): each variant's effect, its standard error and the log of its p-value.
@@ -160,8 +168,8 @@ class NullModel:
         if not matrix.n_variants:
             return np.empty((3, 0))
         scores = self.scores(matrix)
-        modelled, variance = self.variances(matrix, scores)
-        beta, error = np.array([scores.score, np.sqrt(variance)]) / (self.attenuation * scores.information)
+        modelled, variance, attenuation = self.variances(matrix, scores)
+        beta, error = np.array([scores.score, np.sqrt(variance)]) / (attenuation * scores.information)
         if not self._is_normal and len(tail := np.flatnonzero(self.outcomes.is_far(beta, error))):
             modelled, loadings = modelled[tail], scores.loadings[:, tail]
             score = scores.score[tail] * np.sqrt(modelled / variance[tail])

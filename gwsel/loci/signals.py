@@ -59,9 +59,9 @@ class _Block:
         matrix, self.block = tested.matrix.take(variants), int(tested.blocks[variants[0]])
         self.null = null = tested.background.null(self.block)
         scores = null.scores(matrix)
-        self.own, variance = scores.information, null.variances(matrix, scores)[1]
+        self.own, (_, variance, self.attenuation) = scores.information, null.variances(matrix, scores)
         self.gram = quick_gram(tested.matrix, variants, null.adjustment, scores.loadings)
-        information = usual = null.attenuation * self.own
+        information = usual = self.attenuation * self.own
         if tested.kinship is not None:
             # Variants that only ancestry correlates would seem to mask each other's effects.
             self.gram = KinshipGram(tested.matrix, variants, null.adjustment, tested.kinship, self.block)
@@ -118,4 +118,4 @@ class _Block:
         variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(places))).diagonal()
         # The test's error over that of independent samples of equal weight carries over.
         errors = np.sqrt(variances * self.own[entered]) * self.errors[entered]
-        return fit.solution().beta_of(places) / self.null.attenuation, errors
+        return fit.solution().beta_of(places) / self.attenuation[entered], errors
