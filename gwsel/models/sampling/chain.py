@@ -63,6 +63,34 @@ class Move:
     is_rash: bool
 
 
+def draw_effects(
+    prior: Prior,
+    correlations: np.ndarray,
+    wave: Wave,
+    z: np.ndarray,
+    effects: np.ndarray,
+    precisions: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move a wave's `z` and `effects` (m,) on, which are in standard errors. It needs no samples.
+
+    `precisions` (m,) are those of the prior's unit. The results are the expected effects and the chances that there
+    is one, and the `Prior.slopes`.
+    """
+    classes, leanings = prior.at(wave)
+    leanings[0] *= precisions
+    found = kernels.gibbs.sample_blocks(
+        correlations, wave.offsets, wave.bounds, z, effects, classes, leanings, _ROUNDS, rng
+    )
+    slopes = prior.slopes(wave, classes[1, :, None] * leanings[1], found[:-2], found[-1])
+    return found[-2], found[:-2].sum(axis=0), slopes
+
+
+def polygenicity(effects: np.ndarray) -> int:
+    held = np.cumsum(np.sort(effects[effects != 0] ** 2)[::-1], dtype=np.float64)
+    return int(held.searchsorted(_POLYGENIC_SHARE * held[-1])) + 1 if len(held) else 0
+
+
 class Chain:
     """`effects` (p,) are per standard deviation, in `unit`: the standard error of one under the null model.
 
@@ -136,18 +164,9 @@ class Chain:
         roots = np.sqrt(precisions)
         errors = 1 / np.where(roots > 0, roots, np.inf)
         first_z, first = pulls * errors, self.effects[variants] * roots
-        z, effects, (classes, leanings) = first_z.copy(), first.copy(), self.prior.at(wave)
-        leanings[0] *= precisions
-        found = kernels.gibbs.sample_blocks(
-            self.blocks.correlations,
-            wave.offsets,
-            wave.bounds,
-            z,
-            effects,
-            classes,
-            leanings,
-            _ROUNDS,
-            self.rng,
+        z, effects = first_z.copy(), first.copy()
+        means, chances, slopes = draw_effects(
+            self.prior, self.blocks.correlations, wave, z, effects, precisions, self.rng
         )
         apart = float((effects - first) @ (first_z - z))
         moved = np.flatnonzero(effects != first)
@@ -156,12 +175,11 @@ class Chain:
             self.training.matrix.gather(variants[moved]).dot(change), self.curvature
         )
         together = eta * self.curvature.weights @ eta / self.noise
-        slopes = self.prior.slopes(wave, classes[1, :, None] * leanings[1], found[:-2], found[-1])
         is_rash = together - apart > _MOST_CLASH * (apart + _CHANCE_CLASH) or (
             not self.family.is_quadratic
             and together * self.noise > _LONGEST_MOVE * self.curvature.weights.sum()
         )
-        return Move(effects * errors, found[-2] * errors, found[:-2].sum(axis=0), slopes, eta, gamma, is_rash)
+        return Move(effects * errors, means * errors, chances, slopes, eta, gamma, is_rash)
 
     def _precisions(self, variants: np.ndarray) -> np.ndarray:
         level = np.float32(self.curvature.weights.sum() * self.unit**2 / self.noise)
@@ -211,15 +229,14 @@ class Chain:
     def end_sweep(self) -> Draw:
         latent = LATENT_VARIANCES.get(self.family.name, np.inf) / self.unit**2
         self.prior.learn(np.hstack(self._slopes), latent, self.rng)
-        eta, squares = self.predictor.eta - self.shared, np.sort(self.effects[self.effects != 0] ** 2)[::-1]
-        held = np.cumsum(squares, dtype=np.float64)
+        eta = self.predictor.eta - self.shared
         genetic, weights = _beside_covariates(self.training, eta), self.family.weights
         variance, expected = float(weights @ genetic**2), weights * self.family.y - self.predictor.residual
         return Draw(
             variance,
             self._draw_variance(variance_beside_covariates(self.training, self.family.y - eta)),
             float(expected @ genetic) / max(variance, _ROUNDING),
-            int(held.searchsorted(_POLYGENIC_SHARE * held[-1])) + 1 if len(held) else 0,
+            polygenicity(self.effects),
         )
 
     def state(self) -> dict[str, np.ndarray]:
