@@ -32,6 +32,8 @@ _LEAST_UNLINKED = 200
 _LONGEST_REGION = 10_000_000
 # A window is left out if its squared loadings are this many times those of the usual window.
 _OUTLYING, _WINDOW, _MOST_ROUNDS = 6, 32, 5
+# A region of so many windows makes a component if it has this share of the squared loadings.
+_REGION, _MAKING = 5, 0.1
 # The steps of the search in one half of the genome, and the stretches of the other that measure what it finds.
 _STEPS, _STRETCHES = 5, 8
 # Two estimates of one component differ by the noise of both.
@@ -87,7 +89,7 @@ def structure_bytes(shape: Shape, n_pcs: int) -> int:
 
 
 def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:
-    """The first `count` components, whatever they describe."""
+    """The first `count` components, whether or not they are ancestry."""
     markers, weights = pruned_markers(cohort, seed), np.ones(cohort.matrix.n_samples)
     # As many components as variants would leave none of them an effect of its own.
     if len(markers) <= count:
@@ -95,10 +97,10 @@ def first_axes(cohort: Genotyped, count: int, seed: int) -> Axes:
             f"--pcs {count} needs more than {count} unlinked autosomal variants with a MAF "
             f"of {LEAST_MAF} or more, and there are {len(markers)}"
         )
-    found = _components(cohort, markers, count, seed, weights)
-    if len(found.scores) < count:
-        raise InputError(f"--pcs {count} is too many: the genotypes have {len(found.scores)} components")
-    return Axes.of(cohort, markers, found, weights)
+    axes = _genome_wide_axes(cohort, markers, count, seed, weights)
+    if len(axes.scores) < count:
+        raise InputError(f"--pcs {count} is too many: the genotypes have {len(axes.scores)} components")
+    return axes
 
 
 def ancestry_axes(
@@ -127,15 +129,7 @@ def ancestry_axes(
             break
     if not count:
         return Axes.none(cohort)
-    found = _components(cohort, markers, count, seed, weights)
-    for _ in range(_MOST_ROUNDS):
-        if not (regional := _in_outlying_regions(found, matrix.means[markers])).any():
-            break
-        markers = markers[~regional]
-        found = _components(cohort, markers, count, seed, weights)
-    if count < least:
-        found = _components(cohort, markers, least, seed, weights)
-    return replace(Axes.of(cohort, markers, found, weights), n_ancestry=count)
+    return _genome_wide_axes(cohort, markers, max(count, least), seed, weights, count)
 
 
 def replicated_variances(
@@ -164,6 +158,20 @@ def replicated_variances(
     stretches = [np.mean(part**2, axis=1) for part in np.array_split(z, _STRETCHES, axis=1)]
     by_chance = (1 + np.sqrt(len(z) / z.shape[1])) ** 2
     return np.sort(np.median(stretches, axis=0))[::-1] - by_chance
+
+
+def _genome_wide_axes(
+    cohort: Genotyped, markers: np.ndarray, count: int, seed: int, weights: np.ndarray, n_ancestry: int = 0
+) -> Axes:
+    """`count` components, without the regions that make one of their own: as a covariate it would hide their loci."""
+    found = _components(cohort, markers, count, seed, weights)
+    for _ in range(_MOST_ROUNDS if cohort.matrix.holds_genotypes and len(found.scores) else 0):
+        regional = _in_outlying_regions(found, cohort.matrix.means[markers], n_ancestry)
+        if not regional.any() or np.sum(~regional) < max(_LEAST_UNLINKED, 2 * count):
+            break
+        markers = markers[~regional]
+        found = _components(cohort, markers, count, seed, weights)
+    return replace(Axes.of(cohort, markers, found, weights), n_ancestry=n_ancestry)
 
 
 def _components(
@@ -197,12 +205,17 @@ def _is_small_part(cohort: Genotyped, markers: np.ndarray) -> bool:
     return len(markers) < LEAST_MARKERS or bool(is_one_region)
 
 
-def _in_outlying_regions(found: Components, means: np.ndarray) -> np.ndarray:
-    """Mask of the markers that weigh far more in some component than the rest of the genome does."""
+def _in_outlying_regions(found: Components, means: np.ndarray, n_ancestry: int) -> np.ndarray:
+    """Mask of the markers that weigh far more in some component than the rest of the genome does.
+
+    Beyond the first `n_ancestry`, components are noise, which always leans on some LD. There, a region must make one.
+    """
     windows = np.arange(len(means)) * (len(means) // _WINDOW) // len(means)
     squares = found.loadings**2 * _expected_variances(means)
     sums = np.array([np.bincount(windows, row) for row in squares])
-    return (sums > _OUTLYING * np.median(sums, axis=1, keepdims=True)).any(axis=0)[windows]
+    counts = np.array([np.convolve(row, np.ones(_REGION)).max() > _MAKING * row.sum() for row in sums])
+    counts[:n_ancestry] = True
+    return (sums > _OUTLYING * np.median(sums, axis=1, keepdims=True))[counts].any(axis=0)[windows]
 
 
 def component_names(numbers: np.ndarray, taken: list[str]) -> list[str]:
