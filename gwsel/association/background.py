@@ -10,13 +10,14 @@ import pandas as pd
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
+from gwsel.io.chromosomes import PSEUDOAUTOSOMAL, SEX_CHROMOSOMES
 from gwsel.models.adjustment import Adjustment, ScoreStatistics
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
 from gwsel.runtime.resources import granted, parallel
 
-# The block of a chromosome that no score holds, that of X, and the first of all others.
+# The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
 _AT_ONCE = 1 << 16
@@ -79,7 +80,10 @@ class Background:
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
         """The block of each chromosome, as `ChromosomeSet.names` spells them."""
         codes, names = pd.factorize(chromosomes)
-        return np.array([self.blocks.get(name, NO_BLOCK) for name in names], np.int64)[codes]
+        # As in plink2, the plain test of a pseudoautosomal variant has no term for sex.
+        sexed = set(SEX_CHROMOSOMES).difference(PSEUDOAUTOSOMAL if self.is_plain else ())
+        blocks = [self.blocks.get(name, X_BLOCK if name in sexed else NO_BLOCK) for name in names]
+        return np.array(blocks, np.int64)[codes]
 
     @cached_property
     def fixed(self) -> FixedEffects:

@@ -19,6 +19,7 @@ from gwsel.cohort.structure import king
 from gwsel.cohort.structure.markers import common_autosomal, ranks_in_runs
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
+from gwsel.io.chromosomes import SEX_CHROMOSOMES
 from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
 from gwsel.ld.r2 import GATHERED, cross_r2, pair_r2, rough_r2
@@ -81,7 +82,7 @@ def fit_background(
 ) -> MixedModel:
     """`models` has one for each fold of the `validation`, whose full fit is on the cohort's own variants."""
     matrix, held_out, full = cohort.matrix, validation.folds.held_out, validation.full
-    homes = np.where(cohort.on("X"), X_BLOCK, FIRST_BLOCK + genome.blocks)
+    homes = np.where(cohort.on(*SEX_CHROMOSOMES), X_BLOCK, FIRST_BLOCK + genome.blocks)
     blocks, n_blocks = keep_copies_together(full, models, homes), max(FIRST_BLOCK, homes.max() + 1)
     markers, covariates = _markers(cohort, full.deviations, _MARKERS), Adjustment.at(full.fixed, full.null)
     by_marginal, halves = marginal_scores(validation, markers, blocks, n_blocks)

@@ -20,7 +20,7 @@ from gwsel.errors import InputError
 from gwsel.genotypes.encode import copy_rows
 from gwsel.genotypes.encoded import ImputedMatrix
 from gwsel.genotypes.rows import Rows, settle
-from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.chromosomes import SEX_CHROMOSOMES, ChromosomeSet
 from gwsel.io.formats.joined import PLACES_A_FILE, files_of, places_of, stream
 from gwsel.io.formats.source import GenotypeSource, Reader
 from gwsel.io.sample_ids import Ids, match_samples
@@ -32,7 +32,6 @@ from gwsel.runtime.resources import granted
 
 ABSENT = "in the fit, but not in the genotype files"
 UNPLACED = "on a chromosome that cannot be told from those of the fit"
-_NAMED = ("X", "Y", "XY", "MT", "PAR1", "PAR2")
 # A stretch is as long as LD reaches. So many are read on either side of one with a significant variant.
 _FLANK = 3
 # A variant with a greater P has no chance of being in the credible set of a significant one.
@@ -221,7 +220,7 @@ class Tester:
         is_numbered = any(name.isdecimal() and name != "0" for name in known)
 
         def is_placed(name: str) -> bool:
-            is_usual = is_numbered and (name.isdecimal() or name in _NAMED)
+            is_usual = is_numbered and (name.isdecimal() or name in (*SEX_CHROMOSOMES, "MT"))
             return len(known) < 2 or (name != "0" and (name in known or is_usual))
 
         codes, names = pd.factorize(chromosomes)

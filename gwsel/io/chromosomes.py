@@ -13,7 +13,10 @@ from gwsel.errors import InputError
 _STANDARD = re.compile(r"(?:chr)?0*(\d+|XY|X|Y|MT|M|PAR1|PAR2)", re.IGNORECASE)
 # PLINK numbers these in this order, after the autosomes.
 _NUMBERED = ("X", "Y", "XY", "MT")
-_NOT_AUTOSOMES = (*_NUMBERED, "PAR1", "PAR2", "Z", "W", "chrZ", "chrW")
+# PLINK 1 and 2 give these names to the ends of X, which Y has too. Their positions are those on X.
+PSEUDOAUTOSOMAL = ("XY", "PAR1", "PAR2")
+SEX_CHROMOSOMES = ("X", "Y", *PSEUDOAUTOSOMAL)
+NOT_AUTOSOMES = (*SEX_CHROMOSOMES, "MT", "Z", "W", "chrZ", "chrW")
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class ChromosomeSet:
         return np.array([self.name(str(each)) in names for each in distinct], bool)[codes]
 
     def are_autosomes(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
-        return ~self.on(spellings, *_NOT_AUTOSOMES)
+        return ~self.on(spellings, *NOT_AUTOSOMES)
 
     def ploidies(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         """The most copies that PLINK 2 counts at each variant: 1 on Y and MT, although files store 2."""

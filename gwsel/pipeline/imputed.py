@@ -33,7 +33,7 @@ from gwsel.cohort.subsets import EXCLUDED, VariantFilter, listed_samples, log_ex
 from gwsel.errors import InputError
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows, with_room
-from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.chromosomes import NOT_AUTOSOMES, ChromosomeSet
 from gwsel.io.formats import open_genotypes
 from gwsel.io.formats.joined import files_of
 from gwsel.io.genes import Genes
@@ -182,7 +182,7 @@ class StreamedFiles:
     @property
     def _autosomes(self) -> tuple[str, ...]:
         """The first fit's, in the usual order."""
-        names = [name for name in self.fits[0].background.blocks if name not in ("0", "X", "Y", "XY", "MT")]
+        names = [name for name in self.fits[0].background.blocks if name not in ("0", *NOT_AUTOSOMES)]
         return tuple(sorted(names, key=lambda name: int(name) if name.isdecimal() else np.inf))
 
     def check_parts(self, parts: int, option: str, value: object) -> None:

@@ -103,13 +103,15 @@ def test_a_shared_cage_in_a_stock_is_no_association(family):
 
 
 @pytest.mark.parametrize("is_plain", [False, True])
-def test_sex_is_a_covariate_on_x_alone(is_plain):
+@pytest.mark.parametrize("name", ["X", "PAR1"])
+def test_sex_is_a_covariate_on_the_sex_chromosomes_alone(is_plain, name):
     rng, sex = np.random.default_rng(4), 1 + np.arange(500) % 2
     copies, y = rng.binomial(2, 0.15 * sex[:, None], (500, 4)).astype(float), sex + rng.normal(size=500)
     cohort = replace(remapped(mapped(copies, y), CHROM=["1", "1", "X", "X"]), sex=sex)
     background = Background.of_covariates(cohort, is_plain)
-    beta = background.test(cohort.matrix, background.blocks_of(np.array(["1", "1", "X", "X"])))[0]
-    designs = [np.c_[x, np.ones(500), sex][:, : 2 + j // 2] for j, x in enumerate(values_of(cohort).T)]
+    beta = background.test(cohort.matrix, background.blocks_of(np.array(["1", "1", name, name])))[0]
+    has_sex = [False, False, *[name == "X" or not is_plain] * 2]
+    designs = [np.c_[x, np.ones(500), sex][:, : 2 + has_sex[j]] for j, x in enumerate(values_of(cohort).T)]
     np.testing.assert_allclose(beta, [sm.OLS(y, design).fit().params[0] for design in designs], rtol=1e-4)
 
 
