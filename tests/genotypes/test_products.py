@@ -81,7 +81,8 @@ def test_float_products(pair, dtype, error):
     assert_allclose(columns.tdot(vectors[0]), vectors[0] @ x[:, some], **close)
     assert_allclose(matrix.take(some).tdot(vectors, dtype=dtype), vectors @ x[:, some], **close)
     assert_allclose(matrix.decode(some, dtype), x[:, some].T, atol=error)
-    gram, found = x[:, some].T @ x[:, some], columns.neighbour_products(np.array([[1, 0, 4], [8, 6, 9]]))
+    gram = x[:, some].T @ x[:, some]
+    found = matrix.take(some).neighbour_products(np.array([[1, 0, 4], [8, 6, 9]]))
     assert_allclose(found, [gram[1, :4], [*gram[8, 6:], 0]], atol=error * len(x))
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import gwsel
-from gwsel.cohort.structure import covariates
+from gwsel.cohort.structure import pcs as components
 from gwsel.cohort.structure.king import find_relatives
 from gwsel.cohort.structure.markers import pruned_markers
 from gwsel.cohort.structure.pcs import ancestry_axes, first_axes
@@ -24,7 +24,7 @@ def variants_of(cohort):
 
 
 def add_pcs(cohort, count, seed):
-    return covariates.add_pcs(cohort, first_axes(cohort, count, seed), variants_of(cohort), skip_held=False)
+    return components.add_pcs(cohort, first_axes(cohort, count, seed), variants_of(cohort), skip_held=False)
 
 
 def ancestry(cohort):
@@ -33,7 +33,7 @@ def ancestry(cohort):
 
 
 def added(cohort):
-    return list(covariates.add_pcs(cohort, ancestry(cohort), variants_of(cohort), skip_held=True).covariates)
+    return list(components.add_pcs(cohort, ancestry(cohort), variants_of(cohort), skip_held=True).covariates)
 
 
 def exact(matrix, count, weights):
@@ -91,7 +91,7 @@ def test_pcs_agree_with_plink2(copies, tmp_path):
     cohort = load(bfile=prefix)
     cohort.variants.ID[pruned_markers(cohort, 1)].to_csv(tmp_path / "ids", index=False, header=False)
     plink2("--bfile", prefix, "--extract", tmp_path / "ids", "--pca", 3, "--out", prefix)
-    ours, theirs = covariates.pcs_table(add_pcs(cohort, 3, 1)), plink2_table(f"{prefix}.eigenvec")
+    ours, theirs = components.pcs_table(add_pcs(cohort, 3, 1)), plink2_table(f"{prefix}.eigenvec")
     assert list(ours.columns) == ["FID", "IID", "PC1", "PC2", "PC3"]
     assert list(ours.IID) == list(theirs.IID)
     assert all(abs(ours[name].corr(theirs[name])) > 0.9999 for name in ("PC1", "PC2", "PC3"))

@@ -20,7 +20,7 @@ from gwsel.genotypes.segments import FileSegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime import allocation
 from gwsel.runtime.options.resources import ResourceOptions
-from gwsel.runtime.resources import Resources, using
+from gwsel.runtime.resources import Resources, granted, using
 from gwsel.selection import method as tuned
 from tests.support import cohorts
 from tests.support.clusters import dask_cluster, listening, wait_until
@@ -72,8 +72,8 @@ def matrix_on(resources, prefix, monkeypatch):
 @contextmanager
 def on(scheduler):
     options = ResourceOptions(scheduler=scheduler)
-    with using(Resources.allotted(options)) as resources, connected(options):
-        yield resources
+    with using(Resources.allotted(options)), connected(options):
+        yield granted()
 
 
 def test_two_workers_give_the_local_model_and_share_the_cores(cluster, prefix, local, told):
