@@ -8,7 +8,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.tables import Table, is_path, listing, read_table
-from gwsel.io.variant_tables import finder, table_by_id
+from gwsel.io.variant_tables import sieve_of, table_by_id
 from gwsel.io.weights import IDS, PLACES, first_given, read_places
 
 log = logging.getLogger(__name__)
@@ -63,19 +63,15 @@ def _table(source: Any, variants: pd.DataFrame) -> Table:
     if not is_path(source):
         frame = pd.DataFrame(pd.Series(source) if isinstance(source, dict) else source)
         return table_by_id(frame, "the table of variant features")
-    are_ids, are_positions = finder(variants.ID), finder(variants.POS)
+    sieve = sieve_of(variants)
 
     def may_match(part: Table) -> np.ndarray:
-        """Variants match only if they share an ID or a position, or have neither."""
-        ids = first_given(part, _IDS)
-        if (is_named := are_ids(ids) & (ids != ".")).all():
-            return is_named
         try:
             positions = read_places(part, _PLACES, _IDS)[1]
         except InputError:
             # The whole column may settle what a part of it leaves in doubt.
             return np.ones(len(part), bool)
-        return is_named | (are_positions(positions) & ((positions > 0) | (ids == ".")))
+        return sieve(first_given(part, _IDS), positions)
 
     return read_table(source, (*_IDS, *dict.fromkeys(position for _, position in _PLACES)), wanted=may_match)
 

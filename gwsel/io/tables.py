@@ -26,7 +26,7 @@ PART_ROWS = 1 << 16
 Keep = Callable[[list[str]], Iterable[str]]
 Headerless = Literal["refuse", "columns", "words"]
 TEXT = np.dtypes.StringDType()
-MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null")
+MISSING = ("", ".", "na", "nan", "-nan", "n/a", "#n/a", "#na", "<na>", "null")
 _SPELLINGS = {
     "NONE",
     *("".join(c) for code in MISSING for c in itertools.product(*zip(code, code.upper(), strict=True))),

@@ -26,6 +26,8 @@ FACTOR_NAMES = ("FACTOR", "PENALTY_FACTOR")
 GROUP_NAMES = ("GROUP", "SET", "GENE")
 _NO_GROUP = ("", "NA", "N/A", "#N/A", "NAN", "NULL", "NONE", ".", "-")
 
+Sieve = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 
 @dataclass(frozen=True)
 class IdSet:
@@ -114,6 +116,20 @@ def finder(known: pd.Series) -> Callable[[np.ndarray], np.ndarray]:
     """Gives the mask of the values that are `known`. Its index is made on first use, which only a long file has."""
     index = cache(lambda: pd.Index(known.to_numpy(), known.to_numpy().dtype).unique())
     return lambda values: index().get_indexer(pd.Index(values, values.dtype)) >= 0
+
+
+def sieve_of(variants: pd.DataFrame) -> Sieve:
+    """Masks IDs and positions. Variants match only if they share one of these, or have neither."""
+    are_ids, are_positions = finder(variants.ID), finder(variants.POS)
+
+    def may_match(ids: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        mask = are_positions(positions) & (positions > 0)
+        if len(rest := np.flatnonzero(~mask)):
+            named = ids[rest] != "."
+            mask[rest] = np.where(named, are_ids(ids[rest]), are_positions(positions[rest]))
+        return mask
+
+    return may_match
 
 
 def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Table:
