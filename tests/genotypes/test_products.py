@@ -81,9 +81,13 @@ def test_float_products(pair, dtype, error):
     assert_allclose(columns.tdot(vectors[0]), vectors[0] @ x[:, some], **close)
     assert_allclose(matrix.take(some).tdot(vectors, dtype=dtype), vectors @ x[:, some], **close)
     assert_allclose(matrix.decode(some, dtype), x[:, some].T, atol=error)
+
+
+def test_products_of_neighbours_in_floats(pair):
+    (matrix, x), some = pair, np.array([20, 3, 4, 11, 12, 13, 0, 7, 8])
     gram = x[:, some].T @ x[:, some]
     found = matrix.take(some).neighbour_products(np.array([[1, 0, 4], [8, 6, 9]]))
-    assert_allclose(found, [gram[1, :4], [*gram[8, 6:], 0]], atol=error * len(x))
+    assert_allclose(found, [gram[1, :4], [*gram[8, 6:], 0]], atol=1e-4 * len(x))
 
 
 def test_a_sketch_keeps_its_bound(pair):

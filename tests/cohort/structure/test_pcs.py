@@ -164,7 +164,9 @@ def test_a_region_that_pruning_spares_is_not_ancestry(start, n_populations):
         rng.random((n, 100)) < 0.55, inversion, rng.binomial(2, 0.5, (n, 100))
     )
     cohort = cohort_of(copies)
-    assert abs(np.corrcoef(first_axes(cohort, 1, 1).scores[0], inversion.T)[0, 1]) > 0.95
+    plain = exact(cohort.matrix.take(pruned_markers(cohort, 1)), 1, np.ones(n))
+    assert abs(np.corrcoef(plain[0], inversion.T)[0, 1]) > 0.95
+    assert abs(np.corrcoef(first_axes(cohort, 1, 1).scores[0], inversion.T)[0, 1]) < 0.1
     scores = ancestry(cohort).scores
     assert len(scores) == n_populations - 1
     for score in scores:

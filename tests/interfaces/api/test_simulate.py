@@ -84,7 +84,7 @@ def test_real_files_are_never_overwritten(tmp_path):
     [
         ({"variants": 5}, "--causal must be at most the 5"),
         ({"h2": float("nan")}, "--h2"),
-        ({"samples": 1e3}, "--samples"),
+        ({"samples": 1000.5}, "--samples"),
         ({"samples": 10**9, "variants": 10**9}, "GB free"),
     ],
 )

@@ -153,4 +153,4 @@ def test_a_saved_table_without_its_columns_is_bad_input(capsys):
     assert main(FIT) == 0
     Path("o.cv.tsv").write_text(Path("o.cv.tsv").read_text().replace("\t", ","))
     assert main(["report", "--model", "o"]) == 2
-    assert "o.cv.tsv has no column LAMBDA" in capsys.readouterr().err
+    assert "o.cv.tsv is cut short, has been changed" in capsys.readouterr().err

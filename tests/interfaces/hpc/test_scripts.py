@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -110,7 +111,9 @@ def test_the_job_gets_the_flags_as_they_were_given(submit, cohort, tmp_path):
 
 
 def test_a_job_is_sized_by_its_plan(submit, cohort):
-    plan = gwsel.plan(**dict(flag[2:].split("=") for flag in cohort), pheno_name="all", threads=1)
+    # A job is not charged for what the tests' own process holds.
+    with resources.using(replace(resources.granted(), is_for_a_job=True)):
+        plan = gwsel.plan(**dict(flag[2:].split("=") for flag in cohort), pheno_name="all", threads=1)
     asked = dict(line.partition("=")[::2] for line in directives(submit("--threads=1")[1], "slurm"))
     assert plan.memory < int(asked["--mem"][:-1]) << 20 < plan.memory + (1 << 30)
     assert "0:10:00" < asked["--time"] < "0:30:00"
