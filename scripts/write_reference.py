@@ -126,8 +126,7 @@ def tasks(titles: dict[type, str]) -> Iterator[str]:
         if name in FUNCTIONS:
             head = definition(name, parameters(function, options=False), returned(function))
             yield f"```text\n{head[4:-1]}\n```"
-        if name in COMMANDS:
-            own = COMMANDS[name].flags.items()
+        if name in COMMANDS and (own := COMMANDS[name].flags.items()):
             rows = [[f"`{flag(keyword)} {each['metavar']}`", each["help"]] for keyword, each in own]
             yield table(f"Flag of `gwsel {name}`, Meaning", rows)
         if groups := getattr(function, "groups", ()):

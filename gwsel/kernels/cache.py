@@ -1,13 +1,11 @@
-"""Compiled kernels, kept on disk. A cache that cannot be used, for any reason, only costs a compilation."""
+"""Where compiled kernels are kept, and the stamp of the source that they were compiled from."""
 
 import hashlib
-import logging
+import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
-
-log = logging.getLogger(__name__)
 
 _FOLDER = Path(__file__).parent
 _IMPORT = re.compile(rb"^ *(?:from \S+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
@@ -30,21 +28,20 @@ def source_stamp(path: Path) -> bytes:
     return hashlib.sha256(b"".join(sorted(map(Path.read_bytes, sources)))).digest()
 
 
-def cached(dispatcher: Any) -> Any:
-    """Keep what a `numba.njit` function compiles on disk, if a folder is writable and this Numba allows."""
-    try:
-        from gwsel.kernels.entries import SharedCache
-
-        function = dispatcher.py_func
-        dispatcher._cache = SharedCache(function, source_stamp(Path(function.__code__.co_filename)))
-    except Exception as error:
-        log.debug("%s is not cached: %r", dispatcher, error)
-    return dispatcher
+def folders(package: Path = _FOLDER) -> list[Path]:
+    """Those that may hold the kernels of the modules in `package`. Each installation has its own."""
+    own = f"gwsel-{hashlib.sha256(os.fsencode(package)).hexdigest()[:12]}"
+    if given := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(given, own)]
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path's can raise)
+    return [package / "__pycache__", Path(users, "numba", own)]
 
 
-def is_cached(dispatcher: Any) -> bool:
-    """Whether a kernel is on disk for this CPU."""
-    try:
-        return dispatcher._cache.holds_any(dispatcher.targetctx.codegen().magic_tuple())
-    except Exception:
-        return False
+def writable_folder(package: Path = _FOLDER) -> Path | None:
+    """The first of the `folders` that takes new kernels."""
+    for folder in folders(package):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None

@@ -1,5 +1,6 @@
 """The one place that sets Numba's options."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -8,15 +9,35 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from gwsel.kernels.cache import cached
+log = logging.getLogger(__name__)
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a serial function that releases the GIL, cached on disk where a folder is writable."""
-    return cached(numba.njit(nogil=True, fastmath=FAST_MATH, error_model="numpy")(function))
+    """Compile a serial function that releases the GIL, and keep it on disk.
+
+    A cache that cannot be used, for any reason, only costs a compilation.
+    """
+    options: Any = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(**options)(function)
+    try:
+        from gwsel.kernels.entries import SharedCache, compile_once_for_constants
+
+        compile_once_for_constants(dispatcher)
+        dispatcher._cache = SharedCache(dispatcher)
+    except Exception as error:
+        log.debug("%s is not cached: %r", dispatcher, error)
+    return dispatcher
+
+
+def is_cached(dispatcher: Any) -> bool:
+    """Whether a kernel is on disk for this CPU."""
+    try:
+        return any(dispatcher._cache.entries())
+    except Exception:
+        return False
 
 
 @intrinsic

@@ -128,7 +128,6 @@ def neighbour_products(
         decode(encoding, addresses[row : row + 1], means[row : row + 1], scratch)
         for sample in range(scratch.shape[1]):
             scratch[0, sample] *= included[0, sample]
-        # A literal power would have Numba compile `tdot` a second time.
-        products = tdot(encoding, addresses[start:stop], means[start:stop], scratch, np.int64(1))
+        products = tdot(encoding, addresses[start:stop], means[start:stop], scratch, 1)
         for offset in range(stop - start):
             out[index, offset] = products[0, offset]

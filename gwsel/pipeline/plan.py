@@ -14,9 +14,9 @@ from gwsel.cohort.structure.markers import MOST_CANDIDATES
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import CHUNK_BYTES, READ_BYTES
 from gwsel.genotypes.segments import MemorySegment
-from gwsel.kernels.cache import is_cached
 from gwsel.kernels.descent import minimise_model
 from gwsel.kernels.integers import IntegerProduct
+from gwsel.kernels.jit import is_cached
 from gwsel.pipeline.job import Job, check_outputs, check_trait, open_job
 from gwsel.results.files import Prefix, check_writable
 from gwsel.results.plan import Plan
@@ -32,7 +32,7 @@ from gwsel.selection.tune import methods_of
 log = logging.getLogger(__name__)
 
 # Fitted to the workloads of docs/performance.md.
-_START_SECONDS, _COMPILE_SECONDS = 1.3, 30.0
+_START_SECONDS, _COMPILE_SECONDS = 1.3, 20.0
 _SECONDS_A_SAMPLE, _SECONDS_A_VARIANT, _SECONDS_A_PAIR = 2e-5, 4e-6, 1e-9
 _SECONDS_A_STEP, _SECONDS_A_STEPPED_SAMPLE = 0.0015, 1e-7
 # How much slower the passes beside the paths' are than a sketch.

@@ -6,21 +6,19 @@ import subprocess
 import sys
 from importlib import import_module
 
-import numba
 import pytest
 
 from gwsel.kernels import cache, entries
+from gwsel.kernels.jit import is_cached, kernel
 
 # With two more arguments, the process waits for its rival just before it first writes to the cache.
 PROGRAM = """
 import os, pathlib, sys, time
-import numba
-from gwsel.kernels.cache import cached
+from gwsel.kernels.jit import kernel
 
 MARK = len(os.environ["NUMBA_CPU_NAME"])
 
-@cached
-@numba.njit
+@kernel
 def mark():
     return MARK
 
@@ -85,14 +83,14 @@ def fresh(tmp_path, monkeypatch):
     """Makes a kernel anew, as the next process would, with its cache in tmp_path/__pycache__."""
     (tmp_path / "answer.py").write_text("def answer():\n    return 0x1122334455667788\n")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
-    yield lambda: cache.cached(numba.njit(import_module("answer").answer))
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    yield lambda: kernel(import_module("answer").answer)
     del sys.modules["answer"]
 
 
-def is_loaded(kernel):
-    assert kernel() == 0x1122334455667788
-    return bool(kernel.stats.cache_hits)
+def is_loaded(answer):
+    assert answer() == 0x1122334455667788
+    return bool(answer.stats.cache_hits)
 
 
 DAMAGE = {
@@ -108,18 +106,38 @@ def test_a_damaged_entry_is_compiled_again_and_replaced(tmp_path, fresh, damage)
     assert not is_loaded(fresh())
     (entry,) = tmp_path.glob("__pycache__/*.nbc")
     entry.write_bytes(DAMAGE[damage](entry.read_bytes()))
-    assert not cache.is_cached(fresh())
+    assert not is_cached(fresh())
     assert not is_loaded(fresh())
-    assert cache.is_cached(fresh()) and is_loaded(fresh())
+    assert is_cached(fresh()) and is_loaded(fresh())
 
 
-@pytest.mark.parametrize("gone", ["module", "_load_overload", "_save_overload", "__init__"])
+def test_a_read_only_installation_serves_its_kernels_and_new_ones_go_to_the_user(
+    tmp_path, fresh, monkeypatch
+):
+    assert not is_loaded(fresh())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user"))
+    # Root may write anywhere, whatever the folder's mode.
+    monkeypatch.setattr(os, "access", lambda folder, _: folder.name != "__pycache__")
+    assert is_loaded(fresh()) and not list(tmp_path.glob("user/**/*.nbc"))
+    next(tmp_path.glob("__pycache__/*.nbc")).unlink()
+    assert not is_loaded(fresh()) and is_loaded(fresh())
+    assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.glob("**/*.nbc")] == ["user"]
+
+
+def test_a_kernel_is_compiled_once_for_all_the_constants_that_it_is_passed(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    double = kernel(lambda value: 2 * value)
+    assert kernel(lambda value: double(1) + double(2) + double(value))(3) == 12
+    assert len(double.signatures) == 1
+
+
+@pytest.mark.parametrize("gone", ["module", "_rebuild", "_reduce"])
 def test_kernels_are_compiled_if_numbas_private_classes_change(fresh, monkeypatch, gone):
     if gone == "module":
         monkeypatch.delitem(sys.modules, entries.__name__)
-        monkeypatch.delattr("numba.core.caching.IndexDataCacheFile")
+        monkeypatch.delattr("numba.core.caching.NullCache")
     else:
-        monkeypatch.delattr(f"numba.core.caching.Cache.{gone}")
+        monkeypatch.delattr(f"numba.core.compiler.CompileResult.{gone}")
     assert not is_loaded(fresh()) and not is_loaded(fresh())
 
 

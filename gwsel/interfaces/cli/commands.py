@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.interfaces import api
 from gwsel.interfaces.cli.demo import demo
-from gwsel.runtime.options.base import takes
+from gwsel.runtime.options.base import parse_options, takes
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.resources import CompileOptions
 from gwsel.runtime.options.submit import SubmitOptions
 
 Flags = dict[str, dict[str, Any]]
@@ -67,6 +68,16 @@ def _submit(verbose: bool, **flags: Any) -> None:
         file=sys.stderr,
     )
     print(script.removesuffix("\n") if flags.get("dry_run") else SYSTEMS[job.system].submit(script))
+
+
+@takes(CompileOptions)
+def _compile(verbose: bool, **flags: Any) -> None:
+    """Compile all kernels for this CPU now, so that no later run has to."""
+    from gwsel.kernels.ahead import compile_all
+    from gwsel.runtime.run import running
+
+    with running(verbose, parse_options(CompileOptions, flags)):
+        print(f"The kernels for this CPU are in {compile_all()}")
 
 
 _FIT = _flag("model", "PREFIX", "the --out of a fit", required=True)
@@ -139,4 +150,5 @@ COMMANDS = {
         api.simulate, _out("simulated"), "--samples 5000 --variants 20000 --causal 20 --out cohort"
     ),
     "demo": Command(demo, _KEPT, "--out gwsel-demo"),
+    "compile": Command(_compile, {}, "--threads 4"),
 }

@@ -60,3 +60,8 @@ class BatchOptions(Group):
             f"K/N with 1 ≤ K ≤ N ≤ {n_traits}, the traits",
         )
         return list(range((part - 1) * n_traits // parts, part * n_traits // parts))
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    resources: MachineOptions
