@@ -8,7 +8,8 @@ import numpy as np
 
 from gwsel.ld.linkage import LINKED_R2
 from gwsel.ld.r2 import window_r2
-from gwsel.loci.signals import Signals, find_signals
+from gwsel.loci.signals import Signals
+from gwsel.loci.source import SAMPLES, Source
 from gwsel.loci.tested import Tested
 from gwsel.stats import benjamini_hochberg, normal_deviate, normal_log_p
 
@@ -51,7 +52,9 @@ class Discoveries:
         return passing_deviate(locus_strength(self.strength, self.leads), self.n_tests, self.fdr)
 
 
-def discover(tested: Tested, selected: np.ndarray, fdr: float | None) -> Discoveries:
+def discover(
+    tested: Tested, selected: np.ndarray, fdr: float | None, source: Source = SAMPLES
+) -> Discoveries:
     """The signals among the `selected` variants of each block, and the loci around them."""
     if not len(selected):
         return Discoveries(selected, selected, [], selected, tested.n_tests, fdr)
@@ -63,7 +66,7 @@ def discover(tested: Tested, selected: np.ndarray, fdr: float | None) -> Discove
     tested.matrix.hold(np.concatenate(candidates))
     # No locus can pass with less than what passes when each selected variant counts as one.
     least = passing_deviate(z[selected], tested.n_tests, fdr and max(fdr, _USUAL_FDR))
-    found = find_signals(tested, candidates, least)
+    found = source.signals(tested, candidates, least)
     leads = _choose_leads(tested, found, least)
     return Discoveries(selected, np.concatenate(deputies), found, leads, tested.n_tests, fdr)
 

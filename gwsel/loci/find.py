@@ -10,6 +10,7 @@ from gwsel.ld.linkage import find_proxies
 from gwsel.ld.r2 import pair_r2
 from gwsel.loci.discoveries import Discoveries, discover, locus_strength, q_values
 from gwsel.loci.finemapping import FineMap, fine_map, sets_tables
+from gwsel.loci.source import SAMPLES, Source
 from gwsel.loci.tested import Tested
 from gwsel.runtime.log import Stopwatch
 from gwsel.stats import Z_95, normal_neg_log10_p
@@ -49,6 +50,7 @@ def find_loci(
     fdr: float | None = None,
     level: float | None = 0.95,
     stopwatch: Stopwatch | None = None,
+    source: Source = SAMPLES,
 ) -> Loci:
     """Group the `candidates`, which are positions in `tested`, into loci, and fine-map the confident ones.
 
@@ -58,7 +60,7 @@ def find_loci(
     """
     stopwatch = stopwatch or Stopwatch()
     with stopwatch("loci"):
-        discoveries = discover(tested, candidates, fdr)
+        discoveries = discover(tested, candidates, fdr, source)
         table, members = _loci_tables(tested, discoveries)
         confident = members[members.LOCUS.isin(table.LOCUS[table.CONFIDENT == 1])]
         if fdr is None:
@@ -69,7 +71,7 @@ def find_loci(
         if level is None:
             return loci
         signals = confident.index[confident.ROLE.isin(["lead", "signal"])].to_numpy()
-        mapped = fine_map(tested, signals, assignment + 1, level)
+        mapped = fine_map(tested, signals, assignment + 1, level, source)
         credible, pip = sets_tables(mapped, tested.variants, tested.strength)
         if fdr is None:
             covered = np.concatenate([members.index, np.flatnonzero(mapped.loci)])

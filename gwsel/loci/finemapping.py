@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gwsel.ld.linkage import Window, usual_sides, windows_around
-from gwsel.loci.credible import LEAST_PURITY, CredibleSet, RegionMapper
+from gwsel.loci.credible import LEAST_PURITY, CredibleSet
 from gwsel.loci.regions import regions_of
+from gwsel.loci.source import SAMPLES, Source
 from gwsel.loci.tested import Tested
 from gwsel.runtime.resources import parallel
 from gwsel.stats import median_inflation
@@ -46,7 +47,9 @@ class FineMap:
         return self.loci[[each.variants[0] for each in self.sets]]
 
 
-def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: float) -> FineMap:
+def fine_map(
+    tested: Tested, signals: np.ndarray, homes: np.ndarray, level: float, source: Source = SAMPLES
+) -> FineMap:
     """The `signals` are positions in `tested`, each locus's lead before its others.
 
     `homes` (p,) is each variant's LOCUS, or 0, and each signal has one.
@@ -65,8 +68,7 @@ def fine_map(tested: Tested, signals: np.ndarray, homes: np.ndarray, level: floa
 
     def map_block(block: int) -> list[CredibleSet]:
         variants, sets = np.concatenate([region.variants for region in by_block[block]]), []
-        own, adjustment = np.flatnonzero(np.isin(variants, signals)), tested.background.null(block).adjustment
-        mapper, stop = RegionMapper(matrix.take(variants), adjustment, tested.z[variants], own), 0
+        mapper, stop = source.mapper(tested, variants, np.flatnonzero(np.isin(variants, signals))), 0
         for region in by_block[block]:
             nearest, stop = homes[region.nearest_signals(genome)], stop + len(region.variants)
             found = mapper.map(np.arange(stop - len(nearest), stop), odds, level, inflation)

@@ -91,11 +91,7 @@ class _Block:
         strength = forward.select(
             lambda place: self.gram.row(place) * self.scales * self.scales[place], judge, least
         )
-        entered, free = np.array(forward.entered, np.int64), forward.free()
-        inverse, conditional = np.linalg.inv(forward.factor[:, entered]), forward.score / np.sqrt(free)
-        effects, variances = np.where(np.isfinite(free), (forward.score / free, 1 / free), np.nan)
-        effects[entered], variances[entered] = inverse @ forward.steps, (inverse**2).sum(axis=1)
-        conditional[entered] = forward.steps
+        entered, (conditional, effects, variances) = np.array(forward.entered, np.int64), forward.jointly()
         unit = self.errors * self.stretch
         beta, error = unit * effects, unit * np.sqrt(variances) / tail
         if self.null.family.is_quadratic:

@@ -197,6 +197,15 @@ class Forward:
         """The information, or infinity for a variant that cannot enter."""
         return np.where(self.information > self.collinear * self.squares, self.information, np.inf)
 
+    def jointly(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each variant's deviate, as `select` judges it, and its effect and variance beside all that entered."""
+        entered, free = self.entered, self.free()
+        inverse, deviates = np.linalg.inv(self.factor[:, entered]), self.score / np.sqrt(free)
+        effects, variances = np.where(np.isfinite(free), (self.score / free, 1 / free), np.nan)
+        effects[entered], variances[entered] = inverse @ self.steps, (inverse**2).sum(axis=1)
+        deviates[entered] = self.steps
+        return deviates, effects, variances
+
     def select(
         self, row: Callable[[int], np.ndarray], strength: Callable[[np.ndarray], np.ndarray], least: float
     ) -> np.ndarray:

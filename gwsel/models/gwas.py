@@ -11,6 +11,10 @@ log = logging.getLogger(__name__)
 _COMPLETE, _COMPLETE_IMPLIED = 0.01, 0.1
 # How many of its standard errors a panel's variance may be off by chance.
 _CHANCE = 4
+# Drift is measured on variants of at least this frequency, which imputation seldom blurs, if there are so many.
+_COMMON, _FEWEST_COMMON = 0.1, 1000
+# A frequency is another variant's at this χ². If more than this share are, the column means something else.
+_OTHER_FREQUENCY, _MOST_OTHER = 30, 0.05
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Gwas:
     freq: np.ndarray | None = None
     size: float | None = None
     is_binary: bool = False
+
+    @property
+    def lacks_size(self) -> bool:
+        return self.n is None and self.size is None
 
     def sizes(self, variances: np.ndarray, n_panel: int) -> tuple[np.ndarray, float]:
         """Each variant's sample size (p,) and the whole study's, given the `variances` (p,) in the panel.
@@ -55,3 +63,26 @@ class Gwas:
                 "The standard errors imply N = %s, if the effects are %s; or give --n", f"{size:,.0f}", unit
             )
         return implied * (size / whole), float(size)
+
+    def drift(self, frequencies: np.ndarray, variances: np.ndarray, n_panel: int) -> float:
+        """Fst between the study and a panel of these `frequencies` and `variances` (p,), less two standard errors.
+
+        A standard error implies a variance, which drift changes the more the further a frequency is from a half.
+        Unequal samples change all alike. So this needs neither N nor the study's frequencies.
+        """
+        common = np.flatnonzero((np.abs(frequencies - 0.5) < 0.5 - _COMMON) & (self.se * variances > 0))
+        if len(common) < _FEWEST_COMMON:
+            return 0.0
+        logs = np.log(self.se[common] ** 2 * variances[common])
+        squares, levers = (logs - np.median(logs)) ** 2, 1 / (frequencies * (1 - frequencies))[common]
+        squares, levers = np.minimum(squares, np.quantile(squares, 0.99)), levers - levers.mean()
+        total = max(levers @ levers, 1)
+        error = np.linalg.norm(levers * (squares - squares.mean())) / total
+        return float(max(levers @ squares / total - 2 * error - 1 / (2 * n_panel), 0) / 2)
+
+    def has_other_frequency(self, frequencies: np.ndarray, error: float) -> np.ndarray:
+        """(p,): where the study's frequency is not the panel's, whose `error` is about 1 / its samples."""
+        own = frequencies if self.freq is None else self.freq
+        middle = (own + frequencies) / 2
+        is_other = (own - frequencies) ** 2 > _OTHER_FREQUENCY * (error + 0.005) * middle * (1 - middle)
+        return is_other & (is_other.sum() <= _MOST_OTHER * np.isfinite(own).sum())

@@ -55,6 +55,10 @@ class Validation:
         """The fit of all samples, which is delivered."""
         return self.trainings[-1]
 
+    @property
+    def null_loss(self) -> float:
+        return self.full.null.loss
+
     def step(self, solutions: Sequence[Solution], **figures: float) -> "Step":
         """The `Step` that these solutions make, given one for each training."""
         full, losses = solutions[-1], self.losses([solution.predictor.eta for solution in solutions])
@@ -164,7 +168,7 @@ class Curve:
     def has_passed_minimum(self) -> bool:
         loss = self._judged(self.rule)
         best, last = int(loss.argmin()), self.steps[-1]
-        if last.training_loss < _SATURATED * self.validation.full.null.loss:
+        if last.training_loss < _SATURATED * self.validation.null_loss:
             return True
         if len(loss) - 1 - best < (_LEAST_STEPS_PAST if np.isfinite(last.lam) else _LEAST_SIZES_PAST):
             return False

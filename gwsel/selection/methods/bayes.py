@@ -102,7 +102,7 @@ class Bayes(Method, name="bayes"):
         def model(fit: int) -> tuple[Estimate, np.ndarray]:
             chains = posterior.pooled if fit == len(trainings) - 1 else [fit]
             beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
-            used = _weighty(beta * trainings[fit].deviations)
+            used = weighty(beta * trainings[fit].deviations)
             score = sampler.matrix.gather(used).dot(beta[used])
             factor = _hedge(trainings[fit], score, by_chain[chains].mean())
             predictor = fit_null(trainings[fit].fixed, factor * score)
@@ -113,32 +113,35 @@ class Bayes(Method, name="bayes"):
         yield curve, Step(np.nan, list(estimates), self.task.validation.losses(etas), loss)
 
     def outputs(self, step: Step) -> Outputs:
-        posterior, convergence = self._run
-        if not convergence.converged:
-            log.warning(
-                "The sampler has not converged in %d sweeps, so its results are rough; try --max-sweeps %d",
-                convergence.sweeps,
-                3 * convergence.sweeps,
-            )
-        prevalence, sampler = self.task.options.bayes.prevalence, posterior.sampler
-        _, power, on_size, on_odds = posterior.coefficients()
-        enrichments = np.exp((on_size + on_odds) * self._features.steps).T
-        summary = {
-            **_with_interval("heritability", posterior.heritabilities()),
-            "heritability_scale": scale_name(self.task.full.family.name, prevalence),
-            "prevalence": prevalence,
-            **_with_interval("polygenicity", posterior.draws().polygenicity),
-            **_with_interval("frequency_power", power - 1),
-            "features": [
-                {"feature": name, "term": kind, **_with_interval("enrichment", draws)}
-                for (name, kind), draws in zip(self._features.labels, enrichments, strict=True)
-            ],
-            "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
-        }
-        return Outputs({"PIP": posterior.chances()}, summary)
+        return outputs_of(*self._run, self._features, self.task.full.family.name)
 
 
-def _weighty(effects: np.ndarray) -> np.ndarray:
+def outputs_of(posterior: Posterior, convergence: Convergence, features: Features, family: str) -> Outputs:
+    if not convergence.converged:
+        log.warning(
+            "The sampler has not converged in %d sweeps, so its results are rough; try --max-sweeps %d",
+            convergence.sweeps,
+            3 * convergence.sweeps,
+        )
+    prevalence, sampler = posterior.options.prevalence, posterior.sampler
+    _, power, on_size, on_odds = posterior.coefficients()
+    enrichments = np.exp((on_size + on_odds) * features.steps).T
+    summary = {
+        **_with_interval("heritability", posterior.heritabilities()),
+        "heritability_scale": scale_name(family, prevalence),
+        "prevalence": prevalence,
+        **_with_interval("polygenicity", posterior.draws().polygenicity),
+        **_with_interval("frequency_power", power - 1),
+        "features": [
+            {"feature": name, "term": kind, **_with_interval("enrichment", draws)}
+            for (name, kind), draws in zip(features.labels, enrichments, strict=True)
+        ],
+        "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
+    }
+    return Outputs({"PIP": posterior.chances()}, summary)
+
+
+def weighty(effects: np.ndarray) -> np.ndarray:
     """The variants without the least, which together hold a negligible share of the squared effects."""
     order = np.argsort(np.abs(effects), kind="stable")
     held = np.cumsum(effects[order] ** 2)

@@ -1,0 +1,71 @@
+"""A reference panel: genotypes that stand for the LD of a GWAS, cut into blocks that little LD joins."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gwsel import kernels
+from gwsel.genotypes.matrix import Matrix
+from gwsel.ld.genome import Genome
+from gwsel.ld.linkage import Linkage
+from gwsel.runtime.resources import parallel
+
+# A block has room for the variants within so many times the reach of LD, but for no fewer and no more than these.
+_REACHES, _NARROWEST, WIDEST = 8, 256, 1024
+# A panel's r² is 1 / n too high, and using it costs as much again in noise. Below that, a pair is better left out.
+_TOLL = 2.0
+_STRIP = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """The `matrix` of p `variants`, which have CHROM and POS. No trait enters it, so many can share one."""
+
+    matrix: Matrix
+    variants: pd.DataFrame
+
+    @cached_property
+    def genome(self) -> Genome:
+        return Genome.of(self.variants)
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        return Linkage.of(self.matrix, self.genome)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """(p,)."""
+        n_samples = self.matrix.n_samples
+        return self.matrix.tdot(np.full((1, n_samples), 1 / n_samples), power=2)[0]
+
+    @cached_property
+    def blocks(self) -> list[np.ndarray]:
+        """Each block's variants, in the order of the genome."""
+        genome, _ = self.genome, self.variances
+        widths = genome.sides(genome.order[::_STRIP], _REACHES * self.linkage.reach // 2).sum(axis=1)
+        widest = int(np.clip(np.quantile(widths, 0.75), _NARROWEST, WIDEST))
+        chromosomes = np.split(genome.order, 1 + np.flatnonzero(np.diff(genome.chromosomes[genome.order])))
+        return [block for own in parallel(lambda each: self._cut(each, widest), chromosomes) for block in own]
+
+    def _cut(self, variants: np.ndarray, widest: int) -> list[np.ndarray]:
+        n_samples, variances = self.matrix.n_samples, self.variances[variants]
+        scales = np.where(variances > 0, n_samples * variances, np.inf) ** -0.5
+        worths, lengths = np.zeros(len(variants) + 1), np.empty(len(variants), np.int64)
+        for start in range(0, len(variants), _STRIP):
+            new, near = slice(start, start + _STRIP), slice(max(start - widest, 0), start + _STRIP)
+            products = self.matrix.cross(variants[new], variants[near]).astype(np.float64, copy=False)
+            kernels.cuts.extend_blocks(
+                products, scales[near], _TOLL / n_samples, widest, worths[near.start :], lengths[new]
+            )
+        cuts = [len(variants)]
+        while cuts[-1]:
+            cuts.append(cuts[-1] - lengths[cuts[-1] - 1])
+        return np.split(variants, cuts[-2:0:-1])
+
+    def correlations(self, variants: np.ndarray) -> np.ndarray:
+        """(k, k), of variants that vary."""
+        gram = self.matrix.gram(variants)
+        scales = gram.diagonal() ** -0.5
+        return gram * scales * scales[:, None]
