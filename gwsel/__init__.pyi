@@ -46,8 +46,9 @@ def fit(
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False,
+    sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
+    n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
+    adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
     max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
@@ -79,8 +80,9 @@ def fit(
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False,
+    sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
+    n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
+    adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
     max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
@@ -141,6 +143,11 @@ def fit(
         mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Summary statistics (in place of a cohort, or beside one):
+        sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
+        ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
+        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -321,8 +328,9 @@ def plan(
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False,
+    sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
+    n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
+    adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
     max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
@@ -379,6 +387,11 @@ def plan(
         mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Summary statistics (in place of a cohort, or beside one):
+        sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
+        ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
+        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -469,8 +482,9 @@ def assess(
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False,
+    sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
+    n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
+    adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
     max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
@@ -535,6 +549,11 @@ def assess(
         mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Summary statistics (in place of a cohort, or beside one):
+        sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
+        ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
+        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -626,8 +645,9 @@ def compare(
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
     chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
     hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    method: str = 'lasso', max_size: int | None = None, adaptive_power: float = 1.0,
-    ridge_solver: str = 'auto', refit: bool = False,
+    sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
+    n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
+    adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
     variant_features: Table | Mapping[str, float] | None = None, prevalence: float | None = None,
     max_sweeps: int = 200, penalty: str = 'lasso', mcp_gamma: float = 3.0,
     groups: Table | Mapping[str, str] | None = None, l1_ratio: float | str | Sequence[float] = 1.0,
@@ -691,6 +711,11 @@ def compare(
         mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
         maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
         mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Summary statistics (in place of a cohort, or beside one):
+        sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
+        ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
+        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise

@@ -36,13 +36,17 @@ _NO_VARIANCE = 1e-10
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Genotypes that are open, and traits that are read. `listed` is what --keep and --remove leave."""
+    """Genotypes that are open, and traits that are read. `listed` is what --keep and --remove leave.
+
+    `unwanted` has, by reason, masks of further variants of the files to leave out.
+    """
 
     source: GenotypeSource
     phenotypes: list[Phenotypes]
     listed: Survivors
     subsets: SubsetOptions
     inputs: dict[str, object]
+    unwanted: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
     @cached_property
     def traits(self) -> list[str]:
@@ -68,7 +72,7 @@ class Study:
         """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
         table = self.source.variants
         failures = VariantFilter(self.subsets, table).failures(table, self.source.chromosome_set)
-        return Survivors("variants", np.arange(len(table)), {}).without(failures)
+        return Survivors("variants", np.arange(len(table)), {}).without(failures | self.unwanted)
 
     @property
     def holds_predictors(self) -> bool:

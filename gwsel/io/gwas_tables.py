@@ -1,11 +1,12 @@
 """Reading a GWAS as association programs and consortia write it.
 
-A column is known by its name, in any letter case. Of several names for one thing, the first that a table has counts.
+A column is known by its name, in any letter case and with a space for an underscore.
+Of several names for one thing, the first that a table has counts.
 """
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -77,7 +78,7 @@ _CASES = ("N_CASE", "N_CASES", "N.Cases", "N_CAS", "NCAS", "NCA", "NCASE", "num_
 _CONTROLS = ("N_CTRL", "N_CONTROLS", "N.Controls", "N_CON", "NCON", "NCO", "NCONTROL", "num_controls")
 _SIZES = ("N", "OBS_CT", "NMISS", "N_total", "TotalSampleSize", "sample_size")
 
-_HEADINGS = (*dict.fromkeys(each.effect for each in _CONVENTIONS), "SNP", "BETA")
+_HEADINGS = (*dict.fromkeys(each.effect for each in _CONVENTIONS), "SNP", "BETA", "effect allele")
 _READ = (
     *(
         *_IDS,
@@ -89,7 +90,7 @@ _READ = (
         "PROVISIONAL_REF?",
         "Weight",
     ),
-    *(name for each in _CONVENTIONS for name in (*each.other, *each.frequencies, *each.signs)),
+    *(name for each in _CONVENTIONS for name in (each.effect, *each.other, *each.frequencies, *each.signs)),
     *(
         *_BETAS,
         *_ODDS,
@@ -128,7 +129,8 @@ def read_gwas(files: Sequence[Path] | pd.DataFrame, sieve: Sieve) -> GwasTable:
     """One GWAS, which may be in several files. Only a part of its text is held at a time."""
     if isinstance(files, pd.DataFrame):
         return _read([table_by_id(files, "the table of statistics")], sieve)
-    parts = (read_parts(path, _HEADINGS, headerless="refuse", keep=lambda columns: _READ) for path in files)
+    names = [*_READ, *(name.replace("_", " ") for name in _READ)]
+    parts = (read_parts(path, _HEADINGS, headerless="refuse", keep=lambda columns: names) for path in files)
     return joined([_read(each, sieve) for each in parts])
 
 
@@ -146,7 +148,8 @@ def joined(tables: list[GwasTable]) -> GwasTable:
 
 
 def _read(parts: Iterable[Table], sieve: Sieve) -> GwasTable:
-    first = next(parts := iter(parts))
+    parts = (replace(part, columns=[name.replace(" ", "_") for name in part.columns]) for part in parts)
+    first = next(parts)
     convention, sizes = _convention(first), []
 
     def rows(part: Table) -> pd.DataFrame:

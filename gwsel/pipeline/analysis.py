@@ -10,6 +10,7 @@ from gwsel.genotypes.sharing import wait_for_all
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.backgrounds import observed_note
 from gwsel.pipeline.job import Job
+from gwsel.pipeline.loans import loan_of
 from gwsel.pipeline.loci import loci_of
 from gwsel.pipeline.saved import marks_of, path_bytes
 from gwsel.results import tables
@@ -45,11 +46,13 @@ def analyse(
     """Take the steps that the `state` lacks, and describe the chosen model. The `cohort` has its components."""
     stopwatch = solver.stopwatch
     wait_for_all()
-    choice = tune(cohort, folds, job.recipe, solver=solver, state=state)
+    loan = loan_of(job.lenders, cohort, folds, state)
+    found = tune(cohort if loan is None else loan.searched, folds, job.recipe, solver=solver, state=state)
+    choice = found if loan is None else loan.absorbed(found)
     wait_for_all()
     result = _describe(job.recipe, cohort, choice, state, stopwatch)
     with stopwatch("path"):
-        path = path_bytes(job, cohort, choice, marks, state)
+        path = path_bytes(job, cohort, replace(found, outputs=choice.outputs), marks, state)
     summary = result.summary
     summary["provenance"]["observed"] = observed_note(job, trait, cohort)
     if cohort.relatives is not None:

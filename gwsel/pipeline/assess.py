@@ -39,6 +39,8 @@ def assess(
 ) -> Assessment:
     for method in methods.values():
         check_options(method)
+        if method.gwas.sumstats is not None:
+            raise InputError("assess takes no --sumstats; a fit with them reports its accuracy out of fold")
         if options.random_sets and (method.terms.dominance or method.terms.interactions):
             raise InputError(
                 "--random-sets matches variants, so it cannot take --dominance or --interactions"

@@ -19,7 +19,7 @@ from gwsel.io.paths import user_path
 from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
-from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, open_job, prepare
+from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, lacks_cohort, open_job, prepare
 from gwsel.pipeline.overview import save_overview
 from gwsel.pipeline.saved import checkpoint_marks
 from gwsel.results.files import Prefix, check_writable, path_of, reserved, trait_prefixes
@@ -41,6 +41,10 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
     # Batches of one job array share OUT, and never write under it.
     lock = nullcontext() if out is None else reserved(out, lock=options.batch.batch == "1/1")
     with running(verbose, options), lock:
+        if lacks_cohort(genotypes, options):
+            from gwsel.pipeline.gwas import fit_statistics
+
+            return fit_statistics(options, out)
         try:
             job = open_job(genotypes, options, keeps_results=out is None)
         except NoSoundTrait as error:
@@ -50,6 +54,12 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
                 failed.failures = {error.names[trait]: fault for trait, fault in error.faults.items()}
                 save_overview(failed, out, options.batch, error.names)
             raise
+        if options.gwas.sumstats is not None:
+            from gwsel.pipeline.lenders import lenders_of
+
+            if out is not None:
+                check_outputs(job, out)
+            job = replace(job, lenders=lenders_of(job.recipe, job.study))
         results = (each_trait if job.has_several_traits else only_trait)(job, out, fit_trait)
         if out is not None:
             # Until now, a finished trait's checkpoint would have spared it a second fit after a kill.

@@ -1,7 +1,7 @@
 """All that a fit reads, checks and prepares before its search."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,11 +13,13 @@ from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.shared import Structure
 from gwsel.errors import InputError
+from gwsel.io.formats import SUFFIXES as FORMATS
 from gwsel.io.genes import read_genes
 from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import groups_of_genes, read_groups, read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
+from gwsel.pipeline.loans import Lender
 from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefixes
@@ -40,7 +42,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Job:
-    """`traits` are the positions in `study.traits` that this run fits. `genotypes` is as the caller gave it."""
+    """`traits` are the positions in `study.traits` that this run fits. `genotypes` is as the caller gave it.
+
+    `lenders` are the models of the tables of --sumstats.
+    """
 
     genotypes: Any
     study: Study
@@ -48,6 +53,7 @@ class Job:
     recipe: Recipe
     structure: Structure
     shape: Shape
+    lenders: Sequence[Lender] = ()
 
     @cached_property
     def call(self) -> dict[str, Any]:
@@ -103,6 +109,12 @@ def with_files(recipe: Recipe, study: Study) -> Recipe:
     )
 
 
+def lacks_cohort(genotypes: Any, options: FitOptions) -> bool:
+    """Whether the fit is of summary statistics alone."""
+    has_files = any(getattr(options.genotypes, name) for name in FORMATS)
+    return options.gwas.sumstats is not None and genotypes is None and not has_files
+
+
 def open_job(
     genotypes: Any,
     options: FitOptions,
@@ -110,6 +122,10 @@ def open_job(
     need_of: Callable[[Shape, FitOptions], Need] = fit_need,
 ) -> Job:
     """The job of this batch of the traits. `need_of` serves a caller that holds more than a fit does."""
+    if lacks_cohort(genotypes, options):
+        raise InputError(
+            "only gwsel fit takes --sumstats without a cohort; it states the memory that it needs at once"
+        )
     study, recipe = open_inputs(genotypes, options)
     traits = options.batch.share(len(study.traits))
     _, n_covariates, n_folds = _first_sound_trait(study, traits, recipe.options)

@@ -13,6 +13,7 @@ from gwsel.errors import InputError
 from gwsel.pipeline.calls import part_of
 from gwsel.pipeline.job import Job, given_folds
 from gwsel.results.fit import FitResult
+from gwsel.results.report.fit_plots import is_from_gwas
 from gwsel.runtime.identity import Identity, Mark, fingerprint, probe, signature
 from gwsel.runtime.options.base import flag, groups_of
 from gwsel.runtime.options.fit import ModelOptions
@@ -80,6 +81,7 @@ def checkpoint_marks(job: Job, trait: int, cohort: Cohort) -> Identity:
             None if fold_file is None else given_folds(study, fold_file, cohort.source_samples)
         ),
         "genes": fingerprint(job.recipe.genes),
+        "summary statistics": fingerprint([[each.name, each.numbers.reset_index()] for each in job.lenders]),
     }
 
 
@@ -112,6 +114,10 @@ def state_of(fit: FitResult, prefix: str | None, options: ChoiceOptions) -> Stat
     name, file = ("this result", "its path") if prefix is None else (prefix, f"{prefix}.path.npz")
     if "transfer" in fit.summary:
         raise InputError(f"{name} was moved to another chip; choose from the original fit, and move that")
+    if is_from_gwas(fit.summary):
+        raise InputError(
+            f"{name} was fitted to summary statistics and keeps no path; fit it again with the new options"
+        )
     if fit.path is None:
         raise InputError(
             f"{name} has no path to choose from: it was saved by gwsel 0.1.0, or without its "

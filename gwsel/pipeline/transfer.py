@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.subsets import listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.io.formats import SUFFIXES as FORMATS
@@ -19,7 +20,7 @@ from gwsel.ld.stand_ins import MOST_SAMPLES, stand_ins, transfer_bytes
 from gwsel.results.files import Prefix, reserved
 from gwsel.results.fit import SUFFIXES, FitResult, load, model_of
 from gwsel.results.tables import weights_of
-from gwsel.runtime.options.score import AlleleOptions, MatchOptions, TransferOptions
+from gwsel.runtime.options.score import AlleleOptions, MatchOptions, SampleOptions, TransferOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
 from gwsel.scoring.apply import apply_model, project
@@ -65,6 +66,10 @@ def _open_panel(model: ScoringModel, genotypes: Any, options: TransferOptions) -
     """The samples whose LD is used."""
     if genotypes is not None or any(getattr(options.genotypes, name) for name in FORMATS):
         panel = training_samples(model, open_genotypes(genotypes, options.genotypes))[0]
+    elif "ld" in model.inputs:
+        source = open_genotypes(model.inputs["ld"])
+        listed = listed_samples(source, SampleOptions(model.inputs.get("keep"), model.inputs.get("remove")))
+        panel = Target(source, listed.kept, listed.excluded)
     elif (named := find_training(model)) is not None:
         panel = named
     else:

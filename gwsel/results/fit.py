@@ -53,7 +53,7 @@ _OF_SAMPLES = ("oof", "pcs", "background")
 _BACKGROUND_DIGITS = 12
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
-    *(f"{name}.tsv" for name in (*_TABLES, *_OPTIONAL_TABLES[1:], "coefficients", "variants")),
+    *(f"{name}.tsv" for name in (*_TABLES, *_OPTIONAL_TABLES[1:], "coefficients", "variants", "suspect")),
     *("background.tsv", "log", "path.npz", "plots.json", "report.html", SUMMARY, "checkpoint"),
 )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.cohort.model import Cohort
+from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
 from gwsel.loci.find import Loci
 from gwsel.results.regions import regional_plots
@@ -15,20 +16,25 @@ from gwsel.selection.choice import Choice
 _MOST_PATHS, _MOST_STEPS = 50, 120
 
 
-def plot_data(
-    cohort: Cohort, choice: Choice, loci: Loci, plain: np.ndarray | None, genes: Genes | None
+def loci_plots(
+    loci: Loci, species: ChromosomeSet, plain: np.ndarray | None, genes: Genes | None
 ) -> dict[str, Any]:
     """`plain` are the deviates of the plain test, of evenly spaced variants, if they span a genome."""
     strength, leads = loci.tested.strength, loci.leads
     confident = loci.table["CONFIDENT"].to_numpy() == 1
     marked = {"confident": leads[confident], "selected": leads[~confident]}
-    data: dict[str, Any] = {
-        "manhattan": manhattan_data(cohort.variants, strength, marked),
+    return {
+        "manhattan": manhattan_data(loci.tested.variants, strength, marked),
         "qq": qq_data(strength),
         "plain_qq": plain_qq_data(plain),
-        "regions": regional_plots(loci, cohort.chromosome_set, genes),
-        "paths": _paths(cohort, choice),
+        "regions": regional_plots(loci, species, genes),
     }
+
+
+def plot_data(
+    cohort: Cohort, choice: Choice, loci: Loci, plain: np.ndarray | None, genes: Genes | None
+) -> dict[str, Any]:
+    data = loci_plots(loci, cohort.chromosome_set, plain, genes) | {"paths": _paths(cohort, choice)}
     if cohort.trait.kind == "binary":
         data["n_cases"] = int(cohort.trait.values.sum())
     if choice.solution.beta.any():

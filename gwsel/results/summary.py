@@ -7,6 +7,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.loci.finemapping import sets_line
+from gwsel.results.report.prose import IF_STANDARDISED
 from gwsel.results.tables import score_distribution
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import filter_note
@@ -17,6 +18,8 @@ from gwsel.selection.metrics import out_of_fold_performance
 
 _LOCI_SHOWN = 10
 _MANY_SELECTED, _FEW_CONFIDENT = 100, 0.15
+_OUT_OF_FOLD = "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}"
+_UNUSED = "The score of {name} does not improve the prediction of held-out samples, so it is not used"
 _LOCUS_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "CALIBRATED_NEG_LOG10_P", "Q_VALUE", "CONFIDENT"]
 
 
@@ -65,7 +68,7 @@ def _looks_polygenic(summary: dict[str, Any], loci: pd.DataFrame) -> bool:
     return bool(
         summary["method"] == "lasso"
         and summary["l1_ratio"]
-        and summary["out_of_fold"]["beats_covariates"]
+        and summary["out_of_fold"].get("beats_covariates", True)
         and summary["n_selected"] >= _MANY_SELECTED
         and _FEW_CONFIDENT * summary["n_selected"] > loci.N_SELECTED @ loci.CONFIDENT
         and summary["family"] in METHODS["bayes"].families
@@ -79,9 +82,13 @@ def _architecture(summary: dict[str, Any]) -> list[str]:
 
     is_measured = FAMILIES[summary["family"]].kind == "quantitative"
     scale = "" if is_measured else " on the {heritability_scale} scale".format_map(summary)
+    scale += f", {IF_STANDARDISED}" * (is_measured and summary.get("size_is_inferred", False))
     return [
         f"Heritability{scale}: {figure(summary, 'heritability', '.3f')}",
-        f"Variants that carry nine tenths of it: {figure(summary, 'polygenicity', ',.0f')}",
+        *(
+            f"Variants that carry nine tenths of it: {figure(summary, name, ',.0f')}"
+            for name in summary.keys() & {"polygenicity"}
+        ),
         *(
             f"Enrichment where {each['feature']} is {each['term']}: {figure(each, 'enrichment', '.2f')}"
             for each in summary["features"]
@@ -103,10 +110,15 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         how[-1] = "{sweeps} sweeps".format_map(summary["sampler"])
     lines = [
         f"Chosen {chosen} ({', '.join(how)}): {summary['n_selected']:,} of {summary['n_variants']:,} variants",
-        "Out-of-fold {metric} {model:.4f}; covariates alone {covariates:.4f}; gain {gain:.4f}".format_map(
-            performance
+        *(
+            ("The score of {name} has a weight of {weight:.3g}" if each["is_used"] else _UNUSED).format_map(
+                each
+            )
+            for each in summary.get("borrowed", [])
         ),
     ]
+    if performance["model"] is not None:
+        lines.append(_OUT_OF_FOLD.format_map(performance))
     if "heritability" in summary:
         lines += _architecture(summary)
     elif _looks_polygenic(summary, loci):
@@ -119,7 +131,7 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         lines.append(
             "The table of coefficients is a refit of selected variants, so its p-values are too small"
         )
-    if not performance["beats_covariates"]:
+    if not performance.get("beats_covariates", True):
         empty = "" if summary["n_selected"] else "is empty: it "
         lines.append(f"The model {empty}predicts no better than the covariates alone, within the error of CV")
     if len(loci):

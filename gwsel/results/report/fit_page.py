@@ -22,6 +22,12 @@ def fit_page(fit: Reported) -> str:
     summary = fit.summary
     n_rows = min(max(summary["loci"]["n_confident"], _USUAL_ROWS), table.MOST_ROWS)
     checks = [qq_figure(fit), *([] if fit.pcs is None else density_figures(fit.pcs, _MOST_PAIRS))]
+    model = [
+        _cv_figure(fit),
+        fit_plots.paths_figure(fit),
+        fit_plots.deciles_figure(fit),
+        fit_plots.roc_figure(fit),
+    ]
     advice = prose.meaning_of_sets(summary)
     dialog, plotted = regions_html(fit.plot_data.get("regions", [])[: table.MOST_ROWS], fit.credible, advice)
     return page.document(
@@ -35,13 +41,8 @@ def fit_page(fit: Reported) -> str:
             dialog,
             f"<h2>Calibration{' and ancestry' * (len(checks) > 1)}</h2>" * any(checks),
             page.gallery(*checks),
-            "<h2>The model and its prediction</h2>",
-            page.gallery(
-                _cv_figure(fit),
-                fit_plots.paths_figure(fit),
-                fit_plots.deciles_figure(fit),
-                fit_plots.roc_figure(fit),
-            ),
+            "<h2>The model and its prediction</h2>" * any(model),
+            page.gallery(*model),
             *page.closing(summary, prose.methods(fit)),
         ],
     )
@@ -65,12 +66,14 @@ def _opening(fit: Reported) -> list[str]:
     numbers["confident loci"] = f"{summary['loci']['n_confident']:,}"
     if "heritability" in summary:
         numbers["heritability" + prose.interval(summary, "heritability")] = f"{summary['heritability']:.3f}"
-    name = f"out-of-fold {metric_name(performance['metric'])}{prose.interval(performance, 'model')}"
+    if performance["model"] is not None:
+        name = f"out-of-fold {metric_name(performance['metric'])}{prose.interval(performance, 'model')}"
+        numbers[name] = f"{performance['model']:.3f}"
     return [
         page.heading(
             summary["trait"], page.byline(f"Genome-wide model with {prose.method_name(summary)}", summary)
         ),
-        page.cards(numbers | {name: f"{performance['model']:.3f}"}),
+        page.cards(numbers),
         paragraph(prose.findings(fit)),
     ]
 

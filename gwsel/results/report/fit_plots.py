@@ -46,6 +46,11 @@ class Reported(Protocol):
     def credible(self) -> pd.DataFrame | None: ...
 
 
+def is_from_gwas(summary: dict[str, Any]) -> bool:
+    """Whether it was fitted to summary statistics alone."""
+    return "agreement" in summary
+
+
 def _curves(fit: Reported) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """The chosen curve of the CV table, and all curves by name, that one first."""
     settings = {"L1_RATIO": fit.summary["l1_ratio"]} | fit.summary.get("settings", {})
@@ -108,11 +113,14 @@ def cv_figure(fit: Reported) -> Figure:
         )
         for i, (name, curve) in enumerate(list(curves.items())[1:])
     ]
+    held_out, loss = "samples", LOSSES.get(fit.summary["family"], "Held-out loss")
+    if is_from_gwas(fit.summary):
+        held_out, loss = "parts of the statistics", "Share of the variance that is left"
     return Figure(
         "Cross-validation",
-        "The loss on held-out samples, with one standard error. Lower is better.",
+        f"The loss on held-out {held_out}, with one standard error. Lower is better.",
         axis,
-        Axis(LOSSES.get(fit.summary["family"], "Held-out loss")),
+        Axis(loss),
         [*others, *marks],
         rules,
         above=sizes_above(chosen) if column == "LAMBDA" and chosen["N_SELECTED"].nunique() > 1 else None,

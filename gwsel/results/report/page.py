@@ -75,7 +75,10 @@ def exclusions(summary: dict[str, Any]) -> str:
     tables = []
     for noun, reasons in summary["exclusions"].items():
         kept = summary[f"n_{noun}"]
-        counts = {f"{noun.capitalize()} in the genotypes": kept + sum(reasons.values())}
+        counts = {
+            f"{noun.capitalize()} in the {'table' if noun == 'rows' else 'genotypes'}": kept
+            + sum(reasons.values())
+        }
         counts |= {f"− {reason}": count for reason, count in reasons.items()} | {"Analysed": kept}
         rows = labelled_rows({name: [f"{count:,}"] for name, count in counts.items()})
         tables.append(f'<table class="counts">{rows}</table>')

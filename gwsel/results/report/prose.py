@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gwsel.results.report.fit_plots import LOSSES, Reported
+from gwsel.results.report.fit_plots import LOSSES, Reported, is_from_gwas
 from gwsel.results.report.text import counted, joined, metric_name, signed
 from gwsel.runtime.options.model import filter_note
 
@@ -24,6 +24,8 @@ _METHODS = {
 }
 _RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
 _MOST_COVARIATES = 12
+# What a heritability rests on where a GWAS gives no sample size.
+IF_STANDARDISED = "if the effects are in standard deviations of the trait"
 
 
 def interval(figures: dict[str, Any], name: str) -> str:
@@ -64,7 +66,7 @@ def _contents(fit: Reported) -> str:
 
 def findings(fit: Reported) -> str:
     summary, loci = fit.summary, fit.summary["loci"]
-    performance, rate = summary["out_of_fold"], f"a false discovery rate of {100 * loci['fdr']:g}%"
+    rate = f"a false discovery rate of {100 * loci['fdr']:g}%"
     sentences = [f"The model has {_contents(fit)}."]
     if loci["n_confident"]:
         top = fit.loci[fit.loci["CONFIDENT"] == 1].iloc[0]
@@ -79,15 +81,46 @@ def findings(fit: Reported) -> str:
             sentences.append("The other loci may help to predict, but should not be reported as findings.")
     else:
         sentences.append(f"No locus is confident at {rate}.")
+    sentences += (
+        _agreement(summary["agreement"]) if is_from_gwas(summary) else _prediction(summary["out_of_fold"])
+    )
+    return " ".join([*sentences, *_borrowed(summary), *_heritability(summary), *_transfer(summary)])
+
+
+def _prediction(performance: dict[str, Any]) -> list[str]:
     model, covariates = (signed(f"{performance[name]:.3f}") for name in ("model", "covariates"))
-    sentences.append(
+    sentences = [
         f"In samples that it had not seen, its {metric_name(performance['metric'])} is "
         f"{model}{interval(performance, 'model')}, against {covariates} for the covariates alone."
-    )
+    ]
     if not performance["beats_covariates"]:
         sentences.append("It predicts no better than they do, within the error of cross-validation.")
-    sentences += _heritability(summary)
-    return " ".join([*sentences, *_transfer(summary)])
+    return sentences
+
+
+def _agreement(agreement: dict[str, Any]) -> list[str]:
+    sentences = [
+        f"The linkage disequilibrium came from a panel of {agreement['n_panel']:,} samples, and the statistics of "
+        f"{counted(agreement['n_suspects'], 'variant')} disagreed with it and were mended or left out."
+    ]
+    if agreement["is_other_ancestry"]:
+        sentences.append(
+            "The panel is of another ancestry than the GWAS, which makes all results less reliable."
+        )
+    return sentences
+
+
+def _borrowed(summary: dict[str, Any]) -> list[str]:
+    """A GWAS is named by its size, since its name is that of a file."""
+    return [
+        f"The score from a GWAS of {each['n_samples']:,} samples "
+        + (
+            f"entered the model with a weight of {signed(format(each['weight'], '.3g'))}."
+            if each["is_used"]
+            else "did not help, and was left out."
+        )
+        for each in summary.get("borrowed", [])
+    ]
 
 
 def _transfer(summary: dict[str, Any]) -> list[str]:
@@ -128,19 +161,26 @@ def methods(fit: Reported) -> str:
     family, inputs = summary["family"], summary["provenance"]["inputs"]
     transformed = ", after a rank-based inverse normal transformation," * bool(inputs.get("inverse_normal"))
     cases = f" ({counted(fit.plot_data['n_cases'], 'case')})" if "n_cases" in fit.plot_data else ""
+    has_samples = not is_from_gwas(summary)
     sentences = [
-        f"We analysed {summary['trait']}{transformed} in {counted(summary['n_samples'], 'sample')}{cases} and "
-        f"{counted(summary['n_variants'], 'variant')} with gwsel {summary['provenance']['version']}.",
-        f"All variants were considered jointly, by {MODELS.get(family, family)} with {method_name(summary)}"
-        f"{_adjustment(fit)}.",
+        f"We analysed {'summary statistics of ' * (not has_samples)}{summary['trait']}{transformed} in "
+        f"{counted(summary['n_samples'], 'sample')}{cases} and {counted(summary['n_variants'], 'variant')} "
+        f"with gwsel {summary['provenance']['version']}.",
+        f"All variants were considered jointly, by {MODELS.get(family if has_samples else 'gaussian', family)} "
+        f"with {method_name(summary)}{_adjustment(fit)}.",
         "Each variant's penalty was multiplied by a factor that we supplied."
         * summary.get("penalty_factors", False),
         f"Positions are on {summary.get('genome_build')}." * bool(summary.get("genome_build")),
         "Samples were weighted." * ("sample_weights" in inputs),
-        "Missing genotypes were set to the variant's mean.",
+        *(
+            ["Missing genotypes were set to the variant's mean."]
+            if has_samples
+            else _agreement(summary["agreement"])
+        ),
+        *_borrowed(summary),
         *(_sampling if "sampler" in summary else _tuning)(summary),
         _relatives(summary),
-        f"The final model, fitted on all samples, has {_contents(fit)}.",
+        f"The final model{', fitted on all samples,' * has_samples} has {_contents(fit)}.",
         *_transfer(summary),
     ]
     if loci["n_loci"]:
@@ -149,7 +189,7 @@ def methods(fit: Reported) -> str:
             f"of which {counted(loci['n_confident'], 'was', 'were')} confident at a false discovery rate of "
             f"{100 * loci['fdr']:g}% ({loci['method']})."
         )
-    sentences += _calibration(loci)
+    sentences += _calibration(loci) if has_samples else []
     if (found := summary.get("fine_mapping")) and loci["n_confident"]:
         sentences.append(
             f"The confident loci were fine-mapped into {100 * found['level']:g}% credible sets with a least absolute "
@@ -193,6 +233,8 @@ def _heritability(summary: dict[str, Any]) -> list[str]:
     scale = f"the {summary['heritability_scale']} scale"
     if summary["prevalence"]:
         scale += f", at a prevalence of {100 * summary['prevalence']:g}%"
+    if summary.get("size_is_inferred") and summary["family"] == "gaussian":
+        scale += f", {IF_STANDARDISED}"
     sentences = [f"The heritability due to these variants is {value} on {scale}."]
     if not summary["sampler"]["converged"]:
         sentences.append("The sampler had not converged, so these figures are rough.")
@@ -201,9 +243,10 @@ def _heritability(summary: dict[str, Any]) -> list[str]:
 
 def _sampling(summary: dict[str, Any]) -> list[str]:
     sampler = summary["sampler"]
+    assessed = "" if is_from_gwas(summary) else f", and the prediction was assessed by {_validation(summary)}"
     return [
         f"The prior was learnt from the data. Each effect is a posterior mean, from {sampler['sweeps']:,} sweeps of a "
-        f"Gibbs sampler, and the prediction was assessed by {summary['n_folds']}-fold cross-validation.",
+        f"Gibbs sampler{assessed}.",
         *_heritability(summary),
     ]
 
@@ -217,9 +260,16 @@ def _relatives(summary: dict[str, Any]) -> str:
     )
 
 
+def _validation(summary: dict[str, Any]) -> str:
+    return (
+        f"{summary['n_folds']}-fold cross-validation"
+        + " on simulated splits of the statistics" * is_from_gwas(summary)
+    )
+
+
 def _tuning(summary: dict[str, Any]) -> list[str]:
-    validation, rule = f"{summary['n_folds']}-fold cross-validation", summary["select"]
-    loss = LOSSES.get(summary["family"], "loss").lower()
+    validation, rule = _validation(summary), summary["select"]
+    loss = LOSSES.get("gaussian" if is_from_gwas(summary) else summary["family"], "loss").lower()
     what = (
         "The size of the model" if summary["lambda"] is None else f"The penalty (λ = {summary['lambda']:.4g})"
     )

@@ -4,7 +4,7 @@ from dataclasses import Field, dataclass, fields, replace
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import require
+from gwsel.runtime.options.base import flag, require
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
 from gwsel.runtime.options.loci import FineMappingOptions, LociOptions, StabilityOptions
 from gwsel.runtime.options.model import (
@@ -17,10 +17,31 @@ from gwsel.runtime.options.model import (
     TuningOptions,
 )
 from gwsel.runtime.options.resources import BatchOptions, ResourceOptions
-from gwsel.runtime.options.structure import StructureOptions
+from gwsel.runtime.options.structure import AUTO, StructureOptions
+from gwsel.runtime.options.sumstats import GwasOptions
 from gwsel.runtime.options.trait import TraitOptions
 
 _FOR_ALL_METHODS = ("method", "refit", "penalty_factors", "no_early_stop")
+# What has no meaning for statistics, and what has none without a cohort. A group stands for all its options.
+_NOT_FOR_GWAS = (
+    "refit",
+    "penalty",
+    "mcp_gamma",
+    "groups",
+    "ridge_solver",
+    FilterOptions,
+    TermOptions,
+    StabilityOptions,
+)
+_OF_A_COHORT = (
+    TraitOptions,
+    "kinship",
+    "kinship_cutoff",
+    "ignore_relatives",
+    "fold_file",
+    "batch",
+    "scheduler",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,7 @@ class DataOptions:
 class ModelOptions:
     """All else that the results depend on."""
 
+    gwas: GwasOptions
     method: MethodOptions
     bayes: BayesOptions
     penalty: PenaltyOptions
@@ -67,6 +89,29 @@ class FitOptions(ModelOptions, DataOptions):
             raise InputError(
                 "--refit tests additive effects, so it cannot take --dominance or --interactions"
             )
+        if self.gwas.sumstats is not None:
+            require(
+                self.method.method in ("lasso", "bayes"),
+                "method",
+                self.method.method,
+                "lasso, ridge or bayes with --sumstats",
+            )
+            for name in self._given(_NOT_FOR_GWAS):
+                raise InputError(f"a fit with --sumstats has no use for {flag(name)}")
+
+    def check_without_cohort(self) -> None:
+        for name in [*self._given(_OF_A_COHORT), *["pcs"] * (self.structure.pcs not in (0, AUTO))]:
+            raise InputError(
+                f"{flag(name)} needs a cohort beside --sumstats; give its genotypes with --bfile or the like"
+            )
+
+    def _given(self, among: tuple[Any, ...]) -> list[str]:
+        return [
+            field.name
+            for group in vars(self).values()
+            for field in fields(group)
+            if (type(group) in among or field.name in among) and _is_given(group, field)
+        ]
 
     @property
     def method_name(self) -> str:
@@ -75,12 +120,8 @@ class FitOptions(ModelOptions, DataOptions):
 
     def for_some_methods(self) -> list[str]:
         """The options that are given and that not every method takes."""
-        return [
-            field.name
-            for group in (self.method, self.bayes, self.penalty, self.grid)
-            for field in fields(group)
-            if field.name not in _FOR_ALL_METHODS and _is_given(group, field)
-        ]
+        given = self._given((MethodOptions, BayesOptions, PenaltyOptions, GridOptions))
+        return [name for name in given if name not in _FOR_ALL_METHODS]
 
 
 def _is_given(group: Any, field: Field[Any]) -> bool:

@@ -16,7 +16,7 @@ from gwsel.runtime.options.resources import ResourceOptions
 # These groups of a fit's options have no part in its search.
 AFTER_SEARCH = (LociOptions, FineMappingOptions, StabilityOptions)
 # A result holds what these files did, so they are not needed again.
-IN_RESULT = ("fold_file", "lambdas")
+IN_RESULT = ("fold_file", "lambdas", "sumstats", "ld", "n")
 
 
 @dataclass(frozen=True)
