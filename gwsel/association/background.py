@@ -1,17 +1,19 @@
 """The mixed test: each chromosome's variants, given what the rest of the genome predicts."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.association.covariance import PARTS, Covariance, fit_covariance
+from gwsel.association.kinship import Kinship
 from gwsel.association.marginal import NullModel
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import PSEUDOAUTOSOMAL, SEX_CHROMOSOMES
-from gwsel.models.adjustment import Adjustment, ScoreStatistics
+from gwsel.models.adjustment import Adjustment
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
@@ -47,9 +49,9 @@ def _numbered(name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
 class Background:
     """All that is needed to test any variants of the same n samples. Chromosomes are left out in `blocks`.
 
-    scores:  (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
-    kinship: (blocks, n), or (0, n) among unrelated samples: what a linear mixed model predicts of the errors.
-    excess (blocks,) and attenuation are as in `Related`, and is_plain as in `NullModel`.
+    scores:     (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
+    covariance: of what they leave, or None among independent samples.
+    is_plain is as in `NullModel`.
     """
 
     trait: Trait
@@ -58,9 +60,7 @@ class Background:
     sex: np.ndarray
     blocks: dict[str, int]
     scores: np.ndarray
-    kinship: np.ndarray
-    excess: np.ndarray
-    attenuation: float = 1.0
+    covariance: Covariance | None = None
     is_plain: bool = False
 
     @classmethod
@@ -68,14 +68,23 @@ class Background:
         """No background at all, which by default gives the plain test."""
         covariates, scores = cohort.covariates.to_numpy(np.float64), np.zeros((FIRST_BLOCK, len(cohort.sex)))
         arrays = cohort.weights, covariates, cohort.sex
-        return cls(
-            cohort.trait, *arrays, {"X": X_BLOCK}, scores, scores[:0], np.ones(FIRST_BLOCK), is_plain=is_plain
-        )
+        return cls(cohort.trait, *arrays, {"X": X_BLOCK}, scores, is_plain=is_plain)
 
     def with_blocks(self, n_blocks: int) -> "Background":
         """One that has no scores, with room for so many blocks. Their tests are all alike, but for those of X."""
         scores = np.broadcast_to(0.0, (n_blocks, len(self.sex)))
-        return replace(self, scores=scores, excess=np.ones(n_blocks))
+        return replace(self, scores=scores)
+
+    def among(self, kinship: Kinship) -> "Background":
+        """With the covariance that this `kinship` of its samples gives."""
+        weights = self.fixed.family.weights
+
+        def errors_of(block: int) -> np.ndarray:
+            return fit_null(self._fixed_of(block)[0]).residual / weights
+
+        return replace(
+            self, covariance=fit_covariance(kinship, weights, self.adjustment, self.scores, errors_of)
+        )
 
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
         """The block of each chromosome, as `ChromosomeSet.names` spells them."""
@@ -90,6 +99,11 @@ class Background:
         """Those of the covariates alone."""
         return FixedEffects(self.covariates, family_of(self.trait, self.weights).likelihood())
 
+    @property
+    def adjustment(self) -> Adjustment:
+        """That of the covariates alone."""
+        return Adjustment.at(self.fixed, fit_null(self.fixed))
+
     @cached_property
     def _latest(self) -> dict[int, NullModel]:
         return {}
@@ -101,19 +115,21 @@ class Background:
             self._latest[block] = null = self._fit_null(block)
         return null
 
-    def _fit_null(self, block: int) -> NullModel:
+    def _fixed_of(self, block: int) -> tuple[FixedEffects, list[np.ndarray]]:
+        """A block's fixed effects, and the columns for sex among them."""
         sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
-        fixed = self.fixed.beside(np.column_stack([*sexes, self.scores[block]]))
-        predictor, family = fit_null(fixed), fixed.family
+        return self.fixed.beside(np.column_stack([*sexes, self.scores[block]])), sexes
+
+    def _fit_null(self, block: int) -> NullModel:
+        fixed, sexes = self._fixed_of(block)
+        predictor, linked = fit_null(fixed), None
         own = Adjustment.at(fixed, predictor)
-        if len(self.kinship):
-            own = replace(own, residual=own.cleared(own.residual - family.weights * self.kinship[block]))
+        if self.covariance is not None:
+            linked = self.covariance.applied(own, fixed.family.weights, block)
+            own = replace(own, residual=linked.residual)
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
         covariates = np.column_stack([self.covariates, *sexes]) if sexes else self.covariates
-        return NullModel(fixed, predictor, own, covariates, partial(self._related, block), self.is_plain)
-
-    def _related(self, block: int, matrix: Matrix, scores: ScoreStatistics) -> tuple[np.ndarray, np.ndarray]:
-        return np.full(matrix.n_variants, self.excess[block]), np.full(matrix.n_variants, self.attenuation)
+        return NullModel(fixed, predictor, own, covariates, linked, self.is_plain)
 
     def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.
@@ -140,6 +156,16 @@ class Background:
                 test(block)
         return tests
 
+    def covariance_summary(self) -> dict[str, Any]:
+        """How the variance that the scores leave divides."""
+        own = self.covariance
+        shares = np.eye(len(PARTS))[0] if own is None else own.shares
+        return {
+            "variance_shares": dict(zip(PARTS, shares.round(4).tolist(), strict=True)),
+            "correction": 1.0 if own is None else float(own.excess),
+            "kinship_model": own is not None and len(own.left) > 0,
+        }
+
     def table(self) -> pd.DataFrame:
         """One row a sample. With the `summary`, it is all that `from_table` needs."""
         observed = observed_table(self.trait, self.covariates, self.weights)
@@ -148,23 +174,20 @@ class Background:
     def genetic_table(self, n_pcs: int = 0) -> pd.DataFrame:
         """The last columns of `table`, which only the genotypes give, with the last `n_pcs` covariates."""
         components = _numbered("PC", self.covariates.T[self.covariates.shape[1] - n_pcs :])
-        scores = _numbered("SCORE", self.scores) | _numbered("KINSHIP", self.kinship)
-        return pd.DataFrame({"SEX": self.sex} | components | scores)
+        return pd.DataFrame({"SEX": self.sex} | components | _numbered("SCORE", self.scores))
 
     def summary(self) -> dict[str, Any]:
         """What belongs to no sample, ready for JSON."""
-        figures = {"blocks": self.blocks, "excess": self.excess.tolist(), "attenuation": self.attenuation}
-        return {"trait": self.trait.name, "family": self.trait.family, **figures}
+        return {"trait": self.trait.name, "family": self.trait.family, "blocks": self.blocks}
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, summary: dict[str, Any]) -> "Background":
-        """From any of the rows of `table`, in any order. Further columns are ignored."""
-        covariates, scores, kinship = (
+        """From any of the rows of `table`, in any order. Further columns are ignored. It has no covariance."""
+        covariates, scores = (
             table.filter(regex=rf"^{name}_\d+$").to_numpy(np.float64).T
-            for name in ("(COVARIATE|PC)", "SCORE", "KINSHIP")
+            for name in ("(COVARIATE|PC)", "SCORE")
         )
         event = table.EVENT.to_numpy(np.float64) if "EVENT" in table else None
         trait = Trait(summary["trait"], summary["family"], table.TRAIT.to_numpy(np.float64), event)
         arrays = table.WEIGHT.to_numpy(np.float64), covariates.T, table.SEX.to_numpy()
-        figures = np.array(summary["excess"]), summary["attenuation"]
-        return cls(trait, *arrays, summary["blocks"], scores, kinship, *figures)
+        return cls(trait, *arrays, summary["blocks"], scores)

@@ -1,166 +1,235 @@
-"""A linear mixed model for cohorts in which everyone is related, such as a breed or a laboratory stock.
+"""How the samples are related, by their genotypes alone: in close families, and beyond those."""
 
-Few founders mean few independent segments, so the model is a ridge regression on a thousand markers or two, solved
-directly. Its time is linear in the samples, and one inverse serves every left-out block.
-"""
-
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from gwsel.association.background import NO_BLOCK, Background
-from gwsel.association.marginal import NullModel
-from gwsel.cohort.model import Trait
+from gwsel.cohort.model import Genotyped
 from gwsel.cohort.relatives import Relatives
+from gwsel.cohort.structure import king
+from gwsel.cohort.structure.markers import common_autosomal
+from gwsel.cohort.structure.svd import lanczos
 from gwsel.genotypes.matrix import Matrix
-from gwsel.models.adjustment import Adjustment, Gram, chunks
-from gwsel.models.families import family_of
+from gwsel.ld.genome import Genome
+from gwsel.ld.r2 import sums_of_squares
+from gwsel.models.adjustment import Adjustment, chunks
+from gwsel.runtime.options.structure import SECOND_DEGREE
 
-# Random vectors with about this many values in all estimate the traces.
-_PROBED, _FEWEST_PROBES, _MOST_PROBES = 100_000, 4, 32
-# The variance of a score is measured on about this many variants.
-_SAMPLED = 256
-# The range of the noise's variance over the markers'.
-_LEAST_RATIO, _MOST_RATIO = 0.1, 100.0
-_MARKERS, _RELATIVES, _NOISE = range(3)
+# With fewer markers, or within one region of these base pairs, LD cannot be told from ancestry.
+_LEAST_MARKERS, _LEAST_SPAN = 100, 10_000_000
+# Genotypes that vary by this many times what random mating gives are those of haploids or of inbred lines.
+_INBRED = 1.5
+_GAP = (0.4, 0.6)
+# Of independent samples, two unlinked markers have a mean r² of 1/n. This many markers on each side show an excess,
+# which counts from this share, and from this many standard errors.
+_GLANCED, _LEAST_EXCESS, _ERRORS, _OUTLIER = 256, 0.025, 3.0, 40.0
+# Up to this excess, close families are too small for markers to tell which segments their members share.
+_SMALL_FAMILIES = 0.5
+# A close family has at most this many members, and there are at most this many axes. In a biobank there are fewer of
+# both, so that neither takes more than this many values.
+_MOST_MEMBERS, _MOST_AXES, _MOST_VALUES = 32, 64, 1 << 22
+_LANCZOS_STEPS, _LLOYD_STEPS = 4, 5
 
 
 def marker_count(n_samples: int) -> int:
     return int(np.clip(n_samples // 2, 1024, 2048))
 
 
-def kinship_bytes(n_samples: int, n_variants: int) -> int:
-    """The markers' Gram matrix, its inverse, and a block's part of that."""
-    return 24 * min(marker_count(n_samples), n_variants) ** 2
+def axis_count(n_samples: int, n_markers: int) -> int:
+    return max(1, min(_MOST_AXES, _MOST_VALUES // n_samples, min(n_samples, n_markers) // 8))
 
 
-def among_relatives(relatives: Relatives, vectors: np.ndarray) -> np.ndarray:
-    """(c, n): for each sample the sum over its relatives, weighted by the correlation of their genotypes."""
-    ones, others = np.vstack([relatives.pairs, relatives.pairs[:, ::-1]]).T
-    correlations = 2 * np.tile(relatives.kinship, 2)
-    return np.array([np.bincount(ones, correlations * row[others], len(row)) for row in vectors], np.float64)
+def spread_markers(cohort: Genotyped, most: int) -> np.ndarray:
+    """Up to `most` variants that vary, evenly spread and in the order of the genome."""
+    if cohort.matrix.holds_genotypes:
+        markers = common_autosomal(cohort, most)
+    else:
+        markers = np.arange(0, cohort.matrix.n_variants, -(-cohort.matrix.n_variants // most))
+    return markers[sums_of_squares(cohort.matrix.take(markers)) > 0] if len(markers) else markers
 
 
-class Kinship:
-    """What a `null` model leaves has three parts: the effects of the `markers`, what `relatives` share, and noise.
+def spans_a_genome(genome: Genome, markers: np.ndarray) -> bool:
+    """Whether these variants are many, and more than one region."""
+    places = genome.coordinates[markers[genome.placed[markers]]]
+    is_region = 2 * len(places) > len(markers) and np.ptp(places) < _LEAST_SPAN
+    return len(markers) >= _LEAST_MARKERS and not is_region
 
-    The regression has the first part, and the block's row of `scores` (blocks, n) as a fixed effect. A score's
-    variance has all three. `homes` are the markers' blocks. The model is linear in the errors, which are the
-    residuals over the weights, whatever the family: a Cox model's curvature depends on the outcome itself.
+
+def _is_inbred(markers: Matrix) -> bool:
+    """Such a genome may be short, and yet hardly recombine."""
+    if not markers.holds_genotypes or markers.n_variants < _LEAST_MARKERS:
+        return False
+    expected = markers.means * (1 - markers.means / 2) * (markers.n_samples - markers.n_missing)
+    return bool(sums_of_squares(markers).sum() > _INBRED * expected.sum())
+
+
+def unlinked_halves(homes: np.ndarray) -> np.ndarray:
+    """The half, 0 or 1, of markers that lie in the blocks `homes` in the order of the genome. No LD joins the two.
+
+    They are every other block. A single block is cut in two, and a gap between them is in neither: that is 2.
+    """
+    ranks = np.unique(homes, return_inverse=True)[1]
+    return ranks % 2 if ranks.any() else np.array([0, 2, 1])[np.digitize(np.linspace(0, 1, len(homes)), _GAP)]
+
+
+class Families:
+    """Close relatives, in groups that are small enough to invert. Every other sample is a group of its own.
+
+    For each size of group there are the `members` (groups, size), and their genotypes' `correlations`
+    (groups, size, size).
     """
 
-    def __init__(
-        self, markers: Matrix, homes: np.ndarray, relatives: Relatives, null: NullModel, scores: np.ndarray
-    ) -> None:
-        self.markers, self.homes, self.relatives, self.scores = markers, homes, relatives, scores
-        weights = null.family.weights
-        errors = Trait("errors", "gaussian", null.predictor.residual / weights)
-        linear = NullModel.fit(family_of(errors, weights), null.covariates)
-        self.adjustment = linear.adjustment
-        gram = Gram(markers, np.arange(len(homes)), self.adjustment, np.float32).dense()
-        squares = gram.diagonal()
-        self.scales = (len(homes) * np.where(squares > 1e-4 * squares.mean(), squares, np.inf)) ** -0.5
-        gram *= self.scales
-        gram *= self.scales[:, None]
-        self.spreads = np.sqrt(linear.outcomes.variances) / weights
-        self.spreads /= np.sqrt(weights @ self.spreads**2)
+    def __init__(self, relatives: Relatives) -> None:
+        self.n_samples = n = relatives.n_samples
+        groups = relatives.groups(int(np.clip(_MOST_VALUES // n, 8, _MOST_MEMBERS)))
+        sizes = np.bincount(groups)[groups]
+        order, places = np.lexsort((groups, sizes)), np.empty(n, np.int64)
+        self.members, self.correlations = [], []
+        for size in np.unique(sizes):
+            members = order[sizes[order] == size].reshape(-1, size)
+            places[members.ravel()] = np.arange(members.size)
+            own = (sizes[relatives.pairs[:, 0]] == size) & (np.ptp(groups[relatives.pairs], axis=1) == 0)
+            ones, others = places[relatives.pairs[own].T]
+            blocks = np.tile(np.eye(size), (len(members), 1, 1))
+            for one, other in ((ones, others), (others, ones)):
+                blocks[one // size, one % size, other % size] = 2 * relatives.kinship[own]
+            # Kinships are estimates, of which the small ones are left out, so they need not be those of any pedigree.
+            values, vectors = np.linalg.eigh(blocks)
+            self.members.append(members)
+            self.correlations.append(vectors * values.clip(0)[:, None] @ vectors.mT)
 
-        self._invert(gram.copy(), 1.0)
-        first = self._variances([_MARKERS, _NOISE])
-        ratio = first[_NOISE] / first[_MARKERS] if first[_MARKERS] else np.inf
-        self._invert(gram, np.clip(ratio, _LEAST_RATIO, _MOST_RATIO))
-        self.variances = self._variances([_MARKERS, _RELATIVES, _NOISE])
+    def matrix(self, of: Callable[[np.ndarray], np.ndarray]) -> Any:
+        """The sparse (n, n) matrix whose blocks are a function `of` the `correlations`."""
+        from scipy.sparse import csr_array
 
-    def _invert(self, gram: np.ndarray, ratio: float) -> None:
-        """In place, for this `ratio` of the noise's variance to the markers'."""
-        from scipy.linalg import inv
+        def joined(parts: Iterable[np.ndarray]) -> np.ndarray:
+            return np.concatenate(list(parts), axis=None)
 
-        gram[np.diag_indices_from(gram)] += ratio / self.markers.n_samples
-        self.inverse = inv(gram.T, overwrite_a=True)
+        rows = joined(each.repeat(each.shape[1], axis=1) for each in self.members)
+        columns = joined(np.tile(each, each.shape[1]) for each in self.members)
+        return csr_array((joined(map(of, self.correlations)), (rows, columns)), (self.n_samples,) * 2)
 
-    def leave(self, values: np.ndarray, block: int = NO_BLOCK) -> np.ndarray:
-        """What the regression leaves of `values` (c, n), without the markers of `block`."""
-        own, out = self.adjustment, self.homes == block
-        both = own.projected(np.vstack([self.scores[block], values]))
-        effects = self.markers.tdot(own.bend(both)) * self.scales @ self.inverse
-        effects -= np.linalg.solve(self.inverse[np.ix_(out, out)], effects[:, out].T).T @ self.inverse[out]
-        left = both - own.projected(self.markers.dot(effects * self.scales * ~out))
-        products = both @ own.bend(left[0])
-        return left[1:] - np.outer(products[1:] / (products[0] or 1), left[0])
+    @property
+    def excess(self) -> float:
+        """What they add to n times the r² of unlinked markers."""
+        return sum(np.vdot(each, each) for each in self.correlations) / self.n_samples - 1
 
-    def pull(self, values: np.ndarray, block: int = NO_BLOCK) -> np.ndarray:
-        """The same as residuals."""
-        return self.adjustment.bend(self.leave(values, block))
 
-    def _covariances(self, residuals: np.ndarray, block: int = NO_BLOCK) -> np.ndarray:
-        """(3, c, n): `residuals` (c, n) times each part's covariance matrix."""
-        kept, spread = self.homes != block, residuals * self.spreads
-        by_markers = self.markers.dot(self.markers.tdot(residuals) * self.scales**2 * kept / kept.mean())
-        return np.array([by_markers, *self.spreads * [among_relatives(self.relatives, spread), spread]])
+@dataclass(frozen=True, eq=False)
+class Kinship:
+    """The close `relatives`, and the `markers` that show any wider kinship, in the order of the genome.
 
-    def _variances(self, parts: list[int]) -> np.ndarray:
-        """(3,): the variances of these parts, by matching moments of the residual (MINQUE). None is negative."""
-        n_samples, own = self.markers.n_samples, self.adjustment
-        count = int(np.clip(_PROBED // n_samples, _FEWEST_PROBES, _MOST_PROBES))
-        signs = np.random.default_rng(0).choice([-1.0, 1.0], (count, n_samples))
-        probes = own.projected(signs / np.sqrt(own.curvature))
-        left = np.array([self.pull(each) for each in self._covariances(own.bend(probes))])
-        traces = np.einsum("acn,bcn->ab", left, self._covariances(self.pull(probes)))
-        traces, residual = (traces + traces.T) / (2 * count), self.pull(own.residual[None] / own.curvature)
-        moments = self._covariances(residual)[:, 0] @ residual[0]
-        while True:
-            variances = np.zeros(3)
-            variances[parts] = np.linalg.lstsq(traces[np.ix_(parts, parts)], moments[parts])[0]
-            if not (variances < 0).any():
-                return variances
-            parts = [part for part in parts if part != variances.argmin()]
+    The markers lie in the blocks `homes`, and at the `places` of their cohort. Where the samples share no ancestry
+    beyond close families and the covariates, there are none.
+    """
 
-    def added_to(
-        self, background: Background, matrix: Matrix, blocks: np.ndarray
-    ) -> tuple[Background, float]:
-        """The background with this model, and the factor that close relatives add to a score's variance.
+    relatives: Relatives
+    markers: Matrix | None = None
+    homes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    places: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
-        That variance is measured on some variants of the `matrix`, which lie in `blocks` (p,).
+    @classmethod
+    def of(
+        cls,
+        cohort: Genotyped,
+        relatives: Relatives | None,
+        blocks: np.ndarray,
+        covariates: Adjustment,
+        seed: int,
+    ) -> "Kinship":
+        """The variants lie in `blocks` (p,). Unknown `relatives` are looked for, unless a glance rules them out."""
+        n_samples, places = (
+            cohort.matrix.n_samples,
+            spread_markers(cohort, marker_count(cohort.matrix.n_samples)),
+        )
+        cohort.matrix.hold(places)
+        markers, excess = cohort.matrix.take(places), 0.0
+        if spans_a_genome(Genome.of(cohort.variants.take(places)), np.arange(len(places))) or _is_inbred(
+            markers
+        ):
+            excess = _glance(markers, unlinked_halves(blocks[places]), covariates)
+        if relatives is None and excess > 0:
+            with suppress(king.Undecidable):
+                relatives = king.search(cohort, SECOND_DEGREE, seed)
+        relatives = relatives or Relatives.none(n_samples)
+        if excess > 0 and excess > min(Families(relatives).excess, _SMALL_FAMILIES):
+            return cls(relatives, markers, blocks[places], places)
+        return cls(relatives)
+
+    def tables(self, cohort: Genotyped) -> dict[str, pd.DataFrame]:
+        """OUT.kin_pairs.tsv and OUT.kin_markers.tsv, if they have rows. Neither depends on the trait."""
+        ones, others = (
+            cohort.samples[["FID", "IID"]].take(side).add_suffix(number).reset_index(drop=True)
+            for number, side in zip("12", self.relatives.pairs.T, strict=True)
+        )
+        markers = cohort.variants.take(self.places)[["CHROM", "POS", "ID"]].reset_index(drop=True)
+        tables = {
+            "kin_pairs": ones.join(others).assign(KINSHIP=self.relatives.kinship),
+            "kin_markers": markers.assign(BLOCK=self.homes),
+        }
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def axes(self, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What all chromosomes have in common, such as a breed's sire families: (k, n), and their eigenvalues (k,).
+
+        Relatives share an environment by their pedigree, and not by the segments that they happen to have got. So
+        the axes come from LD between chromosomes alone, and each sample takes the mean of a cluster of similar ones.
+        `scales` (m,) standardise the markers.
         """
-        sampled, measured = np.arange(0, len(blocks), -(-len(blocks) // _SAMPLED)), []
-        predicted, shares = np.empty_like(background.scores), np.empty(len(background.scores))
-        for block in range(len(shares)):
-            null, members = background.null(block), sampled[blocks[sampled] == block]
-            residual, values = null.predictor.residual, null.predictor.residual / null.family.weights
-            left = self.leave(values[None], block)[0]
-            # The variance is in proportion to what the regression leaves of this block's loss.
-            predicted[block], shares[block] = values - left, residual @ left / (residual @ values)
-            for span in chunks(len(members), matrix.n_samples):
-                measured.append(self._measure(null, matrix.take(members[span]), block))
-                measured[-1][:-1] /= shares[block]
-        *parts, attenuation = np.nanmean(np.hstack(measured), axis=1).tolist()
-        total = sum(parts)
-        with_model = replace(background, kinship=predicted, excess=total * shares, attenuation=attenuation)
-        return with_model, total / (total - parts[_RELATIVES])
-
-    def _measure(self, null: NullModel, matrix: Matrix, block: int) -> np.ndarray:
-        """(4, k): each part of the variants' variances, and their information, over those without this model."""
-        values, scores = matrix.decode(np.arange(matrix.n_variants)), null.scores(matrix)
-        pulled = self.pull(values, block)
-        parts = self.variances[:, None] * np.vecdot(self._covariances(pulled, block), pulled)
-        information = np.vecdot(pulled, values) * null.adjustment.curvature.sum()
-        return np.vstack([parts / null.variances(matrix, scores)[1], information / scores.information])
+        assert self.markers is not None
+        markers, n = self.markers, self.markers.n_samples
+        parts = self.homes if np.ptp(self.homes) else unlinked_halves(self.homes)
+        across, count = np.zeros((len(parts),) * 2), axis_count(n, len(parts))
+        for span in chunks(len(parts), n):
+            own, later = np.arange(span.start, span.stop), np.arange(span.start, len(parts))
+            products = markers.cross(own, later) * scales[own, None] * scales[later] / n
+            across[span, span.start :] = products * (parts[own, None] != parts[later])
+            across[span.start :, span] = across[span, span.start :].T
+        start = np.random.default_rng(0).standard_normal((count + count // 4, len(parts)))
+        found = lanczos(lambda vectors: vectors @ across, start, count, _LANCZOS_STEPS)
+        axes = markers.dot(found.vectors[:count] * scales)
+        return _cluster_means(axes.T, 2 * count).T / axes.std(axis=1, keepdims=True), found.values[
+            : len(axes)
+        ]
 
 
-class KinshipGram(Gram):
-    """The Gram matrix of one block's variants, beyond what the markers of the other blocks predict of them."""
+def _glance(markers: Matrix, halves: np.ndarray, covariates: Adjustment) -> float:
+    """By how much n times the r² of unlinked markers surely exceeds 1, beyond the `covariates`."""
+    ones, others = (
+        own[:: 1 + len(own) // _GLANCED] for own in (np.flatnonzero(halves == 0), np.flatnonzero(halves == 1))
+    )
+    both, n = markers.take(np.append(ones, others)), markers.n_samples
+    places, basis = np.arange(both.n_variants), np.linalg.qr(covariates.basis.T)[0].T
+    loadings = both.tdot(basis)
+    products = np.vstack([both.cross(places[span], places) for span in chunks(len(places), n)])
+    squares = products.diagonal().copy()
+    products -= loadings.T @ loadings
+    squares = np.where(products.diagonal() > 0.01 * squares, products.diagonal(), np.inf)
+    r2, first = products**2 / squares / squares[:, None], len(ones)
+    # A variant that is mapped to the wrong chromosome is no kinship.
+    across = np.minimum(r2[:first, first:], _OUTLIER * np.median(r2[:first, first:]))
+    error = np.sqrt(2 * r2[:first, :first].mean() * r2[first:, first:].mean())
+    return float((n - len(basis)) * across.mean() - 1 - max(_LEAST_EXCESS, _ERRORS * error))
 
-    def __init__(
-        self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, kinship: Kinship, block: int
-    ) -> None:
-        super().__init__(matrix, variants, adjustment, np.float32)
-        self.kinship, self.block = kinship, block
 
-    def pull(self, values: np.ndarray) -> np.ndarray:
-        own = self.adjustment
-        return own.cleared(self.kinship.pull(own.projected(values), self.block)) * own.curvature.sum()
-
-    def diagonal(self) -> np.ndarray:
-        spans = chunks(len(self.variants), self.matrix.n_samples)
-        decoded = (self.matrix.decode(self.variants[span]) for span in spans)
-        return np.concatenate([np.vecdot(values, self.pull(values)) for values in decoded])
+def _cluster_means(points: np.ndarray, count: int) -> np.ndarray:
+    """`points` (n, k), each moved to the centre of its cluster: k-means, from centres that lie far apart."""
+    squares, chosen = np.vecdot(points, points), [0]
+    distances = np.full(len(points), np.inf)
+    for _ in range(count - 1):
+        np.minimum(
+            distances, squares - 2 * (points @ points[chosen[-1]]) + squares[chosen[-1]], out=distances
+        )
+        chosen.append(int(distances.argmax()))
+    centres = points[chosen]
+    for _ in range(_LLOYD_STEPS):
+        nearest = (np.vecdot(centres, centres) / 2 - points @ centres.T).argmin(axis=1)
+        clusters = np.unique(nearest, return_inverse=True)[1]
+        centres = (
+            np.array([np.bincount(clusters, each) for each in points.T]).T / np.bincount(clusters)[:, None]
+        )
+    return centres[clusters]

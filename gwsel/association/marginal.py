@@ -4,7 +4,6 @@ Sample weights are sampling weights. They enter the estimate as they enter the l
 is still one observation, so the score's variance has the weights squared.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,13 +24,6 @@ from gwsel.stats import normal_deviate, normal_log_p, student_log_p
 _CANCELS = 0.05
 # A median takes at most so many variants, and with many covariates no more products than this, but at least so many.
 _MOST_FOR_A_MEDIAN, _MOST_PRODUCTS, _FEWEST_FOR_A_MEDIAN = 100_000, 1_000_000, 20_000
-
-Related = Callable[[Matrix, ScoreStatistics], tuple[np.ndarray, np.ndarray]]
-"""Each variant's excess and attenuation (p,) among related samples.
-
-Its score has `excess` times the variance that it has among independent ones, and shows the share `attenuation` of an
-effect.
-"""
 
 
 def association(
@@ -74,15 +66,15 @@ def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
 class NullModel:
     """The model of the covariates and the offset alone. The errors' spread may depend on `covariates` (n, c).
 
-    Without `related` the samples are independent. If it `is_plain`, a quantitative trait without weights is taken
-    as normal.
+    The `adjustment` is that of independent samples, but for its residual. Related samples have a `linked` one too.
+    If it `is_plain`, a quantitative trait without weights is taken as normal.
     """
 
     fixed: FixedEffects
     predictor: Predictor
     adjustment: Adjustment
     covariates: np.ndarray
-    related: Related | None = None
+    linked: Adjustment | None = None
     is_plain: bool = False
 
     @classmethod
@@ -99,6 +91,11 @@ class NullModel:
     @property
     def family(self) -> Family:
         return self.fixed.family
+
+    @property
+    def whole(self) -> Adjustment:
+        """The adjustment that gives the variants' information and correlations."""
+        return self.linked or self.adjustment
 
     @property
     def is_weighted(self) -> bool:
@@ -153,8 +150,11 @@ class NullModel:
             # others has bent the fit, so that only a variance that treats all residuals alike still holds.
             dispersion = max(1.0, self._mean_squares.sum() / self.outcomes.variances.sum())
             tested = np.maximum(dispersion * modelled, self.sandwich(matrix, scores, self._mean_squares))
-        excess, attenuation = self.related(matrix, scores) if self.related else np.ones((2, len(tested)))
-        return modelled, excess * tested, attenuation
+        attenuation = np.ones(len(tested))
+        if self.linked is not None:
+            # Kinship changes a score's variance, and the share of an effect that it shows, by the same factor.
+            attenuation = self.linked.scores(matrix).information / scores.information
+        return modelled, attenuation * tested, attenuation
 
     def test(self, matrix: Matrix) -> np.ndarray:
         """(3, p): each variant's effect, its standard error and the log of its p-value.

@@ -40,11 +40,15 @@ _SUGGESTIVE = 5e-4
 
 @dataclass(frozen=True, eq=False)
 class MatchedFit:
-    """The `background` has the `samples`, which are increasing positions in the files. `summary` is the fit's."""
+    """The `background` has the `samples`, which are increasing positions in the files. `summary` is the fit's.
+
+    `ids` are their FID and IID as the fit has them.
+    """
 
     background: Background
     samples: Survivors
     summary: dict[str, Any]
+    ids: pd.DataFrame
 
     @classmethod
     def of(
@@ -73,7 +77,7 @@ class MatchedFit:
             raise InputError(
                 f"{trait.name} does not vary in the {len(table):,} samples that are left of its fit"
             )
-        return cls(background, samples, summary)
+        return cls(background, samples, summary, table[["FID", "IID"]].reset_index(drop=True))
 
     @property
     def name(self) -> str:
@@ -95,7 +99,7 @@ class MatchedFit:
         """`fails` is a mask over all the files' samples."""
         own = fails[self.samples.kept]
         return self._from_table(
-            self.background.table()[~own], self.samples.without({reason: own}), self.summary
+            self.ids.join(self.background.table())[~own], self.samples.without({reason: own}), self.summary
         )
 
 

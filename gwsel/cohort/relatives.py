@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.io.sample_tables import read_kinship
-from gwsel.runtime.options.structure import StructureOptions
+from gwsel.runtime.options.structure import SECOND_DEGREE, StructureOptions
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class Relatives:
     pairs: np.ndarray
     kinship: np.ndarray
     cutoff: float
+
+    @classmethod
+    def none(cls, n_samples: int) -> "Relatives":
+        return cls(n_samples, np.zeros((0, 2), np.int64), np.zeros(0), SECOND_DEGREE)
 
     def among(self, samples: np.ndarray) -> "Relatives":
         """The pairs within some of the samples, by position among those."""

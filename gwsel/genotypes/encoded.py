@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
+from gwsel import kernels
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
 from gwsel.genotypes.counts import checksums_of, count_calls_by_group, tally
 from gwsel.genotypes.matrix import Matrix, Sketch
@@ -37,6 +39,11 @@ def _tdot(
         else [vectors]
     )
     return np.vstack([products.tdot(encoding, addresses, means, part, power) for part in parts])
+
+
+def _pair_products(*arguments: Any) -> np.ndarray:
+    """A kernel that is sent to another machine would be compiled again there."""
+    return kernels.pairs.pair_products(*arguments)
 
 
 def _dot(
@@ -146,6 +153,14 @@ class EncodedMatrix(Matrix):
         total = Pass(self.rows.take(used), task, arrays, summed=True).run()
         total = np.hstack(list(total)).T if has_buckets else total
         return total[: len(coefficients), self.places].astype(np.float64, order="C")
+
+    def pair_products(self, pairs: Any) -> np.ndarray:
+        paired = np.flatnonzero(np.diff(pairs.indptr) + np.bincount(pairs.indices, minlength=self.n_samples))
+        starts, partners = np.append(pairs.indptr[paired], pairs.nnz), np.searchsorted(paired, pairs.indices)
+        arrays = self.samples[paired], starts.astype(np.int64), partners, pairs.data.astype(np.float32)
+        return Pass(
+            self.rows, partial(_pair_products, self.rows.encoding.value, *arrays), (self.means,)
+        ).run()
 
     @property
     def _isa(self) -> Generic:

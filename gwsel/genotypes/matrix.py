@@ -175,6 +175,11 @@ class Matrix(ABC):
         used = np.flatnonzero(coefficients.any(axis=0))
         return np.sum(parallel(add_up, np.array_split(used, granted().threads)), axis=0)
 
+    def pair_products(self, pairs: Any) -> np.ndarray:
+        """(p,): xᵀ·pairs·x for each variant, where `pairs` (n, n) is a SciPy array of compressed rows. A pass."""
+        decoded = (self.decode(chunk) for chunk in self._chunks())
+        return np.concatenate([np.vecdot(values @ pairs, values) for values in decoded])
+
     def sketch(self, vectors: np.ndarray) -> Sketch:
         """`tdot`, in integers where that is faster."""
         return Sketch(vectors, self.tdot(vectors))

@@ -24,13 +24,15 @@ def r2(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     return _r2(ones @ others.T, np.vecdot(ones, ones), np.vecdot(others, others))
 
 
-def _squares(matrix: Matrix) -> np.ndarray:
+def sums_of_squares(matrix: Matrix) -> np.ndarray:
     return matrix.tdot(np.ones((1, matrix.n_samples)), power=2)[0]
 
 
 def cross_r2(matrix: Matrix, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(k, m), between some variants and others, to three or four digits."""
-    return _r2(matrix.cross(ones, others), _squares(matrix.take(ones)), _squares(matrix.take(others)))
+    return _r2(
+        matrix.cross(ones, others), sums_of_squares(matrix.take(ones)), sums_of_squares(matrix.take(others))
+    )
 
 
 def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.ndarray:
@@ -52,7 +54,7 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
                 row[: stop - start] = own.cross(np.array([centre]), np.arange(start, stop))[0]
         else:
             products = own.neighbour_products(ends)
-        squares = _squares(own)
+        squares = sums_of_squares(own)
         out[rows, : products.shape[1]] = _r2(products, squares[centres], squares[others])
 
     filled, threads = np.flatnonzero(windows[:, 2] > windows[:, 1]), granted().threads

@@ -52,8 +52,7 @@ class RegionMapper:
         scores = adjustment.scores(matrix)
         self.loadings = scores.loadings
         self.scales = np.nan_to_num(scores.information**-0.5) * np.isfinite(z)
-        # With equal weights, this is the standard deviation of a score whose information is 1.
-        self.unit = np.sqrt(adjustment.residual @ adjustment.residual / adjustment.curvature.sum())
+        self.unit = adjustment.unit
         self.linear = scores.score * self.scales / self.unit
         normal = np.sqrt(likelihood_ratios(self.linear**2, matrix.n_samples))
         self.trust = np.where(normal > _CENTRAL, np.abs(z) / np.maximum(normal, _CENTRAL), self.scales > 0)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.association.kinship import KinshipGram
 from gwsel.loci.tested import Tested
 from gwsel.models.adjustment import Adjustment, Forward, Gram, quick_gram
 from gwsel.models.problem import fit_null
@@ -60,20 +59,18 @@ class _Block:
         self.null = null = tested.background.null(self.block)
         scores = null.scores(matrix)
         self.own, (_, variance, self.attenuation) = scores.information, null.variances(matrix, scores)
-        self.gram = quick_gram(tested.matrix, variants, null.adjustment, scores.loadings)
-        information = usual = self.attenuation * self.own
-        if tested.kinship is not None:
-            # Variants that only ancestry correlates would seem to mask each other's effects.
-            self.gram = KinshipGram(tested.matrix, variants, null.adjustment, tested.kinship, self.block)
-            information = self.gram.diagonal()
-            information[~(information > _COLLINEAR * usual)] = np.nan
+        loadings = scores.loadings if null.linked is None else null.linked.scores(matrix).loadings
+        self.gram, information = (
+            quick_gram(tested.matrix, variants, null.whole, loadings),
+            self.attenuation * self.own,
+        )
         self.scales = np.nan_to_num(information**-0.5)
-        self.errors = np.sqrt(variance / usual / information)
+        self.errors = np.sqrt(variance) / information
         self.z = np.nan_to_num(scores.score / information / self.errors)
         is_far = np.abs(self.z) >= _CENTRAL
         self.tail, self.stretch = np.ones((2, len(variants)))
         self.tail[is_far] = np.nan_to_num(tested.z[variants[is_far]] / self.z[is_far])
-        self.stretch[is_far] = tested.beta[variants[is_far]] * usual[is_far] / scores.score[is_far]
+        self.stretch[is_far] = tested.beta[variants[is_far]] * information[is_far] / scores.score[is_far]
 
     def select(self, least: float, variance: float) -> Signals:
         """`variance` is the trait's beyond the covariates, on the scale of its residual."""
@@ -107,8 +104,9 @@ class _Block:
     def _maximum_likelihood(self, entered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signals' effects and errors in one model. Steps from the null fall short where the loss bends."""
         matrix, places = self.tested.matrix.take(self.variants[entered]), np.arange(len(entered))
-        fixed, kinship = self.null.fixed, self.tested.background.kinship
-        offset = kinship[self.block] / self.null.adjustment.curvature.sum() if len(kinship) else None
+        fixed, own = self.null.fixed, self.null.adjustment
+        # What the covariance predicts of the errors.
+        offset = (self.null.predictor.residual - own.residual) / fixed.family.weights / own.curvature.sum()
         fit = joint_fit(matrix, fixed, offset, matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2))
         hessian = Gram(matrix, places, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()
         variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(places))).diagonal()

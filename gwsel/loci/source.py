@@ -15,7 +15,7 @@ class Source:
 
     def mapper(self, tested: Tested, variants: np.ndarray, signals: np.ndarray) -> RegionMapper:
         """For some `variants` of one block. The `signals` are positions among them."""
-        adjustment = tested.background.null(tested.blocks[variants[0]]).adjustment
+        adjustment = tested.background.null(tested.blocks[variants[0]]).whole
         return RegionMapper(tested.matrix.take(variants), adjustment, tested.z[variants], signals)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.background import Background
-from gwsel.association.kinship import Kinship
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
@@ -23,7 +22,6 @@ class Tested:
     beta:      (m,) the effect of one unit of the matrix, or NaN without a test.
     strength:  (m,) −log10 P.
     blocks:    (m,) the block of the `background` that each was tested against.
-    kinship:   the background's linear mixed model, if it is at hand. Signals are then told apart beyond it.
     inflation: what small effects all over the genome multiply a χ² by. Stretches must give it, and only they.
     share:     how much of the stretches is here, if their weakest variants were left out.
     """
@@ -35,7 +33,6 @@ class Tested:
     background: Background
     blocks: np.ndarray
     linkage: Linkage
-    kinship: Kinship | None = None
     inflation: float | None = None
     share: float = 1.0
 

@@ -78,10 +78,25 @@ class Adjustment:
         constant = np.ones((int(is_diagonal and not family.has_intercept), len(curvature)))
         return cls(model.residual, curvature, constant[:0], bend).beside(np.vstack([constant, fixed.basis]))
 
-    def beside(self, covariates: np.ndarray) -> "Adjustment":
-        """With further covariates (c, n) projected out."""
+    def beside(self, covariates: np.ndarray, ridges: np.ndarray | float = 0.0) -> "Adjustment":
+        """With further covariates (c, n) projected out. Under `ridges` (c,) they are random, and come last."""
         more = self.projected(covariates)
-        return replace(self, basis=np.vstack([self.basis, inverse_root(self.bend(more) @ more.T).T @ more]))
+        root = inverse_root(self.bend(more) @ more.T + ridges * np.eye(len(more)))
+        return replace(self, basis=np.vstack([self.basis, root.T @ more]))
+
+    @property
+    def unit(self) -> float:
+        """With equal weights, the standard deviation of a score whose information is 1."""
+        return float(np.sqrt(self.residual @ self.residual / self.curvature.sum()))
+
+    @property
+    def is_even(self) -> bool:
+        """Whether the Hessian is a multiple of the identity."""
+        return not np.ptp(self.curvature)
+
+    def squares(self, matrix: Matrix, dtype: type) -> np.ndarray:
+        """(p,): each variant's information without the covariates."""
+        return matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
 
     @cached_property
     def bent(self) -> np.ndarray:
@@ -98,7 +113,7 @@ class Adjustment:
     def scores(self, matrix: Matrix, dtype: type = np.float32) -> ScoreStatistics:
         """Two passes. The information is NaN where the covariates explain the variant."""
         products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
-        squares = matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
+        squares = self.squares(matrix, dtype)
         information = squares - (products[1:] ** 2).sum(axis=0)
         information[information <= _COLLINEAR * squares] = np.nan
         return ScoreStatistics(products[0], information, information / squares, products[1:])
@@ -165,7 +180,7 @@ class _EvenGram(Gram):
 
 def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray) -> Gram:
     """A `Gram` whose correlations are right to three or four digits. `loadings` are as in `ScoreStatistics`."""
-    if matrix.has_quick_cross and not np.ptp(adjustment.curvature):
+    if matrix.has_quick_cross and adjustment.is_even:
         return _EvenGram(matrix, variants, adjustment, loadings)
     return Gram(matrix, variants, adjustment, np.float32)
 

@@ -77,7 +77,7 @@ def _describe(
 ) -> FitResult:
     """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
-    loci, found, plots = loci_of(cohort, choice, options, recipe.genes, stopwatch)
+    loci, found, plots, kinship = loci_of(cohort, choice, options, recipe.genes, stopwatch)
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.
@@ -118,4 +118,6 @@ def _describe(
             pip=loci.pip,
             tables=further,
             plot_data=plots,
+            kin_pairs=kinship.get("kin_pairs"),
+            kin_markers=kinship.get("kin_markers"),
         )

@@ -1,7 +1,7 @@
 """What a fit saves for `scan --model`, and how a scan opens it.
 
 People pass a fit's files on, so they hold no sample's trait, covariates or weight. The fit notes where those are, and
-a scan reads them again.
+a scan reads them again. What a mixed model predicts of a sample would tell its trait too, so a scan fits that again.
 """
 
 import os
@@ -14,12 +14,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.association.background import observed_table
+from gwsel.association.background import Background, observed_table
+from gwsel.association.kinship import Kinship
 from gwsel.cohort.covariates import terms_of
-from gwsel.cohort.model import Cohort
+from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, is_same, read_phenotypes, several
+from gwsel.cohort.relatives import Relatives
+from gwsel.cohort.structure.king import MOST_MARKERS
 from gwsel.errors import InputError
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.io.formats import open_genotypes
+from gwsel.io.formats.source import GenotypeSource
 from gwsel.io.paths import user_path
 from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.io.tables import is_path
@@ -37,6 +42,7 @@ from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.trait import TraitOptions
 
 _SUFFIX = "background.tsv"
+_SITE = ["CHROM", "POS", "ID"]
 # The options whose tables may be given again.
 _TABLES = ("pheno", "covar", "sample_weights")
 
@@ -70,10 +76,14 @@ class GivenFit:
     def n_columns(self) -> int:
         """Those of the whole background, with an event."""
         own = self.summary["background"]
-        return 6 + len(own["covariates"]) + len(own["excess"]) * (1 + self.summary["loci"]["kinship_model"])
+        return (
+            6
+            + len(own["covariates"])
+            + (1 + max(own["blocks"].values())) * (1 + self.summary["loci"]["kinship_model"])
+        )
 
-    def table(self) -> pd.DataFrame:
-        return self.fit.part("background") if isinstance(self.fit, SavedFit) else self.fit.background
+    def table(self, name: str = "background") -> Any:
+        return self.fit.part(name) if isinstance(self.fit, SavedFit) else getattr(self.fit, name)
 
 
 def whole_tables(fits: list[GivenFit], options: TraitOptions) -> Iterator[pd.DataFrame]:
@@ -129,10 +139,10 @@ def _fits_of(model: Any) -> Iterable[SavedFit | FitResult]:
 def _check_background(fit: SavedFit | FitResult) -> None:
     summary = fit.summary
     if isinstance(fit, SavedFit):
-        name, has_table = f"the fit {fit.prefix}", fit.has(_SUFFIX)
+        name = f"the fit {fit.prefix}"
         will_read([path_of(fit.prefix, SUMMARY)])
     else:
-        name, has_table = f"the fit of {summary['trait']}", fit.background is not None
+        name = f"the fit of {summary['trait']}"
     if "background" not in summary:
         version = summary["provenance"]["version"]
         raise InputError(
@@ -143,8 +153,11 @@ def _check_background(fit: SavedFit | FitResult) -> None:
         raise InputError(
             f"the variants of {name} have no chromosomes, so it cannot be the background of others"
         )
-    if not has_table:
-        raise InputError(f"{name} has come without its {_SUFFIX}, which a scan needs; run gwsel fit again")
+    for table in {"background", "kin_pairs"} & {"background", *summary["tables"]}:
+        if not (fit.has(f"{table}.tsv") if isinstance(fit, SavedFit) else getattr(fit, table) is not None):
+            raise InputError(
+                f"{name} has come without its {table}.tsv, which a scan needs; run gwsel fit again"
+            )
 
 
 def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
@@ -202,7 +215,7 @@ def _read_again(fits: list[GivenFit], given: dict[str, Any]) -> dict[str, Phenot
     # The trait may be in the genotype files, and an array is in their order.
     if options.pheno is None or not all(map(is_path, tables)):
         with suppress(InputError):
-            samples = _genotyped(note["genotypes"])
+            samples = _genotyped(note["genotypes"]).samples
     if options.pheno is None and "PHENO" not in samples:
         raise InputError(
             "the fit took its trait from genotype files that can no longer be opened; "
@@ -238,6 +251,50 @@ def _observed(fit: GivenFit, phenotypes: dict[str, Phenotypes], samples: pd.Data
     return observed_table(trait, covariates.to_numpy(np.float64), weights)
 
 
-def _genotyped(call: dict[str, Any]) -> pd.DataFrame:
+def _genotyped(call: dict[str, Any]) -> GenotypeSource:
     keywords = keywords_of(call, {})
-    return open_genotypes(keywords.pop("genotypes", None), *split_options(keywords, GenotypeOptions)).samples
+    return open_genotypes(keywords.pop("genotypes", None), *split_options(keywords, GenotypeOptions))
+
+
+def with_covariance(fit: GivenFit, background: Background, ids: pd.DataFrame) -> Background:
+    """The `background` of some of the fit's samples, which have these FID and IID, with their own covariance."""
+    loci, keys = fit.summary["loci"], Ids.of(ids).keys
+    if "variance_shares" not in loci and (loci["kinship_model"] or loci["correction"] > 1):
+        # A fit of 0.2.0 has no tables of its kinship.
+        cohort = _fitted_genotypes(fit, ids, None)
+        blocks = background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
+        return background.among(Kinship.of(cohort, None, blocks, background.adjustment, seed=0))
+    kinship = Kinship(Relatives.none(len(ids)))
+    if (listed := fit.table("kin_pairs")) is not None:
+        sides = (Ids.of(listed.filter(like=side).set_axis(["FID", "IID"], axis=1)).keys for side in "12")
+        pairs = np.column_stack([first_rows(keys, side) for side in sides])
+        kept = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
+        kinship = Kinship(
+            replace(kinship.relatives, pairs=pairs[kept], kinship=listed.KINSHIP.to_numpy()[kept])
+        )
+    if (markers := fit.table("kin_markers")) is not None:
+        cohort = _fitted_genotypes(fit, ids, markers)
+        homes = cohort.variants.merge(markers.drop_duplicates(_SITE), "left", _SITE).BLOCK.to_numpy()
+        kinship = replace(kinship, markers=cohort.matrix, homes=homes)
+    return background.among(kinship)
+
+
+def _fitted_genotypes(fit: GivenFit, ids: pd.DataFrame, markers: pd.DataFrame | None) -> Genotyped:
+    """The fit's own files, for these samples, and at these `markers` or else at evenly spaced ones."""
+    try:
+        source = _genotyped(fit.note["genotypes"])
+        variants, samples = source.variants, first_rows(Ids.of(source.samples).keys, Ids.of(ids).keys)
+        if markers is None:
+            places = np.arange(0, len(variants), 1 + len(variants) // MOST_MARKERS)
+        else:
+            sites = variants[_SITE].assign(PLACE=np.arange(len(variants))).drop_duplicates(_SITE)
+            places = np.unique(markers.merge(sites, "left", _SITE).PLACE.fillna(-1).to_numpy(np.int64))
+        if min(samples.min(), places.min()) < 0:
+            raise InputError("they lack some of its samples or variants")
+    except InputError as error:
+        raise InputError(
+            f"the samples of {fit.name} are related, so a scan needs that fit's genotype files as they were: {error}"
+        ) from None
+    matrix, sex = EncodedMatrix.of(source.read(places, samples)), source.samples.SEX.to_numpy()[samples]
+    variants = variants.take(places).reset_index(drop=True)
+    return Genotyped(ids, variants, matrix, {}, {}, samples, places, sex, source.chromosome_set)

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ import pandas as pd
 
 from gwsel import __version__
 from gwsel.association.background import testing_bytes
+from gwsel.association.covariance import covariance_bytes
 from gwsel.association.stream import (
     ABSENT,
     UNPLACED,
@@ -42,7 +44,7 @@ from gwsel.kernels.encoding import Encoding
 from gwsel.ld.linkage import Linkage
 from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.tested import Tested
-from gwsel.pipeline.backgrounds import GivenFit, open_fits, whole_tables
+from gwsel.pipeline.backgrounds import GivenFit, open_fits, whole_tables, with_covariance
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, Peak, peaks_among
 from gwsel.results.files import Prefix, check_writable, locked, path_of
 from gwsel.runtime.allocation import MIB
@@ -147,8 +149,15 @@ def _grant_budget(n_samples: int, fits: list[GivenFit]) -> None:
     tables = [8 * n * fit.n_columns for fit, (n, _) in zip(fits, sizes, strict=True)]
     kept = sum(tables) + sum(PLOT_BYTES + testing_bytes(n, 0, covariates) for n, covariates in sizes)
     testing = _LISTING + granted().threads * (_THREAD + (100 + 24 * most_covariates) * n_samples)
+    related = [
+        (fit.summary["n_samples"], fit.summary["n_variants"])
+        for fit in fits
+        if fit.summary["loci"]["kinship_model"]
+    ]
+    # The markers of a covariance are found in a list of the fit's variants.
+    fitting = max((covariance_bytes(n, p) + 512 * n + 200 * p for n, p in related), default=0)
     # A table is copied as it is read and matched.
-    work = kept + max(3 * max(tables), _PIECE_BYTES + max(testing, RANKING_BYTES))
+    work = kept + max(3 * max(tables), fitting, _PIECE_BYTES + max(testing, RANKING_BYTES))
     by_variant, n = _COPIES * n_samples + _ROW, max(n_samples, most_samples)
     shape = Shape(n, 0, _USUAL_REGION * by_variant, most_covariates, n_traits=len(fits))
     grant(divide(shape, Need(work, _LEAST_REGION * by_variant, _BLOCKS_HELD * n_samples + _ROW)))
@@ -176,7 +185,7 @@ class StreamedFiles:
         self.reading = Reading(source, self.species, samples, subsets, lists, granted().budget.piece)
         self.options, self.genes, self.traits = options, genes, [fit.name for fit in self.fits]
         self.inputs = describe_inputs(genotypes, options.genotypes, [subsets, options.stream])
-        self.jobs: list[Progress] = []
+        self.given, self.jobs = given, list[Progress]()
         self.check_parts(options.stream.numbers[1], "batch", options.stream.batch)
 
     @property
@@ -249,7 +258,7 @@ class StreamedFiles:
         progress.state.finish()
 
     def _settle_samples(self, state: State) -> None:
-        """Apply --mind to the fits, and log their samples."""
+        """Apply --mind to the fits, log their samples, and give each the covariance of those."""
         if (most := self.options.subsets.mind) is not None:
             log.info("Counting each sample's missing calls for --mind, in a pass of its own")
             sex = self.reading.source.samples.SEX.to_numpy(copy=True)
@@ -264,6 +273,10 @@ class StreamedFiles:
             log_exclusions("samples", excluded)
             if excluded.get(ABSENT, 0) > _USUAL_ABSENCE * fit.summary["n_samples"]:
                 log.warning("the genotype files lack %s of the fit's samples", f"{excluded[ABSENT]:,}")
+        self.fits = [
+            replace(fit, background=with_covariance(given, fit.background, fit.ids))
+            for fit, given in zip(self.fits, self.given, strict=True)
+        ]
 
     def _test(self, share: Share, progress: Progress) -> None:
         reading, testers = self.reading, [Tester(fit, self.reading) for fit in self.fits]
@@ -369,7 +382,7 @@ class StreamedFiles:
             "dosages": counts["n_dosages"] > 0,
             "covariates": fit.summary["background"]["covariates"],
             "n_pcs": fit.summary["n_pcs"],
-            **{name: fit.summary["loci"][name] for name in ("correction", "kinship_model")},
+            **fit.background.covariance_summary(),
             "exclusions": {"samples": fit.samples.excluded, "variants": reasons},
             "provenance": provenance("scan", self.inputs) | {"fit": fit.summary["provenance"]},
         }

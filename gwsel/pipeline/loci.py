@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gwsel.association.background import Background
+from gwsel.association.kinship import spans_a_genome
 from gwsel.association.marginal import plain_deviates, table_of
-from gwsel.association.mixed import fit_background, spans_a_genome
+from gwsel.association.mixed import fit_background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
 from gwsel.io.genes import Genes
@@ -33,27 +34,28 @@ log = logging.getLogger(__name__)
 
 def loci_of(
     cohort: Cohort, choice: Choice, options: FitOptions, genes: Genes | None, stopwatch: Stopwatch
-) -> tuple[Loci, dict[str, Any], dict[str, Any]]:
-    """The loci of the selected variants, their entries of the fit's summary, and the data of its plots."""
+) -> tuple[Loci, dict[str, Any], dict[str, Any], dict[str, pd.DataFrame]]:
+    """The loci of the selected variants, their entries of the summary, the plots' data, and the kinship's tables."""
     with stopwatch("loci"):
         choice, genome = additive_view(cohort, choice), Genome.of(cohort.variants)
         models = [(each.variants, each.beta) for each in choice.step.estimates[:-1]]
         model = fit_background(cohort, genome, choice.validation, models, options.tuning.seed)
         beta, _, log_p = model.background.test(cohort.matrix, model.blocks)
         tests = beta, np.abs(log_p) / np.log(10), model.background, model.blocks
-        tested = Tested(
-            cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome), model.kinship
-        )
+        tested = Tested(cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome))
         has_test = np.flatnonzero(~np.isnan(log_p))
         plain = plain_deviates(cohort, has_test) if spans_a_genome(genome, has_test) else None
     estimate, fdr = choice.solution.estimate(), options.loci.fdr
     loci = find_loci(tested, estimate.variants, fdr, options.fine_mapping.level, stopwatch=stopwatch)
     with stopwatch("tables"):
         loci = _with_fit(loci, cohort, estimate, genes)
-        summary = {"loci": _summary(loci, fdr) | _inflation(tested.z, plain) | model.summary()}
+        summary = {
+            "loci": _summary(loci, fdr) | _inflation(tested.z, plain) | model.background.covariance_summary()
+        }
         if loci.mapped is not None:
             summary["fine_mapping"] = sets_summary(loci.mapped)
-        return loci, summary, plot_data(cohort, choice, loci, plain, genes)
+        assert model.kinship is not None
+        return loci, summary, plot_data(cohort, choice, loci, plain, genes), model.kinship.tables(cohort)
 
 
 def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | None) -> Loci:
@@ -73,7 +75,7 @@ def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | Non
 def _summary(loci: Loci, fdr: float) -> dict[str, Any]:
     confident, tested = loci.table[loci.table.CONFIDENT == 1], loci.tested
     scores = "the other chromosomes' out-of-fold scores, " * (len(np.unique(tested.blocks)) > 1)
-    kinship = "a linear mixed model of kinship, " * bool(len(tested.background.kinship))
+    kinship = "a linear mixed model of kinship, " * (tested.background.covariance is not None)
     return {
         "method": (
             f"each lead variant is tested given the covariates, {scores}{kinship}and the stronger signals on its "

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from gwsel.association.background import testing_bytes
-from gwsel.association.kinship import kinship_bytes
+from gwsel.association.covariance import covariance_bytes
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import Need, Shape
@@ -35,7 +35,7 @@ def fit_need(shape: Shape, options: FitOptions, further: int = 0, method: int = 
 def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
     """The lasso of one trait, and then its mixed test, for which the paths give back only a little."""
     lasso = lasso_bytes(shape, lookahead, knots)
-    return max(lasso, 5 * lasso // 6 + kinship_bytes(shape.n_samples, shape.n_variants))
+    return max(lasso, 5 * lasso // 6 + covariance_bytes(shape.n_samples, shape.n_variants))
 
 
 def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:

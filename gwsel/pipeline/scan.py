@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.association.background import FIRST_BLOCK, X_BLOCK, testing_bytes
-from gwsel.association.kinship import kinship_bytes
+from gwsel.association.covariance import covariance_bytes
 from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed import MixedModel, sample_background, sampled_bytes
 from gwsel.association.table import scan_rows
@@ -120,7 +120,7 @@ class HeldCohort:
         stages = [testing_bytes(n, p, n_fixed, granted().threads) + _TABLE_BYTES * p]
         stages.append(structure_bytes(shape, self.options.structure.most_pcs))
         if not self.options.association.is_plain:
-            stages.append(sampled_bytes(n, p, n_fixed) + kinship_bytes(n, p))
+            stages.append(sampled_bytes(n, p, n_fixed) + covariance_bytes(n, p))
         return Need(max(stages) + shape.n_traits * (PLOT_BYTES + _KEPT_BYTES * p * is_kept))
 
     def findings(self, trait: int) -> Findings:
@@ -141,7 +141,7 @@ class HeldCohort:
             "dosages": cohort.matrix.holds_dosages,
             "covariates": list(cohort.covariates),
             "n_pcs": cohort.n_pcs,
-            **({} if is_plain else model.summary()),
+            **({} if is_plain else model.background.covariance_summary()),
             "exclusions": cohort.exclusions,
             "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
         }
@@ -157,4 +157,4 @@ def _tested(cohort: Cohort, model: MixedModel, beta: np.ndarray, strength: np.nd
         blocks = np.where(blocks == X_BLOCK, X_BLOCK, FIRST_BLOCK + genome.blocks)
         background = background.with_blocks(blocks.max() + 1)
     linkage = Linkage.of(cohort.matrix, genome)
-    return Tested(cohort.variants, cohort.matrix, beta, strength, background, blocks, linkage, model.kinship)
+    return Tested(cohort.variants, cohort.matrix, beta, strength, background, blocks, linkage)

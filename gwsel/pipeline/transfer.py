@@ -126,7 +126,7 @@ def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.nda
     oof = fit.oof.assign(SCORE=fit.oof.SCORE + shift)
     # A moved model is for another cohort, which must not get the background or the traits of this one.
     # The path has the weights as they were fitted, so a second look at it would undo the move.
-    fit = replace(fit, background=None, observed=None, path=None)
+    fit = replace(fit, background=None, kin_pairs=None, kin_markers=None, observed=None, path=None)
     return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary)
 
 

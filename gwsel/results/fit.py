@@ -39,17 +39,19 @@ _TABLES = {
     "members": "LOCUS ID",
     "oof": "FID IID FOLD SCORE",
 }
-_OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip")
+_OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip", "kin_pairs", "kin_markers")
 _COLUMNS = _TABLES | {
     "loci": _TABLES["loci"] + " CONFIDENT Q_VALUE LOCUS CALIBRATED_NEG_LOG10_P JOINT_BETA JOINT_SE N_SIGNALS",
     "members": "LOCUS CHROM POS ID EFFECT_ALLELE OTHER_ALLELE FREQ ROLE",
     "credible": "SET LOCUS CHROM POS ID PIP SET_SIZE",
     "pip": "LOCUS CHROM POS ID PIP",
     "pcs": "FID IID",
+    "kin_pairs": "FID1 IID1 FID2 IID2 KINSHIP",
+    "kin_markers": "CHROM POS ID BLOCK",
     "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ",
 }
 # A model is passed on without these, which have a row for each individual.
-_OF_SAMPLES = ("oof", "pcs", "background")
+_OF_SAMPLES = ("oof", "pcs", "background", "kin_pairs")
 _BACKGROUND_DIGITS = 12
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
@@ -78,6 +80,7 @@ class FitResult:
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
     background: each sample's genetic background, sex and components, for `scan` with `model`.
+    kin_pairs, kin_markers: the close relatives, and the markers of any wider kinship, for the same.
     path:      every model of the path, for `reselect`, as the bytes of OUT.path.npz.
     observed:  the same samples' trait, weight and covariates. They are never saved, so `load` gives None.
     """
@@ -100,6 +103,8 @@ class FitResult:
     pip: pd.DataFrame | None = None
     path: bytes | None = None
     observed: pd.DataFrame | None = None
+    kin_pairs: pd.DataFrame | None = None
+    kin_markers: pd.DataFrame | None = None
     _second_look: Callable[..., "FitResult"] | None = None
 
     def __post_init__(self) -> None:
@@ -292,12 +297,7 @@ class SavedFit(Saved):
     def _columns(self, name: str) -> str:
         summary = self.summary
         if name == "background":
-            blocks = len(summary["background"]["excess"])
-            counts = {
-                "PC": summary["n_pcs"],
-                "SCORE": blocks,
-                "KINSHIP": blocks * summary["loci"]["kinship_model"],
-            }
+            counts = {"PC": summary["n_pcs"], "SCORE": 1 + max(summary["background"]["blocks"].values())}
             return " ".join(["FID IID SEX", *(f"{kind}_{k}" for kind in counts for k in range(counts[kind]))])
         # The components are the last of the covariates.
         components = self._covariates[-summary["n_pcs"] :] if name in ("pcs", "loadings") else []

@@ -22,7 +22,10 @@ from gwsel.runtime.resources import granted, parallel
 ALL_DIGITS, FEW_DIGITS = 15, 6
 ROWS_AT_ONCE, _CELLS_AT_ONCE = 1 << 16, 1 << 17
 # These stay as written: an ID such as NA or 007 is neither missing nor a number.
-_TEXTS = "FID IID FOLD ID LEAD_ID CHROM EFFECT_ALLELE OTHER_ALLELE REF ROLE TERM TRAIT PREFIX".split()  # noqa: SIM905
+_TEXTS = (
+    *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "FOLD", "ID", "LEAD_ID", "CHROM"),
+    *("EFFECT_ALLELE", "OTHER_ALLELE", "REF", "ROLE", "TERM", "TRAIT", "PREFIX"),
+)
 _WEIGHTS_START = ["ID", "EFFECT_ALLELE", "BETA"]
 _SEPARATORS = "\t\r\n"
 _SPECIAL = _SEPARATORS + '"'

@@ -42,7 +42,7 @@ def test_polygenic_signal_is_not_taken_for_confounding():
     y = stats.zscore(copies[:, causal] @ rng.normal(size=600)) + rng.normal(size=2000)
     model = model_of(cohort := mapped(copies, y))
     found = chi_squares(model, cohort)
-    assert model.kinship is None and model.correction == 1
+    assert model.background.covariance is None
     assert found[~causal].mean() == pytest.approx(1, abs=0.15)
     assert found[causal].mean() > 2.6
 
@@ -52,7 +52,10 @@ def test_a_strong_signal_in_the_middle_of_a_small_genome_is_not_taken_for_ancest
     rng, copies = np.random.default_rng(6), linked_copies(4000, 240)
     copies[:, 117:123] = copies[:, [120]]
     y = np.nan_to_num(copies[:, 120]) + rng.normal(size=4000)
-    assert model_of(mapped(copies, y, per_chromosome)).kinship is None
+    cohort = mapped(copies, y, per_chromosome)
+    plain = stats.linregress(values_of(cohort)[:, 120], y)
+    beta, error, _ = (model := model_of(cohort)).background.test(cohort.matrix, model.blocks)[:, 120]
+    assert beta / error > 0.97 * plain.slope / plain.stderr
 
 
 def test_what_siblings_share_is_allowed_for():
@@ -66,8 +69,8 @@ def test_what_siblings_share_is_allowed_for():
     y = rng.normal(size=n)
     y[siblings] = 0.8 * y[siblings - 3] + 0.6 * y[siblings]
     model = model_of(cohort := mapped(alleles.sum(axis=0).astype(float), y))
-    assert model.kinship is None
-    assert model.correction == pytest.approx(1 + 0.5 * 0.8, abs=0.05)
+    assert model.kinship.markers is None
+    assert model.background.covariance.excess == pytest.approx(1 + 0.5 * 0.8, abs=0.05)
     assert chi_squares(model, cohort).mean() == pytest.approx(1, abs=0.06)
 
 
@@ -97,7 +100,7 @@ def test_a_shared_cage_in_a_stock_is_no_association(family):
         if family == "cox":
             cohort = replace(cohort, trait=Trait("y", "cox", np.exp(y), 1.0 * (rng.random(len(y)) < 0.8)))
         model = model_of(cohort)
-        assert model.kinship is not None
+        assert model.kinship.markers is not None
         means.append(chi_squares(model, cohort).mean())
     assert np.mean(means) == pytest.approx(1, abs=0.15)
 
@@ -127,5 +130,5 @@ def test_a_background_survives_its_table_and_tests_any_piece():
     loaded = Background.from_table(background.table(), json.loads(json.dumps(background.summary())))
     piece, whole = np.arange(90, 120), background.test(cohort.matrix, model.blocks)
     blocks = loaded.blocks_of(cohort.variants.CHROM.to_numpy()[piece])
-    assert len(loaded.kinship) == len(loaded.scores)
+    loaded = loaded.among(model.kinship)
     np.testing.assert_allclose(loaded.test(cohort.matrix.take(piece), blocks), whole[:, piece], rtol=1e-4)

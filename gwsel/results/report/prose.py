@@ -210,6 +210,8 @@ def _calibration(loci: dict[str, Any]) -> list[str]:
     if "plain_inflation" not in loci:
         return [f"The genomic inflation factor before correction was {loci['inflation']:.3f}."]
     related = f"To allow for close relatives, each χ² was divided by {loci['correction']:.3f}."
+    if "variance_shares" in loci:
+        related = "The test allowed for close relatives by their kinship and their families."
     return [
         related * (loci["correction"] >= 1.0005),
         f"The genomic inflation factor was {loci['inflation']:.3f} in the calibrated test and "
