@@ -39,13 +39,16 @@ def fit(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
     n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
     adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
@@ -72,14 +75,17 @@ def fit(
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | None = None, covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    categorical: str | Sequence[str] | None = None, condition: str | Sequence[str] | None = None,
+    condition_list: IdList | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
     n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
     adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
@@ -123,6 +129,8 @@ def fit(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -136,7 +144,11 @@ def fit(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -232,8 +244,9 @@ def reselect(
     bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str | None = None,
     chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
-    sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
-    extract: IdList | None = None, exclude: IdList | None = None,
+    condition_list: IdList | None = None, sample_weights: Table | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    exclude_range: Tables | None = None, extract_range: Tables | None = None,
     variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
     penalty_factors: Table | Mapping[str, float] | None = None, kinship: Table | None = None,
@@ -270,11 +283,14 @@ def reselect(
         genome_build: the build of the positions, such as GRCh38. It is only recorded
         pheno: table of traits
         covar: tables of covariates, which are never penalised
+        condition_list: the same for the variants listed
         sample_weights: table of sample weights: FID IID WEIGHT
         keep: keep only the samples listed
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
+        extract_range: keep only the variants in these ranges; the same as --extract range
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised
@@ -321,13 +337,16 @@ def plan(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
     n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
     adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
@@ -367,6 +386,8 @@ def plan(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -380,7 +401,11 @@ def plan(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -475,13 +500,16 @@ def assess(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
     n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
     adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
@@ -529,6 +557,8 @@ def assess(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -542,7 +572,11 @@ def assess(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -637,14 +671,17 @@ def compare(
     sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
     genome_build: str | None = None, pheno_name: str | Sequence[str] | None = None,
     covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    categorical: str | Sequence[str] | None = None, condition: str | Sequence[str] | None = None,
+    condition_list: IdList | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     sumstats: Tables | None = None, ld: AnyGenotypes | Sequence[AnyGenotypes] | None = None,
     n: float | Sequence[float] | None = None, method: str = 'lasso', max_size: int | None = None,
     adaptive_power: float = 1.0, ridge_solver: str = 'auto', refit: bool = False,
@@ -691,6 +728,8 @@ def compare(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -704,7 +743,11 @@ def compare(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -797,13 +840,16 @@ def diagnose(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     support: IdList | None = None, replicates: int = 10, causal: int | None = None, heritability: float = 0.5,
     penalty: str = 'lasso', mcp_gamma: float = 3.0, groups: Table | Mapping[str, str] | None = None,
     l1_ratio: float | str | Sequence[float] = 1.0, penalty_factors: Table | Mapping[str, float] | None = None,
@@ -834,6 +880,8 @@ def diagnose(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -847,7 +895,11 @@ def diagnose(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -904,19 +956,21 @@ def scan(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: Literal["all"] | list[str] | tuple[str, ...], covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
-    model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
-    genes: FilePath | None = None, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed',
+    seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
+    ignore_relatives: bool = False, batch: str = '1/1', model: Fits | None = None,
+    no_fine_mapping: bool = False, credible_level: float = 0.95, genes: FilePath | None = None,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> dict[str, ScanResult]: ...
 @overload
 def scan(
@@ -925,20 +979,22 @@ def scan(
     vcf: FilePaths | None = None, bgen: FilePaths | None = None, sample: FilePaths | None = None,
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | None = None, covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
-    categorical: str | Sequence[str] | None = None, family: str | None = None, event_name: str | None = None,
+    categorical: str | Sequence[str] | None = None, condition: str | Sequence[str] | None = None,
+    condition_list: IdList | None = None, family: str | None = None, event_name: str | None = None,
     sample_weights: Table | None = None, inverse_normal: bool = False,
     no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    test: str = 'mixed', seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None,
-    kinship_cutoff: float = 0.0884, ignore_relatives: bool = False, batch: str = '1/1',
-    model: Fits | None = None, no_fine_mapping: bool = False, credible_level: float = 0.95,
-    genes: FilePath | None = None, threads: int | None = None, memory: str | int | None = None,
-    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
-    tls_key: FilePath | None = None,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10, test: str = 'mixed',
+    seed: int = 1, pcs: int | str = 'auto', kinship: Table | None = None, kinship_cutoff: float = 0.0884,
+    ignore_relatives: bool = False, batch: str = '1/1', model: Fits | None = None,
+    no_fine_mapping: bool = False, credible_level: float = 0.95, genes: FilePath | None = None,
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
 ) -> ScanResult:
     """Test each variant against the trait, given the covariates and what the other chromosomes predict.
 
@@ -963,6 +1019,8 @@ def scan(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -976,7 +1034,11 @@ def scan(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -1019,13 +1081,16 @@ def epistasis(
     vcf_field: str = 'DS', chr_set: int | None = None, genome_build: str | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
     focus: IdList | None = None, gap: float = 1000.0, max_r2: float = 0.1, screen_p: float | None = None,
     threads: int | None = None, memory: str | int | None = None,
 ) -> EpistasisResult:
@@ -1049,6 +1114,8 @@ def epistasis(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -1062,7 +1129,11 @@ def epistasis(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -1087,11 +1158,13 @@ def pca(
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
     chr_set: int | None = None, genome_build: str | None = None, keep: IdList | None = None,
     remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
-    chr: str | int | Sequence[str | int] | None = None, mind: float | None = None, geno: float | None = None,
-    hwe: float | None = None, mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10,
-    pcs: int | str = 'auto', kinship: Table | None = None, seed: int = 1, threads: int | None = None,
-    memory: str | int | None = None, scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None,
-    tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10, pcs: int | str = 'auto',
+    kinship: Table | None = None, seed: int = 1, threads: int | None = None, memory: str | int | None = None,
+    scheduler: Scheduler | None = None, tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
 ) -> PcaResult:
     """Find the principal components of the genotypes, and say which are ancestry.
 
@@ -1112,7 +1185,11 @@ def pca(
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
         chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
         mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
         geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
         hwe: drop variants whose exact Hardy-Weinberg p-value is below this
@@ -1144,6 +1221,7 @@ def score(
     min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
     family: str | None = None, event_name: str | None = None, sample_weights: Table | None = None,
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
@@ -1185,6 +1263,8 @@ def score(
         covar: tables of covariates, which are never penalised
         covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
         categorical: further covariates, whose values are categories even if they are numbers
+        condition: variants whose copies are further covariates, as rs1,rs2
+        condition_list: the same for the variants listed
         family: kind of model (default: from the trait's values); one of binomial, cox, gaussian, hinge
         event_name: column of events (1) and censorings (0) for a Cox model; the trait is the time
         sample_weights: table of sample weights: FID IID WEIGHT
@@ -1347,8 +1427,9 @@ def _reselect(
     bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
     bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str | None = None,
     chr_set: int | None = None, genome_build: str | None = None, covar: Tables | None = None,
-    sample_weights: Table | None = None, keep: IdList | None = None, remove: IdList | None = None,
-    extract: IdList | None = None, exclude: IdList | None = None,
+    condition_list: IdList | None = None, sample_weights: Table | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    exclude_range: Tables | None = None, extract_range: Tables | None = None,
     variant_features: Table | Mapping[str, float] | None = None,
     groups: Table | Mapping[str, str] | None = None,
     penalty_factors: Table | Mapping[str, float] | None = None, kinship: Table | None = None,
@@ -1382,11 +1463,14 @@ def _reselect(
         genome_build: the build of the positions, such as GRCh38. It is only recorded
         pheno: table of traits
         covar: tables of covariates, which are never penalised
+        condition_list: the same for the variants listed
         sample_weights: table of sample weights: FID IID WEIGHT
         keep: keep only the samples listed
         remove: drop the samples listed
         extract: keep only the variants listed
         exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
+        extract_range: keep only the variants in these ranges; the same as --extract range
         variant_features: numbers by variant, such as annotations or another study's p-values; their weight is learnt
         groups: table ID GROUP for --penalty group, in place of --genes
         penalty_factors: table ID FACTOR; 1 by default, and 0 is unpenalised

@@ -6,7 +6,7 @@ Here are a job's share of them, their samples, their QC and their tests, and the
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.table import Pieces, scan_rows, trait_counts
-from gwsel.cohort.qc import Ploidy, VariantControl, rows_and_calls, uncalled_counts
-from gwsel.cohort.subsets import Survivors, VariantFilter, sift
+from gwsel.cohort.conditions import UNCALLED, without_spare
+from gwsel.cohort.ploidy import Ploidy
+from gwsel.cohort.qc import VariantControl, rows_and_calls, uncalled_counts
+from gwsel.cohort.subsets import Survivors, VariantFilter, failed_first, sift
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import copy_rows
+from gwsel.genotypes.encode import copy_rows, with_remainders
 from gwsel.genotypes.encoded import ImputedMatrix
 from gwsel.genotypes.rows import Rows, settle
 from gwsel.io.chromosomes import SEX_CHROMOSOMES, ChromosomeSet
@@ -61,9 +63,11 @@ class MatchedFit:
         named = replace(named, lines=table.index.to_numpy() + 2, line_word="line")
         if not (is_found := (rows := match_samples(named, ids, samples)) >= 0).any():
             raise InputError(nothing_in_common(named, ids, samples))
-        if n_absent := len(table) - len(np.unique(rows[is_found])):
-            listed = replace(listed, excluded={ABSENT: n_absent} | listed.excluded)
-        listed = listed.without({"not in the fit": ~is_found[listed.kept]})
+        if len(absent := table[["FID", "IID"]].drop(table.index[rows[is_found]])):
+            listed = replace(
+                listed, excluded={ABSENT: len(absent)} | listed.excluded, absent=absent.assign(REASON=ABSENT)
+            )
+        listed = listed.without({"not in the fit": ~is_found[listed.kept]}, by_lists=True)
         table = table.take(rows[listed.kept])
         # A VCF and most BGEN files give no sex.
         sex = np.where(table.SEX > 0, table.SEX, samples.SEX.to_numpy()[listed.kept])
@@ -101,6 +105,15 @@ class MatchedFit:
         return self._from_table(
             self.ids.join(self.background.table())[~own], self.samples.without({reason: own}), self.summary
         )
+
+    def given(self, conditions: pd.DataFrame) -> "MatchedFit":
+        """With more covariates, from `read_conditions` for all the files' samples. The fit may have some already."""
+        fit = self.without(UNCALLED, conditions.isna().any(axis=1).to_numpy())
+        own, added = fit.summary["background"], conditions.take(fit.samples.kept).reset_index(drop=True)
+        terms = pd.DataFrame(fit.background.covariates, columns=own["covariates"])
+        terms = without_spare(terms.join(added.drop(columns=terms.columns, errors="ignore")))
+        summary = fit.summary | {"background": own | {"covariates": list(terms)}}
+        return replace(fit, background=replace(fit.background, covariates=terms.to_numpy()), summary=summary)
 
 
 @dataclass(frozen=True)
@@ -143,7 +156,10 @@ class Share:
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """All traits' `samples` are increasing positions in the `source`. Each thread tests a `piece` of variants."""
+    """All traits' `samples` are increasing positions in the `source`. Each thread tests a `piece` of variants.
+
+    `groups` (traits, the source's samples) mark each trait's own, and `sex` is what the fits know of it.
+    """
 
     source: GenotypeSource
     species: ChromosomeSet
@@ -151,6 +167,8 @@ class Reading:
     subsets: SubsetOptions
     lists: VariantFilter
     piece: int
+    groups: np.ndarray
+    sex: np.ndarray
 
     @cached_property
     def stored(self) -> np.ndarray:
@@ -160,7 +178,23 @@ class Reading:
 
     def blocks(self, places: range | None) -> Iterator[tuple[pd.DataFrame, Reader]]:
         samples = None if len(self.stored) == len(self.source.samples) else self.stored
-        return stream(self.source, self.piece * granted().threads, samples, places)
+        for table, read in stream(self.source, self.piece * granted().threads, samples, places):
+            yield table, partial(self._read, table, read)
+
+    def _read(self, table: pd.DataFrame, read: Reader, chosen: np.ndarray, calls: bool = False) -> Rows:
+        with with_remainders(self._stored_groups):
+            rows = read(chosen, calls)
+        return self.ploidy(table[["CHROM", "POS"]].take(chosen)).of_carriers(rows)
+
+    @cached_property
+    def _stored_groups(self) -> np.ndarray:
+        return self.groups.take(self.stored, axis=1)
+
+    def ploidy(self, variants: pd.DataFrame) -> Ploidy:
+        """Of the stored samples, at variants that have been read."""
+        is_needed = self.species.on(variants.CHROM, "X", "Y").any()
+        sex = np.where(self.sex > 0, self.sex, self.source.sex) if is_needed else self.sex
+        return Ploidy.of(variants, self.species, sex, self.stored)
 
     def listed(self, table: pd.DataFrame, among: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
         """The positions that --extract, --exclude and --chr leave of a mask, and how many each drops."""
@@ -168,14 +202,13 @@ class Reading:
         passing, counts = sift(among.sum(), {reason: fails[among] for reason, fails in failures.items()})
         return np.flatnonzero(among)[passing], counts
 
-    def uncalled(self, sex: np.ndarray) -> np.ndarray:
+    def uncalled(self) -> np.ndarray:
         """For --mind, the `uncalled_counts` of the source's samples. It takes a whole pass."""
-        counts = np.zeros((2, len(sex)), np.int64)
+        counts = np.zeros((2, len(self.sex)), np.int64)
         for table, read in self.blocks(None):
             if len(chosen := self.listed(table, np.ones(len(table), bool))[0]):
                 rows, calls = rows_and_calls(self.source, read, chosen, self.subsets)
-                ploidy = Ploidy.of(table.CHROM.take(chosen), self.species, sex, self.stored)
-                counts[:, self.stored] += uncalled_counts(rows, calls, ploidy)
+                counts[:, self.stored] += uncalled_counts(rows, calls, self.ploidy(table.take(chosen)))
         return counts
 
     def rows_at(self, places: np.ndarray) -> Rows:
@@ -194,29 +227,29 @@ class Reading:
 class Tester:
     """The QC and the tests of one trait, whose `samples` are positions in the rows that are read."""
 
-    def __init__(self, fit: MatchedFit, reading: Reading) -> None:
-        self.background, self.reading = fit.background, reading
+    def __init__(self, fit: MatchedFit, reading: Reading, trait: int) -> None:
+        self.background, self.reading, self.trait = fit.background, reading, trait
         self.samples = np.searchsorted(reading.stored, fit.samples.kept)
-        self.sex = np.zeros(len(reading.stored), np.int8)
-        self.sex[self.samples] = fit.background.sex
 
-    def test(self, variants: pd.DataFrame, rows: Rows, calls: Rows) -> tuple[pd.DataFrame, dict[str, int]]:
-        """The `scan_rows` of a block's variants that pass QC, indexed by place, and the count of the others."""
+    def test(
+        self, variants: pd.DataFrame, rows: Rows, calls: Rows
+    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """The `scan_rows` of a block's variants that pass QC, indexed by place, and by reason those that fail."""
         species, background = self.reading.species, self.background
-        ploidy = Ploidy.of(variants.CHROM, species, self.sex, np.arange(len(self.sex)))
-        control, names = VariantControl(rows, calls, self.samples, ploidy), species.names(variants.CHROM)
-        tally, failures = control.run(self.reading.subsets)
-        passing, excluded = sift(len(variants), {UNPLACED: self._are_unplaced(names)} | failures)
+        control = VariantControl(rows, calls, self.samples, self.reading.ploidy(variants), self.trait)
+        (tally, failures), names = control.run(self.reading.subsets), species.names(variants.CHROM)
+        passing, failed = failed_first(len(variants), {UNPLACED: self._are_unplaced(names)} | failures)
         matrix = control.matrix(tally, kept := np.flatnonzero(passing))
         if rows.encoding is Encoding.DOSAGES:
             matrix = ImputedMatrix(
                 matrix.rows, matrix.samples, matrix.means, matrix.n_missing, matrix.squares
             )
-        columns = {"INFO": control.quality(tally), "PLOIDY": species.ploidies(variants.CHROM)}
-        variants = variants.assign(**columns).take(kept).assign(FREQ=matrix.means / 2)
+        variants = variants.assign(**control.columns(tally), PLOIDY=species.ploidies(variants.CHROM)).take(
+            kept
+        )
         pieces = variants.index.to_numpy() // self.reading.piece
         tests = background.test(matrix, background.blocks_of(names[kept]), pieces)
-        return scan_rows(variants, matrix, background.trait, tests), excluded
+        return scan_rows(variants, matrix, background.trait, tests), failed
 
     def _are_unplaced(self, chromosomes: np.ndarray) -> np.ndarray:
         """Which may lie on a chromosome that the fit calls otherwise. Their own effects would be in the background."""

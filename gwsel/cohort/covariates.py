@@ -53,9 +53,9 @@ def design(
         require_full_rank(terms, sources(covariates), trait.name, trait.values)
     except InputError:
         complete = np.flatnonzero(np.all([~np.isnan(covariate.values) for covariate in covariates], axis=0))
-        if len(terms) < terms.shape[1] + 2 or _first_collinear(terms_of(covariates, complete)):
+        if len(terms) < terms.shape[1] + 2 or first_collinear(terms_of(covariates, complete)):
             raise
-        while found := _first_collinear(terms):
+        while found := first_collinear(terms):
             notes.append("covariate {} is left out, as it is collinear with {}".format(*found))
             terms = terms.drop(columns=found[0])
         require_full_rank(terms, sources(covariates), trait.name, trait.values)
@@ -88,7 +88,7 @@ def require_full_rank(terms: pd.DataFrame, source: str, trait_name: str, trait: 
         raise InputError(
             f"{source}: {n} analysed samples are too few for {count} covariate terms and an intercept"
         )
-    name, others = _first_collinear(terms, trait) or ("", "")
+    name, others = first_collinear(terms, trait) or ("", "")
     if name:
         raise InputError(
             f"{source}: covariate {name} is collinear with {others} among the analysed "
@@ -98,7 +98,7 @@ def require_full_rank(terms: pd.DataFrame, source: str, trait_name: str, trait: 
         raise InputError(f"{source}: the trait {trait_name} is fully determined by the covariates {others}")
 
 
-def _first_collinear(terms: pd.DataFrame, *trait: np.ndarray) -> tuple[str, str] | None:
+def first_collinear(terms: pd.DataFrame, *trait: np.ndarray) -> tuple[str, str] | None:
     """The first term that is a linear combination of earlier ones, and their names. "" stands for the trait."""
     columns = np.column_stack([terms.to_numpy(), *trait])
     columns -= columns.mean(axis=0)

@@ -5,22 +5,26 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gwsel.cohort.conditions import conditioned
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
-from gwsel.cohort.qc import Ploidy, VariantControl, mind_failures, rows_and_calls, uncalled_counts
-from gwsel.cohort.subsets import Survivors, VariantFilter, listed_samples
+from gwsel.cohort.ploidy import Ploidy
+from gwsel.cohort.qc import VariantControl, mind_failures, rows_and_calls, uncalled_counts
+from gwsel.cohort.subsets import REGIONAL, Survivors, VariantFilter, listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import checksums_of
+from gwsel.genotypes.encode import with_remainders
 from gwsel.genotypes.matrix import DenseMatrix, Matrix, Submatrix
-from gwsel.genotypes.rows import Rows, settle
+from gwsel.genotypes.rows import Rows, settle, with_room
 from gwsel.io.formats import ArraySource, GenotypeSource, MatrixSource, open_genotypes
 from gwsel.io.paths import user_path
+from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.options.base import flag
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
@@ -39,6 +43,8 @@ class Study:
     """Genotypes that are open, and traits that are read. `listed` is what --keep and --remove leave.
 
     `unwanted` has, by reason, masks of further variants of the files to leave out.
+    One region tells nothing of ancestry, relatives or the rest of the genome. So if the study `is_wide`, the variants
+    outside the regions of --from-bp, --to-bp and --extract range are read too, though no `cohort` has them.
     """
 
     source: GenotypeSource
@@ -47,6 +53,7 @@ class Study:
     subsets: SubsetOptions
     inputs: dict[str, object]
     unwanted: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    is_wide: bool = False
 
     @cached_property
     def traits(self) -> list[str]:
@@ -68,11 +75,25 @@ class Study:
         return pool if len(own.kept) >= _LEAST_SHARE_OF_POOL * len(pool.kept) else own
 
     @cached_property
-    def variants(self) -> Survivors:
-        """What --extract, --exclude and --chr leave. For a VCF, finding out takes a full read."""
+    def _variants(self) -> tuple[Survivors, Survivors]:
         table = self.source.variants
         failures = VariantFilter(self.subsets, table).failures(table, self.source.chromosome_set)
-        return Survivors("variants", np.arange(len(table)), {}).without(failures | self.unwanted)
+        failures |= self.unwanted
+        every = Survivors("variants", np.arange(len(table)), {})
+        listed = every.without(failures, by_lists=True)
+        general = {reason: fails for reason, fails in failures.items() if reason not in REGIONAL}
+        is_wider = self.is_wide and len(general) < len(failures)
+        return listed, every.without(general, by_lists=True) if is_wider else listed
+
+    @property
+    def variants(self) -> Survivors:
+        """What the lists, --chr and the ranges leave. For a VCF, finding out takes a full read."""
+        return self._variants[0]
+
+    @property
+    def _genome(self) -> Survivors:
+        """The variants that are read."""
+        return self._variants[1]
 
     @property
     def holds_predictors(self) -> bool:
@@ -86,7 +107,7 @@ class Study:
         if isinstance(self.source, MatrixSource):
             return 0
         n = len(self.source.samples)
-        return len(self.variants.kept) * (
+        return len(self._genome.kept) * (
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
 
@@ -97,7 +118,7 @@ class Study:
             with suppress(InputError):
                 own["n_covariates"] = phenotypes.select(self.candidates(trait).kept)[1].shape[1]
                 break
-        return Shape(len(self.source.samples), len(self.variants.kept), self.genotype_bytes(), **own | sizes)
+        return Shape(len(self.source.samples), len(self._genome.kept), self.genotype_bytes(), **own | sizes)
 
     def require_one_trait(self, command: str) -> None:
         if len(self.traits) > 1:
@@ -124,38 +145,49 @@ class Study:
         """Check one trait and its covariates, read the genotypes unless that is done, and apply the QC."""
         phenotypes, candidates = self.phenotypes[trait], self.candidates(trait)
         values, covariates, weights = phenotypes.select(candidates.kept)
-        genotyped = self.genotyped(candidates)
+        genotyped = self.genotyped(candidates, self.variants)
         if len(genotyped.samples) < len(candidates.kept):
             values, covariates, weights = phenotypes.select(genotyped.source_samples)
         log.info("Trait %s: %s", values.name, phenotypes.describe(values))
         genotyped.report()
         return Cohort(**vars(genotyped), trait=values, covariates=covariates, weights=weights)
 
-    def genotyped(self, samples: Survivors) -> Genotyped:
-        """Apply --mind and the QC of variants to some of the samples that the traits need, and log nothing."""
+    def widened(self, cohort: Cohort) -> Cohort:
+        """The cohort with the variants outside its regions too."""
+        if self._genome is self.variants:
+            return cohort
+        wide = self.genotyped(self.candidates(self.traits.index(cohort.trait.name)))
+        return dataclasses.replace(cohort, **vars(wide))
+
+    def genotyped(self, samples: Survivors, variants: Survivors | None = None) -> Genotyped:
+        """Apply --mind and the QC of some or all `variants` to some of the samples that the traits need. No log."""
+        variants = variants or self._genome
         if self.holds_predictors:
-            matrix, variants = _select_predictors(self.source, samples.kept, self.variants, self.subsets)
-            quality = np.full(matrix.n_variants, np.nan)
+            matrix, variants = _select_predictors(self.source, samples.kept, variants, self.subsets)
+            columns = {"FREQ": matrix.means / 2, "INFO": np.full(matrix.n_variants, np.nan)}
         else:
+            group = self._groups.get(samples.kept.tobytes())
             if self.subsets.mind is not None:
                 counts = self._uncalled[:, self._rows_of(samples.kept)]
                 samples = samples.without(mind_failures(counts, self.subsets.mind))
-            matrix, variants, quality = self._genotypes(self._rows_of(samples.kept))
+            matrix, variants, columns = self._genotypes(self._rows_of(samples.kept), group, variants)
         source = self.source
         table = source.variants.take(variants.kept).reset_index(drop=True)
         named = self.phenotypes[0].samples if self.phenotypes else source.samples
         return Genotyped(
             named[["FID", "IID"]].take(samples.kept).reset_index(drop=True),
-            table.assign(
-                FREQ=matrix.means / 2, INFO=quality, PLOIDY=source.chromosome_set.ploidies(table.CHROM)
-            ),
+            table.assign(**columns, PLOIDY=source.chromosome_set.ploidies(table.CHROM)),
             matrix,
             exclusions={"samples": samples.excluded, "variants": variants.excluded},
             inputs=self.inputs,
             source_samples=samples.kept,
             source_variants=variants.kept,
-            sex=source.samples.SEX.to_numpy()[samples.kept],
+            sex=source.sex[samples.kept],
             chromosome_set=source.chromosome_set,
+            dropped={
+                "dropped_samples": samples.dropped_of(named),
+                "dropped_variants": variants.dropped_of(source.variants),
+            },
         )
 
     @cached_property
@@ -174,17 +206,39 @@ class Study:
         return np.flatnonzero(needed) if repack else np.arange(len(needed))
 
     @cached_property
+    def _groups(self) -> dict[bytes, int]:
+        """A number for each set of samples in which dosages are summed before they are rounded, by its positions."""
+        if self.source.encoding is Encoding.CALLS:
+            return {}
+        keys = set() if self.phenotypes else {self.listed.kept.tobytes()}
+        for trait in range(len(self.phenotypes)):
+            with suppress(InputError):
+                keys |= {self.candidates(trait).kept.tobytes(), self.pool(trait).kept.tobytes()}
+        return {key: number for number, key in enumerate(keys)}
+
+    @cached_property
     def _stored(self) -> VariantControl:
-        """The listed variants, over all the stored samples."""
-        source, samples = self.source, self._stored_samples
+        """The variants that are read, over all the stored samples."""
+        source, samples, variants = self.source, self._stored_samples, self._genome.kept
+        groups = np.zeros((len(self._groups), len(samples)), bool)
+        for key, number in self._groups.items():
+            groups[number, self._rows_of(np.frombuffer(key, np.int64))] = True
 
         def read(chosen: np.ndarray, calls: bool = False) -> Rows:
-            return settle(source.read(chosen, samples if len(samples) < len(source.samples) else None, calls))
+            with with_remainders(groups):
+                rows = source.read(chosen, samples if len(samples) < len(source.samples) else None, calls)
+            return settle(ploidy().of_carriers(rows))
 
-        rows, calls = rows_and_calls(source, read, self.variants.kept, self.subsets)
-        chromosomes = source.variants.CHROM.take(self.variants.kept)
-        ploidy = Ploidy.of(chromosomes, source.chromosome_set, source.samples.SEX.to_numpy(), samples)
-        return VariantControl(rows, calls, np.arange(len(samples)), ploidy)
+        @cache
+        def ploidy() -> Ploidy:
+            """Only after the read, which may show the sexes."""
+            return Ploidy.of(
+                source.variants[["CHROM", "POS"]].take(variants), source.chromosome_set, source.sex, samples
+            )
+
+        with with_room(max(0, granted().room - 8 * len(groups) * len(variants))):
+            rows, calls = rows_and_calls(source, read, variants, self.subsets)
+        return VariantControl(rows, calls, np.arange(len(samples)), ploidy())
 
     def _rows_of(self, samples: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._stored_samples, samples)
@@ -193,13 +247,21 @@ class Study:
     def _uncalled(self) -> np.ndarray:
         return uncalled_counts(self._stored.rows, self._stored.calls, self._stored.ploidy)
 
-    def _genotypes(self, samples: np.ndarray) -> tuple[Matrix, Survivors, np.ndarray]:
-        """The variants that pass, and their INFO. `samples` are positions in the stored rows."""
-        control = dataclasses.replace(self._stored, samples=samples)
+    def _genotypes(
+        self, samples: np.ndarray, group: int | None, listed: Survivors
+    ) -> tuple[Matrix, Survivors, dict[str, np.ndarray]]:
+        """The `listed` variants that pass, and their FREQ and INFO. `samples` are positions in the stored rows."""
+        control = dataclasses.replace(self._stored, samples=samples, group=group)
+        if listed is not self._genome:
+            control = control.take(np.searchsorted(self._genome.kept, listed.kept))
         tally, failures = control.run(self.subsets)
-        variants = self.variants.without(failures)
-        kept = np.searchsorted(self.variants.kept, variants.kept)
-        return control.matrix(tally, kept), variants, control.quality(tally)[kept]
+        variants = listed.without(failures)
+        kept = np.searchsorted(listed.kept, variants.kept)
+        return (
+            control.matrix(tally, kept),
+            variants,
+            {name: column[kept] for name, column in control.columns(tally).items()},
+        )
 
 
 def _select_predictors(
@@ -270,11 +332,13 @@ def open_study(
     source = open_genotypes(genotypes, formats)
     phenotypes = read_phenotypes(source.samples, traits) if traits else []
     # These are read later, which for a VCF is after the long work.
-    for path in as_list(subsets.extract) + as_list(subsets.exclude):
+    lists = subsets.extract, subsets.exclude, subsets.extract_range, subsets.exclude_range
+    for path in (path for each in lists for path in as_list(each)):
         if isinstance(path, Path) and not path.exists():
             raise InputError(f"{path}: No such file or directory")
     inputs = describe_inputs(genotypes, formats, [traits, subsets] if traits else [subsets])
-    return Study(source, phenotypes, listed_samples(source, subsets), subsets, inputs)
+    listed = listed_samples(source, subsets)
+    return Study(source, conditioned(phenotypes, source), listed, subsets, inputs, is_wide=bool(phenotypes))
 
 
 def describe_inputs(genotypes: Any, formats: GenotypeOptions, groups: list[Any]) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """What every analysis starts from."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -38,12 +38,13 @@ class Genotyped:
     """The analysed samples and variants, both in file order.
 
     samples:    FID, IID (text).
-    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ (`matrix.means / 2`),
-                INFO and PLOIDY. `chromosome_set` says what the codes in CHROM mean.
+    variants:   CHROM, ID, EFFECT_ALLELE, OTHER_ALLELE, REF (text), POS, ALT_INDEX, FREQ, INFO and PLOIDY.
+                `chromosome_set` says what the codes in CHROM mean. FREQ is `matrix.means / 2` before rounding.
     exclusions: {"samples": {reason: count}, "variants": {reason: count}}.
     inputs:     {option name: what was given}, for provenance.
     source_samples, source_variants: the increasing positions of both in the genotype files.
     sex:        1 male, 2 female or 0 unknown, as the genotype files give it.
+    dropped:    the tables "dropped_samples" and "dropped_variants", of what QC left out.
     """
 
     samples: pd.DataFrame
@@ -55,6 +56,7 @@ class Genotyped:
     source_variants: np.ndarray
     sex: np.ndarray
     chromosome_set: ChromosomeSet
+    dropped: dict[str, pd.DataFrame] = field(default_factory=dict, kw_only=True)
 
     def report(self) -> None:
         for noun, excluded in self.exclusions.items():

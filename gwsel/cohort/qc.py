@@ -1,15 +1,15 @@
 """Quality control in PLINK 2's order, as under `--nonfounders`. docs/genotypes.md lists where the two differ."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
+from gwsel.cohort.ploidy import Ploidy
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows, with_room
-from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.source import GenotypeSource, Reader
 from gwsel.kernels.encoding import Encoding
 from gwsel.kernels.hardy_weinberg import hardy_weinberg, log_factorials
@@ -19,33 +19,6 @@ from gwsel.runtime.resources import Resources, granted, parallel, using
 # A rate that equals its threshold passes, whichever way the two were rounded.
 ROUNDING = 2.0**-44
 _NO_SQUARES = 1e-6
-MALE, FEMALE = 1, 2
-
-
-@dataclass(frozen=True)
-class Ploidy:
-    """Masks of the variants on X, Y and MT, and of the samples that are male, female, or counted on Y.
-
-    Every chromosome of a haploid species counts as MT does.
-    """
-
-    x: np.ndarray
-    y: np.ndarray
-    mt: np.ndarray
-    males: np.ndarray
-    females: np.ndarray
-    carriers: np.ndarray
-
-    @classmethod
-    def of(
-        cls, chromosomes: pd.Series, species: ChromosomeSet, sex: np.ndarray, samples: np.ndarray
-    ) -> "Ploidy":
-        """`sex` covers the whole file, and the masks its `samples`."""
-        x, y = (species.on(chromosomes, name) & (not species.is_haploid) for name in ("X", "Y"))
-        mt = (species.ploidies(chromosomes) == 1) & ~y
-        # Where no sex is known, as in a VCF, counting only males would drop the whole of Y.
-        males = sex[samples] == MALE
-        return cls(x, y, mt, males, sex[samples] == FEMALE, males | (not sex.any()))
 
 
 def rows_and_calls(
@@ -90,12 +63,21 @@ def _falls_short(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarra
 
 @dataclass(frozen=True)
 class VariantControl:
-    """The checks of each variant over `samples`, which are positions in `rows` and in their hard `calls`."""
+    """The checks of each variant over `samples`, which are positions in `rows` and in their hard `calls`.
+
+    `group` is the number of these samples in `Rows.remainders`, or that of the samples before --mind.
+    """
 
     rows: Rows
     calls: Rows
     samples: np.ndarray
     ploidy: Ploidy
+    group: int | None = None
+
+    def take(self, variants: np.ndarray) -> "VariantControl":
+        rows = self.rows.take(variants)
+        calls = rows if self.calls is self.rows else self.calls.take(variants)
+        return replace(self, rows=rows, calls=calls, ploidy=self.ploidy.take(variants))
 
     def run(self, options: SubsetOptions) -> tuple[Tally, dict[str, np.ndarray]]:
         """The tally over all the samples, and by reason, in order, the variants that fail."""
@@ -107,7 +89,7 @@ class VariantControl:
         else:
             whole = tally(self.rows, self.samples)
 
-        failures = {}
+        failures, exact = {}, self._unrounded(whole)
         if calls is not None and options.geno is not None:
             reason = f"missing call rate above {options.geno:g} (--geno)"
             failures[reason] = _exceeds(self._uncalled_share(calls), options.geno)
@@ -116,9 +98,9 @@ class VariantControl:
             failures[reason] = _falls_short(self._hardy_weinberg(calls, options.hwe), options.hwe)
         if options.mach_r2_filter:
             reason = f"INFO below {options.mach_r2_filter:g} (--mach-r2-filter)"
-            failures[reason] = _falls_short(self.quality(whole), options.mach_r2_filter)
-        effect, total = self._allele_counts(whole)
-        # The minor allele's count is a difference of rounded sums, but a multiple of 1/254.
+            failures[reason] = _falls_short(self._quality(exact), options.mach_r2_filter)
+        effect, total = self._allele_counts(exact)
+        # A count that equals its threshold must not fall short by the last digits of a difference.
         minor = np.minimum(effect, total - effect).round(6)
         if options.maf:
             reason = f"minor allele frequency below {options.maf:g} (--maf)"
@@ -136,12 +118,32 @@ class VariantControl:
         squares[squares < _NO_SQUARES] = 0
         return EncodedMatrix(self.rows.take(kept), self.samples, means, n_missing, squares)
 
-    def quality(self, whole: Tally) -> np.ndarray:
+    def columns(self, whole: Tally) -> dict[str, np.ndarray]:
+        """FREQ and INFO, of the dosages as the file has them."""
+        exact = self._unrounded(whole)
+        return {"FREQ": exact.copies / np.maximum(exact.present, 1) / 2, "INFO": self._quality(exact)}
+
+    def _unrounded(self, whole: Tally) -> Tally:
+        if self.rows.remainders is None or self.group is None:
+            return whole
+        copies, squares = self.rows.remainders[self.rows.index, self.group].T * whole.present
+        return Tally(
+            whole.present, (whole.copies + copies).clip(0, 2 * whole.present), whole.squares + squares
+        )
+
+    @cached_property
+    def _ploidy(self) -> Ploidy:
+        """As these samples show it."""
+        if not (ploidy := self.ploidy).ends.any():
+            return ploidy
+        return ploidy.without_par(self._count_calls(ploidy.ends, self._among(ploidy.males)))
+
+    def _quality(self, whole: Tally) -> np.ndarray:
         """INFO, which is MaCH's r²: the dosages' variance over that of true genotypes at the same frequency.
 
         A haploid's genotypes of 0 or 2 have twice the variance. It is NaN where there is only one allele.
         """
-        ploidy = self.ploidy
+        ploidy = self._ploidy
         haploid = np.where(ploidy.y | ploidy.mt, 1, ploidy.x * ploidy.males[self.samples].mean())
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = whole.copies / whole.present
@@ -165,7 +167,7 @@ class VariantControl:
 
     def _allele_counts(self, whole: Tally) -> tuple[np.ndarray, np.ndarray]:
         """The effect alleles and all alleles observed. A haploid is stored doubled, but counts once."""
-        ploidy = self.ploidy
+        ploidy = self._ploidy
         counts = np.array([whole.copies, 2.0 * whole.present])
 
         def haploid(variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
@@ -181,7 +183,7 @@ class VariantControl:
 
     def _hardy_weinberg(self, calls: np.ndarray, threshold: float) -> np.ndarray:
         """P-values, exact below `threshold`. Y, MT, and on X the samples of unknown sex, are not tested."""
-        ploidy = self.ploidy
+        ploidy = self._ploidy
         tables = np.pad(calls, ((0, 0), (0, 2)))
         if ploidy.x.any():
             tables[ploidy.x, :3] = self._count_calls(ploidy.x, self._among(ploidy.females))

@@ -1,7 +1,7 @@
 """The samples and variants that the user's lists leave, and the count of those left out for each reason."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,19 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats import GenotypeSource, JoinedSource
+from gwsel.io.ranges import Ranges, read_ranges
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import IdSet, read_variant_ids, read_variant_list
+from gwsel.runtime.options.base import listed
 from gwsel.runtime.options.genotypes import SubsetOptions
 
 log = logging.getLogger(__name__)
 
 EXCLUDED = "listed in --exclude"
+# These reasons single out regions for a closer look, and do not speak against the other variants.
+REGIONAL = ("outside --chr, --from-bp and --to-bp", "in no range of --extract")
+VARIANT_NAMES = ["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE"]
+_NOT_IN_ALL = "not in every genotype file"
 
 
 def log_exclusions(noun: str, excluded: dict[str, int]) -> None:
@@ -24,13 +30,19 @@ def log_exclusions(noun: str, excluded: dict[str, int]) -> None:
         log.info("Excluded %s of the %s: %s", f"{count:,}", noun, reason)
 
 
-def sift(size: int, failures: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
-    """The mask of what passes, and a count by reason. Whatever fails several is counted under the first."""
-    passing, counts = np.ones(size, bool), {}
+def failed_first(size: int, failures: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The mask of what passes, and by reason the positions of what fails. The first reason counts."""
+    passing, failed = np.ones(size, bool), {}
     for reason, fails in failures.items():
-        counts[reason] = int((passing & fails).sum())
+        failed[reason] = np.flatnonzero(passing & fails)
         passing &= ~fails
-    return passing, counts
+    return passing, failed
+
+
+def sift(size: int, failures: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
+    """As `failed_first`, with counts in place of the positions."""
+    passing, failed = failed_first(size, failures)
+    return passing, {reason: len(places) for reason, places in failed.items()}
 
 
 def nothing_left(noun: str, excluded: dict[str, int]) -> InputError:
@@ -40,19 +52,32 @@ def nothing_left(noun: str, excluded: dict[str, int]) -> InputError:
 
 @dataclass(frozen=True)
 class Survivors:
-    """Positions of the samples or variants still in, and how many were left out for each reason."""
+    """Positions of the samples or variants still in, and how many were left out for each reason.
+
+    `dropped` has the positions too, but not of what the user's own lists leave out: a list of cases would tell
+    the trait. `absent` has FID, IID and REASON of samples that have no position.
+    """
 
     noun: str
     kept: np.ndarray
     excluded: dict[str, int]
+    dropped: dict[str, np.ndarray] = field(default_factory=dict)
+    absent: pd.DataFrame | None = None
 
-    def without(self, failures: dict[str, np.ndarray]) -> "Survivors":
+    def without(self, failures: dict[str, np.ndarray], by_lists: bool = False) -> "Survivors":
         """Drop by masks over `kept`."""
-        passing, counts = sift(len(self.kept), failures)
-        excluded = self.excluded | {reason: count for reason, count in counts.items() if count}
+        passing, failed = failed_first(len(self.kept), failures)
+        dropped = {reason: self.kept[places] for reason, places in failed.items() if len(places)}
+        excluded = self.excluded | {reason: len(places) for reason, places in dropped.items()}
         if not passing.any():
             raise nothing_left(self.noun, excluded)
-        return Survivors(self.noun, self.kept[passing], excluded)
+        dropped = self.dropped if by_lists else self.dropped | dropped
+        return replace(self, kept=self.kept[passing], excluded=excluded, dropped=dropped)
+
+    def dropped_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The `dropped_table`, given that of all the samples or variants."""
+        rows = dropped_table(table, self.dropped)
+        return rows if self.absent is None else pd.concat([rows, self.absent], ignore_index=True)
 
     def report(self) -> None:
         log_exclusions(self.noun, self.excluded)
@@ -60,18 +85,28 @@ class Survivors:
 
 def listed_samples(source: GenotypeSource, options: Any) -> Survivors:
     """What the `keep` and `remove` of some options leave."""
-    samples, failures, excluded = source.samples, {}, {}
-    if isinstance(source, JoinedSource) and source.n_left_out:
-        excluded["not in every genotype file"] = source.n_left_out
+    samples, failures = source.samples, {}
+    every = Survivors("samples", np.arange(len(samples)), {})
+    if isinstance(source, JoinedSource) and len(source.left_out):
+        absent = source.left_out.assign(FID=source.left_out.FID.replace("", "0"), REASON=_NOT_IN_ALL)
+        every = replace(every, excluded={_NOT_IN_ALL: len(absent)}, absent=absent)
     if options.keep is not None:
         failures["not listed in --keep"] = ~read_sample_list(options.keep, samples)
     if options.remove is not None:
         failures["listed in --remove"] = read_sample_list(options.remove, samples)
-    return Survivors("samples", np.arange(len(samples)), excluded).without(failures)
+    return every.without(failures, by_lists=True)
+
+
+def dropped_table(table: pd.DataFrame, dropped: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The IDs of the samples or variants of a `table` that were `dropped`, in its order, each with its REASON."""
+    places = np.concatenate([np.zeros(0, np.int64), *dropped.values()])
+    reasons = np.repeat(np.array(list(dropped), object), [len(each) for each in dropped.values()])
+    names, order = ["FID", "IID"] if "IID" in table else VARIANT_NAMES, np.argsort(places)
+    return table.take(places[order])[names].assign(REASON=reasons[order]).reset_index(drop=True)
 
 
 class VariantFilter:
-    """--extract, --exclude and --chr: for all the `variants`, or without those for any block of a stream."""
+    """The lists, chromosomes and ranges: for all the `variants`, or without those for any block of a stream."""
 
     def __init__(self, subsets: SubsetOptions, variants: pd.DataFrame | None = None) -> None:
         def read(lists: Any) -> IdSet | np.ndarray:
@@ -79,19 +114,29 @@ class VariantFilter:
 
         self.extract = None if subsets.extract is None else read(subsets.extract)
         self.exclude = None if subsets.exclude is None else read(subsets.exclude)
-        self.chromosomes = subsets.chr
+        self.extract_range = None if subsets.extract_range is None else read_ranges(subsets.extract_range)
+        self.exclude_range = None if subsets.exclude_range is None else read_ranges(subsets.exclude_range)
+        self.chr, self.from_bp, self.to_bp = subsets.chr, subsets.from_bp, subsets.to_bp
 
     def failures(self, table: pd.DataFrame, species: ChromosomeSet) -> dict[str, np.ndarray]:
         """By reason, in order, the mask of the table's variants that are left out."""
 
-        def are_in(listed: IdSet | np.ndarray) -> np.ndarray:
-            return listed.holds(table.ID) if isinstance(listed, IdSet) else listed
+        def are_in(ids: IdSet | np.ndarray) -> np.ndarray:
+            return ids.holds(table.ID) if isinstance(ids, IdSet) else ids
 
         failures = {}
         if self.extract is not None:
             failures["not listed in --extract"] = ~are_in(self.extract)
         if self.exclude is not None:
             failures[EXCLUDED] = are_in(self.exclude)
-        if self.chromosomes is not None:
-            failures["on another chromosome (--chr)"] = ~species.listed(table.CHROM, self.chromosomes)
+        if self.exclude_range is not None:
+            failures["in a range of --exclude"] = self.exclude_range.hold(table, species)
+        if (self.from_bp, self.to_bp) != (None, None):
+            chromosome = np.array(" ".join(listed(self.chr)).split(), object)
+            ends = np.array([[self.from_bp or 0], [np.inf if self.to_bp is None else self.to_bp]])
+            failures[REGIONAL[0]] = ~Ranges(chromosome, *ends).hold(table, species)
+        elif self.chr is not None:
+            failures["on another chromosome (--chr)"] = ~species.listed(table.CHROM, self.chr)
+        if self.extract_range is not None:
+            failures[REGIONAL[1]] = ~self.extract_range.hold(table, species)
         return failures

@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
 
 import numpy as np
 
 from gwsel import kernels
-from gwsel.genotypes.rows import Rows, with_share
+from gwsel.genotypes.rows import Rows, with_room, with_share
 from gwsel.genotypes.segments import MemorySegment, allocate
 from gwsel.genotypes.store import Block
-from gwsel.kernels.encoding import Encoding
+from gwsel.kernels.encoding import DOSAGE_MISSING, Encoding
 from gwsel.runtime.resources import granted, parallel
 
 # Genotypes handled at a time: few enough to stay in the cache until they are packed.
@@ -18,9 +21,21 @@ BATCH_GENOTYPES = 1 << 20
 Decoder = Callable[[slice], np.ndarray]
 """Copies of the effect allele for a span of k variants, as (k, n or more); further columns are padding.
 
-It is int8 with -9 for missing, float32 in [0, 2] with NaN or a negative value for missing, or uint8 DOSAGES.
-It is called from several threads.
+It is int8 with -9 for missing, float32 in [0, 2] with NaN or a negative value for missing, or the uint16 fine dosages
+of `kernels.recode`. It is called from several threads.
 """
+
+_GROUPS = ContextVar[np.ndarray | None]("groups", default=None)
+
+
+@contextmanager
+def with_remainders(groups: np.ndarray) -> Iterator[None]:
+    """Give the dosages that are read meanwhile their `Rows.remainders`. `groups` (g, n) are masks of their samples."""
+    token = _GROUPS.set(groups)
+    try:
+        yield
+    finally:
+        _GROUPS.reset(token)
 
 
 def batch_size(n_samples: int) -> int:
@@ -31,14 +46,21 @@ def batches(span: slice, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, span.stop)) for start in range(span.start, span.stop, size))
 
 
-def encode_batch(copies: np.ndarray, n_samples: int, encoding: Encoding) -> np.ndarray | None:
-    """(k, row bytes) from what a `Decoder` returns; None if it holds dosages and CALLS are asked for."""
+def encode_batch(
+    copies: np.ndarray, n_samples: int, encoding: Encoding, sums: tuple[np.ndarray, np.ndarray] | None = None
+) -> np.ndarray | None:
+    """(k, row bytes) from what a `Decoder` returns; None if it holds dosages and CALLS are asked for.
+
+    `sums` are the masks (g, n) of some groups of samples, and an array (k, g, 2) that gets their remainders.
+    """
     if copies.dtype == np.int8 and encoding is Encoding.CALLS:
         return _pack(copies, n_samples)
-    dosages = copies
-    if copies.dtype != np.uint8:
-        dosages = np.empty((len(copies), n_samples), np.uint8)
-        kernels.recode.round_dosages(np.ascontiguousarray(copies, np.float32), dosages)
+    fine, dosages = copies, np.empty((len(copies), n_samples), np.uint8)
+    if copies.dtype != np.uint16:
+        fine = np.empty(dosages.shape, np.uint16)
+        kernels.recode.fine_dosages(np.ascontiguousarray(copies, np.float32), fine)
+    groups, remainders = sums or (np.zeros((0, n_samples), bool), np.zeros((len(copies), 0, 2), np.float32))
+    kernels.recode.round_dosages(fine, groups, dosages, remainders)
     if encoding is Encoding.DOSAGES:
         return dosages
     calls, lost = hard_calls(block_of(dosages), n_samples, 0)
@@ -75,11 +97,12 @@ def decode_rows(
     """
     n_variants, n_decoded = shape
     n_samples = n_decoded if samples is None else len(samples)
+    groups, remainders = _no_remainders(n_variants, n_samples)
 
     def attempt(encoding: Encoding) -> Rows | None:
         def produce(span: slice) -> np.ndarray | None:
-            copies = decoder(span)
-            return encode_batch(copies if samples is None else copies.take(samples, 1), n_samples, encoding)
+            copies = decoder(span) if samples is None else decoder(span).take(samples, 1)
+            return encode_batch(copies, n_samples, encoding, (groups, remainders[span]))
 
         # One variant usually shows that there are dosages, before every thread has decoded a batch in vain.
         if encoding is Encoding.CALLS and not size and n_variants > 1 and produce(slice(0, 1)) is None:
@@ -89,7 +112,18 @@ def decode_rows(
     rows = attempt(Encoding.CALLS)
     rows = attempt(Encoding.DOSAGES) if rows is None else rows
     assert rows is not None
-    return rows
+    return _with(rows, remainders)
+
+
+def _no_remainders(n_variants: int, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """The groups that are asked for, and room for their remainders."""
+    groups = np.zeros((0, n_samples), bool) if (asked := _GROUPS.get()) is None else asked
+    assert groups.shape[1] == n_samples
+    return groups, np.zeros((n_variants, len(groups), 2), np.float32)
+
+
+def _with(rows: Rows, remainders: np.ndarray) -> Rows:
+    return replace(rows, remainders=remainders) if remainders.any() else rows
 
 
 def recode_rows(rows: Rows, samples: np.ndarray | None = None, encoding: Encoding | None = None) -> Rows:
@@ -118,7 +152,30 @@ def recode_rows(rows: Rows, samples: np.ndarray | None = None, encoding: Encodin
 
     recoded = _fill(produce, target, len(rows), n_samples, 4 * batch_size(rows.n_samples))
     assert recoded is not None
+    # Dosages that all round to calls have remainders too.
+    if samples is None and rows.remainders is not None:
+        return _with(recoded, rows.remainders[rows.index])
     return recoded
+
+
+def blanked(rows: Rows, variants: np.ndarray, samples: np.ndarray) -> Rows:
+    """The rows, with the calls of some samples at some variants made missing. Both are masks."""
+    if not (variants.any() and samples.any()):
+        return rows
+    own, encoding = rows.take(variants), rows.encoding
+    kept, missing = (np.where(samples, 0, 255), np.where(samples, DOSAGE_MISSING, 0))
+    if encoding is Encoding.CALLS:
+        bits = np.c_[~samples, ~samples], np.c_[samples, np.zeros_like(samples)]
+        kept, missing = (np.packbits(each, bitorder="little") for each in bits)
+
+    def produce(span: slice) -> np.ndarray:
+        return own.store.copy(own.index[span]) & kept.astype(np.uint8) | missing.astype(np.uint8)
+
+    with with_room(max(0, granted().room - len(rows) * rows.row_bytes)):
+        copied = _fill(produce, encoding, len(own), rows.n_samples, batch_size(rows.row_bytes))
+    assert copied is not None
+    places = np.where(variants, len(rows) + np.cumsum(variants) - 1, np.arange(len(rows)))
+    return copied if variants.all() else Rows.concatenate([rows, copied]).take(places)
 
 
 def join_rows(parts: list[Rows]) -> Rows:
@@ -137,7 +194,7 @@ def copy_rows(parts: Callable[[], Iterator[Rows]], shape: tuple[int, int]) -> Ro
 
     `shape` is (variants, samples) in all. `parts` is called a second time if any turns out to hold dosages.
     """
-    n_variants, n_samples = shape
+    (n_variants, n_samples), remainders = shape, _no_remainders(*shape)[1]
     for encoding in (Encoding.CALLS, Encoding.DOSAGES):
         segment, start = allocate(n_variants, encoding.row_bytes(n_samples), granted().room), 0
         for part in parts():
@@ -146,10 +203,12 @@ def copy_rows(parts: Callable[[], Iterator[Rows]], shape: tuple[int, int]) -> Ro
             rows = _recode_part(part, n_variants, encoding)
             for span in batches(slice(0, len(rows)), 4 * batch_size(rows.row_bytes)):
                 segment.write(start + span.start, rows.store.copy(rows.index[span]))
+            if part.remainders is not None:
+                remainders[start : start + len(part)] = part.remainders[part.index]
             start += len(rows)
         if start == n_variants:
             break
-    return Rows.of(encoding, n_samples, segment)
+    return _with(Rows.of(encoding, n_samples, segment), remainders)
 
 
 def no_rows(n_samples: int) -> Rows:

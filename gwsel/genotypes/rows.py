@@ -20,12 +20,17 @@ _CLIENT_BYTES = 64 << 20
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Variants over the same samples: the rows `index` of `store`."""
+    """Variants over the same samples: the rows `index` of `store`.
+
+    `remainders` (rows of the store, groups, 2) are what rounding has taken from the mean of the dosages and from that
+    of their squares, in each group of samples. Only dosages that were read `with_remainders` have any.
+    """
 
     encoding: Encoding
     n_samples: int
     store: Store
     index: np.ndarray
+    remainders: np.ndarray | None = None
 
     @classmethod
     def of(cls, encoding: Encoding, n_samples: int, segment: Segment) -> "Rows":
@@ -36,7 +41,13 @@ class Rows:
         """Join rows of one encoding over the same samples, without copying."""
         starts = np.cumsum([0, *(len(part.store) for part in parts)])
         index = np.concatenate([part.index + start for part, start in zip(parts, starts, strict=False)])
-        return replace(parts[0], store=Store([s for part in parts for s in part.store.segments]), index=index)
+        store, remainders = Store([s for part in parts for s in part.store.segments]), None
+        for part, start in zip(parts, starts, strict=False):
+            if part.remainders is not None:
+                if remainders is None:
+                    remainders = np.zeros((len(store), *part.remainders.shape[1:]), np.float32)
+                remainders[start : start + len(part.store)] = part.remainders
+        return replace(parts[0], store=store, index=index, remainders=remainders)
 
     def __len__(self) -> int:
         return len(self.index)

@@ -17,6 +17,7 @@ _NUMBERED = ("X", "Y", "XY", "MT")
 PSEUDOAUTOSOMAL = ("XY", "PAR1", "PAR2")
 SEX_CHROMOSOMES = ("X", "Y", *PSEUDOAUTOSOMAL)
 NOT_AUTOSOMES = (*SEX_CHROMOSOMES, "MT", "Z", "W", "chrZ", "chrW")
+MALE, FEMALE = 1, 2
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class ChromosomeSet:
         codes, distinct = pd.factorize(spellings)
         return np.array([self.name(str(each)) for each in distinct], object)[codes]
 
+    def sequences(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
+        """The `names` of the sequences along which positions count. That of a pseudoautosomal region is X."""
+        codes, distinct = pd.factorize(spellings)
+        return np.where(self.on(distinct, *PSEUDOAUTOSOMAL), "X", self.names(distinct))[codes]
+
     def on(self, spellings: pd.Series | np.ndarray, *names: str) -> np.ndarray:
         """Mask of the variants on the chromosomes with these names."""
         codes, distinct = pd.factorize(spellings)
@@ -76,7 +82,8 @@ class ChromosomeSet:
         """Mask of the variants on the chromosomes of one item, or of a list such as `["1-4,", 22, "chrX"]`."""
         items = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
         words = " ".join(map(str, items)).replace(",", " ").split()
-        return self.on(spellings, *(name for word in words for name in self._expand(word)))
+        names = [name for word in words for name in self._expand(word)]
+        return self.on(spellings, *names, *(PSEUDOAUTOSOMAL if "XY" in names else ()))
 
     def _expand(self, word: str) -> list[str]:
         ends = word.split("-")

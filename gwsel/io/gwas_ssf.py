@@ -8,15 +8,13 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from gwsel.io.chromosomes import HUMAN
+from gwsel.io.chromosomes import HUMAN, PSEUDOAUTOSOMAL
 from gwsel.stats import Z_95
 
 AUTOSOMES = range(1, 23)
 # The pseudoautosomal regions have the positions of X.
 _NUMBERS = (
-    {str(each): each for each in AUTOSOMES}
-    | {"Y": 24, "MT": 25}
-    | dict.fromkeys(("X", "XY", "PAR1", "PAR2"), 23)
+    {str(each): each for each in AUTOSOMES} | {"Y": 24, "MT": 25} | dict.fromkeys(("X", *PSEUDOAUTOSOMAL), 23)
 )
 _RATIOS = {"binary": "odds_ratio", "survival": "hazard_ratio"}
 _BASES, _RSID = re.compile("[ACGTacgt]+"), re.compile("rs[0-9]+")

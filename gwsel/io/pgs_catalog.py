@@ -86,9 +86,8 @@ def _catalog_columns(weights: pd.DataFrame, is_human: bool) -> pd.DataFrame:
             "pass on its weights.tsv, which gwsel score applies"
         )
     chromosomes = pd.Series(
-        (HUMAN if is_human else ALL_NUMBERS_AUTOSOMES).names(weights.CHROM), weights.index
+        (HUMAN if is_human else ALL_NUMBERS_AUTOSOMES).sequences(weights.CHROM), weights.index
     )
-    chromosomes = chromosomes.replace(["XY", "PAR1", "PAR2"], "X")
     # The Catalog has no name for a scaffold, so there the ID stands in if there is one.
     is_foreign = is_human & ~chromosomes.isin(_CHROMOSOMES) & (weights.ID != ".")
     placed = (weights.POS > 0) & (chromosomes != "0") & ~is_foreign

@@ -157,12 +157,14 @@ def _read(
     """The table, the names of its value columns, its rows' IDs, and its columns' types."""
     if is_path(source):
         table = read_table(
-            source, HEADERS, headerless="columns", keep=lambda names: [*ID_NAMES, *keep(names)]
+            source, HEADERS, headerless="columns", keep=lambda names: [*ID_NAMES, "", *keep(names)]
         )
         if not table.has_header:
             table = _name_columns(table, samples, what, has_values)
     else:
         table = frame_table(_with_id_columns(source, samples, what), f"the {what} table", ID_NAMES)
+    if "" in table and not table.find(*IID_NAMES, *PAIRS):
+        table = _with_row_names(table, samples)
     iid = table.find(*IID_NAMES, *PAIRS)
     if iid is None:
         raise InputError(f"{table.source} has no IID column; its columns are {listing(table.columns)}")
@@ -186,6 +188,19 @@ def _read(
     # An unnamed column holds the row numbers that R and pandas write.
     names = [name for name in table.columns if name not in (fid, iid, "") and name.upper() not in PEDIGREE]
     return table, [name for name in names if not (types and name.lower() == "missing")], ids, types
+
+
+def _with_row_names(table: Table, samples: pd.DataFrame) -> Table:
+    """Take the column without a name for the IIDs. R and pandas write the rows' numbers there unless told otherwise."""
+    names = table.text("").tolist()
+    if all(map(str.isdecimal, names)) and min(map(int, names), default=0) <= len(names):
+        raise InputError(
+            f"{table.source} has no IID column, and its first column could hold row numbers or IDs; "
+            "call the column of sample IDs IID"
+        )
+    if samples["IID"].isin(table.columns).any():
+        raise InputError(f"{table.source}: the first row has a cell fewer than the others, and is no header")
+    return replace(table, columns=[name or "IID" for name in table.columns])
 
 
 def _oxford_types(table: Table, ids: Ids, iid: str, samples: pd.DataFrame) -> dict[str, str]:

@@ -36,9 +36,10 @@ class Layout:
 
 @contextmanager
 def open_table(
-    path: Path, expect: Collection[str], words: bool
+    path: Path, expect: Collection[str], headerless: str
 ) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
-    """The layout, the lines above the header, and the rows. With `words`, a headerless file has a row a word."""
+    """The layout, the lines above the header, and the rows. `headerless` is as for `read_table`."""
+    words = headerless == "words"
     expected = {name.casefold() for name in expect}
     is_workbook = path.suffix.lower() in WORKBOOKS
     with (
@@ -50,6 +51,8 @@ def open_table(
         if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
             raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
         layout = _find_header(head, expected) or (Layout(" ", 1) if words else _without_header(head))
+        if layout.header is None and headerless == "columns":
+            layout = _above_row_names(head) or layout
         preamble = [text.rstrip("\n") for text in head[: layout.start]]
         _refuse_data_above_header(path, layout, preamble)
         body = itertools.chain(head[layout.end :], lines)
@@ -176,6 +179,18 @@ def _have_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
     if {len(cells) for cells in rows} != {width + 1} or not any(cells[-1].strip() for cells in rows):
         return False
     return is_quoted or (all(cells[0].isdecimal() for cells in rows) and len(rows[0][0]) < 3)
+
+
+def _above_row_names(head: list[str]) -> Layout | None:
+    """A first line that names all columns but the first, as R and pandas write a table whose row names are its IDs."""
+    start = next((number for number, line in enumerate(head) if not _is_filler([line])), 0)
+    below = _without_header(head[start + 1 :])
+    for cells in _trial_rows(head[start : start + 1], below.separator):
+        names = [" ".join(cell.split()) for cell in cells]
+        names = names[1:] if names[0] == "" else names
+        if len(names) == below.width - 1 and all(names) and not any(map(NUMBER.fullmatch, names)):
+            return Layout(below.separator, below.width, ["", *names], start, start + 1)
+    return None
 
 
 def _without_header(head: list[str]) -> Layout:

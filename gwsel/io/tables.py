@@ -165,6 +165,7 @@ def read_table(
 
     The name "A+B" stands for a header that begins with A and B, where either alone could be data.
     A file without such a line is refused, read as "columns", or read as one column of all its "words".
+    Columns may still have a header, if it leaves the first without a name.
     `keep` maps the header's names to those worth holding, so that a wide file costs little memory.
     `wanted` does the same for a long file: it masks the rows of a part that are worth holding. The first part is held
     whole, since it takes many cells to show how a column is written. The table may have no rows.
@@ -189,7 +190,7 @@ def read_parts(
 ) -> Iterator[Table]:
     """The table of `read_table`, `PART_ROWS` at a time. There is always a first part."""
     path = user_path(source)
-    with open_table(path, expect, words=headerless == "words") as (layout, preamble, rows):
+    with open_table(path, expect, headerless) as (layout, preamble, rows):
         if layout.header is None and headerless == "refuse":
             raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")
         columns = layout.header or [str(i + 1) for i in range(layout.width)]

@@ -84,6 +84,12 @@ def read_variant_ids(lists: Any) -> IdSet:
     return IdSet(keys)
 
 
+def listed_ids(lists: Any) -> list[str]:
+    """The IDs of a short list, as they are written."""
+    tables = (table for source in lists_of(lists, None) for table in _list_parts(_materialised(source)))
+    return [name for table in tables for name in table.text(_id_column(table)).tolist() if name]
+
+
 def _materialised(source: Any) -> Any:
     return source if is_path(source) or isinstance(source, pd.DataFrame) else pd.Series(list(source))
 
@@ -94,7 +100,7 @@ def _is_mask(source: Any) -> bool:
 
 def _list_parts(source: Any) -> Iterator[Table]:
     if is_path(source):
-        return read_parts(source, ID_NAMES, headerless="words", keep=lambda columns: ())
+        return read_parts(source, ID_NAMES, headerless="words", keep=lambda columns: [""])
     frame = source.to_frame("ID") if isinstance(source, pd.Series) else source
     return iter([frame_table(frame, "the variant list", ID_NAMES)])
 
@@ -227,7 +233,7 @@ def read_groups(source: Any, variants: pd.DataFrame) -> np.ndarray:
 def groups_of_genes(genes: Genes, variants: pd.DataFrame, species: ChromosomeSet) -> np.ndarray:
     """As `read_groups`. A variant inside several genes goes to the shortest, so a nested gene keeps its own."""
     positions, names = variants["POS"].to_numpy(), np.full(len(variants), "", object)
-    theirs, ours = species.names(genes.chromosomes), species.names(variants["CHROM"])
+    theirs, ours = species.sequences(genes.chromosomes), species.sequences(variants["CHROM"])
     longest_first = np.argsort(genes.starts - genes.ends, kind="stable")
     for chromosome, own in pd.Series(ours).groupby(ours).indices.items():
         own = own[np.argsort(positions[own], kind="stable")]
@@ -278,7 +284,8 @@ def read_lambdas(source: Any) -> np.ndarray:
 
 
 def _id_column(table: Table) -> str:
-    return table.find(*ID_NAMES) or ("ID" if table.has_header else "1")
+    """Without a name for it, a column that has no name holds the IDs, as the row names of R or pandas do."""
+    return table.find(*ID_NAMES) or ("" if "" in table else "ID" if table.has_header else "1")
 
 
 def require_aligned(count: int, variants: pd.DataFrame, what: str) -> None:

@@ -5,6 +5,8 @@ import numpy as np
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT
 from gwsel.kernels.jit import kernel, row_at
 
+NO_REST = 128
+
 
 @kernel
 def pack_copies(copies: np.ndarray, out: np.ndarray) -> None:
@@ -20,13 +22,40 @@ def pack_copies(copies: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def round_dosages(copies: np.ndarray, out: np.ndarray) -> None:
-    """(k, n) float32 copies in [0, 2], NaN or negative for missing → (k, n) DOSAGES."""
+def _fine(copies: np.float32, is_missing: bool) -> np.uint16:
+    """A fine dosage. Its high byte is the nearest of the DOSAGES, and its low byte the remainder, plus `NO_REST`."""
+    scaled = min(max(copies, np.float32(0)), np.float32(2)) * np.float32(DOSAGE_UNIT) + np.float32(0.5)
+    fine = min(np.int32(scaled * np.float32(256) + np.float32(0.5)), np.int32(np.int32(scaled) << 8 | 255))
+    return np.uint16(DOSAGE_MISSING << 8 | NO_REST) if is_missing else np.uint16(fine)
+
+
+@kernel
+def fine_dosages(copies: np.ndarray, out: np.ndarray) -> None:
+    """(k, n) float32 copies in [0, 2], NaN or negative for missing → (k, n) fine dosages."""
     for variant in range(len(out)):
         values, row = copies[variant], out[variant]
         for sample in range(len(row)):
-            scaled = values[sample] * np.float32(DOSAGE_UNIT) + np.float32(0.5)
-            row[sample] = np.int32(scaled if values[sample] >= 0 else np.float32(DOSAGE_MISSING))
+            row[sample] = _fine(values[sample], not values[sample] >= 0)
+
+
+@kernel
+def round_dosages(fine: np.ndarray, groups: np.ndarray, out: np.ndarray, remainders: np.ndarray) -> None:
+    """(k, n or more) fine dosages → (k, n) DOSAGES, and the `Rows.remainders` (k, g, 2) of the `groups` (g, n)."""
+    unit = 256 * DOSAGE_UNIT
+    for variant in range(len(out)):
+        values, row = fine[variant], out[variant]
+        for sample in range(len(row)):
+            row[sample] = values[sample] >> 8
+        for group in range(len(groups)):
+            members, count, copies, squares = groups[group], np.int32(0), np.int32(0), np.float32(0)
+            for sample in range(len(row)):
+                code = np.int32(values[sample] >> 8)
+                rest = np.int32(np.int32(values[sample] & 255) - NO_REST if members[sample] else 0)
+                count = np.int32(count + (members[sample] & (code != DOSAGE_MISSING)))
+                copies = np.int32(copies + rest)
+                squares += np.float32(np.int32(rest * np.int32(512 * code + rest)))
+            remainders[variant, group, 0] = copies / (max(int(count), 1) * unit)
+            remainders[variant, group, 1] = squares / (max(int(count), 1) * unit**2)
 
 
 @kernel
@@ -121,7 +150,7 @@ def gather_dosages(
 
 @kernel
 def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> bool:
-    """`out` (k, n) gets the DOSAGES of the alleles 1 to k, a haploid's doubled. False if a dosage is invalid.
+    """`out` (k, n) gets the fine dosages of the alleles 1 to k, a haploid's doubled. False if a dosage is invalid.
 
     `called` (n, 2 or more) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
     `copies` (k, n), from 0 to 2, take precedence where they are not NaN.
@@ -133,18 +162,12 @@ def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> bo
             first, second, dosage = called[sample, 0], called[sample, 1], dosages[sample]
             if dosage == dosage:
                 valid &= -0.01 <= dosage <= 2.01
-                row[sample] = int(min(max(dosage, 0), 2) * DOSAGE_UNIT + 0.5)
+                row[sample] = _fine(dosage, False)
             else:
                 second = first if second == -2 else second
                 count = int(first == allele) + int(second == allele)
-                row[sample] = DOSAGE_MISSING if min(first, second) < 0 else DOSAGE_UNIT * count
+                row[sample] = _fine(np.float32(count), min(first, second) < 0)
     return valid
-
-
-@kernel
-def _byte(copies: np.float32, is_missing: bool) -> np.uint8:
-    scaled = min(np.int32(copies * np.float32(DOSAGE_UNIT) + np.float32(0.5)), np.int32(2 * DOSAGE_UNIT))
-    return np.uint8(DOSAGE_MISSING) if is_missing else np.uint8(scaled)
 
 
 @kernel
@@ -153,7 +176,7 @@ def decode_triples(triples: np.ndarray, out: np.ndarray) -> None:
     for sample in range(len(out)):
         both, one = np.float32(triples[3 * sample]), np.float32(triples[3 * sample + 1])
         total = both + one + np.float32(triples[3 * sample + 2])
-        out[sample] = _byte((both + both + one) / max(total, np.float32(1)), total == 0)
+        out[sample] = _fine((both + both + one) / max(total, np.float32(1)), total == 0)
 
 
 @kernel
@@ -164,7 +187,7 @@ def decode_pairs(
     first, second = np.float32(unit if is_phased else 2 * unit), np.float32(unit)
     for sample in range(len(out)):
         copies = first * np.float32(pairs[2 * sample]) + second * np.float32(pairs[2 * sample + 1])
-        out[sample] = _byte(copies, ploidies[sample] > 127)
+        out[sample] = _fine(copies, ploidies[sample] > 127)
 
 
 @kernel
@@ -189,6 +212,6 @@ def decode_bits(
                 position, n_held = position + 1, n_held + 8
             total += weights[ploidy, 1 + place] * (held & largest)
             held, n_held = held >> bits, n_held - bits
-        copies = max(weights[ploidy, 0] + total / largest, 0.0)
-        out[sample] = _byte(np.float32(copies), ploidy == 0 or ploidies[sample] > 127)
+        copies = weights[ploidy, 0] + total / largest
+        out[sample] = _fine(np.float32(copies), ploidy == 0 or ploidies[sample] > 127)
     return True

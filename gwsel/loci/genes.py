@@ -22,7 +22,7 @@ def gene_columns(
 
     `chromosomes` are the names in the genotype file. An unplaced lead is taken at its locus's middle.
     """
-    theirs, ours = species.names(genes.chromosomes), species.names(loci["CHROM"])
+    theirs, ours = species.sequences(genes.chromosomes), species.sequences(loci["CHROM"])
     starts, ends, leads = (loci[name].to_numpy() for name in ("START", "END", "LEAD_POS"))
     leads = np.where(leads > 0, leads, (starts + ends) // 2)
     nearest, listed = np.full((2, len(loci)), None, object)

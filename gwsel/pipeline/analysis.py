@@ -109,6 +109,8 @@ def _describe(
             members=loci.members.reset_index(drop=True),
             oof=tables.oof_table(cohort, choice),
             summary=summary | {"provenance": provenance("fit", cohort.inputs) | {"seed": seed}},
+            dropped_samples=cohort.dropped.get("dropped_samples"),
+            dropped_variants=cohort.dropped.get("dropped_variants"),
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
             background=tables.background_table(cohort, loci.tested.background),

@@ -16,6 +16,7 @@ import pandas as pd
 
 from gwsel.association.background import Background, observed_table
 from gwsel.association.kinship import Kinship
+from gwsel.cohort.conditions import condition_ids, conditioned
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, is_same, read_phenotypes, several
@@ -91,7 +92,11 @@ def whole_tables(fits: list[GivenFit], options: TraitOptions) -> Iterator[pd.Dat
     given = {name: value for name in _TABLES if (value := getattr(options, name)) is not None}
 
     def inputs(fit: GivenFit) -> object:
-        return None if fit.observed is not None and not given else (fit.note["trait"], fit.note["genotypes"])
+        return (
+            None
+            if fit.observed is not None and not given
+            else (fit.note["trait"], fit.note["genotypes"], fit.note.get("conditions"))
+        )
 
     for shared, members in groupby(fits, inputs):
         group = list(members)
@@ -162,7 +167,7 @@ def _check_background(fit: SavedFit | FitResult) -> None:
 
 def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
     """The fit has settled these. Those of its trait may be repeated, as in a file of flags for both commands."""
-    summary, free = fit.summary, ("pheno_name", *_TABLES)
+    summary, free = fit.summary, ("pheno_name", "condition", "condition_list", *_TABLES)
     inputs = summary["provenance"]["inputs"] | {"family": summary["family"]}
 
     def spelt(values: Any) -> list[object]:
@@ -189,7 +194,10 @@ def _refuse_other_settings(options: ScanOptions, fit: GivenFit) -> None:
 def observed_note(job: Job, trait: int, cohort: Cohort) -> dict[str, Any]:
     """For the provenance of a fit."""
     return {
-        "trait": part_of(job.call, [each.name for each in fields(TraitOptions)]),
+        "trait": part_of(
+            job.call, [each.name for each in fields(TraitOptions) if each.name != "condition_list"]
+        ),
+        "conditions": condition_ids(job.options.trait),
         "genotypes": part_of(job.call, ["genotypes", *(each.name for each in fields(GenotypeOptions))]),
         "covariates": _covariate_names(job.study.phenotypes[trait]),
         "marks": observed_marks(cohort.trait, cohort.given_covariates, cohort.weights),
@@ -221,7 +229,14 @@ def _read_again(fits: list[GivenFit], given: dict[str, Any]) -> dict[str, Phenot
             "the fit took its trait from genotype files that can no longer be opened; "
             "give a table of that trait with --pheno"
         )
-    return {each.name: each for each in read_phenotypes(samples, options)}
+    if not (ids := note.get("conditions")):
+        return {each.name: each for each in read_phenotypes(samples, options)}
+    try:
+        source = _genotyped(note["genotypes"])
+    except InputError as error:
+        raise InputError(f"the fit had --condition, so a scan needs its genotype files: {error}") from None
+    phenotypes = read_phenotypes(source.samples, replace(options, condition=ids))
+    return {each.name: each for each in conditioned(phenotypes, source)}
 
 
 def _observed(fit: GivenFit, phenotypes: dict[str, Phenotypes], samples: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """What a scan finds for one trait, wherever its background and its variants come from."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -68,6 +68,8 @@ class Findings:
     pieces: Pieces
     peaks: list[Peak]
     summary: dict[str, Any]
+    dropped_samples: pd.DataFrame
+    dropped_variants: Iterable[pd.DataFrame]
     plain: np.ndarray | None = None
 
 
@@ -111,7 +113,8 @@ def described(found: Findings, options: ScanOptions, genes: Genes | None) -> Ite
         }
         _tell(summary, regions)
         rows = (_with_corrections(piece, ranking) for piece in found.pieces(None))
-        yield ScanResult(regions, credible if level else None, plot_data, rows, summary=summary)
+        dropped = found.dropped_samples, found.dropped_variants
+        yield ScanResult(regions, credible if level else None, plot_data, rows, *dropped, summary=summary)
 
 
 def _first_pass(found: Findings, ranking: Ranking) -> tuple[pd.DataFrame, int]:

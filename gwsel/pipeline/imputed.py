@@ -29,9 +29,17 @@ from gwsel.association.stream import (
     thinned,
 )
 from gwsel.association.table import RANKING_BYTES
+from gwsel.cohort.conditions import condition_ids, read_conditions
 from gwsel.cohort.load import describe_inputs
 from gwsel.cohort.qc import mind_failures, rows_and_calls
-from gwsel.cohort.subsets import EXCLUDED, VariantFilter, listed_samples, log_exclusions, nothing_left
+from gwsel.cohort.subsets import (
+    EXCLUDED,
+    VariantFilter,
+    dropped_table,
+    listed_samples,
+    log_exclusions,
+    nothing_left,
+)
 from gwsel.errors import InputError
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.rows import Rows, with_room
@@ -63,8 +71,8 @@ _ROWS_AT_ONCE, _ROW_BYTES = 1 << 15, 1200
 _PIECE_BYTES = _ROWS_AT_ONCE * _ROW_BYTES
 # If the files lack more than this share of a fit's samples, the IDs or the files may be the wrong ones.
 _USUAL_ABSENCE = 0.1
-# A reader's own buffer, a block as it is stored, and one that is still being let go.
-_BLOCKS_HELD = 3
+# A reader's own buffer of two bytes a dosage, a block as it is stored, and one that is still being let go.
+_BLOCKS_HELD = 4
 _LISTING, _THREAD, _ROW = 48 * MIB, 10 * MIB, 1500
 # Variants that are read again are held once, and fine-mapping copies a region of them. A scan has room for so many.
 _COPIES, _LEAST_REGION, _USUAL_REGION = 2, 256, 15_000
@@ -89,17 +97,25 @@ class Progress:
         """They keep all their digits, for the regions and for the corrections, and become text only at the end."""
         counts = {"n_variants": len(rows), "n_significant": int((rows.P < GENOME_WIDE).sum())}
         self.counts[trait].update(counts, n_dosages=len(rows) * are_dosages)
+        self._append(f"tests-{trait}", rows)
+
+    def add_dropped(self, trait: int, variants: pd.DataFrame, failed: dict[str, np.ndarray]) -> None:
+        self.excluded[trait].update({reason: len(places) for reason, places in failed.items()})
+        if any(map(len, failed.values())):
+            self._append(f"dropped-{trait}", dropped_table(variants, failed))
+
+    def _append(self, file_name: str, rows: pd.DataFrame) -> None:
         with io.BytesIO() as file:
             np.save(file, pack_json(list(rows)))
             for column in (rows.index, *(rows[name] for name in rows)):
                 values = np.asarray(column.array)
                 np.save(file, pack_json(values.tolist()) if values.dtype.hasobject else values)
-            self.state.append(f"tests-{trait}", file.getvalue())
+            self.state.append(file_name, file.getvalue())
 
-    def blocks(self, trait: int, columns: Container[str] | None) -> Iterator[pd.DataFrame]:
-        """What `add_rows` was given. Text takes long to decode, so a pass may ask for only some `columns`."""
-        if self.counts[trait]["n_variants"]:
-            with self.state.file(f"tests-{trait}").open("rb") as file:
+    def blocks(self, trait: int, columns: Container[str] | None, kind: str) -> Iterator[pd.DataFrame]:
+        """The rows of a `kind`, "tests" or "dropped". Text takes long to decode, so a pass may take some `columns`."""
+        if (path := self.state.file(f"{kind}-{trait}")).exists():
+            with path.open("rb") as file:
                 while file.peek(1):
                     names, places = unpack_json(np.load(file)), np.load(file)
                     arrays = {name: np.load(file) for name in names}
@@ -120,11 +136,11 @@ class Progress:
 
 
 def saved_rows(
-    jobs: Iterable[Progress], trait: int, columns: Container[str] | None = None
+    jobs: Iterable[Progress], trait: int, columns: Container[str] | None = None, kind: str = "tests"
 ) -> Iterator[pd.DataFrame]:
     """The `blocks` of some jobs, in order and in larger pieces."""
     waiting, count = [], 0
-    for block in (block for job in jobs for block in job.blocks(trait, columns)):
+    for block in (block for job in jobs for block in job.blocks(trait, columns, kind)):
         waiting.append(block)
         if (count := count + len(block)) >= _ROWS_AT_ONCE:
             yield pd.concat(waiting)
@@ -142,9 +158,10 @@ class _Stretches(NamedTuple):
     share: float
 
 
-def _grant_budget(n_samples: int, fits: list[GivenFit]) -> None:
+def _grant_budget(n_samples: int, fits: list[GivenFit], n_conditions: int) -> None:
     """`n_samples` are those of the files."""
     sizes = [(fit.summary["n_samples"], len(fit.summary["background"]["covariates"])) for fit in fits]
+    sizes = [(n, covariates + n_conditions) for n, covariates in sizes]
     most_samples, most_covariates = map(int, np.max(sizes, axis=0))
     tables = [8 * n * fit.n_columns for fit, (n, _) in zip(fits, sizes, strict=True)]
     kept = sum(tables) + sum(PLOT_BYTES + testing_bytes(n, 0, covariates) for n, covariates in sizes)
@@ -172,7 +189,12 @@ class StreamedFiles:
         if not (source := open_genotypes(genotypes, options.genotypes)).paths:
             raise InputError("a scan with a model streams genotype files, and takes no array")
         lists, listed = VariantFilter(subsets), listed_samples(source, subsets)
-        _grant_budget(max(len(each.samples) for each in files_of(source)), given)
+        conditions = [
+            name
+            for name in condition_ids(options.trait)
+            if not all(name in fit.summary["background"]["covariates"] for fit in given)
+        ]
+        _grant_budget(max(len(each.samples) for each in files_of(source)), given, len(conditions))
         species = {ChromosomeSet(fit.summary["background"]["chr_set"]) for fit in given}
         if len(species) > 1 and not source.declared:
             raise InputError("the fits of --model differ in their species' chromosomes; give --chr-set")
@@ -180,9 +202,19 @@ class StreamedFiles:
             MatchedFit.of(fit.name, table, fit.summary, source.samples, listed)
             for fit, table in zip(given, whole_tables(given, options.trait), strict=True)
         ]
-        samples = np.flatnonzero(np.bincount(np.concatenate([fit.samples.kept for fit in self.fits])))
         self.species = source.declared or species.pop()
-        self.reading = Reading(source, self.species, samples, subsets, lists, granted().budget.piece)
+        groups, sex = (
+            np.zeros((len(given), len(source.samples)), bool),
+            source.samples.SEX.to_numpy(copy=True),
+        )
+        for group, fit in zip(groups, self.fits, strict=True):
+            group[fit.samples.kept], sex[fit.samples.kept] = True, fit.background.sex
+        samples, piece = np.flatnonzero(groups.any(axis=0)), granted().budget.piece
+        self.reading = Reading(source, self.species, samples, subsets, lists, piece, groups, sex)
+        if conditions:
+            values = read_conditions(conditions, self.reading.blocks(None), self.species)
+            values = values.set_axis(self.reading.stored).reindex(range(len(source.samples)))
+            self.fits = [fit.given(values) for fit in self.fits]
         self.options, self.genes, self.traits = options, genes, [fit.name for fit in self.fits]
         self.inputs = describe_inputs(genotypes, options.genotypes, [subsets, options.stream])
         self.given, self.jobs = given, list[Progress]()
@@ -202,7 +234,7 @@ class StreamedFiles:
         """All that the results depend on. Lists and genes count by their content, and samples through the fits."""
         options, lists = self.options, self.reading.lists
         settings = vars(options.subsets) | vars(options.regions) | {"keep": None, "remove": None}
-        settings |= {"extract": lists.extract, "exclude": lists.exclude, "genes": self.genes}
+        settings |= vars(lists) | {"genes": self.genes}
         settings |= {"vcf_field": options.genotypes.vcf_field, "chr_set": self.species}
         fits = [
             fingerprint([each.background, each.samples, each.inflation, each.reach]) for each in self.fits
@@ -261,10 +293,7 @@ class StreamedFiles:
         """Apply --mind to the fits, log their samples, and give each the covariance of those."""
         if (most := self.options.subsets.mind) is not None:
             log.info("Counting each sample's missing calls for --mind, in a pass of its own")
-            sex = self.reading.source.samples.SEX.to_numpy(copy=True)
-            for fit in self.fits:
-                sex[fit.samples.kept] = fit.background.sex
-            counts = state.keep("uncalled", lambda: {"counts": self.reading.uncalled(sex)})["counts"]
+            counts = state.keep("uncalled", lambda: {"counts": self.reading.uncalled()})["counts"]
             ((reason, fails),) = mind_failures(counts, most).items()
             self.fits = [fit.without(reason, fails) for fit in self.fits]
         for fit in self.fits:
@@ -279,7 +308,10 @@ class StreamedFiles:
         ]
 
     def _test(self, share: Share, progress: Progress) -> None:
-        reading, testers = self.reading, [Tester(fit, self.reading) for fit in self.fits]
+        reading, testers = (
+            self.reading,
+            [Tester(fit, self.reading, trait) for trait, fit in enumerate(self.fits)],
+        )
         for table, read in reading.blocks(range(max(progress.place, share.places.start), share.places.stop)):
             chosen, unlisted = reading.listed(table, share.holds(table.CHROM, self.species))
             for excluded in progress.excluded:
@@ -291,7 +323,7 @@ class StreamedFiles:
                 )
                 for trait, tester in enumerate(testers):
                     rows, failed = tester.test(variants, *stored)
-                    progress.excluded[trait].update(failed)
+                    progress.add_dropped(trait, variants, failed)
                     if len(rows):
                         progress.add_rows(trait, rows, stored[0].encoding is Encoding.DOSAGES)
                 del stored
@@ -348,9 +380,7 @@ class StreamedFiles:
         ploidy = self.species.ploidies(rows.CHROM)
         tested = Tested(
             rows.assign(PLOIDY=ploidy),
-            EncodedMatrix(
-                stored, samples, 2 * rows.FREQ.to_numpy(), len(samples) - rows.N.to_numpy(np.int32)
-            ),
+            EncodedMatrix.of(stored, samples),
             rows.BETA.to_numpy() * ploidy / 2,
             rows.NEG_LOG10_P.to_numpy(),
             fit.background,
@@ -387,9 +417,10 @@ class StreamedFiles:
             "provenance": provenance("scan", self.inputs) | {"fit": fit.summary["provenance"]},
         }
         peaks = [peak for job in self.jobs for own in job.peaks(trait).values() for peak in own]
-        return Findings(
-            fit.background.trait, self.species, partial(saved_rows, self.jobs, trait), peaks, summary
-        )
+        samples = fit.samples.dropped_of(self.reading.source.samples.replace({"FID": {"": "0"}}))
+        dropped = samples, saved_rows(self.jobs, trait, kind="dropped")
+        tests = partial(saved_rows, self.jobs, trait)
+        return Findings(fit.background.trait, self.species, tests, peaks, summary, *dropped)
 
 
 def _refuse_other_parts(folder: Path, identity: Identity, part: int) -> None:

@@ -80,15 +80,19 @@ def scan(
                     continue
                 # A table that was never in memory, or that would pile up with others, is left in its file.
                 is_kept = prefix is None or not (is_streamed or len(names) > 1)
-                rows = list(result.source) if is_kept else result.source
-                result = replace(result, source=rows, log=opening + lines[start:])
+                if is_kept:
+                    result = replace(
+                        result, source=list(result.source), dropped_source=list(result.dropped_source)
+                    )
+                result = replace(result, log=opening + lines[start:])
                 if prefix is not None:
                     log.info("%s", page_line(f"{prefix}.scan"))
                     result.save(prefix)
             if not is_kept:
                 # What this run wrote is no input of it.
                 with keeping_ledger():
-                    result = replace(result, source=SavedScan(Path(prefix).absolute(), scratch))
+                    saved = partial(SavedScan, Path(prefix).absolute(), scratch)
+                    result = replace(result, source=saved(), dropped_source=saved("dropped_variants.tsv"))
             results[name] = result
         if out is not None and results and len(names) > 1:
             list_traits(path_of(out, "scan"), names)
@@ -102,6 +106,8 @@ class HeldCohort:
 
     def __init__(self, genotypes: Any, options: ScanOptions, genes: Genes | None) -> None:
         self.study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
+        if options.association.is_plain and not options.structure.pcs:
+            self.study = replace(self.study, is_wide=False)
         self.options, self.genes, self.traits = options, genes, self.study.traits
         self.structure = Structure(self.study, options.structure, options.association.seed)
 
@@ -130,7 +136,11 @@ class HeldCohort:
             model = MixedModel.of_covariates(cohort, is_plain=True)
         else:
             cohort = self.structure.with_pcs(self.structure.with_relatives(cohort))
-            model = sample_background(cohort, seed)
+            wide = self.study.widened(cohort)
+            model = sample_background(wide, seed)
+            model = replace(
+                model, blocks=model.blocks[np.searchsorted(wide.source_variants, cohort.source_variants)]
+            )
         tests = model.background.test(cohort.matrix, model.blocks)
         rows, peaks = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests), []
         if (rows.P < GENOME_WIDE).any():
@@ -147,7 +157,10 @@ class HeldCohort:
         }
         has_test = np.flatnonzero(rows.P.notna())
         plain = plain_deviates(cohort, has_test) if len(has_test) and not is_plain else None
-        return Findings(cohort.trait, cohort.chromosome_set, lambda _: [rows], peaks, summary, plain)
+        dropped = cohort.dropped["dropped_samples"], [cohort.dropped["dropped_variants"]]
+        return Findings(
+            cohort.trait, cohort.chromosome_set, lambda _: [rows], peaks, summary, *dropped, plain
+        )
 
 
 def _tested(cohort: Cohort, model: MixedModel, beta: np.ndarray, strength: np.ndarray) -> Tested:

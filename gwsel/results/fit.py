@@ -39,7 +39,10 @@ _TABLES = {
     "members": "LOCUS ID",
     "oof": "FID IID FOLD SCORE",
 }
-_OPTIONAL_TABLES = ("pcs", "loadings", "stability", "credible", "pip", "kin_pairs", "kin_markers")
+_OPTIONAL_TABLES = (
+    *("pcs", "loadings", "stability", "credible", "pip"),
+    *("kin_pairs", "kin_markers", "dropped_samples", "dropped_variants"),
+)
 _COLUMNS = _TABLES | {
     "loci": _TABLES["loci"] + " CONFIDENT Q_VALUE LOCUS CALIBRATED_NEG_LOG10_P JOINT_BETA JOINT_SE N_SIGNALS",
     "members": "LOCUS CHROM POS ID EFFECT_ALLELE OTHER_ALLELE FREQ ROLE",
@@ -51,7 +54,7 @@ _COLUMNS = _TABLES | {
     "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ",
 }
 # A model is passed on without these, which have a row for each individual.
-_OF_SAMPLES = ("oof", "pcs", "background", "kin_pairs")
+_OF_SAMPLES = ("oof", "pcs", "background", "kin_pairs", "dropped_samples")
 _BACKGROUND_DIGITS = 12
 # All that any fit may write but its components, which are the next fit's covariates as often as not.
 SUFFIXES = (
@@ -76,6 +79,7 @@ class FitResult:
     stability: how often each variant was selected in half-samples.
     credible:  the variants of each credible set.
     pip:       the inclusion probability of each variant that was fine-mapped.
+    dropped_samples, dropped_variants: those that QC dropped, each with its REASON.
     tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
@@ -105,6 +109,8 @@ class FitResult:
     observed: pd.DataFrame | None = None
     kin_pairs: pd.DataFrame | None = None
     kin_markers: pd.DataFrame | None = None
+    dropped_samples: pd.DataFrame | None = None
+    dropped_variants: pd.DataFrame | None = None
     _second_look: Callable[..., "FitResult"] | None = None
 
     def __post_init__(self) -> None:

@@ -82,9 +82,11 @@ def regions_data(
 ) -> list[RegionalPlot]:
     """`strength` (p,) is -log10 P, or NaN. Variants without positions are drawn in file order, and have no genes."""
     leads, positions = variants.take([each.variants[each.lead] for each in loci]), variants["POS"].to_numpy()
-    homes = {} if genes is None else pd.Series(genes.names).groupby(species.names(genes.chromosomes)).indices
+    homes = (
+        {} if genes is None else pd.Series(genes.names).groupby(species.sequences(genes.chromosomes)).indices
+    )
     regions = []
-    for around, chromosome, name in zip(loci, species.names(leads["CHROM"]), leads["ID"], strict=True):
+    for around, chromosome, name in zip(loci, species.sequences(leads["CHROM"]), leads["ID"], strict=True):
         x, near = positions[around.variants] / 1e6, []
         if x[around.lead] > 0 and chromosome != "0":
             across, x = f"Position on chromosome {shortened(chromosome, 30)} (Mb)", np.where(x > 0, x, np.nan)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from gwsel.cohort.subsets import VARIANT_NAMES
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.files import Prefix, path_of
 from gwsel.results.report import page
@@ -26,20 +27,22 @@ _CAPTIONS = {
 }
 _FIGURES = ("BETA", "SE", "P", "NEG_LOG10_P", "FREQ", "INFO")
 _COLUMNS = " ".join(["CHROM POS ID EFFECT_ALLELE OTHER_ALLELE N", *_FIGURES])
+_NONE_DROPPED = pd.DataFrame(columns=[*VARIANT_NAMES, "REASON"])
 
 
 class SavedScan(Saved):
-    """Yields the table of OUT.scan.tsv in pieces, as long as no other run replaces it.
+    """Yields the table of OUT.scan.tsv, or of another `suffix`, in pieces, as long as no other run replaces it.
 
     Its `owner` may be a temporary folder, which so lives as long as the result.
     """
 
-    def __init__(self, out: Prefix, owner: object = None) -> None:
+    def __init__(self, out: Prefix, owner: object = None, suffix: str = "tsv") -> None:
         super().__init__(path_of(out, "scan"))
-        self._owner = owner
+        self._owner, self._suffix = owner, suffix
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        for piece in self.pieces("tsv", _COLUMNS, self.summary["n_variants"], ROWS_AT_ONCE):
+        columns = _COLUMNS if self._suffix == "tsv" else ""
+        for piece in self.pieces(self._suffix, columns, self.summary["n_variants"], ROWS_AT_ONCE):
             # A piece may have only whole numbers in one of these columns.
             yield piece.astype({name: float for name in (*_FIGURES, "P_BONFERRONI", "P_BH") if name in piece})
 
@@ -52,6 +55,8 @@ class ScanResult(Result):
     credible:  the credible sets of those regions, or None without fine-mapping.
     plot_data: what the plots show.
     source:    the pieces of the `table`, in memory or in its file.
+    dropped_samples: the samples that QC dropped, each with its REASON.
+    dropped_source:  the pieces of `dropped_variants`.
     """
 
     _STEM = "scan"
@@ -59,6 +64,8 @@ class ScanResult(Result):
         "tsv": "_text",
         "regions.tsv": "regions",
         "credible.tsv": "credible",
+        "dropped_samples.tsv": "dropped_samples",
+        "dropped_variants.tsv": "_dropped_text",
         "report.html": "_page",
         **RECORDS,
     }
@@ -69,6 +76,8 @@ class ScanResult(Result):
     credible: pd.DataFrame | None
     plot_data: dict[str, Any]
     source: Iterable[pd.DataFrame]
+    dropped_samples: pd.DataFrame
+    dropped_source: Iterable[pd.DataFrame]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -82,9 +91,16 @@ class ScanResult(Result):
 
     @property
     def _text(self) -> Iterator[bytes]:
-        for number, piece in enumerate(self.pieces()):
-            # Each piece's text starts with the header.
-            yield from islice(table_text(piece, FEW_DIGITS), min(number, 1), None)
+        return _text_of(self.pieces())
+
+    @property
+    def dropped_variants(self) -> pd.DataFrame:
+        """The variants that QC dropped, each with its REASON."""
+        return pd.concat(list(self.dropped_source) or [_NONE_DROPPED], ignore_index=True)
+
+    @property
+    def _dropped_text(self) -> Iterator[bytes]:
+        return _text_of(chain([_NONE_DROPPED], self.dropped_source))
 
     def _parts(self) -> list[str]:
         dialog, plotted = regions_html(self.plot_data["regions"], self.credible, "")
@@ -169,6 +185,12 @@ class ScanResult(Result):
             return qq({"plain test": (data, summary["genomic_inflation"])}, _CAPTIONS["plain"])
         inflations = [summary["plain_inflation"], summary["genomic_inflation"]]
         return calibration_qq(data, self.plot_data.get("plain_qq"), inflations)
+
+
+def _text_of(pieces: Iterable[pd.DataFrame]) -> Iterator[bytes]:
+    for number, piece in enumerate(pieces):
+        # Each piece's text starts with the header.
+        yield from islice(table_text(piece, FEW_DIGITS), min(number, 1), None)
 
 
 def _methods(summary: dict[str, Any]) -> str:

@@ -20,6 +20,11 @@ def weights_of(variants: pd.DataFrame, chosen: np.ndarray, beta: np.ndarray) -> 
     return weights.assign(REF=table.REF.replace("", ".")) if (table.REF != "").any() else weights
 
 
+def _with_means(cohort: Cohort) -> pd.DataFrame:
+    """A model's FREQ is what it took for a missing call, which is the mean of the rounded dosages."""
+    return cohort.variants.assign(FREQ=cohort.matrix.means / 2)
+
+
 def _terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataFrame:
     """A pair has a row for each of its variants. TERM comes first, where PLINK looks for IDs and then finds none."""
     assert matrix.terms is not None
@@ -27,7 +32,7 @@ def _terms_table(cohort: Cohort, matrix: Matrix, estimate: Estimate) -> pd.DataF
     per_copy, is_pair = cohort.per_copy(parents), kinds == PAIR
     terms, sides = np.nonzero(np.c_[np.ones_like(is_pair), is_pair])
     beta = estimate.beta * np.select([kinds == ADDITIVE, is_pair], [per_copy[:, 0], per_copy.prod(axis=1)], 1)
-    table = weights_of(cohort.variants, parents[terms, sides], beta[terms])
+    table = weights_of(_with_means(cohort), parents[terms, sides], beta[terms])
     if (kinds == ADDITIVE).all():
         return table
     names = [
@@ -44,7 +49,9 @@ def weights_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
     estimate = choice.solution.estimate()
     if choice.full.matrix.terms is not None:
         return _terms_table(cohort, choice.full.matrix, estimate)
-    return weights_of(cohort.variants, estimate.variants, estimate.beta * cohort.per_copy(estimate.variants))
+    return weights_of(
+        _with_means(cohort), estimate.variants, estimate.beta * cohort.per_copy(estimate.variants)
+    )
 
 
 def _mean_score(cohort: Cohort, choice: Choice) -> float:

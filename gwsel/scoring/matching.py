@@ -229,8 +229,7 @@ def _break_ties(ways: pd.DataFrame, trained: np.ndarray, frequencies: Frequencie
 def chromosome_names(spellings: pd.Series, chromosome_set: ChromosomeSet) -> tuple[np.ndarray, list[str]]:
     """A code for each variant, and the name of each code. The pseudoautosomal regions have their positions on X."""
     codes, distinct = pd.factorize(np.asarray(spellings))
-    names = chromosome_set.names(distinct)
-    return codes, ["X" if name in ("XY", "PAR1", "PAR2") else name for name in names]
+    return codes, chromosome_set.sequences(distinct).tolist()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.ploidy import Ploidy
 from gwsel.cohort.subsets import listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches, decode_rows
@@ -158,7 +159,12 @@ class Target:
 
     def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         distinct, order = np.unique(variants, return_inverse=True)
-        rows = self.source.read(distinct, samples).take(order)
+        source, sites = self.source, self.variants[["CHROM", "POS"]].take(variants)
+        rows = source.read(distinct, samples).take(order)
+        ploidy = Ploidy.of(
+            sites, source.chromosome_set, source.sex, slice(None) if samples is None else samples
+        )
+        rows = ploidy.of_carriers(rows)
         is_mapped = rows.row_bytes < _SHORT_ROW and len(rows.store) * rows.row_bytes <= granted().room
         return settle(rows) if is_mapped else rows
 

@@ -38,6 +38,12 @@ def values(source, samples=SAMPLES):
         "g c 3\nf 007 1\nf NA 2\n",
         "g c 3,0\nf 007 1,0\nf NA 2,0\n",
         "c,3\n007,1\nNA,2\n",
+        '"Y" "AGE"\n"c" 3 50\n"007" 1 50\n"NA" 2 50\n',
+        '"Y"\n"c" 3,0\n"007" 1,0\n"NA" 2,0\n',
+        '"";"Y"\n"c";3\n"007";1\n"NA";2\n',
+        '"FID" "Y"\n"c" "g" 3\n"007" "f" 1\n"NA" "f" 2\n',
+        "Y\tAGE\nc\t3\t50\n007\t1\t50\nNA\t2\t50\n",
+        ",Y\nc,3\n007,1\nNA,2\n",
     ],
 )
 def test_rows_reach_their_samples(tmp_path, text):
@@ -65,6 +71,13 @@ def test_integer_ids_and_row_numbers_are_told_apart():
         values(pd.Series([5, 6, 7])[::-1], samples)
     with pytest.raises(InputError, match="2 rows and no sample IDs"):
         values(np.ones(2), samples)
+
+
+def test_row_names_that_may_be_row_numbers_or_data_are_refused(tmp_path):
+    with pytest.raises(InputError, match="could hold row numbers or IDs"):
+        values(written(tmp_path, '"person" "Y"\n"1" 3 5\n"3" 1 6\n'), samples_of("f 1", "f 3"))
+    with pytest.raises(InputError, match="a cell fewer than the others"):
+        read_sample_list(written(tmp_path, "c\nf 007\nf NA\n"), SAMPLES)
 
 
 def test_one_iid_in_two_families(tmp_path):

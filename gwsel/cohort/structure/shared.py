@@ -89,7 +89,7 @@ class Structure:
             if key in self._found:
                 return self._found[key]
             is_own = len(pool.kept) == len(self.study.candidates(trait).kept)
-            found = find(cohort if is_own else self.study.genotyped(pool))
+            found = find(self.study.widened(cohort) if is_own else self.study.genotyped(pool))
             return {} if found is None else vars(found)
 
         self._found[key] = fields = shared() if state is None else state.keep(kind.__name__.lower(), shared)

@@ -17,10 +17,12 @@ from gwsel.runtime.options.base import argument_of, flag, hint
 
 # Every command that takes one of these shows it among its common flags.
 _COMMON = ("--pfile", "--vcf", "--bgen", "--threads", "--memory")
+# What one of these lists is kept, so more lists keep more. Whoever repeats the flag expects to keep less.
+_NARROWING = ("keep", "extract", "extract_range", "chr", "focus")
 
 
 class Parser(argparse.ArgumentParser):
-    """No flag is overridden by a later one: lists add up, and a second value of any other is refused.
+    """No flag is overridden by a later one: lists add up, unless they narrow, and any other repeat is refused.
 
     After parsing, `words` is the command line with each @FILE replaced by its words, and `files` are those files.
     """
@@ -68,6 +70,8 @@ class Parser(argparse.ArgumentParser):
                 self.files.append(path)
                 self._gather(_read_words(path))
                 continue
+            if word == "range" and before and f"{self.words[-1]}-range" in known:
+                word = f"{self.words.pop()}-range"
             self.words.append(word)
             name = word.partition("=")[0]
             if place:
@@ -91,6 +95,11 @@ class _Store(argparse.Action):
         if self.dest in parser.given:
             if self.nargs != "+":
                 parser.error(f"{option_string} is given twice, but it takes one value")
+            if self.dest in _NARROWING:
+                parser.error(
+                    f"{option_string} is given twice, and the second would widen the first; give it once, "
+                    "with all that is to be kept"
+                )
             values = [*getattr(namespace, self.dest), *values]
         parser.given.add(self.dest)
         setattr(namespace, self.dest, values)

@@ -69,11 +69,11 @@ def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None
         if parts and part.samples.equals(parts[-1].samples):
             part.samples = parts[-1].samples
         parts.append(part)
+    declared = _declared(parts, options.chr_set)
+    for part in parts:
+        part.declared = declared
     source = parts[0] if len(parts) == 1 else JoinedSource(parts)
     will_read(source.paths)
-    declared = _declared(parts, options.chr_set)
-    for each in (source, *parts):
-        each.declared = declared
     return source
 
 

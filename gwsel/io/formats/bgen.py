@@ -46,6 +46,8 @@ class BgenSource(IndexedSource):
     """
 
     encoding = Encoding.DOSAGES
+    # The places from the first to the last site of X that has been listed.
+    _on_x = range(0)
 
     def __init__(self, path: Path, sample: Path | None) -> None:
         self.path, self.paths, self._size = existing(path), [path], path.stat().st_size
@@ -104,6 +106,7 @@ class BgenSource(IndexedSource):
     def _list(self) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
         """A site's place is where its genotypes begin. No index is needed, so a .bgi is never looked at."""
         text, end, rows, offsets = self._text, self._start, list[Any](), list[int]()
+        is_x = cache(self._is_x)
         with self._open() as file:
             for site in range(self._n_sites):
                 if site and not site % LISTED_AT_ONCE:
@@ -117,10 +120,11 @@ class BgenSource(IndexedSource):
                 offset, size = file.tell(), self._stored_size(file)
                 if (end := file.tell() + size) > self._size or not alleles:
                     raise EOFError
-                name, chromosome = (
-                    rsid if rsid not in ("", ".") else varid or ".",
-                    sys.intern(chromosome or "0"),
-                )
+                name = rsid if rsid not in ("", ".") else varid or "."
+                # qctool writes NA for a chromosome that it was not told.
+                chromosome = "0" if chromosome in ("", "NA") else sys.intern(chromosome)
+                if is_x(chromosome):
+                    self._on_x = range(self._on_x.start or offset, max(self._on_x.stop, end))
                 other, *effects = alleles if len(alleles) > 2 else (alleles[-1], alleles[0])
                 for number, effect in enumerate(effects, 1):
                     rows.append((chromosome, name, effect, other, position, number, False))
@@ -144,11 +148,11 @@ class BgenSource(IndexedSource):
         return _LONG.unpack(file.read(4))[0]
 
     def _dosages(self, offsets: np.ndarray, alt_index: np.ndarray) -> np.ndarray:
-        """(k, n) DOSAGES: of the first of two alleles, or else of allele `alt_index`, counted from 0.
+        """(k, n) fine dosages: of the first of two alleles, or else of allele `alt_index`, counted from 0.
 
         Threads may call it at once: reading, decompressing and decoding all release the GIL.
         """
-        out, decompress = np.empty((len(offsets), self._n_samples), np.uint8), self._decompressor()
+        out, decompress = np.empty((len(offsets), self._n_samples), np.uint16), self._decompressor()
         with self._open() as file:
             for offset, allele, row in zip(offsets.tolist(), alt_index.tolist(), out, strict=True):
                 file.seek(offset)
@@ -160,7 +164,9 @@ class BgenSource(IndexedSource):
                 else:
                     if self._compression:
                         data = decompress(memoryview(data)[4:], _LONG.unpack_from(data)[0])
-                    _decode_layout_2(data, allele, row)
+                    ploidies = _decode_layout_2(data, allele, row)
+                    if offset in self._on_x:
+                        self._note_ploidy(ploidies == 1, ploidies == 2)
         return out
 
     def _decompressor(self) -> Callable[[bytes | memoryview, int], bytes]:
@@ -185,7 +191,8 @@ def _array(data: bytes, dtype: str, offset: int = 0, count: int = -1) -> np.ndar
     return np.frombuffer(memoryview(data).toreadonly(), dtype, count, offset)
 
 
-def _decode_layout_2(data: bytes, allele: int, out: np.ndarray) -> None:
+def _decode_layout_2(data: bytes, allele: int, out: np.ndarray) -> np.ndarray:
+    """Returns each sample's ploidy, which is above 127 for a missing call."""
     n = len(out)
     n_stored, n_alleles, least_ploidy, most_ploidy = struct.unpack_from("<IHBB", data)
     is_phased, bits = struct.unpack_from("?B", data, 8 + n)
@@ -201,6 +208,7 @@ def _decode_layout_2(data: bytes, allele: int, out: np.ndarray) -> None:
         weights, sizes = _weights(n_alleles, allele if n_alleles > 2 else 0, is_phased)
         if not kernels.recode.decode_bits(ploidies, _array(data, "u1", 10 + n), bits, weights, sizes, out):
             raise ValueError("the genotypes of a site are damaged")
+    return ploidies
 
 
 @cache

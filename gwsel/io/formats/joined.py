@@ -4,13 +4,15 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.genotypes.encode import copy_rows, join_rows, no_rows
+from gwsel.genotypes.encode import blanked, copy_rows, join_rows, no_rows
 from gwsel.genotypes.rows import Rows, settle, with_room, with_share
+from gwsel.io.chromosomes import HUMAN
 from gwsel.io.formats.source import Blocks, GenotypeSource, Reader, join_tables
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import parallel
@@ -36,34 +38,63 @@ def _positions(part: pd.DataFrame, samples: pd.DataFrame) -> np.ndarray:
     return pd.MultiIndex.from_frame(part[ids]).get_indexer(pd.MultiIndex.from_frame(samples[ids]))
 
 
+def _filled(sex: np.ndarray, other: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Where `sex` is unknown, that of an `other` file, which has the samples at `positions`, or -1."""
+    return np.where((sex == 0) & (positions >= 0), other[positions], sex)
+
+
+def _is_y(part: GenotypeSource) -> bool:
+    """Whether all its variants are on Y. Most files show otherwise by their first one."""
+    species = part.declared or HUMAN
+    with closing(part.blocks(1, None, 0)) as blocks:
+        if not all(species.on(table.CHROM, "Y").all() for table, _ in islice(blocks, 1)):
+            return False
+    return bool(species.on(part.listing().CHROM, "Y").all())
+
+
 class JoinedSource(GenotypeSource):
     """The variants of each file in turn, over the samples that all of them hold, in the order of the first.
 
-    `n_left_out` counts the samples that only some of the files hold.
+    A file for Y alone need not hold them all: the others have no calls there. `left_out` has the FID and IID of the
+    samples that only some of the files hold.
     """
 
     def __init__(self, parts: list[GenotypeSource]) -> None:
-        self.parts = parts
+        self.parts, self.declared = parts, parts[0].declared
         self.paths = list(dict.fromkeys(path for part in parts for path in part.paths))
-        first, tables = parts[0].samples, {id(part.samples): part.samples for part in parts}
+        most = max(len(part.samples) for part in parts)
+        needed = {
+            id(part.samples): part.samples for part in parts if len(part.samples) == most or not _is_y(part)
+        }
+        first, tables = next(iter(needed.values())), {id(part.samples): part.samples for part in parts}
         positions = {key: _positions(table, first) for key, table in tables.items()}
         shared = np.ones(len(first), bool)
         for key, found in positions.items():
-            shared &= found >= 0
-            if not shared.any():
+            if not (shared & (found >= 0)).any():
                 name = tables[key].attrs["source"]
                 raise InputError(f"{name} has no sample in common with the genotype files before it")
+            shared &= (found >= 0) | (key not in needed)
         positions = {key: found[shared] for key, found in positions.items()}
         self._positions = [positions[id(part.samples)] for part in parts]
         self.samples = first[shared].reset_index(drop=True)
-        others = [tables[key][["FID", "IID"]].drop(found) for key, found in positions.items()]
-        self.n_left_out = len(pd.concat(others).drop_duplicates())
-        if self.n_left_out:
-            fewest = min((part.samples for part in parts), key=len)
+        for key, found in positions.items():
+            self.samples["SEX"] = _filled(self.samples.SEX.to_numpy(), tables[key].SEX.to_numpy(), found)
+        others = [tables[key][["FID", "IID"]].drop(found[found >= 0]) for key, found in positions.items()]
+        self.left_out = pd.concat(others).drop_duplicates()
+        if len(self.left_out):
+            fewest = min(needed.values(), key=len)
             log.warning(
                 "%d samples are not in every genotype file, and are left out; %s has the fewest, %d",
-                *(self.n_left_out, fewest.attrs["source"], len(fewest)),
+                *(len(self.left_out), fewest.attrs["source"], len(fewest)),
             )
+
+    @property
+    def sex(self) -> np.ndarray:
+        sex = self.samples.SEX.to_numpy()
+        for part, positions in zip(self.parts, self._positions, strict=True):
+            if np.ndim(part._haploidy):
+                sex = _filled(sex, part.sex, positions)
+        return sex
 
     @cached_property
     def _listing(self) -> pd.DataFrame:
@@ -92,7 +123,8 @@ class JoinedSource(GenotypeSource):
             for index in used:
                 part, own = self.parts[index], variants[ends[index] : ends[index + 1]] - starts[index]
                 with with_share(len(own), len(variants)):
-                    rows = part.read(own, self._samples_in(index, samples), calls)
+                    held, absent = self._samples_in(index, samples)
+                    rows = _without(absent, partial(part.read, samples=held), own, calls)
                 yield rows
 
         n_samples = len(self.samples if samples is None else samples)
@@ -100,16 +132,21 @@ class JoinedSource(GenotypeSource):
             return copy_rows(read_parts, (len(variants), n_samples))
         return join_rows(list(read_parts())) if len(used) else no_rows(n_samples)
 
-    def _samples_in(self, index: int, samples: np.ndarray | None) -> np.ndarray | None:
-        """The positions of the samples in one file, or None if those are all, in its own order."""
+    def _samples_in(self, index: int, samples: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:
+        """The samples' positions in one file, or None if those are all in its own order; and a mask of the absent."""
         positions = self._positions[index] if samples is None else self._positions[index][samples]
-        return None if np.array_equal(positions, np.arange(len(self.parts[index].samples))) else positions
+        are_all = np.array_equal(positions, np.arange(len(self.parts[index].samples)))
+        return None if are_all else positions.clip(0), positions < 0
 
     def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         for index, part in list(enumerate(self.parts))[start // PLACES_A_FILE :]:
-            first, own = index * PLACES_A_FILE, self._samples_in(index, samples)
-            for table, read in part.blocks(size, own, max(0, start - first)):
-                yield table.set_axis(table.index + first), read
+            first, (held, absent) = index * PLACES_A_FILE, self._samples_in(index, samples)
+            for table, read in part.blocks(size, held, max(0, start - first)):
+                yield table.set_axis(table.index + first), partial(_without, absent, read)
+
+
+def _without(absent: np.ndarray, read: Reader, chosen: np.ndarray, calls: bool = False) -> Rows:
+    return blanked(read(chosen, calls=calls), np.ones(len(chosen), bool), absent)
 
 
 def files_of(source: GenotypeSource) -> list[GenotypeSource]:

@@ -13,7 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows
-from gwsel.io.chromosomes import ChromosomeSet
+from gwsel.io.chromosomes import FEMALE, HUMAN, MALE, ChromosomeSet
 from gwsel.io.formats.species import infer_chromosome_set
 from gwsel.kernels.encoding import Encoding
 
@@ -25,7 +25,8 @@ Blocks: TypeAlias = Generator[tuple[pd.DataFrame, Reader], None, None]
 LISTED_AT_ONCE = 1 << 15
 # The header line of the mark that plink2 puts on a REF that it has only guessed.
 PROVISIONAL = re.compile(r"##INFO=<ID=PR,.*Type=Flag")
-_SEXES = {"1": 1, "m": 1, "male": 1, "2": 2, "f": 2, "female": 2}
+_FEW_HAPLOIDS = 0.01
+_SEXES = dict.fromkeys(("1", "m", "male"), MALE) | dict.fromkeys(("2", "f", "female"), FEMALE)
 
 
 class GenotypeSource(ABC):
@@ -40,6 +41,8 @@ class GenotypeSource(ABC):
     samples: pd.DataFrame
     paths: list[Path]
     declared: ChromosomeSet | None = None
+    # By how many of the sites of X that were read each sample is more often haploid than diploid.
+    _haploidy: np.ndarray | int = 0
 
     @abstractmethod
     def listing(self) -> pd.DataFrame:
@@ -61,6 +64,21 @@ class GenotypeSource(ABC):
     def chromosome_set(self) -> ChromosomeSet:
         """The declared one, or else the one that the codes and the calls show."""
         return self.declared or infer_chromosome_set(self.variants, self.samples.SEX.to_numpy(), self.read)
+
+    @property
+    def sex(self) -> np.ndarray:
+        """That of `samples`. Where it is unknown, a VCF or BGEN shows it by the ploidy of X, once that is read."""
+        given = self.samples.SEX.to_numpy()
+        return np.select([given > 0, self._haploidy > 0, self._haploidy < 0], [given, MALE, FEMALE], 0)
+
+    def _is_x(self, chromosome: str) -> bool:
+        """Numbers may be taken as human here, since another species' autosome has no haploid call."""
+        return (self.declared or HUMAN).name(chromosome) == "X"
+
+    def _note_ploidy(self, haploid: np.ndarray, diploid: np.ndarray) -> None:
+        """Masks of the samples at a site of X. It tells nothing if next to none is haploid, as at the ends of X."""
+        if haploid.sum() > _FEW_HAPLOIDS * diploid.sum():
+            self._haploidy = self._haploidy + (haploid.astype(np.int32) - diploid)
 
     @abstractmethod
     def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:

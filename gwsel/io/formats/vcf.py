@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from gwsel.genotypes.encode import (
 )
 from gwsel.genotypes.rows import Rows, with_share
 from gwsel.genotypes.segments import FileSegment, Spool
+from gwsel.genotypes.store import Store
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
 from gwsel.io.formats.bgen import genotype_copies
 from gwsel.io.formats.source import (
@@ -55,16 +56,17 @@ _OR_CALLS = "--vcf-field GT reads the calls"
 
 
 class _Store:
-    """Rows of unknown number, in a temporary file for each encoding that occurs."""
+    """Rows of unknown number, in a temporary file for calls and one for fine dosages, which a read rounds."""
 
     def __init__(self, n_samples: int) -> None:
         self.n_samples = n_samples
         self.segments: dict[Encoding, FileSegment] = {}
         self.encodings = bytearray()
 
-    def append(self, dosages: np.ndarray) -> None:
-        calls = encode_batch(dosages, self.n_samples, Encoding.CALLS)
-        encoding, rows = (Encoding.DOSAGES, dosages) if calls is None else (Encoding.CALLS, calls)
+    def append(self, fine: np.ndarray) -> None:
+        has_remainders = (fine.astype(np.uint8) != kernels.recode.NO_REST).any()
+        calls = None if has_remainders else encode_batch(fine, self.n_samples, Encoding.CALLS)
+        encoding, rows = (Encoding.DOSAGES, fine.view(np.uint8)) if calls is None else (Encoding.CALLS, calls)
         if encoding not in self.segments:
             self.segments[encoding] = FileSegment.temporary(0, rows.shape[1])
         segment = self.segments[encoding]
@@ -74,18 +76,23 @@ class _Store:
 
     def read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         encodings, parts, places = np.frombuffer(self.encodings, np.uint8), [], []
-        for encoding, segment in self.segments.items():
+        for encoding in self.segments:
             stored = encodings == encoding
             if len(wanted := np.flatnonzero(stored[variants])):
-                rows = Rows.of(encoding, self.n_samples, segment).take(
-                    np.cumsum(stored)[variants[wanted]] - 1
-                )
-                with with_share(len(rows), len(variants)):
-                    parts.append(recode_rows(rows, samples))
+                with with_share(len(wanted), len(variants)):
+                    parts.append(self._rows(encoding, np.cumsum(stored)[variants[wanted]] - 1, samples))
                 places.append(wanted)
         if not parts:
             return no_rows(self.n_samples if samples is None else len(samples))
         return join_rows(parts).take(np.argsort(np.concatenate(places)))
+
+    def _rows(self, encoding: Encoding, index: np.ndarray, samples: np.ndarray | None) -> Rows:
+        if encoding is Encoding.CALLS:
+            return recode_rows(
+                Rows.of(encoding, self.n_samples, self.segments[encoding]).take(index), samples
+            )
+        store, shape = Store([self.segments[encoding]]), (len(index), self.n_samples)
+        return decode_rows(lambda span: store.copy(index[span]).view(np.uint16), shape, samples)
 
 
 class VcfSource(GenotypeSource):
@@ -187,13 +194,13 @@ class VcfSource(GenotypeSource):
         return self._decoded
 
     def _parts(self, size: int, start: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
-        """From variant `start` on, those up to each multiple of `size`, and their DOSAGES.
+        """From variant `start` on, those up to each multiple of `size`, and their fine dosages.
 
         The last part may be empty. The next part overwrites the dosages.
         """
         species, n_variants, count = self.declared or ALL_NUMBERS_AUTOSOMES, 0, size - start % size
-        rows: list[Any] = []
-        dosages = np.empty((size, len(self.samples)), np.uint8)
+        rows, is_x = list[Any](), cache(self._is_x)
+        dosages = np.empty((size, len(self.samples)), np.uint16)
         for record in self._records():
             alts = record.ALT or ["."]
             n_skipped, n_variants = max(0, start - n_variants), n_variants + len(alts)
@@ -203,9 +210,11 @@ class VcfSource(GenotypeSource):
                 dosages = np.resize(dosages, (stop, dosages.shape[1]))
             own = dosages[len(rows) : stop]
             try:
-                record_dosages(record, self.field, species, own)
+                called = record_dosages(record, self.field, species, own)
             except RecordError as error:
                 raise InputError(f"{self.path}, at {record.CHROM}:{record.POS}: {error}") from None
+            if is_x(record.CHROM):
+                self._note_ploidy((called[:, 0] >= 0) & (called[:, 1] == _ABSENT), called[:, 1] >= 0)
             if n_skipped:
                 own[:-n_skipped] = own[n_skipped:]
             chromosome, name, other = sys.intern(record.CHROM), record.ID or ".", sys.intern(record.REF)
@@ -238,8 +247,11 @@ class RecordError(Exception):
     """What is wrong with a record. The reader adds which record it is."""
 
 
-def record_dosages(record: Any, field: str, species: ChromosomeSet, out: np.ndarray) -> None:
-    """`out` (ALT alleles, n) gets DOSAGES, with haploids doubled. A sample without a dosage has its call."""
+def record_dosages(record: Any, field: str, species: ChromosomeSet, out: np.ndarray) -> np.ndarray:
+    """`out` (ALT alleles, n) gets fine dosages, with haploids doubled. A sample without a dosage has its call.
+
+    Returns the calls, as `count_alleles` takes them.
+    """
     fields, n = record.FORMAT, out.shape[1]
     called = _calls(record) if "GT" in fields else np.full((n, 2), _MISSING, np.int16)
     copies = _imputed(record, called, species) if field == "DS" and record.ALT else None
@@ -250,6 +262,7 @@ def record_dosages(record: Any, field: str, species: ChromosomeSet, out: np.ndar
     if not kernels.recode.count_alleles(called, np.ascontiguousarray(copies, np.float32), out):
         name = "DS" if "DS" in fields else "HDS or GP"
         raise RecordError(f"a {name} value is below 0, or above the sample's number of chromosomes")
+    return called
 
 
 def _calls(record: Any) -> np.ndarray:

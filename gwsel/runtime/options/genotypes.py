@@ -1,12 +1,14 @@
 """Which genotypes to read, and which samples and variants to keep."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from gwsel.runtime.options.base import Group, files_option, option, require
-from gwsel.runtime.options.types import FilePaths, IdList
+from gwsel.errors import InputError
+from gwsel.runtime.options.base import Group, files_option, listed, option, require
+from gwsel.runtime.options.types import FilePaths, IdList, Tables
 
 VCF_FIELDS = ("DS", "GT")
 
@@ -71,8 +73,18 @@ class SubsetOptions(Group):
     remove: IdList | None = files_option("drop the samples listed")
     extract: IdList | None = files_option("keep only the variants listed")
     exclude: IdList | None = files_option("drop the variants listed")
+    exclude_range: Tables | None = files_option(
+        "drop the variants in these ranges, each a line CHROM START END; the same as --exclude range"
+    )
     chr: str | int | Sequence[str | int] | None = files_option(
         "keep only these chromosomes, such as 1-22,X", "CHR", str
+    )
+    from_bp: int | None = option(
+        None, "with one --chr, keep the variants from here on", "POS", within="[0, inf)"
+    )
+    to_bp: int | None = option(None, "with one --chr, keep the variants up to here", "POS", within="[0, inf)")
+    extract_range: Tables | None = files_option(
+        "keep only the variants in these ranges; the same as --extract range"
     )
     mind: float | None = _rate("drop samples that lack more than this share of their calls", 0.1)
     geno: float | None = _rate("drop variants that lack more than this share of their calls", 0.1)
@@ -87,3 +99,13 @@ class SubsetOptions(Group):
         "N",
         within="[0, inf)",
     )
+
+    def check(self) -> None:
+        first, last, words = self.from_bp, self.to_bp, " ".join(listed(self.chr)).split()
+        if (first, last) != (None, None) and (
+            len(words) != 1 or re.fullmatch(r"(?i)(chr)?\d+-\w+", words[0])
+        ):
+            raise InputError(
+                "--from-bp and --to-bp need --chr with one chromosome; for several, give --extract range"
+            )
+        require(last is None or (first or 0) <= last, "to_bp", last, "at least --from-bp")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from gwsel.errors import InputError
-from gwsel.runtime.options.base import Group, listed, option, require
+from gwsel.runtime.options.base import Group, files_option, listed, option, require
 from gwsel.runtime.options.registry import FAMILIES
-from gwsel.runtime.options.types import Table, Tables
+from gwsel.runtime.options.types import IdList, Table, Tables
 
 
 def numbers_and_names(given: Any) -> tuple[list[float], list[str]]:
@@ -33,6 +33,10 @@ class TraitOptions(Group):
     categorical: str | Sequence[str] | None = option(
         None, "further covariates, whose values are categories even if they are numbers", "NAME", nargs="+"
     )
+    condition: str | Sequence[str] | None = option(
+        None, "variants whose copies are further covariates, as rs1,rs2", "ID", nargs="+"
+    )
+    condition_list: IdList | None = files_option("the same for the variants listed")
     family: str | None = option(None, "kind of model (default: from the trait's values)", choices=FAMILIES)
     event_name: str | None = option(
         None, "column of events (1) and censorings (0) for a Cox model; the trait is the time", "NAME"

@@ -157,16 +157,18 @@ def test_large_families_make_no_component():
 
 @pytest.mark.parametrize("start", [300, 950], ids=["in one half", "across the middle"])
 @pytest.mark.parametrize("n_populations", [1, 2])
-def test_a_region_that_pruning_spares_is_not_ancestry(start, n_populations):
+def test_a_region_that_pruning_spares_makes_no_component(start, n_populations):
     rng, n = np.random.default_rng(0), 800
     copies, inversion = families(0, n, 2000, 0, n_populations, fst=0.01)[0], rng.binomial(2, 0.5, (n, 1))
     copies[:, start : start + 100] = np.where(
         rng.random((n, 100)) < 0.55, inversion, rng.binomial(2, 0.5, (n, 100))
     )
     cohort = cohort_of(copies)
-    plain = exact(cohort.matrix.take(pruned_markers(cohort, 1)), 1, np.ones(n))
-    assert abs(np.corrcoef(plain[0], inversion.T)[0, 1]) > 0.95
-    assert abs(np.corrcoef(first_axes(cohort, 1, 1).scores[0], inversion.T)[0, 1]) < 0.1
+    pruned = cohort.matrix.take(pruned_markers(cohort, 1))
+    assert abs(np.corrcoef(principal_components(pruned, 1, 1).scores[0], inversion.T)[0, 1]) > 0.95
+    for pcs in ("auto", 2):
+        written = gwsel.pca(copies, pcs=pcs).pcs.filter(like="PC")
+        assert written.corrwith(pd.Series(inversion[:, 0])).abs().max() < 0.2
     scores = ancestry(cohort).scores
     assert len(scores) == n_populations - 1
     for score in scores:

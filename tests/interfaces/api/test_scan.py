@@ -55,7 +55,16 @@ def test_several_traits_each_get_their_own_files_and_spare_a_fits(cohort, tmp_pa
     written = [
         f"o.{t}.scan.{suffix}"
         for t in ("case", "quant")
-        for suffix in ("log", "report.html", "summary.json", "tsv", "regions.tsv", "credible.tsv")
+        for suffix in (
+            "log",
+            "report.html",
+            "summary.json",
+            "tsv",
+            "regions.tsv",
+            "credible.tsv",
+            "dropped_samples.tsv",
+            "dropped_variants.tsv",
+        )
     ]
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(
         [*written, "o.quant.log", "o.scan.overview.json"]

@@ -22,7 +22,8 @@ def test_a_repeated_flag_adds_up_or_is_refused(command, capsys):
     for action in actions:
         name, values = action.option_strings[0], list(action.choices or "12")[:2]
         words = [name, values[0], name, values[-1]]
-        if action.nargs == "+" or isinstance(action, argparse._AppendAction):
+        narrows = name in ("--keep", "--extract", "--extract-range", "--chr", "--focus")
+        if (action.nargs == "+" and not narrows) or isinstance(action, argparse._AppendAction):
             assert list(map(str, getattr(parser.parse_args(words), action.dest))) == values
         else:
             with pytest.raises(SystemExit, match="2"):

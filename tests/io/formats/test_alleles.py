@@ -137,6 +137,13 @@ def test_faulty_records_are_refused(tmp_path, record, message):
         read_all(open_genotypes(vcf))
 
 
+@pytest.mark.parametrize("chromosome", ["", "NA"])
+def test_a_bgen_without_a_chromosome_has_chromosome_0(tmp_path, chromosome):
+    with bgen.BgenWriter(tmp_path / "a.bgen", 4, SAMPLES) as writer:
+        writer.add_variant("v", "v", chromosome, 9, ["A", "G"], np.eye(3)[[0, 1, 2, 0]])
+    assert open_genotypes(tmp_path / "a.bgen").variants.CHROM.tolist() == ["0"]
+
+
 def test_bgen_probabilities_become_dosages(tmp_path):
     mixed, one_hot = np.array([2, 1, 2, 2], np.uint8), np.eye(6)
     sites = [

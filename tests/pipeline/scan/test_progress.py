@@ -35,7 +35,7 @@ def unbroken(study, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(budget, "_USUAL_PIECES", (32, 32))
         scan(study, folder := tmp_path_factory.mktemp("unbroken"))
-    assert len(files_of(folder)) == 12
+    assert len(files_of(folder)) == 18
     return files_of(folder)
 
 
@@ -60,7 +60,7 @@ def interrupted(monkeypatch, owner, method, call, *arguments, **keywords):
 def test_an_interrupted_scan_resumes(study, unbroken, tmp_path, monkeypatch, owner, method, call):
     interrupted(monkeypatch, owner, method, call, study, tmp_path)
     assert [path.name for path in tmp_path.glob("o.scan.*")] == ["o.scan.checkpoint"]
-    assert len(files_of(tmp_path)) == 4 * (method == "save")
+    assert len(files_of(tmp_path)) == 6 * (method == "save")
     places, test = [], Trait.test
     monkeypatch.setattr(Trait, "test", lambda *given: places.extend(given[1].index) or test(*given))
     scan(study, tmp_path, threads=2)
