@@ -28,7 +28,8 @@ class Blocks:
 
     Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
     apart, so that an effect can cross any edge. `correlations` holds each block's square in turn, and `shares` (p,)
-    the part of a variant's variance that the covariates leave, or 0 if that is next to nothing.
+    the part of a variant's variance that the covariates leave, or 0 if that is next to nothing. `norms` (p,) are the
+    roots of the sums of squares that they leave.
     """
 
     def __init__(self, matrix: Matrix, basis: np.ndarray, order: np.ndarray, is_staggered: bool) -> None:
@@ -39,7 +40,7 @@ class Blocks:
         self.tilings = [np.arange(first, len(starts), n_tilings) for first in range(n_tilings)]
         self.offsets = np.cumsum([0, *np.ptp(self._edges, axis=1) ** 2])
         self.correlations = np.empty(self.offsets[-1], np.int16)
-        self.shares = np.empty(len(order), np.float32)
+        self.shares, self.norms = np.empty((2, len(order)), np.float32)
         for blocks in np.split(np.arange(len(starts)), range(_BATCH, len(starts), _BATCH)):
             self._measure(matrix, blocks, basis)
 
@@ -62,13 +63,25 @@ class Blocks:
 
         parallel(measure, range(len(blocks)))
         for half in halves:
-            self.shares[self._order[first + half]] = _shares(squares[half[0]], loadings[:, half])
+            variants, gram = self._order[first + half], squares[half[0]]
+            self.shares[variants] = _shares(gram, loadings[:, half])
+            self.norms[variants] = np.sqrt(self.shares[variants] * gram.diagonal())
 
     def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
         left, one = _shares(gram, loadings) * gram.diagonal(), kernels.gibbs.ONE
         scales = np.sqrt(one / np.where(left > 0, left, np.inf))
         square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-one, one)
         self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
+
+    def square(self, offset: int, size: int) -> np.ndarray:
+        return self.correlations[offset : offset + size * size].reshape(size, size)
+
+    def halves(self, block: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The variants and the LD of each half of a block."""
+        start, middle, stop = self._edges[block]
+        variants, square = self._order[start:stop], self.square(self.offsets[block], stop - start)
+        parts = slice(middle - start), slice(middle - start, None)
+        return [(variants[part], square[part, part].copy()) for part in parts]
 
     def wave(self, blocks: np.ndarray) -> Wave:
         members = [self._order[start:stop] for start, _, stop in self._edges[blocks]]

@@ -12,14 +12,15 @@ import numpy as np
 
 from gwsel import kernels
 from gwsel.ld.blocks import Blocks, Wave
+from gwsel.ld.contrasts import ContrastWave
 from gwsel.models.problem import Training
 from gwsel.models.sampling.environment import draw_shared
 from gwsel.models.sampling.prior import Layout, Prior
 
 # The variance of the error behind a logistic model, and behind proportional hazards.
 LATENT_VARIANCES = {"binomial": np.pi**2 / 3, "cox": np.pi**2 / 6}
-# Rounds within a block for each visit to the samples.
-_ROUNDS = 4
+# Rounds within a block for each visit to the samples: of its variants, and of their contrasts.
+_ROUNDS, _CONTRAST_ROUNDS = 4, 2
 # Blocks may together overshoot by this share of their squared steps and of this many standard errors squared.
 _MOST_CLASH, _CHANCE_CLASH = 0.25, 20
 # The most variance that one move may add to the predictor of a loss that is not quadratic.
@@ -61,6 +62,21 @@ class Move:
     eta: np.ndarray
     gamma: np.ndarray
     is_rash: bool
+    contrasts: "ContrastMove | None"
+
+
+class ContrastMove(NamedTuple):
+    """New `effects` for the contrasts of some `variants`.
+
+    `change` and `means` are what they add to the wave's variants, and `squares` sums the blocks' squared steps.
+    """
+
+    variants: np.ndarray
+    effects: np.ndarray
+    slopes: np.ndarray
+    change: np.ndarray
+    means: np.ndarray
+    squares: float
 
 
 def draw_effects(
@@ -94,7 +110,8 @@ def polygenicity(effects: np.ndarray) -> int:
 class Chain:
     """`effects` (p,) are per standard deviation, in `unit`: the standard error of one under the null model.
 
-    `means` and `chances` (p,) add up each sweep's expected effects, and its chances that there is one.
+    `means` and `chances` (p,) add up each sweep's expected effects, and its chances that there is one. Any `contrasts`
+    have `contrast_effects` (p,), which count in the `means` alone.
     """
 
     def __init__(
@@ -105,9 +122,11 @@ class Chain:
         self.predictor, self.shared = training.null, np.zeros(training.matrix.n_samples)
         self.n_samples = 1 / (self.family.weights @ self.family.weights)
         self.prior = Prior(layout, training.deviations, self.n_samples)
+        self.contrast_effects = np.zeros(training.matrix.n_variants if layout.n_contrasts else 0, np.float32)
         self.effects, self.means, self.chances = np.zeros((3, training.matrix.n_variants), np.float32)
         curvature = self.family.curvature(self.predictor.eta)
         self._first_noise = self._squares() if self.family.is_quadratic else 1 / self.n_samples
+        self._heaviest = curvature.max()
         self.unit = np.sqrt(self._first_noise / curvature.sum())
         # Each variant's variance under the curvature as weights, over its plain variance.
         self.bends = (training.deviations > 0).astype(np.float32)
@@ -156,7 +175,7 @@ class Chain:
             third_of_an_error = np.sqrt(self.noise * self.curvature.weights.sum()) / 3
             self.predictor = fixed.settle(self.predictor, third_of_an_error, self.curvature)
 
-    def propose(self, wave: Wave, gradient: np.ndarray) -> Move:
+    def propose(self, wave: Wave, gradient: np.ndarray, contrasts: ContrastWave | None = None) -> Move:
         """Sample each block of a wave, from the products (m,) of its variants with the residual."""
         variants = wave.variants
         pulls = self.beta(gradient / self.noise, variants).astype(np.float32)
@@ -169,8 +188,13 @@ class Chain:
             self.prior, self.blocks.correlations, wave, z, effects, precisions, self.rng
         )
         apart = float((effects - first) @ (first_z - z))
-        moved = np.flatnonzero(effects != first)
-        change = self.beta((effects - first)[moved] * errors[moved], variants[moved])
+        steps, means = (effects - first) * errors, means * errors
+        further = self._move_contrasts(contrasts, variants, z * roots) if contrasts else None
+        if further:
+            steps, means, apart = steps + further.change, means + further.means, apart + further.squares
+            slopes = np.vstack([slopes, further.slopes])
+        moved = np.flatnonzero(steps)
+        change = self.beta(steps[moved], variants[moved])
         eta, gamma = self.training.fixed.compensate(
             self.training.matrix.gather(variants[moved]).dot(change), self.curvature
         )
@@ -179,7 +203,42 @@ class Chain:
             not self.family.is_quadratic
             and together * self.noise > _LONGEST_MOVE * self.curvature.weights.sum()
         )
-        return Move(effects * errors, means * errors, chances, slopes, eta, gamma, is_rash)
+        return Move(effects * errors, means, chances, slopes, eta, gamma, is_rash, further)
+
+    def _move_contrasts(
+        self, contrasts: ContrastWave, variants: np.ndarray, pulls: np.ndarray
+    ) -> ContrastMove:
+        """Sample them from the `pulls` that the wave's `variants` have left.
+
+        A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
+        samples at the largest weight, which is never too little.
+        """
+        wave, root = contrasts.wave, np.float32(np.sqrt(self._first_noise / self.noise))
+        norms = self.blocks.norms[variants] * np.float32(self.unit * np.sqrt(self._heaviest / self.noise))
+        errors = self.training.deviations[variants] / np.where(norms > 0, norms, np.inf)
+        first_z, first = contrasts.of_variants(pulls * errors), self.contrast_effects[wave.variants] * root
+        z, effects, classes = first_z.copy(), first.copy(), self.prior.of_contrasts()
+        leanings = np.array([contrasts.sizes * root**2, np.ones_like(z)])
+        found = kernels.gibbs.sample_blocks(
+            contrasts.correlations,
+            wave.offsets,
+            wave.bounds,
+            z,
+            effects,
+            classes,
+            leanings,
+            _CONTRAST_ROUNDS,
+            self.rng,
+        )
+        # A block may have no contrast, and its sum is then 0.
+        slopes, filled = np.zeros((classes.shape[1], len(wave.offsets))), np.diff(wave.bounds) > 0
+        by_class = found[:-2] - classes[1, :, None] / (1 + classes[1].sum())
+        slopes[:, filled] = np.add.reduceat(by_class, wave.bounds[:-1][filled], axis=1)
+        change, means = (
+            contrasts.to_variants(each, len(errors)) * errors for each in (effects - first, found[-2])
+        )
+        squares = float((effects - first) @ (first_z - z))
+        return ContrastMove(wave.variants, effects / root, slopes, change, means, squares)
 
     def _precisions(self, variants: np.ndarray) -> np.ndarray:
         level = np.float32(self.curvature.weights.sum() * self.unit**2 / self.noise)
@@ -223,6 +282,8 @@ class Chain:
         self.means[wave.variants] += move.means
         self.chances[wave.variants] += move.chances
         self._slopes.append(move.slopes)
+        if move.contrasts:
+            self.contrast_effects[move.contrasts.variants] = move.contrasts.effects
         self._advance(move.eta, move.gamma)
         self._draw_noise()
 
@@ -241,7 +302,8 @@ class Chain:
 
     def state(self) -> dict[str, np.ndarray]:
         """All that a chain between two sweeps needs to go on."""
-        own = {name: getattr(self, name) for name in ("effects", "means", "chances", "bends", "shared")}
+        names = "effects", "contrast_effects", "means", "chances", "bends", "shared"
+        own = {name: getattr(self, name) for name in names}
         learnt = {"coefficients": self.prior.coefficients, "metric": self.prior.metric}
         return own | learnt | {"eta": self.predictor.eta, "gamma": self.predictor.gamma}
 

@@ -3,14 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betaln
 
 from gwsel.ld.blocks import Wave
 
 # Variances of the classes, in squared standard errors. Smaller effects cannot be told from fewer of the least class.
 _LEAST_VARIANCE, _RATIO = 0.5, 6.0
-_FIRST_HERITABILITY = 0.3
-# The classes' shares have a Dirichlet prior of this weight, which lets a class that is not needed fade.
-_DIRICHLET = 0.25
+# The least class starts with up to this much of the first heritability, but with no more than so many standard errors
+# of a heritability, since a sparse trait is slow to shed it.
+_FIRST_HERITABILITY, _FIRST_POLYGENIC, _FIRST_ERRORS = 0.33, 0.25, 2.5
+# Contrasts start with this share of what the variants have.
+_FIRST_CONTRASTS = 0.25
+# The classes' shares of the heritability have a Dirichlet prior, whose small weight lets a class that is not needed
+# fade. But by these odds a trait is polygenic, and then the classes of small effects have this much more weight.
+_DIRICHLET, _POLYGENIC_ODDS, _POLYGENIC_WEIGHT = 0.25, 4.0, 5.0
 # The variance of an effect per standard deviation goes with this power of the variant's variance, give or take.
 _POWER, _POWER_SPREAD = 0.6, 0.3
 # A feature's coefficients have a Cauchy prior of this scale: nearly 0 unless the data insist.
@@ -22,26 +28,35 @@ _LARGEST_LOG = 12.0
 
 @dataclass(frozen=True)
 class Layout:
-    """What the priors of all chains share: the classes' `variances` (K,), and standardised `features` (F, p)."""
+    """What the priors of all chains share: the classes' `variances` (K,), and standardised `features` (F, p).
+
+    `n_contrasts` counts the contrasts of linked variants, each by its size.
+    """
 
     variances: np.ndarray
     features: np.ndarray
+    n_contrasts: float = 0.0
 
     @classmethod
-    def of(cls, n_samples: int, features: np.ndarray) -> "Layout":
+    def of(cls, n_samples: int, features: np.ndarray, n_contrasts: float = 0.0) -> "Layout":
         """The widest class has room for a variant that explains much of the trait."""
         count = 1 + np.ceil(np.log(n_samples / 8 / _LEAST_VARIANCE) / np.log(_RATIO))
-        return cls(_LEAST_VARIANCE * _RATIO ** np.arange(max(3, count)), features)
+        return cls(_LEAST_VARIANCE * _RATIO ** np.arange(max(3, count)), features, n_contrasts)
 
     def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
-        """The classes' log odds, the power, and the features' coefficients on the log variance and on the log odds."""
-        return np.split(coefficients, len(self.variances) + np.array([0, 1, 1 + len(self.features)]), axis=-1)
+        """The classes' log odds, the power, and the features' coefficients on the log variance and on the log odds.
+
+        The log odds of any contrasts follow these, and are left out.
+        """
+        ends = np.cumsum([len(self.variances), 1, len(self.features), len(self.features)])
+        return np.split(coefficients, ends, axis=-1)[:-1]
 
 
 class Prior:
     """An effect is 0, or normal with the variance of one class.
 
     The variance leans on the variant's own, and both it and the odds of having an effect lean on the features.
+    Contrasts have odds of their own, for classes that are one step wider, since they have less variance.
     """
 
     def __init__(self, layout: Layout, deviations: np.ndarray, n_samples: float) -> None:
@@ -49,9 +64,19 @@ class Prior:
         self.log_variances = np.log(
             variances / (variances.mean() or 1), out=np.zeros(len(variances)), where=variances > 0
         ).astype(np.float32)
-        counts = _FIRST_HERITABILITY * n_samples / len(layout.variances) / layout.variances
-        odds = np.minimum(counts / len(variances), 0.2)
+        n_wider = len(layout.variances) - 1
+        least = min(_FIRST_POLYGENIC, _FIRST_ERRORS * np.sqrt(2 * len(variances)) / n_samples)
+        parts = np.repeat([least, (_FIRST_HERITABILITY - least) / n_wider], [1, n_wider])
+        odds = np.minimum(parts * n_samples / layout.variances / len(variances), 0.5)
         self.coefficients = np.concatenate([np.log(odds), [_POWER], np.zeros(2 * len(layout.features))])
+        # For the variants and for any contrasts: how many there are, and where their log odds stand.
+        self._counts, self._places = np.array([len(variances)]), np.arange(len(odds))[None]
+        if layout.n_contrasts:
+            self._counts = np.append(self._counts, _RATIO * layout.n_contrasts)
+            self._places = self._places + np.array([[0], [len(self.coefficients)]])
+            self.coefficients = np.append(self.coefficients, np.log(_FIRST_CONTRASTS / _RATIO * odds))
+        # Effects are small up to the first class that has room for the whole trait.
+        self._n_small = 1 + np.sum(layout.variances[:-2] * len(variances) < n_samples)
         self.metric = np.zeros((len(self.coefficients),) * 2)
 
     def at(self, wave: Wave) -> tuple[np.ndarray, np.ndarray]:
@@ -61,6 +86,11 @@ class Prior:
         logs[0] += power * self.log_variances[wave.variants]
         classes = np.array([self.layout.variances, np.exp(log_odds)], np.float32)
         return classes, np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))
+
+    def of_contrasts(self) -> np.ndarray:
+        """Their `classes`."""
+        odds = np.exp(self.coefficients[self._places[1]])
+        return np.array([_RATIO * self.layout.variances, odds], np.float32)
 
     def slopes(self, wave: Wave, odds: np.ndarray, chances: np.ndarray, by_size: np.ndarray) -> np.ndarray:
         """(coefficients, blocks): the slopes of each block's log likelihood, given the other blocks.
@@ -84,18 +114,14 @@ class Prior:
 
         Drawing them given the effects would take hundreds of sweeps to cross their posterior, since most
         small effects only echo the prior. The slopes average the effects out, and their spread between
-        blocks measures how much the data know. Where the error has a fixed `latent` variance, nothing else
-        bounds the genetic one, so the prior is made flat in the heritability.
+        blocks measures how much the data know. `latent` is the variance of the error, if that is fixed, or else inf.
         """
         log_odds, power, on_size, on_odds = self.layout.split(self.coefficients)
-        odds, leanings = np.exp(log_odds), np.concatenate([on_size, on_odds])
-        firmness = np.concatenate(
-            [np.ones(len(odds)), [_POWER_SPREAD**-2], 2 / (_FEATURE_SCALE**2 + leanings**2)]
-        )
-        pull = firmness * np.concatenate([log_odds, _POWER - power, -leanings])
-        pull[: len(odds)] = _DIRICHLET - (1 + len(odds) * _DIRICHLET) * odds / (1 + odds.sum())
-        parts = odds / (1 + odds.sum()) * self.layout.variances * len(self.log_variances)
-        pull[: len(odds)] -= (1 + len(odds) * _DIRICHLET) * parts / (latent + parts.sum())
+        leanings, (firmness, pull) = np.concatenate([on_size, on_odds]), np.ones((2, len(self.coefficients)))
+        others = len(log_odds) + np.arange(1 + len(leanings))
+        firmness[others] = np.concatenate([[_POWER_SPREAD**-2], 2 / (_FEATURE_SCALE**2 + leanings**2)])
+        pull[others] = firmness[others] * np.concatenate([_POWER - power, -leanings])
+        pull[self._places] = self._pull_on_odds(latent)
         kept = _MEMORY * self.metric.any()
         self.metric = kept * self.metric + (1 - kept) * slopes @ slopes.T
         metric = self.metric + np.diag(firmness)
@@ -104,3 +130,19 @@ class Prior:
             metric, _PACE * (slopes.sum(axis=1) + pull) + np.sqrt(_PACE * (2 - _PACE)) * noise
         )
         self.coefficients = self.coefficients + step / max(1, np.abs(step).max() / _LONGEST_STEP)
+
+    def _pull_on_odds(self, latent: float) -> np.ndarray:
+        """The slopes of the log odds' own prior, which is flat in the heritability and Dirichlet in its shares."""
+        odds = np.exp(self.coefficients[self._places])
+        chances = odds / (1 + odds.sum(axis=1, keepdims=True))
+        parts, weights = (
+            chances * self.layout.variances * self._counts[:, None],
+            np.full_like(odds, _DIRICHLET),
+        )
+        # Few samples cannot tell the architecture, and a prior that is open to all would then fit their noise.
+        small, weight = parts[0, : self._n_small], _DIRICHLET * self._n_small
+        usual, polygenic = betaln(weight + np.array([0, _POLYGENIC_WEIGHT]), weights.sum() - weight)
+        ratio = _POLYGENIC_ODDS * np.exp(usual - polygenic) * (small.sum() / parts.sum()) ** _POLYGENIC_WEIGHT
+        weights[0, : self._n_small] += _POLYGENIC_WEIGHT * ratio / (1 + ratio) * small / small.sum()
+        by_chance = weights + parts * ((1 - weights.sum()) / parts.sum() - 2 / (latent + parts.sum()))
+        return by_chance - (1 + by_chance.sum(axis=1, keepdims=True)) * chances

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.ld.blocks import Blocks
+from gwsel.ld.contrasts import Contrasts
 from gwsel.models.fixed import inverse_root
 from gwsel.models.problem import Training
 from gwsel.models.sampling.chain import Chain
@@ -25,7 +26,8 @@ class Sampler:
 
     `order` (p,) lists the variants along the genome, `features` (F, p) are standardised, and `households` (n,)
     numbers the groups that share an environment. For each sweep so far, `draws` has every chain's `Draw`,
-    and `coefficients` those of its prior.
+    and `coefficients` those of its prior. A run that `is_quick` has one tiling of blocks, and no contrasts. Nor has a
+    loss that is not quadratic, since a contrast's few samples may bend it far more than the others.
     """
 
     def __init__(
@@ -35,7 +37,7 @@ class Sampler:
         order: np.ndarray | None = None,
         features: np.ndarray | None = None,
         households: np.ndarray | None = None,
-        is_staggered: bool = True,
+        is_quick: bool = False,
     ) -> None:
         self.matrix, self.seed = trainings[-1].matrix, seed
         n_variants = self.matrix.n_variants
@@ -43,10 +45,13 @@ class Sampler:
         covariates = covariates - covariates.mean(axis=1, keepdims=True)
         basis = inverse_root(covariates @ covariates.T).T @ covariates
         self.blocks = Blocks(
-            self.matrix, basis, np.arange(n_variants) if order is None else order, is_staggered
+            self.matrix, basis, np.arange(n_variants) if order is None else order, not is_quick
         )
         features = np.zeros((0, n_variants), np.float32) if features is None else features
-        self.layout = Layout.of(self.matrix.n_samples, features)
+        found = Contrasts(self.blocks) if trainings[-1].family.is_quadratic and not is_quick else None
+        self.contrasts = found if found and found.sizes.any() else None
+        n_contrasts = float(self.contrasts.sizes.sum()) if self.contrasts else 0
+        self.layout = Layout.of(self.matrix.n_samples, features, n_contrasts)
         self.chains = [Chain(training, self.blocks, self.layout, households) for training in trainings]
         self.n_waves, self.n_averaged = _WAVES, 0
         self.draws, self.coefficients = list[Any](), list[Any]()
@@ -73,7 +78,8 @@ class Sampler:
         wave = self.blocks.wave(blocks)
         self.matrix.hold(wave.variants)
         gradients = zip(self.chains, self._gradients(wave.variants), strict=True)
-        moves = parallel(lambda pair: pair[0].propose(wave, pair[1]), gradients)
+        contrasts = self.contrasts.at(wave) if self.contrasts else None
+        moves = parallel(lambda pair: pair[0].propose(wave, pair[1], contrasts), gradients)
         if len(blocks) > 1 and any(move.is_rash for move in moves):
             return self._visit(blocks[::2]) + self._visit(blocks[1::2])
         parallel(lambda pair: pair[0].accept(wave, pair[1]), zip(self.chains, moves, strict=True))
@@ -119,7 +125,7 @@ def posterior_means(
     trainings: Sequence[Training], n_sweeps: int, seed: int, order: np.ndarray | None = None
 ) -> np.ndarray:
     """(trainings, p): each one's mean effects per copy from a quick run of fixed length, with no check of it."""
-    sampler = Sampler(trainings, seed, order, is_staggered=False)
+    sampler = Sampler(trainings, seed, order, is_quick=True)
     for sweep in range(n_sweeps):
         if sweep == int(BURN_IN * n_sweeps):
             sampler.forget()

@@ -56,7 +56,7 @@ class Bayes(Method, name="bayes"):
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
         """The blocks' LD, the models and the features. The chains take the room of the lasso's paths."""
-        by_variant = 4 * BLOCK + 150 + 32 * shape.n_fits
+        by_variant = 4 * BLOCK + 200 + 36 * shape.n_fits
         by_sample = 8 * (shape.n_covariates + shape.n_pcs) * shape.n_fits
         if shape.genotype_bytes > shape.n_samples * shape.n_variants // 2:
             # The LD of dosages is found from a decoded block.

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from scipy.stats import norm
 
-from gwsel.ld import blocks
+from gwsel.ld import blocks, contrasts
 from gwsel.models.problem import make_trainings
 from gwsel.models.sampling import chain, prior
 from gwsel.models.sampling.sampler import Sampler, posterior_means
@@ -26,7 +26,8 @@ def everyone(cohort):
 
 @pytest.fixture
 def fixed_prior(monkeypatch):
-    monkeypatch.setattr(prior.Prior, "learn", lambda *_: None)
+    """Every class keeps odds of 0.2."""
+    monkeypatch.setattr(prior.Prior, "learn", lambda own, *_: own.coefficients.put(own._places, np.log(0.2)))
 
 
 def run(sampler, n_sweeps):
@@ -55,7 +56,10 @@ def enumerate_posterior(x, y, covariates, odds, variances):
     roots = np.sqrt(np.vstack([np.zeros(p), variances]))[kinds, np.arange(p)]
     values, vectors = np.linalg.eigh(roots[:, :, None] * (x.T @ x) * roots[:, None])
     pulls, totals = np.einsum("mjk,mj->mk", vectors, roots * (x.T @ y)), values + noises[:, None, None]
-    logs = np.log([1, *odds])[kinds].sum(axis=1) - np.log(totals).sum(axis=2) / 2
+    logs = (
+        np.log(np.vstack([np.ones(p), odds * np.ones(p)]))[kinds, np.arange(p)].sum(axis=1)
+        - np.log(totals).sum(axis=2) / 2
+    )
     logs -= (len(y) - covariates.shape[1] - p) / 2 * np.log(noises[:, None])
     logs -= (y @ y - (pulls**2 / totals).sum(axis=2)) / (2 * noises[:, None])
     weights = softmax(logs)
@@ -67,6 +71,7 @@ def enumerate_posterior(x, y, covariates, odds, variances):
 def test_the_posterior_matches_exact_enumeration(fixed_prior, monkeypatch, block, n_sweeps):
     monkeypatch.setattr(blocks, "BLOCK", block)
     monkeypatch.setattr(chain, "_ROUNDS", 40)
+    monkeypatch.setattr(contrasts, "_MOST_LEFT", 0)
     rng, copies = np.random.default_rng(3), linked_copies(N, 6, seed=3)
     # A near copy of a causal variant, and a covariate that stands in for part of another.
     copies[:, 1] = np.where(rng.random(N) < 0.97, copies[:, 0], copies[:, 1])
@@ -75,10 +80,36 @@ def test_the_posterior_matches_exact_enumeration(fixed_prior, monkeypatch, block
     y = 0.6 * x[:, 0] - 0.25 * x[:, 4] + age + rng.normal(size=N)
     trainings = everyone(load(copies, pheno=y, covar=age, mac=1))
     beta, chances, odds, variances = run(Sampler(trainings, seed=1), n_sweeps)
-    exact_beta, exact_chances = enumerate_posterior(x, y, np.column_stack([np.ones(N), age]), odds, variances)
+    covariates = np.column_stack([np.ones(N), age])
+    exact_beta, exact_chances = enumerate_posterior(x, y, covariates, odds[:, None], variances)
     assert 0.2 < exact_chances.min() < 0.3 < 0.7 < exact_chances.max() < 0.8
     assert_allclose(chances, exact_chances, atol=0.015)
     assert_allclose(beta, exact_beta, atol=0.008)
+
+
+def test_the_posterior_with_contrasts_matches_exact_enumeration(fixed_prior, monkeypatch):
+    """The trait follows the difference of two near copies, of which neither alone says anything."""
+    monkeypatch.setattr(chain, "_ROUNDS", 10)
+    rng = np.random.default_rng(4)
+    x = rng.binomial(2, 0.4, (N, 3)).astype(float)
+    x[:, 1] = np.where(rng.random(N) < 0.93, x[:, 0], x[:, 1])
+    y = 0.7 * (x[:, 0] - x[:, 1]) + rng.normal(size=N)
+    sampler = Sampler(everyone(load(x, pheno=y)), seed=1)
+    beta, _, odds, variances = run(sampler, 600)
+    # Each of the two less its ridge regression on the other variants, over the root of what that leaves.
+    ridged = np.corrcoef(x.T) + contrasts._RIDGE * np.eye(3)
+    inverse = np.linalg.inv(ridged)
+    weights = inverse[:, :2] / np.sqrt(inverse.diagonal()[:2]) / x.std(axis=0)[:, None]
+    wider, own_odds = sampler.chains[0].prior.of_contrasts()
+    exact, _ = enumerate_posterior(
+        np.hstack([x, x @ weights]),
+        y,
+        np.ones((N, 1)),
+        np.column_stack([odds] * 3 + [own_odds] * 2),
+        np.column_stack([variances, *[wider * y.var() / N] * 2]),
+    )
+    assert exact[3:] @ weights[0] > 0.15
+    assert_allclose(beta, exact[:3] + weights @ exact[3:], atol=0.02)
 
 
 @pytest.mark.parametrize(("frequency", "effect"), [(0.3, 0.5), (0.02, 4.0)])
@@ -114,6 +145,16 @@ def test_a_chain_does_not_see_the_trait_of_the_samples_that_it_holds_out(family)
     )
     assert_array_equal(one[0], other[0])
     assert not np.allclose(one[1], other[1])
+
+
+def test_a_contrast_of_samples_that_outweigh_the_others_stays_stable():
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.binomial(2, 0.4, (N, 10)), 4, axis=1).astype(float)
+    x[:6] = rng.binomial(2, 0.4, (6, 40))
+    weights = np.where(np.arange(N) < 6, 30.0, 1)
+    sampler = Sampler(everyone(load(x, pheno=rng.normal(size=N), sample_weights=weights)), seed=1)
+    assert sampler.contrasts is not None
+    assert np.abs(run(sampler, 40)[0]).max() < 1
 
 
 def test_blocks_that_ancestry_ties_together_take_turns(monkeypatch):

@@ -1,0 +1,84 @@
+"""Contrasts of linked variants, from a block's LD as `gibbs` stores it. A contrast has a few members with weights."""
+
+import numpy as np
+
+from gwsel.kernels.gibbs import ONE, F
+from gwsel.kernels.jit import kernel
+
+
+@kernel
+def regress(ld: np.ndarray, ridge: float, steps: np.ndarray, weights: np.ndarray, left: np.ndarray) -> None:
+    """Regress each of k variants on the others that explain most of it, in turn, with a `ridge` on their `ld` (k, k).
+
+    Its row of `steps` (k, members) leads from its own place to those of the members, itself first. `weights` make
+    the residual of them, and `left` (k,) is its variance. `steps` and `weights` must come as zeros.
+    """
+    k, n_members = weights.shape
+    # For each member so far: what it adds to the earlier ones, as correlations and as weights on the members.
+    added, mixes = np.empty((n_members, k), F), np.zeros((n_members, n_members), F)
+    rest, variances = np.empty(k, F), np.empty(k, F)
+    for j in range(k):
+        weights[j, 0], variances[:] = 1, 1 + ridge
+        for other in range(k):
+            rest[other] = F(ld[j, other]) / F(ONE)
+        for member in range(1, n_members):
+            best, most = j, F(1e-6)
+            for other in range(k):
+                if rest[other] ** 2 > most * variances[other] and other != j:
+                    best, most = other, rest[other] ** 2 / variances[other]
+            if best == j:
+                break
+            own, scale = added[member], F(1) / np.sqrt(variances[best])
+            steps[j, member], slope = best - j, rest[best] * scale
+            mixes[member] = 0
+            mixes[member, member] = scale
+            for other in range(k):
+                own[other] = F(ld[best, other]) * (scale / F(ONE))
+            for earlier in range(1, member):
+                shared = added[earlier, best] * scale
+                for other in range(k):
+                    own[other] -= shared * added[earlier, other]
+                for each in range(member):
+                    mixes[member, each] -= shared * mixes[earlier, each]
+            for other in range(k):
+                rest[other] -= slope * own[other]
+                variances[other] -= own[other] ** 2
+            variances[best] = np.inf
+            for each in range(member + 1):
+                weights[j, each] -= slope * mixes[member, each]
+        left[j] = 0
+        for one in range(n_members):
+            for two in range(n_members):
+                left[j] += weights[j, one] * weights[j, two] * ld[j + steps[j, one], j + steps[j, two]] / ONE
+
+
+@kernel
+def correlate(ld: np.ndarray, members: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` (c, c) with the LD of contrasts, whose `members` (c, members) are places in `ld` (k, k)."""
+    halfway, sums = np.zeros((len(members), len(ld)), F), np.empty(len(members), F)
+    for one in range(len(members)):
+        own = halfway[one]
+        for member in range(members.shape[1]):
+            row, weight = ld[members[one, member]], weights[one, member]
+            for variant in range(len(own)):
+                own[variant] += weight * F(row[variant])
+    by_variant = halfway.T.copy()
+    for one in range(len(members)):
+        sums[:] = 0.5
+        for member in range(members.shape[1]):
+            row, weight = by_variant[members[one, member]], weights[one, member]
+            for other in range(len(sums)):
+                sums[other] += weight * row[other]
+        square = out[one]
+        for other in range(len(sums)):
+            square[other] = max(min(np.floor(sums[other]), F(ONE)), F(-ONE))
+
+
+@kernel
+def spread(members: np.ndarray, weights: np.ndarray, effects: np.ndarray, n_variants: int) -> np.ndarray:
+    """(n_variants,): what the contrasts' `effects` (c,) are for their `members`."""
+    out = np.zeros(n_variants, F)
+    for one in range(len(members)):
+        for member in range(members.shape[1] if effects[one] else 0):
+            out[members[one, member]] += weights[one, member] * effects[one]
+    return out
