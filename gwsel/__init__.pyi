@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, overload
 from numpy import ndarray
 from pandas import DataFrame, Series
-from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Scheduler, Table, Tables
+from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, Fits, IdList, Models, Scheduler, Table, Tables
 from gwsel.results.fit import FitResult as FitResult
 from gwsel.results.traits import FitResults as FitResults
 from gwsel.results.genotypes import Genotypes as Genotypes
@@ -1212,13 +1212,13 @@ def pca(
     """
 
 def score(
-    model: FitResult | FilePath | DataFrame, genotypes: AnyGenotypes | None = None,
-    pheno: Table | None = None, *, out: FilePath | None = None, verbose: bool = False,
-    bfile: FilePaths | None = None, pfile: FilePaths | None = None, vcf: FilePaths | None = None,
-    bgen: FilePaths | None = None, sample: FilePaths | None = None, vcf_field: str = 'DS',
-    chr_set: int | None = None, genome_build: str | None = None, keep: IdList | None = None,
-    remove: IdList | None = None, match_by: str = 'auto', same_strand: bool = False,
-    min_matched: float | None = None, threads: int | None = None, memory: str | int | None = None,
+    model: Models, genotypes: AnyGenotypes | None = None, pheno: Table | None = None, *,
+    out: FilePath | None = None, verbose: bool = False, bfile: FilePaths | None = None,
+    pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
+    sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    genome_build: str | None = None, keep: IdList | None = None, remove: IdList | None = None,
+    match_by: str = 'auto', same_strand: bool = False, min_matched: float | None = None,
+    threads: int | None = None, memory: str | int | None = None,
     pheno_name: str | Sequence[str] | None = None, covar: Tables | None = None,
     covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
     condition: str | Sequence[str] | None = None, condition_list: IdList | None = None,
@@ -1226,13 +1226,13 @@ def score(
     inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
     input_missing_phenotype: float | str | Sequence[float | str] | None = None,
     real_values: float | str | Sequence[float | str] | None = None, prevalence: float | None = None,
-    training_genotypes: AnyGenotypes | None = None, ignore_relatives: bool = False,
+    pcs: int | str = 'auto', training_genotypes: AnyGenotypes | None = None, ignore_relatives: bool = False,
 ) -> ScoreResult:
-    """Apply a fitted model or a PGS Catalog scoring file to a cohort.
+    """Apply fitted models or PGS Catalog scoring files to a cohort.
 
-    `model` is a fit, its saved prefix, a table of weights or a scoring file. With a trait,
-    `summary["evaluation"]` says how well the score predicts it beside the covariates. `genotypes`, `out` and
-    `verbose` are as in `fit`.
+    `model` is a fit, its saved prefix, a table of weights or a scoring file, or several of them, which take one pass
+    over the genotypes. With a trait, `summary["evaluation"]` says how well the score predicts it beside the
+    covariates and ancestry; for several, the table `models` does. `genotypes`, `out` and `verbose` are as in `fit`.
 
     Genotypes (several files, or a pattern such as chr{1:22}, act as one):
         bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
@@ -1275,6 +1275,7 @@ def score(
 
     Judging the score:
         prevalence: share of cases in the population, to give the R² on the liability scale
+        pcs: adjust for the first K of the cohort's own components (default: auto, any ancestry that the covariates and the model's components lack)
         training_genotypes: the fit's genotypes, to find relatives of its samples (default, with a trait: the files that it names)
         ignore_relatives: do not look for relatives of the training samples
     """

@@ -20,12 +20,10 @@ from gwsel.runtime.options.score import ScoreOptions, TransferOptions
 from gwsel.runtime.options.simulate import SimulateOptions
 from gwsel.runtime.options.structure import PcaOptions
 from gwsel.runtime.options.sumstats import SumstatsOptions
-from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Table
+from gwsel.runtime.options.types import AnyGenotypes, FilePath, FilePaths, IdList, Models, Table
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
-
-    from pandas import DataFrame
 
     from gwsel import (
         Assessment,
@@ -221,7 +219,7 @@ def pca(
 
 @takes(ScoreOptions)
 def score(
-    model: FitResult | FilePath | DataFrame,
+    model: Models,
     genotypes: AnyGenotypes | None = None,
     pheno: Table | None = None,
     *,
@@ -229,11 +227,11 @@ def score(
     verbose: bool = False,
     **keywords: Any,
 ) -> ScoreResult:
-    """Apply a fitted model or a PGS Catalog scoring file to a cohort.
+    """Apply fitted models or PGS Catalog scoring files to a cohort.
 
-    `model` is a fit, its saved prefix, a table of weights or a scoring file. With a trait,
-    `summary["evaluation"]` says how well the score predicts it beside the covariates. `genotypes`, `out` and
-    `verbose` are as in `fit`.
+    `model` is a fit, its saved prefix, a table of weights or a scoring file, or several of them, which take one pass
+    over the genotypes. With a trait, `summary["evaluation"]` says how well the score predicts it beside the
+    covariates and ancestry; for several, the table `models` does. `genotypes`, `out` and `verbose` are as in `fit`.
     """
     from gwsel.pipeline.score import score
 

@@ -47,6 +47,7 @@ class Weights:
     POS ("0" and 0 if not known), and FREQ and HET_FREQ (NaN if not known). `header` has the `#key=value` lines.
     Each of `pairs` names two rows, and adds its number times the product of their x − 2·FREQ.
     `is_own` says that gwsel fitted it, and so took each ALT of a multiallelic site on its own.
+    A table of several scores has their `names`, and each variant's number among those as MODEL, which is else 0.
     """
 
     variants: pd.DataFrame
@@ -54,6 +55,7 @@ class Weights:
     header: dict[str, str]
     pairs: list[tuple[int, int, float]] = field(default_factory=list)
     is_own: bool = False
+    names: list[str] = field(default_factory=list)
 
     @property
     def has_alleles(self) -> bool:
@@ -100,9 +102,24 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
         _restore_described(variants, first_given(table, ["variant_description"]))
     variants, pairs = _gather_terms(table, variants) if "TERM" in table else (variants, [])
     is_own = is_export or {"EFFECT_ALLELE", "BETA", "FREQ"} <= set(table.columns)
-    weights = Weights(variants, table.source, header, pairs, is_own)
+    # In other programs' tables, a gene only says where a variant lies.
+    variants["MODEL"], names = _models(table, table.find("MODEL", "GENE") if is_own else None)
+    weights = Weights(variants, table.source, header, pairs, is_own, names)
     _check_header(weights, table)
     return weights
+
+
+def _models(table: Table, column: str | None) -> tuple[np.ndarray | int, list[str]]:
+    """The number of each row's score, and the names of the scores, if a `column` has them."""
+    if column is None:
+        return 0, []
+    if "TERM" in table:
+        raise InputError(
+            f"{table.source} has both {column} and TERM; give each such model a table of its own"
+        )
+    table.refuse(table.text(column) == "", column, "but each weight must name its model")
+    numbers, names = pd.factorize(table.text(column))
+    return numbers, list(names)
 
 
 def _restore_described(variants: pd.DataFrame, descriptions: np.ndarray) -> None:

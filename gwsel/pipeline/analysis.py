@@ -113,6 +113,7 @@ def _describe(
             dropped_variants=cohort.dropped.get("dropped_variants"),
             pcs=pcs_table(cohort),
             loadings=cohort.loadings,
+            moments=tables.score_moments(cohort, choice),
             background=tables.background_table(cohort, loci.tested.background),
             observed=observed_table(cohort.trait, cohort.given_covariates.to_numpy(), cohort.weights),
             stability=None if stability is None else stability.table(cohort.variants),

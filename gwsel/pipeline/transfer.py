@@ -23,10 +23,12 @@ from gwsel.results.tables import weights_of
 from gwsel.runtime.options.score import AlleleOptions, MatchOptions, SampleOptions, TransferOptions
 from gwsel.runtime.resources import granted
 from gwsel.runtime.run import provenance, running
-from gwsel.scoring.apply import apply_model, project
+from gwsel.scoring.apply import apply_model
 from gwsel.scoring.matching import match_listed
 from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import ScoringModel
+from gwsel.scoring.partial import moments_table
+from gwsel.scoring.projection import project
 from gwsel.scoring.target import Target, find_training, training_samples
 
 log = logging.getLogger(__name__)
@@ -54,7 +56,7 @@ def transfer(
         opened = model_of(fit)
         panel = _open_panel(opened, genotypes, options)
         available = _available(onto, panel, options.matching)
-        grant_for_score(panel, opened, None, transfer_bytes(len(available), granted().threads))
+        grant_for_score(panel, [opened], None, transfer_bytes(len(available), granted().threads))
         result = replace(_moved(fit, opened, panel, available), log=lines)
         if out is not None:
             log.info("Writing %s.*", out)
@@ -102,18 +104,25 @@ def _available(onto: Any, panel: Target, options: AlleleOptions) -> np.ndarray:
 def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.ndarray) -> FitResult:
     # The model must be whole in the panel, or its old scores there would not be known.
     exact = MatchOptions(min_matched=1.0)
-    before = apply_model(model, panel, exact).scores.SCORE.to_numpy()
-    weights, n_moved = _weights(fit.weights, panel, available)
+    before = apply_model(model, panel, exact)
+    weights, rows, n_moved = _weights(fit.weights, panel, available)
     if len(fit.weights) and not len(weights):
         raise InputError("the other cohort has no variant on the chromosomes of the model")
     log.info("Moved %s of the weights; %s variants now have one", f"{n_moved:,}", f"{len(weights):,}")
-    after = apply_model(replace(model, weights=read_weights(weights)), panel, exact).scores.SCORE.to_numpy()
+    after = apply_model(replace(model, weights=read_weights(weights)), panel, exact)
     shift, summary = after.mean() - before.mean(), fit.summary | {"n_selected": len(weights)}
     kept = float(np.corrcoef(before, after)[0, 1] ** 2) if np.ptp(before) and np.ptp(after) else 1.0
     log.info("In %s samples, the new score has an r² of %.3f with the old one", f"{len(after):,}", kept)
+    moments = None
     if model.distribution is not None:
-        pcs = project(model, panel, exact).to_numpy(float)
-        summary["score_distribution"] = model.distribution.changed(before, after, pcs).to_json()
+        pcs = pd.DataFrame(project(model, panel, exact), columns=model.pc_names).dropna()
+        told = pcs.index.to_numpy()
+        summary["score_distribution"] = model.distribution.changed(
+            before[told], after[told], pcs.to_numpy()
+        ).to_json()
+        matrix = EncodedMatrix.of(panel.read(rows), told)
+        beta = weights.BETA.to_numpy() * panel.source.chromosome_set.ploidies(weights.CHROM) / 2
+        moments = moments_table(weights, matrix, np.arange(len(rows)), beta, pcs)
     summary["transfer"] = {
         "n_fitted": len(fit.weights),
         "n_moved": n_moved,
@@ -127,11 +136,11 @@ def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.nda
     # A moved model is for another cohort, which must not get the background or the traits of this one.
     # The path has the weights as they were fitted, so a second look at it would undo the move.
     fit = replace(fit, background=None, kin_pairs=None, kin_markers=None, observed=None, path=None)
-    return replace(fit, weights=weights, fixed=fixed, oof=oof, summary=summary)
+    return replace(fit, weights=weights, fixed=fixed, oof=oof, moments=moments, summary=summary)
 
 
-def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, int]:
-    """The new table, in the panel's order and with its alleles, and how many weights were moved."""
+def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, int]:
+    """The new table, in the panel's order and with its alleles; its rows there; and how many weights moved."""
     variants, chromosome_set = panel.variants, panel.source.chromosome_set
     matches = panel.match(old, MatchOptions())
     rows, beta = matches.rows, old.BETA.to_numpy() * np.where(matches.swapped, -1, 1)
@@ -147,4 +156,4 @@ def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[p
     weights = weights / copies + np.bincount(rows[stays], beta[stays], len(variants))
     means[rows] = 2 * np.where(matches.swapped, 1 - old.FREQ, old.FREQ)
     used = np.flatnonzero(weights)
-    return weights_of(variants.assign(FREQ=means / 2), used, weights[used]), int(np.sum(~stays))
+    return weights_of(variants.assign(FREQ=means / 2), used, weights[used]), used, int(np.sum(~stays))

@@ -40,7 +40,7 @@ _TABLES = {
     "oof": "FID IID FOLD SCORE",
 }
 _OPTIONAL_TABLES = (
-    *("pcs", "loadings", "stability", "credible", "pip"),
+    *("pcs", "loadings", "moments", "stability", "credible", "pip"),
     *("kin_pairs", "kin_markers", "dropped_samples", "dropped_variants"),
 )
 _COLUMNS = _TABLES | {
@@ -52,6 +52,7 @@ _COLUMNS = _TABLES | {
     "kin_pairs": "FID1 IID1 FID2 IID2 KINSHIP",
     "kin_markers": "CHROM POS ID BLOCK",
     "loadings": "ID EFFECT_ALLELE OTHER_ALLELE CHROM POS FREQ",
+    "moments": "ID VARIANCE COVARIANCE FREQ",
 }
 # A model is passed on without these, which have a row for each individual.
 _OF_SAMPLES = ("oof", "pcs", "background", "kin_pairs", "dropped_samples")
@@ -76,15 +77,18 @@ class FitResult:
     summary:   counts, settings and provenance, as in the JSON file.
     pcs:       the principal components that served as covariates.
     loadings:  what projects new samples on those components.
+    moments:   what ranks a new sample that lacks some of the model's variants.
     stability: how often each variant was selected in half-samples.
     credible:  the variants of each credible set.
     pip:       the inclusion probability of each variant that was fine-mapped.
-    dropped_samples, dropped_variants: those that QC dropped, each with its REASON.
+    dropped_samples: those that QC dropped, each with its REASON.
+    dropped_variants: the same for the variants.
     tables:    those that only some methods make: `tables["NAME"]` is OUT.NAME.tsv.
     plot_data: what the plots need beyond the tables.
     log:       the lines of the run's log.
     background: each sample's genetic background, sex and components, for `scan` with `model`.
-    kin_pairs, kin_markers: the close relatives, and the markers of any wider kinship, for the same.
+    kin_pairs: the close relatives, for the same.
+    kin_markers: the markers of any wider kinship, for the same.
     path:      every model of the path, for `reselect`, as the bytes of OUT.path.npz.
     observed:  the same samples' trait, weight and covariates. They are never saved, so `load` gives None.
     """
@@ -111,6 +115,7 @@ class FitResult:
     kin_markers: pd.DataFrame | None = None
     dropped_samples: pd.DataFrame | None = None
     dropped_variants: pd.DataFrame | None = None
+    moments: pd.DataFrame | None = None
     _second_look: Callable[..., "FitResult"] | None = None
 
     def __post_init__(self) -> None:
@@ -258,7 +263,9 @@ def _samples(fit: FitResult) -> pd.DataFrame | None:
 
 
 def model_of(fit: FitResult) -> ScoringModel:
-    return ScoringModel.of_fit(fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs)
+    return ScoringModel.of_fit(
+        fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs, fit.fixed, fit.moments
+    )
 
 
 def _listed_tables(summary: dict[str, Any]) -> list[str]:
@@ -338,8 +345,8 @@ class SavedFit(Saved):
 
     def model(self) -> ScoringModel:
         """As `model_of`, without reading the rest."""
-        weights, oof, loadings, pcs = map(self.part, ("weights", "oof", "loadings", "pcs"))
-        return ScoringModel.of_fit(weights, oof, self.summary, loadings, pcs)
+        further = map(self.part, ("loadings", "pcs", "fixed", "moments"))
+        return ScoringModel.of_fit(self.part("weights"), self.part("oof"), self.summary, *further)
 
     def result(self) -> FitResult:
         """The whole fit. It may have come without its plots and its path."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -14,9 +15,12 @@ from gwsel.results.report.figure import Figure
 from gwsel.results.report.marks import Axis, Mark, Rule
 from gwsel.results.report.sample_plots import deciles_figure, roc_figure
 from gwsel.results.report.text import counted, escaped, metric_name, paragraph
+from gwsel.results.tsv import ALL_DIGITS, table_text
 
 log = logging.getLogger(__name__)
 
+# Thousands of scores are written by compiled code, which has fewer digits.
+_DIGITS_OF_MANY = 12
 _SHARES = ("model", "covariates", "gain", "liability_r2")
 _RATIOS = {"binary": "Odds ratio", "survival": "Hazard ratio"}
 
@@ -25,14 +29,17 @@ _RATIOS = {"binary": "Odds ratio", "survival": "Hazard ratio"}
 class ScoreResult(Result):
     """The result of `gwsel.score`, as in OUT.scores.tsv, .matches.tsv, .score.json, .score.log and .score.html.
 
-    scores:    FID, IID and SCORE of each sample, and from a fit also Z, PERCENTILE and its components.
+    scores:    FID, IID, SCORE and MATCHED of each sample, and from a fit also Z, PERCENTILE and its components.
+               With several models, each score's column has the name of its model.
     matches:   a row for each variant of the model, which says how it was matched.
     plot_data: what the plots of an evaluation need.
+    models:    with several models, a row for each with its matches and its evaluation, as in OUT.models.tsv.
     """
 
     _FILES: ClassVar = {
-        "scores.tsv": "scores",
+        "scores.tsv": "_scores_text",
         "matches.tsv": "matches",
+        "models.tsv": "models",
         "score.html": "_page",
         "score.log": "log",
         "score.json": "summary",
@@ -43,6 +50,11 @@ class ScoreResult(Result):
     scores: pd.DataFrame
     matches: pd.DataFrame
     plot_data: dict[str, Any] = field(default_factory=dict)
+    models: pd.DataFrame | None = None
+
+    @property
+    def _scores_text(self) -> Iterator[bytes]:
+        return table_text(self.scores, ALL_DIGITS if self.models is None else _DIGITS_OF_MANY)
 
     def _parts(self) -> list[str]:
         summary, figures = self.summary, self.summary["evaluation"]
@@ -56,8 +68,8 @@ class ScoreResult(Result):
         }
         provenance, columns = summary["provenance"], _columns(figures)
         notes = [*_cautions(figures), _unknown(figures)]
-        if summary["n_pcs"]:
-            notes.append(f"The figures are adjusted for {counted(summary['n_pcs'], 'component')} of ancestry")
+        if n_pcs := summary["n_pcs"] + figures["n_own_pcs"]:
+            notes.append(f"The figures are adjusted for {counted(n_pcs, 'component')} of ancestry")
         header = "".join(f"<th>In {escaped(samples)}" for samples in columns)
         rows = {name: [texts.get(name, "") for texts in columns.values()] for name in _estimates(figures)}
         return [
@@ -78,9 +90,9 @@ class ScoreResult(Result):
         return figures and deciles_figure(self.plot_data, figures["trait"], "score", caption)
 
     def _percentiles(self) -> Figure | None:
-        if "PERCENTILE" not in self.scores:
+        if "PERCENTILE" not in self.scores or self.scores.PERCENTILE.isna().all():
             return None
-        counts, edges = np.histogram(self.scores.PERCENTILE, 10, (0, 100))
+        counts, edges = np.histogram(self.scores.PERCENTILE.dropna(), 10, (0, 100))
         shares = 100 * counts / counts.sum()
         return Figure(
             "Percentiles of all scored samples",
@@ -135,15 +147,36 @@ def _columns(figures: dict[str, Any]) -> dict[str, dict[str, str]]:
     return columns
 
 
+def evaluation_row(figures: dict[str, Any]) -> dict[str, Any]:
+    """For OUT.models.tsv, where NAME_L95 and NAME_U95 bound an estimate."""
+    row: dict[str, Any] = {}
+    for key, value in figures.items():
+        if key.endswith("_interval") and value:
+            row |= {
+                key.replace("interval", bound): end for bound, end in zip(("L95", "U95"), value, strict=True)
+            }
+        elif isinstance(value, str | int | float):
+            row[key] = value
+    if unrelated := figures["without_relatives"]:
+        row["gain_without_relatives"] = unrelated["gain"]
+    return {key.replace("model", "with_score").upper(): value for key, value in row.items()}
+
+
 def log_evaluation(figures: dict[str, Any]) -> None:
+    for reason, count in figures["excluded"].items():
+        log.info("Not evaluated on %s of the samples: %s", f"{count:,}", reason)
     for samples, texts in _columns(figures).items():
         log.info("In %s, with 95%% intervals:", samples)
         for name, text in texts.items():
             log.info("  %s: %s", name, text)
+    log_cautions(figures)
+
+
+def log_cautions(figures: dict[str, Any], label: str = "") -> None:
     for caution in _cautions(figures):
-        log.warning("%s", caution)
+        log.warning("%s%s", label, caution)
     if doubt := _unknown(figures):
-        log.info("%s", doubt)
+        log.info("%s%s", label, doubt)
 
 
 def _cautions(figures: dict[str, Any]) -> list[str]:

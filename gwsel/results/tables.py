@@ -10,6 +10,7 @@ from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE, PAIR, Matrix
 from gwsel.models.problem import Estimate
 from gwsel.scoring.model import Distribution
+from gwsel.scoring.partial import moments_table
 from gwsel.selection.choice import Choice
 
 
@@ -118,3 +119,12 @@ def score_distribution(cohort: Cohort, choice: Choice) -> dict[str, Any] | None:
     pcs = cohort.covariates.to_numpy()[samples, cohort.covariates.shape[1] - cohort.n_pcs :]
     distribution = Distribution.of(scores[samples], np.concatenate(choice.held_out_scores), pcs)
     return None if distribution is None else distribution.to_json()
+
+
+def score_moments(cohort: Cohort, choice: Choice) -> pd.DataFrame | None:
+    """OUT.moments.tsv; None unless the score is a sum over variants."""
+    estimate, pcs = choice.solution.estimate(), cohort.covariates.iloc[:, cohort.given_covariates.shape[1] :]
+    if not estimate.beta.any() or choice.full.matrix.terms is not None:
+        return None
+    listed = cohort.variants.take(estimate.variants).reset_index(drop=True)
+    return moments_table(listed, cohort.matrix, estimate.variants, estimate.beta, pcs)

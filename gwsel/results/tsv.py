@@ -59,15 +59,17 @@ def rows_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> bytes:
 
 def _compiled_rows(table: pd.DataFrame, digits: int) -> bytes:
     """A number that is halfway between two roundings may take either."""
-    numbers, precisions, texts = np.empty(table.shape[::-1]), [], []
-    for values, (_, column) in zip(numbers, table.items(), strict=True):
-        precisions.append({"f": digits, "i": ALL_DIGITS, "u": ALL_DIGITS}.get(column.dtype.kind, 0))
-        if precisions[-1]:
-            values[:] = column.to_numpy(float, na_value=np.nan)
-        texts.append(b"" if precisions[-1] else _terminated(_cells(column)))
+    by_kind = {"f": digits, "i": ALL_DIGITS, "u": ALL_DIGITS}
+    precisions = np.array([by_kind.get(dtype.kind, 0) for dtype in table.dtypes])
+    # All numbers at once, since a table may have thousands of columns.
+    numbers = np.empty(table.shape[::-1])
+    numbers[precisions > 0] = table.iloc[:, precisions > 0].to_numpy(float, na_value=np.nan).T
+    texts = [b""] * len(precisions)
+    for place in np.flatnonzero(precisions == 0):
+        texts[place] = _terminated(_cells(table.iloc[:, place]))
     starts, joined = np.cumsum([0, *map(len, texts)]), np.frombuffer(b"".join(texts), np.uint8)
     out = np.empty(len(joined) + kernels.text.NUMBER_BYTES * numbers.size, np.uint8)
-    return out[: kernels.text.put_rows(numbers, np.array(precisions), joined, starts, out)].tobytes()
+    return out[: kernels.text.put_rows(numbers, precisions, joined, starts, out)].tobytes()
 
 
 def _terminated(cells: list[str]) -> bytes:

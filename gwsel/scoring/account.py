@@ -1,12 +1,11 @@
 """An account of how much of a model was found in a cohort, and of why the rest was not."""
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gwsel.errors import InputError
 from gwsel.io.tables import listing
 from gwsel.io.weights import NO_ALLELE, Weights
 from gwsel.runtime.options.score import MIN_MATCHED
@@ -30,12 +29,28 @@ _TYPICAL_FREQUENCY = 0.25
 _IN_PLACE = 0.05
 
 
-def account_of(
-    weights: Weights, matches: Matches, target: Target, least: float | None
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table of matches and its summary, which is logged. Less than the share `least` of the variance is refused."""
+class Account(NamedTuple):
+    """The `table` of matches and its `summary`. `models` has a row for each score, and `is_enough` marks those of which
+    enough was found. The `shortfall` says why not, if that is so of none.
+    """
+
+    table: pd.DataFrame
+    summary: dict[str, Any]
+    models: pd.DataFrame
+    is_enough: np.ndarray
+    shortfall: str | None
+
+
+def account_of(weights: Weights, matches: Matches, target: Target, least: float | None) -> Account:
+    """A score needs the share `least` of its variance. The summary is logged."""
     table, found = _match_table(weights, matches, target), matches.rows >= 0
-    lost, share = matches.status[~found], 1.0 if found.all() else float(table.SHARE[found].sum())
+    sizes, n_found, lacking = (
+        np.bincount(weights.variants.MODEL, values, len(weights.names) or 1)
+        for values in (None, found, table.SHARE * ~found)
+    )
+    shares = np.where(n_found > 0, 1 - lacking, sizes == 0).clip(0)
+    models = pd.DataFrame({"N_VARIANTS": sizes, "N_MATCHED": n_found.astype(int), "SHARE": shares})
+    lost, share = matches.status[~found], float(shares.mean())
     counts = {status: int((lost == status).sum()) for status in STATUSES}
     summary = {
         "n_variants": len(found),
@@ -49,13 +64,18 @@ def account_of(
     }
     has_alleles = weights.has_alleles
     least = (MIN_MATCHED if has_alleles else 1.0) if least is None else least
-    if not found.all() and (share < least or not found.any() or least == 1):
-        raise InputError(_too_little(weights, target, table, summary, least))
+    is_enough = (n_found == sizes) | ((shares >= least) & (n_found > 0) & (least < 1))
+    if not is_enough.any():
+        return Account(table, summary, models, is_enough, _too_little(weights, target, table, summary, least))
     _report(summary, table, has_alleles)
-    return table, summary
+    if not is_enough.all():
+        log.warning(
+            "Models that are NA, for want of %g of their variance: %s", least, f"{np.sum(~is_enough):,}"
+        )
+    return Account(table, summary, models, is_enough, None)
 
 
-def _variances(weights: Weights) -> np.ndarray:
+def own_variances(weights: Weights) -> np.ndarray:
     """Each variant's own variance in the score, under Hardy–Weinberg equilibrium. A pair's counts for both."""
     variants = weights.variants
     frequency, dominance = variants.FREQ.to_numpy(), variants.DOMINANCE.to_numpy()
@@ -69,15 +89,15 @@ def _variances(weights: Weights) -> np.ndarray:
 
 
 def _match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataFrame:
-    variants, variances = weights.variants, _variances(weights)
-    if not variances.any():
-        variances = np.ones(len(variants))
+    variants, variances = weights.variants, own_variances(weights)
+    owners = variants.MODEL.to_numpy()
+    variances[np.bincount(owners, variances)[owners] == 0] = 1
     theirs = target.variants[["ID", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].take(np.maximum(matches.rows, 0))
     theirs = (
         theirs.reset_index(drop=True).astype({"POS": "Int64"}).where(pd.Series(matches.rows >= 0), axis=0)
     )
     ours = variants[["ID", "CHROM", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].assign(
-        SHARE=variances / variances.sum(),
+        SHARE=variances / np.bincount(owners, variances)[owners],
         STATUS=matches.status,
         SWAPPED=matches.swapped.astype(int),
         FLIPPED=matches.flipped.astype(int),

@@ -1,6 +1,5 @@
 """How well a score predicts a trait beside the covariates, with 95% intervals."""
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 from statistics import NormalDist
@@ -10,17 +9,14 @@ import numpy as np
 import pandas as pd
 
 from gwsel.cohort.model import Trait
-from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
+from gwsel.cohort.phenotypes import Phenotypes
 from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
 from gwsel.models.families import Family, family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
-from gwsel.runtime.options.trait import TraitOptions
 from gwsel.selection.metrics import METRICS, Accuracy, explained_share, ordered_pairs, ordered_share
 from gwsel.stats import Z_95
-
-log = logging.getLogger(__name__)
 
 # With fewer new samples than this, there is only the training set to judge a score on.
 MIN_NEW_SAMPLES = 20
@@ -28,13 +24,6 @@ MIN_NEW_SAMPLES = 20
 _ALIASED = 1e-10
 # A little less, since the weights' sum is rounded.
 _NINE_TENTHS = 0.9 - 1e-9
-
-
-def read_trait(samples: pd.DataFrame, options: TraitOptions) -> Phenotypes:
-    traits = read_phenotypes(samples, options)
-    if len(traits) > 1:
-        raise InputError(f"a score is evaluated on one trait, but --pheno-name gives {len(traits)}")
-    return traits[0]
 
 
 def evaluate(
@@ -47,16 +36,16 @@ def evaluate(
     """The figures for the summary, and the evaluated samples' trait, ranking score and expected outcome.
 
     `scores` has the raw score, the one that ranks the samples, and then their components, indexed by position among
-    all samples. `trained` and `related` are masks over all: the training set, and the others who are close to it.
+    all samples; NaN for one with too few calls. `trained` and `related` are masks over all: the training set, and the
+    others who are close to it.
     """
     kept = scores.index.to_numpy()
     samples = Survivors("samples", kept, {}).without(
         {reason: mask[kept] for reason, mask in phenotypes.missing.items()}
+        | {"too few calls": np.isnan(scores.to_numpy()).any(axis=1)}
     )
     if trained is not None and (~trained[samples.kept]).sum() >= MIN_NEW_SAMPLES:
         samples = samples.without({"in the training set": trained[samples.kept]})
-    for reason, count in samples.excluded.items():
-        log.info("Not evaluated on %s of the samples: %s", f"{count:,}", reason)
     figures, trait, ranking, expected = _evaluate_on(samples.kept, phenotypes, scores, prevalence)
     unrelated = samples.kept if related is None else samples.kept[~related[samples.kept]]
     figures |= {

@@ -58,11 +58,10 @@ class Distribution:
     def n_pcs(self) -> int:
         return len(self.mean) - 1
 
-    def z_scores(self, scores: np.ndarray, pcs: np.ndarray, share: float) -> np.ndarray:
-        """The variants that were scored carry a `share` of the variance, and are taken to follow ancestry as much."""
-        mean = self.mean[0] + share * pcs @ self.mean[1:]
-        variance = share * np.exp(_with_constant(pcs.clip(*self.pc_ranges)) @ self.log_variance)
-        return (scores - mean) / np.sqrt(variance)
+    def z_scores(self, scores: np.ndarray, pcs: np.ndarray, shares: np.ndarray | float) -> np.ndarray:
+        """For scores that have these `shares` of the variance of the whole score."""
+        variance = shares * np.exp(_with_constant(pcs.clip(*self.pc_ranges)) @ self.log_variance)
+        return (scores - _with_constant(pcs) @ self.mean) / np.sqrt(variance)
 
     def percentiles(self, z: np.ndarray) -> np.ndarray:
         """Beyond the last quantiles, the tails are normal."""
@@ -97,6 +96,7 @@ class ScoringModel:
 
     training:  FID and IID of its samples, and `n_columns`, how many variants those had.
     loadings:  as in OUT.loadings.tsv. `pcs` are the training samples' own components.
+    fixed:     as in OUT.fixed.tsv, and `moments` as in OUT.moments.tsv.
     inputs:    the options that named its data.
     gains:     its out-of-fold gain, by the names of its trait and of the metric.
     """
@@ -109,6 +109,8 @@ class ScoringModel:
     distribution: Distribution | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
     gains: dict[tuple[str, str], float] = field(default_factory=dict)
+    fixed: pd.DataFrame | None = None
+    moments: pd.DataFrame | None = None
 
     @classmethod
     def of_fit(
@@ -118,13 +120,17 @@ class ScoringModel:
         summary: dict[str, Any],
         loadings: pd.DataFrame | None = None,
         pcs: pd.DataFrame | None = None,
+        fixed: pd.DataFrame | None = None,
+        moments: pd.DataFrame | None = None,
     ) -> "ScoringModel":
         n_columns = summary["n_variants"] + sum(summary["exclusions"]["variants"].values())
         saved = summary.get("score_distribution")
         distribution = saved and Distribution.from_json(saved)
         inputs, performance = summary["provenance"]["inputs"], summary["out_of_fold"]
         gains = {(summary["trait"], performance["metric"]): performance["gain"]}
-        return cls(read_weights(weights), oof, n_columns, loadings, pcs, distribution, inputs, gains)
+        return cls(
+            read_weights(weights), oof, n_columns, loadings, pcs, distribution, inputs, gains, fixed, moments
+        )
 
     @property
     def pc_names(self) -> list[str]:

@@ -14,9 +14,10 @@ from gwsel.runtime.options.base import parse_options
 from gwsel.runtime.options.score import PredictOptions
 from gwsel.runtime.options.trait import CODE_OPTIONS
 from gwsel.runtime.run import running
-from gwsel.scoring.apply import apply_model, project
+from gwsel.scoring.apply import apply_model
 from gwsel.scoring.memory import grant_for_score
 from gwsel.scoring.model import ScoringModel
+from gwsel.scoring.projection import project
 from gwsel.scoring.target import Target
 
 
@@ -37,13 +38,13 @@ def predict(
     options = parse_options(PredictOptions, keywords)
     with running(False, options):
         target = Target.open(genotypes, options)
-        grant_for_score(target, model, None if fixed is None else len(fixed))
-        scores = apply_model(model, target, options.matching).scores
+        grant_for_score(target, [model], None if fixed is None else len(fixed))
+        scores = target.ids().assign(SCORE=apply_model(model, target, options.matching))
         if fixed is not None:
             effects = dict(zip(fixed.TERM, fixed.BETA, strict=True))
             of_pcs = np.array([effects.pop(name) for name in model.pc_names])
             scores["SCORE"] += _fixed_part(effects, covar, target, codes)
-            scores["SCORE"] += project(model, target, options.matching).to_numpy(float) @ of_pcs
+            scores["SCORE"] += project(model, target, options.matching) @ of_pcs
     return scores.set_index(["FID", "IID"]).SCORE
 
 

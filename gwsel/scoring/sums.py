@@ -3,9 +3,9 @@
 This is NumPy on look-up tables: for one pass, loading a compiled kernel would take longer than the sums.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,18 @@ from gwsel.runtime.resources import parallel
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18
 _BATCHES_A_TASK = 32
+# The variants and the bytes of their rows whose missing calls are looked at together.
+_TILE = 256
 
 _BYTES = np.arange(256)
 _COPIES = {
     Encoding.CALLS: np.array([2, np.nan, 1, 0]),
     Encoding.DOSAGES: np.where(_BYTES == DOSAGE_MISSING, np.nan, _BYTES / DOSAGE_UNIT),
+}
+# Which samples of a byte have no call.
+_UNCALLED = {
+    Encoding.CALLS: (_BYTES[:, None] >> np.arange(0, 8, 2) & 3 == 1).astype(np.float32),
+    Encoding.DOSAGES: (_BYTES[:, None] == DOSAGE_MISSING).astype(np.float32),
 }
 
 
@@ -37,6 +44,13 @@ class Addends:
     def take(self, variants: np.ndarray | slice) -> "Addends":
         return Addends(*(values[variants] for values in vars(self).values()))
 
+    def completed(self, counted: np.ndarray | float = np.nan) -> "Addends":
+        """A mean that is NaN becomes that of the cohort, which has `counted` copies on average, or else 0."""
+        observed = np.nan_to_num(np.where(self.swapped, 2 - counted, counted))
+        mean = np.where(np.isnan(self.mean), observed, self.mean)
+        heterozygous = np.where(np.isnan(self.heterozygous), mean * (1 - mean / 2), self.heterozygous)
+        return replace(self, mean=mean, heterozygous=heterozygous)
+
     def expected(self) -> np.ndarray:
         """(k,): the mean of each term."""
         return self.beta * self.mean + self.dominance * self.heterozygous
@@ -48,6 +62,64 @@ class Addends:
         if self.dominance.any():
             values += self.dominance * (1 - np.abs(copies - 1))
         return np.where(np.isnan(copies), self.expected(), values)
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What k variants add for a sample that has no call: their row of `plain`, and then the outer product of their
+    rows of `left` and `right`, flattened.
+    """
+
+    plain: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+
+    @classmethod
+    def of(cls, *columns: np.ndarray) -> "Gaps":
+        plain = np.column_stack(columns)
+        return cls(plain, plain[:, :0], plain[:, :0])
+
+    def take(self, variants: np.ndarray | slice) -> "Gaps":
+        return Gaps(*(values[variants] for values in vars(self).values()))
+
+    def columns(self) -> np.ndarray:
+        products = self.left[:, :, None] * self.right[:, None]
+        return np.c_[self.plain, products.reshape(len(self.plain), -1)]
+
+    def whole(self) -> np.ndarray:
+        """The sum for a sample without any call."""
+        return np.r_[self.plain.sum(axis=0), (self.left.T @ self.right).ravel()]
+
+
+class Sum(NamedTuple):
+    """A request to add each sample's sum of the `terms` of some `variants` to its entry or row of `total`."""
+
+    variants: np.ndarray
+    terms: Addends | Gaps
+    total: np.ndarray
+
+    @classmethod
+    def of_gaps(cls, variants: np.ndarray, found: np.ndarray, gaps: Gaps, n_samples: int) -> "Sum":
+        """A variant that was not `found` is a missing call of every sample."""
+        return cls(variants[found], gaps.take(found), np.tile(gaps.take(~found).whole(), (n_samples, 1)))
+
+
+def add_gaps(rows: Rows, gaps: Gaps, total: np.ndarray) -> None:
+    """Add to `total` (n, q) each sample's sum of the `gaps`, which have one row each."""
+    per_byte = rows.encoding.value
+    for start in range(0, len(rows), _TILE):
+        codes = _copy(rows, slice(start, start + _TILE), rows.row_bytes)
+        flags = codes & ~(codes >> 1) & 0x55 if rows.encoding is Encoding.CALLS else codes == DOSAGE_MISSING
+        if not len(some := np.flatnonzero(flags.any(axis=1))):
+            continue
+        columns = gaps.take(start + some).columns().astype(np.float32)
+
+        def add(first: int, codes: np.ndarray = codes[some], columns: np.ndarray = columns) -> None:
+            uncalled = _UNCALLED[rows.encoding].take(codes[:, first : first + _TILE], axis=0, mode="wrap")
+            own = total[per_byte * first : per_byte * (first + _TILE)]
+            own += (uncalled.reshape(len(codes), -1).T @ columns)[: len(own)]
+
+        parallel(add, range(0, rows.row_bytes, _TILE))
 
 
 def sum_rows(rows: Rows, terms: Addends) -> np.ndarray:
@@ -116,8 +188,10 @@ def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.nda
     return codes.reshape(len(words), -1), (high[:, :, None] + low[:, None]).reshape(-1, 256)
 
 
-def sum_columns(values: Any, terms: Addends) -> np.ndarray:
-    """(n,): the sum of the terms over `values` (n, k), a NumPy or Dask array that holds any numbers."""
+def sum_columns(values: Any, terms: Addends | Gaps) -> np.ndarray:
+    """Each sample's sum of the terms over `values` (n, k), a NumPy or Dask array that holds any numbers."""
+    if isinstance(terms, Gaps):
+        return np.asarray(np.isnan(values) @ terms.columns())
 
     def add(block: np.ndarray) -> np.ndarray:
         return terms.at(block.astype(np.float64)).sum(axis=1)

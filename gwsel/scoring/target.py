@@ -24,7 +24,7 @@ from gwsel.runtime.options.score import AlleleOptions, PredictOptions
 from gwsel.runtime.resources import granted
 from gwsel.scoring.matching import Matches, match_listed
 from gwsel.scoring.model import ScoringModel
-from gwsel.scoring.sums import Addends, copies_in, sum_columns, sum_rows
+from gwsel.scoring.sums import Addends, Gaps, Sum, add_gaps, copies_in, sum_columns, sum_rows
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,11 @@ class Target:
         """Those at some increasing positions of the source."""
         return replace(self, kept=samples)
 
+    def ids(self) -> pd.DataFrame:
+        """FID and IID of the kept samples."""
+        ids = self.source.samples[["FID", "IID"]].take(self.kept).reset_index(drop=True)
+        return ids.assign(FID="0") if (ids.FID == "").all() else ids
+
     def among(self, samples: pd.DataFrame | None) -> np.ndarray | None:
         """The mask of the source's samples that a table FID IID lists; None if there is no telling."""
         own = self.source.samples
@@ -88,17 +93,8 @@ class Target:
     def frequencies(self, variants: np.ndarray, samples: np.ndarray) -> np.ndarray:
         """Half the mean of each variant over some samples; NaN where all are missing."""
         frequencies = np.empty(len(variants))
-        if isinstance(self.source, ArraySource):
-            for span, values in self._columns(variants, samples):
-                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-                    frequencies[span] = np.asarray(np.nanmean(values, 0, np.float64)) / 2
-            return frequencies
-        from gwsel.genotypes.counts import tally
-
-        for places, rows in self._slabs(variants, None):
-            count = tally(rows, samples)
-            with np.errstate(invalid="ignore"):
-                frequencies[places] = count.copies / count.present / 2
+        for places, genotypes in self._slabs(variants, samples):
+            frequencies[places] = _means(genotypes) / 2
         return frequencies
 
     def require_range(self, variants: np.ndarray, are_alleles: bool) -> None:
@@ -117,21 +113,21 @@ class Target:
                 self.source.values[:, variants][slice(None) if self._subset is None else self.kept]
             )
 
-    def sum(self, variants: np.ndarray, terms: Addends) -> np.ndarray:
-        """For each kept sample, the sum of the terms, whose variants may come in any order."""
-        return self.sums(variants, [terms])[0]
-
-    def sums(self, variants: np.ndarray, several: Sequence[Addends]) -> np.ndarray:
-        """(k, n): `sum` for several sets of terms, in one read."""
-        totals = np.zeros((len(several), len(self.kept)))
-        if isinstance(self.source, ArraySource):
-            for span, values in self._columns(variants, self.kept):
-                totals += [sum_columns(values, terms.take(span)) for terms in several]
-        else:
-            for places, rows in self._slabs(variants, self._subset):
-                for total, terms in zip(totals, several, strict=True):
-                    total += sum_rows(rows, terms.take(places))
-        return totals
+    def add_up(self, sums: Sequence[Sum]) -> None:
+        """Do all the sums for the kept samples, in one read of their variants, which may come in any order."""
+        starts = np.cumsum([0, *(len(each.variants) for each in sums)])
+        distinct, rows = np.unique(np.concatenate([each.variants for each in sums]), return_inverse=True)
+        by_row = np.argsort(rows, kind="stable")
+        edges = np.searchsorted(rows[by_row], np.arange(len(distinct) + 1))
+        needs_means = any(isinstance(terms, Addends) and np.isnan(terms.mean).any() for _, terms, _ in sums)
+        for places, genotypes in self._slabs(distinct, self.kept):
+            means = _means(genotypes) if needs_means else np.full(len(places), np.nan)
+            entries = np.sort(by_row[edges[places[0]] : edges[places[-1] + 1]])
+            owners, firsts = np.unique(np.searchsorted(starts, entries, "right") - 1, return_index=True)
+            for owner, own in zip(owners, np.split(entries, firsts[1:]), strict=True):
+                terms, some = sums[owner].terms.take(own - starts[owner]), rows[own] - places[0]
+                terms = terms if isinstance(terms, Gaps) else terms.completed(means[some])
+                _add(genotypes, some, terms, sums[owner].total)
 
     def read(self, variants: np.ndarray) -> Rows:
         """The kept samples' genotypes at some rows, if it `holds_genotypes`."""
@@ -150,12 +146,17 @@ class Target:
             columns = values[:, variants[span]]
             yield span, columns if len(samples) == len(values) else columns[samples]
 
-    def _slabs(self, variants: np.ndarray, samples: np.ndarray | None) -> Iterator[tuple[np.ndarray, Rows]]:
-        """Some places in `variants` at a time, and their genotypes."""
+    def _slabs(self, variants: np.ndarray, samples: np.ndarray) -> Iterator[tuple[np.ndarray, Any]]:
+        """Some places in `variants` at a time, and their genotypes: `Rows`, or the columns of an array."""
+        if isinstance(self.source, ArraySource):
+            places = np.arange(len(variants))
+            yield from ((places[span], values) for span, values in self._columns(variants, samples))
+            return
+        subset = samples if len(samples) < len(self.source.samples) else None
         for read, wanted in ((self._read, variants >= 0), (self._read_sites, variants < 0)):
             places = np.flatnonzero(wanted)
             for span in batches(slice(0, len(places)), max(1, _SLAB // len(self.source.samples))):
-                yield places[span], read(variants[places[span]], samples)
+                yield places[span], read(variants[places[span]], subset)
 
     def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         distinct, order = np.unique(variants, return_inverse=True)
@@ -185,6 +186,26 @@ class Target:
         return decode_rows(decode, (len(sites), alts.n_samples), size=size)
 
 
+def _means(genotypes: Any) -> np.ndarray:
+    """Those of the variants of a slab; NaN where all are missing."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        if not isinstance(genotypes, Rows):
+            return np.asarray(np.nanmean(genotypes, 0, np.float64))
+        from gwsel.genotypes.counts import tally
+
+        count = tally(genotypes, np.arange(genotypes.n_samples))
+        return count.copies / count.present
+
+
+def _add(genotypes: Any, variants: np.ndarray, terms: Addends | Gaps, total: np.ndarray) -> None:
+    if not isinstance(genotypes, Rows):
+        total += sum_columns(genotypes[:, variants], terms)
+    elif isinstance(terms, Gaps):
+        add_gaps(genotypes.take(variants), terms, total)
+    else:
+        total += sum_rows(genotypes.take(variants), terms)
+
+
 def training_samples(model: ScoringModel, source: GenotypeSource) -> tuple[Target, bool]:
     """The source's samples that the model names, or all if it names none; and whether none of its own is absent."""
     everyone = Target(source, np.arange(len(source.samples)), {})
@@ -193,14 +214,23 @@ def training_samples(model: ScoringModel, source: GenotypeSource) -> tuple[Targe
     return everyone.only(np.flatnonzero(trained)), bool(trained.sum() >= len(model.training))
 
 
-def find_training(model: ScoringModel, at_hand: GenotypeSource | None = None) -> Target | None:
-    """All of a model's training samples: in the genotypes `at_hand`, or else in the files that the fit was given."""
+def find_training(
+    model: ScoringModel,
+    at_hand: GenotypeSource | None = None,
+    opened: dict[str, GenotypeSource] | None = None,
+) -> Target | None:
+    """All of a model's training samples: in the genotypes `at_hand`, or else in the files that the fit was given.
+
+    `opened` keeps those files for other models.
+    """
     given = {
         each.name: model.inputs[each.name] for each in fields(GenotypeOptions) if each.name in model.inputs
     }
+    genotypes, opened = model.inputs.get("genotypes"), {} if opened is None else opened
     with suppress(InputError):
-        source = at_hand or open_genotypes(model.inputs.get("genotypes"), GenotypeOptions(**given))
-        training, is_whole = training_samples(model, source)
+        if at_hand is None and repr((genotypes, given)) not in opened:
+            opened[repr((genotypes, given))] = open_genotypes(genotypes, GenotypeOptions(**given))
+        training, is_whole = training_samples(model, at_hand or opened[repr((genotypes, given))])
         if is_whole:
             return training
-    return None if at_hand is None else find_training(model)
+    return None if at_hand is None else find_training(model, None, opened)

@@ -195,7 +195,7 @@ def test_a_prefix_stands_for_the_last_run_that_used_it():
     run("ab", 2)
     assert is_run("o") and list(saved_fits("o")) == ["a", "b"]
     with pytest.raises(InputError, match="several traits"):
-        gwsel.score("o", "cohort")
+        gwsel.load("o")
     save_trait("b", 3, "o")
     assert not is_run("o") and list(saved_fits("o")) == ["b"]
 

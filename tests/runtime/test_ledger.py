@@ -69,8 +69,8 @@ def test_score_and_export_replace_no_input(monkeypatch):
     for path in ("m.weights.tsv", "m.summary.json"):
         with pytest.raises(InputError, match=f"{path} is an input"):
             gwsel.export("m", path, genome_build="GRCh38")
-    summed = Target.sum
-    monkeypatch.setattr(Target, "sum", lambda *given: os.utime("m.weights.tsv", (1, 1)) or summed(*given))
+    summed = Target.add_up
+    monkeypatch.setattr(Target, "add_up", lambda *given: os.utime("m.weights.tsv", (1, 1)) or summed(*given))
     with pytest.raises(OSError, match=r"m\.weights\.tsv changed"):
         gwsel.score("m", "g", out="new")
     assert not list(Path().glob("new.*"))

@@ -3,7 +3,7 @@ import pytest
 
 from gwsel.io.formats import ArraySource
 from gwsel.runtime.resources import Resources, using
-from gwsel.scoring.sums import Addends, sum_rows
+from gwsel.scoring.sums import Addends, Gaps, add_gaps, sum_rows
 from tests.support.cohorts import copies_of, random_copies, read_all
 
 
@@ -23,3 +23,14 @@ def test_sums_equal_plain_numpy_whatever_the_threads(n, k, dosages):
         three = sum_rows(rows, terms)
     np.testing.assert_allclose(one, additive @ beta + heterozygous @ dominance, rtol=0, atol=1e-11)
     assert one.tolist() == three.tolist()
+
+
+@pytest.mark.parametrize("dosages", [False, True])
+@pytest.mark.parametrize(("n", "k"), [(1, 1), (1101, 300)])
+def test_sums_over_missing_calls_equal_plain_numpy(n, k, dosages):
+    rng = np.random.default_rng(n)
+    rows = read_all(ArraySource(random_copies(n, k) * (rng.random((n, k)) if dosages else 1)))
+    gaps, total, missing = Gaps(*rng.normal(size=(3, k, 2))), np.zeros((n, 6)), np.isnan(copies_of(rows))
+    add_gaps(rows, gaps, total)
+    products = np.einsum("ij,ja,jb->iab", missing, gaps.left, gaps.right).reshape(n, 4)
+    np.testing.assert_allclose(total, np.c_[missing @ gaps.plain, products], atol=1e-4)

@@ -240,7 +240,7 @@ def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool)
     if not len(scores):
         return cohort
     require_pcs(len(scores))
-    numbers = _not_held(scores, cohort.covariates.to_numpy(), axes) if skip_held else np.arange(len(scores))
+    numbers = not_held(scores, cohort.covariates.to_numpy(), axes) if skip_held else np.arange(len(scores))
     log.info(
         "Principal components of %s unlinked variants, with %s times the variance of an average direction",
         f"{len(axes.markers):,}",
@@ -258,7 +258,7 @@ def add_pcs(cohort: Cohort, axes: Axes, variants: pd.DataFrame, skip_held: bool)
     return replace(cohort, covariates=covariates, n_pcs=len(names), loadings=loadings)
 
 
-def _not_held(scores: np.ndarray, covariates: np.ndarray, axes: Axes) -> np.ndarray:
+def not_held(scores: np.ndarray, covariates: np.ndarray, axes: Axes) -> np.ndarray:
     """The numbers of the components that add something to the covariates and to the components before them.
 
     A component adds nothing if those explain most of it, and leave no more than noise.

@@ -82,7 +82,11 @@ def _compile(verbose: bool, **flags: Any) -> None:
 
 _FIT = _flag("model", "PREFIX", "the --out of a fit", required=True)
 _WEIGHTS = _flag(
-    "model", "MODEL", "the --out of a fit, a table of weights, or a PGS Catalog scoring file", required=True
+    "model",
+    "MODEL",
+    "the --out of a fit, a table of weights, or a PGS Catalog scoring file; or several",
+    nargs="+",
+    required=True,
 )
 _ONTO = _flag(
     "onto",

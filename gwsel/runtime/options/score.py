@@ -6,6 +6,7 @@ from gwsel.errors import InputError
 from gwsel.runtime.options.base import Group, files_option, option
 from gwsel.runtime.options.genotypes import GenotypeOptions
 from gwsel.runtime.options.resources import MachineOptions
+from gwsel.runtime.options.structure import AUTO, StructureOptions
 from gwsel.runtime.options.trait import TraitOptions, prevalence_option
 from gwsel.runtime.options.types import AnyGenotypes, IdList
 
@@ -53,12 +54,23 @@ class EvaluationOptions(Group):
     """Judging the score"""
 
     prevalence: float | None = prevalence_option("R²")
+    pcs: int | str = option(
+        AUTO,
+        "adjust for the first K of the cohort's own components (default: auto, any ancestry that the covariates "
+        "and the model's components lack)",
+        "auto|K",
+    )
     training_genotypes: AnyGenotypes | None = files_option(
         "the fit's genotypes, to find relatives of its samples (default, with a trait: the files that it names)"
     )
     ignore_relatives: bool = option(False, "do not look for relatives of the training samples")
 
+    @property
+    def structure(self) -> StructureOptions:
+        return StructureOptions(self.pcs)
+
     def check(self) -> None:
+        self.structure.check()
         if self.ignore_relatives and self.training_genotypes is not None:
             raise InputError(
                 "--training-genotypes finds relatives and --ignore-relatives ignores them; leave one out"

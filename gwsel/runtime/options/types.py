@@ -1,7 +1,7 @@
 """What may stand for a file in Python. Each type carries its name, which `help` shows in its place."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Union
 
 if TYPE_CHECKING:
@@ -34,6 +34,12 @@ Fits = Annotated[
     Union[FilePaths, "FitResult", "FitResults", Sequence["FitResult"]],
     "Fits",
     "what `fit` returned or the prefix that it was saved under, or a list of either",
+]
+Model = Union[FilePath, "FitResult", "DataFrame"]
+Models = Annotated[
+    Model | Sequence[Model] | Mapping[str, Model],
+    "Models",
+    "a fit, its prefix, a scoring file or a DataFrame of weights; or several in a list, or by name in a dict",
 ]
 Scheduler = Annotated[
     Union[FilePath, "Client"], "Scheduler", "the address of a Dask scheduler, its file, or a `Client` of it"

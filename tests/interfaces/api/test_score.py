@@ -8,6 +8,7 @@ import pytest
 import gwsel
 from gwsel.errors import InputError
 from gwsel.interfaces.cli.main import main
+from gwsel.scoring.target import Target
 from tests.support.cohorts import SHARED_DATA, plink2, plink2_table, write_vcf
 from tests.support.scoring import Panel
 
@@ -51,7 +52,7 @@ def test_scores_equal_plink2_with_the_training_frequencies(tmp_path, bed):
     )
     assert main(["score", "--model", str(tmp_path / "m"), "--bfile", str(new), "--out", str(new)]) == 0
     scores = pd.read_csv(f"{new}.scores.tsv", sep="\t")
-    assert list(scores) == ["FID", "IID", "SCORE"]
+    assert list(scores) == ["FID", "IID", "SCORE", "MATCHED"]
     assert_as_printed(scores.SCORE, f"{new}.sscore")
 
 
@@ -148,7 +149,7 @@ def test_samples_of_one_individual_keep_their_sid(tmp_path, bed):
     plink2("--bfile", bed, "--make-pgen", "--out", tmp_path / "p")
     (tmp_path / "p.psam").write_text("#IID\tSID\n" + "".join(f"i{i // 2}\t{i % 2 + 1}\n" for i in range(101)))
     result = gwsel.score(WEIGHTS, pfile=tmp_path / "p")
-    assert list(result.scores) == ["FID", "IID", "SCORE", "SID"]
+    assert list(result.scores) == ["FID", "IID", "SCORE", "SID", "MATCHED"]
     assert result.scores.SID[:3].tolist() == ["1", "2", "1"]
     assert_scores(result, EXPECTED)
 
@@ -179,6 +180,42 @@ def test_dominant_recessive_and_dosage_weights_at_a_multiallelic_site(tmp_path):
     for chosen in [*([row] for row in rows), list(rows)]:
         (path := tmp_path / "pgs.csv").write_text("\n".join([header, *chosen]))
         assert_scores(gwsel.score(path, vcf), np.sum([rows[row] for row in chosen], axis=0))
+
+
+def test_a_table_of_genes_is_scored_in_one_read(tmp_path, monkeypatch):
+    rows = {"007": np.arange(5, 20), "NA": np.arange(10, 60, 2), "lost": np.arange(3)}
+    table = pd.concat(
+        [PANEL.weights(k).loc[own].assign(GENE=name) for k, (name, own) in enumerate(rows.items())]
+    )
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "m.weights.tsv", sep="\t", index=False)
+    bed, reads, read = PANEL.swapped(HALF).take(np.arange(2, 60)).write(tmp_path / "c"), [], Target._read
+    monkeypatch.setattr(Target, "_read", lambda *given: reads.extend(given[1]) or read(*given))
+    monkeypatch.setattr("gwsel.scoring.target._SLAB", 7 * 101)
+    assert not main(
+        ["score", "--model", str(tmp_path / "m"), "--bfile", str(bed), "--out", str(tmp_path / "o")]
+    )
+    assert len(reads) == len(set(reads))
+    scores = pd.read_table(tmp_path / "o.scores.tsv")
+    assert set(scores) == {"FID", "IID", *rows, "MATCHED"} and scores.lost.isna().all()
+    traits = pd.DataFrame({name: PANEL.expected(table.query("GENE == @name")) for name in ("007", "NA")})
+    np.testing.assert_allclose(scores[traits.columns], traits, atol=1e-10)
+    traits = traits.assign(IID=scores.IID).rename(columns={"NA": "other"})
+    models = gwsel.score(table, bed, traits, pheno_name="all").models
+    assert models.N_MATCHED.tolist() == [15, 25, 1]
+    assert models.GAIN.tolist() == pytest.approx([1, np.nan, np.nan], nan_ok=True)
+
+
+def test_several_files_are_named_by_their_stems_and_one_that_does_not_match_is_na(tmp_path, bed):
+    tables = {"a.txt.gz": WEIGHTS.drop(columns="FREQ"), "b.tsv": WEIGHTS.assign(POS=WEIGHTS.POS + 7, ID=".")}
+    for name, table in tables.items():
+        table.to_csv(tmp_path / name, sep="\t", index=False)
+    scores = gwsel.score([*(tmp_path / name for name in tables), WEIGHTS], bed).scores
+    assert list(scores)[2::2] == ["a", "b", "MODEL3"] and scores.b.isna().all()
+    np.testing.assert_allclose(scores[["a", "MODEL3"]].T, [EXPECTED] * 2, atol=1e-12)
+    with pytest.raises(InputError, match=r"a.txt.gz twice"):
+        gwsel.score([tmp_path / "a.txt.gz"] * 2, bed)
+    with pytest.raises(InputError, match="would be named IID"):
+        gwsel.score({"IID": WEIGHTS, "b": WEIGHTS}, bed)
 
 
 def test_a_model_without_variants_scores_zero(tmp_path, bed):

@@ -21,9 +21,9 @@ Y = np.nan_to_num(COPIES[:, ::150], nan=1) @ _RNG.normal(0, 0.5, 20) + POPULATIO
 TRAIT = pd.Series(Y, pd.Index([f"i{i}" for i in range(N)], name="IID"), name="<b>y</b>")
 
 
-def write(prefix, samples, variants=None, ids=None, swapped=False):
+def write(prefix, samples, variants=None, ids=None, swapped=False, copies=COPIES):
     variants, ids = np.arange(P) if variants is None else variants, samples if ids is None else ids
-    copies = COPIES[np.ix_(samples, variants)]
+    copies = copies[np.ix_(samples, variants)]
     properties = {"fid": [f"f{i}" for i in ids], "iid": [f"i{i}" for i in ids]}
     properties |= {"sid": [f"rs{j}" for j in variants], "bp_position": 1000 * (variants + 1)}
     properties |= {"allele_1": ["G"] * len(variants), "allele_2": ["A"] * len(variants)} if swapped else {}
@@ -49,7 +49,7 @@ def new(folder):
 
 def test_z_scores_are_standard_in_each_population(fit, folder, new):
     scores = gwsel.score(folder / "m", new).scores
-    assert list(scores.columns) == ["FID", "IID", "SCORE", "Z", "PERCENTILE", "PC1"]
+    assert list(scores.columns) == ["FID", "IID", "SCORE", "Z", "PERCENTILE", "PC1", "WITH_PCS", "MATCHED"]
     groups = scores.groupby(POPULATION[NEW])
     assert np.ptp(groups.SCORE.mean()) > 0.4 * scores.SCORE.std()
     assert groups.Z.mean().tolist() == pytest.approx([0, 0], abs=0.2)
@@ -58,7 +58,8 @@ def test_z_scores_are_standard_in_each_population(fit, folder, new):
     pd.testing.assert_frame_equal(gwsel.score(fit, new).scores, scores)
 
 
-def test_plink2_gives_the_same_components_from_the_loadings(fit, folder, new):
+def test_plink2_gives_the_same_components_from_the_loadings(fit, folder):
+    new = write(folder / "called", NEW, copies=np.nan_to_num(COPIES))
     frequencies = fit.loadings.rename(
         columns={"ID": "#ID", "OTHER_ALLELE": "REF", "EFFECT_ALLELE": "ALT", "FREQ": "ALT_FREQS"}
     )
@@ -78,22 +79,77 @@ def test_components_do_not_shrink_where_markers_are_absent_or_swapped(fit, new, 
     np.testing.assert_allclose(part.Z, whole.Z, atol=0.25)
 
 
+def test_a_sample_is_ranked_on_the_calls_that_it_has(fit, new, tmp_path):
+    whole, copies, rng = gwsel.score(fit, new).scores, COPIES.copy(), np.random.default_rng(1)
+    copies[rng.random(copies.shape) < 0.5] = copies[NEW[0]] = copies[NEW[1], 100:] = np.nan
+    result = gwsel.score(fit, write(tmp_path / "a", NEW, copies=copies), TRAIT, ignore_relatives=True)
+    scores, is_ranked = result.scores, result.scores.Z.notna()
+    called = ~np.isnan(copies[np.ix_(NEW, fit.weights.ID.str[2:].astype(int))])
+    np.testing.assert_allclose(scores.MATCHED, called @ result.matches.SHARE, atol=2e-6)
+    assert is_ranked.equals(scores.MATCHED >= 0.25) and scores[["PERCENTILE", "PC1"]][:2].isna().all(
+        axis=None
+    )
+    assert result.summary["evaluation"]["excluded"] == {"too few calls": np.sum(~is_ranked)}
+    assert np.polyfit(whole.PC1[2:], scores.PC1[2:], 1) == pytest.approx([1, 0], abs=0.02)
+    groups = scores.Z.groupby(POPULATION[NEW])
+    assert [*groups.mean(), *groups.std()] == pytest.approx([0, 0, 1, 1], abs=0.15)
+    assert "<svg" in result.plot_percentiles().svg()
+
+
+def test_an_absent_variant_is_a_missing_call_of_every_sample(fit, tmp_path):
+    kept, copies = np.flatnonzero(np.arange(P) % 900 > 0), COPIES.copy()
+    copies[:, ::900] = np.nan
+    absent, missing = (write(tmp_path / "a", NEW, kept), write(tmp_path / "b", NEW, copies=copies))
+    one, other = (gwsel.score(fit, each, min_matched=0.5).scores for each in (absent, missing))
+    pd.testing.assert_frame_equal(one, other, atol=1e-4)
+
+
+def test_an_id_does_not_lend_a_sample_the_components_of_its_namesake(fit, new, tmp_path):
+    own = gwsel.score(fit, new).scores.PC1
+    for count in (1, 200):
+        # Each namesake is of the same population.
+        namesakes = write(tmp_path / "a", NEW[:count], ids=300 + np.arange(count))
+        np.testing.assert_allclose(gwsel.score(fit, namesakes).scores.PC1, own[:count], atol=1e-6)
+
+
+def test_a_score_without_components_is_evaluated_beyond_those_of_the_cohort(fit, new):
+    of_ancestry = fit.loadings[:100].assign(BETA=fit.loadings.PC1)
+    trait = TRAIT * 0 + POPULATION + np.random.default_rng(1).normal(size=N)
+    default, plain = (
+        gwsel.score(of_ancestry, new, trait, pcs=pcs).summary["evaluation"] for pcs in ("auto", 0)
+    )
+    assert (default["n_own_pcs"], plain["n_own_pcs"]) == (1, 0)
+    assert default["gain"] < 0.01 < 0.1 < plain["gain"]
+
+
+def test_several_models_have_the_columns_and_figures_that_each_has_alone(fit, folder, new):
+    models = {"fit": fit, "saved": folder / "m", "table": fit.weights[::2]}
+    together = gwsel.score(models, new, TRAIT, ignore_relatives=True)
+    for name in ("saved", "table"):
+        alone = gwsel.score(models[name], new, TRAIT, ignore_relatives=True)
+        own = together.scores.filter(regex=f"^{name}").to_numpy()
+        np.testing.assert_allclose(own, alone.scores.iloc[:, 2:].to_numpy(), atol=1e-9)
+        assert together.models.set_index("MODEL").GAIN[name] == pytest.approx(
+            alone.summary["evaluation"]["gain"]
+        )
+
+
 def test_without_its_markers_a_model_gives_scores_but_no_percentiles(fit, tmp_path):
     lean = write(tmp_path / "a", NEW, fit.weights.ID.str[2:].astype(int).to_numpy()[:60])
     result = gwsel.score(fit, lean, min_matched=0)
-    assert list(result.scores.columns) == ["FID", "IID", "SCORE"]
+    assert list(result.scores.columns) == ["FID", "IID", "SCORE", "MATCHED"]
     with pytest.raises(gwsel.InputError, match="tells ancestry, and that is too few"):
         fit.predict(lean, fixed=True, min_matched=0)
 
 
-def test_predict_takes_the_components_from_the_genotypes(fit, folder, new, tmp_path):
+def test_predict_takes_the_components_from_the_genotypes(fit, folder, new):
     assert np.mean(Y[TRAINED] - fit.predict(folder / "train", fixed=True)) == pytest.approx(0, abs=1e-6)
     predicted = fit.predict(new, fixed=True).to_numpy()
     assert pd.Series(Y[NEW] - predicted).groupby(POPULATION[NEW]).mean().tolist() == pytest.approx(
         [0, 0], abs=0.2
     )
-    namesakes = write(tmp_path / "a", NEW, ids=np.arange(1, 501))
-    np.testing.assert_allclose(fit.predict(namesakes, fixed=True), predicted)
+    intercept = fit.fixed.BETA[0]
+    np.testing.assert_allclose(gwsel.score(fit, new).scores.WITH_PCS + intercept, predicted)
 
 
 @pytest.mark.parametrize("source", ["named by the model", "given", "the same file"])
