@@ -65,7 +65,21 @@ class Panel:
         return np.split(variants, cuts[-2:0:-1])
 
     def correlations(self, variants: np.ndarray) -> np.ndarray:
-        """(k, k), of variants that vary."""
-        gram = self.matrix.gram(variants)
-        scales = gram.diagonal() ** -0.5
-        return gram * scales * scales[:, None]
+        """(k, k) in float32, of variants that vary."""
+        values = self.matrix.decode(variants, np.float32)
+        values /= np.sqrt(np.vecdot(values, values))[:, None]
+        return values @ values.T
+
+    def windows(self, variants: np.ndarray) -> np.ndarray:
+        """(k, 2): the ranks between which LD with each variant may be more than the panel's noise."""
+        sides = self.genome.sides(variants, _REACHES * self.linkage.reach // 2)
+        return self.genome.around(variants, np.maximum(sides, _STRIP))
+
+    def linked(self, signals: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        """(signals, variants): their correlations within the signals' `windows`, and else 0."""
+        ends, ranks = self.windows(signals), self.genome.ranks[variants]
+        is_near, out = (ends[:, :1] <= ranks) & (ranks < ends[:, 1:]), np.zeros((len(signals), len(variants)))
+        if len(near := np.flatnonzero(is_near.any(axis=0) & (self.variances[variants] > 0))):
+            scales = np.outer(self.variances[signals], self.variances[variants[near]]) ** 0.5
+            out[:, near] = self.matrix.cross(signals, variants[near]) / (self.matrix.n_samples * scales)
+        return out.clip(-1, 1) * is_near

@@ -10,18 +10,13 @@ from gwsel.loci.find import Loci, find_loci
 from gwsel.loci.signals import Signals
 from gwsel.loci.source import Source
 from gwsel.loci.tested import Tested
-from gwsel.models.adjustment import Forward
-from gwsel.models.agreement import AT_ODDS, Likelihood
+from gwsel.models.agreement import AT_ODDS, COLLINEAR, Likelihood
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.resources import parallel
 from gwsel.stats import normal_neg_log10_p
 
 # A dense model selects most variants, of which only those with this |z| are candidates for a locus.
 _DENSE, _LEAST_Z = 0.1, 3.0
-# A panel cannot tell a variant from the signals if they explain all but this share of its variance.
-_COLLINEAR = 0.1
-# LD with a signal counts within this many times the reach of LD, and among this many variants on either side.
-_REACHES, _FEWEST = 4, 50
 # Only so many of a region's variants, those with the most evidence, may be causal.
 _MOST_MAPPED = 800
 
@@ -50,32 +45,16 @@ class _Source(Source):
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.panel = likelihood, likelihood.panel
 
-    def linked(self, signals: np.ndarray, variants: np.ndarray) -> np.ndarray:
-        """(signals, variants): their correlations, or 0 where they are so far apart that a panel has only noise."""
-        genome, matrix, deviations = self.panel.genome, self.panel.matrix, self.panel.variances**0.5
-        sides = np.maximum(genome.sides(signals, _REACHES * self.panel.linkage.reach), _FEWEST)
-        ends, ranks = genome.around(signals, sides), genome.ranks[variants]
-        is_near, out = (ends[:, :1] <= ranks) & (ranks < ends[:, 1:]), np.zeros((len(signals), len(variants)))
-        if len(near := np.flatnonzero(is_near.any(axis=0))):
-            scales = matrix.n_samples * np.outer(deviations[signals], deviations[variants[near]])
-            out[:, near] = matrix.cross(signals, variants[near]) / scales
-        return out.clip(-1, 1) * is_near
-
     def signals(self, tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
         return parallel(lambda variants: self._select(variants, least), candidates)
 
     def _select(self, variants: np.ndarray, least: float) -> Signals:
-        """Each signal adds to the noise of the variants near it, by its effect times the error of their LD."""
-        likelihood = self.likelihood
-        forward = Forward(likelihood.deviates[variants], np.ones(len(variants)), _COLLINEAR)
-        noise, units = np.ones(len(variants)), likelihood.units[variants]
-
-        def judge(deviates: np.ndarray) -> np.ndarray:
-            if forward.entered:
-                noise[:] += likelihood.error * forward.steps[-1] ** 2 * (forward.rows[-1] != 0)
-            return np.abs(deviates) / np.sqrt(noise)
-
-        strength = forward.select(lambda place: self.linked(variants[[place]], variants)[0], judge, least)
+        likelihood, units = self.likelihood, self.likelihood.units[variants]
+        forward, strength = likelihood.select(
+            likelihood.deviates[variants],
+            lambda place: self.panel.linked(variants[[place]], variants)[0],
+            least,
+        )
         conditional, effects, variances = forward.jointly()
         explained = conditional**2 / likelihood.size
         entered, correlations = (
@@ -87,40 +66,32 @@ class _Source(Source):
         )
 
     def mapper(self, tested: Tested, variants: np.ndarray, signals: np.ndarray) -> RegionMapper:
-        return _Mapper(self, variants, signals)
+        return _Mapper(self.likelihood, variants, signals)
 
 
 class _Mapper(RegionMapper):
-    def __init__(self, source: _Source, variants: np.ndarray, signals: np.ndarray) -> None:
-        self.source, self.variants, self.signals = source, variants, signals
-        self.matrix = source.panel.matrix.take(variants)
+    def __init__(self, likelihood: Likelihood, variants: np.ndarray, signals: np.ndarray) -> None:
+        self.likelihood, self.variants, self.signals = likelihood, variants, signals
+        self.matrix = likelihood.panel.matrix.take(variants)
 
     def evidence(self, variants: np.ndarray) -> Evidence:
-        """Given the signals outside that are linked to them, whose effects may have any size."""
-        likelihood, signals, region = (
-            self.source.likelihood,
-            self.variants[self.signals],
-            self.variants[variants],
+        """Given the signals outside that are linked to them."""
+        likelihood, panel, region = self.likelihood, self.likelihood.panel, self.variants[variants]
+        signals, z = self.variants[self.signals], np.nan_to_num(likelihood.deviates[region])
+        signals = signals[likelihood.echoes(signals, likelihood.deviates[signals], region)]
+        joint = np.linalg.lstsq(panel.linked(signals, signals), likelihood.deviates[signals], COLLINEAR**2)[0]
+        order = np.argsort(
+            -np.maximum(np.abs(z), np.abs(z - joint @ panel.linked(signals, region))), kind="stable"
         )
-        rows = self.source.linked(signals, region)
-        is_near, z = rows.any(axis=1), np.nan_to_num(likelihood.deviates[region])
-        signals, rows = signals[is_near], rows[is_near]
-        joint = np.linalg.lstsq(
-            self.source.linked(signals, signals), likelihood.deviates[signals], _COLLINEAR**2
-        )[0]
-        order = np.argsort(-np.maximum(np.abs(z), np.abs(z - joint @ rows)), kind="stable")
-        kept = np.sort(order[z[order] != 0][:_MOST_MAPPED])
-        found, count = likelihood.of(np.concatenate([region[kept], np.setdiff1d(signals, region)])), len(kept)
-        correlations, outside = found.correlations[:count, :count], found.correlations[count:]
-        slopes = np.linalg.lstsq(outside[:, count:], outside[:, :count], _COLLINEAR**2)[0]
-        correlations = correlations - outside[:, :count].T @ slopes
-        scales = np.maximum(correlations.diagonal(), _COLLINEAR) ** -0.5
-        z, trust = np.zeros((2, len(region)))
-        z[kept], trust[kept] = scales * (found.z[:count] - found.z[count:] @ slopes), 1
+        kept, outside = np.sort(order[z[order] != 0][:_MOST_MAPPED]), np.setdiff1d(signals, region)
+        found = likelihood.of(region[kept], outside, likelihood.z[outside])[0]
 
-        def correlate(effects: np.ndarray) -> np.ndarray:
-            out = np.zeros(len(effects))
-            out[kept] = scales * (correlations @ (scales * effects[kept]))
+        def spread(values: np.ndarray | float) -> np.ndarray:
+            out = np.zeros(len(region))
+            out[kept] = values
             return out
 
-        return Evidence(z, trust, correlate, int(likelihood.size))
+        def correlate(effects: np.ndarray) -> np.ndarray:
+            return spread(found.correlations @ effects[kept].astype(np.float32))
+
+        return Evidence(spread(found.z), spread(1), correlate, int(likelihood.size))

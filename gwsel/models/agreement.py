@@ -10,6 +10,7 @@ its neighbours, above all from the samples that it lacks. Whatever z is, this li
 diverge. A variant that is far from what the others predict of it is a suspect.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from scipy.linalg import lapack
 
 from gwsel.errors import InputError
 from gwsel.ld.panel import WIDEST, Panel
+from gwsel.models.adjustment import Forward
 from gwsel.models.gwas import Gwas
 from gwsel.runtime.resources import parallel
 
@@ -26,9 +28,13 @@ _LEARNT_FROM, _PIECE, _STEPS = 4096, 256, 6
 # No sound variant's residual has a χ² far above this.
 _PLAUSIBLE = 12
 # The least and the most of D. With the most, a variant is only what its neighbours predict.
-_LEAST_NOISE, _MOST_NOISE = 1e-6, 1e4
+_LEAST_NOISE, _MOST_NOISE = 1e-6, 1e3
 # A variant is dropped at this χ². Beforehand, it has these chances of a reversed sign and of a large effect of its own.
 _AT_ODDS, _REVERSAL, _CAUSAL = 25, 1e-3, 1e-3
+# A signal outside a block is looked for from this |z| on, among so many variants within it and on either side.
+_STRONG, _MOST_STRONG = 4.0, 64
+# A panel cannot tell a variant from signals that explain all but this share of its variance.
+COLLINEAR = 0.1
 # The variants that one task works on.
 _STRETCH = 8192
 
@@ -51,15 +57,14 @@ class Quadratic:
 
 
 def _inverse(shared: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Of `shared` with `noise` added to its diagonal."""
+    """Of `shared` with `noise` added to its diagonal. The noise grows if rounding outweighs it."""
     covariance = shared.copy()
     np.einsum("ii->i", covariance)[:] += noise
-    factor, failure = lapack.dpotrf(covariance.T, overwrite_a=True)
+    factor, failure = lapack.spotrf(covariance.T, lower=True, overwrite_a=True)
     if failure:
-        # Rounding in the panel's products can outweigh next to no noise.
         noise += 10 * noise.min()
         return _inverse(shared, noise)
-    half = lapack.dpotri(factor, overwrite_c=True)[0]
+    half = lapack.spotri(factor, lower=True, overwrite_c=True)[0]
     np.einsum("ii->i", half)[:] /= 2
     return half + half.T
 
@@ -68,7 +73,7 @@ class Likelihood:
     """All arrays are (p,). `blocks` has the variants that the GWAS and the panel both have.
 
     `z` are the marginal effects in a study of `size`, and `units` turn an effect into the table's. Once a block is
-    screened, `verdicts` has its suspects, and `deviates` what each variant's test would be without D.
+    screened, `verdicts` has its suspects, `z` is mended, and `deviates` are what the tests would be without D.
     """
 
     def __init__(self, panel: Panel, gwas: Gwas) -> None:
@@ -82,100 +87,128 @@ class Likelihood:
         # A panel as large as the study is as good as its own samples, between blocks as well as within them.
         is_large = n_panel >= self.size and not gwas.lacks_size
         self.error = (0 if is_large else 1 / n_panel) + 2 * self.fst
-        is_other = gwas.has_other_frequency(panel.matrix.means / 2, 1 / n_panel + 2 * self.fst)
-        self.verdicts, self.deviates = OTHER_FREQUENCY * (is_shared & is_other).astype(np.int8), self.z.copy()
+        is_other = is_shared & gwas.has_other_frequency(panel.matrix.means / 2, 1 / n_panel + 2 * self.fst)
+        self.verdicts, self.deviates = OTHER_FREQUENCY * is_other.astype(np.int8), self.z.copy()
         is_whole = is_large and len(self.z) <= WIDEST
         blocks = (block[is_shared[block]] for block in ([panel.genome.order] if is_whole else panel.blocks))
         self.blocks = [block for block in blocks if len(block)]
+        # A block sees its neighbours as they were published, so that the order of the work does not matter.
+        self._strong = panel.genome.sorted(
+            np.flatnonzero(is_shared & ~is_other & (np.abs(self.z) >= _STRONG))
+        )
+        self._strong_z, self._strong_ranks = self.z[self._strong], panel.genome.ranks[self._strong]
         self.weights = self._learn()
 
-    def _terms(self, variants: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-        """R, s, and the parts (4, k) of D.
+    def _terms(
+        self, variants: np.ndarray, correlations: np.ndarray, z: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """s, and the parts (4, k) of D.
 
         One is equal for all, one is for the samples that a variant lacks, one for the few alleles that tell variants
         apart in the study but not in the panel, and one for errors in proportion to z.
         """
-        correlations, lacking = self.panel.correlations(variants), self.lacking[variants]
-        squares = self.z[variants] ** 2 * (self.verdicts[variants] < AT_ODDS)
         scores = np.maximum(np.vecdot(correlations, correlations) - len(variants) * self.error, 1)
-        signals = (squares - 1 - lacking) * (squares > 0)
-        inflation = 1 + self.error * max((signals / scores).sum(), signals.max(), 0)
+        signals = (z**2 - 1 - self.lacking[variants]) * (z != 0)
+        inflation = float(1 + self.error * max((signals / scores).sum(), signals.max(), 0))
         rarity = inflation * self.error / self.panel.variances[variants]
-        return correlations, inflation, np.array([np.ones(len(variants)), lacking, rarity, squares])
-
-    def _noise(self, variants: np.ndarray, modelled: np.ndarray) -> np.ndarray:
-        return np.where(self.verdicts[variants] < AT_ODDS, modelled + _LEAST_NOISE, _MOST_NOISE)
+        return inflation, np.array([np.ones(len(variants)), self.lacking[variants], rarity, z**2])
 
     def _learn(self) -> np.ndarray:
         """The likeliest weights: each is scaled until the residuals that it bears on are as large as expected."""
         pieces = [block[:_PIECE] for block in self.blocks]
         pieces = pieces[:: max(1, sum(map(len, pieces)) // _LEARNT_FROM)]
-        terms, error = parallel(self._terms, pieces), self.error + _LEAST_NOISE
+        pieces = [own for piece in pieces if len(own := piece[self.verdicts[piece] == SOUND])]
+        correlations, error = parallel(self.panel.correlations, pieces), self.error + _LEAST_NOISE
         weights = np.array([error, 1, 0.1, 0.1 * error])
 
         def moments(piece: int) -> np.ndarray:
-            correlations, inflation, parts = terms[piece]
-            inverse = _inverse(inflation * correlations, self._noise(pieces[piece], weights @ parts))
-            expected = inverse.diagonal()
-            found = np.minimum((inverse @ self.z[pieces[piece]]) ** 2, _PLAUSIBLE * expected)
-            return np.array([found, expected]) @ parts.T
+            inflation, parts = self._terms(pieces[piece], correlations[piece], z := self.z[pieces[piece]])
+            inverse = _inverse(inflation * correlations[piece], weights @ parts + _LEAST_NOISE)
+            found = np.minimum((inverse @ z) ** 2, _PLAUSIBLE * inverse.diagonal())
+            return np.array([found, inverse.diagonal()]) @ parts.T
 
         for _ in range(_STEPS):
-            found, expected = np.sum(parallel(moments, range(len(pieces))), axis=0) + _LEAST_NOISE
+            found, expected = sum(parallel(moments, range(len(pieces))), np.full((2, 4), _LEAST_NOISE))
             weights *= found / expected
         return weights
 
-    def of(self, variants: np.ndarray, screens: bool = True) -> Quadratic:
-        """The likelihood of some variants, as if no other had an effect."""
-        shared, inflation, parts = self._terms(variants)
-        shared *= inflation
-        inverse = _inverse(shared, noise := self._noise(variants, self.weights @ parts))
-        if screens and self._screen(variants, shared / inflation, inverse, noise):
-            return self.of(variants, screens=False)
-        z = self.z[variants] - noise * (inverse @ self.z[variants])
+    def of_block(self, block: np.ndarray) -> Quadratic:
+        """The likelihood of a block, given the signals outside it that would echo there."""
+        anchors = self._anchors(block)
+        found, self.deviates[block] = self.of(block, self._strong[anchors], self._strong_z[anchors])
+        return found
+
+    def _anchors(self, block: np.ndarray) -> np.ndarray:
+        """Those signals, as places among the strong variants. Of two linked ones, the stronger is the signal."""
+        genome, ends = self.panel.genome, block[[0, -1]]
+        first, last = self._strong_ranks.searchsorted(genome.ranks[ends] + [0, 1])
+        start, stop = self._strong_ranks.searchsorted(self.panel.windows(ends).diagonal())
+        if start == first and stop == last:
+            return np.zeros(0, np.int64)
+
+        def strongest(start: int, stop: int) -> np.ndarray:
+            return start + np.argsort(-np.abs(self._strong_z[start:stop]), kind="stable")[:_MOST_STRONG]
+
+        places = np.concatenate([strongest(first, last), strongest(start, first), strongest(last, stop)])
+        correlations = self.panel.correlations(self._strong[places])
+        forward = self.select(self._strong_z[places], correlations.__getitem__, _STRONG)[0]
+        entered = places[forward.entered]
+        outside = entered[(entered < first) | (entered >= last)]
+        return outside[self.echoes(self._strong[outside], self._strong_z[outside], block)]
+
+    def echoes(self, signals: np.ndarray, z: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        """Which of the `signals` shift one of the variants by a standard error, through LD that is beyond chance."""
+        r2 = np.square(self.panel.linked(signals, variants)).max(axis=1)
+        return (r2 > min(_PLAUSIBLE * self.error, 0.5)) & (r2 * z**2 > 1)
+
+    def select(
+        self, z: np.ndarray, row: Callable[[int], np.ndarray], least: float
+    ) -> tuple[Forward, np.ndarray]:
+        """Forward selection, and each variant's strength. A signal adds to the noise wherever its `row` is not 0."""
+        forward, noise = Forward(z, np.ones(len(z)), COLLINEAR), np.ones(len(z))
+
+        def judge(deviates: np.ndarray) -> np.ndarray:
+            if forward.entered:
+                noise[:] += self.error * forward.steps[-1] ** 2 * (forward.rows[-1] != 0)
+            return np.abs(deviates) / np.sqrt(noise)
+
+        return forward, forward.select(row, judge, least)
+
+    def of(self, own: np.ndarray, given: np.ndarray, given_z: np.ndarray) -> tuple[Quadratic, np.ndarray]:
+        """Screen some variants, and give their likelihood and deviates. The `given` ones may have any effects."""
+        variants, count = np.concatenate([own, given]), len(own)
+        correlations, z = (
+            self.panel.correlations(variants),
+            np.append(self.z[own], given_z).astype(np.float32),
+        )
+        verdicts = np.append(self.verdicts[own], np.full(len(given), SOUND))
+        for screens in (True, False):
+            is_kept = verdicts < AT_ODDS
+            inflation, parts = self._terms(variants, correlations, z * is_kept)
+            noise = (self.weights @ parts + np.where(is_kept, _LEAST_NOISE, _MOST_NOISE)).astype(np.float32)
+            inverse = _inverse(shared := inflation * correlations, noise)
+            if not (screens and _screen(z, verdicts, correlations, inverse, noise, parts[2])):
+                break
+        self.z[own], self.verdicts[own] = z[:count], verdicts[:count]
+        z -= noise * (inverse @ z)
         # With M = sR + D, the curvature R·M⁻¹·R is (sR − D + D·M⁻¹·D) / s².
         inverse *= noise
         inverse *= noise[:, None]
         shared += inverse
-        roots = np.sqrt(np.maximum(shared.diagonal() - noise, _LEAST_NOISE))
+        np.fill_diagonal(shared, np.maximum(shared.diagonal() - noise, _LEAST_NOISE))
+        deviates = (z * np.sqrt(inflation / shared.diagonal()))[:count]
+        if len(given):
+            prior = np.diag(inflation**2 / (given_z**2 + _AT_ODDS)).astype(np.float32)
+            slopes = np.linalg.solve(shared[count:, count:] + prior, shared[count:, :count])
+            z, shared = (
+                z[:count] - z[count:] @ slopes,
+                shared[:count, :count] - shared[:count, count:] @ slopes,
+            )
+        roots = np.sqrt(np.maximum(shared.diagonal(), _LEAST_NOISE))
         shared /= roots
         shared /= roots[:, None]
         np.fill_diagonal(shared, 1)
-        return Quadratic(shared, z / roots, roots / inflation, inflation)
-
-    def of_block(self, variants: np.ndarray) -> Quadratic:
-        found = self.of(variants)
-        self.deviates[variants] = found.z * found.inflation**0.5
-        return found
-
-    def _screen(
-        self, variants: np.ndarray, correlations: np.ndarray, inverse: np.ndarray, noise: np.ndarray
-    ) -> bool:
-        """Mend or drop the worst variant until none is suspect, and say whether any was. That spoils the `inverse`.
-
-        A causal variant also differs from what its neighbours predict, by its effect times the variance that they leave
-        it. So each is allowed an effect as large as any that it is linked to.
-        """
-        z, verdicts, is_changed = self.z[variants], self.verdicts[variants], False
-        strong = (z**2 > _PLAUSIBLE) & (verdicts < AT_ODDS)
-        widest = np.square(correlations[strong] * z[strong, None]).max(axis=0, initial=0) + _AT_ODDS
-        while True:
-            free = 1 / np.where(verdicts < AT_ODDS, inverse.diagonal(), 1 / _MOST_NOISE)
-            residuals, variances = inverse @ z * free, free + (free - noise) ** 2 * widest
-            squares = np.array([residuals, residuals - 2 * z]) ** 2 * (verdicts < AT_ODDS)
-            as_given, as_reversed = np.logaddexp(
-                -squares / free / 2, np.log(_CAUSAL * np.sqrt(free / variances)) - squares / variances / 2
-            )
-            is_reversed = (as_reversed + np.log(_REVERSAL) > as_given) & (verdicts == SOUND)
-            if not len(suspects := np.flatnonzero(is_reversed | (squares[0] > _AT_ODDS * variances))):
-                self.z[variants], self.verdicts[variants] = z, verdicts
-                return is_changed
-            worst, is_changed = suspects[(squares[0] / free)[suspects].argmax()], True
-            if is_reversed[worst] and squares[1, worst] < _PLAUSIBLE * free[worst]:
-                z[worst], verdicts[worst] = -z[worst], REVERSED
-            else:
-                z[worst], verdicts[worst] = z[worst] - residuals[worst], AT_ODDS
-                inverse -= np.outer(inverse[worst], inverse[worst] * free[worst])
+        return Quadratic(shared, z / roots, roots / inflation, inflation), deviates
 
     def suspects(self) -> pd.Series:
         """The reason of each so far, by its position among the p."""
@@ -197,3 +230,37 @@ class Likelihood:
                 length += len(block)
             batches.append(stretches)
         return batches
+
+
+def _screen(
+    z: np.ndarray,
+    verdicts: np.ndarray,
+    correlations: np.ndarray,
+    inverse: np.ndarray,
+    noise: np.ndarray,
+    slack: np.ndarray,
+) -> bool:
+    """Mend or drop the worst variant until none is suspect, and say whether a drop has spoilt the `inverse`.
+
+    A causal variant also differs from what its neighbours predict, by its effect times the variance that they leave it.
+    So each is allowed an effect as large as any that it is linked to. `slack` is the variance of a few alleles.
+    """
+    strong, is_spoilt = (z**2 > _PLAUSIBLE) & (verdicts < AT_ODDS), False
+    widest = np.square(correlations[strong] * z[strong, None]).max(axis=0, initial=0) + _AT_ODDS
+    while True:
+        free = 1 / np.where(verdicts < AT_ODDS, inverse.diagonal(), 1 / _MOST_NOISE)
+        residuals, usual = inverse @ z * free, free + slack
+        wide = usual + (free - noise) ** 2 * widest
+        squares = np.array([residuals, residuals - 2 * z]) ** 2 * (verdicts < AT_ODDS)
+        as_given, as_reversed = np.logaddexp(
+            -squares / usual / 2, np.log(_CAUSAL * np.sqrt(usual / wide)) - squares / wide / 2
+        )
+        is_reversed = (as_reversed + np.log(_REVERSAL) > as_given) & (verdicts == SOUND)
+        if not len(suspects := np.flatnonzero(is_reversed | (squares[0] > _AT_ODDS * wide))):
+            return is_spoilt
+        worst = suspects[(squares[0] / free)[suspects].argmax()]
+        if is_reversed[worst] and squares[1, worst] < _PLAUSIBLE * usual[worst]:
+            z[worst], verdicts[worst] = -z[worst], REVERSED
+        else:
+            z[worst], verdicts[worst], is_spoilt = z[worst] - residuals[worst], AT_ODDS, True
+            inverse -= np.outer(inverse[worst], inverse[worst] * free[worst])

@@ -5,16 +5,23 @@ a covariance that is known from the LD.
 """
 
 import numpy as np
-from scipy.linalg import cholesky
+from scipy.linalg import lapack
 
 from gwsel.errors import ConvergenceError
 from gwsel.kernels import descent
 from gwsel.models.agreement import Likelihood
 
 _MOST_ROUNDS = 500
-# Identical variants make a block singular.
-_JITTER = 1e-5
+# A variant that the others explain but for this share of its variance adds no noise of its own.
+_EXPLAINED = 1e-3
 _NO_GROUPS = (np.zeros(0, np.int64), np.zeros(1, np.int64))
+
+
+def _root(correlations: np.ndarray) -> np.ndarray:
+    """U (k, k) such that UᵀU is the `correlations`, which may be singular."""
+    factor, pivots, rank, _ = lapack.spstrf(correlations, tol=_EXPLAINED)
+    factor[rank:] = 0
+    return np.triu(factor)[:, np.argsort(pivots)]
 
 
 class StretchPath:
@@ -33,7 +40,7 @@ class StretchPath:
             own, span = likelihood.of_block(block), slice(start, start + len(block))
             correlations[span, : len(block)], self.roots[span], z[span] = own.correlations, own.roots, own.z
             if n_folds:
-                noise[:, span] = noise[:, span] @ cholesky(own.correlations + _JITTER * np.eye(len(block)))
+                noise[:, span] = noise[:, span] @ _root(own.correlations)
         parts = z + np.sqrt(n_folds) * (noise - noise.sum(axis=0) / max(n_folds, 1))
         self.blocks, self.held_out = (bounds, correlations), self.roots * np.vstack([parts, z])
         self.pulls = self.roots * np.vstack([(n_folds * z - parts) / (n_folds - 1), z])
