@@ -113,15 +113,16 @@ def sampled_bytes(n_samples: int, n_variants: int, n_covariates: int) -> int:
     return (2 * BLOCK + 200 + 48 * _FOLDS) * _panel_size(n_samples, n_variants) + by_sample * n_samples
 
 
-def sample_background(cohort: Cohort, seed: int) -> MixedModel:
+def sample_background(cohort: Cohort, seed: int, tested: Cohort | None = None) -> MixedModel:
     """A background without a fit, from a short run of the Gibbs sampler in each fold.
 
     Its learnt prior suits sparse and polygenic traits alike, and the run need not converge. The model's `blocks` are
-    those of all the cohort's variants.
+    those of all the cohort's variants, or of the region of it that is `tested`.
     """
+    tested = tested or cohort
     if (folds := _folds(cohort, seed)) is None:
         log.warning("Too few samples differ in the trait to fit a background: relatives are not allowed for")
-        return MixedModel.of_covariates(cohort, is_plain=False)
+        return MixedModel.of_covariates(tested, is_plain=False)
     kept, family = _commonest(cohort), family_of(cohort.trait, cohort.weights).likelihood()
     panel = replace(
         cohort,
@@ -140,7 +141,10 @@ def sample_background(cohort: Cohort, seed: int) -> MixedModel:
     model = fit_background(panel, genome, validation, [(np.arange(len(row)), row) for row in effects], seed)
     blocks = model.background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
     blocks[kept] = model.blocks
-    return replace(model, blocks=blocks)
+    kinship = model.kinship and replace(model.kinship, places=kept[model.kinship.places])
+    return MixedModel(
+        model.background, blocks[np.searchsorted(cohort.source_variants, tested.source_variants)], kinship
+    )
 
 
 def _folds(cohort: Cohort, seed: int) -> Folds | None:

@@ -50,7 +50,7 @@ def analyse(
     found = tune(cohort if loan is None else loan.searched, folds, job.recipe, solver=solver, state=state)
     choice = found if loan is None else loan.absorbed(found)
     wait_for_all()
-    result = _describe(job.recipe, cohort, choice, state, stopwatch)
+    result = _describe(job.recipe, cohort, job.study.widened(cohort), choice, state, stopwatch)
     with stopwatch("path"):
         path = path_bytes(job, cohort, replace(found, outputs=choice.outputs), marks, state)
     summary = result.summary
@@ -73,11 +73,11 @@ def deliver(result: FitResult, prefix: str | None) -> FitResult:
 
 
 def _describe(
-    recipe: Recipe, cohort: Cohort, choice: Choice, state: State, stopwatch: Stopwatch
+    recipe: Recipe, cohort: Cohort, wide: Cohort, choice: Choice, state: State, stopwatch: Stopwatch
 ) -> FitResult:
     """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
-    loci, found, plots, kinship = loci_of(cohort, choice, options, recipe.genes, stopwatch)
+    loci, found, plots, kinship = loci_of(cohort, wide, choice, options, recipe.genes, stopwatch)
     with stopwatch("stability"):
         filters = replace(options.filters, screen_top=chosen_count(choice))
         # Only a lasso has an order of entry, so it stands in for ridge and the unpenalised methods.

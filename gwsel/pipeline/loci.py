@@ -11,7 +11,7 @@ import pandas as pd
 from gwsel.association.background import Background
 from gwsel.association.kinship import spans_a_genome
 from gwsel.association.marginal import plain_deviates, table_of
-from gwsel.association.mixed import fit_background
+from gwsel.association.mixed import fit_background, sample_background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
 from gwsel.io.genes import Genes
@@ -33,13 +33,24 @@ log = logging.getLogger(__name__)
 
 
 def loci_of(
-    cohort: Cohort, choice: Choice, options: FitOptions, genes: Genes | None, stopwatch: Stopwatch
+    cohort: Cohort,
+    wide: Cohort,
+    choice: Choice,
+    options: FitOptions,
+    genes: Genes | None,
+    stopwatch: Stopwatch,
 ) -> tuple[Loci, dict[str, Any], dict[str, Any], dict[str, pd.DataFrame]]:
-    """The loci of the selected variants, their entries of the summary, the plots' data, and the kinship's tables."""
+    """The loci of the selected variants, their entries of the summary, the plots' data, and the kinship's tables.
+
+    If the `cohort` is a region of a `wide` one, its models know nothing of the genome, so the background is a scan's.
+    """
     with stopwatch("loci"):
         choice, genome = additive_view(cohort, choice), Genome.of(cohort.variants)
         models = [(each.variants, each.beta) for each in choice.step.estimates[:-1]]
-        model = fit_background(cohort, genome, choice.validation, models, options.tuning.seed)
+        if wide is cohort:
+            model = fit_background(cohort, genome, choice.validation, models, options.tuning.seed)
+        else:
+            model = sample_background(wide, options.tuning.seed, cohort)
         beta, _, log_p = model.background.test(cohort.matrix, model.blocks)
         tests = beta, np.abs(log_p) / np.log(10), model.background, model.blocks
         tested = Tested(cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome))
@@ -54,8 +65,8 @@ def loci_of(
         }
         if loci.mapped is not None:
             summary["fine_mapping"] = sets_summary(loci.mapped)
-        assert model.kinship is not None
-        return loci, summary, plot_data(cohort, choice, loci, plain, genes), model.kinship.tables(cohort)
+        kinship = model.kinship.tables(wide) if model.kinship else {}
+        return loci, summary, plot_data(cohort, choice, loci, plain, genes), kinship
 
 
 def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | None) -> Loci:

@@ -136,11 +136,7 @@ class HeldCohort:
             model = MixedModel.of_covariates(cohort, is_plain=True)
         else:
             cohort = self.structure.with_pcs(self.structure.with_relatives(cohort))
-            wide = self.study.widened(cohort)
-            model = sample_background(wide, seed)
-            model = replace(
-                model, blocks=model.blocks[np.searchsorted(wide.source_variants, cohort.source_variants)]
-            )
+            model = sample_background(self.study.widened(cohort), seed, cohort)
         tests = model.background.test(cohort.matrix, model.blocks)
         rows, peaks = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests), []
         if (rows.P < GENOME_WIDE).any():

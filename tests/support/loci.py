@@ -82,7 +82,7 @@ def loci_of(cohort, fit=None, genes=None, **options):
     """The fields of a fit's `Loci`, and their `summary`."""
     choice, unmapped = choice_of(cohort, fit), FineMappingOptions(no_fine_mapping=True)
     options = SimpleNamespace(loci=LociOptions(**options), fine_mapping=unmapped, tuning=TuningOptions())
-    found, summary, *_ = pipeline.loci_of(cohort, choice, options, genes, Stopwatch())
+    found, summary, *_ = pipeline.loci_of(cohort, cohort, choice, options, genes, Stopwatch())
     loci = SimpleNamespace(**vars(found), summary=summary["loci"])
     check_consistency(loci, cohort, choice)
     return loci

@@ -83,7 +83,9 @@ def test_a_region_is_tested_as_in_the_whole_genome(tmp_path):
     whole, part = (gwsel.scan(prefix, y, extract_range=ranges) for ranges in (None, [region]))
     assert part.summary["n_pcs"] == 1 and 15 < len(part.table) <= 21
     assert_allclose(part.table.P, whole.table.set_index("ID").P[part.table.ID], rtol=1e-3)
-    assert gwsel.fit(prefix, y, extract_range=region, folds=3).summary["n_pcs"] == 1
+    fit = gwsel.fit(prefix, y, extract_range=region, folds=3)
+    assert fit.summary["n_pcs"] == 1 and fit.summary["n_variants"] == len(part.table)
+    assert_allclose(gwsel.scan(prefix, model=fit, extract_range=region).table.P, part.table.P, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
