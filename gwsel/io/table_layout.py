@@ -187,6 +187,8 @@ def _above_row_names(head: list[str]) -> Layout | None:
     below = _without_header(head[start + 1 :])
     for cells in _trial_rows(head[start : start + 1], below.separator):
         names = [" ".join(cell.split()) for cell in cells]
+        while not names[-1]:
+            names.pop()
         names = names[1:] if names[0] == "" else names
         if len(names) == below.width - 1 and all(names) and not any(map(NUMBER.fullmatch, names)):
             return Layout(below.separator, below.width, ["", *names], start, start + 1)
