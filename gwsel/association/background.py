@@ -22,7 +22,7 @@ from gwsel.runtime.resources import granted, parallel
 # The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE = 1 << 16
+_AT_ONCE = 1 << 14
 
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
