@@ -40,7 +40,7 @@ class Program(NamedTuple):
 
 
 # For the commands that solve models, and for those that only count or multiply genotypes.
-ALL_KERNELS, FEW_KERNELS = Program(212 * MIB, 168 * MIB), Program(180 * MIB, 88 * MIB)
+ALL_KERNELS, FEW_KERNELS = Program(212 * MIB, 152 * MIB), Program(180 * MIB, 88 * MIB)
 
 
 @dataclass(frozen=True)
