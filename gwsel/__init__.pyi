@@ -18,6 +18,7 @@ from gwsel.results.plan import Plan as Plan
 from gwsel.results.assessment import Assessment as Assessment
 from gwsel.results.diagnostics import Diagnostics as Diagnostics
 from gwsel.results.scan import ScanResult as ScanResult
+from gwsel.results.cis import CisResult as CisResult
 from gwsel.results.epistasis import EpistasisResult as EpistasisResult
 from gwsel.results.pca import PcaResult as PcaResult
 from gwsel.results.score import ScoreResult as ScoreResult
@@ -1064,6 +1065,142 @@ def scan(
         no_fine_mapping: make no credible sets and no inclusion probabilities
         credible_level: the probability that a credible set holds its causal variant (default: 0.95)
         genes: GFF3, GTF or BED file: adds each region's overlapping and nearest genes
+
+    Resources:
+        threads: threads in all (default: the cores allotted)
+        memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
+        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        tls_ca_file: certificate authority of a tls:// cluster
+        tls_cert: your certificate for that cluster
+        tls_key: its private key, unless --tls-cert holds that too
+    """
+
+@overload
+def cis(
+    genotypes: FilePaths | Genotypes | None = None, pheno: Table | None = None, *,
+    out: FilePath | None = None, verbose: bool = False, bfile: FilePaths | None = None,
+    pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
+    sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    genome_build: str | None = None, pheno_name: Literal["all"] | list[str] | tuple[str, ...],
+    genes: FilePath | None = None, window: int = 1000000, covar: Tables | None = None,
+    covar_name: str | Sequence[str] | None = None, categorical: str | Sequence[str] | None = None,
+    inverse_normal: bool = False, no_input_missing_phenotype: bool = False,
+    input_missing_phenotype: float | str | Sequence[float | str] | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, l1_ratio: float | str | Sequence[float] | None = None,
+    scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    no_fine_mapping: bool = False, credible_level: float = 0.95, batch: str = '1/1',
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+) -> None: ...
+@overload
+def cis(
+    genotypes: FilePaths | Genotypes | None = None, pheno: Table | None = None, *,
+    out: FilePath | None = None, verbose: bool = False, bfile: FilePaths | None = None,
+    pfile: FilePaths | None = None, vcf: FilePaths | None = None, bgen: FilePaths | None = None,
+    sample: FilePaths | None = None, vcf_field: str = 'DS', chr_set: int | None = None,
+    genome_build: str | None = None, pheno_name: str | None = None, genes: FilePath | None = None,
+    window: int = 1000000, covar: Tables | None = None, covar_name: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None, inverse_normal: bool = False,
+    no_input_missing_phenotype: bool = False,
+    input_missing_phenotype: float | str | Sequence[float | str] | None = None,
+    real_values: float | str | Sequence[float | str] | None = None, keep: IdList | None = None,
+    remove: IdList | None = None, extract: IdList | None = None, exclude: IdList | None = None,
+    exclude_range: Tables | None = None, chr: str | int | Sequence[str | int] | None = None,
+    from_bp: int | None = None, to_bp: int | None = None, extract_range: Tables | None = None,
+    mind: float | None = None, geno: float | None = None, hwe: float | None = None,
+    mach_r2_filter: float | None = None, maf: float | None = None, mac: float = 10, method: str = 'lasso',
+    max_size: int | None = None, l1_ratio: float | str | Sequence[float] | None = None,
+    scale_power: float = 1.0, n_lambda: int | None = None, lambda_min_ratio: float | None = None,
+    lambdas: Table | None = None, no_early_stop: bool = False, folds: int | None = None,
+    fold_file: Table | None = None, select: str = 'min', seed: int = 1, pcs: int | str = 'auto',
+    kinship: Table | None = None, kinship_cutoff: float = 0.0884, ignore_relatives: bool = False,
+    no_fine_mapping: bool = False, credible_level: float = 0.95, batch: str = '1/1',
+    threads: int | None = None, memory: str | int | None = None, scheduler: Scheduler | None = None,
+    tls_ca_file: FilePath | None = None, tls_cert: FilePath | None = None, tls_key: FilePath | None = None,
+) -> CisResult:
+    """Test, model and fine-map each of many genes or proteins on the variants around it.
+
+    `genotypes`, `out` and `verbose` are as in `fit`. A job of a `batch` gives None, unless it is the last to end.
+
+    Genotypes (several files, or a pattern such as chr{1:22}, act as one):
+        bfile: PLINK 1 files: PREFIX.bed, .bim and .fam
+        pfile: PLINK 2 files: PREFIX.pgen, .pvar or .pvar.zst, and .psam
+        vcf: VCF, bgzipped VCF or BCF
+        bgen: BGEN; of two alleles, the first is the effect allele
+        sample: the .sample of --bgen, one for all files or one each (default: the one beside it)
+        vcf_field: DS takes a VCF's dosages (DS, HDS or GP) where it has them, and GT only its calls (default: DS); one of DS, GT
+        chr_set: the species' pairs of autosomes, such as 26 for sheep; the next four numbers are X, Y, XY and MT (default: the file's ##chrSet, or else 22 unless the file contradicts it)
+        genome_build: the build of the positions, such as GRCh38. It is only recorded
+
+    Genes and covariates (a table may have a row or a column for each sample):
+        pheno: phenotype BED, or with --genes a table of traits
+        pheno_name: genes to analyse (default: all)
+        genes: GFF3, GTF or BED file with the positions of the traits
+        window: take the variants within so many bases of a gene (default: 1000000)
+        covar: tables of covariates, which are never penalised
+        covar_name: covariates to use, as A,B or PC1-PC10 (default: all)
+        categorical: further covariates, whose values are categories even if they are numbers
+        inverse_normal: replace a quantitative trait by the normal quantiles of its ranks
+        no_input_missing_phenotype: take no number for a missing code, not even -9
+        input_missing_phenotype: numbers that mean a missing trait or covariate, as -3,-1 (default: -9)
+        real_values: numbers that look like codes but are real, or columns without codes
+
+    Subsets (as in PLINK 2, applied in this order):
+        keep: keep only the samples listed
+        remove: drop the samples listed
+        extract: keep only the variants listed
+        exclude: drop the variants listed
+        exclude_range: drop the variants in these ranges, each a line CHROM START END; the same as --exclude range
+        chr: keep only these chromosomes, such as 1-22,X
+        from_bp: with one --chr, keep the variants from here on
+        to_bp: with one --chr, keep the variants up to here
+        extract_range: keep only the variants in these ranges; the same as --extract range
+        mind: drop samples that lack more than this share of their calls (0.1 if no value follows)
+        geno: drop variants that lack more than this share of their calls (0.1 if no value follows)
+        hwe: drop variants whose exact Hardy-Weinberg p-value is below this
+        mach_r2_filter: drop variants whose imputation quality, INFO, is below this (0.1 if no value follows)
+        maf: drop variants whose minor allele frequency is below this (0.01 if no value follows)
+        mac: drop variants whose minor allele count is below this (default: 10; 1 keeps all that vary)
+
+    Each gene's model:
+        method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
+        max_size: most variants that a search by size selects
+        l1_ratio: share α of the lasso in the penalty; CV chooses among several (default: 0.5)
+        scale_power: penalise each effect by its variant's standard deviation to this power (default: 1)
+
+    Grid (by default it goes on until the CV loss has clearly passed its minimum):
+        n_lambda: number of λ, evenly spaced on a log scale
+        lambda_min_ratio: last λ as a share of the smallest one that selects nothing
+        lambdas: your own values of λ, one a line
+        no_early_stop: fit every λ of the grid
+
+    Cross-validation:
+        folds: number of folds (default: 10)
+        fold_file: table FID IID FOLD, in place of random folds
+        select: least CV loss, the simplest model within one SE of it, or a criterion for a size (default: min); one of min, 1se, aic, bic, ebic
+        seed: seed of all that is random (default: 1)
+
+    Population structure and relatives:
+        pcs: add the first K principal components as covariates (default: auto, those that are ancestry)
+        kinship: plink2 .kin0 table, in place of the search for relatives
+        kinship_cutoff: keep pairs of at least this kinship in one fold (default: 0.0884, second degree)
+        ignore_relatives: draw the folds with no regard to relatives
+
+    Fine-mapping:
+        no_fine_mapping: make no credible sets and no inclusion probabilities
+        credible_level: the probability that a credible set holds its causal variant (default: 0.95)
+
+    Many jobs:
+        batch: analyse only the K-th of N parts of the genes, as in a job array (default: 1/1)
 
     Resources:
         threads: threads in all (default: the cores allotted)

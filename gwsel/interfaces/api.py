@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gwsel.runtime.options.assess import AssessmentOptions, parse_methods
 from gwsel.runtime.options.base import parse_options, split_options, takes
+from gwsel.runtime.options.cis import CisOptions
 from gwsel.runtime.options.diagnose import DiagnoseOptions
 from gwsel.runtime.options.epistasis import EpistasisOptions
 from gwsel.runtime.options.fit import FitOptions
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
     from gwsel import (
         Assessment,
+        CisResult,
         Diagnostics,
         EpistasisResult,
         FitResult,
@@ -180,6 +182,24 @@ def scan(
     from gwsel.pipeline.scan import scan
 
     return scan(genotypes, parse_options(ScanOptions, keywords | {"pheno": pheno}), out, verbose)
+
+
+@takes(CisOptions)
+def cis(
+    genotypes: FilePaths | Genotypes | None = None,
+    pheno: Table | None = None,
+    *,
+    out: FilePath | None = None,
+    verbose: bool = False,
+    **keywords: Any,
+) -> CisResult | None:
+    """Test, model and fine-map each of many genes or proteins on the variants around it.
+
+    `genotypes`, `out` and `verbose` are as in `fit`. A job of a `batch` gives None, unless it is the last to end.
+    """
+    from gwsel.pipeline.cis import cis
+
+    return cis(genotypes, parse_options(CisOptions, keywords | {"pheno": pheno}), out, verbose)
 
 
 @takes(EpistasisOptions)

@@ -14,7 +14,7 @@ from gwsel.io.paths import open_text, user_path
 
 _GENE_TYPE = re.compile(r"(.+_)?(pseudo)?gene", re.IGNORECASE)
 _PART_TYPES = ("transcript", "mRNA", "exon", "CDS")
-_NAME_KEYS = ("gene_name", "Name", "gene", "gene_id", "ID")
+NAMES_FIRST, IDS_FIRST = ("gene_name", "Name", "gene", "gene_id", "ID"), ("gene_id", "ID")
 _GFF3_PAIR = re.compile(r"(?:^|;) *([^\s=;]+)=([^;]*)")
 _GTF_PAIR = re.compile(r'(?:^|;) *([^\s=;]+) +(?:"([^"]*)"|([^;\s]*))')
 _BED_HEADERS = ("chrom", "chr", "chromosome", "seqnames")
@@ -38,13 +38,13 @@ class Genes:
     names: np.ndarray
 
 
-def read_genes(path: str | os.PathLike[str]) -> Genes:
-    """The format is told from the first line of data, whatever the file's name."""
+def read_genes(path: str | os.PathLike[str], keys: tuple[str, ...] = NAMES_FIRST) -> Genes:
+    """The format is told from the first line of data, whatever the file's name. The first of `keys` names a gene."""
     path = user_path(path)
     _, first = next(_lines(path), ("", ""))
     cells = first.split("\t")
     is_annotation = len(cells) >= 8 and cells[3].strip().isdigit() and not cells[2].strip().isdigit()
-    genes = (_annotated_genes if is_annotation else _bed_genes)(_lines(path))
+    genes = _annotated_genes(_lines(path), keys) if is_annotation else _bed_genes(_lines(path))
     if not genes:
         raise InputError(f"{path} holds no gene")
     chromosomes, starts, ends, names = zip(*genes, strict=True)
@@ -79,7 +79,7 @@ def _bed_genes(lines: Iterable[Line]) -> list[Gene]:
     return genes
 
 
-def _annotated_genes(lines: Iterable[Line]) -> list[Gene]:
+def _annotated_genes(lines: Iterable[Line], keys: tuple[str, ...]) -> list[Gene]:
     """A file without lines for genes, as UCSC's GTF is, gives the span of each transcript's parts."""
     genes: list[Gene] = []
     transcripts: dict[tuple[str, str], Gene] = {}
@@ -93,7 +93,7 @@ def _annotated_genes(lines: Iterable[Line]) -> list[Gene]:
         if (is_part and genes) or not (is_part or kind == "region" or _GENE_TYPE.fullmatch(kind)):
             continue
         (start, end), values = _interval(place, cells[3], cells[4]), _attributes("".join(cells[8:]))
-        name = next((values[key] for key in _NAME_KEYS if values.get(key)), "")
+        name = next((values[key] for key in keys if values.get(key)), "")
         if kind == "region":
             # RefSeq names chromosomes by accession, and says here which they are.
             if values.get("genome") == "chromosome" and "chromosome" in values:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.paths import user_path
 from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
 from gwsel.io.table_layout import NUMBER
 from gwsel.io.tables import (
@@ -24,6 +25,7 @@ from gwsel.io.tables import (
     positions,
     read_table,
 )
+from gwsel.io.turned import read_turned
 
 log = logging.getLogger(__name__)
 
@@ -156,7 +158,7 @@ def _read(
 ) -> tuple[Table, list[str], Ids, dict[str, str]]:
     """The table, the names of its value columns, its rows' IDs, and its columns' types."""
     if is_path(source):
-        table = read_table(
+        table = (read_turned(user_path(source), samples) if has_values else None) or read_table(
             source, HEADERS, headerless="columns", keep=lambda names: [*ID_NAMES, "", *keep(names)]
         )
         if not table.has_header:

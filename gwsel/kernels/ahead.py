@@ -14,6 +14,7 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from gwsel import kernels
 from gwsel.errors import InputError
@@ -80,16 +81,28 @@ def compile_all() -> Path:
     return folder
 
 
+def kernel_of(line: str) -> tuple[Any, tuple[Any, ...]]:
+    """A line's kernel and its arguments' types. Those may be named tuples of the kernel's module."""
+    from numba import types
+
+    name, _, arguments = line.partition(" ")
+    home = getattr(kernels, name.partition(".")[0])
+    named = {
+        key: lambda *parts, kind=kind: types.NamedTuple(parts, kind)
+        for key, kind in vars(home).items()
+        if hasattr(kind, "_fields")
+    }
+    return getattr(home, name.partition(".")[2]), eval(arguments, vars(types) | named)
+
+
 def _compile(lines: list[str]) -> None:
     from numba.core.errors import NumbaError
-    from numba.core.sigutils import normalize_signature
 
     gc.set_threshold(200_000)
     for line in lines:
-        name, _, arguments = line.partition(" ")
-        module, _, function = name.partition(".")
-        with suppress(ImportError, AttributeError, TypeError, NumbaError):
-            getattr(getattr(kernels, module), function).compile(normalize_signature(arguments)[0])
+        with suppress(ImportError, AttributeError, NameError, TypeError, NumbaError):
+            function, arguments = kernel_of(line)
+            function.compile(arguments)
 
 
 if __name__ == "__main__":

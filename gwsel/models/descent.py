@@ -25,7 +25,7 @@ _MEMORY, _MOST_NUMBERS = 16, 1 << 18
 _SUFFICIENT_DECREASE = 1e-2
 _SHORTEST_STEP = 1e-12
 # float32 products serve while the tolerance on a gradient is above this share of the trait's spread.
-_FLOAT32_LIMIT = 3e-7
+FLOAT32_LIMIT = 3e-7
 # Rough products end at this share of the tolerance, or if the next step is expected to reach that share. A first
 # step is expected to leave this much.
 _SURE, _LIKELY, _FIRST_RATE = 0.95, 0.7, 0.2
@@ -58,7 +58,7 @@ def descend(
     deviations = training.deviations[variants].astype(np.float64)
     # The smallest unit, for a variant of standard deviation 1: errors in the residual are measured by it.
     finest = (penalty.unit / deviations).min(initial=lam)
-    precise = tolerance * finest < _FLOAT32_LIMIT * training.unit
+    precise = tolerance * finest < FLOAT32_LIMIT * training.unit
     products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32)
     eta, moved = start.gamma @ fixed.basis, beta
     if nearby is not None and products.start_at(nearby):

@@ -77,6 +77,12 @@ class FixedEffects:
         other._adopt(basis, family)
         return other
 
+    def for_trait(self, family: Family) -> "FixedEffects":
+        """For the least squares of another trait with the same weights, which has the same curvature."""
+        other = copy(self)
+        other.family = family
+        return other
+
     def _adopt(self, basis: np.ndarray, family: Family) -> None:
         self.basis, self.family = basis, family
         self._constant = self._measure(np.zeros(basis.shape[1])) if family.is_quadratic else None
@@ -103,6 +109,12 @@ class FixedEffects:
         # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
         known, self.basis = self._constant, np.vstack([self.basis, rotation.T @ centred.T])
         self._constant = known and self._measure(np.zeros(len(weights)), known)
+
+    @property
+    def is_orthonormal(self) -> bool:
+        """Whether the loss is quadratic, and rounding has not spoilt the basis."""
+        known = self._constant
+        return known is not None and np.abs(known.hessian - np.eye(len(self.basis))).max(initial=0) < 1e-9
 
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
         """The intercept, and the covariates' effects in their own units."""

@@ -9,6 +9,7 @@ from gwsel.ld.neighbours import Neighbours
 from gwsel.models.descent import descend
 from gwsel.models.gradients import Gradients, Known
 from gwsel.models.problem import NULL_TOLERANCE, Estimate, Problem, Solution
+from gwsel.models.squares import CompiledPath
 
 _LEAST_ADDITION = 200
 # The strong rule works on extrapolated gradients, so its margin is only this share of the step in λ.
@@ -23,20 +24,45 @@ _PATH_TOLERANCE, _FINAL_TOLERANCE, _TOLERANCE_PER_SAMPLE = 2e-3, 2e-4, 1.5e-7
 class Path:
     """It starts from the model of covariates and unpenalised variants.
 
-    `recent` has its last two solutions, and `proved` the last two that were checked against all variants.
+    `recent` has its last two solutions, and `proved` the last two that were checked against all variants. If it
+    `may_compile`, a small problem of least squares is `compiled`, and then needs nothing `known`.
     """
 
-    def __init__(self, problem: Problem, neighbours: Neighbours) -> None:
+    def __init__(self, problem: Problem, neighbours: Neighbours, may_compile: bool = False) -> None:
         self.problem, self.matrix, self.neighbours = problem, problem.training.matrix, neighbours
         self.known = Known.nothing(problem.training)
         self.free = np.flatnonzero(problem.thresholds == 0)
-        neighbours.add(self.free)
-        training = problem.training
-        start = Estimate(self.free, np.zeros(len(self.free)), training.null.gamma)
-        # With no penalty in play, λ only sets the unit of the tolerance.
-        unscaled, unit = replace(problem, scale_power=1.0), training.family.scale
-        self.null = replace(descend(unscaled, unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf)
+        training, beta = problem.training, np.zeros(len(self.free))
+        self.null = Solution(np.inf, self.free, beta, training.null, 0.0, gradient=beta)
+        if len(self.free):
+            neighbours.add(self.free)
+            # With no penalty in play, λ only sets the unit of the tolerance.
+            unscaled, start = (
+                replace(problem, scale_power=1.0),
+                Estimate(self.free, beta, training.null.gamma),
+            )
+            self.null = replace(
+                descend(unscaled, training.unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf
+            )
         self.recent = self.proved = [self.null]
+        self.compiled = CompiledPath(problem) if may_compile and CompiledPath.serves(problem) else None
+
+    def tolerance(self, is_final: bool) -> float:
+        usual = min(max(_TOLERANCE_PER_SAMPLE * self.matrix.n_samples, 2 * _FINAL_TOLERANCE), _PATH_TOLERANCE)
+        return (_FINAL_TOLERANCE if is_final else usual) * self.problem.strictness
+
+    def run(self, lambdas: Sequence[float]) -> list[Solution]:
+        """Solve and prove as many of `lambdas` as compiled code can. Once it cannot, the `PathSolver` takes over."""
+        solutions: list[Solution] = []
+        while self.compiled and len(solutions) < len(lambdas):
+            if solution := self.compiled.solve(
+                self.recent[-1], lambdas[len(solutions)], self.tolerance(False)
+            ):
+                solutions.append(solution)
+                self.accept([solution], self.known)
+            else:
+                self.compiled = None
+        return solutions
 
     def resume(self, lambdas: Sequence[float], estimates: Sequence[Estimate]) -> None:
         """Go on from models that were solved earlier."""
@@ -130,9 +156,7 @@ class Point:
     suspects: np.ndarray
 
     def __init__(self, path: Path, lam: float, start: Estimate | None, is_final: bool = False) -> None:
-        usual = np.clip(_TOLERANCE_PER_SAMPLE * path.matrix.n_samples, 2 * _FINAL_TOLERANCE, _PATH_TOLERANCE)
-        self.tolerance = float(_FINAL_TOLERANCE if is_final else usual) * path.problem.strictness
-        self.path, self.lam, self.start = path, lam, start
+        self.path, self.lam, self.start, self.tolerance = path, lam, start, path.tolerance(is_final)
         self.known, self.solution, self._is_screened = path.known, path.recent[-1], False
 
     def solve(self) -> None:

@@ -44,7 +44,18 @@ class PathSolver:
     work: Counter[str] = field(default_factory=Counter)
 
     def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
-        """Solve each path at its next `lambdas`, which are all checked in the same passes."""
+        """Solve each path at its next `lambdas`."""
+        with self.stopwatch("working sets"):
+            solved = parallel(lambda move: move[0].run(move[1]), zip(paths, lambdas, strict=True))
+        self.work["solves"] += sum(map(len, solved))
+        if left := [index for index, own in enumerate(solved) if len(own) < len(lambdas[index])]:
+            rest = [lambdas[index][len(solved[index]) :] for index in left]
+            for index, more in zip(left, self._advance([paths[index] for index in left], rest), strict=True):
+                solved[index] += more
+        return solved
+
+    def _advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
+        """All these are checked in the same passes."""
         self.seed(paths)
         points: list[list[Point]] = [[] for _ in paths]
         while due := [index for index in range(len(paths)) if len(points[index]) < len(lambdas[index])]:
@@ -83,6 +94,9 @@ class PathSolver:
     def polish(self, path: Path, lam: float, start: Estimate) -> Solution:
         """Bring an earlier solution within the tolerance of a delivered model."""
         point = Point(path, lam, start.over(path.held(start.variants)), is_final=True)
+        if path.compiled and (solution := path.compiled.solve(start, lam, point.tolerance)):
+            point.solution = solution
+            return point.delivered()
         point.solution = replace(point.solution, gradient=None)
         self._solve([point])
         self.prove([(point, point.known)])
@@ -90,7 +104,7 @@ class PathSolver:
 
     def seed(self, paths: Sequence[Path]) -> None:
         """A path's first pass. From the null model, that is the marginal screen."""
-        if not (paths := [path for path in paths if path.known.is_nothing]):
+        if not (paths := [path for path in paths if path.known.is_nothing and not path.compiled]):
             return
         firsts = [Gradients(path.problem, path.known, path.recent[-1].predictor.residual) for path in paths]
         sketches = self.sketch(paths[0].matrix, np.array([each.remainder for each in firsts]))

@@ -83,6 +83,12 @@ class Training:
         covariates = self.fixed.basis[int(self.family.has_intercept) :].T
         return replace(self, family=family, fixed=FixedEffects(covariates, family))
 
+    def part(self, variants: np.ndarray, matrix: Matrix, trait: Trait) -> "Training":
+        """This least-squares fit for another trait, on some `variants`, which make the `matrix`."""
+        family = type(self.family)(trait, self.family.weights)
+        fixed = self.fixed.for_trait(family)
+        return Training(matrix, family, fixed, self.deviations[variants], self.norms[variants])
+
     def solution(
         self, estimate: "Estimate", lam: float = np.nan, violation: float = np.nan, dtype: type = np.float64
     ) -> "Solution":
@@ -176,7 +182,7 @@ class Problem:
         deviations = self.training.deviations[variants].astype(np.float64)
         return deviations if self.scale_power == 1 else deviations**self.scale_power
 
-    def penalties(self, variants: np.ndarray, lam: float) -> tuple[np.ndarray, np.ndarray]:
+    def penalties(self, variants: np.ndarray | slice, lam: float) -> tuple[np.ndarray, np.ndarray]:
         """The weights of |β| and of β² / 2."""
         scales = self.scales(variants)
         ridge = (1 - self.l1_ratio) / self.training.unit * self.factors[variants] * scales

@@ -120,6 +120,23 @@ def hushed(but: logging.Logger) -> Iterator[None]:
         _HEARD.reset(token)
 
 
+@contextmanager
+def muted() -> Iterator[list[str]]:
+    """Log nothing, and gather the distinct warnings, for work that may run far from the run's own log."""
+    warnings: list[str] = []
+
+    def is_heard(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING and record.getMessage() not in warnings:
+            warnings.append(record.getMessage())
+        return False
+
+    token = _HEARD.set(is_heard)
+    try:
+        yield warnings
+    finally:
+        _HEARD.reset(token)
+
+
 class Stopwatch:
     """`with stopwatch(phase):` adds to `seconds[phase]`. Phases are not nested."""
 

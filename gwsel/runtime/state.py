@@ -77,6 +77,10 @@ class State:
             self._lasting[name] = arrays
         return arrays
 
+    def has(self, name: str) -> bool:
+        """Whether any job has written this entry to the folder."""
+        return self.folder is not None and (self.folder / f"{name}.npz").exists()
+
     def write(self, name: str, arrays: Arrays, lasting: bool = False) -> None:
         """Whole or not at all, in place of what had this name."""
         if lasting:

@@ -72,12 +72,12 @@ class Validation:
         )
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
+    def sizes(self) -> np.ndarray:
         return np.array([self.weights[samples].sum() for samples in self.folds.held_out])
 
     def average(self, losses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The CV loss and its standard error, from the folds' `losses` (..., K)."""
-        return mean_of_folds(losses, self._sizes)
+        return mean_of_folds(losses, self.sizes)
 
     def is_clearly_above(self, losses: np.ndarray, others: np.ndarray) -> bool:
         """Whether `losses` are clearly above `others`, fold by fold, since most of the noise is the fold's."""
@@ -119,7 +119,8 @@ class Curve:
     """Up to `length` steps of one path, from the simplest model on. `rule` is how one will be chosen.
 
     `l1_ratio` is NaN for a method without a penalty. `settings` are further columns of OUT.cv.tsv. A saved state
-    knows the curve by its `number`.
+    knows the curve by its `number`. If it `is_impatient`, it ends at half the best λ even if the loss is not clearly
+    higher there, as that of a trait with outliers may never be.
     """
 
     validation: Validation
@@ -130,6 +131,7 @@ class Curve:
     stops_early: bool = False
     rule: str = "min"
     number: int = 0
+    is_impatient: bool = False
 
     def losses(self) -> tuple[np.ndarray, np.ndarray]:
         """Each step's CV loss and its standard error."""
@@ -172,6 +174,8 @@ class Curve:
             return True
         if len(loss) - 1 - best < (_LEAST_STEPS_PAST if np.isfinite(last.lam) else _LEAST_SIZES_PAST):
             return False
+        if self.is_impatient and last.lam < 0.51 * self.steps[best].lam and loss[-1] > loss[-2]:
+            return True
         return self.rule in CRITERIA or (
             loss[-1] > max(loss[-2], loss[best] * (1 + _LEAST_RISE))
             and self.validation.is_clearly_above(last.losses, self.steps[best].losses)

@@ -36,7 +36,8 @@ class Recipe:
     """How to fit: the `options`, and the content of the files that they name.
 
     `factors`, `groups` and `features` cover all variants in the genotype files. They give each one's penalty factor,
-    the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid.
+    the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid. A fit
+    that `is_one_of_many` takes longer steps along λ, and gives up sooner.
     """
 
     options: FitOptions
@@ -45,6 +46,7 @@ class Recipe:
     genes: Genes | None = None
     groups: np.ndarray | None = None
     features: pd.DataFrame | None = None
+    is_one_of_many: bool = False
 
     def factors_of(self, cohort: Cohort) -> np.ndarray:
         """The penalty factors (p,) of the analysed variants."""
@@ -110,6 +112,7 @@ class Task:
             length=length,
             stops_early=not self.options.grid.no_early_stop,
             rule=self.options.tuning.select,
+            is_impatient=self.recipe.is_one_of_many,
         )
 
 

@@ -65,12 +65,15 @@ def tune(
     with solver.stopwatch("fold moments"):
         validation = Validation.of(cohort, folds, seen)
     factors = [recipe.factors_of(cohort)] * len(validation.trainings)
+    return search(Task(cohort, validation, factors, {}, recipe, solver, state))
+
+
+def search(whole: Task) -> Choice:
+    """`tune`, for fits that are set up already."""
     curves: list[Curve] = []
     best = None
-    for task in map(
-        add_terms, filters.candidates(Task(cohort, validation, factors, {}, recipe, solver, state))
-    ):
-        for kind in methods_of(recipe.options):
+    for task in map(add_terms, filters.candidates(whole)):
+        for kind in methods_of(whole.options):
             method = kind(task)
             method.follow()
             curves += method.curves

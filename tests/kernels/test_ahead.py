@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numba.core.sigutils import normalize_signature
 
 from gwsel import kernels
 from gwsel.interfaces.cli.main import main
@@ -17,13 +16,11 @@ GIB = 1 << 30
 
 
 def is_current(line):
-    name, _, arguments = line.partition(" ")
-    module, _, function = name.partition(".")
     try:
-        found = getattr(getattr(kernels, module), function)
-    except (ImportError, AttributeError):
+        found, arguments = ahead.kernel_of(line)
+    except (ImportError, AttributeError, NameError):
         return False
-    return len(inspect.signature(found.py_func).parameters) == len(normalize_signature(arguments)[0])
+    return len(inspect.signature(found.py_func).parameters) == len(arguments)
 
 
 def test_the_list_has_not_fallen_far_behind_the_kernels():

@@ -6,7 +6,7 @@ import pytest
 import gwsel
 from gwsel.errors import ConvergenceError
 from gwsel.genotypes import encoded
-from gwsel.models import descent
+from gwsel.models import descent, squares
 from gwsel.models.gradients import Gradients
 from gwsel.models.path_solver import PathSolver
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
@@ -26,6 +26,18 @@ def test_every_fit_is_optimal_over_all_variants(seed, monkeypatch):
     for ahead in grid.reshape(-1, 1 + seed % 3):
         for path, solutions in zip(paths, solver.advance(paths, [ahead] * 4), strict=True):
             assert max(violation_of(path, solution, x, z) for solution in solutions) < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_compiled_paths_are_optimal_too_and_hand_over_when_they_are_full(seed, monkeypatch):
+    monkeypatch.setattr(squares, "_MOST_MEMBERS", most := (40, 720)[seed > 0])
+    paths, x, z = paths_of(seed, "gaussian", (0.5, 1, 0.05)[seed % 3], (1, 0.5)[seed > 3], may_compile=True)
+    grid, solver = paths[-1].largest_lambda() * np.geomspace(1, 0.05, (24, 6)[seed % 2]), PathSolver()
+    for ahead in grid.reshape(-1, 3):
+        for path, solutions in zip(paths, solver.advance(paths, [ahead] * 4), strict=True):
+            assert max(violation_of(path, solution, x, z) for solution in solutions) < 1e-3
+    assert (paths[-1].compiled is None) == (most == 40) or seed % 3 == 2
+    assert violation_of(path, solver.polish(path, ahead[0], solutions[0].estimate()), x, z) < 3e-4
 
 
 def test_the_largest_lambda_is_the_first_that_selects_nothing():

@@ -9,7 +9,7 @@ from tests.support.cohorts import load
 from tests.support.oracle import imputed, linked_copies, trait_of, violation
 
 
-def paths_of(seed, family, alpha=1.0, power=1.0):
+def paths_of(seed, family, alpha=1.0, power=1.0, may_compile=False):
     rng = np.random.default_rng(seed)
     n, p = rng.integers(60, 400), rng.integers(300, 1500)
     copies = linked_copies(n, p, seed, missing=rng.choice([0, 0.02, 0.2]))
@@ -19,7 +19,11 @@ def paths_of(seed, family, alpha=1.0, power=1.0):
     factors = rng.choice([0, 0.5, 1, 2], p, p=[0.003, 0.2, 0.597, 0.2]) ** (seed % 3 == 0)
     trainings = make_trainings(cohort, [np.arange(n) % 3 != fold for fold in range(4)])
     neighbours = Neighbours(cohort.matrix)
-    return [Path(Problem(each, alpha, power, factors), neighbours) for each in trainings], imputed(copies), z
+    return (
+        [Path(Problem(each, alpha, power, factors), neighbours, may_compile) for each in trainings],
+        imputed(copies),
+        z,
+    )
 
 
 def violation_of(path, solution, x, z):

@@ -58,7 +58,7 @@ def _report(model: str, out: str | None, figures: str | None, locus: list[int] |
 
 @takes(SubmitOptions, FitOptions)
 def _submit(verbose: bool, **flags: Any) -> None:
-    """Run a fit, or a scan with --model, as a batch job on Slurm, PBS, SGE or LSF."""
+    """Run a fit, a scan with --model, or with --cis many genes, as a batch job on Slurm, PBS, SGE or LSF."""
     from gwsel.interfaces.hpc.scripts import SYSTEMS
     from gwsel.interfaces.hpc.submit import prepare_submission
 
@@ -134,6 +134,12 @@ COMMANDS = {
     ),
     "assess": Command(api.assess, _out(), f"{_TRAIT} --compare lasso bayes --out height"),
     "scan": Command(api.scan, _out(), f"{_TRAIT} --out height", "--keep --maf --test --model --genes"),
+    "cis": Command(
+        api.cis,
+        _out(),
+        "--vcf genotypes.vcf.gz --pheno expression.bed.gz --covar covariates.txt --out tissue",
+        "--genes --window --method",
+    ),
     "epistasis": Command(api.epistasis, _out(), f"{_TRAIT} --focus leads.txt --out pairs"),
     "pca": Command(api.pca, _out(), "--bfile cohort --pcs 10 --out ancestry"),
     "score": Command(api.score, _WEIGHTS | _out(), "--model height --bfile other --out other", "--pheno"),
@@ -148,7 +154,10 @@ COMMANDS = {
     "diagnose": Command(api.diagnose, _out(), f"{_TRAIT} --out height"),
     "plan": Command(api.plan, _out(), f"{_TRAIT} --memory 16G", "--method", print),
     "submit": Command(
-        _submit, _SCANNED | _out(), f"{_TRAIT} --threads 16 --out height", "--queue --walltime --dry-run"
+        _submit,
+        _SCANNED | _out(),
+        f"{_TRAIT} --threads 16 --out height",
+        "--queue --walltime --dry-run",
     ),
     "simulate": Command(
         api.simulate, _out("simulated"), "--samples 5000 --variants 20000 --causal 20 --out cohort"

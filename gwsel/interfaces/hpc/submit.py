@@ -1,4 +1,4 @@
-"""Size a fit by its plan, or a scan by its budget, and write its job."""
+"""Size a fit by its plan, or another task by its budget, and write its job."""
 
 import dataclasses
 import json
@@ -11,6 +11,7 @@ from gwsel.genotypes.cluster.connect import INSTALL
 from gwsel.genotypes.cluster.remote import worker_memory
 from gwsel.interfaces.api import plan
 from gwsel.interfaces.hpc.scripts import Request, installed_system, job_script, python
+from gwsel.pipeline.cis import Run
 from gwsel.pipeline.imputed import StreamedFiles
 from gwsel.results.files import check_writable
 from gwsel.results.plan import Plan
@@ -18,6 +19,7 @@ from gwsel.runtime import allocation
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import mebibytes
 from gwsel.runtime.options.base import flag, groups_of, parse_options, require, split_options
+from gwsel.runtime.options.cis import CisOptions
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.submit import QueueOptions, WorkerOptions, parse_walltime
@@ -30,6 +32,7 @@ _USUAL_MEMORY = 64 << 30
 _USUAL_SECONDS = 24 * 3600
 # For the shell, and for compiling kernels on a new CPU.
 _SPARE_MEMORY, _SPARE_SECONDS = 256 * MIB, 600
+_ASKED = {"scan": "--model the job is a scan", "cis": "--cis the job is gwsel cis"}
 
 
 def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
@@ -44,12 +47,15 @@ def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
     ):
         if is_used and other in flags:
             raise InputError(f"{flag(name)} sets {flag(other)} itself; give only one of them")
+    task = "cis" if flags.pop("cis", False) else "scan" if "model" in flags else "fit"
+    if "window" in flags and task != "cis":
+        raise InputError("--window needs --cis")
     system = queue.system or installed_system()
     flags.setdefault("threads", min(_USUAL_THREADS, allocation.cores()))
     with using(replace(granted(), is_for_a_job=True)):
         sized = {"memory": mebibytes(_USUAL_MEMORY)} | flags
-        expected = None if "model" in flags else _plan_one_job(out, sized, queue.array)
-        peak = expected.memory if expected else _check_scan(out, sized, queue.array, workers)
+        expected = _plan_one_job(out, sized, queue.array) if task == "fit" else None
+        peak = expected.memory if expected else _check_unplanned(task, out, sized, queue.array, workers)
     memory = min(peak + _SPARE_MEMORY, _USUAL_MEMORY)
     if expected and workers.workers:
         # The job itself then holds only working sets.
@@ -60,7 +66,7 @@ def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
     seconds = parse_walltime(queue.walltime, "walltime") if queue.walltime else _walltime(expected, system)
     sizes = (flags["threads"], mebibytes(memory + _SPARE_MEMORY), seconds, queue.array)
     request = Request(system, out, *sizes, queue.queue, queue.account, queue.directive, queue.setup)
-    command = [*python("gwsel"), "fit" if expected else "scan", f"--out={out}", *_words(flags)]
+    command = [*python("gwsel"), task, f"--out={out}", *_words(flags)]
     if expected and workers.workers:
         command = [*_supervisor(request, workers, expected), *command]
         # The scheduler runs in this job, and passes on every message.
@@ -75,14 +81,18 @@ def _plan_one_job(out: str, flags: dict[str, Any], array: int) -> Plan:
     return plan(out=out, **flags, batch=f"{array}/{array}") if array > 1 else expected
 
 
-def _check_scan(out: str, flags: dict[str, Any], array: int, workers: WorkerOptions) -> int:
+def _check_unplanned(task: str, out: str, flags: dict[str, Any], array: int, workers: WorkerOptions) -> int:
     """Returns the bytes with which nothing of it is cut."""
-    known = {field.name for group in groups_of(ScanOptions) for field in dataclasses.fields(group)}
+    bundle: Any = CisOptions if task == "cis" else ScanOptions
+    known = {field.name for group in groups_of(bundle) for field in dataclasses.fields(group)}
     for name in [*flags.keys() - known, *["workers"] * bool(workers.workers)]:
-        raise InputError(f"with --model the job is a scan, which takes no {flag(name)}")
-    with running(False, options := parse_options(ScanOptions, flags)):
+        raise InputError(f"with {_ASKED[task]}, which takes no {flag(name)}")
+    with running(False, options := parse_options(bundle, flags)):
         check_writable(out)
-        StreamedFiles(None, options).check_parts(array, "array", array)
+        if task == "cis":
+            Run(None, options)
+        else:
+            StreamedFiles(None, options).check_parts(array, "array", array)
         return granted().budget.peak
 
 

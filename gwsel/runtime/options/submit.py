@@ -29,11 +29,11 @@ class QueueOptions(Group):
     queue: str | None = option(None, "queue or partition", "NAME")
     account: str | None = option(None, "account or project to charge", "NAME")
     walltime: str | None = option(
-        None, "time limit, as 90m, 12h, 2d or H:MM:SS (default: from a fit's plan; a day for a scan)", "TIME"
+        None, "time limit, as 90m, 12h, 2d or H:MM:SS (default: from a fit's plan; else a day)", "TIME"
     )
     requeues: int = option(10, "on Slurm, how often a job goes on after its walltime", "N", within="[0, inf)")
     array: int = option(
-        1, "divide a fit's traits, or a scan's chromosomes, among N jobs", "N", within="[1, inf)"
+        1, "divide the traits or genes, or a scan's chromosomes, among N jobs", "N", within="[1, inf)"
     )
     directive: Sequence[str] = option(
         (), "one more directive, as in --directive=--qos=long", "TEXT", action="append"
@@ -79,6 +79,15 @@ class WorkerOptions(Group):
 
 
 @dataclass(frozen=True)
+class GeneJobOptions(Group):
+    """Genes and proteins"""
+
+    cis: bool = option(False, "run gwsel cis, with its flags")
+    window: int | None = option(None, "as in gwsel cis", "BP")
+
+
+@dataclass(frozen=True)
 class SubmitOptions:
     queue: QueueOptions
     workers: WorkerOptions
+    genes: GeneJobOptions

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 ALONG_LAMBDA = ("l1_ratio", "scale_power", "n_lambda", "lambda_min_ratio", "lambdas", "ridge_solver")
 _OF_SOME_PENALTIES = ("mcp_gamma", "groups")
 _USUAL_RATIO = 1e-2
+# Values of λ in a decade.
+_USUAL_STEPS, _FEW_STEPS = 35, 20
 # An open-ended path stops here at the latest, where the fit is as good as unpenalised.
 _LEAST_RATIO = 1e-4
 
@@ -71,8 +73,15 @@ class Lasso(Method, name="lasso"):
 
     def _start(self, l1_ratio: float) -> _Paths:
         task, grid, power = self.task, self.task.recipe.lambdas, self.task.options.penalty.scale_power
+        # A lasso has many optima where variants are alike within a fold. Which one a fit finds must not depend on
+        # whether its genotypes fit in memory, as those of a window always do.
+        may_compile = l1_ratio < 1 or task.recipe.is_one_of_many
         paths = [
-            Path(Problem(training, l1_ratio, power, factors, self.penalty, self.groups), self.neighbours)
+            Path(
+                Problem(training, l1_ratio, power, factors, self.penalty, self.groups),
+                self.neighbours,
+                may_compile,
+            )
             for training, factors in zip(self.fits.trainings, task.factors, strict=True)
         ]
         if grid is None:
@@ -80,7 +89,8 @@ class Lasso(Method, name="lasso"):
             largest = paths[-1].largest_lambda()
             # If nothing is penalised, every λ gives the same model.
             only = np.array([task.full.family.scale])
-            grid = lambda_grid(largest, task.options.grid) if largest else only
+            steps = _FEW_STEPS if task.recipe.is_one_of_many else _USUAL_STEPS
+            grid = lambda_grid(largest, task.options.grid, 1, steps) if largest else only
         return _Paths(paths, grid)
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
@@ -110,9 +120,8 @@ class Lasso(Method, name="lasso"):
         tasks = []
         for curve in curves:
             paths, grid = self._ahead(curve)
-            tasks += [
-                (path, list(grid[: min(granted().budget.lookahead, curve.steps_to_come())])) for path in paths
-            ]
+            lambdas = list(grid[: min(granted().budget.lookahead, curve.steps_to_come())])
+            tasks += [(path, lambdas) for path in paths]
         solved = iter(self.task.solver.advance(*zip(*tasks, strict=True)))
         for curve in curves:
             yield from ((curve, each) for each in zip(*islice(solved, len(self.task.trainings)), strict=True))
@@ -182,7 +191,7 @@ def _check_penalty(options: FitOptions) -> None:
 
 
 def lambda_grid(
-    largest: float, options: GridOptions, middle: float = 1, steps_a_decade: int = 35
+    largest: float, options: GridOptions, middle: float = 1, steps_a_decade: int = _USUAL_STEPS
 ) -> np.ndarray:
     """Log-spaced down from `largest`. By default it ends at a fixed share of `middle` · `largest`."""
     open_ended = options.is_default and not options.no_early_stop

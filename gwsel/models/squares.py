@@ -1,0 +1,91 @@
+"""Small least-squares paths, whose solves run wholly in compiled code. Python would take far longer than the work."""
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.models.descent import FLOAT32_LIMIT
+from gwsel.models.families import Gaussian
+from gwsel.models.problem import Estimate, Problem, Solution
+
+# Measured: beyond so many genotypes the fits gain more from sharing their passes, and beyond so many members from a
+# model that is not whole. A row of that length is no multiple of a page, on which the rows would collide in the cache.
+_MOST_GENOTYPES, _MOST_MEMBERS = 1 << 28, 720
+_SPARE_MEMBERS = 64
+
+
+class CompiledPath:
+    """The working set of one problem, with all that is known of it."""
+
+    @staticmethod
+    def serves(problem: Problem) -> bool:
+        matrix, fixed = problem.training.matrix, problem.training.fixed
+        return (
+            type(fixed.family) is Gaussian
+            and isinstance(matrix, EncodedMatrix)
+            and matrix.is_resident
+            and matrix.rows.n_samples * matrix.n_variants <= _MOST_GENOTYPES
+            and problem.penalty.is_linear
+            and problem.groups is None
+            and fixed.is_orthonormal
+        )
+
+    def __init__(self, problem: Problem) -> None:
+        self.training = training = problem.training
+        matrix = training.matrix
+        assert isinstance(matrix, EncodedMatrix)
+        self.places, self.block, basis = matrix.places, matrix.rows.fetch(slice(None)), training.fixed.basis
+        family, everyone = training.family, slice(None)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            terms = [
+                training.norms,
+                problem.thresholds,
+                problem.penalties(everyone, 1.0)[1],
+                problem.scales(everyone),
+            ]
+            finest = np.nanmin(terms[3] / training.deviations, initial=1)
+        self.least_gradient = FLOAT32_LIMIT * np.sqrt(2 * training.null.loss) / finest
+        self.fit = kernels.squares.Fit(
+            matrix.rows.encoding.value,
+            self.block.addresses,
+            matrix.means,
+            matrix.spread(family.weights[None], np.float32)[0],
+            *matrix.spread(np.array([training.inverse_weights, family.y - training.null.eta]), np.float64)[
+                :2
+            ],
+            matrix.spread(basis, np.float32)[: len(basis)],
+            np.array(terms, np.float32),
+        )
+        room = min(_MOST_MEMBERS, matrix.n_variants)
+        self.pool = kernels.squares.Pool(
+            filled=np.zeros(1, np.int64),
+            members=np.empty(room, np.int64),
+            loadings=np.empty((room, len(basis)), np.float32),
+            roots=np.empty(room),
+            correlations=np.empty((room, room), np.float32),
+            betas=np.zeros((2, room)),
+            lambdas=np.full(3, np.inf),
+            vectors=np.zeros((2, len(self.fit.errors))),
+            products=np.zeros((2, matrix.n_variants), np.float32),
+        )
+        self._last: Solution | None = None
+
+    def solve(self, start: Estimate | Solution, lam: float, tolerance: float) -> Solution | None:
+        """The optimum over all variants; or None if the path has outgrown this way, in its size or its precision."""
+        training, fit, pool, squares = self.training, self.fit, self.pool, kernels.squares
+        if tolerance * lam < self.least_gradient:
+            return None
+        # Members that have no effect slow each step of the others, so the pool starts again when they are many.
+        if start is not self._last or pool.filled[0] > _SPARE_MEMBERS + 1.5 * np.count_nonzero(start.beta):
+            used, pool.filled[0] = start.beta != 0, 0
+            if not squares.admit(fit, pool, start.variants[used]):
+                return None
+            pool.betas[:], pool.lambdas[:2] = 0, np.inf
+            pool.betas[:, : pool.filled[0]] = start.beta[used]
+        shift, added = np.empty(len(fit.basis), np.float32), np.empty((1, len(fit.errors)), np.float32)
+        if (violation := squares.solve(fit, pool, lam, tolerance, shift, added)) > tolerance:
+            return None
+        order = pool.members[: pool.filled[0]].argsort()
+        predictor = training.fixed.at(training.null.eta + added[0][self.places], training.null.gamma - shift)
+        self._last = Solution(lam, pool.members[order], pool.betas[1][order], predictor, violation)
+        return self._last
