@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gwsel import kernels
 from gwsel.io.sample_tables import read_kinship
 from gwsel.runtime.options.structure import SECOND_DEGREE, StructureOptions
 
@@ -36,19 +37,8 @@ class Relatives:
 
     def groups(self, largest: int) -> np.ndarray:
         """Each sample's group. Pairs join closest first, unless their group would grow past `largest`."""
-        leaders, sizes = list(range(self.n_samples)), [1] * self.n_samples
-
-        def leader_of(sample: int) -> int:
-            while leaders[sample] != sample:
-                sample = leaders[sample]
-            return sample
-
-        for pair in self.pairs[np.argsort(-self.kinship, kind="stable")]:
-            smaller, larger = sorted(map(leader_of, pair.tolist()), key=sizes.__getitem__)
-            if smaller != larger and sizes[smaller] + sizes[larger] <= largest:
-                leaders[smaller] = larger
-                sizes[larger] += sizes[smaller]
-        return pd.factorize(np.array([leader_of(sample) for sample in range(self.n_samples)]))[0]
+        closest = self.pairs[np.argsort(-self.kinship, kind="stable")].astype(np.int64)
+        return pd.factorize(kernels.pairs.join_pairs(self.n_samples, closest, int(largest)))[0]
 
 
 def read_relatives(options: StructureOptions, samples: pd.DataFrame) -> Relatives | None:

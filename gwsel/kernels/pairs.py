@@ -1,4 +1,4 @@
-"""Products of relatives' genotypes, for each variant."""
+"""Pairs of relatives: the groups that they form, and the products of their genotypes."""
 
 import numpy as np
 
@@ -47,3 +47,21 @@ def pair_products(
             for lane in range(_LANES):
                 totals[lane] += inner[lane] * values[place, lane]
     return out[: len(addresses)]
+
+
+@kernel
+def join_pairs(n_samples: int, pairs: np.ndarray, largest: int) -> np.ndarray:
+    """(n,): the leader of each sample's group. The `pairs` (m, 2) join in turn, unless a group would pass `largest`."""
+    leaders, sizes = np.arange(n_samples), np.ones(n_samples, np.int64)
+    for pair in range(len(pairs)):
+        one, other = leaders[pairs[pair, 0]], leaders[pairs[pair, 1]]
+        while leaders[one] != one or leaders[other] != other:
+            one, other = leaders[one], leaders[other]
+        if one != other and sizes[one] + sizes[other] <= largest:
+            smaller, larger = (one, other) if sizes[one] <= sizes[other] else (other, one)
+            leaders[smaller] = larger
+            sizes[larger] += sizes[smaller]
+    for sample in range(n_samples):
+        while leaders[leaders[sample]] != leaders[sample]:
+            leaders[sample] = leaders[leaders[sample]]
+    return leaders
