@@ -34,7 +34,7 @@ def readings(budget):
     return len(range(0, SHAPE.n_traits, budget.traits_at_once)) * (6 + 30 / budget.knots)
 
 
-@pytest.mark.parametrize("gibibytes", [3, 4, 5])
+@pytest.mark.parametrize("gibibytes", [4, 5, 6])
 def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
     known = replace(SHAPE, n_pcs=0)
     with using(Resources(2, gibibytes << 30)):
