@@ -88,6 +88,8 @@ class Families:
         groups = relatives.groups(int(np.clip(_MOST_VALUES // n, 8, _MOST_MEMBERS)))
         sizes = np.bincount(groups)[groups]
         order, places = np.lexsort((groups, sizes)), np.empty(n, np.int64)
+        # A pair counts by its degree. What it shares beyond that lies partly on the chromosome that is tested.
+        expected = 2 * 2 ** np.log2(relatives.kinship.clip(1e-3, 0.5)).round()
         self.members, self.correlations = [], []
         for size in np.unique(sizes):
             members = order[sizes[order] == size].reshape(-1, size)
@@ -96,7 +98,7 @@ class Families:
             ones, others = places[relatives.pairs[own].T]
             blocks = np.tile(np.eye(size), (len(members), 1, 1))
             for one, other in ((ones, others), (others, ones)):
-                blocks[one // size, one % size, other % size] = 2 * relatives.kinship[own]
+                blocks[one // size, one % size, other % size] = expected[own]
             # Kinships are estimates, of which the small ones are left out, so they need not be those of any pedigree.
             values, vectors = np.linalg.eigh(blocks)
             self.members.append(members)
