@@ -4,7 +4,7 @@
     calibration.py FOLDER breed grid path/to/mice
 
 A name is a population of make_untidy.py, and a path is the prefix of real genotypes. Those get 20 traits of the same
-kinds, in which the samples of one FID share 15% of the variance. Half of all false loci are expected on the even
+kinds, in which the samples of one FID share an environment. Half of all false loci are expected on the even
 chromosomes, so those count twice. The peer is an exact linear mixed model on all the other chromosomes' variants, as
 `gemma -gk 1` and `gemma -lmm 1` fit it. It is kept in FOLDER with the cohorts.
 """
@@ -33,7 +33,7 @@ def centred(prefix: str) -> tuple[np.ndarray, open_bed]:
     return np.nan_to_num(values - np.nanmean(values, axis=0)), bed
 
 
-def draw_traits(genotypes: str, out: Path, seed: int) -> None:
+def draw_traits(genotypes: str, out: Path, seed: int, shared: float) -> None:
     """OUT.pheno and OUT.truth, as make_untidy.py writes them."""
     (values, bed), rng, traits, truth = centred(genotypes), np.random.default_rng(seed), {}, []
     spreads, families = values.std(axis=0), pd.factorize(bed.fid)[0]
@@ -42,7 +42,9 @@ def draw_traits(genotypes: str, out: Path, seed: int) -> None:
         count, h2 = KINDS[name[:-1]]
         causal = rng.choice(allowed, count, replace=False)
         genetic = values[:, causal] @ (rng.normal(size=count) / spreads[causal] ** 0.5)
-        trait = genetic * h2**0.5 / (genetic.std() or 1) + 0.15**0.5 * rng.normal(size=len(values))[families]
+        trait = (
+            genetic * h2**0.5 / (genetic.std() or 1) + shared**0.5 * rng.normal(size=len(values))[families]
+        )
         if name.startswith("major"):
             causal = np.append(causal, rng.choice(allowed[spreads[allowed] > 0.5]))
             trait, h2 = trait + 0.15**0.5 * values[:, causal[-1]] / spreads[causal[-1]], h2 + 0.15
@@ -103,7 +105,7 @@ def measure(name: str, args: argparse.Namespace) -> pd.DataFrame:
                 f"{out} --population {name} --held-out 0 --seed {args.seed} {args.sizes}".split()
             )
         else:
-            draw_traits(genotypes, out, args.seed)
+            draw_traits(genotypes, out, args.seed, args.shared)
     traits, truth = pd.read_table(f"{out}.pheno").iloc[:, 2:], pd.read_table(f"{out}.truth")
     if not Path(f"{out}.peer.pkl").exists():
         covariates = pd.read_table(covar).iloc[:, 2:].to_numpy(float) if covar else np.zeros((len(traits), 0))
@@ -161,6 +163,9 @@ def main() -> None:
     )
     parser.add_argument("--commands", default="scan,fit")
     parser.add_argument("--kinds", default="sparse,major,poly,null,case")
+    parser.add_argument(
+        "--shared", type=float, default=0.15, help="a family's environment, on real genotypes"
+    )
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     Path(args.folder).mkdir(exist_ok=True)

@@ -19,6 +19,7 @@ from gwsel.association.kinship import Families, Kinship, axis_count, marker_coun
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.r2 import sums_of_squares
 from gwsel.models.adjustment import Adjustment, Gram
+from gwsel.runtime.resources import granted
 
 PARTS = ("noise", "close_kinship", "close_family", "markers", "wider_family", "ancestry")
 _NOISE, _CLOSE, _FAMILY, _MARKERS, _WIDER, _ANCESTRY = range(len(PARTS))
@@ -29,12 +30,14 @@ _LEAST = np.array([0.05, 0, 0, 1e-4, 1e-4, 0])
 _DOUBTS = np.array([0, 10.0, 10, 0, 0, 0])
 # Random vectors with about this many values in all estimate the traces.
 _PROBED, _FEWEST_PROBES, _MOST_PROBES = 100_000, 8, 32
+_CHROMOSOMES = 24
 
 
 def covariance_bytes(n_samples: int, n_variants: int) -> int:
-    """The markers' Gram matrix with a part of it, and the probes or the axes."""
+    """The markers' Gram matrix and copies of the axes: for the fit, or then for each thread's block."""
     n_markers = min(marker_count(n_samples), n_variants)
-    return 16 * n_markers**2 + 32 * axis_count(n_samples, n_markers) * n_samples
+    axes = 8 * axis_count(n_samples, n_markers) * n_samples
+    return max(12 * n_markers**2 + 10 * axes, 4 * axes * min(granted().threads, _CHROMOSOMES))
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _GLANCED, _LEAST_EXCESS, _ERRORS, _OUTLIER = 256, 0.025, 3.0, 40.0
 _SMALL_FAMILIES = 0.5
 # A close family has at most this many members, and there are at most this many axes. In a biobank there are fewer of
 # both, so that neither takes more than this many values.
-_MOST_MEMBERS, _MOST_AXES, _MOST_VALUES = 32, 64, 1 << 22
+_MOST_MEMBERS, _MOST_AXES, _MOST_VALUES = 32, 64, 1 << 21
 _LANCZOS_STEPS, _LLOYD_STEPS = 4, 5
 
 
@@ -85,7 +85,7 @@ class Families:
 
     def __init__(self, relatives: Relatives) -> None:
         self.n_samples = n = relatives.n_samples
-        groups = relatives.groups(int(np.clip(_MOST_VALUES // n, 8, _MOST_MEMBERS)))
+        groups = relatives.groups(int(np.clip(_MOST_VALUES // (1 + relatives.n_related), 8, _MOST_MEMBERS)))
         sizes = np.bincount(groups)[groups]
         order, places = np.lexsort((groups, sizes)), np.empty(n, np.int64)
         # A pair counts by its degree. What it shares beyond that lies partly on the chromosome that is tested.
