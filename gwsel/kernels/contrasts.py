@@ -5,6 +5,9 @@ import numpy as np
 from gwsel.kernels.gibbs import ONE, F
 from gwsel.kernels.jit import kernel
 
+# Rounding can lower an eigenvalue of a block's LD by this much, so each variance is raised by it.
+_SLACK = 0.004
+
 
 @kernel
 def regress(ld: np.ndarray, ridge: float, steps: np.ndarray, weights: np.ndarray, left: np.ndarray) -> None:
@@ -46,7 +49,7 @@ def regress(ld: np.ndarray, ridge: float, steps: np.ndarray, weights: np.ndarray
             variances[best] = np.inf
             for each in range(member + 1):
                 weights[j, each] -= slope * mixes[member, each]
-        left[j] = 0
+        left[j] = _SLACK * np.sum(weights[j] ** 2)
         for one in range(n_members):
             for two in range(n_members):
                 left[j] += weights[j, one] * weights[j, two] * ld[j + steps[j, one], j + steps[j, two]] / ONE
@@ -62,6 +65,7 @@ def correlate(ld: np.ndarray, members: np.ndarray, weights: np.ndarray, out: np.
             row, weight = ld[members[one, member]], weights[one, member]
             for variant in range(len(own)):
                 own[variant] += weight * F(row[variant])
+            own[members[one, member]] += weight * F(_SLACK * ONE)
     by_variant = halfway.T.copy()
     for one in range(len(members)):
         sums[:] = 0.5
@@ -82,3 +86,18 @@ def spread(members: np.ndarray, weights: np.ndarray, effects: np.ndarray, n_vari
         for member in range(members.shape[1] if effects[one] else 0):
             out[members[one, member]] += weights[one, member] * effects[one]
     return out
+
+
+@kernel
+def follow(
+    correlations: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, z: np.ndarray, steps: np.ndarray
+) -> None:
+    """Take from `z` (m,) what the variants' `steps` explain. The blocks are as in `gibbs.sample_blocks`."""
+    for block in range(len(offsets)):
+        own, k = z[bounds[block] : bounds[block + 1]], bounds[block + 1] - bounds[block]
+        for j in range(k):
+            step = F(steps[bounds[block] + j] / ONE)
+            if step != 0:
+                row = correlations[offsets[block] + j * k : offsets[block] + (j + 1) * k]
+                for other in range(k):
+                    own[other] -= step * F(row[other])

@@ -15,8 +15,8 @@ from gwsel.runtime.resources import parallel
 _MEMBERS = 4
 # This bounds the weights of a contrast, and so what it makes of the rounding of the LD.
 _RIDGE = 0.02
-# A contrast leaves this share of its variant's variance: with less it is nothing, and with more it is the variant.
-_LEAST_LEFT, _MOST_LEFT = 0.002, 0.5
+# A contrast leaves this share of its variant's variance: with less it is rounding, and with more it is the variant.
+_LEAST_LEFT, _MOST_LEFT = 0.01, 0.5
 
 
 @dataclass(frozen=True)

@@ -189,7 +189,7 @@ class Chain:
         )
         apart = float((effects - first) @ (first_z - z))
         steps, means = (effects - first) * errors, means * errors
-        further = self._move_contrasts(contrasts, variants, z * roots) if contrasts else None
+        further = self._move_contrasts(contrasts, wave, pulls, steps) if contrasts else None
         if further:
             steps, means, apart = steps + further.change, means + further.means, apart + further.squares
             slopes = np.vstack([slopes, further.slopes])
@@ -206,17 +206,21 @@ class Chain:
         return Move(effects * errors, means, chances, slopes, eta, gamma, is_rash, further)
 
     def _move_contrasts(
-        self, contrasts: ContrastWave, variants: np.ndarray, pulls: np.ndarray
+        self, contrasts: ContrastWave, whole: Wave, pulls: np.ndarray, steps: np.ndarray
     ) -> ContrastMove:
-        """Sample them from the `pulls` that the wave's `variants` have left.
+        """Sample them from the `pulls` of the `whole` wave's variants, which have since taken their `steps`.
 
         A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
-        samples at the largest weight, which is never too little.
+        samples at the largest weight, which is never too little. The fit's own model of the LD is too rough for them.
         """
         wave, root = contrasts.wave, np.float32(np.sqrt(self._first_noise / self.noise))
-        norms = self.blocks.norms[variants] * np.float32(self.unit * np.sqrt(self._heaviest / self.noise))
-        errors = self.training.deviations[variants] / np.where(norms > 0, norms, np.inf)
-        first_z, first = contrasts.of_variants(pulls * errors), self.contrast_effects[wave.variants] * root
+        norms = self.blocks.norms[whole.variants] * np.float32(
+            self.unit * np.sqrt(self._heaviest / self.noise)
+        )
+        errors = self.training.deviations[whole.variants] / np.where(norms > 0, norms, np.inf)
+        left, taken = pulls * errors, steps / np.where(errors > 0, errors, np.inf)
+        kernels.contrasts.follow(self.blocks.correlations, whole.offsets, whole.bounds, left, taken)
+        first_z, first = contrasts.of_variants(left), self.contrast_effects[wave.variants] * root
         z, effects, classes = first_z.copy(), first.copy(), self.prior.of_contrasts()
         leanings = np.array([contrasts.sizes * root**2, np.ones_like(z)])
         found = kernels.gibbs.sample_blocks(
