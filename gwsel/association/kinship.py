@@ -59,7 +59,7 @@ def spans_a_genome(genome: Genome, markers: np.ndarray) -> bool:
     return len(markers) >= _LEAST_MARKERS and not is_region
 
 
-def _is_inbred(markers: Matrix) -> bool:
+def is_inbred(markers: Matrix) -> bool:
     """Such a genome may be short, and yet hardly recombine."""
     if not markers.holds_genotypes or markers.n_variants < _LEAST_MARKERS:
         return False
@@ -150,10 +150,10 @@ class Kinship:
         )
         cohort.matrix.hold(places)
         markers, excess = cohort.matrix.take(places), 0.0
-        if spans_a_genome(Genome.of(cohort.variants.take(places)), np.arange(len(places))) or _is_inbred(
+        if spans_a_genome(Genome.of(cohort.variants.take(places)), np.arange(len(places))) or is_inbred(
             markers
         ):
-            excess = _glance(markers, unlinked_halves(blocks[places]), covariates)
+            excess = glance(markers, unlinked_halves(blocks[places]), covariates.basis)
         if relatives is None and excess > 0:
             with suppress(king.Undecidable):
                 relatives = king.search(cohort, SECOND_DEGREE, seed)
@@ -199,13 +199,13 @@ class Kinship:
         ]
 
 
-def _glance(markers: Matrix, halves: np.ndarray, covariates: Adjustment) -> float:
-    """By how much n times the r² of unlinked markers surely exceeds 1, beyond the `covariates`."""
+def glance(markers: Matrix, halves: np.ndarray, covariates: np.ndarray) -> float:
+    """By how much n times the r² of unlinked markers surely exceeds 1, beyond the `covariates` (c, n)."""
     ones, others = (
         own[:: 1 + len(own) // _GLANCED] for own in (np.flatnonzero(halves == 0), np.flatnonzero(halves == 1))
     )
     both, n = markers.take(np.append(ones, others)), markers.n_samples
-    places, basis = np.arange(both.n_variants), np.linalg.qr(covariates.basis.T)[0].T
+    places, basis = np.arange(both.n_variants), np.linalg.qr(covariates.T)[0].T
     loadings = both.tdot(basis)
     products = np.vstack([both.cross(places[span], places) for span in chunks(len(places), n)])
     squares = products.diagonal().copy()

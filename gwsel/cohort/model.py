@@ -80,6 +80,7 @@ class Cohort(Genotyped):
     weights:    positive sample weights with mean 1.
     relatives:  None if they were not looked for, or could not be told.
     n_pcs:      how many of the last covariates are principal components. `loadings` is their OUT.loadings.tsv.
+    families:   a number for each large family, and for each other sample; None if there are none, or none are known.
     """
 
     trait: Trait
@@ -88,6 +89,12 @@ class Cohort(Genotyped):
     relatives: Relatives | None = None
     n_pcs: int = 0
     loadings: pd.DataFrame | None = None
+    families: np.ndarray | None = None
+
+    @property
+    def components(self) -> np.ndarray:
+        """(n, n_pcs)."""
+        return self.covariates.iloc[:, self.covariates.shape[1] - self.n_pcs :].to_numpy(float)
 
     @property
     def given_covariates(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from typing import Any
 
 from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
@@ -9,6 +10,7 @@ from gwsel.cohort.structure.pcs import pcs_table
 from gwsel.genotypes.sharing import wait_for_all
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.backgrounds import observed_note
+from gwsel.pipeline.families import accuracies
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.loans import loan_of
 from gwsel.pipeline.loci import loci_of
@@ -47,10 +49,15 @@ def analyse(
     stopwatch = solver.stopwatch
     wait_for_all()
     loan = loan_of(job.lenders, cohort, folds, state)
-    found = tune(cohort if loan is None else loan.searched, folds, job.recipe, solver=solver, state=state)
-    choice = found if loan is None else loan.absorbed(found)
+    searched, absorbed = (cohort, lambda found: found) if loan is None else (loan.searched, loan.absorbed)
+    choice = absorbed(found := tune(searched, folds, job.recipe, solver=solver, state=state))
+
+    def search(others: Folds, recipe: Recipe) -> Choice:
+        return absorbed(tune(searched, others, recipe, solver=solver))
+
+    out_of_fold = accuracies(cohort, choice, job.recipe, search, state)
     wait_for_all()
-    result = _describe(job.recipe, cohort, job.study.widened(cohort), choice, state, stopwatch)
+    result = _describe(job.recipe, cohort, job.study.widened(cohort), choice, out_of_fold, state, stopwatch)
     with stopwatch("path"):
         path = path_bytes(job, cohort, replace(found, outputs=choice.outputs), marks, state)
     summary = result.summary
@@ -73,7 +80,13 @@ def deliver(result: FitResult, prefix: str | None) -> FitResult:
 
 
 def _describe(
-    recipe: Recipe, cohort: Cohort, wide: Cohort, choice: Choice, state: State, stopwatch: Stopwatch
+    recipe: Recipe,
+    cohort: Cohort,
+    wide: Cohort,
+    choice: Choice,
+    out_of_fold: dict[str, Any],
+    state: State,
+    stopwatch: Stopwatch,
 ) -> FitResult:
     """The chosen model's loci, credible sets, stability and tables."""
     options, seed = recipe.options, recipe.options.tuning.seed
@@ -89,7 +102,7 @@ def _describe(
     with stopwatch("tables"):
         summary = {
             "format_version": FORMAT_VERSION,
-            **summarise(cohort, choice, options),
+            **summarise(cohort, choice, options, out_of_fold),
             **found,
             "background": tables.background_summary(cohort, loci.tested.background),
         }

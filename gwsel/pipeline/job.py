@@ -19,6 +19,7 @@ from gwsel.io.sample_tables import read_folds, read_sample_table
 from gwsel.io.variant_tables import groups_of_genes, read_groups, read_lambdas, read_penalty_factors
 from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
+from gwsel.pipeline.families import is_bred, with_families
 from gwsel.pipeline.loans import Lender
 from gwsel.pipeline.memory import fit_need, trait_bytes
 from gwsel.pipeline.overview import overview_paths
@@ -249,10 +250,13 @@ def prepare(
     with stopwatch("relatives"):
         if structure.listed is not None or tuning.fold_file is None or needs_relatives:
             cohort = structure.with_relatives(cohort, state)
+    with stopwatch("principal components"):
+        cohort = structure.with_pcs(cohort, state, unless=is_bred)
+    with stopwatch("relatives"):
+        cohort = with_families(cohort, job.options)
     if tuning.fold_file is None:
         folds = random_folds(cohort.trait, tuning.n_folds, tuning.seed, cohort.relatives)
     else:
         folds = given_folds(job.study, tuning.fold_file, cohort.source_samples)
     check_folds(folds, cohort.trait)
-    with stopwatch("principal components"):
-        return structure.with_pcs(cohort, state), folds
+    return cohort, folds

@@ -18,6 +18,7 @@ from gwsel.io.tables import listing
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.calls import keywords_of
+from gwsel.pipeline.families import with_families
 from gwsel.pipeline.fit import each_trait, only_trait
 from gwsel.pipeline.job import Job, budgeted_job, open_inputs
 from gwsel.pipeline.saved import notes_in, prepared_mark, state_of
@@ -31,6 +32,7 @@ from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.reselect import ChoiceOptions, ReselectOptions
 from gwsel.runtime.run import provenance, running
 from gwsel.selection.folds import Folds
+from gwsel.selection.metrics import NEW_FAMILIES, RELATIVES
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +111,8 @@ def _reselect_trait(
     log.info("The inputs are those of the fit, so its path is used again")
     with alone():
         cohort, folds = _prepared(job, cohort, fit, name, notes_in(state))
+        if fit.summary["out_of_fold"].keys() & {NEW_FAMILIES, RELATIVES}:
+            cohort = with_families(cohort, job.options)
     result, first = analyse(job, trait, cohort, folds, marks, state, solver), fit.summary["provenance"]
     result.summary["provenance"] |= provenance("reselect", cohort.inputs) | {"fit": first.get("fit", first)}
     if state.read("request"):

@@ -132,7 +132,7 @@ def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.nda
         "provenance": provenance("transfer", {"genotypes": panel.name}),
     }
     fixed = fit.fixed.assign(BETA=fit.fixed.BETA - shift * (fit.fixed.TERM == "INTERCEPT"))
-    oof = fit.oof.assign(SCORE=fit.oof.SCORE + shift)
+    oof = fit.oof.assign(**fit.oof.filter(["SCORE", "WITH_PCS"]).astype(float) + shift)
     # A moved model is for another cohort, which must not get the background or the traits of this one.
     # The path has the weights as they were fitted, so a second look at it would undo the move.
     fit = replace(fit, background=None, kin_pairs=None, kin_markers=None, observed=None, path=None)

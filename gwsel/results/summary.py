@@ -7,14 +7,14 @@ import pandas as pd
 
 from gwsel.cohort.model import Cohort
 from gwsel.loci.finemapping import sets_line
-from gwsel.results.report.prose import IF_STANDARDISED
+from gwsel.results.report.prose import FOR_WHOM, IF_STANDARDISED
 from gwsel.results.tables import score_distribution
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import filter_note
 from gwsel.runtime.options.registry import FAMILIES, METHODS
 from gwsel.selection.choice import Choice
 from gwsel.selection.filters import chosen_count
-from gwsel.selection.metrics import out_of_fold_performance
+from gwsel.selection.metrics import NEW_FAMILIES, RELATIVES
 
 _LOCI_SHOWN = 10
 _MANY_SELECTED, _FEW_CONFIDENT = 100, 0.15
@@ -28,7 +28,9 @@ def _number(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, Any]:
+def summarise(
+    cohort: Cohort, choice: Choice, options: FitOptions, out_of_fold: dict[str, Any]
+) -> dict[str, Any]:
     curve = choice.curve
     loss, error = curve.losses()
     return {
@@ -56,7 +58,7 @@ def summarise(cohort: Cohort, choice: Choice, options: FitOptions) -> dict[str, 
         "interactions": options.terms.interactions,
         "filter": options.filters.filter,
         "screen_top": chosen_count(choice),
-        "out_of_fold": out_of_fold_performance(choice),
+        "out_of_fold": out_of_fold,
         "score_distribution": score_distribution(cohort, choice),
         **choice.outputs.summary,
         "exclusions": cohort.exclusions,
@@ -97,6 +99,19 @@ def _architecture(summary: dict[str, Any]) -> list[str]:
     ]
 
 
+def _of_scores(performance: dict[str, Any]) -> list[str]:
+    """A line for each kind of sample that the score was tried on, that of the fit's own folds first."""
+    if "score" not in performance:
+        return []
+    others = {kind: performance[kind] for kind in (NEW_FAMILIES, RELATIVES) if kind in performance}
+    return [
+        f"{FOR_WHOM[kind].capitalize()}, the score's {each['score_metric']} is {each['score']:.3f}"
+        + (f", and {each['with_pcs']:.3f} with the components" if "with_pcs" in each else "")
+        + f" (gain {each['gain']:.4f})" * bool(others)
+        for kind, each in ({performance["for"]: performance} | others).items()
+    ]
+
+
 def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
     performance = summary["out_of_fold"]
     chosen = "model" if summary["lambda"] is None else "λ = {lambda:.4g}".format_map(summary)
@@ -118,7 +133,7 @@ def closing_lines(summary: dict[str, Any], loci: pd.DataFrame) -> list[str]:
         ),
     ]
     if performance["model"] is not None:
-        lines.append(_OUT_OF_FOLD.format_map(performance))
+        lines += [_OUT_OF_FOLD.format_map(performance), *_of_scores(performance)]
     if "heritability" in summary:
         lines += _architecture(summary)
     elif _looks_polygenic(summary, loci):

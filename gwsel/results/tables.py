@@ -12,6 +12,7 @@ from gwsel.models.problem import Estimate
 from gwsel.scoring.model import Distribution
 from gwsel.scoring.partial import moments_table
 from gwsel.selection.choice import Choice
+from gwsel.selection.metrics import held_out_components
 
 
 def weights_of(variants: pd.DataFrame, chosen: np.ndarray, beta: np.ndarray) -> pd.DataFrame:
@@ -95,6 +96,8 @@ def oof_table(cohort: Cohort, choice: Choice) -> pd.DataFrame:
         FOLD=np.repeat(folds.labels, [len(held_out) for held_out in folds.held_out]),
         SCORE=np.concatenate(choice.held_out_scores) + _mean_score(cohort, choice),
     )
+    if cohort.n_pcs:
+        table["WITH_PCS"] = table.SCORE + np.concatenate(held_out_components(cohort, choice))
     return table.take(np.argsort(samples, kind="stable")).reset_index(drop=True)
 
 

@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from gwsel.association.pedigree import Pedigree
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.structure.king import find_relatives
 from gwsel.cohort.structure.pcs import ancestry_axes, first_axes, not_held, structure_bytes
@@ -42,6 +43,8 @@ def own_components(target: Target, known: np.ndarray, options: StructureOptions)
     if options.pcs == AUTO:
         axes = ancestry_axes(cohort, known.T, lambda: find_relatives(cohort, options.kinship_cutoff, 1), 1)
         scores = axes.scores[not_held(axes.scores, known, axes)]
+        if len(scores) and Pedigree(cohort, np.c_[known, scores.T]).is_bred:
+            return known[:, :0]
     else:
         scores = first_axes(cohort, int(options.pcs), 1).scores
     if len(scores):

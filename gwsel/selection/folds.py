@@ -60,11 +60,15 @@ def check_fold_count(trait: Trait, n_folds: int) -> None:
         )
 
 
-def random_folds(trait: Trait, n_folds: int, seed: int, relatives: Relatives | None = None) -> Folds:
+def drawn_folds(trait: Trait, n_folds: int, seed: int, relatives: Relatives | None = None) -> Folds:
     """Folds of equal size, each with its share of every class, and with relatives together."""
     check_fold_count(trait, n_folds)
-    assignment = next(partitions(strata_of(trait), n_folds, np.random.default_rng(seed), relatives))
-    folds = Folds.of(assignment)
+    return Folds.of(next(partitions(strata_of(trait), n_folds, np.random.default_rng(seed), relatives)))
+
+
+def random_folds(trait: Trait, n_folds: int, seed: int, relatives: Relatives | None = None) -> Folds:
+    """The `drawn_folds`, with a line in the log."""
+    folds = drawn_folds(trait, n_folds, seed, relatives)
     if relatives is not None:
         message = "Relatives (kinship {cutoff:.3g} or more): {n_pairs:,} pairs among {n_samples:,} samples"
         counts = relatives_summary(relatives, folds)
@@ -100,6 +104,7 @@ def partitions(
     Where whole families cannot be balanced, they are cut at their weakest links into ever smaller groups.
     """
     largest = int((1 + _SIZE_SLACK) * len(strata) / n_parts)
+    relatives = relatives and relatives.with_family_ties()
     while relatives is not None and len(relatives.pairs) and largest > 1:
         groups = relatives.groups(largest)
         while _is_balanced(assignment := _deal(strata, groups, n_parts, rng), strata, n_parts):

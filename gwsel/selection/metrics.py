@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from gwsel import kernels
-from gwsel.cohort.model import Trait
+from gwsel.cohort.model import Cohort, Trait
+from gwsel.models.fixed import FixedEffects
 from gwsel.selection.choice import Choice
 from gwsel.stats import Z_95
 
 METRICS = {"quantitative": "R2", "binary": "AUC", "survival": "C-index"}
+# Whom an accuracy is for.
+NEW_FAMILIES, RELATIVES = "new_families", "relatives"
 
 
 @dataclass(frozen=True)
@@ -94,13 +97,45 @@ def concordance(
 def gain(kind: str, model: float, covariates: float) -> float:
     """What the model's accuracy adds to that of the covariates, which count as no worse than chance.
 
-    Covariates that predict nothing do worse than chance out of fold, and making up for that is no gain.
+    Covariates that predict nothing do worse than chance out of fold, and so does the model beside them. The gain in
+    R² is then the share of their errors that it removes.
     """
-    return model - max(covariates, 0.0 if kind == "quantitative" else 0.5)
+    if kind == "quantitative":
+        return (model - covariates) / (1 - min(covariates, 0.0))
+    return model - covariates if covariates >= 0.5 else max(model, 0.5) - 0.5
 
 
-def out_of_fold_performance(choice: Choice) -> dict[str, object]:
-    """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better."""
+def held_out_components(cohort: Cohort, choice: Choice) -> list[np.ndarray]:
+    """For each fold, what the components add to the scores of its held-out samples, by the fit without those."""
+    validation = choice.validation
+    return [
+        cohort.components[samples] @ training.fixed.coefficients(estimate.gamma)[1][-cohort.n_pcs :]
+        for training, estimate, samples in zip(
+            validation.trainings, choice.step.estimates, validation.folds.held_out, strict=False
+        )
+    ]
+
+
+def _of_score(cohort: Cohort, choice: Choice, scores: Sequence[np.ndarray]) -> float:
+    """The AUC or C-index of the folds' `scores`, or their correlation with the trait beyond the user's covariates."""
+    validation, family = choice.validation, choice.full.family
+    if family.kind != "quantitative":
+        return concordance(family.trait, validation.weights, validation.folds.held_out, scores).value
+    both = np.array([family.y, np.zeros(len(family.y))])
+    both[1, np.concatenate(validation.folds.held_out)] = np.concatenate(scores)
+    fixed = (
+        FixedEffects(cohort.given_covariates.to_numpy(float), family) if cohort.n_pcs else choice.full.fixed
+    )
+    both -= both * family.weights @ fixed.basis.T @ fixed.basis
+    (one, shared), (_, other) = both * family.weights @ both.T
+    return float(shared / np.sqrt(one * other)) if one * other > 0 else 0.0
+
+
+def out_of_fold_performance(cohort: Cohort, choice: Choice) -> dict[str, object]:
+    """R², AUC or C-index of the model and of the covariates alone, and whether the model is clearly better.
+
+    The `score` has its own figure, and so has its sum with any components.
+    """
     validation = choice.validation
     family = validation.full.family
     baseline = validation.losses([training.null.eta for training in validation.trainings])
@@ -115,6 +150,9 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
         model, covariates = (
             concordance(family.trait, weights, held_out, etas) for etas in choice.held_out_etas()
         )
+    scores = {"score": choice.held_out_scores}
+    if cohort.n_pcs:
+        scores["with_pcs"] = list(map(np.add, choice.held_out_scores, held_out_components(cohort, choice)))
     return {
         "metric": METRICS[family.kind],
         "model": model.value,
@@ -123,4 +161,6 @@ def out_of_fold_performance(choice: Choice) -> dict[str, object]:
         "gain": gain(family.kind, model.value, covariates.value),
         "beats_covariates": choice.solution.beta.any().item()
         and validation.is_clearly_above(baseline, choice.step.losses),
+        "score_metric": "correlation" if family.kind == "quantitative" else METRICS[family.kind],
+        **{name: _of_score(cohort, choice, each) for name, each in scores.items()},
     }

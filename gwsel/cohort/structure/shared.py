@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.load import Study
 from gwsel.cohort.model import Cohort, Genotyped
@@ -32,7 +34,13 @@ class Structure:
             return cohort
         return replace(cohort, relatives=self._relatives(cohort, state, cohort))
 
-    def with_pcs(self, cohort: Cohort, state: State | None = None) -> Cohort:
+    def with_pcs(
+        self,
+        cohort: Cohort,
+        state: State | None = None,
+        unless: Callable[[Cohort, np.ndarray], bool] | None = None,
+    ) -> Cohort:
+        """`unless` may turn down the components (n, k) that `--pcs auto` finds."""
         count, (n_samples, n_terms) = self.options.pcs, cohort.covariates.shape
         if not count or (count == AUTO and not cohort.matrix.holds_genotypes):
             return cohort
@@ -50,6 +58,9 @@ class Structure:
 
         axes = self._once(Axes, find, cohort, state)
         assert axes is not None
+        scores = axes.scores.T[axes.samples.searchsorted(cohort.source_samples)]
+        if unless and count == AUTO and scores.size and unless(cohort, scores):
+            return cohort
         return add_pcs(cohort, axes, self.study.source.variants, skip_held=count == AUTO)
 
     def _relatives(self, cohort: Cohort, state: State | None, among: Genotyped) -> Relatives | None:
@@ -90,7 +101,11 @@ class Structure:
                 return self._found[key]
             is_own = len(pool.kept) == len(self.study.candidates(trait).kept)
             found = find(self.study.widened(cohort) if is_own else self.study.genotyped(pool))
-            return {} if found is None else vars(found)
+            return (
+                {}
+                if found is None
+                else {name: each for name, each in vars(found).items() if each is not None}
+            )
 
         self._found[key] = fields = shared() if state is None else state.keep(kind.__name__.lower(), shared)
         # Move this result to the end, and remember only the most recently used ones.

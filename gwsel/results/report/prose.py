@@ -25,6 +25,11 @@ _METHODS = {
 _RULES = {"aic": "AIC", "bic": "BIC", "ebic": "extended BIC"}
 _MOST_COVARIATES = 12
 # What a heritability rests on where a GWAS gives no sample size.
+FOR_WHOM = {
+    None: "in samples that it had not seen",
+    "new_families": "in families that it had not seen",
+    "relatives": "in relatives of the training samples",
+}
 IF_STANDARDISED = "if the effects are in standard deviations of the trait"
 
 
@@ -90,9 +95,13 @@ def findings(fit: Reported) -> str:
 def _prediction(performance: dict[str, Any]) -> list[str]:
     model, covariates = (signed(f"{performance[name]:.3f}") for name in ("model", "covariates"))
     sentences = [
-        f"In samples that it had not seen, its {metric_name(performance['metric'])} is "
+        f"{FOR_WHOM[performance.get('for')].capitalize()}, its {metric_name(performance['metric'])} is "
         f"{model}{interval(performance, 'model')}, against {covariates} for the covariates alone."
     ]
+    for kind in performance.keys() & FOR_WHOM.keys() - {performance.get("for")}:
+        sentences.append(
+            f"{FOR_WHOM[kind].capitalize()}, it is {signed(format(performance[kind]['model'], '.3f'))}."
+        )
     if not performance["beats_covariates"]:
         sentences.append("It predicts no better than they do, within the error of cross-validation.")
     return sentences

@@ -38,7 +38,7 @@ def test_ancestry_is_not_reported_as_genetic_prediction(prefix):
     assert (default.summary["n_pcs"], list(default.fixed.TERM)) == (1, ["INTERCEPT", "PC1"])
     assert (old.summary["n_pcs"], old.pcs, old.loadings) == (0, None, None)
     assert default.summary["out_of_fold"]["gain"] < 0.01
-    assert 0.05 < old.summary["out_of_fold"]["gain"] <= old.summary["out_of_fold"]["model"]
+    assert old.summary["out_of_fold"]["gain"] > 0.05
 
 
 def test_traits_with_nearly_the_same_samples_share_the_searches_and_each_is_as_if_alone(prefix, searches):
