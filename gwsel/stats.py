@@ -28,14 +28,15 @@ def normal_deviate(log_p: np.ndarray) -> np.ndarray:
     return -ndtri_exp(log_p - np.log(2))
 
 
-def student_log_p(t: np.ndarray, freedom: int) -> np.ndarray:
+def student_log_p(t: np.ndarray, freedom: int | np.ndarray) -> np.ndarray:
     """The log of the two-sided p-value of `t`, with `freedom` degrees of freedom."""
     from scipy.special import betaln, stdtr
 
     p = 2 * stdtr(freedom, -np.abs(t))
     log_p, far = np.log(np.maximum(p, _SMALLEST)), p < _SMALLEST
     # The incomplete beta function as a series in freedom / t², whose terms shrink a hundredfold out here.
-    half, ratio = freedom / 2, freedom / t[far] ** 2
+    half = np.broadcast_to(freedom, t.shape)[far] / 2
+    ratio = 2 * half / t[far] ** 2
     series = np.ones_like(ratio)
     for k in range(5, -1, -1):
         series = 1 - (k + 0.5) / (half + 1 + k) * ratio * series

@@ -15,7 +15,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import PSEUDOAUTOSOMAL, SEX_CHROMOSOMES
 from gwsel.models.adjustment import Adjustment
 from gwsel.models.families import family_of
-from gwsel.models.fixed import FixedEffects
+from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.problem import fit_null
 from gwsel.runtime.resources import granted, parallel
 
@@ -51,6 +51,7 @@ class Background:
 
     scores:     (blocks, n) what the other blocks predict. It is a covariate of the block's tests.
     covariance: of what they leave, or None among independent samples.
+    taken:      below 1, the share of a score that is an offset of the tests, in place of the covariate.
     is_plain is as in `NullModel`.
     """
 
@@ -62,6 +63,7 @@ class Background:
     scores: np.ndarray
     covariance: Covariance | None = None
     is_plain: bool = False
+    taken: float = 1.0
 
     @classmethod
     def of_covariates(cls, cohort: Cohort, is_plain: bool = True) -> "Background":
@@ -80,10 +82,13 @@ class Background:
         weights = self.fixed.family.weights
 
         def errors_of(block: int) -> np.ndarray:
-            return fit_null(self._fixed_of(block)[0]).residual / weights
+            return self._fit(block)[1].residual / weights
 
         return replace(
-            self, covariance=fit_covariance(kinship, weights, self.adjustment, self.scores, errors_of)
+            self,
+            covariance=fit_covariance(
+                kinship, weights, self.adjustment, self.scores * (self.taken == 1), errors_of
+            ),
         )
 
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
@@ -115,21 +120,32 @@ class Background:
             self._latest[block] = null = self._fit_null(block)
         return null
 
-    def _fixed_of(self, block: int) -> tuple[FixedEffects, list[np.ndarray]]:
-        """A block's fixed effects, and the columns for sex among them."""
-        sexes = [self.sex == sex for sex in _SEXES if block == X_BLOCK]
-        return self.fixed.beside(np.column_stack([*sexes, self.scores[block]])), sexes
+    def _sexes(self, block: int) -> np.ndarray:
+        """(n, 2) or (n, 0): a block's further covariates."""
+        return self.sex[:, None] == np.array(_SEXES if block == X_BLOCK else ())
+
+    def _fit(self, block: int) -> tuple[FixedEffects, Predictor]:
+        score, is_offset = self.scores[block], self.taken < 1
+        fixed = self.fixed.beside(np.column_stack([self._sexes(block), score * (not is_offset)]))
+        return fixed, fit_null(fixed, self.taken * score if is_offset else None)
+
+    @cached_property
+    def _plain(self) -> NullModel:
+        return NullModel.fit(self.fixed.family, self.covariates)
 
     def _fit_null(self, block: int) -> NullModel:
-        fixed, sexes = self._fixed_of(block)
-        predictor, linked = fit_null(fixed), None
+        (fixed, predictor), linked, plain = self._fit(block), None, None
         own = Adjustment.at(fixed, predictor)
         if self.covariance is not None:
             linked = self.covariance.applied(own, fixed.family.weights, block)
             own = replace(own, residual=linked.residual)
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
-        covariates = np.column_stack([self.covariates, *sexes]) if sexes else self.covariates
-        return NullModel(fixed, predictor, own, covariates, linked, self.is_plain)
+        covariates = (
+            np.column_stack([self.covariates, self._sexes(block)]) if block == X_BLOCK else self.covariates
+        )
+        if not (self.is_plain or fixed.family.is_quadratic):
+            plain = NullModel.fit(fixed.family, covariates) if block == X_BLOCK else self._plain
+        return NullModel(fixed, predictor, own, covariates, linked, self.is_plain, plain, self.taken < 1)
 
     def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.
@@ -178,7 +194,12 @@ class Background:
 
     def summary(self) -> dict[str, Any]:
         """What belongs to no sample, ready for JSON."""
-        return {"trait": self.trait.name, "family": self.trait.family, "blocks": self.blocks}
+        return {
+            "trait": self.trait.name,
+            "family": self.trait.family,
+            "blocks": self.blocks,
+            "taken": self.taken,
+        }
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, summary: dict[str, Any]) -> "Background":
@@ -190,4 +211,4 @@ class Background:
         event = table.EVENT.to_numpy(np.float64) if "EVENT" in table else None
         trait = Trait(summary["trait"], summary["family"], table.TRAIT.to_numpy(np.float64), event)
         arrays = table.WEIGHT.to_numpy(np.float64), covariates.T, table.SEX.to_numpy()
-        return cls(trait, *arrays, summary["blocks"], scores)
+        return cls(trait, *arrays, summary["blocks"], scores, taken=summary.get("taken", 1.0))

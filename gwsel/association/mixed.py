@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwsel.association.ascertainment import share_to_take
 from gwsel.association.background import FIRST_BLOCK, NO_BLOCK, X_BLOCK, Background
 from gwsel.association.covariance import PARTS
 from gwsel.association.kinship import Kinship, spread_markers
@@ -20,9 +21,10 @@ from gwsel.io.chromosomes import SEX_CHROMOSOMES
 from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
 from gwsel.ld.r2 import GATHERED, pair_r2, rough_r2
+from gwsel.ld.scaffolds import linked_blocks
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
-from gwsel.models.problem import Training, fit_null
+from gwsel.models.problem import fit_null
 from gwsel.models.sampling.sampler import posterior_means
 from gwsel.runtime.resources import parallel
 from gwsel.selection.choice import Validation
@@ -63,8 +65,11 @@ def fit_background(
 ) -> MixedModel:
     """`models` has one for each fold of the `validation`, whose full fit is on the cohort's own variants."""
     matrix, held_out, full = cohort.matrix, validation.folds.held_out, validation.full
-    homes = np.where(cohort.on(*SEX_CHROMOSOMES), X_BLOCK, FIRST_BLOCK + genome.blocks)
-    blocks, n_blocks = keep_copies_together(full, models, homes), max(FIRST_BLOCK, homes.max() + 1)
+    sizes = np.zeros(matrix.n_variants)
+    for variants, effects in models:
+        sizes[variants] += np.abs(effects) * full.deviations[variants]
+    homes = np.where(cohort.on(*SEX_CHROMOSOMES), X_BLOCK, FIRST_BLOCK + linked_blocks(matrix, genome, sizes))
+    blocks, n_blocks = keep_copies_together(matrix, sizes, homes), max(FIRST_BLOCK, homes.max() + 1)
     background = Background.of_covariates(cohort, is_plain=False)
     kinship = Kinship.of(cohort, cohort.relatives, blocks, background.adjustment, seed)
     parts = [held_out_scores(matrix, models, held_out, blocks, n_blocks)]
@@ -78,6 +83,8 @@ def fit_background(
         blocks=background.blocks | dict(zip(names, homes[firsts].tolist(), strict=True)),
         scores=_blended(full.fixed, np.array(parts)),
     )
+    if cohort.trait.kind == "binary" and kinship.markers is None:
+        background = replace(background, taken=share_to_take(np.array(parts), background.adjustment))
     # With one block, nothing can be left out: there is no score, and the covariance keeps its markers.
     if not np.ptp(blocks):
         background.scores[NO_BLOCK] = background.scores[blocks[0]]
@@ -198,22 +205,20 @@ def marginal_scores(
     return held_out_scores(matrix, models, validation.folds.held_out, blocks[markers], n_blocks)
 
 
-def keep_copies_together(training: Training, models: list[FoldModel], blocks: np.ndarray) -> np.ndarray:
+def keep_copies_together(matrix: Matrix, sizes: np.ndarray, blocks: np.ndarray) -> np.ndarray:
     """A variant mapped to the wrong chromosome would hide a signal or repeat it, so it joins its copy's block.
 
-    A variant with copies on several other chromosomes marks ancestry instead, and stays.
+    A variant with copies on several other chromosomes marks ancestry instead, and stays. Only those with the
+    largest `sizes` (p,) of effects are compared.
     """
-    sizes = np.zeros(len(blocks))
-    for variants, effects in models:
-        sizes[variants] += np.abs(effects) * training.deviations[variants]
     used = np.flatnonzero(sizes)
     if not len(used):
         return blocks
     largest = used[np.argsort(-sizes[used], kind="stable")[:_COMPARED]]
     homes, moved = blocks[largest], blocks.copy()
-    copies = (rough_r2(training.matrix, largest) >= _ROUGH_R2) & (homes != homes[:, None])
+    copies = (rough_r2(matrix, largest) >= _ROUGH_R2) & (homes != homes[:, None])
     ones, others = np.nonzero(copies)
-    copies[ones, others] = pair_r2(training.matrix, largest[ones], largest[others]) >= _COPY_R2
+    copies[ones, others] = pair_r2(matrix, largest[ones], largest[others]) >= _COPY_R2
     for index in np.flatnonzero(np.tril(copies).any(axis=1)):
         if len(set(homes[copies[index]])) == 1:
             moved[largest[index]] = moved[largest[copies[index].argmax()]]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.association.background import Background
+from gwsel.association.background import FIRST_BLOCK, Background
 from gwsel.association.table import Pieces, scan_rows, trait_counts
 from gwsel.cohort.conditions import UNCALLED, without_spare
 from gwsel.cohort.ploidy import Ploidy
@@ -265,28 +265,38 @@ class Tester:
 
 
 def near_signals(
-    pieces: Pieces, species: ChromosomeSet, reach: int, threshold: float
+    pieces: Pieces, species: ChromosomeSet, fit: MatchedFit, threshold: float
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each chromosome that has a P below the `threshold`, and those of its `scan_rows` that its regions may need.
 
     These are the tests near a significant one, and any further off that are strong enough to share its signal.
+    Scaffolds of one block may be linked, so they come together, under the name of the first.
     """
+    blocks, reach = (
+        {name: block for name, block in fit.background.blocks.items() if block >= FIRST_BLOCK},
+        fit.reach,
+    )
+    firsts = {block: name for name, block in reversed(blocks.items())}
+
+    def home(name: str) -> str:
+        return firsts[blocks[name]] if name in blocks else name
+
     stretches, last_pieces = defaultdict[str, set[int]](set), dict[str, int]()
     for number, piece in enumerate(pieces(("CHROM", "POS", "P"))):
-        last_pieces |= dict.fromkeys(species.names(piece.CHROM.unique()), number)
+        last_pieces |= dict.fromkeys(map(home, species.names(piece.CHROM.unique())), number)
         significant = piece[threshold > piece.P]
         for name, stretch in set(
             zip(species.names(significant.CHROM), significant.POS // reach, strict=True)
         ):
             stretches[name].update(range(stretch - _FLANK, stretch + _FLANK + 1))
-    parts = defaultdict(list)
+    parts: dict[str, list[pd.DataFrame]] = {home(name): [] for name in stretches}
     for number, piece in enumerate(pieces(None)):
         for name, rows in piece.groupby(species.names(piece.CHROM), sort=False):
-            if name in stretches:
+            if home(name) in parts:
                 is_near = (rows.POS // reach).isin(stretches[name]) & (rows.POS > 0) & rows.P.notna()
-                parts[name].append(rows[is_near | (rows.P < _SUGGESTIVE)])
-                if number == last_pieces[name]:
-                    yield str(name), pd.concat(parts.pop(name))
+                parts[home(name)].append(rows[is_near | (rows.P < _SUGGESTIVE)])
+        for name in [name for name in parts if last_pieces[name] == number]:
+            yield name, pd.concat(parts.pop(name)).sort_index()
 
 
 def thinned(rows: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -138,3 +139,24 @@ class PartialStore(Store):
     def write(self, rows: np.ndarray, data: np.ndarray) -> None:
         for segment, start, slot, count in self._runs(rows, np.arange(len(rows))):
             self.segments[segment].write(start, data[slot : slot + count])
+
+
+class PatchedStore(Store):
+    """A `base` store in which the `rows` are replaced by those of a `patch`. It is only for reading."""
+
+    def __init__(self, base: Store, rows: np.ndarray, patch: Segment) -> None:
+        self.base, self.patch, self.is_resident = base, Store([patch]), base.is_resident
+        self._slots = np.full(len(base), -1)
+        self._slots[rows] = np.arange(len(rows))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.base, name)
+
+    def hold(self, rows: np.ndarray) -> bool:
+        return self.base.hold(rows)
+
+    def fetch(self, rows: np.ndarray) -> Block:
+        block, slots = self.base.fetch(rows), self._slots[rows]
+        patched = self.patch.fetch(slots[slots >= 0])
+        block.addresses[slots >= 0] = patched.addresses
+        return Block(block.addresses, (block, patched))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES
+from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, NOT_AUTOSOMES
 
 # Chromosomes that start in the same one of this many parts of the genome share a block.
 _MOST_BLOCKS = 64
@@ -23,6 +23,7 @@ class Genome:
     located:     whether it is placed, or lies in the file between two placed variants that are close.
     anchors:     its position, or else that of the last placed variant before it in the file.
     order:       the variants by chromosome and anchor.
+    on_scaffold: whether its chromosome may be a piece of a real one: it has no usual name, or is one of very many.
     """
 
     chromosomes: np.ndarray
@@ -30,6 +31,7 @@ class Genome:
     located: np.ndarray
     anchors: np.ndarray
     order: np.ndarray
+    on_scaffold: np.ndarray
 
     @classmethod
     def of(cls, variants: pd.DataFrame) -> "Genome":
@@ -42,7 +44,12 @@ class Genome:
             _last_known(positions * placed, chromosomes, way) for way in (in_file, in_file[::-1])
         )
         located = (before > 0) & (before <= after) & (after - before <= _WIDEST_BRACKET)
-        return cls(chromosomes, placed, located, before, np.lexsort((before, chromosomes)))
+        is_usual = np.array(
+            [(name.isdecimal() and len(names) <= _MOST_BLOCKS) or name in NOT_AUTOSOMES for name in names],
+            bool,
+        )
+        order = np.lexsort((before, chromosomes))
+        return cls(chromosomes, placed, located, before, order, ~is_usual[codes] & (chromosomes >= 0))
 
     @cached_property
     def ranks(self) -> np.ndarray:

@@ -18,7 +18,7 @@ _CHANCE, _MOST_BY_CHANCE = 20, 0.3
 # A window starts with at least this many variants on either side.
 _FEWEST = 50
 # A side doubles while a variant in its outer quarter has this r², but only so many times.
-_FAR_REACHING_R2, _MOST_DOUBLINGS = 0.3, 4
+FAR_REACHING_R2, _MOST_DOUBLINGS = 0.3, 4
 _AT_ONCE = 32
 # Proxies are looked for within reach, but among at most this many variants on either side.
 PROXY_R2, _MOST_PROXIES = 0.8, 1000
@@ -88,7 +88,7 @@ def windows_around(matrix: Matrix, genome: Genome, signals: np.ndarray, sides: n
                 (start, stop), (before, after) = ends[index], sides[index] // 4
                 r2 = row[: stop - start].copy()
                 windows[index] = Window(int(signals[index]), genome.order[start:stop], r2)
-                goes_on[index] = np.array([r2[:before].max(), r2[-after:].max()]) >= _FAR_REACHING_R2
+                goes_on[index] = np.array([r2[:before].max(), r2[-after:].max()]) >= FAR_REACHING_R2
         goes_on &= ends != genome.around(signals, sides + 1)
         sides, waiting = sides * (1 + goes_on), waiting[goes_on[waiting].any(axis=1)]
     return [windows[index] for index in range(len(signals))]

@@ -60,6 +60,7 @@ def find_loci(
     """
     stopwatch = stopwatch or Stopwatch()
     with stopwatch("loci"):
+        tested = source.completed(tested)
         discoveries = discover(tested, candidates, fdr, source)
         table, members = _loci_tables(tested, discoveries)
         confident = members[members.LOCUS.isin(table.LOCUS[table.CONFIDENT == 1])]
@@ -116,6 +117,7 @@ def _loci_tables(tested: Tested, discoveries: Discoveries) -> tuple[pd.DataFrame
         "N_PROXIES": np.bincount(locus[is_proxy], minlength=len(leads)),
         "JOINT_L95": beta - Z_95 * error,
         "JOINT_U95": beta + Z_95 * error,
+        "JOINT_NEG_LOG10_P": normal_neg_log10_p(discoveries.joined("joint")[leads]),
     }
     return pd.DataFrame(table), members
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from gwsel.ld.linkage import Window, usual_sides, windows_around
+from gwsel.ld.r2 import pair_r2
 from gwsel.loci.credible import LEAST_PURITY, CredibleSet
-from gwsel.loci.regions import regions_of
+from gwsel.loci.regions import Region, joined_by_ld, regions_of
 from gwsel.loci.source import SAMPLES, Source
 from gwsel.loci.tested import Tested
 from gwsel.runtime.resources import parallel
@@ -17,6 +18,8 @@ from gwsel.stats import median_inflation
 # The inflation is measured on at least this many variants outside the regions, and counts up to this value.
 _FEWEST_OUTSIDE, _MOST_INFLATION = 1000, 2.0
 _DECIMALS = 6
+# A variant that no map puts near a signal is compared with it from this |z| on.
+_LEAST_RIVAL = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class FineMap:
 
     pip:       (p,) each variant's posterior inclusion probability, or NaN outside the regions.
     loci:      (p,) the LOCUS that a region's variant counts for, or 0.
-    r2:        (p,) its r² with that locus's lead, or NaN.
+    r2:        (p,) its r² with that locus's lead.
     sets:      the credible sets of this `level`, by locus and then strongest first.
     windows:   by LOCUS, the variants around its lead.
     odds:      each variant's prior odds.
@@ -58,10 +61,15 @@ def fine_map(
     sides = usual_sides(genome, signals, tested.linkage.reach)
     windows, odds = windows_around(matrix, genome, signals, sides), _prior_odds(tested, sides)
     leads = {int(homes[window.signal]): window for window in reversed(windows)}
-    by_block = {
-        block: regions_of(genome, [each for each in windows if blocks[each.signal] == block], homes, blocks)
-        for block in np.unique(blocks[signals])
-    }
+    rivals = np.flatnonzero(np.abs(tested.z) >= _LEAST_RIVAL)
+
+    def regions_in(block: int) -> list[Region]:
+        regions = regions_of(
+            genome, [each for each in windows if blocks[each.signal] == block], homes, blocks
+        )
+        return joined_by_ld(matrix, genome, regions, rivals[blocks[rivals] == block])
+
+    by_block = {block: regions_in(block) for block in np.unique(blocks[signals])}
     mapped = np.concatenate([signals, *(each.variants for own in by_block.values() for each in own)])
     inflation = tested.inflation or _inflation(np.delete(tested.z, mapped))
     (pip, r2), loci = np.full((2, len(blocks)), np.nan), np.zeros(len(blocks), np.int64)
@@ -77,6 +85,8 @@ def fine_map(
             for locus in np.unique(nearest):
                 members = region.variants[nearest == locus]
                 r2[members] = leads[locus].r2_of(genome, members)
+                if len(apart := members[np.isnan(r2[members])]):
+                    r2[apart] = pair_r2(matrix, apart, np.full(len(apart), leads[locus].signal))
         return sets
 
     matrix.hold(mapped)

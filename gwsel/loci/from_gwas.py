@@ -45,12 +45,15 @@ class _Source(Source):
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood, self.panel = likelihood, likelihood.panel
 
+    def completed(self, tested: Tested) -> Tested:
+        return tested
+
     def signals(self, tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
         return parallel(lambda variants: self._select(variants, least), candidates)
 
     def _select(self, variants: np.ndarray, least: float) -> Signals:
         likelihood, units = self.likelihood, self.likelihood.units[variants]
-        forward, strength = likelihood.select(
+        forward, strength, joint = likelihood.select(
             likelihood.deviates[variants],
             lambda place: self.panel.linked(variants[[place]], variants)[0],
             least,
@@ -62,7 +65,14 @@ class _Source(Source):
             np.reshape(forward.rows, (-1, len(units))),
         )
         return Signals(
-            variants, entered, correlations, strength, explained, units * effects, units * variances**0.5
+            variants,
+            entered,
+            correlations,
+            strength,
+            joint,
+            explained,
+            units * effects,
+            units * variances**0.5,
         )
 
     def mapper(self, tested: Tested, variants: np.ndarray, signals: np.ndarray) -> RegionMapper:

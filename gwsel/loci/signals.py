@@ -25,6 +25,7 @@ class Signals:
     entered:      (s,) the signals, as positions in `variants`, in the order in which they were taken.
     correlations: (s, k) of each signal with each variant, beyond the covariates and the background.
     strength:     (k,) the |z| of a signal given the earlier ones, and of any other variant given all.
+    joint:        (k,) the |z| of each variant given all the other signals.
     explained:    (k,) the share of the trait's variance, beyond the covariates, that goes with `strength`.
     beta, error:  (k,) the effect of one copy in a model with all the signals, and its standard error.
     """
@@ -33,6 +34,7 @@ class Signals:
     entered: np.ndarray
     correlations: np.ndarray
     strength: np.ndarray
+    joint: np.ndarray
     explained: np.ndarray
     beta: np.ndarray
     error: np.ndarray
@@ -85,7 +87,7 @@ class _Block:
             """The first signal has its own test. Where its tail is heavier, that carries over."""
             return np.abs(deviates) * (tail / np.sqrt(unexplained()) if forward.entered else self.tail)
 
-        strength = forward.select(
+        strength, joint = forward.stepwise(
             lambda place: self.gram.row(place) * self.scales * self.scales[place], judge, least
         )
         entered, (conditional, effects, variances) = np.array(forward.entered, np.int64), forward.jointly()
@@ -99,7 +101,9 @@ class _Block:
         explained = (
             (conditional * self.errors) ** 2 * self.own * self.null.adjustment.curvature.sum() / variance
         )
-        return Signals(self.variants, entered, correlations, strength, np.nan_to_num(explained), beta, error)
+        return Signals(
+            self.variants, entered, correlations, strength, joint, np.nan_to_num(explained), beta, error
+        )
 
     def _maximum_likelihood(self, entered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signals' effects and errors in one model. Steps from the null fall short where the loss bends."""

@@ -1,6 +1,6 @@
 """All that loci and credible sets are found from: the tests of some variants, and their LD."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ class Tested:
     blocks:    (m,) the block of the `background` that each was tested against.
     inflation: what small effects all over the genome multiply a χ² by. Stretches must give it, and only they.
     share:     how much of the stretches is here, if their weakest variants were left out.
+    filled:    the variants whose missing calls were filled in after their tests.
     """
 
     variants: pd.DataFrame
@@ -35,6 +36,7 @@ class Tested:
     linkage: Linkage
     inflation: float | None = None
     share: float = 1.0
+    filled: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def has_gaps(self) -> bool:

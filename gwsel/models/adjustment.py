@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.models.fixed import FixedEffects, Predictor, inverse_root
 
 # A variant with less of its variance left than this is one of the covariates.
-_COLLINEAR = 1e-5
+COLLINEAR = 1e-5
 _ORTHONORMAL = 1e-12
 _CHUNK_VALUES = 1 << 21
 # The Gram matrix of so many variants costs as much as the usual number of products with it.
@@ -115,7 +115,7 @@ class Adjustment:
         products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
         squares = self.squares(matrix, dtype)
         information = squares - (products[1:] ** 2).sum(axis=0)
-        information[information <= _COLLINEAR * squares] = np.nan
+        information[information <= COLLINEAR * squares] = np.nan
         return ScoreStatistics(products[0], information, information / squares, products[1:])
 
 
@@ -193,7 +193,12 @@ class Forward:
     """
 
     def __init__(self, score: np.ndarray, squares: np.ndarray, collinear: float) -> None:
-        self.score, self.squares, self.information, self.collinear = score, squares, squares.copy(), collinear
+        self.squares, self.collinear, self._is_barred = squares, collinear, np.zeros(len(score), bool)
+        self._start(score, [])
+
+    def _start(self, score: np.ndarray, first: list[int]) -> None:
+        """With none in the model. `select` takes the `first` before any other."""
+        self.score, self.information, self._first = score, self.squares.copy(), first
         self.entered: list[int] = []
         self.steps: list[float] = []
         # For each that entered, its products with all: in the Gram matrix, and beyond the earlier ones (Cholesky).
@@ -233,10 +238,12 @@ class Forward:
         while True:
             deviates = self.score / np.sqrt(self.free())
             strengths = strength(deviates)
-            if not strengths.max(initial=-np.inf) >= least:
+            waiting = [each for each in self._first if each not in self.entered and deviates[each]]
+            allowed = np.where(self._is_barred, -np.inf, strengths)
+            if not (waiting or allowed.max(initial=-np.inf) >= least):
                 strengths[self.entered] = at_entry
                 return strengths
-            best = int(strengths.argmax())
+            best = max(waiting, key=strengths.__getitem__) if waiting else int(allowed.argmax())
             self.rows.append(row(best))
             own = (self.rows[-1] - self.factor[:, best] @ self.factor) / np.sqrt(self.information[best])
             self.factor = np.vstack([self.factor, own])
@@ -244,3 +251,21 @@ class Forward:
             self.steps.append(deviates[best])
             at_entry.append(strengths[best])
             self.condition(own, deviates[best])
+
+    def stepwise(
+        self, row: Callable[[int], np.ndarray], strength: Callable[[np.ndarray], np.ndarray], least: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`select`, but one that later ones make needless leaves again. Also each one's strength given all others.
+
+        A variant in LD with two causal ones can be the strongest, and have no effect beside them.
+        """
+        score, row = self.score, cache(row)
+        while True:
+            strengths = self.select(row, strength, least)
+            (_, effects, variances), joint, earlier = self.jointly(), strengths.copy(), self.entered[:-1]
+            joint[earlier] = strength(np.nan_to_num(effects / np.sqrt(variances)))[earlier]
+            is_needless = (joint < least) & (joint**2 < strengths**2 / 2)
+            if not is_needless.any():
+                return strengths, joint
+            self._is_barred[weakest := np.where(is_needless, joint, np.inf).argmin()] = True
+            self._start(score, [each for each in self.entered if each != weakest])

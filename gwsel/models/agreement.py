@@ -163,16 +163,15 @@ class Likelihood:
 
     def select(
         self, z: np.ndarray, row: Callable[[int], np.ndarray], least: float
-    ) -> tuple[Forward, np.ndarray]:
-        """Forward selection, and each variant's strength. A signal adds to the noise wherever its `row` is not 0."""
-        forward, noise = Forward(z, np.ones(len(z)), COLLINEAR), np.ones(len(z))
+    ) -> tuple[Forward, np.ndarray, np.ndarray]:
+        """Stepwise selection, with its strengths. A signal adds to the noise wherever its `row` is not 0."""
+        forward = Forward(z, np.ones(len(z)), COLLINEAR)
 
         def judge(deviates: np.ndarray) -> np.ndarray:
-            if forward.entered:
-                noise[:] += self.error * forward.steps[-1] ** 2 * (forward.rows[-1] != 0)
-            return np.abs(deviates) / np.sqrt(noise)
+            is_near = np.reshape(forward.rows, (len(forward.rows), len(z))) != 0
+            return np.abs(deviates) / np.sqrt(1 + self.error * np.square(forward.steps) @ is_near)
 
-        return forward, forward.select(row, judge, least)
+        return forward, *forward.stepwise(row, judge, least)
 
     def of(self, own: np.ndarray, given: np.ndarray, given_z: np.ndarray) -> tuple[Quadratic, np.ndarray]:
         """Screen some variants, and give their likelihood and deviates. The `given` ones may have any effects."""

@@ -1,6 +1,7 @@
 """The values of --family: what the solvers ask of a loss, and each loss with the far tail of its score."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from typing import ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from gwsel.stats import normal_log_p
 HINGE_WIDTH = 0.05
 # Relative risks stay within e to plus or minus this, so that no sum of them overflows or vanishes.
 _REACH = 300.0
-_MAX_STEPS = 50
+_MAX_STEPS, _SCALINGS = 50, 3
 # A Cox score's χ² differs from the likelihood ratio's by about a third of |β|·χ² at most.
 _SKEW_MATTERS = 1.0
 
@@ -32,6 +33,8 @@ class Family(ABC):
     kind: ClassVar[str] = "quantitative"
     has_intercept: ClassVar[bool] = True
     is_quadratic: ClassVar[bool] = False
+    # Whether its `outcomes` give the residuals' variances only up to a factor.
+    is_approximate: ClassVar[bool] = False
     # For a plan: about how many times as long as least squares its fits take.
     slowness: ClassVar[float] = 1.2
 
@@ -149,12 +152,26 @@ class CoinFlips(Outcomes):
         is_case = y == 1
         case, control = weights[is_case].mean(), weights[~is_case].mean()
         self.jumps = weights / np.where(is_case, case, control) * (case + (control - case) * expit(eta))
-        self.probabilities = expit(eta + np.log(control / case))
-        super().__init__(self.jumps**2 * self.probabilities * (1 - self.probabilities))
+        self.y = y
+        self._adopt(expit(eta + np.log(control / case)))
+
+    def _adopt(self, probabilities: np.ndarray) -> None:
+        self.probabilities, self.variances = (
+            probabilities,
+            self.jumps**2 * probabilities * (1 - probabilities),
+        )
+
+    def among(self, called: np.ndarray) -> Outcomes:
+        other, cases = copy(self), self.y @ called
+        for _ in range(_SCALINGS):
+            own, expected = other.probabilities, other.probabilities @ called
+            scaled = own * cases * (called.sum() - expected)
+            other._adopt(scaled / (scaled + (1 - own) * expected * (called.sum() - cases)))
+        return other
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         unit, found = self.jumps.mean(), np.empty((matrix.n_variants, 3, 3))
         probabilities = self.probabilities.astype(np.float32).clip(1e-12, 1 - 1e-7)
         score, variance = score / unit, variance / unit**2
@@ -163,7 +180,7 @@ class CoinFlips(Outcomes):
             kernels.saddlepoint.solve_flips(values, probabilities, score[span], variance[span], found[span])
 
         for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit)
-        return saddlepoint_log_p(found[:, :2]), found[:, 2, 0] / unit
+        return saddlepoint_log_p(found[:, :2]), found[:, 2, 0] / unit, found[:, 2, 2] * unit**2
 
 
 class Hinge(Family, name="hinge"):
@@ -248,6 +265,15 @@ class Cox(Family, name="cox"):
         risks, vectors = self.weights * np.exp(self._centred(eta)), np.ascontiguousarray(vectors)
         return vectors * curvature - kernels.survival.risk_set_means(self._last, risks, self._deaths, vectors)
 
+    def influence(self, eta: np.ndarray, curvature: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(n,): what each sample adds to the score of some `values` (n,), by its event and by being at risk."""
+        risks = self.weights * np.exp(self._centred(eta))
+        sums, at_risk = (
+            np.bincount(self._last, each)[::-1].cumsum()[::-1] for each in (risks * values, risks)
+        )
+        means = sums / np.where(at_risk > 0, at_risk, 1)
+        return self._observed * (values - means[self._last]) - self.bend(eta, curvature, values[None])[0]
+
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
         """What the held-out samples add to the partial deviance, since alone their risk sets would be too small."""
         eta, counted = self._centred(eta), weights * (self.weights > 0)
@@ -255,6 +281,10 @@ class Cox(Family, name="cox"):
         without = self._log_likelihood(eta, ratios, counted)
         counted[samples] = weights[samples]
         return 2 * (without - self._log_likelihood(eta, ratios, counted)) / float(weights[samples].sum())
+
+    def likelihood(self) -> Family:
+        is_tied = np.count_nonzero(self.event) >= len(self._deaths)
+        return Efron(self.trait, self.weights) if is_tied else self
 
     def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> Outcomes:
         return EventCounts(self.event, self.weights, self.curvature(eta))
@@ -264,6 +294,58 @@ class Cox(Family, name="cox"):
         deaths = np.bincount(self._last, observed)
         at_risk, _ = kernels.survival.expected_events(self._last, weights, ratios, deaths)
         return float(observed @ eta - deaths @ np.log(at_risk))
+
+
+class Efron(Cox):
+    """With Efron's rule for ties. Under Breslow's, many ties shrink both the effects and their tests.
+
+    Each event has a risk set of its own. That of the k-th of d tied ones lacks the share k / d of all the d.
+    """
+
+    is_approximate = True
+
+    def __init__(self, trait: Trait, weights: np.ndarray) -> None:
+        super().__init__(trait, weights)
+        self._sets = np.sort(self._last[self._observed > 0])
+        counts = np.bincount(self._sets)[self._sets]
+        self._gone = (np.arange(len(counts)) - np.searchsorted(self._sets, self._sets)) / counts
+        self._masses = self._deaths[self._sets] / counts
+        self._saturated = float(self._masses @ np.log(self._deaths[self._sets] * (1 - self._gone)))
+
+    def _over_sets(self, values: np.ndarray) -> np.ndarray:
+        """(n,) → (events,): the sum over each risk set."""
+        at_risk = np.bincount(self._last, values)[::-1].cumsum()[::-1]
+        return at_risk[self._sets] - self._gone * np.bincount(self._last, values * self.event)[self._sets]
+
+    def _by_sample(self, values: np.ndarray) -> np.ndarray:
+        """(events,) → (n,): the transpose, a sum over each sample's risk sets."""
+        whole, gone = (
+            np.bincount(self._sets, each, len(self._deaths)) for each in (values, values * self._gone)
+        )
+        return whole.cumsum()[self._last] - self.event * gone[self._last]
+
+    def _risks(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the samples, and of the sets."""
+        risks = self.weights * np.exp(self._centred(eta))
+        return risks, self._over_sets(risks)
+
+    def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
+        risks, at_risk = self._risks(eta)
+        loss = self._masses @ np.log(at_risk) - self._observed @ self._centred(eta) - self._saturated
+        return max(loss, 0.0), self._observed - risks * self._by_sample(self._masses / at_risk)
+
+    def curvature(self, eta: np.ndarray) -> np.ndarray:
+        risks, at_risk = self._risks(eta)
+        return risks * self._by_sample(self._masses / at_risk)
+
+    def bend(self, eta: np.ndarray, curvature: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        (risks, at_risk), bent = self._risks(eta), vectors * curvature
+        for row, vector in zip(bent, vectors, strict=True):
+            row -= risks * self._by_sample(self._masses * self._over_sets(risks * vector) / at_risk**2)
+        return bent
+
+    def likelihood(self) -> Family:
+        return self
 
 
 class EventCounts(Outcomes):
@@ -280,30 +362,37 @@ class EventCounts(Outcomes):
         self.jumps, censored = weights.copy(), event == 0
         if censored.any():
             self.jumps[censored] *= weights[~censored].mean() / weights[censored].mean()
-        self.means = expected / self.jumps
+        self.event, self.means = event, expected / self.jumps
         super().__init__(self.jumps**2 * self.means)
+
+    def among(self, called: np.ndarray) -> Outcomes:
+        other, ratio = copy(self), (self.event @ called) / (self.means @ called)
+        other.means, other.variances = ratio * self.means, ratio * self.variances
+        return other
 
     def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
         return super().is_far(beta, error) & (np.abs(beta) ** 3 > _SKEW_MATTERS * error**2)
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The p-value is that of the likelihood ratio."""
-        unit, (exponents, tilts) = self.jumps.mean(), np.empty((2, matrix.n_variants))
+        unit, (exponents, tilts, spreads) = self.jumps.mean(), np.empty((3, matrix.n_variants))
 
         def solve(span: slice, values: np.ndarray) -> None:
             target = score[span] / unit
-            tilt = self._solve(values, target, target * unit**2 / variance[span], firth=False)
+            tilt, _ = self._solve(values, target, target * unit**2 / variance[span], firth=False)
             shifts = tilt[:, None] * values
             exponents[span] = tilt * target - (np.expm1(shifts) - shifts) @ self.means
-            tilts[span] = self._solve(values, target, tilt.clip(-1, 1), firth=True)
+            tilts[span], spreads[span] = self._solve(values, target, tilt.clip(-1, 1), firth=True)
 
         for_adjusted_values(solve, matrix, basis, loadings, self.jumps / unit, np.float64)
-        return normal_log_p(np.sqrt(2 * np.maximum(exponents, 0))), tilts / unit
+        return normal_log_p(np.sqrt(2 * np.maximum(exponents, 0))), tilts / unit, spreads * unit**2
 
-    def _solve(self, values: np.ndarray, target: np.ndarray, start: np.ndarray, firth: bool) -> np.ndarray:
-        """The tilts (k,) at which the rows of `values` (k, n) have the mean score `target`."""
+    def _solve(
+        self, values: np.ndarray, target: np.ndarray, start: np.ndarray, firth: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The tilts (k,) at which the rows of `values` (k, n) have the mean score `target`, and its variances there."""
         # Newton's method overshoots an exponential, so no step moves a log hazard by more than 1.
         longest, centre = 1 / np.abs(values).max(axis=1), values @ self.means
         tilt = start.clip(-longest, longest)
@@ -317,4 +406,4 @@ class EventCounts(Outcomes):
             tilt += (gap / spread).clip(-longest, longest)
             if (gap**2 < 1e-3 * spread).all():
                 break
-        return tilt
+        return tilt, spread

@@ -8,6 +8,7 @@ import numpy as np
 
 from gwsel import kernels
 from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.missing import Gaps
 from gwsel.runtime.resources import granted, parallel
 from gwsel.stats import normal_log_p
 
@@ -34,15 +35,19 @@ class Outcomes:
         """Which effects need `tails`. Near the centre the normal curve will do, unless one Newton step is long."""
         return np.abs(beta) > np.where(np.abs(beta) > 1, 1, 2) * error
 
+    def among(self, called: np.ndarray) -> "Outcomes":
+        """With the level of the trait fitted again to the samples that are 1 in `called` (n,), if that matters."""
+        return self
+
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The two-sided log p-value of each `score` (k,), and the tilt t that solves Firth's equation.
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each `score`'s (k,) two-sided log p-value, the tilt that solves Firth's equation, and its variance there.
 
-        A variant's adjusted values are its own less `loadings` (rank, k) on `basis` (rank, n).
+        A variant's adjusted values are its own less `loadings` (rank, k) on `basis` (rank, n), or 0 without a call.
         To first order the tilt is `score / variance`.
         """
-        return normal_log_p(score / np.sqrt(variance)), score / variance
+        return normal_log_p(score / np.sqrt(variance)), score / variance, variance
 
 
 def for_adjusted_values(
@@ -57,12 +62,15 @@ def for_adjusted_values(
     basis, loadings = basis.astype(dtype), loadings.T.astype(dtype)
     size, threads = max(1, _BATCH // basis.itemsize // matrix.n_samples), granted().threads
     jumps, is_needed = jumps.astype(dtype), np.abs(jumps - 1).max() > 1e-9
+    gaps = Gaps(matrix) if matrix.n_missing.any() else None
 
     def task(thread: int) -> None:
         for start in range(thread * size, matrix.n_variants, threads * size):
             span = slice(start, min(start + size, matrix.n_variants))
             values = loadings[span] @ basis
             np.subtract(matrix.decode(np.arange(span.start, span.stop), dtype), values, out=values)
+            if gaps is not None:
+                gaps.blank(span, values)
             if is_needed:
                 values *= jumps
             visit(span, values)
@@ -123,7 +131,7 @@ class Residuals(Outcomes):
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
         grid, unit, found = self._grid(), self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
 
@@ -138,8 +146,8 @@ class Residuals(Outcomes):
         size, tilts = np.abs(score / unit)[:, None], np.abs(found[..., 0])
         n_jumps = np.maximum(size**2 / found[..., 2] / _ONE_JUMP, 1)
         found[..., 0] = tilts * np.minimum(size / found[..., 2] / tilts, 1) ** n_jumps**-2
-        normal, tilt = super().tails(matrix, basis, loadings, score, variance)
-        return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt
+        normal, tilt, _ = super().tails(matrix, basis, loadings, score, variance)
+        return np.fmax(np.minimum(saddlepoint_log_p(found), np.log(0.5)), normal), tilt, variance
 
 
 def _grid_of(errors: np.ndarray) -> _Grid:

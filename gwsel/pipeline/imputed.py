@@ -358,7 +358,7 @@ class StreamedFiles:
             if not progress.counts[trait]["n_significant"]:
                 continue
             pieces, done = partial(saved_rows, [progress], trait), progress.peaks(trait)
-            for chromosome, near in near_signals(pieces, self.species, fit.reach, GENOME_WIDE):
+            for chromosome, near in near_signals(pieces, self.species, fit, GENOME_WIDE):
                 if chromosome in done:
                     continue
                 rows = thinned(near, most)

@@ -25,6 +25,7 @@ from gwsel.genotypes.cluster.connect import connected
 from gwsel.io.genes import Genes, read_genes
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
+from gwsel.ld.scaffolds import linked_blocks
 from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.tested import Tested
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, described, peaks_among
@@ -163,7 +164,10 @@ def _tested(cohort: Cohort, model: MixedModel, beta: np.ndarray, strength: np.nd
     background, blocks, genome = model.background, model.blocks, Genome.of(cohort.variants)
     if len(background.scores) == FIRST_BLOCK:
         # Without scores all autosomes were tested as one block, but signals are told apart within each.
-        blocks = np.where(blocks == X_BLOCK, X_BLOCK, FIRST_BLOCK + genome.blocks)
+        linked = linked_blocks(
+            cohort.matrix, genome, np.where(strength > -np.log10(GENOME_WIDE), strength, 0)
+        )
+        blocks = np.where(blocks == X_BLOCK, X_BLOCK, FIRST_BLOCK + linked)
         background = background.with_blocks(blocks.max() + 1)
     linkage = Linkage.of(cohort.matrix, genome)
     return Tested(cohort.variants, cohort.matrix, beta, strength, background, blocks, linkage)

@@ -19,7 +19,7 @@ from tests.support.loci import choice_of, confident, fixed_model, lasso, loci_of
 from tests.support.oracle import imputed, linked_copies
 
 N, P = 1200, 800
-COPIES = linked_copies(N, P)
+COPIES = linked_copies(N, P, missing=0)
 CAUSAL = {50: 0.4, 310: -0.35, 720: 0.3}
 FIRST_COLUMNS = ["CHROM", "START", "END", "LEAD_ID", "LEAD_POS", "N_SELECTED", "MARGINAL_P", "NEG_LOG10_P"]
 

@@ -11,6 +11,8 @@ import pytest
 from bed_reader import to_bed
 
 from gwsel.cohort.load import open_study
+from gwsel.genotypes.encode import decode_rows
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.runtime.options.base import split_options
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions
@@ -76,6 +78,12 @@ def plink2(*arguments):
 
 def plink2_table(path):
     return pd.read_csv(path, sep="\t", dtype={"#IID": str, "IID": str}).rename(columns={"#IID": "IID"})
+
+
+def encoded(copies, samples=None):
+    """The matrix of some samples' calls or dosages. As an array, dosages would be general predictors."""
+    values = np.ascontiguousarray(copies.T, np.float32)
+    return EncodedMatrix.of(decode_rows(values.__getitem__, values.shape), samples)
 
 
 def copies_of(rows):

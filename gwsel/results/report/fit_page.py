@@ -14,7 +14,7 @@ from gwsel.results.report.text import counted, metric_name, note, p_value, parag
 # Loci that are not confident are listed only up to this many rows.
 _USUAL_ROWS = 300
 _MOST_PAIRS = 3
-_SOMETIMES = ["NEAREST_GENE", "STABILITY"]
+_SOMETIMES = ["NEAREST_GENE", "STABILITY", "JOINT_NEG_LOG10_P"]
 
 
 def fit_page(fit: Reported) -> str:
@@ -96,7 +96,7 @@ def _loci_html(fit: Reported, most: int, plotted: set[int] | None) -> str:
         table.texts("Nearest gene", loci["NEAREST_GENE"]),
         *table.variant_columns(leads),
         *table.effect_columns(loci["JOINT_BETA"], loci["JOINT_SE"], fit.summary["family"]),
-        table.p_values("P", loci["CALIBRATED_NEG_LOG10_P"]),
+        table.p_values("P", loci["JOINT_NEG_LOG10_P"].fillna(loci["CALIBRATED_NEG_LOG10_P"])),
         table.numbers("q-value", loci["Q_VALUE"], _probability),
         table.numbers("Confident", loci["CONFIDENT"], lambda value: "yes" if value else "no"),
         table.numbers("Signals", loci["N_SIGNALS"]),
@@ -107,8 +107,8 @@ def _loci_html(fit: Reported, most: int, plotted: set[int] | None) -> str:
     ]
     text = (
         "The frequency and the effect are those of the first allele. An effect is per copy, given the "
-        "chromosome's other signals, and selection inflates it. P and the q-value are calibrated and allow for "
-        "those signals; the marginal P is that of a plain test."
+        "chromosome's other signals, and selection inflates it. P is the calibrated test of that effect. The "
+        "q-value is the whole locus's, and the marginal P is that of a plain test."
     )
     if len(loci) < len(fit.loci):
         text += f" These are {len(loci):,} of {counted(len(fit.loci), 'locus', 'loci')}; the table of loci has all."

@@ -18,9 +18,12 @@ def test_effects_and_p_values_match_statsmodels():
     z[:, 0] += x[:, 3] / 2
     table = onsets(0.35 * x[:, 2] + z @ [0.6, 0.3] - 1, ties=True)
     tests = association(load(copies, **cox_keywords(table), covar=z))
-    null = PHReg(table.time, z, status=table.event).fit()
     for variant, test in tests.iterrows():
-        fit = PHReg(table.time, np.c_[x[:, variant], z], status=table.event).fit()
+        own = ~np.isnan(copies[:, variant])
+        null, fit = (
+            PHReg(table.time[own], design[own], status=table.event[own], ties="efron").fit()
+            for design in (z, np.c_[x[:, variant], z])
+        )
         assert pytest.approx(fit.params[0], rel=0.05, abs=2e-3) == test.BETA
         assert pytest.approx(fit.bse[0], rel=0.05) == test.SE
         assert chi2.isf(test.P, 1) == pytest.approx(2 * (fit.llf - null.llf), rel=0.06, abs=0.02)

@@ -1,0 +1,88 @@
+"""A missing call is no observation: each variant is tested in the samples that have a call for it.
+
+The model without the variant is fitted once, to all samples. One Newton step, which for least squares is exact, takes
+it to the called ones. That needs only sums over the others.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.missing import Gaps
+from gwsel.models.adjustment import COLLINEAR, Adjustment, ScoreStatistics
+from gwsel.models.families import Family
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Called:
+    """Each variant's `score`, `information` and `loadings`, as in `ScoreStatistics`, over its `count` of samples.
+
+    rank:   that of the covariates among them.
+    spread: their residuals' variance over what the model of all samples takes it to be.
+    shift:  how far their linear predictor lies above that model's, to first order.
+    """
+
+    score: np.ndarray
+    information: np.ndarray
+    loadings: np.ndarray
+    count: np.ndarray
+    rank: np.ndarray
+    spread: np.ndarray
+    shift: np.ndarray
+
+    @property
+    def freedom(self) -> np.ndarray:
+        """What a variant leaves of the degrees of freedom."""
+        return self.count - self.rank - 1
+
+
+class Callers:
+    """The samples of a `family` at an `adjustment`, whose residuals have `variances` (n,) up to a factor."""
+
+    def __init__(self, family: Family, adjustment: Adjustment, variances: np.ndarray) -> None:
+        self.is_quadratic, curvature, residual = (
+            family.is_quadratic,
+            adjustment.curvature,
+            adjustment.residual,
+        )
+        if self.is_quadratic:
+            sums = [variances / curvature, residual**2 / curvature]
+        else:
+            # A test needs some of both among the called samples.
+            events = np.ones(len(residual)) if family.trait.event is None else family.trait.event
+            cases, others = (family.y, 1 - family.y) if family.kind == "binary" else (events, events)
+            sums = [variances, residual**2, residual * curvature, curvature**2, cases, others]
+        self.table = np.vstack([adjustment.basis, curvature, residual, *sums]).T.copy()
+        self.totals = self.table[:, len(adjustment.basis) :].sum(axis=0)
+
+    def of(self, matrix: Matrix, scores: ScoreStatistics) -> Called:
+        """From the `scores` in which a missing call is the mean. A variant that has no test is NaN."""
+        (rank, count), lacking = scores.loadings.shape, np.flatnonzero(matrix.n_missing)
+        score, information, loadings = scores.score.copy(), scores.information.copy(), scores.loadings.copy()
+        ranks, spread, shift = np.full(count, float(rank)), np.ones(count), np.zeros(count)
+        if len(lacking):
+            squares = information[lacking] / scores.share[lacking]
+            found = Gaps(matrix.take(lacking)).refit(self.table, loadings[:, lacking])
+            loadings[:, lacking], ranks[lacking] = found[:rank], found[-1]
+            spread[lacking], shift[lacking] = self._spread(self.totals[:, None] - found[rank:-4], found[-2])
+            score[lacking] -= found[-3]
+            left = squares - found[-4]
+            has_test = (left > COLLINEAR * squares) & (spread[lacking] > _ROUNDING)
+            information[lacking] = np.where(has_test, left, np.nan)
+        return Called(score, information, loadings, matrix.n_samples - matrix.n_missing, ranks, spread, shift)
+
+    def _spread(self, sums: np.ndarray, explained: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And the shift, from the `sums` over the called samples, and what the covariates explain of their residual."""
+        curvature, residual, variance, squares, *rest = sums
+        with np.errstate(divide="ignore", invalid="ignore"):
+            shift = residual / curvature
+            if self.is_quadratic:
+                squares = squares - explained
+            else:
+                crossed, bent, cases, others = rest
+                squares = (squares - 2 * shift * crossed + shift**2 * bent) * (cases * others > 0)
+            spread = squares / variance * self.totals[2] / self.totals[3]
+        return np.where(spread > _ROUNDING, spread, np.nan), shift

@@ -1,0 +1,143 @@
+"""Work on the missing calls alone, so that it costs little where they are few.
+
+`places` gives each stored sample's position among the analysed ones, or -1, and is padded to whole words of calls.
+"""
+
+import numpy as np
+
+from gwsel.kernels.counts import popcount
+from gwsel.kernels.encoding import DOSAGE_MISSING
+from gwsel.kernels.jit import kernel, row_at
+
+WORD = 32
+# A covariate with less of its variance left among the called samples is constant there, or one of the others.
+_LEAST_PIVOT = 1e-6
+
+
+@kernel
+def _uncalled(encoding: int, address: int, places: np.ndarray, out: np.ndarray) -> int:
+    """Count a row's samples without a call, and put their positions in `out`, which is twice as long as `places`."""
+    count = 0
+    if encoding == 1:
+        row = row_at(address, len(places))
+        for sample in range(len(places)):
+            if row[sample] == DOSAGE_MISSING and places[sample] >= 0:
+                out[count] = places[sample]
+                count += 1
+        return count
+    words, one = row_at(address, len(places) // 4).view(np.uint64), np.uint64(1)
+    lows, n_words = np.uint64(0x5555555555555555), 0
+    # The words with a missing call are listed first, without a branch that the CPU would often guess wrong.
+    listed = out[len(places) :]
+    for word in range(len(words)):
+        listed[n_words] = word
+        n_words += words[word] & ~(words[word] >> one) & lows != 0
+    for index in range(n_words):
+        word = listed[index]
+        bits = words[word] & ~(words[word] >> one) & lows
+        while bits:
+            out[count] = place = places[WORD * word + np.int64(popcount(~bits & (bits - one)) >> one)]
+            count += place >= 0
+            bits &= bits - one
+    return count
+
+
+@kernel
+def blank(encoding: int, addresses: np.ndarray, places: np.ndarray, fill: float, values: np.ndarray) -> None:
+    """Set the missing calls among `values` (rows, n) to `fill`."""
+    samples = np.empty(2 * len(places), np.int32)
+    for row in range(len(addresses)):
+        for index in range(_uncalled(encoding, addresses[row], places, samples)):
+            values[row, samples[index]] = fill
+
+
+@kernel
+def _sweep(square: np.ndarray, size: int, pivot: int) -> None:
+    """Regress the first `size` variables of a matrix of products on one of them, by Goodnight's sweep operator."""
+    scale = 1 / square[pivot, pivot]
+    square[pivot, pivot] = 1
+    for column in range(size):
+        square[pivot, column] *= scale
+    for row in range(size):
+        if row != pivot:
+            factor, square[row, pivot] = square[row, pivot], 0
+            for column in range(size):
+                square[row, column] -= factor * square[pivot, column]
+
+
+@kernel
+def refit(
+    encoding: int, places: np.ndarray, table: np.ndarray, addresses: np.ndarray, loadings: np.ndarray
+) -> np.ndarray:
+    """Regress each row's variant, and the residual, on the covariates over the called samples.
+
+    For each sample, `table` has the basis (rank,), the curvature under which that is orthonormal, the residual, and
+    further columns. The result (table's columns + 4, rows) has the new `loadings` (rank, rows); the sum of each other
+    column over the missing calls; what the covariates explain of the variant's squares, of its product with the
+    residual, and of the residual's squares; and their rank.
+    """
+    rank, width = len(loadings), table.shape[1]
+    out, samples = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
+    square, sums = np.empty((rank + 2, rank + 2)), np.empty(width)
+    for row in range(len(addresses)):
+        square.fill(0)
+        sums.fill(0)
+        for index in range(_uncalled(encoding, addresses[row], places, samples)):
+            sample = samples[index]
+            for one in range(rank):
+                bent = table[sample, one] * table[sample, rank]
+                for other in range(one + 1):
+                    square[one, other] -= bent * table[sample, other]
+                square[one, rank + 1] -= table[sample, one] * table[sample, rank + 1]
+            for column in range(rank, width):
+                sums[column] += table[sample, column]
+        for one in range(rank):
+            square[one, one] += 1
+            square[one, rank] = square[rank, one] = loadings[one, row]
+            square[rank + 1, one] = square[one, rank + 1]
+            for other in range(one):
+                square[other, one] = square[one, other]
+        n_kept = 0
+        for one in range(rank):
+            if square[one, one] > _LEAST_PIVOT:
+                _sweep(square, rank + 2, one)
+                n_kept += 1
+            else:
+                square[one].fill(0)
+        for column in range(width):
+            out[column, row] = square[column, rank] if column < rank else sums[column]
+        out[width, row], out[width + 1, row] = -square[rank, rank], -square[rank, rank + 1]
+        out[width + 2, row], out[width + 3, row] = -square[rank + 1, rank + 1], n_kept
+    return out
+
+
+@kernel
+def expect(values: np.ndarray, precision: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The E-step for normal `values` (samples, k) with this `precision` (k, k), where NaN is missing.
+
+    `expected` gets them with each NaN's mean given the sample's others. The result is the sum of its covariances.
+    """
+    width = values.shape[1]
+    places, pulls = np.empty(width, np.int64), np.empty(width)
+    square, total = np.empty((width, width)), np.zeros((width, width))
+    for sample in range(len(values)):
+        size = 0
+        for column in range(width):
+            is_missing = np.isnan(values[sample, column])
+            expected[sample, column] = 0 if is_missing else values[sample, column]
+            places[size] = column
+            size += is_missing
+        for one in range(size):
+            pull = 0.0
+            for column in range(width):
+                pull -= precision[places[one], column] * expected[sample, column]
+            pulls[one] = pull
+            for other in range(size):
+                square[one, other] = precision[places[one], places[other]]
+        for one in range(size):
+            _sweep(square, size, one)
+        for one in range(size):
+            for other in range(size):
+                expected[sample, places[one]] += square[one, other] * pulls[other]
+                total[places[one], places[other]] += square[one, other]
+    return total

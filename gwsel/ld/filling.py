@@ -1,0 +1,100 @@
+"""Missing calls, filled in from the variants that are in LD with them.
+
+Beside a strong signal the mean will not do. A proxy that has a call where the causal variant has none explains the
+trait better there, and would pass for the causal variant, or for a second one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwsel import kernels
+from gwsel.genotypes.encode import encode_batch
+from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.missing import Gaps
+from gwsel.genotypes.rows import READ_BYTES
+from gwsel.genotypes.segments import allocate
+from gwsel.genotypes.store import PatchedStore
+from gwsel.runtime.resources import parallel
+
+# Variants on either side that count as neighbours.
+_NEAR = 50
+# The χ² of a variant that may be part of a signal, and of a signal.
+_LEAST_SQUARE, _LEAST_PEAK = 16.0, 20.0
+# Missing calls matter once they cost this much χ².
+_LEAST_LOSS = 0.25
+# A run of variants and its two flanks, each half as long, have about so many values, within these bounds on the run.
+_VALUES, _RUN = 1 << 22, (8, 32)
+# Each round of EM leaves about the missing share of the error. It goes on until this much is left.
+_LEFT, _MOST_ROUNDS = 0.01, 20
+
+
+def worth_filling(matrix: Matrix, order: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The variants, in this `order`, whose deviates `z` (p,) are so large that missing calls near them matter."""
+    from scipy.ndimage import maximum_filter1d
+
+    squares, lacking = np.nan_to_num(z[order]) ** 2, matrix.n_missing[order] / matrix.n_samples
+    peak, most_lacking = maximum_filter1d(np.array([squares, lacking]), 2 * _NEAR + 1)
+    squares = squares / (1 - lacking)
+    return order[(peak >= _LEAST_PEAK) & (squares >= _LEAST_SQUARE) & (squares * most_lacking >= _LEAST_LOSS)]
+
+
+def filled(matrix: EncodedMatrix, variants: np.ndarray) -> EncodedMatrix:
+    """With the `variants`, which are in the genome's order, filled in from each other.
+
+    A call stays missing where the mean is the best guess at it.
+    """
+    rows, size = matrix.rows, int(np.clip(_VALUES // (2 * matrix.n_samples), *_RUN))
+    patch = allocate(len(variants), rows.row_bytes, READ_BYTES)
+
+    def fill(start: int) -> None:
+        first = max(start - size // 2, 0)
+        own = slice(start - first, start - first + size)
+        near = matrix.take(variants[first : start + size + size // 2])
+        guess, means = _expected(near)[own], near.means[own, None].astype(np.float32)
+        copies = np.zeros((len(guess), rows.n_samples), np.float32)
+        copies[:, matrix.places] = (
+            (guess + means).clip(0, 2) if matrix.holds_dosages else _calls(guess, means)
+        )
+        encoded = encode_batch(copies, rows.n_samples, rows.encoding)
+        assert encoded is not None
+        patch.write(start, encoded)
+
+    matrix.hold(variants)
+    parallel(fill, range(0, len(variants), size))
+    rows = replace(rows, store=PatchedStore(rows.store, rows.index[variants], patch))
+    new, means, n_missing = (
+        EncodedMatrix.of(rows.take(variants), matrix.samples),
+        *(each.copy() for each in (matrix.means, matrix.n_missing)),
+    )
+    means[variants], n_missing[variants] = new.means, new.n_missing
+    if (squares := matrix.squares) is not None:
+        squares = squares.copy()
+        squares[variants] = new.tdot(np.ones((1, new.n_samples)), 2, np.float64)[0]
+    return EncodedMatrix(rows, matrix.samples, means, n_missing, squares)
+
+
+def _expected(matrix: Matrix) -> np.ndarray:
+    """(k, n): the centred values, with each missing one's expectation if they were jointly normal."""
+    (count, n_samples), everything = (matrix.n_variants, matrix.n_samples), np.arange(matrix.n_variants)
+    values = np.vstack([matrix.decode(everything, np.float32), np.ones((1, n_samples), np.float32)])
+    products = (values @ values.T).astype(np.float64)
+    lacking = np.flatnonzero(np.isnan(Gaps(matrix).blank(everything, values, np.nan)).any(axis=0))
+    own = np.ascontiguousarray(values[:, lacking].T)
+    expected = np.nan_to_num(own)
+    whole = products - expected.T @ expected
+    # The ridge keeps copies of a variant apart, and chance correlations small.
+    ridge = np.diag(np.append(products.diagonal()[:-1] * count / n_samples + 1e-3, 0))
+    share = max(matrix.n_missing.max(), 1) / n_samples
+    for _ in range(min(1 + int(np.log(_LEFT) / np.log(share)), _MOST_ROUNDS)):
+        uncertain = kernels.missing.expect(own, np.linalg.inv((products + ridge) / n_samples), expected)
+        products = whole + expected.T @ expected + uncertain
+    values[:, lacking] = expected.T
+    return values[:-1]
+
+
+def _calls(centred: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The nearest number of copies, or NaN where the mean is nearer."""
+    copies = np.rint(centred + means).clip(0, 2)
+    return np.where(np.abs(centred + means - copies) <= np.abs(centred) + 1e-4, copies, np.nan)
