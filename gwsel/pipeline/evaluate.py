@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.cohort.conditions import conditioned
 from gwsel.cohort.covariates import terms_of
 from gwsel.cohort.phenotypes import read_phenotypes
 from gwsel.errors import InputError
@@ -24,7 +25,7 @@ class Judge:
 
     def __init__(self, target: Target, options: ScoreOptions, names: list[str]) -> None:
         self.target, self.options = target, options.evaluation
-        traits = read_phenotypes(target.source.samples, options.trait)
+        traits = conditioned(read_phenotypes(target.source.samples, options.trait), target.source)
         if len(traits) > 1 and len(names) == 1:
             raise InputError(f"a score is evaluated on one trait, but --pheno-name gives {len(traits)}")
         self.first, by_name = traits[0], {trait.name: trait for trait in traits}

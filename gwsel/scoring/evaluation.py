@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from gwsel.cohort.subsets import Survivors
 from gwsel.errors import InputError
 from gwsel.models.families import Family, family_of
 from gwsel.models.fixed import FixedEffects
+from gwsel.models.liability import liability_r2
 from gwsel.models.problem import fit_null
 from gwsel.selection.metrics import METRICS, Accuracy, explained_share, ordered_pairs, ordered_share
 from gwsel.stats import Z_95
@@ -167,16 +167,6 @@ def _liability(
         for added in (0, gain.value, *_interval_of_square(gain))
     )
     return value - without, [bound - without for bound in interval]
-
-
-def liability_r2(observed: float, prevalence: float, share: float) -> float:
-    """From the R² of being a case, among samples of which a `share` are cases (Lee et al., 2012)."""
-    threshold = NormalDist().inv_cdf(1 - prevalence)
-    density = NormalDist().pdf(threshold)
-    scale = (prevalence * (1 - prevalence) / density) ** 2 / (share * (1 - share))
-    shift = density / prevalence * (share - prevalence) / (1 - prevalence)
-    explained = scale * observed
-    return explained / max(1 + explained * shift * (shift - threshold), explained)
 
 
 def _regress(columns: np.ndarray, family: Family) -> np.ndarray:

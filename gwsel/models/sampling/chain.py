@@ -31,20 +31,17 @@ _LEAST_NOISE, _LEAST_DISPERSION = 1e-4, 0.8
 _STRONG = 4.0
 _POLYGENIC_SHARE = 0.9
 _TINY = 1e-100
-# A genetic variance below this is what rounding leaves of the covariates.
-_ROUNDING = 1e-12
 
 
 class Draw(NamedTuple):
     """What one sweep ends on. Variances are over the chain's samples, with the covariates projected out.
 
-    `slope` is that of the expected trait on the genetic value, and `polygenicity` the fewest variants that hold most
-    of the squared effects. Each is a number, or an array of those of many draws.
+    `polygenicity` is the fewest variants that hold most of the squared effects. Each is a number, or an array of those
+    of many draws.
     """
 
     genetic_variance: Any
     error_variance: Any
-    slope: Any
     polygenicity: Any
 
 
@@ -295,12 +292,9 @@ class Chain:
         latent = LATENT_VARIANCES.get(self.family.name, np.inf) / self.unit**2
         self.prior.learn(np.hstack(self._slopes), latent, self.rng)
         eta = self.predictor.eta - self.shared
-        genetic, weights = _beside_covariates(self.training, eta), self.family.weights
-        variance, expected = float(weights @ genetic**2), weights * self.family.y - self.predictor.residual
         return Draw(
-            variance,
+            variance_beside_covariates(self.training, eta),
             self._draw_variance(variance_beside_covariates(self.training, self.family.y - eta)),
-            float(expected @ genetic) / max(variance, _ROUNDING),
             polygenicity(self.effects),
         )
 
@@ -317,11 +311,7 @@ class Chain:
         vars(self).update(state)
 
 
-def _beside_covariates(training: Training, values: np.ndarray) -> np.ndarray:
+def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
     basis, weights = training.fixed.basis, training.family.weights
     left = values - weights @ values
-    return left - basis @ (weights * left) @ basis
-
-
-def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
-    return float(training.family.weights @ _beside_covariates(training, values) ** 2)
+    return float(weights @ (left - basis @ (weights * left) @ basis) ** 2)

@@ -93,7 +93,7 @@ class GwasSampler:
         def draw(chain: int) -> Draw:
             variance = sum(each.variance(chain) for each in self.stretches) / self.likelihood.size
             effects = np.concatenate([each.effects[chain] / each.roots for each in self.stretches])
-            return Draw(variance, -variance, 0, polygenicity(effects))
+            return Draw(variance, -variance, polygenicity(effects))
 
         slopes = parallel(visit, np.ndindex(len(self.stretches), N_CHAINS))
         by_chain = [np.hstack(slopes[chain::N_CHAINS]) for chain in range(N_CHAINS)]
@@ -103,7 +103,7 @@ class GwasSampler:
         slopes, draws = self._visit(len(self.draws))
         for number, (chain, own) in enumerate(zip(self.chains, slopes, strict=True)):
             chain.prior.learn(own, np.inf, np.random.default_rng([self.seed, 4, number, len(self.draws)]))
-        self.draws.append(draws + Draw(0, 1, 1, 0))
+        self.draws.append(draws + Draw(0, 1, 0))
         self.coefficients.append([chain.prior.coefficients for chain in self.chains])
         self.n_averaged += 1
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gwsel.models.sampling.chain import Draw, variance_beside_covariates
-from gwsel.models.sampling.heritability import heritability
+from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.models.sampling.sampler import BURN_IN, Sampler
 from gwsel.runtime.options.model import FIRST_SWEEPS, BayesOptions
 from gwsel.runtime.state import State
@@ -63,7 +62,7 @@ class Posterior:
         if len(sampler.draws) == (start + stop) // 2:
             self._halfway = self.beta()
         done, latest = len(sampler.draws), self.heritabilities()[-1].mean()
-        log.info("Sweep %d: heritability %.3f", done, latest, extra={"progress": (done, stop)})
+        log.info("Sweep %d: genetic share %.3f", done, latest, extra={"progress": (done, stop)})
 
     def _judge(self) -> Convergence:
         """Compare the two halves of the stage, in every chain."""
@@ -96,7 +95,16 @@ class Posterior:
         return self.sampler.layout.split(np.vstack(list(drawn)))
 
     def heritabilities(self) -> np.ndarray:
-        return heritability(self.full, self.draws(), self.options.prevalence)
+        """The draws of the genetic share of the variance, which is a latent one unless the trait is quantitative."""
+        draws = self.draws()
+        error = LATENT_VARIANCES.get(self.full.family.name, draws.error_variance)
+        return draws.genetic_variance / np.maximum(draws.genetic_variance + error, np.finfo(float).tiny)
+
+    def sizes(self) -> np.ndarray:
+        """(p,): the root mean square of each effect per copy, and never 0 for a variant that varies."""
+        chains = [self.sampler.chains[chain] for chain in self.pooled]
+        squares = np.mean([chain.beta(np.abs(chain.effects) + _NEGLIGIBLE) ** 2 for chain in chains], axis=0)
+        return np.maximum(np.sqrt(squares), np.abs(self.beta()))
 
     def beta(self) -> np.ndarray:
         """(p,): the mean effects per copy."""

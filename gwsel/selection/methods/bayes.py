@@ -16,8 +16,9 @@ from gwsel.models.problem import Estimate, Training, fit_null
 from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.models.sampling.environment import households_of
 from gwsel.models.sampling.features import Features
-from gwsel.models.sampling.heritability import scale_name
+from gwsel.models.sampling.heritability import heritability, scale_name
 from gwsel.models.sampling.posterior import Convergence, Posterior
+from gwsel.models.sampling.resemblance import BYTES_A_SAMPLE, families_of, resemblance
 from gwsel.models.sampling.sampler import Sampler
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
@@ -55,9 +56,9 @@ class Bayes(Method, name="bayes"):
 
     @classmethod
     def memory(cls, shape: Shape, options: FitOptions) -> int:
-        """The blocks' LD, the models and the features. The chains take the room of the lasso's paths."""
-        by_variant = 4 * BLOCK + 200 + 36 * shape.n_fits
-        by_sample = 8 * (shape.n_covariates + shape.n_pcs) * shape.n_fits
+        """The blocks' LD, the models, the features and the heritability. The chains take the lasso's paths' room."""
+        by_variant = 4 * BLOCK + 280 + 36 * shape.n_fits
+        by_sample = BYTES_A_SAMPLE + 8 * (shape.n_covariates + shape.n_pcs) * shape.n_fits
         if shape.genotype_bytes > shape.n_samples * shape.n_variants // 2:
             # The LD of dosages is found from a decoded block.
             by_sample += 4 * BLOCK * granted().threads
@@ -113,7 +114,16 @@ class Bayes(Method, name="bayes"):
         yield curve, Step(np.nan, list(estimates), self.task.validation.losses(etas), loss)
 
     def outputs(self, step: Step) -> Outputs:
-        return outputs_of(*self._run, self._features, self.task.full.family.name)
+        task, posterior = self.task, self._run[0]
+        families, rng = families_of(task.cohort), np.random.default_rng([task.options.tuning.seed, 4])
+        with task.solver.stopwatch("heritability"):
+            found = resemblance(task.full, Genome.of(task.cohort.variants), families, posterior.sizes(), rng)
+            share, *interval = heritability(
+                task.full, found, posterior.heritabilities(), task.options.bayes.prevalence
+            )
+        outputs = outputs_of(*self._run, self._features, task.full.family.name)
+        outputs.summary.update(heritability=share, heritability_interval=interval)
+        return outputs
 
 
 def outputs_of(posterior: Posterior, convergence: Convergence, features: Features, family: str) -> Outputs:
