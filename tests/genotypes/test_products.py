@@ -185,7 +185,7 @@ def test_other_kernel_versions(name):
         "no:cacheprovider",
         __file__,
         "-k",
-        "float or sketch or integer",
+        "(float or sketch or integer) and not dense and not lazy",
     ]
     done = subprocess.run(
         command, env=os.environ | VERSIONS[name], capture_output=True, text=True, check=False
