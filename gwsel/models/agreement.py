@@ -35,6 +35,8 @@ _AT_ODDS, _REVERSAL, _CAUSAL = 25, 1e-3, 1e-3
 _STRONG, _MOST_STRONG = 4.0, 64
 # A panel cannot tell a variant from signals that explain all but this share of its variance.
 COLLINEAR = 0.1
+# No study has fewer samples than this, and no confounding inflates χ² by more.
+_LEAST_SIZE, _MOST_INFLATION = 50, 1.2
 # The variants that one task works on.
 _STRETCH = 8192
 
@@ -48,11 +50,15 @@ _REASONS = {
 
 @dataclass(frozen=True)
 class Quadratic:
-    """The log likelihood zᵀc − cᵀ·correlations·c / 2 of k variants, where c = roots · b. `inflation` is s."""
+    """The log likelihood zᵀc − cᵀ·correlations·c / 2 of k variants, where c = roots · b.
+
+    `inflation` is s, and `lift` times its transpose is the part of the correlations that is not R's.
+    """
 
     correlations: np.ndarray
     z: np.ndarray
     roots: np.ndarray
+    lift: np.ndarray
     inflation: float
 
 
@@ -107,9 +113,11 @@ class Likelihood:
         One is equal for all, one is for the samples that a variant lacks, one for the few alleles that tell variants
         apart in the study but not in the panel, and one for errors in proportion to z.
         """
-        scores = np.maximum(np.vecdot(correlations, correlations) - len(variants) * self.error, 1)
+        scores = np.vecdot(correlations, correlations) - len(variants) / self.panel.matrix.n_samples
         signals = (z**2 - 1 - self.lacking[variants]) * (z != 0)
-        inflation = float(1 + self.error * max((signals / scores).sum(), signals.max(), 0))
+        # bᵀRb by the LD scores, and at least what the strongest variant has beyond chance.
+        explained = max((signals / np.maximum(scores, 1)).sum(), signals.max() - 2 * np.log(len(z)), 0)
+        inflation = float(1 + self.error * explained)
         rarity = inflation * self.error / self.panel.variances[variants]
         return inflation, np.array([np.ones(len(variants)), self.lacking[variants], rarity, z**2])
 
@@ -120,6 +128,7 @@ class Likelihood:
         pieces = [own for piece in pieces if len(own := piece[self.verdicts[piece] == SOUND])]
         correlations, error = parallel(self.panel.correlations, pieces), self.error + _LEAST_NOISE
         weights = np.array([error, 1, 0.1, 0.1 * error])
+        self._check_size(np.concatenate(pieces), sum(np.vdot(each, each) for each in correlations))
 
         def moments(piece: int) -> np.ndarray:
             inflation, parts = self._terms(pieces[piece], correlations[piece], z := self.z[pieces[piece]])
@@ -131,6 +140,25 @@ class Likelihood:
             found, expected = sum(parallel(moments, range(len(pieces))), np.full((2, 4), _LEAST_NOISE))
             weights *= found / expected
         return weights
+
+    def _check_size(self, variants: np.ndarray, ld_scores: float) -> None:
+        """Refuse a size at which the effects would explain more than the whole trait, as judged by some variants."""
+        squares = (self.gwas.beta / self.gwas.se) ** 2
+        polygenic = (
+            np.minimum(squares[variants], _AT_ODDS).sum() - _MOST_INFLATION * len(variants)
+        ) / ld_scores
+        if (
+            max(polygenic * sum(map(len, self.blocks)), np.nanquantile(squares, 0.9999), _LEAST_SIZE)
+            > self.size
+        ):
+            cause = (
+                "the effects are not in standard deviations"
+                if self.gwas.lacks_size
+                else "that is not its size"
+            )
+            raise InputError(
+                f"the GWAS's effects are too sure for {self.size:,.0f} samples, so {cause}; give --n"
+            )
 
     def of_block(self, block: np.ndarray) -> Quadratic:
         """The likelihood of a block, given the signals outside it that would echo there."""
@@ -203,11 +231,26 @@ class Likelihood:
                 z[:count] - z[count:] @ slopes,
                 shared[:count, :count] - shared[:count, count:] @ slopes,
             )
-        roots = np.sqrt(np.maximum(shared.diagonal(), _LEAST_NOISE))
-        shared /= roots
-        shared /= roots[:, None]
-        np.fill_diagonal(shared, 1)
-        return Quadratic(shared, z / roots, roots / inflation, inflation), deviates
+        return self._quadratic(shared, z, inflation), deviates
+
+    def _quadratic(self, curvature: np.ndarray, z: np.ndarray, inflation: float) -> Quadratic:
+        """From the `curvature` times s², and the pulls `z` times s.
+
+        A variant's correlation with itself has no error. So along the strongest, only the other effects add noise.
+        """
+        squares = np.maximum(curvature.diagonal(), _LEAST_NOISE)
+        lead = np.argmax(z**2 / squares)
+        others = max(inflation * (1 - self.error * float(z[lead] ** 2 / squares[lead])), 1)
+        weight = np.sqrt((inflation / others - 1) / squares[lead], dtype=np.float32)
+        lift = weight * curvature[lead]
+        curvature += np.outer(lift, lift)
+        roots = np.sqrt(squares + lift**2)
+        curvature /= roots
+        curvature /= roots[:, None]
+        np.fill_diagonal(curvature, 1)
+        return Quadratic(
+            curvature, (z + lift * weight * z[lead]) / roots, roots / inflation, lift / roots, inflation
+        )
 
     def suspects(self) -> pd.Series:
         """The reason of each so far, by its position among the p."""

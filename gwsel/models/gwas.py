@@ -75,7 +75,7 @@ class Gwas:
             return 0.0
         logs = np.log(self.se[common] ** 2 * variances[common])
         squares, levers = (logs - np.median(logs)) ** 2, 1 / (frequencies * (1 - frequencies))[common]
-        squares, levers = np.minimum(squares, np.quantile(squares, 0.99)), levers - levers.mean()
+        squares, levers = np.minimum(squares, np.quantile(squares, 0.999)), levers - levers.mean()
         total = max(levers @ levers, 1)
         error = np.linalg.norm(levers * (squares - squares.mean())) / total
         return float(max(levers @ squares / total - 2 * error - 1 / (2 * n_panel), 0) / 2)

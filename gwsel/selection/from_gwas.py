@@ -32,7 +32,7 @@ _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-2, 2e-4
 _LEAST_HERITABILITY, _RIDGE_STEPS = 1e-3, 10
 _RIDGE_STRICTNESS = 0.1
 # From this Fst on, a panel is of another ancestry. Within Europe it stays below.
-_OTHER_ANCESTRY = 0.015
+_OTHER_ANCESTRY = 0.01
 # The least LD that is held at once, in bytes.
 _LEAST_ROOM = 128 << 20
 _CV_COLUMNS = ["LAMBDA", "L1_RATIO", "N_SELECTED", "CV_LOSS", "CV_SE"]
@@ -248,6 +248,7 @@ class _ElasticNet:
         )
 
         def deliver(path: StretchPath) -> float:
+            path.restart()
             violation = path.solve(-1, terms, tolerance)[0]
             beta[path.variants] = path.effects[-1] * self.likelihood.units[path.variants]
             return violation

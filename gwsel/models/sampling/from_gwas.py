@@ -30,12 +30,13 @@ class _Stretch:
         sizes = np.array([len(block) for block in blocks])
         self.wave = Wave(np.concatenate(blocks), np.cumsum([0, *sizes]), np.cumsum(sizes**2) - sizes**2)
         self.correlations = np.empty(sizes @ sizes, np.int16)
-        self.z, self.roots, self.inflations = np.empty((3, sizes.sum()), np.float32)
+        self.z, self.roots, self.lifts, self.inflations = np.empty((4, sizes.sum()), np.float32)
         for block, start, offset in zip(blocks, self.wave.bounds, self.wave.offsets, strict=False):
             own, span = likelihood.of_block(block), slice(start, start + len(block))
             square = own.correlations.ravel().clip(-1, 1) * kernels.gibbs.ONE
             self.correlations[offset : offset + len(square)] = np.rint(square, out=square)
-            self.z[span], self.roots[span], self.inflations[span] = own.z, own.roots, own.inflation
+            self.z[span], self.roots[span] = own.z, own.roots
+            self.lifts[span], self.inflations[span] = own.lift * own.inflation**0.5, own.inflation
         self.left, self.effects = (
             np.tile(self.z, (N_CHAINS, 1)),
             np.zeros((N_CHAINS, len(self.z)), np.float32),
@@ -44,8 +45,9 @@ class _Stretch:
     def variance(self, chain: int) -> float:
         """bᵀRb. The part of each effect that noise hides counts as if it were uncorrelated with the others."""
         effects = self.effects[chain]
-        seen, hidden = self.z - self.left[chain], effects * (self.roots**-2 - self.inflations)
-        return float(effects @ (self.inflations * seen + hidden))
+        seen, hidden = self.z - self.left[chain], effects * (self.roots**-2 - self.inflations + self.lifts**2)
+        lifted = np.add.reduceat(self.lifts * effects, self.wave.bounds[:-1])
+        return float(effects @ (self.inflations * seen + hidden) - lifted @ lifted)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class GwasSampler:
             for _ in range(N_CHAINS)
         ]
         lengths = np.array([len(block) for block in likelihood.blocks])
-        self.batches = likelihood.batches(lengths * (2 * lengths + 16 * N_CHAINS + 20), room)
+        self.batches = likelihood.batches(lengths * (2 * lengths + 16 * N_CHAINS + 24), room)
         self.draws, self.coefficients, self.n_averaged = list[Any](), list[Any](), 0
         self._load(0)
 
