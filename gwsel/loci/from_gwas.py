@@ -1,5 +1,6 @@
 """Loci and credible sets from a GWAS and a panel: their signals and evidence, where a cohort has its samples."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from gwsel.models.agreement import AT_ODDS, COLLINEAR, Likelihood
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.resources import parallel
 from gwsel.stats import normal_neg_log10_p
+
+log = logging.getLogger(__name__)
 
 # A dense model selects most variants, of which only those with this |z| are candidates for a locus.
 _DENSE, _LEAST_Z = 0.1, 3.0
@@ -96,6 +99,15 @@ class _Mapper(RegionMapper):
         kept, outside = np.sort(order[z[order] != 0][:_MOST_MAPPED]), np.setdiff1d(signals, region)
         found = likelihood.of(region[kept], outside, likelihood.z[outside])[0]
 
+        if not (is_trusted := likelihood.is_trusted(region)):
+            first, last = panel.variants.take(region[[0, -1]]).itertuples()
+            log.warning(
+                "%s:%d-%d gets no credible set, since its statistics do not agree with the panel's LD",
+                first.CHROM,
+                first.POS,
+                last.POS,
+            )
+
         def spread(values: np.ndarray | float) -> np.ndarray:
             out = np.zeros(len(region))
             out[kept] = values
@@ -104,4 +116,4 @@ class _Mapper(RegionMapper):
         def correlate(effects: np.ndarray) -> np.ndarray:
             return spread(found.correlations @ effects[kept].astype(np.float32))
 
-        return Evidence(spread(found.z), spread(1), correlate, int(likelihood.size))
+        return Evidence(spread(found.z), spread(is_trusted), correlate, int(likelihood.size))

@@ -37,6 +37,8 @@ _STRONG, _MOST_STRONG = 4.0, 64
 COLLINEAR = 0.1
 # No study has fewer samples than this, and no confounding inflates χ² by more.
 _LEAST_SIZE, _MOST_INFLATION = 50, 1.2
+# A locus may have one suspect, and beyond that this share of its strong variants.
+_MOST_SUSPECT = 0.1
 # The variants that one task works on.
 _STRETCH = 8192
 
@@ -142,23 +144,12 @@ class Likelihood:
         return weights
 
     def _check_size(self, variants: np.ndarray, ld_scores: float) -> None:
-        """Refuse a size at which the effects would explain more than the whole trait, as judged by some variants."""
+        """Refuse an inferred size at which the effects explain more than the whole trait, to judge by some variants."""
         squares = (self.gwas.beta / self.gwas.se) ** 2
-        polygenic = (
-            np.minimum(squares[variants], _AT_ODDS).sum() - _MOST_INFLATION * len(variants)
-        ) / ld_scores
-        if (
-            max(polygenic * sum(map(len, self.blocks)), np.nanquantile(squares, 0.9999), _LEAST_SIZE)
-            > self.size
-        ):
-            cause = (
-                "the effects are not in standard deviations"
-                if self.gwas.lacks_size
-                else "that is not its size"
-            )
-            raise InputError(
-                f"the GWAS's effects are too sure for {self.size:,.0f} samples, so {cause}; give --n"
-            )
+        excess = np.minimum(squares[variants], _AT_ODDS).sum() - _MOST_INFLATION * len(variants)
+        explained = max(excess / ld_scores * sum(map(len, self.blocks)), np.nanquantile(squares, 0.9999))
+        if self.gwas.lacks_size and self.size < max(explained, _LEAST_SIZE):
+            raise InputError("the GWAS has no N, and its effects are not in standard deviations, so give --n")
 
     def of_block(self, block: np.ndarray) -> Quadratic:
         """The likelihood of a block, given the signals outside it that would echo there."""
@@ -251,6 +242,13 @@ class Likelihood:
         return Quadratic(
             curvature, (z + lift * weight * z[lead]) / roots, roots / inflation, lift / roots, inflation
         )
+
+    def is_trusted(self, variants: np.ndarray) -> bool:
+        """Whether few of the strong ones among some screened variants are suspects. Else the rest may be wrong too."""
+        verdicts = self.verdicts[variants][
+            np.abs(self.gwas.beta[variants]) >= _STRONG * self.gwas.se[variants]
+        ]
+        return np.count_nonzero(verdicts) <= 1 + _MOST_SUSPECT * len(verdicts)
 
     def suspects(self) -> pd.Series:
         """The reason of each so far, by its position among the p."""

@@ -63,6 +63,10 @@ def _bytes_beside_ld(n_variants: int) -> int:
     return 250 * n_variants + 64 * WIDEST**2 * granted().threads
 
 
+def _room(n_variants: int) -> int:
+    return max(granted().budget.spare - _bytes_beside_ld(n_variants), _LEAST_ROOM)
+
+
 def fit_gwas(
     panel: Panel,
     gwas: Gwas,
@@ -74,7 +78,7 @@ def fit_gwas(
 ) -> GwasFit:
     """`factors`, `lambdas` and `features` are as in a `Recipe`, for the panel's p variants."""
     stopwatch, n_variants = stopwatch or Stopwatch(), panel.matrix.n_variants
-    room = max(granted().budget.spare - _bytes_beside_ld(n_variants), _LEAST_ROOM)
+    room = _room(n_variants)
     with stopwatch("LD"):
         likelihood = Likelihood(panel, gwas)
     with stopwatch("fit"):
