@@ -248,7 +248,7 @@ class Likelihood:
         verdicts = self.verdicts[variants][
             np.abs(self.gwas.beta[variants]) >= _STRONG * self.gwas.se[variants]
         ]
-        return np.count_nonzero(verdicts) <= 1 + _MOST_SUSPECT * len(verdicts)
+        return bool(np.count_nonzero(verdicts) <= 1 + _MOST_SUSPECT * len(verdicts))
 
     def suspects(self) -> pd.Series:
         """The reason of each so far, by its position among the p."""

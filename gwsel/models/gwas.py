@@ -65,10 +65,11 @@ class Gwas:
         return implied * (size / whole), float(size)
 
     def drift(self, frequencies: np.ndarray, variances: np.ndarray, n_panel: int) -> float:
-        """Fst between the study and a panel of these `frequencies` and `variances` (p,), less two standard errors.
+        """A lower bound on Fst between the study and a panel of these `frequencies` and `variances` (p,).
 
         A standard error implies a variance, which drift changes the more the further a frequency is from a half.
-        Unequal samples change all alike. So this needs neither N nor the study's frequencies.
+        Unequal samples change all alike. So this needs neither N nor the table's frequencies, which are often
+        those of another panel.
         """
         common = np.flatnonzero((np.abs(frequencies - 0.5) < 0.5 - _COMMON) & (self.se * variances > 0))
         if len(common) < _FEWEST_COMMON:

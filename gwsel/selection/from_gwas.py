@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ def _agreement(likelihood: Likelihood) -> dict[str, Any]:
         log.info("Suspect variants, which were mended or dropped: %s", f"{n_suspects:,}")
     if fst >= _OTHER_ANCESTRY:
         log.warning(
-            "The panel is of another ancestry than the GWAS (Fst about %.2f). Its LD is trusted less for that, "
+            "The panel is of another ancestry than the GWAS (Fst at least %.2f). Its LD is trusted less for that, "
             "but a panel of the GWAS's own ancestry would give a better score and sharper sets",
             fst,
         )
@@ -155,15 +154,11 @@ def _sample(
 
 
 class _DrawnFolds(Validation):
-    """Folds of equal size, without samples."""
+    """Folds of equal size, in which one sample stands for each."""
 
     @property
     def null_loss(self) -> float:
         return 1.0
-
-    @cached_property
-    def _sizes(self) -> np.ndarray:
-        return self.weights
 
 
 class _ElasticNet:
@@ -217,7 +212,7 @@ class _ElasticNet:
 
     def _curve(self, l1_ratio: float) -> Curve:
         grid, size = self._grid(l1_ratio), self.likelihood.size * self.share
-        folds = _DrawnFolds(Folds([], []), [], np.ones(self.n_folds))
+        folds = _DrawnFolds(Folds([], list(np.arange(self.n_folds)[:, None])), [], np.ones(self.n_folds))
         curve = Curve(folds, l1_ratio, length=len(grid), stops_early=not self.options.grid.no_early_stop)
         parallel(StretchPath.restart, self.paths)
         while not curve.is_done:
