@@ -11,7 +11,6 @@ from gwsel.association.pedigree import Pedigree
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.relatives import Relatives
 from gwsel.errors import InputError
-from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.state import State, pack_json, unpack_json
 from gwsel.selection.choice import Choice
 from gwsel.selection.folds import Folds, check_folds, drawn_folds, relatives_summary
@@ -29,24 +28,23 @@ def is_bred(cohort: Cohort, components: np.ndarray) -> bool:
     pedigree = Pedigree(cohort, np.c_[cohort.covariates.to_numpy(float), components])
     if pedigree.is_bred:
         log.info(
-            "These are %s, so their structure stays in the score (--pcs K would take it out)",
+            "These are %s, whose structure is genetic, so no component is added (--pcs K would add some)",
             "inbred lines" if pedigree.is_inbred else "members of large pedigrees",
         )
     return pedigree.is_bred
 
 
-def with_families(cohort: Cohort, options: FitOptions) -> Cohort:
-    """With any large families, if folds are drawn with regard to relatives.
+def with_families(cohort: Cohort, seed: int) -> Cohort:
+    """With any large families, for folds that are drawn with regard to relatives.
 
     Animals and people share a home or a herd with their family, so their relatives get it too, to keep it in one
     fold. Lines are grown in trials, to predict more lines of the same crosses.
     """
     relatives, n_samples = cohort.relatives, len(cohort.samples)
-    is_asked = options.tuning.fold_file is None and not options.structure.ignore_relatives
-    if not is_asked or (relatives is not None and len(relatives.pairs) < n_samples // 4):
+    if relatives is not None and len(relatives.pairs) < n_samples // 4:
         return cohort
     pedigree = Pedigree(cohort, cohort.covariates.to_numpy(float))
-    if (families := pedigree.families(options.tuning.seed)) is None:
+    if (families := pedigree.families(seed)) is None:
         return cohort
     if not pedigree.is_inbred:
         relatives = replace(relatives or Relatives.none(n_samples), families=families)

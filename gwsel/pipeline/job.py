@@ -252,8 +252,9 @@ def prepare(
             cohort = structure.with_relatives(cohort, state)
     with stopwatch("principal components"):
         cohort = structure.with_pcs(cohort, state, unless=is_bred)
-    with stopwatch("relatives"):
-        cohort = with_families(cohort, job.options)
+    if tuning.fold_file is None and not job.options.structure.ignore_relatives:
+        with stopwatch("relatives"):
+            cohort = with_families(cohort, tuning.seed)
     if tuning.fold_file is None:
         folds = random_folds(cohort.trait, tuning.n_folds, tuning.seed, cohort.relatives)
     else:

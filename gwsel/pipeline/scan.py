@@ -28,6 +28,7 @@ from gwsel.ld.linkage import Linkage
 from gwsel.ld.scaffolds import linked_blocks
 from gwsel.loci.discoveries import GENOME_WIDE
 from gwsel.loci.tested import Tested
+from gwsel.pipeline.families import is_bred, with_families
 from gwsel.pipeline.findings import PLOT_BYTES, Findings, described, peaks_among
 from gwsel.pipeline.imputed import StreamedFiles
 from gwsel.results.files import Prefix, path_of, trait_prefixes
@@ -136,8 +137,9 @@ class HeldCohort:
             cohort = self.structure.with_pcs(cohort)
             model = MixedModel.of_covariates(cohort, is_plain=True)
         else:
-            cohort = self.structure.with_pcs(self.structure.with_relatives(cohort))
-            model = sample_background(self.study.widened(cohort), seed, cohort)
+            cohort = self.structure.with_pcs(self.structure.with_relatives(cohort), unless=is_bred)
+            # Relatives in other folds would put their noise into a sample's background, which deflates the test.
+            model = sample_background(with_families(self.study.widened(cohort), seed), seed, cohort)
         tests = model.background.test(cohort.matrix, model.blocks)
         rows, peaks = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests), []
         if (rows.P < GENOME_WIDE).any():
