@@ -211,4 +211,8 @@ class Background:
         event = table.EVENT.to_numpy(np.float64) if "EVENT" in table else None
         trait = Trait(summary["trait"], summary["family"], table.TRAIT.to_numpy(np.float64), event)
         arrays = table.WEIGHT.to_numpy(np.float64), covariates.T, table.SEX.to_numpy()
-        return cls(trait, *arrays, summary["blocks"], scores, taken=summary.get("taken", 1.0))
+        blocks = summary["blocks"]
+        if any(blocks.get(name, X_BLOCK) != X_BLOCK for name in PSEUDOAUTOSOMAL):
+            # In a fit of 0.2.0 the score for X holds these regions, which other files may call X.
+            scores = scores * (np.arange(len(scores)) != X_BLOCK)[:, None]
+        return cls(trait, *arrays, blocks, scores, taken=summary.get("taken", 1.0))

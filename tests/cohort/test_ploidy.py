@@ -69,6 +69,10 @@ def test_a_pseudoautosomal_signal_survives_another_name(tmp_path):
     for name in ("PAR1", "chrX"):
         imputed = write_bed(tmp_path / name, copies, chromosome=names + [name] * 4)
         assert gwsel.scan(imputed, model=fit).table.BETA[28] == pytest.approx(1, abs=0.25)
+    # As 0.2.0 saved it: the region is a block of its own, and so a part of the score for X.
+    fit.summary["background"]["blocks"]["XY"] = 2
+    fit.background["SCORE_1"] = fit.background["SCORE_0"]
+    assert gwsel.scan(imputed, model=fit).table.BETA[28] == pytest.approx(1, abs=0.25)
 
 
 @pytest.fixture(scope="module")
