@@ -112,7 +112,7 @@ def _reselect_trait(
     with alone():
         cohort, folds = _prepared(job, cohort, fit, name, notes_in(state))
         if fit.summary["out_of_fold"].keys() & {NEW_FAMILIES, RELATIVES}:
-            cohort = with_families(cohort, job.options)
+            cohort = with_families(cohort, job.options.tuning.seed)
     result, first = analyse(job, trait, cohort, folds, marks, state, solver), fit.summary["provenance"]
     result.summary["provenance"] |= provenance("reselect", cohort.inputs) | {"fit": first.get("fit", first)}
     if state.read("request"):
