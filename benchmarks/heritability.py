@@ -6,6 +6,7 @@ Each trait has a new cohort. The traits take turns to have 10, 100 and all varia
 """
 
 import argparse
+import logging
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.special import ndtri
 import gwsel
 
 N_CHROMOSOMES, SIBSHIP, HOUSEHOLD = 10, 4, 0.2
+OPTIONS = {"method": "bayes", "max_sweeps": 36, "pcs": 0, "folds": 2, "no_fine_mapping": True, "threads": 1}
 
 
 class Kind(NamedTuple):
@@ -30,9 +32,9 @@ class Kind(NamedTuple):
 
 KINDS = {
     "quantitative": Kind(),
-    "small": Kind(n_samples=300, n_variants=5000),
+    "small": Kind(n_samples=300, n_variants=3000),
     "null": Kind(heritability=0),
-    "small-null": Kind(heritability=0, n_samples=300, n_variants=5000),
+    "small-null": Kind(heritability=0, n_samples=300, n_variants=3000),
     "sibships": Kind(in_sibships=True),
     "ascertained": Kind("binary", prevalence=0.01),
     "binary-null": Kind("binary", 0, prevalence=0.3),
@@ -102,14 +104,13 @@ def main() -> None:
     parser.add_argument("--traits", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    logging.disable()
     for name in arguments.kinds:
         kind, rows = KINDS[name], []
         for number in range(arguments.traits):
             rng = np.random.default_rng([arguments.seed, list(KINDS).index(name), number])
             given = study(kind, (10, 100, kind.n_variants)[number % 3], rng)
-            summary = gwsel.fit(
-                **given, method="bayes", pcs=0, folds=2, no_fine_mapping=True, threads=1
-            ).summary
+            summary = gwsel.fit(**given, **OPTIONS).summary
             rows.append([summary["heritability"], *summary["heritability_interval"]])
         estimates, lows, highs = np.array(rows).T
         held = np.sum((lows <= kind.heritability) & (kind.heritability <= highs))
