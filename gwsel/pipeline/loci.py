@@ -10,7 +10,7 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.kinship import spans_a_genome
-from gwsel.association.marginal import plain_deviates, table_of
+from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed import fit_background, sample_background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
@@ -18,16 +18,15 @@ from gwsel.io.genes import Genes
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
 from gwsel.loci.find import Loci, find_loci
-from gwsel.loci.finemapping import sets_summary
-from gwsel.loci.genes import gene_columns
 from gwsel.loci.tested import Tested
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import Estimate
+from gwsel.results.loci import loci_summary, with_model
 from gwsel.results.plot_data import plot_data
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.selection.choice import Choice
-from gwsel.stats import median_inflation, normal_neg_log10_p
+from gwsel.stats import median_inflation
 
 log = logging.getLogger(__name__)
 
@@ -60,47 +59,28 @@ def loci_of(
     loci = find_loci(tested, estimate.variants, fdr, options.fine_mapping.level, stopwatch=stopwatch)
     with stopwatch("tables"):
         loci = _with_fit(loci, cohort, estimate, genes)
-        summary = {
-            "loci": _summary(loci, fdr) | _inflation(tested.z, plain) | model.background.covariance_summary()
-        }
-        if loci.mapped is not None:
-            summary["fine_mapping"] = sets_summary(loci.mapped)
+        further = _inflation(tested.z, plain) | model.background.covariance_summary()
+        summary = loci_summary(loci, fdr, _method(tested), **further)
         kinship = model.kinship.tables(wide) if model.kinship else {}
         return loci, summary, plot_data(cohort, choice, loci, plain, genes), kinship
 
 
 def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | None) -> Loci:
-    """With the plain test of each lead, the genes, and the model's effect of each member."""
-    plain, table, members = Background.of_covariates(cohort), loci.table.copy(), loci.members.copy()
-    blocks = plain.blocks_of(cohort.chromosome_set.names(table.CHROM))
-    marginal = table_of(*plain.test(cohort.matrix.take(loci.leads), blocks))
-    for name, column in (("MARGINAL_P", marginal.P), ("NEG_LOG10_P", marginal.NEG_LOG10_P)):
-        table.insert(list(table).index("CONFIDENT"), name, column)
-    if genes is not None:
-        table = table.join(gene_columns(genes, table, cohort.variants.CHROM, cohort.chromosome_set))
+    plain = Background.of_covariates(cohort)
+    blocks = plain.blocks_of(cohort.chromosome_set.names(loci.table.CHROM))
     beta = pd.Series(estimate.beta * cohort.per_copy(estimate.variants), estimate.variants)
-    members.insert(list(members).index("JOINT_BETA"), "BETA", beta.reindex(members.index, fill_value=0.0))
-    return replace(loci, table=table, members=members)
+    return with_model(
+        loci, plain.test(cohort.matrix.take(loci.leads), blocks)[2], beta, cohort.chromosome_set, genes
+    )
 
 
-def _summary(loci: Loci, fdr: float) -> dict[str, Any]:
-    confident, tested = loci.table[loci.table.CONFIDENT == 1], loci.tested
+def _method(tested: Tested) -> str:
     scores = "the other chromosomes' out-of-fold scores, " * (len(np.unique(tested.blocks)) > 1)
     kinship = "a linear mixed model of kinship, " * (tested.background.covariance is not None)
-    return {
-        "method": (
-            f"each lead variant is tested given the covariates, {scores}{kinship}and the stronger signals on its "
-            "chromosome, with saddlepoint tails; the false discovery rate is over loci"
-        ),
-        "fdr": fdr,
-        "n_loci": len(loci.table),
-        "n_confident": len(confident),
-        "n_signals": int(confident.N_SIGNALS.sum()),
-        "variance_explained": float(confident.VARIANCE_EXPLAINED.sum()),
-        "reach": tested.linkage.reach,
-        "n_tests": tested.n_tests,
-        "neg_log10_p_threshold": float(normal_neg_log10_p(np.array(loci.threshold))),
-    }
+    return (
+        f"each lead variant is tested given the covariates, {scores}{kinship}and the stronger signals on its "
+        "chromosome, with saddlepoint tails"
+    )
 
 
 def _inflation(z: np.ndarray, plain_z: np.ndarray | None) -> dict[str, float | None]:
