@@ -59,7 +59,7 @@ def fit_statistics(options: FitOptions, out: Prefix | None) -> FitResult | FitRe
         )
         will_write([] if out is None else overview_paths(out, options.batch))
     for reference, recipe in zip(references, recipes, strict=True):
-        genotyped, panel = reference.read(options)
+        genotyped, panel = reference.read()
         for table in reference.tables:
             prefix = prefixes.get(table.name)
             with transcribing(f"[{table.name}] ") if len(names) > 1 else nullcontext():

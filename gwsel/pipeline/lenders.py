@@ -39,7 +39,7 @@ def _lenders(reference: Reference, recipe: Recipe, study: Study) -> list[Lender]
         raise InputError(
             f"{cohort.name} has no variant of {panel}; the two need the same genome build, or the same IDs"
         )
-    genotyped, panel = reference.among("not in the cohort", shared).read(options)
+    genotyped, panel = reference.among("not in the cohort", shared).read()
     rows, signs = matches.rows[genotyped.source_variants], 1 - 2 * matches.swapped[genotyped.source_variants]
     factors = None if recipe.factors is None else recipe.factors[rows]
     features = None if recipe.features is None else recipe.features.take(rows)

@@ -25,7 +25,10 @@ _LIKELIEST = 0.03
 
 @dataclass(frozen=True)
 class Lender:
-    """`numbers` has Z, BETA of one unit of the matrix and any PIP, by position in the cohort's files and for its alleles."""
+    """`numbers` has Z, BETA of one unit of the matrix and any PIP, for the cohort's alleles.
+
+    It is indexed by position in the cohort's files.
+    """
 
     name: str
     source: str

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections import Counter
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ from gwsel.ld.panel import Panel
 from gwsel.runtime.budget import Need, divide
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.genotypes import GenotypeOptions, SubsetOptions, as_list
-from gwsel.runtime.resources import grant
+from gwsel.runtime.resources import Budget, grant
 from gwsel.scoring.gwas import MatchedGwas, match_gwas
 from gwsel.scoring.target import Target
 from gwsel.selection.from_gwas import gwas_memory
@@ -35,8 +35,10 @@ Item = TypeVar("Item")
 
 NOT_IN_GWAS = "not in the GWAS"
 _LEAST_SAMPLES = 50
-# Bytes a variant: while a table is read and matched, and what stays of each.
-_MATCHING, _MATCHED = 520, 56
+# Bytes: of a row and of a panel's variant while they are matched, of a row after that, and of a variant in a result.
+_A_ROW, _A_LISTED, _A_MATCHED, _A_FITTED = 400, 100, 48, 200
+# No row takes less of a plain file, or of a compressed one.
+_SHORTEST_ROW = (16, 6)
 _ENDINGS = re.compile(
     r"(\.(b?gz|zst|tsv|txt|csv|xlsx|tbl|ma|sumstats|regenie|fastGWA|glm\.\w+|scan))+$", re.I
 )
@@ -49,23 +51,22 @@ class Reference:
     """A panel that is open, and the `tables` that it serves."""
 
     study: Study
+    budget: Budget
     tables: list[MatchedGwas]
 
     def among(self, reason: str, wanted: np.ndarray) -> "Reference":
         """With only the variants of the files that are in the mask `wanted`."""
         return replace(self, study=replace(self.study, unwanted=self.study.unwanted | {reason: ~wanted}))
 
-    def read(self, options: FitOptions) -> tuple[Genotyped, Panel]:
-        """The variants that any of the tables has, within a budget that holds a fit of them."""
+    def read(self) -> tuple[Genotyped, Panel]:
+        """The variants that any of the tables has. The budget is in force from here on."""
         listed = np.zeros(len(self.study.source.variants), bool)
         for table in self.tables:
             listed[table.numbers.index] = True
         study = self.among(NOT_IN_GWAS, listed).study
-        shape = study.shape()
-        budget = divide(shape, Need(work := gwas_memory(shape.n_variants, options)))
         # Genotypes are read again far faster than their LD is found again.
-        room = min(budget.room // 2, 2 * shape.genotype_bytes)
-        grant(replace(budget, room=room, spare=budget.room - room + work))
+        room = min(self.budget.room // 4, 2 * study.genotype_bytes())
+        grant(replace(self.budget, room=room, spare=self.budget.spare + self.budget.room - room))
         genotyped = study.genotyped(study.listed)
         for noun, excluded in genotyped.exclusions.items():
             log_exclusions(f"panel's {noun}", excluded)
@@ -81,21 +82,40 @@ def open_references(options: FitOptions, subsets: SubsetOptions) -> list[Referen
     """One for each panel. All tables are read and checked before any genotypes are."""
     given, sizes = as_list(options.gwas.sumstats), options.gwas.sizes
     studies = _open_panels(options, subsets, len(given) > 1)
-    for study in studies:
-        shape = study.shape()
-        n_tables = 1 if len(studies) > 1 else len(given)
-        divide(shape, Need((_MATCHING + _MATCHED * min(n_tables, 2)) * len(study.source.variants)))
-    references, names = [Reference(study, []) for study in studies], Counter[str]()
+    references, names = [Reference(each, _budget(each, given, options), []) for each in studies], list[str]()
     for number, (name, table) in enumerate(_read_tables(given, studies)):
         _require_count(number + 1, len(studies), len(sizes), is_all=False)
-        study, tables = vars(references[number % len(studies)]).values()
-        names[name] += 1
-        name += f"_{names[name]}" * (names[name] > 1)
-        size = sizes[number % len(sizes)] if sizes else None
-        tables.append(match_gwas(name, table, Target(study.source, study.listed.kept, {}), size))
-        log_exclusions("rows", tables[-1].excluded)
-    _require_count(names.total(), len(studies), len(sizes), is_all=True)
+        while name in names:
+            name += f"_{number + 1}"
+        names.append(name)
+        reference, size = references[number % len(studies)], sizes[number % len(sizes)] if sizes else None
+        panel = Target(reference.study.source, reference.study.listed.kept, {})
+        reference.tables.append(matched := match_gwas(name, table, panel, size))
+        log_exclusions("rows", matched.excluded)
+    _require_count(len(names), len(studies), len(sizes), is_all=True)
     return references
+
+
+def _budget(study: Study, given: list[Any], options: FitOptions) -> Budget:
+    """Refuse too small a one before any table is read. Its `spare` is the least that a fit needs."""
+    n_listed, shape = len(study.source.variants), study.shape()
+    rows = [min(_most_rows(item), n_listed) for item in given]
+    n_fitted = min(shape.n_variants, sum(rows))
+    matching = _A_ROW * min(sum(rows), n_listed) + _A_LISTED * n_listed
+    work = max(matching, (spare := gwas_memory(n_fitted, options)) + _A_FITTED * n_fitted)
+    budget = divide(shape, Need(work + _A_MATCHED * sum(rows)))
+    return replace(budget, spare=max(spare, work - _A_FITTED * n_fitted))
+
+
+def _most_rows(item: Any) -> int:
+    if not is_path(item):
+        return len(item) if isinstance(item, pd.DataFrame) else 0
+    return sum(
+        path.stat().st_size // _SHORTEST_ROW[path.suffix.lower() in (".gz", ".bgz", ".zst")]
+        if path.is_file()
+        else sys.maxsize
+        for path in expand(item)
+    )
 
 
 def _require_count(n_tables: int, n_panels: int, n_sizes: int, is_all: bool) -> None:
