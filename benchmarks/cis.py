@@ -74,6 +74,7 @@ def models() -> None:
         left = y[:, None] - own @ np.c_[np.zeros(len(beta)), weights, beta]
         errors = ((left - z @ np.linalg.lstsq(z[seen], left[seen])[0])[~seen] ** 2).mean(axis=0)
         rows.append([np.abs(losses / theirs - 1).max(), *(1 - errors[1:] / errors[0])])
+        print(gene, *rows[-1], flush=True)
     table = pd.DataFrame(rows, columns=["CV curves differ by", "held-out R² of gwsel", "of glmnet"])
     print(table.describe().to_string(), f"\nmean R2 of OUT.genes.tsv: {ours.genes.R2.mean():.4f}")
 

@@ -19,7 +19,7 @@ for (fold in unique(folds)) {
   left <- both - z %*% qr.coef(qr(z[seen, ]), both[seen, ])
   ridge <- spread(left[seen, 1]) / spread(y[seen])
   fit <- glmnet(left[seen, -1], left[seen, 1], alpha = 1 / (1 + ridge), lambda = lambdas * (1 + ridge) / 2,
-                standardize = FALSE, thresh = 1e-11, maxit = 1e7)
+                standardize = FALSE, control = list(thresh = 1e-11, maxit = 1e7))
   errors[!seen, ] <- left[!seen, 1] - predict(fit, left[!seen, -1])
 }
 usual <- cv.glmnet(x, lm.fit(z, y)$residuals, alpha = 0.5, foldid = folds)

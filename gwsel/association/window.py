@@ -33,21 +33,21 @@ def permutation_bytes(n_samples: int, n_variants: int) -> int:
     return _AT_ONCE * (28 * n_samples + 16 * n_variants)
 
 
+def excess_of_relatives(residual: np.ndarray, relatives: Relatives | None) -> float:
+    """A score varies more by as much as relatives are alike in the trait, since their genotypes are alike too."""
+    alike = 0.0 if relatives is None else 4 * relatives.kinship @ residual[relatives.pairs].prod(axis=1)
+    return max(1 + alike / (residual @ residual), 0.5)
+
+
 def window_test(
-    training: Training,
-    shares: np.ndarray,
-    distinct: np.ndarray,
-    relatives: Relatives | None,
-    rng: np.random.Generator,
+    training: Training, shares: np.ndarray, distinct: np.ndarray, rng: np.random.Generator
 ) -> WindowTest:
     """`shares` (p,) is what each variant explains of the variance that the covariates leave. Samples weigh alike.
 
     The variants that are not among the `distinct` are copies of one that is.
     """
     residual = training.null.residual / np.linalg.norm(training.null.residual)
-    # A score varies more by as much as relatives are alike in the trait, since they are alike in their genotypes too.
-    alike = 0.0 if relatives is None else 4 * relatives.kinship @ residual[relatives.pairs].prod(axis=1)
-    ratios = _likelihood_ratios(shares / max(1 + alike, 0.5), training.freedom - 1)
+    ratios = _likelihood_ratios(shares, training.freedom - 1)
     lead, maxima = int(ratios.argmax()), np.zeros(0)
     matrix = training.matrix.take(distinct)
     inverse = 1 / (training.deviations[distinct] * np.float32(len(residual) ** 0.5))

@@ -11,11 +11,15 @@ import numpy as np
 import pandas as pd
 
 from gwsel import __version__
+from gwsel.association.background import Background
+from gwsel.association.covariance import covariance_bytes
+from gwsel.association.kinship import Kinship, marker_count
 from gwsel.association.window import permutation_bytes
 from gwsel.cohort.load import Study, describe_inputs
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.molecular import read_molecular
 from gwsel.cohort.phenotypes import read_phenotypes
+from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.cohort.structure.shared import Structure
 from gwsel.cohort.subsets import listed_samples
@@ -26,6 +30,7 @@ from gwsel.io.formats import open_genotypes
 from gwsel.io.predixcan import COVARIANCE_HEADER, variant_names
 from gwsel.io.sample_tables import read_folds
 from gwsel.io.variant_tables import read_lambdas
+from gwsel.ld.genome import Genome
 from gwsel.pipeline.genes import MOST_COVARIED, Block, Gene, Settings, analyse_block
 from gwsel.pipeline.memory import lasso_bytes
 from gwsel.results.cis import CisResult, finding, tables_of
@@ -94,10 +99,8 @@ def _windows(variants: pd.DataFrame, run: "Run") -> tuple[np.ndarray, np.ndarray
     # No position reaches the next chromosome's, and those that are unknown are in no window.
     stride = 2 * int(max(variants.POS.max(), genes.END.max()) + reach + 1)
     places = np.where(variants.POS > 0, codes * stride + variants.POS.to_numpy(np.int64), -2 * stride)
-    order, homes = (
-        np.argsort(places, kind="stable"),
-        pd.Index(names).get_indexer(species.names(genes.CHROM.fillna(""))),
-    )
+    order = np.argsort(places, kind="stable")
+    homes = pd.Index(names).get_indexer(species.names(genes.CHROM.fillna("")))
     ends = genes[["POS", "END"]].fillna(0).to_numpy(np.int64) + np.array([-reach, reach + 1])
     return order, np.searchsorted(places[order], homes[:, None] * stride + ends)
 
@@ -128,24 +131,18 @@ class Run:
     def _divide_memory(self) -> None:
         """Each process holds a program and a block. If memory is short, there are fewer of them."""
         options, fit, shape = self.options, self.recipe.options, self.study.shape()
-        n, sizes = (
-            shape.n_samples,
-            np.diff(_windows(self.study.source.variants.take(self.study.variants.kept), self)[1]),
-        )
-        widest, n_fits = int(_BLOCK_WIDTH * sizes.max()) + 1, options.tuning.n_folds + 1
-        one = Shape(n, widest, 0, shape.n_covariates, n_pcs=options.structure.most_pcs, n_fits=n_fits)
-        one = replace(one, n_paths=n_fits * len(fit.penalty.l1_ratios), most_selected=min(widest, n))
-        travelling = widest * self.study.source.encoding.row_bytes(n) + 8 * n * (
-            one.n_covariates + one.n_pcs + 40
-        )
+        sizes = np.diff(_windows(self.study.source.variants.take(self.study.variants.kept), self)[1])
+        n, n_fits, n_pcs = shape.n_samples, options.tuning.n_folds + 1, options.structure.most_pcs
+        widest, n_fixed = int(_BLOCK_WIDTH * sizes.max()) + marker_count(n), shape.n_covariates + n_pcs
+        one = Shape(n, widest, 0, n_fixed, n_fits=n_fits, most_selected=min(widest, n))
+        one = replace(one, n_paths=n_fits * len(fit.penalty.l1_ratios))
+        travelling = widest * self.study.source.encoding.row_bytes(n) + 8 * n * (n_fixed + 40)
         method = max(each.memory(one, fit) for each in methods_of(fit)) + 64 * MIB
-        block = lasso_bytes(one, _LOOKAHEAD) + one.n_paths * (
-            _PATH_BYTES + 4 * n * (one.n_covariates + one.n_pcs)
-        )
+        block = lasso_bytes(one, _LOOKAHEAD) + one.n_paths * (_PATH_BYTES + 4 * n * n_fixed)
         block += method + permutation_bytes(n, widest) + 3 * travelling
         is_dense = 0 in fit.penalty.l1_ratios or fit.method.method in ("bayes", "ols")
         results = _WEIGHT_BYTES * int((sizes if is_dense else sizes.clip(0, _USUAL_WEIGHTS)).sum())
-        own = max(results + block, structure_bytes(shape, one.n_pcs))
+        own = max(results + block, structure_bytes(shape, n_pcs), covariance_bytes(n, shape.n_variants))
         spare = granted().memory - divide(shape, Need(own)).least
         by_process = sum(ALL_KERNELS) + block + 4 * travelling
         self.processes = max(1, min(granted().threads, (spare + block) // by_process))
@@ -164,24 +161,29 @@ class Run:
         cohort = Cohort(**vars(genotyped), trait=trait, covariates=covariates, weights=weights)
         cohort = self.structure.with_pcs(self.structure.with_relatives(cohort))
         if tuning.fold_file is None:
-            folds = np.empty(len(weights), np.int64)
-            for fold, samples in enumerate(
-                random_folds(trait, tuning.n_folds, tuning.seed, cohort.relatives).held_out
-            ):
-                folds[samples] = fold
+            folds = random_folds(trait, tuning.n_folds, tuning.seed, cohort.relatives).held_out
+            homes = np.repeat(range(len(folds)), list(map(len, folds)))[np.concatenate(folds).argsort()]
         else:
-            folds = read_folds(tuning.fold_file, study.source.samples, cohort.source_samples)[0]
-        rules = options.fine_mapping.level, options.subsets.mac, options.traits.inverse_normal
+            homes = read_folds(tuning.fold_file, study.source.samples, cohort.source_samples)[0]
         order, spans = _windows(cohort.variants, self)
         if not np.diff(spans).any():
             raise InputError(
                 f"no gene of {self.traits.source} has a variant within {options.traits.window:,} bases; "
                 "are the chromosomes named alike, and the positions of one genome build?"
             )
-        cohort = replace(cohort, variants=cohort.variants.assign(NAME=variant_names(cohort.variants)))
-        return Work(
-            self, cohort, Settings(self.recipe, folds, *rules, self.of_a_block), order, spans, _blocks(spans)
-        )
+        wide = study.widened(cohort)
+        order = wide.source_variants.searchsorted(cohort.source_variants)[order]
+        adjustment = Background.of_covariates(wide).adjustment
+        relatives = cohort.relatives or Relatives.none(len(weights))
+        markers = Kinship.of(wide, relatives, Genome.of(wide.variants).blocks, adjustment, tuning.seed).places
+        if len(markers):
+            log.info(
+                "The samples share ancestry beyond their families, so each gene is judged beside other markers"
+            )
+        wide = replace(wide, variants=wide.variants.assign(NAME=variant_names(wide.variants)))
+        rules = options.fine_mapping.level, options.subsets.mac, options.traits.inverse_normal
+        settings = Settings(self.recipe, homes, len(markers), *rules, self.of_a_block)
+        return Work(self, wide, settings, order, spans, _blocks(spans), markers)
 
 
 def _blocks(spans: np.ndarray) -> list[list[int]]:
@@ -199,7 +201,10 @@ def _blocks(spans: np.ndarray) -> list[list[int]]:
 
 @dataclass(frozen=True)
 class Work:
-    """The `blocks` of genes, each of which has its span of `spans` in the `order` of the cohort's variants."""
+    """The `blocks` of genes, each of which has its span of `spans` in the `order` of the cohort's variants.
+
+    The `markers` are those of `Kinship`.
+    """
 
     run: Run
     cohort: Cohort
@@ -207,6 +212,7 @@ class Work:
     order: np.ndarray
     spans: np.ndarray
     blocks: list[list[int]]
+    markers: np.ndarray
 
     @property
     def identity(self) -> Identity:
@@ -225,38 +231,20 @@ class Work:
     def _block(self, number: int) -> Block:
         cohort, traits, genes = self.cohort, self.run.traits, self.blocks[number]
         first, (rows, samples) = self.spans[genes, 0].min(), cohort.matrix.packed()
-        variants, present = (
-            self.order[first : self.spans[genes, 1].max()],
-            traits.listed.searchsorted(cohort.source_samples),
-        )
+        variants = np.append(self.order[first : self.spans[genes, 1].max()], self.markers)
+        present = traits.listed.searchsorted(cohort.source_samples)
         own = [
             Gene(traits.genes.GENE[each], traits.values[each][present], slice(*self.spans[each] - first))
             for each in genes
         ]
-        unpacked: Any = None
-        part = replace(
-            cohort,
-            matrix=unpacked,
-            variants=cohort.variants.take(variants),
-            source_variants=variants,
-            loadings=None,
-            dropped={},
-        )
-        return Block(
-            own,
-            part,
-            rows.store.copy(rows.index[variants]),
-            rows.encoding,
-            rows.n_samples,
-            samples,
-            self.settings,
-        )
+        left_out: dict[str, Any] = {"matrix": None, "loadings": None, "dropped": {}}
+        part = replace(cohort, variants=cohort.variants.take(variants), source_variants=variants, **left_out)
+        packed = rows.store.copy(rows.index[variants])
+        return Block(own, part, packed, rows.encoding, rows.n_samples, samples, self.settings)
 
     def _analysed(self, numbers: list[int]) -> Iterator[tuple[int, Arrays]]:
-        blocks, count = (
-            ((number, self._block(number)) for number in numbers),
-            min(self.run.processes, len(numbers)),
-        )
+        blocks = ((number, self._block(number)) for number in numbers)
+        count = min(self.run.processes, len(numbers))
         if isinstance(remote := granted().sweep, RemoteSweep):
             client = remote.client
             with client.get_executor(pure=False) as executor:

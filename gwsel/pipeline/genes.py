@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from gwsel.association.window import WindowTest, window_test
+from gwsel.association.window import WindowTest, excess_of_relatives, window_test
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.cohort.phenotypes import inverse_normal
 from gwsel.errors import ConvergenceError, InputError
@@ -51,10 +52,14 @@ class Gene:
 
 @dataclass(frozen=True)
 class Settings:
-    """What all genes share. `folds` (n,) has each sample's fold, and `level` is that of the credible sets."""
+    """What all genes share. `folds` (n,) has each sample's fold, and `level` is that of the credible sets.
+
+    The last `n_markers` variants of each block are the same ones, from all over the genome.
+    """
 
     recipe: Recipe
     folds: np.ndarray
+    n_markers: int
     level: float | None
     mac: float
     inverse_normal: bool
@@ -153,6 +158,18 @@ class _Samples:
     def checksums(self) -> np.ndarray:
         return self.cohort.matrix.checksums()
 
+    def _excess(self, full: Training, window: pd.DataFrame) -> float:
+        """The factor by which kinship raises the variance of a score. Wide kinship shows in markers far away."""
+        excess, whole = excess_of_relatives(full.null.residual, self.cohort.relatives), self.cohort.variants
+        if not (count := self.settings.n_markers):
+            return excess
+        markers = len(whole) - count + np.flatnonzero(~np.isnan(self.information[-count:]))
+        is_far = whole.CHROM.to_numpy()[markers] != window.CHROM.iloc[0]
+        markers = markers[is_far if is_far.any() else ~whole.index[markers].isin(window.index)]
+        (score,) = self.cohort.matrix.take(markers).tdot(full.null.residual[None])
+        shares = score**2 / self.information[markers] / (2 * full.null.loss)
+        return max(excess, full.freedom * shares.sum() / max(len(markers), 1))
+
     def analyse(self, gene: Gene, record: dict[str, Any]) -> bytes:
         """Fill the `record` step by step, so that a failure spares what came before. Returns the covariances."""
         settings, values = self.settings, gene.values[self.present]
@@ -173,20 +190,13 @@ class _Samples:
         if (full := trainings[-1]).null.loss < _LEAST_LEFT * full.unit**2:
             raise InputError("the covariates explain the trait")
 
-        information, score = self.information[variants], matrix.tdot(full.null.residual[None])[0]
-        rng = np.random.default_rng(
-            [settings.recipe.options.tuning.seed, zlib.crc32(ascii(gene.name).encode())]
-        )
+        (score,) = matrix.tdot(full.null.residual[None])
+        slopes, per_copy = score / self.information[variants], cohort.per_copy(slice(None))
+        shares = score * slopes / (2 * full.null.loss) / self._excess(full, table)
         distinct = np.unique(self.checksums[variants], return_index=True)[1]
-        test = window_test(
-            full, score**2 / information / (2 * full.null.loss), distinct, cohort.relatives, rng
-        )
-        lead, per_copy = test.lead, cohort.per_copy(slice(None))
-        record |= {
-            "log_p": test.log_p,
-            "lead": places[lead],
-            "LEAD_BETA": (score / information * per_copy)[lead],
-        }
+        seeds = [settings.recipe.options.tuning.seed, zlib.crc32(ascii(gene.name).encode())]
+        test = window_test(full, shares, distinct, np.random.default_rng(seeds))
+        record.update(log_p=test.log_p, lead=places[test.lead], LEAD_BETA=(slopes * per_copy)[test.lead])
         if settings.level is not None and test.log_p < _MAPPED:
             record["sets"] = _sets(full, test, settings.level, places)
 
@@ -194,13 +204,8 @@ class _Samples:
         validation, factors = replace(self.validation, trainings=trainings), [np.ones(len(variants))]
         choice = search(Task(cohort, validation, factors * len(trainings), {}, settings.recipe, PathSolver()))
         model, loss = choice.solution.estimate(), validation.average(choice.step.losses)[0]
-        record |= {
-            "R2": _honest_r2(choice),
-            "N_SELECTED": len(model.beta),
-            "LAMBDA": choice.step.lam,
-            "CV_LOSS": loss,
-        }
-        record |= {"weighted": places[model.variants], "beta": model.beta * per_copy[model.variants]}
+        record.update(R2=_honest_r2(choice), N_SELECTED=len(model.beta), LAMBDA=choice.step.lam, CV_LOSS=loss)
+        record.update(weighted=places[model.variants], beta=model.beta * per_copy[model.variants])
         if not 0 < len(model.beta) <= MOST_COVARIED:
             return b""
         copies = matrix.decode(model.variants, np.float32) / per_copy[model.variants][:, None]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import kstest
 
-from gwsel.association.window import window_test
+from gwsel.association.window import excess_of_relatives, window_test
 from gwsel.cohort.relatives import Relatives
 from gwsel.models.problem import make_trainings
 from tests.support.cohorts import load
@@ -28,5 +28,7 @@ def test_null_p_values_are_uniform(kind):
         y = rng.normal(size=n) + rng.normal(size=n // 2).repeat(2) if are_twins else rng.lognormal(size=n)
         residual = (training := whole.for_trait(y)).null.residual
         shares = (x @ residual) ** 2 / (x**2).sum(axis=1) / (residual @ residual)
-        found.append(window_test(training, shares, variants, relatives, rng).log_p)
+        found.append(
+            window_test(training, shares / excess_of_relatives(residual, relatives), variants, rng).log_p
+        )
     assert kstest(np.exp(found), "uniform").pvalue > 0.01

@@ -185,3 +185,24 @@ def test_submit_divides_the_genes_among_an_array(study, tmp_path, capsys):
     )
     (line,) = (line for line in capsys.readouterr().out.splitlines() if "gwsel cis" in line)
     assert f"--window={WINDOW}" in line and line.endswith('/3"') and "--cis" not in line
+
+
+def test_wide_kinship_makes_no_false_genes(tmp_path):
+    rng, n_groups = np.random.default_rng(1), 40
+    frequencies = rng.beta(3, 3, (n_groups, 1200)).repeat(8, axis=0)
+    write_bed(
+        tmp_path / "g",
+        rng.binomial(2, frequencies).astype(float),
+        chromosome=np.arange(1200) // 100 + 1,
+        bp_position=200_000 * np.arange(1, 1201),
+    )
+    traits = pd.DataFrame(
+        rng.normal(size=(n_groups, 24)).repeat(8, axis=0) * 2 + rng.normal(size=(320, 24))
+    ).add_prefix("g")
+    (tmp_path / "genes").write_text(
+        "".join(f"1\t{k * 800_000}\t{k * 800_000 + 1}\tg{k}\n" for k in range(24))
+    )
+    genes = gwsel.cis(
+        tmp_path / "g", traits, genes=tmp_path / "genes", pcs=0, ignore_relatives=True, threads=1
+    ).genes
+    assert genes.P.min() > 0.002 and 0.25 < genes.P.median() < 0.75
