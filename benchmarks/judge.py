@@ -73,17 +73,14 @@ def sets(cohort, trait, bim, truth, table):
     }
 
 
-def main():
-    if len(sys.argv) != 5:
-        sys.exit(__doc__)
-    task, cohort, trait, path = sys.argv[1:]
+def judge(task, cohort, trait, path):
     trait = "mixed" if trait == "case" else trait
     bim = pd.read_table(f"{cohort}.bim", names=["CHROM", "ID", "CM", "POS", "A1", "A2"], index_col="ID")
     truth = pd.read_table(f"{cohort}.truth").query("TRAIT == @trait")
-    judge = {"accuracy": accuracy, "scan": scan, "loci": loci, "sets": sets}[task]
-    figures = judge(cohort, trait, bim, truth, pd.read_csv(path, sep=r"\s+"))
-    print(" ".join(f"{name} {value}" for name, value in figures.items()))
+    tasks = {"accuracy": accuracy, "scan": scan, "loci": loci, "sets": sets}
+    figures = tasks[task](cohort, trait, bim, truth, pd.read_csv(path, sep=r"\s+"))
+    return " ".join(f"{name} {value}" for name, value in figures.items())
 
 
 if __name__ == "__main__":
-    main()
+    print(judge(*sys.argv[1:])) if len(sys.argv) == 5 else sys.exit(__doc__)
