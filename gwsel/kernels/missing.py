@@ -10,6 +10,8 @@ from gwsel.kernels.encoding import DOSAGE_MISSING
 from gwsel.kernels.jit import kernel, row_at
 
 WORD = 32
+# A loop runs in vector registers only in whole steps of so many floats.
+_LANES = 32
 # A covariate with less of its variance left among the called samples is constant there, or one of the others.
 _LEAST_PIVOT = 1e-6
 
@@ -52,17 +54,17 @@ def blank(encoding: int, addresses: np.ndarray, places: np.ndarray, fill: float,
 
 
 @kernel
-def _sweep(square: np.ndarray, size: int, pivot: int) -> None:
-    """Regress the first `size` variables of a matrix of products on one of them, by Goodnight's sweep operator."""
-    scale = 1 / square[pivot, pivot]
-    square[pivot, pivot] = 1
-    for column in range(size):
-        square[pivot, column] *= scale
-    for row in range(size):
+def _sweep(square: np.ndarray, pivot: int) -> None:
+    """Regress the variables of a matrix of products on one of them, by Goodnight's sweep operator."""
+    own = square[pivot]
+    scale, own[pivot] = 1 / own[pivot], 1
+    for column in range(len(own)):
+        own[column] *= scale
+    for row in range(len(square)):
         if row != pivot:
             factor, square[row, pivot] = square[row, pivot], 0
-            for column in range(size):
-                square[row, column] -= factor * square[pivot, column]
+            for column in range(len(own)):
+                square[row, column] -= factor * own[column]
 
 
 @kernel
@@ -100,7 +102,7 @@ def refit(
         n_kept = 0
         for one in range(rank):
             if square[one, one] > _LEAST_PIVOT:
-                _sweep(square, rank + 2, one)
+                _sweep(square, one)
                 n_kept += 1
             else:
                 square[one].fill(0)
@@ -112,32 +114,40 @@ def refit(
 
 
 @kernel
-def expect(values: np.ndarray, precision: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The E-step for normal `values` (samples, k) with this `precision` (k, k), where NaN is missing.
+def expect(
+    is_missing: np.ndarray, bounds: np.ndarray, precision: np.ndarray, pulls: np.ndarray, expected: np.ndarray
+) -> np.ndarray:
+    """The E-step for normal values with this `precision` (k, k). Returns the sum of the missing ones' covariances.
 
-    `expected` gets them with each NaN's mean given the sample's others. The result is the sum of its covariances.
+    The samples from each of the `bounds` to the next lack what one row of `is_missing` says. `pulls` (samples, k) are
+    their known values times the precision, and `expected` gets the means of the others.
     """
-    width = values.shape[1]
-    places, pulls = np.empty(width, np.int64), np.empty(width)
-    square, total = np.empty((width, width)), np.zeros((width, width))
-    for sample in range(len(values)):
+    width = len(precision)
+    places, total = np.empty(width, np.uint64), np.zeros((width, width))
+    room, own = np.empty(width * (width + _LANES), np.float32), np.empty(width + _LANES, np.float32)
+    for group in range(len(is_missing)):
         size = 0
         for column in range(width):
-            is_missing = np.isnan(values[sample, column])
-            expected[sample, column] = 0 if is_missing else values[sample, column]
             places[size] = column
-            size += is_missing
+            size += is_missing[group, column]
+        padded = size if size < _LANES // 4 else size + -size % _LANES
+        square = room[: size * padded].reshape(size, padded)
+        square.fill(0)
+        own.fill(0)
         for one in range(size):
-            pull = 0.0
-            for column in range(width):
-                pull -= precision[places[one], column] * expected[sample, column]
-            pulls[one] = pull
             for other in range(size):
                 square[one, other] = precision[places[one], places[other]]
         for one in range(size):
-            _sweep(square, size, one)
+            _sweep(square, one)
         for one in range(size):
             for other in range(size):
-                expected[sample, places[one]] += square[one, other] * pulls[other]
-                total[places[one], places[other]] += square[one, other]
+                total[places[one], places[other]] += square[one, other] * (bounds[group + 1] - bounds[group])
+        for sample in range(bounds[group], bounds[group + 1]):
+            for one in range(size):
+                own[one] = pulls[sample, places[one]]
+            for one in range(size):
+                mean = np.float32(0)
+                for other in range(padded):
+                    mean -= square[one, other] * own[other]
+                expected[sample, places[one]] = mean
     return total

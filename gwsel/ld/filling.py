@@ -26,8 +26,9 @@ _LEAST_SQUARE, _LEAST_PEAK = 16.0, 20.0
 _LEAST_LOSS = 0.25
 # A run of variants and its two flanks, each half as long, have about so many values, within these bounds on the run.
 _VALUES, _RUN = 1 << 22, (8, 32)
-# Each round of EM leaves about the missing share of the error. It goes on until this much is left.
-_LEFT, _MOST_ROUNDS = 0.01, 20
+# A round of EM moves the guesses by about the missing share of the last one's move. It is not worth less than this
+# share of a standard deviation.
+_LEFT, _MOST_ROUNDS = 0.02, 20
 
 
 def worth_filling(matrix: Matrix, order: np.ndarray, z: np.ndarray) -> np.ndarray:
@@ -80,15 +81,22 @@ def _expected(matrix: Matrix) -> np.ndarray:
     (count, n_samples), everything = (matrix.n_variants, matrix.n_samples), np.arange(matrix.n_variants)
     values = np.vstack([matrix.decode(everything, np.float32), np.ones((1, n_samples), np.float32)])
     products = (values @ values.T).astype(np.float64)
-    lacking = np.flatnonzero(np.isnan(Gaps(matrix).blank(everything, values, np.nan)).any(axis=0))
-    own = np.ascontiguousarray(values[:, lacking].T)
-    expected = np.nan_to_num(own)
-    whole = products - expected.T @ expected
+    is_missing = np.isnan(Gaps(matrix).blank(everything, values.copy(), np.nan))
+    # The samples of one batch or family lack the same calls, and so share most of the work.
+    patterns, lacking = np.packbits(is_missing, axis=0), np.flatnonzero(is_missing.any(axis=0))
+    lacking = lacking[np.lexsort(patterns[:, lacking])]
+    bounds = np.flatnonzero(np.diff(patterns[:, lacking], prepend=0, append=0).any(axis=0))
+    known, is_missing = values.T[lacking], is_missing.T[lacking[bounds[:-1]]]
+    expected, whole = known.copy(), products - known.T @ known
     # The ridge keeps copies of a variant apart, and chance correlations small.
     ridge = np.diag(np.append(products.diagonal()[:-1] * count / n_samples + 1e-3, 0))
-    share = max(matrix.n_missing.max(), 1) / n_samples
-    for _ in range(min(1 + int(np.log(_LEFT) / np.log(share)), _MOST_ROUNDS)):
-        uncertain = kernels.missing.expect(own, np.linalg.inv((products + ridge) / n_samples), expected)
+    share, usual = matrix.n_missing.max() / n_samples, matrix.n_missing @ ridge.diagonal()[:-1] / count
+    for _ in range(_MOST_ROUNDS):
+        precision, before = np.linalg.inv((products + ridge) / n_samples).astype(np.float32), expected.copy()
+        uncertain = kernels.missing.expect(is_missing, bounds, precision, known @ precision, expected)
+        before -= expected
+        if share**2 * np.vdot(before, before) <= _LEFT**2 * usual:
+            break
         products = whole + expected.T @ expected + uncertain
     values[:, lacking] = expected.T
     return values[:-1]
