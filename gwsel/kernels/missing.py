@@ -14,6 +14,8 @@ WORD = 32
 _LANES = 32
 # A covariate with less of its variance left among the called samples is constant there, or one of the others.
 _LEAST_PIVOT = 1e-6
+# The shares of the squares of its normal equations that a regression may leave, and a probe of their rank.
+_SOLVED, _PROBED = 1e-12, 1e-6
 
 
 @kernel
@@ -68,6 +70,65 @@ def _sweep(square: np.ndarray, pivot: int) -> None:
 
 
 @kernel
+def _rank(absent: np.ndarray, rank: int) -> int:
+    """That of the covariates among the called samples. `absent` has the basis and the curvature of the others."""
+    square, n_kept = np.empty((rank, rank)), 0
+    for one in range(rank):
+        for other in range(one + 1):
+            total = 1.0 * (one == other)
+            for sample in range(absent.shape[1]):
+                total -= absent[one, sample] * absent[other, sample] * absent[rank, sample]
+            square[one, other] = square[other, one] = total
+    for one in range(rank):
+        if square[one, one] > _LEAST_PIVOT:
+            _sweep(square, one)
+            n_kept += 1
+    return n_kept
+
+
+@kernel
+def _solve(absent: np.ndarray, target: np.ndarray, share: float, work: np.ndarray) -> float:
+    """Conjugate gradients for the covariates' products over the called samples, which are nearly the identity.
+
+    It ends when this `share` of the `target`'s squares is left. `work` (4, rank) then starts with the solution and
+    what is left, and the result is the solution times the target.
+    """
+    (rank,), count = target.shape, absent.shape[1]
+    solution, left, step, bent = work[0], work[1], work[2], work[3]
+    values, size, explained = np.empty(count), 0.0, 0.0
+    for one in range(rank):
+        solution[one], left[one], step[one] = 0, target[one], target[one]
+        size += target[one] ** 2
+    enough = share * size
+    for _ in range(2 * rank):
+        values.fill(0)
+        for one in range(rank):
+            for sample in range(count):
+                values[sample] += step[one] * absent[one, sample]
+        for sample in range(count):
+            values[sample] *= absent[rank, sample]
+        bend = length = fallen = 0.0
+        for one in range(rank):
+            total = step[one]
+            for sample in range(count):
+                total -= absent[one, sample] * values[sample]
+            bent[one], bend, length = total, bend + total * step[one], length + step[one] ** 2
+        if bend <= _LEAST_PIVOT * length:
+            break
+        for one in range(rank):
+            solution[one] += size / bend * step[one]
+            left[one] -= size / bend * bent[one]
+            fallen += left[one] ** 2
+        explained += size**2 / bend
+        if fallen <= enough:
+            break
+        for one in range(rank):
+            step[one] = left[one] + fallen / size * step[one]
+        size = fallen
+    return explained
+
+
+@kernel
 def refit(
     encoding: int, places: np.ndarray, table: np.ndarray, addresses: np.ndarray, loadings: np.ndarray
 ) -> np.ndarray:
@@ -80,36 +141,33 @@ def refit(
     """
     rank, width = len(loadings), table.shape[1]
     out, samples = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
-    square, sums = np.empty((rank + 2, rank + 2)), np.empty(width)
+    own, pulls, work = np.empty(rank), np.empty(rank), np.empty((4, rank))
+    probe = np.empty(rank)
+    for one in range(rank):
+        probe[one] = 1 + (0.618 * one) ** 2 % 1
     for row in range(len(addresses)):
-        square.fill(0)
-        sums.fill(0)
-        for index in range(_uncalled(encoding, addresses[row], places, samples)):
-            sample = samples[index]
-            for one in range(rank):
-                bent = table[sample, one] * table[sample, rank]
-                for other in range(one + 1):
-                    square[one, other] -= bent * table[sample, other]
-                square[one, rank + 1] -= table[sample, one] * table[sample, rank + 1]
-            for column in range(rank, width):
-                sums[column] += table[sample, column]
-        for one in range(rank):
-            square[one, one] += 1
-            square[one, rank] = square[rank, one] = loadings[one, row]
-            square[rank + 1, one] = square[one, rank + 1]
-            for other in range(one):
-                square[other, one] = square[one, other]
-        n_kept = 0
-        for one in range(rank):
-            if square[one, one] > _LEAST_PIVOT:
-                _sweep(square, one)
-                n_kept += 1
-            else:
-                square[one].fill(0)
+        absent = np.empty((width, _uncalled(encoding, addresses[row], places, samples)))
+        for index in range(absent.shape[1]):
+            for column in range(width):
+                absent[column, index] = table[np.uint64(samples[index]), column]
         for column in range(width):
-            out[column, row] = square[column, rank] if column < rank else sums[column]
-        out[width, row], out[width + 1, row] = -square[rank, rank], -square[rank, rank + 1]
-        out[width + 2, row], out[width + 3, row] = -square[rank + 1, rank + 1], n_kept
+            total = 0.0
+            for index in range(absent.shape[1]):
+                total += absent[column, index] * (-absent[rank + 1, index] if column < rank else 1.0)
+            out[column, row] = total
+        for one in range(rank):
+            own[one], pulls[one] = loadings[one, row], out[one, row]
+        # An arbitrary target has a solution only at full rank.
+        _solve(absent, probe, _PROBED, work)
+        left = 0.0
+        for one in range(rank):
+            left += work[1, one] ** 2
+        out[width + 3, row] = rank if left <= 4 * _PROBED * rank else _rank(absent, rank)
+        out[width + 2, row] = _solve(absent, pulls, _SOLVED, work)
+        out[width, row], out[width + 1, row] = _solve(absent, own, _SOLVED, work), 0
+        for one in range(rank):
+            out[one, row] = work[0, one]
+            out[width + 1, row] += work[0, one] * pulls[one]
     return out
 
 
