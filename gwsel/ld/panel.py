@@ -75,11 +75,19 @@ class Panel:
         sides = self.genome.sides(variants, _REACHES * self.linkage.reach // 2)
         return self.genome.around(variants, np.maximum(sides, _STRIP))
 
+    def is_near(self, signals: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        """(signals, variants): whether each variant is in each signal's window."""
+        ends, ranks = self.windows(signals), self.genome.ranks[variants]
+        return (ends[:, :1] <= ranks) & (ranks < ends[:, 1:])
+
+    def between(self, signals: np.ndarray, variants: np.ndarray) -> np.ndarray:
+        """(signals, variants): the correlations of variants that vary."""
+        scales = np.outer(self.variances[signals], self.variances[variants]) ** 0.5
+        return (self.matrix.cross(signals, variants) / (self.matrix.n_samples * scales)).clip(-1, 1)
+
     def linked(self, signals: np.ndarray, variants: np.ndarray) -> np.ndarray:
         """(signals, variants): their correlations within the signals' `windows`, and else 0."""
-        ends, ranks = self.windows(signals), self.genome.ranks[variants]
-        is_near, out = (ends[:, :1] <= ranks) & (ranks < ends[:, 1:]), np.zeros((len(signals), len(variants)))
+        is_near, out = self.is_near(signals, variants), np.zeros((len(signals), len(variants)))
         if len(near := np.flatnonzero(is_near.any(axis=0) & (self.variances[variants] > 0))):
-            scales = np.outer(self.variances[signals], self.variances[variants[near]]) ** 0.5
-            out[:, near] = self.matrix.cross(signals, variants[near]) / (self.matrix.n_samples * scales)
-        return out.clip(-1, 1) * is_near
+            out[:, near] = self.between(signals, variants[near])
+        return out * is_near

@@ -46,7 +46,7 @@ def gwas_loci(
 
 class _Source(Source):
     def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.panel = likelihood, likelihood.panel
+        self.likelihood = likelihood
 
     def completed(self, tested: Tested) -> Tested:
         return tested
@@ -56,11 +56,7 @@ class _Source(Source):
 
     def _select(self, variants: np.ndarray, least: float) -> Signals:
         likelihood, units = self.likelihood, self.likelihood.units[variants]
-        forward, strength, joint = likelihood.select(
-            likelihood.deviates[variants],
-            lambda place: self.panel.linked(variants[[place]], variants)[0],
-            least,
-        )
+        forward, strength, joint = likelihood.select(variants, likelihood.deviates[variants], least)
         conditional, effects, variances = forward.jointly()
         explained = conditional**2 / likelihood.size
         entered, correlations = (

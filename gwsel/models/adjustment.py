@@ -244,13 +244,17 @@ class Forward:
                 strengths[self.entered] = at_entry
                 return strengths
             best = max(waiting, key=strengths.__getitem__) if waiting else int(allowed.argmax())
-            self.rows.append(row(best))
-            own = (self.rows[-1] - self.factor[:, best] @ self.factor) / np.sqrt(self.information[best])
+            own = self._direction(best, row(best))
             self.factor = np.vstack([self.factor, own])
             self.entered.append(best)
             self.steps.append(deviates[best])
             at_entry.append(strengths[best])
             self.condition(own, deviates[best])
+
+    def _direction(self, entering: int, row: np.ndarray) -> np.ndarray:
+        """Note the `row` of a variant, and give its row of the `factor`."""
+        self.rows.append(row)
+        return (row - self.factor[:, entering] @ self.factor) / np.sqrt(self.information[entering])
 
     def stepwise(
         self, row: Callable[[int], np.ndarray], strength: Callable[[np.ndarray], np.ndarray], least: float

@@ -10,7 +10,6 @@ its neighbours, above all from the samples that it lacks. Whatever z is, this li
 diverge. A variant that is far from what the others predict of it is a suspect.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -75,6 +74,32 @@ def _inverse(shared: np.ndarray, noise: np.ndarray) -> np.ndarray:
     half = lapack.spotri(factor, lower=True, overwrite_c=True)[0]
     np.einsum("ii->i", half)[:] /= 2
     return half + half.T
+
+
+class _Nearby(Forward):
+    """Selection among some `variants` of a panel, in which each is conditioned on the signals near it alone.
+
+    Correlations that are cut off at a distance are no Gram matrix, and conditioning on them runs away. So each step
+    here is a projection in the panel's samples: of the variants in a signal's window, off what is left of that signal.
+    """
+
+    def __init__(self, panel: Panel, variants: np.ndarray, z: np.ndarray) -> None:
+        self.panel, self.variants = panel, variants
+        super().__init__(z, np.ones(len(z)), COLLINEAR)
+
+    def _start(self, score: np.ndarray, first: list[int]) -> None:
+        super()._start(score, first)
+        # The products of each step's direction with all variants as they first were, and with the other directions.
+        self._products, self._overlaps = self.factor, np.empty((0, 0))
+
+    def _direction(self, entering: int, row: np.ndarray) -> np.ndarray:
+        is_near = self.panel.is_near(self.variants[[entering]], self.variants)[0]
+        taken, norm = self.factor[:, entering], np.sqrt(self.information[entering])
+        overlaps = (self._products[:, entering] - self._overlaps @ taken) / norm
+        self._products = np.vstack([self._products, (row - taken @ self._products) / norm])
+        self._overlaps = np.block([[self._overlaps, overlaps[:, None]], [overlaps, 1]])
+        self.rows.append(row * is_near)
+        return (self._products[-1] - overlaps @ self.factor) * is_near
 
 
 class Likelihood:
@@ -169,8 +194,7 @@ class Likelihood:
             return start + np.argsort(-np.abs(self._strong_z[start:stop]), kind="stable")[:_MOST_STRONG]
 
         places = np.concatenate([strongest(first, last), strongest(start, first), strongest(last, stop)])
-        correlations = self.panel.correlations(self._strong[places])
-        forward = self.select(self._strong_z[places], correlations.__getitem__, _STRONG)[0]
+        forward = self.select(self._strong[places], self._strong_z[places], _STRONG)[0]
         entered = places[forward.entered]
         outside = entered[(entered < first) | (entered >= last)]
         return outside[self.echoes(self._strong[outside], self._strong_z[outside], block)]
@@ -181,10 +205,13 @@ class Likelihood:
         return (r2 > min(_PLAUSIBLE * self.error, 0.5)) & (r2 * z**2 > 1)
 
     def select(
-        self, z: np.ndarray, row: Callable[[int], np.ndarray], least: float
+        self, variants: np.ndarray, z: np.ndarray, least: float
     ) -> tuple[Forward, np.ndarray, np.ndarray]:
-        """Stepwise selection, with its strengths. A signal adds to the noise wherever its `row` is not 0."""
-        forward = Forward(z, np.ones(len(z)), COLLINEAR)
+        """Stepwise selection, with its strengths. A signal adds to the noise of the variants near it."""
+        forward = _Nearby(self.panel, variants, z)
+
+        def row(place: int) -> np.ndarray:
+            return self.panel.between(variants[[place]], variants)[0]
 
         def judge(deviates: np.ndarray) -> np.ndarray:
             is_near = np.reshape(forward.rows, (len(forward.rows), len(z))) != 0
