@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 # A run has converged when its heritability rests on this many independent draws, or is known to this much,
 # and when chance in the chains adds no more than this share of the genetic variance to the score.
 _FEWEST_DRAWS, _NEGLIGIBLE, _MOST_SCORE_ERROR = 30, 0.001, 0.01
+# A large study of few variants needs more than that: this share of the heritability's standard error.
+_OF_AN_ERROR = 0.2
 _SWEEPS_A_SAVE = 4
 
 
@@ -72,7 +74,8 @@ class Posterior:
         draws = min(shares.size, shares.var() / error) if error else shares.size
         genetic = self.draws().genetic_variance.mean()
         score_error = self.score_variance(self.beta() - self._halfway) / (genetic or 1)
-        is_mixed = draws >= _FEWEST_DRAWS or error < _NEGLIGIBLE**2
+        enough = min(_NEGLIGIBLE, _OF_AN_ERROR * sampler.chains[-1].prior.standard_error)
+        is_mixed = draws >= _FEWEST_DRAWS or error < enough**2
         return Convergence(
             len(sampler.draws),
             float(draws),

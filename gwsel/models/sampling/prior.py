@@ -65,7 +65,9 @@ class Prior:
             variances / (variances.mean() or 1), out=np.zeros(len(variances)), where=variances > 0
         ).astype(np.float32)
         n_wider = len(layout.variances) - 1
-        least = min(_FIRST_POLYGENIC, _FIRST_ERRORS * np.sqrt(2 * len(variances)) / n_samples)
+        # That of a heritability, if the variants were unlinked.
+        self.standard_error = np.sqrt(2 * len(variances)) / n_samples
+        least = min(_FIRST_POLYGENIC, _FIRST_ERRORS * self.standard_error)
         parts = np.repeat([least, (_FIRST_HERITABILITY - least) / n_wider], [1, n_wider])
         odds = np.minimum(parts * n_samples / layout.variances / len(variances), 0.5)
         self.coefficients = np.concatenate([np.log(odds), [_POWER], np.zeros(2 * len(layout.features))])
