@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 # Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# A compiled loop is fastest in whole steps of so many floats.
+LANES = 32
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

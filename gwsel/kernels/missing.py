@@ -7,11 +7,9 @@ import numpy as np
 
 from gwsel.kernels.counts import popcount
 from gwsel.kernels.encoding import DOSAGE_MISSING
-from gwsel.kernels.jit import kernel, row_at
+from gwsel.kernels.jit import LANES, kernel, row_at
 
 WORD = 32
-# A loop runs in vector registers only in whole steps of so many floats.
-_LANES = 32
 # A covariate with less of its variance left among the called samples is constant there, or one of the others.
 _LEAST_PIVOT = 1e-6
 # The shares of the squares of its normal equations that a regression may leave, and a probe of their rank.
@@ -182,13 +180,13 @@ def expect(
     """
     width = len(precision)
     places, total = np.empty(width, np.uint64), np.zeros((width, width))
-    room, own = np.empty(width * (width + _LANES), np.float32), np.empty(width + _LANES, np.float32)
+    room, own = np.empty(width * (width + LANES), np.float32), np.empty(width + LANES, np.float32)
     for group in range(len(is_missing)):
         size = 0
         for column in range(width):
             places[size] = column
             size += is_missing[group, column]
-        padded = size if size < _LANES // 4 else size + -size % _LANES
+        padded = size if size < LANES // 4 else size + -size % LANES
         square = room[: size * padded].reshape(size, padded)
         square.fill(0)
         own.fill(0)

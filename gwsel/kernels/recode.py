@@ -149,25 +149,26 @@ def gather_dosages(
 
 
 @kernel
-def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> bool:
-    """`out` (k, n) gets the fine dosages of the alleles 1 to k, a haploid's doubled. False if a dosage is invalid.
+def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> tuple[int, bool]:
+    """`out` (k, n) gets the fine dosages of the alleles 1 to k, a haploid's doubled.
 
     `called` (n, 2 or more) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
-    `copies` (k, n), from 0 to 2, take precedence where they are not NaN.
+    `copies` (k or 0, n), from 0 to 2, take precedence where they are not NaN. Returns the highest allele that is
+    called, and whether all dosages are valid.
     """
-    valid = True
+    highest, valid = 0, True
     for allele in range(1, len(out) + 1):
-        row, dosages = out[allele - 1], copies[allele - 1]
+        row = out[allele - 1]
         for sample in range(len(row)):
-            first, second, dosage = called[sample, 0], called[sample, 1], dosages[sample]
-            if dosage == dosage:
+            first, second = called[sample, 0], called[sample, 1]
+            second = first if second == -2 else second
+            count, highest = int(first == allele) + int(second == allele), max(highest, first, second)
+            row[sample] = _fine(np.float32(count), min(first, second) < 0)
+        for sample in range(len(row) if len(copies) else 0):
+            if (dosage := copies[allele - 1, sample]) == dosage:
                 valid &= -0.01 <= dosage <= 2.01
                 row[sample] = _fine(dosage, False)
-            else:
-                second = first if second == -2 else second
-                count = int(first == allele) + int(second == allele)
-                row[sample] = _fine(np.float32(count), min(first, second) < 0)
-    return valid
+    return highest, valid
 
 
 @kernel

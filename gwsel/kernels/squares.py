@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gwsel.kernels import descent, newton, products, screening
-from gwsel.kernels.jit import kernel
+from gwsel.kernels.jit import LANES, kernel
 
 _MAX_ITERATIONS = 200
 # A variant joins the working set from this share of its threshold, or of the strongest one's excess.
@@ -75,41 +75,45 @@ def _tdot(fit: Fit, variants: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _subtract(amounts: np.ndarray, rows: np.ndarray, total: np.ndarray) -> None:
-    for row, amount in enumerate(amounts):
-        for i in range(len(total) if amount else 0):
-            total[i] -= amount * rows[row, i]
-
-
-@kernel
 def admit(fit: Fit, pool: Pool, variants: np.ndarray) -> bool:
     """Add these to the working set, and say if there was room."""
     first, basis, weights, roots = pool.filled[0], fit.basis, fit.weights, pool.roots
-    size, correlations = first + len(variants), pool.correlations
+    size, correlations, loadings = first + len(variants), pool.correlations, pool.loadings
     if size > len(pool.members):
         return False
     for start in range(first, size, products.GROUP):
         stop, pulled = min(start + products.GROUP, size), np.zeros((products.GROUP, len(weights)), np.float32)
         for new in range(start, stop):
             pool.members[new] = variant = variants[new - first]
-            row, own, loadings = fit.addresses[variant : variant + 1], pulled[new - start], pool.loadings[new]
+            row, own = fit.addresses[variant : variant + 1], pulled[new - start]
             products.decode(fit.encoding, row, fit.means[variant:], pulled[new - start :])
-            for r in range(len(basis)):
-                total = np.float32(0)
-                for i in range(len(own)):
-                    total += basis[r, i] * weights[i] * own[i]
-                loadings[r] = total
-            _subtract(loadings, basis, own)
             for i in range(len(own)):
                 own[i] *= weights[i]
+        for r in range(len(basis)):
+            a = b = c = d = np.float32(0)
+            for i in range(len(weights)):
+                a, b = a + basis[r, i] * pulled[0, i], b + basis[r, i] * pulled[1, i]
+                c, d = c + basis[r, i] * pulled[2, i], d + basis[r, i] * pulled[3, i]
+            for new in range(start, stop):
+                loadings[r, new] = (a, b, c, d)[new - start]
         gram = _tdot(fit, pool.members[:stop], pulled)
         for new in range(start, stop):
+            left = correlations[new]
+            for old in range(new + 1):
+                left[old] = gram[new - start, old]
+            for r in range(len(basis)):
+                loading, others = loadings[r, new], loadings[r]
+                # Whole registers are faster than what is needed.
+                for old in range(min(new // LANES * LANES + LANES, len(left))):
+                    left[old] -= loading * others[old]
             floor = _LEAST_LEFT * fit.terms[0, pool.members[new]] ** 2
-            roots[new], correlations[new, new] = np.sqrt(max(gram[new - start, new], 0) + floor), 1
+            roots[new] = root = np.sqrt(max(left[new], 0) + floor)
             for old in range(new):
-                correlations[new, old] = correlations[old, new] = gram[new - start, old] / (
-                    roots[new] * roots[old]
-                )
+                left[old] /= root * roots[old]
+            left[new] = 1
+    for old in range(size):
+        for new in range(max(first, old + 1), size):
+            correlations[old, new] = correlations[new, old]
     pool.filled[0] = size
     return True
 
@@ -118,11 +122,15 @@ def admit(fit: Fit, pool: Pool, variants: np.ndarray) -> bool:
 def _predict(fit: Fit, pool: Pool, beta: np.ndarray, shift: np.ndarray, added: np.ndarray) -> None:
     """What `beta` has `added` (1, n) to the null model once the covariates' effects have fallen by `shift`."""
     addresses, means = _rows(fit, pool.members[: len(beta)])
-    shift[:] = 0
-    added[:] = 0
-    _subtract(_single(-beta)[0], pool.loadings, shift)
+    added.fill(0)
     products.dot(fit.encoding, addresses, means, beta.reshape(1, len(beta)), added)
-    _subtract(shift, fit.basis, added[0])
+    for r in range(len(shift)):
+        total = 0.0
+        for j in range(len(beta)):
+            total += pool.loadings[r, j] * beta[j]
+        shift[r] = amount = np.float32(total)
+        for i in range(added.shape[1]):
+            added[0, i] -= amount * fit.basis[r, i]
 
 
 @kernel

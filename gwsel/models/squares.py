@@ -60,9 +60,9 @@ class CompiledPath:
         self.pool = kernels.squares.Pool(
             filled=np.zeros(1, np.int64),
             members=np.empty(room, np.int64),
-            loadings=np.empty((room, len(basis)), np.float32),
+            loadings=np.zeros((len(basis), room), np.float32),
             roots=np.empty(room),
-            correlations=np.empty((room, room), np.float32),
+            correlations=np.zeros((room, room), np.float32),
             betas=np.zeros((2, room)),
             lambdas=np.full(3, np.inf),
             vectors=np.zeros((2, len(self.fit.errors))),

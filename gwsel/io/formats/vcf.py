@@ -53,6 +53,7 @@ _MISSING, _ABSENT, _ABSENT_NUMBER = -1, -2, 0x7F800002
 _ABOUT_ONE = 1.01
 _SECOND_HEADER = "is a header line; give --vcf the files themselves, or join them with bcftools concat"
 _OR_CALLS = "--vcf-field GT reads the calls"
+_NO_DOSAGES = np.empty((0, 0), np.float32)
 
 
 class _Store:
@@ -252,14 +253,17 @@ def record_dosages(record: Any, field: str, species: ChromosomeSet, out: np.ndar
 
     Returns the calls, as `count_alleles` takes them.
     """
-    fields, n = record.FORMAT, out.shape[1]
+    fields, n_alts, n = record.FORMAT, len(record.ALT), out.shape[1]
     called = _calls(record) if "GT" in fields else np.full((n, 2), _MISSING, np.int16)
-    copies = _imputed(record, called, species) if field == "DS" and record.ALT else None
+    copies = _imputed(record, fields, called, species) if field == "DS" and n_alts else None
     if copies is None:
-        if "GT" not in fields and record.ALT:
+        if "GT" not in fields and n_alts:
             raise RecordError(f"there is no {'GT' if field == 'GT' else 'GT or DS, HDS or GP'} field")
-        copies = np.full(out.shape, np.nan, np.float32)
-    if not kernels.recode.count_alleles(called, np.ascontiguousarray(copies, np.float32), out):
+        copies = _NO_DOSAGES
+    highest, is_valid = kernels.recode.count_alleles(called, np.ascontiguousarray(copies, np.float32), out)
+    if highest > n_alts:
+        raise RecordError("a genotype names an allele that ALT does not list")
+    if not is_valid:
         name = "DS" if "DS" in fields else "HDS or GP"
         raise RecordError(f"a {name} value is below 0, or above the sample's number of chromosomes")
     return called
@@ -272,14 +276,11 @@ def _calls(record: Any) -> np.ndarray:
         raise RecordError("a genotype has more than two alleles")
     if called.shape[1] == 2:
         called[:, 1] = _ABSENT
-    if max(called[:, 0].max(), called[:, 1].max()) > len(record.ALT):
-        raise RecordError("a genotype names an allele that ALT does not list")
     return called
 
 
-def _imputed(record: Any, called: np.ndarray, species: ChromosomeSet) -> np.ndarray | None:
+def _imputed(record: Any, fields: list[str], called: np.ndarray, species: ChromosomeSet) -> np.ndarray | None:
     """(ALT alleles, n) copies from 0 to 2, or NaN; None if the record has only calls."""
-    fields = record.FORMAT
     # DS does not show who is haploid. GT does, and so do the other two.
     if "DS" in fields and ("GT" in fields or not {"HDS", "GP"} & set(fields)):
         return _from_ds(record, called, species)
