@@ -165,7 +165,8 @@ def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> tu
             count, highest = int(first == allele) + int(second == allele), max(highest, first, second)
             row[sample] = _fine(np.float32(count), min(first, second) < 0)
         for sample in range(len(row) if len(copies) else 0):
-            if (dosage := copies[allele - 1, sample]) == dosage:
+            dosage = copies[allele - 1, sample]
+            if dosage == dosage:
                 valid &= -0.01 <= dosage <= 2.01
                 row[sample] = _fine(dosage, False)
     return highest, valid

@@ -26,16 +26,20 @@ def fit_need(shape: Shape, options: FitOptions, further: int = 0, method: int = 
     # The filter, the method, the refit and stability selection run one after another.
     own = max(each.memory(shape, options) for each in methods_of(options)) + _term_bytes(shape, options)
     method = max(method, own, *(part.memory(shape, options) for part in (filters, coefficients, stability)))
+    trait = partial(trait_bytes, shape, freed=method // 2)
     # Relatives and components are found for one trait at a time, and before its paths begin.
-    structure = structure_bytes(shape, options.structure.most_pcs) - trait_bytes(shape) - method
+    structure = structure_bytes(shape, options.structure.most_pcs) - trait() - method
     work = kept + max(further + max(solving, testing), structure)
-    return Need(work, trait=partial(trait_bytes, shape), method=method)
+    return Need(work, trait=trait, method=method)
 
 
-def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
-    """The lasso of one trait, and then its mixed test, for which the paths give back only a little."""
+def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1, freed: int = 0) -> int:
+    """The lasso of one trait, and then its mixed test, for which the paths give back only a little.
+
+    By then a method that needs more has `freed` some of that.
+    """
     lasso = lasso_bytes(shape, lookahead, knots)
-    return max(lasso, 5 * lasso // 6 + covariance_bytes(shape.n_samples, shape.n_variants))
+    return max(lasso, 5 * lasso // 6 + covariance_bytes(shape.n_samples, shape.n_variants) - freed)
 
 
 def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
