@@ -114,7 +114,8 @@ def descend(
             age, length = 0, 0.0
             continue
         (length, predictor), age = found, (age + 1) % memory
-        predictor = fixed.settle(predictor, violation * finest / 30, curvature)
+        if not family.is_quadratic:
+            predictor = fixed.settle(predictor, violation * finest / 30, curvature)
         products.take(length)
         beta, before, gradient = beta + length * step, gradient, products.gradient(predictor.residual)
         model.learn((before - gradient) / length)

@@ -10,7 +10,7 @@ from gwsel.models.problem import Estimate, Problem, Solution
 
 # Measured: beyond so many genotypes the fits gain more from sharing their passes, and beyond so many members from a
 # model that is not whole. A row of that length is no multiple of a page, on which the rows would collide in the cache.
-_MOST_GENOTYPES, _MOST_MEMBERS = 1 << 28, 720
+_MOST_GENOTYPES, _MOST_MEMBERS = 1 << 24, 720
 _SPARE_MEMBERS = 64
 
 
