@@ -2,7 +2,8 @@
 
     cis.py tests FOLDER              beside `QTLtools cis --permute 1000`, and with the samples' labels shuffled
     cis.py models FOLDER             beside glmnet, on every tenth gene, with a quarter of the people held out
-    cis.py scale FOLDER PEOPLE GENES time and peak memory of a simulated study, under --memory 4G
+    cis.py scale FOLDER PEOPLE GENES [JOBS]
+                                     time and peak memory of a simulated study, or of one of its jobs, under 4G
 
 The first two need /usr/share/doc/qtltools/examples/examples.tar.xz unpacked in FOLDER. RSCRIPT names an R with glmnet.
 """
@@ -79,7 +80,7 @@ def models() -> None:
     print(table.describe().to_string(), f"\nmean R2 of OUT.genes.tsv: {ours.genes.R2.mean():.4f}")
 
 
-def scale(n_people: int, n_genes: int) -> None:
+def scale(n_people: int, n_genes: int, n_jobs: int = 1) -> None:
     """Windows have 4,000 variants, as in the example. Half of the genes have one to three causal variants."""
     rng, n_variants = np.random.default_rng(1), min(4000 + 150 * n_genes, 4_000_000_000 // n_people // 10)
     cohort = f"cohort{n_people}x{n_variants}"
@@ -104,19 +105,8 @@ def scale(n_people: int, n_genes: int) -> None:
             file.write(
                 f"1\t{500 * place}\t{500 * place + 1}\tG{gene}" + ("\t%.3f" * n_people) % tuple(y) + "\n"
             )
-    flags = [
-        "--bfile",
-        cohort,
-        "--pheno",
-        "traits.bed",
-        "--covar",
-        "covariates.txt",
-        "--memory",
-        "4G",
-        "--threads",
-        1,
-    ]
-    used = measure([sys.executable, "-m", "gwsel", "cis", *flags, "--out", "scale"])
+    flags = f"--bfile {cohort} --pheno traits.bed --covar covariates.txt --memory 4G --batch 1/{n_jobs}"
+    used = measure([sys.executable, "-m", "gwsel", "cis", *flags.split(), "--threads", 1, "--out", "scale"])
     print(used.failure or used.output.splitlines()[-2])
     print(f"{n_genes} genes: {used.user + used.system:.1f} CPU s, and {used.peak >> 20} MiB at the peak")
 
