@@ -271,6 +271,13 @@ class EncodedMatrix(Matrix):
     def checksums(self) -> np.ndarray:
         return checksums_of(self.rows)
 
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first of each set of identical variants, and each variant's place among those."""
+        rows, first = self.rows.store.copy(self.rows.index), dict[bytes, int]()
+        keys = rows.view(f"V{rows.shape[1]}").ravel().tolist()
+        return np.unique(list(map(first.setdefault, keys, range(len(keys)))), return_inverse=True)
+
     def hold(self, variants: np.ndarray) -> bool:
         return self.rows.store.hold(self.rows.index[variants])
 

@@ -15,7 +15,11 @@ _SPARE_MEMBERS = 64
 
 
 class CompiledPath:
-    """The working set of one problem, with all that is known of it."""
+    """The working set of one problem, with all that is known of it.
+
+    A ridge shares an effect equally among identical variants. So the first of them stands for all, under a ridge that
+    is weaker by their count. `places_of` (p,) gives each variant's place among the `firsts`.
+    """
 
     @staticmethod
     def serves(problem: Problem) -> bool:
@@ -34,21 +38,24 @@ class CompiledPath:
         self.training = training = problem.training
         matrix = training.matrix
         assert isinstance(matrix, EncodedMatrix)
-        self.places, self.block, basis = matrix.places, matrix.rows.fetch(slice(None)), training.fixed.basis
-        family, everyone = training.family, slice(None)
+        firsts = self.places_of = np.arange(matrix.n_variants)
+        if problem.l1_ratio < 1 and (problem.factors == problem.factors[0]).all():
+            firsts, self.places_of = matrix.distinct
+        self.places, self.block, self.counts = (
+            matrix.places,
+            matrix.rows.fetch(firsts),
+            np.bincount(self.places_of),
+        )
+        family, basis = training.family, training.fixed.basis
         with np.errstate(invalid="ignore", divide="ignore"):
-            terms = [
-                training.norms,
-                problem.thresholds,
-                problem.penalties(everyone, 1.0)[1],
-                problem.scales(everyone),
-            ]
-            finest = np.nanmin(terms[3] / training.deviations, initial=1)
+            ridges = problem.penalties(firsts, 1.0)[1] / self.counts
+            terms = [training.norms[firsts], problem.thresholds[firsts], ridges, problem.scales(firsts)]
+            finest = np.nanmin(terms[3] / training.deviations[firsts], initial=1)
         self.least_gradient = FLOAT32_LIMIT * np.sqrt(2 * training.null.loss) / finest
         self.fit = kernels.squares.Fit(
             matrix.rows.encoding.value,
             self.block.addresses,
-            matrix.means,
+            matrix.means[firsts],
             matrix.spread(family.weights[None], np.float32)[0],
             *matrix.spread(np.array([training.inverse_weights, family.y - training.null.eta]), np.float64)[
                 :2
@@ -56,7 +63,7 @@ class CompiledPath:
             matrix.spread(basis, np.float32)[: len(basis)],
             np.array(terms, np.float32),
         )
-        room = min(_MOST_MEMBERS, matrix.n_variants)
+        room = min(_MOST_MEMBERS, len(firsts))
         self.pool = kernels.squares.Pool(
             filled=np.zeros(1, np.int64),
             members=np.empty(room, np.int64),
@@ -66,7 +73,7 @@ class CompiledPath:
             betas=np.zeros((2, room)),
             lambdas=np.full(3, np.inf),
             vectors=np.zeros((2, len(self.fit.errors))),
-            products=np.zeros((2, matrix.n_variants), np.float32),
+            products=np.zeros((2, len(firsts)), np.float32),
         )
         self._last: Solution | None = None
 
@@ -76,16 +83,18 @@ class CompiledPath:
         if tolerance * lam < self.least_gradient:
             return None
         # Members that have no effect slow each step of the others, so the pool starts again when they are many.
-        if start is not self._last or pool.filled[0] > _SPARE_MEMBERS + 1.5 * np.count_nonzero(start.beta):
-            used, pool.filled[0] = start.beta != 0, 0
-            if not squares.admit(fit, pool, start.variants[used]):
+        if start is not self._last or pool.filled[0] > _SPARE_MEMBERS + 1.5 * np.count_nonzero(pool.betas[1]):
+            totals, pool.filled[0] = np.bincount(self.places_of[start.variants], start.beta), 0
+            if not squares.admit(fit, pool, used := np.flatnonzero(totals)):
                 return None
             pool.betas[:], pool.lambdas[:2] = 0, np.inf
-            pool.betas[:, : pool.filled[0]] = start.beta[used]
+            pool.betas[:, : len(used)] = totals[used]
         shift, added = np.empty(len(fit.basis), np.float32), np.empty((1, len(fit.errors)), np.float32)
         if (violation := squares.solve(fit, pool, lam, tolerance, shift, added)) > tolerance:
             return None
-        order = pool.members[: pool.filled[0]].argsort()
+        members, effects = pool.members[: pool.filled[0]], np.zeros(len(self.counts))
+        effects[members] = pool.betas[1, : len(members)] / self.counts[members]
+        variants = np.flatnonzero((effects != 0).take(self.places_of))
         predictor = training.fixed.at(training.null.eta + added[0][self.places], training.null.gamma - shift)
-        self._last = Solution(lam, pool.members[order], pool.betas[1][order], predictor, violation)
+        self._last = Solution(lam, variants, effects[self.places_of[variants]], predictor, violation)
         return self._last

@@ -154,10 +154,6 @@ class _Samples:
         information = Adjustment.at(full.fixed, full.null).scores(matrix).information
         return np.where((minor.round(6) >= self.settings.mac) & (full.deviations > 0), information, np.nan)
 
-    @cached_property
-    def checksums(self) -> np.ndarray:
-        return self.cohort.matrix.checksums()
-
     def _excess(self, full: Training, window: pd.DataFrame) -> float:
         """The factor by which kinship raises the variance of a score. Wide kinship shows in markers far away."""
         excess, whole = excess_of_relatives(full.null.residual, self.cohort.relatives), self.cohort.variants
@@ -193,9 +189,9 @@ class _Samples:
         (score,) = matrix.tdot(full.null.residual[None])
         slopes, per_copy = score / self.information[variants], cohort.per_copy(slice(None))
         shares = score * slopes / (2 * full.null.loss) / self._excess(full, table)
-        distinct = np.unique(self.checksums[variants], return_index=True)[1]
         seeds = [settings.recipe.options.tuning.seed, zlib.crc32(ascii(gene.name).encode())]
-        test = window_test(full, shares, distinct, np.random.default_rng(seeds))
+        assert isinstance(matrix, EncodedMatrix)
+        test = window_test(full, shares, matrix.distinct[0], np.random.default_rng(seeds))
         record.update(log_p=test.log_p, lead=places[test.lead], LEAD_BETA=(slopes * per_copy)[test.lead])
         if settings.level is not None and test.log_p < _MAPPED:
             record["sets"] = _sets(full, test, settings.level, places)

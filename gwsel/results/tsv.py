@@ -84,7 +84,8 @@ def _cells(column: pd.Series, special: str = _SPECIAL) -> list[str]:
     if column.dtype.kind == "f":
         values = column.to_numpy(float, na_value=np.nan).tolist()
         return [f"{value:.15g}" if value == value else "NA" for value in values]
-    cells = list(map(str, column.to_numpy(object, na_value="NA").tolist()))
+    cells = column.to_numpy(object, na_value="NA").tolist()
+    cells = cells if isinstance(column.dtype, pd.StringDtype) else list(map(str, cells))
 
     def needs_quotes(text: str) -> bool:
         return any(character in text for character in special)
