@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gwsel.kernels.gibbs import ONE, F
+from gwsel.kernels import gibbs
+from gwsel.kernels.gibbs import ONE, Beliefs, F, Wave
 from gwsel.kernels.jit import kernel
 
 # Rounding can lower an eigenvalue of a block's LD by this much, so each variance is raised by it.
@@ -79,25 +80,52 @@ def correlate(ld: np.ndarray, members: np.ndarray, weights: np.ndarray, out: np.
 
 
 @kernel
-def spread(members: np.ndarray, weights: np.ndarray, effects: np.ndarray, n_variants: int) -> np.ndarray:
-    """(n_variants,): what the contrasts' `effects` (c,) are for their `members`."""
-    out = np.zeros(n_variants, F)
-    for one in range(len(members)):
-        for member in range(members.shape[1] if effects[one] else 0):
-            out[members[one, member]] += weights[one, member] * effects[one]
-    return out
+def _follow(wave: Wave, z: np.ndarray, steps: np.ndarray) -> None:
+    """Take from `z` (m,) what the variants' `steps` explain."""
+    for block, offset in enumerate(wave.offsets):
+        first, last = wave.bounds[block], wave.bounds[block + 1]
+        own, k = z[first:last], last - first
+        for j in range(k):
+            step = F(steps[first + j] / ONE)
+            if step != 0:
+                row = wave.correlations[offset + j * k : offset + (j + 1) * k]
+                for other in range(k):
+                    own[other] -= step * F(row[other])
 
 
 @kernel
-def follow(
-    correlations: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, z: np.ndarray, steps: np.ndarray
-) -> None:
-    """Take from `z` (m,) what the variants' `steps` explain. The blocks are as in `gibbs.sample_blocks`."""
-    for block in range(len(offsets)):
-        own, k = z[bounds[block] : bounds[block + 1]], bounds[block + 1] - bounds[block]
-        for j in range(k):
-            step = F(steps[bounds[block] + j] / ONE)
-            if step != 0:
-                row = correlations[offsets[block] + j * k : offsets[block] + (j + 1) * k]
-                for other in range(k):
-                    own[other] -= step * F(row[other])
+def move(
+    whole: Wave,
+    contrasts: tuple[Wave, np.ndarray, np.ndarray, np.ndarray],
+    beliefs: Beliefs,
+    errors: np.ndarray,
+    root: float,
+    variants: tuple[np.ndarray, np.ndarray, np.ndarray],
+    effects: np.ndarray,
+    n_rounds: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, float]:
+    """`gibbs.move` for the `effects` (c,) of the `contrasts`, as `ld.contrasts.ContrastWave` has them.
+
+    The `whole` wave's `variants` had some pulls, and have since taken some steps with some means, to both of which
+    the contrasts' are added. `errors` (m,) are their standard errors. A contrast of size 1 has the error 1 / `root`.
+    """
+    (wave, members, weights, sizes), (pulls, steps, means) = contrasts, variants
+    z, taken = np.empty(len(pulls), F), np.empty(len(pulls), F)
+    for j in range(len(z)):
+        z[j], taken[j] = pulls[j] * errors[j], steps[j] / errors[j] if errors[j] > 0 else F(0)
+    _follow(whole, z, taken)
+    precisions, own = np.empty(len(sizes), F), np.zeros(len(sizes), F)
+    for one in range(len(own)):
+        precisions[one] = sizes[one] * root**2
+        for member in range(members.shape[1]):
+            own[one] += weights[one, member] * z[members[one, member]]
+        own[one] *= np.sqrt(precisions[one])
+    moves, found, slopes, squares = gibbs.move(wave, beliefs, precisions, own, effects, n_rounds, rng)
+    for one in range(len(own)):
+        for member in range(members.shape[1]):
+            j = members[one, member]
+            weight = weights[one, member] * np.sqrt(precisions[one]) * errors[j]
+            steps[j] += weight * moves[one]
+            means[j] += weight * found[0, one]
+    return slopes, squares

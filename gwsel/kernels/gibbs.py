@@ -5,6 +5,8 @@ An effect is 0, which is class −1, or is normal with the variance v of its cla
 For each class and variant, `shrinks` holds v / (1 + v), and `odds` the odds against no effect at z = 0.
 """
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
@@ -15,6 +17,31 @@ F = np.float32
 ONE = 32767
 # Most variants have no effect and a |z| below this, and one comparison settles them.
 _QUIET = F(2)
+# No log of a variant's own factor on its variance or its odds is larger than this.
+_LARGEST_LOG = F(12)
+
+
+class Wave(NamedTuple):
+    """Blocks that are sampled at once. Block b has the `variants` from `bounds[b]` on, and its LD at `offsets[b]`."""
+
+    variants: np.ndarray
+    bounds: np.ndarray
+    offsets: np.ndarray
+    correlations: np.ndarray
+
+
+class Beliefs(NamedTuple):
+    """A prior. `classes` (2, K) holds each class's variance and odds.
+
+    The log of a variant's factor on the variances is `power` times its entry of `log_variances` (p,), plus the first
+    row of `leanings` (2, F) times its `features` (F, p). The second row gives that on the odds.
+    """
+
+    classes: np.ndarray
+    power: float
+    log_variances: np.ndarray
+    leanings: np.ndarray
+    features: np.ndarray
 
 
 @numba.njit(inline="always")
@@ -124,49 +151,130 @@ def _relocate(
 
 
 @kernel
+def _factors(beliefs: Beliefs, variants: np.ndarray) -> np.ndarray:
+    """(2, k): on the variances and on the odds."""
+    out = np.zeros((2, len(variants)), F)
+    for j, variant in enumerate(variants):
+        out[0, j] = beliefs.power * beliefs.log_variances[variant]
+    for row in range(2):
+        own = out[row]
+        for feature in range(len(beliefs.features)):
+            for j, variant in enumerate(variants):
+                own[j] += beliefs.leanings[row, feature] * beliefs.features[feature, variant]
+        for j in range(len(own)):
+            own[j] = F(np.exp(_LARGEST_LOG)) * _decay(
+                _LARGEST_LOG - max(min(own[j], _LARGEST_LOG), -_LARGEST_LOG)
+            )
+    return out
+
+
+@kernel
+def _slopes(
+    beliefs: Beliefs, variants: np.ndarray, favours: np.ndarray, found: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Those of a block's log likelihood, given the other blocks, by each of the prior's coefficients.
+
+    `found` (K + 1, k) has the chance of each class, and the slope by the log of the variant's variance.
+    """
+    n_kinds, n_features, whole = len(found) - 1, len(beliefs.features), F(0)
+    for kind in range(n_kinds):
+        whole += beliefs.classes[1, kind]
+    by_odds, by_size = np.zeros(len(variants), F), found[-1]
+    for kind in range(n_kinds):
+        base, chance, total = beliefs.classes[1, kind], found[kind], F(0)
+        for j in range(len(variants)):
+            slope = chance[j] - base * favours[j] / (F(1) + whole * favours[j])
+            by_odds[j] += slope
+            total += slope
+        slopes[kind] = total
+    for term in range(1 + 2 * n_features):
+        values = beliefs.features[(term - 1) % n_features] if term else beliefs.log_variances
+        own, total = by_odds if term > n_features else by_size, F(0)
+        for j, variant in enumerate(variants):
+            total += own[j] * values[variant]
+        slopes[n_kinds + term] = total
+
+
+@kernel
 def sample_blocks(
-    correlations: np.ndarray,
-    offsets: np.ndarray,
-    bounds: np.ndarray,
+    wave: Wave,
+    beliefs: Beliefs,
+    precisions: np.ndarray,
     z: np.ndarray,
     effects: np.ndarray,
-    classes: np.ndarray,
-    leanings: np.ndarray,
     n_rounds: int,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Move `z` and `effects` (m,) on. Block b has those from `bounds[b]`, and its LD starts at `offsets[b]`.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move `z` and `effects` (m,) on. `precisions` (m,) are those of the prior's unit.
 
-    `classes` (2, K) holds each class's variance and prior odds, and `leanings` (2, m) each variant's factors on both.
-    Returns (K + 2, m), as means over the rounds of what holds given all other effects: the chance of each class,
-    the expected effect, and the slope of the log likelihood by the log of the variant's variance.
+    Returns means over the rounds of what holds given all other effects: (2, m), the expected effect and the chance of
+    one; and the `_slopes` (blocks, coefficients).
     """
+    classes, out = beliefs.classes, np.zeros((2, len(z)), F)
     n_kinds = classes.shape[1]
-    out = np.zeros((n_kinds + 2, len(z)), F)
-    for block in range(len(offsets)):
-        first, last = bounds[block], bounds[block + 1]
-        k, left, held = last - first, z[first:last], effects[first:last]
-        ld = correlations[offsets[block] : offsets[block] + k * k].reshape(k, k)
+    slopes = np.empty((len(wave.offsets), n_kinds + 1 + 2 * len(beliefs.features)))
+    for block, offset in enumerate(wave.offsets):
+        first, last = wave.bounds[block], wave.bounds[block + 1]
+        k, left, held, variants = last - first, z[first:last], effects[first:last], wave.variants[first:last]
+        ld = wave.correlations[offset : offset + k * k].reshape(k, k)
         shrinks, odds = np.empty((n_kinds, k), F), np.empty((n_kinds, k), F)
-        sizes, favours = leanings[0][first:last], leanings[1][first:last]
+        factors, exact = _factors(beliefs, variants), precisions[first:last]
+        sizes, favours = factors[0], factors[1]
         for kind in range(n_kinds):
             variance, base, shrink, prior = classes[0, kind], classes[1, kind], shrinks[kind], odds[kind]
             for j in range(k):
-                rest = F(1) / (F(1) + variance * sizes[j])
+                rest = F(1) / (F(1) + variance * sizes[j] * exact[j])
                 shrink[j], prior[j] = F(1) - rest, base * favours[j] * np.sqrt(rest)
-        own, chances = np.full(k, _QUIET, F), np.empty((n_kinds + 1, k), F)
+        own, chances, found = (
+            np.full(k, _QUIET, F),
+            np.empty((n_kinds + 1, k), F),
+            np.zeros((n_kinds + 1, k), F),
+        )
         _weigh(own, shrinks, odds, chances)
-        quiet, means, slopes = chances[-1].copy(), out[-2][first:last], out[-1][first:last]
+        quiet, means, present, by_size = chances[-1].copy(), out[0][first:last], out[1][first:last], found[-1]
         for _ in range(n_rounds):
             _relocate(ld, left, held, shrinks, odds, _scan(ld, left, held, shrinks, odds, quiet, rng), rng)
             for j in range(k):
                 own[j] = left[j] + held[j]
             _weigh(own, shrinks, odds, chances)
             for kind in range(n_kinds):
-                chance, shrink, total = chances[kind], shrinks[kind], out[kind][first:last]
+                chance, shrink, total = chances[kind], shrinks[kind], found[kind]
                 for j in range(k):
                     share = chance[j] / F(n_rounds)
                     total[j] += share
                     means[j] += share * shrink[j] * own[j]
-                    slopes[j] += F(0.5) * share * shrink[j] * (own[j] * own[j] * (F(1) - shrink[j]) - F(1))
-    return out
+                    by_size[j] += F(0.5) * share * shrink[j] * (own[j] * own[j] * (F(1) - shrink[j]) - F(1))
+            for j in range(k):
+                present[j] += chances[-1, j] / F(n_rounds)
+        _slopes(beliefs, variants, favours, found, slopes[block])
+    return out, slopes
+
+
+@kernel
+def move(
+    wave: Wave,
+    beliefs: Beliefs,
+    precisions: np.ndarray,
+    pulls: np.ndarray,
+    effects: np.ndarray,
+    n_rounds: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """`sample_blocks` for `effects` (m,) in the prior's unit, by which the log likelihood has the slopes `pulls`.
+
+    Returns their steps, its results, and the sum of the blocks' squared steps in standard errors.
+    """
+    z, held, steps, squares = np.empty(len(pulls), F), np.empty(len(pulls), F), np.empty(len(pulls), F), F(0)
+    errors = np.empty(len(pulls), F)
+    for j in range(len(z)):
+        root = np.sqrt(precisions[j])
+        errors[j] = F(1) / root if root > 0 else F(0)
+        z[j], held[j] = pulls[j] * errors[j], effects[j] * root
+        steps[j] = held[j]
+    found, slopes = sample_blocks(wave, beliefs, precisions, z, held, n_rounds, rng)
+    for j in range(len(z)):
+        step = held[j] - steps[j]
+        squares += step * (pulls[j] * errors[j] - z[j])
+        steps[j], effects[j] = step * errors[j], held[j] * errors[j]
+        found[0, j] *= errors[j]
+    return steps, found, slopes, np.float64(squares)

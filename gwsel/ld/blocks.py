@@ -1,26 +1,16 @@
 """Blocks of neighbouring variants and their LD, which all chains share. No trait enters them."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from gwsel import kernels
 from gwsel.genotypes.matrix import Matrix
+from gwsel.kernels.gibbs import ONE, Wave
 from gwsel.runtime.resources import parallel
 
 BLOCK, _BATCH = 256, 32
 # With less of its variance left than this, a variant is as good as one of the covariates.
 _LEAST_SHARE = 0.01
-
-
-@dataclass(frozen=True)
-class Wave:
-    """Blocks that are sampled at once. Block b has the `variants` from `bounds[b]` on, and its LD at `offsets[b]`."""
-
-    variants: np.ndarray
-    bounds: np.ndarray
-    offsets: np.ndarray
 
 
 class Blocks:
@@ -68,9 +58,9 @@ class Blocks:
             self.norms[variants] = np.sqrt(self.shares[variants] * gram.diagonal())
 
     def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
-        left, one = _shares(gram, loadings) * gram.diagonal(), kernels.gibbs.ONE
-        scales = np.sqrt(one / np.where(left > 0, left, np.inf))
-        square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-one, one)
+        left = _shares(gram, loadings) * gram.diagonal()
+        scales = np.sqrt(ONE / np.where(left > 0, left, np.inf))
+        square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-ONE, ONE)
         self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
 
     def square(self, offset: int, size: int) -> np.ndarray:
@@ -85,7 +75,8 @@ class Blocks:
 
     def wave(self, blocks: np.ndarray) -> Wave:
         members = [self._order[start:stop] for start, _, stop in self._edges[blocks]]
-        return Wave(np.concatenate(members), np.cumsum([0, *map(len, members)]), self.offsets[blocks])
+        bounds = np.cumsum([0, *map(len, members)])
+        return Wave(np.concatenate(members), bounds, self.offsets[blocks], self.correlations)
 
 
 def _shares(gram: np.ndarray, loadings: np.ndarray) -> np.ndarray:

@@ -4,12 +4,13 @@ Such a contrast marks a haplotype, or the families in which only one of the vari
 effect on it is large and opposite on its members, so a prior that takes them one by one all but rules it out.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from gwsel import kernels
-from gwsel.ld.blocks import Blocks, Wave
+from gwsel.kernels.gibbs import Wave
+from gwsel.ld.blocks import Blocks
 from gwsel.runtime.resources import parallel
 
 _MEMBERS = 4
@@ -19,26 +20,16 @@ _RIDGE = 0.02
 _LEAST_LEFT, _MOST_LEFT = 0.01, 0.5
 
 
-@dataclass(frozen=True)
-class ContrastWave:
-    """The c contrasts of a wave. Their own `wave` knows each by its variant, and has its LD in `correlations`.
+class ContrastWave(NamedTuple):
+    """The c contrasts of a wave. Their own `wave` knows each by its variant.
 
     `members` (c, members) are places among the wave's m variants, whose `weights` give each contrast a variance of 1.
     """
 
     wave: Wave
-    correlations: np.ndarray
     members: np.ndarray
     weights: np.ndarray
     sizes: np.ndarray
-
-    def of_variants(self, z: np.ndarray) -> np.ndarray:
-        """(m,) → (c,)."""
-        return np.einsum("ij,ij->i", z.take(self.members), self.weights)
-
-    def to_variants(self, effects: np.ndarray, n_variants: int) -> np.ndarray:
-        """(c,) → (m,)."""
-        return kernels.contrasts.spread(self.members, self.weights, effects, n_variants)
 
 
 class Contrasts:
@@ -79,5 +70,6 @@ class Contrasts:
             )
 
         parallel(correlate, range(len(wave.offsets)))
-        own = Wave(variants, bounds, offsets[:-1])
-        return ContrastWave(own, correlations, members, weights, self.sizes[variants])
+        return ContrastWave(
+            Wave(variants, bounds, offsets[:-1], correlations), members, weights, self.sizes[variants]
+        )

@@ -22,8 +22,7 @@ def test_their_ld_is_that_of_the_samples_and_never_less():
         own = contrasts.at(wave := blocks.wave(np.array([block])))
         scaled = matrix.decode(wave.variants) / blocks.norms[wave.variants, None]
         values = np.einsum("cmn,cm->cn", scaled[own.members], own.weights)
-        ld = own.correlations.reshape(len(values), len(values)) / ONE
+        ld = own.wave.correlations.reshape(len(values), len(values)) / ONE
         assert len(values) > len(scaled) / 2
         assert_allclose(ld.diagonal(), 1, atol=1e-3)
         assert np.linalg.eigvalsh(ld - values @ values.T)[0] > -5e-4
-        assert_allclose(own.of_variants(scaled[:, 0]), values[:, 0], atol=1e-5)

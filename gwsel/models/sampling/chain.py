@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gwsel import kernels
-from gwsel.ld.blocks import Blocks, Wave
+from gwsel.kernels.gibbs import Wave
+from gwsel.ld.blocks import Blocks
 from gwsel.ld.contrasts import ContrastWave
 from gwsel.models.problem import Training
 from gwsel.models.sampling.environment import draw_shared
@@ -20,7 +21,7 @@ from gwsel.models.sampling.prior import Layout, Prior
 # The variance of the error behind a logistic model, and behind proportional hazards.
 LATENT_VARIANCES = {"binomial": np.pi**2 / 3, "cox": np.pi**2 / 6}
 # Rounds within a block for each visit to the samples: of its variants, and of their contrasts.
-_ROUNDS, _CONTRAST_ROUNDS = 4, 2
+ROUNDS, _CONTRAST_ROUNDS = 4, 2
 # Blocks may together overshoot by this share of their squared steps and of this many standard errors squared.
 _MOST_CLASH, _CHANCE_CLASH = 0.25, 20
 # The most variance that one move may add to the predictor of a loss that is not quadratic.
@@ -49,6 +50,7 @@ class Draw(NamedTuple):
 class Move:
     """New `effects` for a wave, which change `eta` and `gamma` of the linear predictor by so much.
 
+    It has the `means` and `chances` that a chain adds up, the `slopes` of its prior, and the effects of any contrasts.
     It `is_rash` if its blocks, which moved unaware of each other, go further together than their model holds.
     """
 
@@ -59,44 +61,7 @@ class Move:
     eta: np.ndarray
     gamma: np.ndarray
     is_rash: bool
-    contrasts: "ContrastMove | None"
-
-
-class ContrastMove(NamedTuple):
-    """New `effects` for the contrasts of some `variants`.
-
-    `change` and `means` are what they add to the wave's variants, and `squares` sums the blocks' squared steps.
-    """
-
-    variants: np.ndarray
-    effects: np.ndarray
-    slopes: np.ndarray
-    change: np.ndarray
-    means: np.ndarray
-    squares: float
-
-
-def draw_effects(
-    prior: Prior,
-    correlations: np.ndarray,
-    wave: Wave,
-    z: np.ndarray,
-    effects: np.ndarray,
-    precisions: np.ndarray,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Move a wave's `z` and `effects` (m,) on, which are in standard errors. It needs no samples.
-
-    `precisions` (m,) are those of the prior's unit. The results are the expected effects and the chances that there
-    is one, and the `Prior.slopes`.
-    """
-    classes, leanings = prior.at(wave)
-    leanings[0] *= precisions
-    found = kernels.gibbs.sample_blocks(
-        correlations, wave.offsets, wave.bounds, z, effects, classes, leanings, _ROUNDS, rng
-    )
-    slopes = prior.slopes(wave, classes[1, :, None] * leanings[1], found[:-2], found[-1])
-    return found[-2], found[:-2].sum(axis=0), slopes
+    contrast_effects: np.ndarray | None
 
 
 def polygenicity(effects: np.ndarray) -> int:
@@ -125,6 +90,7 @@ class Chain:
         self._first_noise = self._squares() if self.family.is_quadratic else 1 / self.n_samples
         self._heaviest = curvature.max()
         self.unit = np.sqrt(self._first_noise / curvature.sum())
+        self._inverses = 1 / np.where(training.deviations > 0, training.deviations, np.inf)
         # Each variant's variance under the curvature as weights, over its plain variance.
         self.bends = (training.deviations > 0).astype(np.float32)
         if not self.family.is_quadratic:
@@ -134,11 +100,10 @@ class Chain:
 
     def beta(self, effects: np.ndarray, variants: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Effects per copy, in the unit of the linear predictor."""
-        deviations = self.training.deviations[variants].astype(np.float64)
-        return effects * (self.unit / np.where(deviations > 0, deviations, np.inf))
+        return effects * self._inverses[variants] * self.unit
 
     def begin_sweep(self, rng: np.random.Generator) -> None:
-        self.rng, self._slopes = rng, list[np.ndarray]()
+        self.rng, self._slopes, self._beliefs = rng, list[np.ndarray](), self.prior.beliefs()
         self.curvature = self.training.fixed.curvature(self.predictor.eta)
         if self.households is not None:
             errors = self.family.y - self.predictor.eta + self.shared
@@ -174,22 +139,16 @@ class Chain:
 
     def propose(self, wave: Wave, gradient: np.ndarray, contrasts: ContrastWave | None = None) -> Move:
         """Sample each block of a wave, from the products (m,) of its variants with the residual."""
-        variants = wave.variants
-        pulls = self.beta(gradient / self.noise, variants).astype(np.float32)
+        variants, effects, further = wave.variants, self.effects[wave.variants], None
+        pulls = (self.beta(gradient, variants) / self.noise).astype(np.float32)
         precisions = self._precisions(variants) if self.family.is_quadratic else self._bent(wave, pulls)
-        roots = np.sqrt(precisions)
-        errors = 1 / np.where(roots > 0, roots, np.inf)
-        first_z, first = pulls * errors, self.effects[variants] * roots
-        z, effects = first_z.copy(), first.copy()
-        means, chances, slopes = draw_effects(
-            self.prior, self.blocks.correlations, wave, z, effects, precisions, self.rng
+        steps, (means, chances), slopes, apart = kernels.gibbs.move(
+            wave, self._beliefs[0], precisions, pulls, effects, ROUNDS, self.rng
         )
-        apart = float((effects - first) @ (first_z - z))
-        steps, means = (effects - first) * errors, means * errors
-        further = self._move_contrasts(contrasts, wave, pulls, steps) if contrasts else None
-        if further:
-            steps, means, apart = steps + further.change, means + further.means, apart + further.squares
-            slopes = np.vstack([slopes, further.slopes])
+        if contrasts:
+            further = self.contrast_effects[contrasts.wave.variants]
+            more, squares = self._move_contrasts(wave, contrasts, (pulls, steps, means), further)
+            slopes, apart = np.hstack([slopes, more[:, :-1]]), apart + squares
         moved = np.flatnonzero(steps)
         change = self.beta(steps[moved], variants[moved])
         eta, gamma = self.training.fixed.compensate(
@@ -200,46 +159,23 @@ class Chain:
             not self.family.is_quadratic
             and together * self.noise > _LONGEST_MOVE * self.curvature.weights.sum()
         )
-        return Move(effects * errors, means, chances, slopes, eta, gamma, is_rash, further)
+        return Move(effects, means, chances, slopes, eta, gamma, is_rash, further)
 
     def _move_contrasts(
-        self, contrasts: ContrastWave, whole: Wave, pulls: np.ndarray, steps: np.ndarray
-    ) -> ContrastMove:
-        """Sample them from the `pulls` of the `whole` wave's variants, which have since taken their `steps`.
-
-        A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
+        self, wave: Wave, contrasts: ContrastWave, moved: tuple[np.ndarray, ...], effects: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
         samples at the largest weight, which is never too little. The fit's own model of the LD is too rough for them.
         """
-        wave, root = contrasts.wave, np.float32(np.sqrt(self._first_noise / self.noise))
-        norms = self.blocks.norms[whole.variants] * np.float32(
-            self.unit * np.sqrt(self._heaviest / self.noise)
+        norms, level = (
+            self.blocks.norms[wave.variants],
+            float(self.unit * (self._heaviest / self.noise) ** 0.5),
         )
-        errors = self.training.deviations[whole.variants] / np.where(norms > 0, norms, np.inf)
-        left, taken = pulls * errors, steps / np.where(errors > 0, errors, np.inf)
-        kernels.contrasts.follow(self.blocks.correlations, whole.offsets, whole.bounds, left, taken)
-        first_z, first = contrasts.of_variants(left), self.contrast_effects[wave.variants] * root
-        z, effects, classes = first_z.copy(), first.copy(), self.prior.of_contrasts()
-        leanings = np.array([contrasts.sizes * root**2, np.ones_like(z)])
-        found = kernels.gibbs.sample_blocks(
-            contrasts.correlations,
-            wave.offsets,
-            wave.bounds,
-            z,
-            effects,
-            classes,
-            leanings,
-            _CONTRAST_ROUNDS,
-            self.rng,
+        errors = self.training.deviations[wave.variants] / np.where(norms > 0, level * norms, np.inf)
+        root = float(self._first_noise / self.noise) ** 0.5
+        return kernels.contrasts.move(
+            wave, tuple(contrasts), self._beliefs[1], errors, root, moved, effects, _CONTRAST_ROUNDS, self.rng
         )
-        # A block may have no contrast, and its sum is then 0.
-        slopes, filled = np.zeros((classes.shape[1], len(wave.offsets))), np.diff(wave.bounds) > 0
-        by_class = found[:-2] - classes[1, :, None] / (1 + classes[1].sum())
-        slopes[:, filled] = np.add.reduceat(by_class, wave.bounds[:-1][filled], axis=1)
-        change, means = (
-            contrasts.to_variants(each, len(errors)) * errors for each in (effects - first, found[-2])
-        )
-        squares = float((effects - first) @ (first_z - z))
-        return ContrastMove(wave.variants, effects / root, slopes, change, means, squares)
 
     def _precisions(self, variants: np.ndarray) -> np.ndarray:
         level = np.float32(self.curvature.weights.sum() * self.unit**2 / self.noise)
@@ -278,19 +214,19 @@ class Chain:
             precisions[spans[block]] *= max(1, np.abs(step).max())
         return precisions
 
-    def accept(self, wave: Wave, move: Move) -> None:
+    def accept(self, wave: Wave, move: Move, contrasts: ContrastWave | None) -> None:
         self.effects[wave.variants] = move.effects
         self.means[wave.variants] += move.means
         self.chances[wave.variants] += move.chances
         self._slopes.append(move.slopes)
-        if move.contrasts:
-            self.contrast_effects[move.contrasts.variants] = move.contrasts.effects
+        if contrasts:
+            self.contrast_effects[contrasts.wave.variants] = move.contrast_effects
         self._advance(move.eta, move.gamma)
         self._draw_noise()
 
     def end_sweep(self) -> Draw:
         latent = LATENT_VARIANCES.get(self.family.name, np.inf) / self.unit**2
-        self.prior.learn(np.hstack(self._slopes), latent, self.rng)
+        self.prior.learn(np.vstack(self._slopes), latent, self.rng)
         eta = self.predictor.eta - self.shared
         return Draw(
             variance_beside_covariates(self.training, eta),

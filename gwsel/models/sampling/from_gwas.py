@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from gwsel import kernels
-from gwsel.ld.blocks import Wave
+from gwsel.kernels.gibbs import ONE, Wave, sample_blocks
 from gwsel.models.agreement import Likelihood
-from gwsel.models.sampling.chain import Draw, draw_effects, polygenicity
+from gwsel.models.sampling.chain import ROUNDS, Draw, polygenicity
 from gwsel.models.sampling.prior import Layout, Prior
 from gwsel.runtime.resources import parallel
 
@@ -28,13 +27,13 @@ class _Stretch:
 
     def __init__(self, likelihood: Likelihood, blocks: list[np.ndarray]) -> None:
         sizes = np.array([len(block) for block in blocks])
-        self.wave = Wave(np.concatenate(blocks), np.cumsum([0, *sizes]), np.cumsum(sizes**2) - sizes**2)
-        self.correlations = np.empty(sizes @ sizes, np.int16)
+        offsets, correlations = np.cumsum(sizes**2) - sizes**2, np.empty(sizes @ sizes, np.int16)
+        self.wave = Wave(np.concatenate(blocks), np.cumsum([0, *sizes]), offsets, correlations)
         self.z, self.roots, self.lifts, self.inflations = np.empty((4, sizes.sum()), np.float32)
         for block, start, offset in zip(blocks, self.wave.bounds, self.wave.offsets, strict=False):
             own, span = likelihood.of_block(block), slice(start, start + len(block))
-            square = own.correlations.ravel().clip(-1, 1) * kernels.gibbs.ONE
-            self.correlations[offset : offset + len(square)] = np.rint(square, out=square)
+            square = own.correlations.ravel().clip(-1, 1) * ONE
+            correlations[offset : offset + len(square)] = np.rint(square, out=square)
             self.z[span], self.roots[span] = own.z, own.roots
             self.lifts[span], self.inflations[span] = own.lift * own.inflation**0.5, own.inflation
         self.left, self.effects = (
@@ -84,9 +83,9 @@ class GwasSampler:
         def visit(task: tuple[int, ...]) -> np.ndarray:
             stretch, chain = self.stretches[task[0]], self.chains[task[1]]
             rng = np.random.default_rng([self.seed, 3, self.batch, sweep, *task])
-            state = stretch.left[task[1]], stretch.effects[task[1]], stretch.roots**2
-            means, chances, slopes = draw_effects(
-                chain.prior, stretch.correlations, stretch.wave, *state, rng
+            state = stretch.roots**2, stretch.left[task[1]], stretch.effects[task[1]]
+            (means, chances), slopes = sample_blocks(
+                stretch.wave, *chain.prior.beliefs(), *state, ROUNDS, rng
             )
             chain.means[stretch.wave.variants] += counts * means / stretch.roots
             chain.chances[stretch.wave.variants] += counts * chances
@@ -98,7 +97,7 @@ class GwasSampler:
             return Draw(variance, -variance, polygenicity(effects))
 
         slopes = parallel(visit, np.ndindex(len(self.stretches), N_CHAINS))
-        by_chain = [np.hstack(slopes[chain::N_CHAINS]) for chain in range(N_CHAINS)]
+        by_chain = [np.vstack(slopes[chain::N_CHAINS]) for chain in range(N_CHAINS)]
         return by_chain, np.array(parallel(draw, range(N_CHAINS)))
 
     def sweep(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln
 
-from gwsel.ld.blocks import Wave
+from gwsel.kernels.gibbs import Beliefs
 
 # Variances of the classes, in squared standard errors. Smaller effects cannot be told from fewer of the least class.
 _LEAST_VARIANCE, _RATIO = 0.5, 6.0
@@ -23,7 +23,6 @@ _POWER, _POWER_SPREAD = 0.6, 0.3
 _FEATURE_SCALE = 0.05
 # How far a sweep moves towards the best coefficients, the most that it changes a log, and what it keeps of the metric.
 _PACE, _LONGEST_STEP, _MEMORY = 0.5, 1.5, 0.7
-_LARGEST_LOG = 12.0
 
 
 @dataclass(frozen=True)
@@ -81,38 +80,25 @@ class Prior:
         self._n_small = 1 + np.sum(layout.variances[:-2] * len(variances) < n_samples)
         self.metric = np.zeros((len(self.coefficients),) * 2)
 
-    def at(self, wave: Wave) -> tuple[np.ndarray, np.ndarray]:
-        """The `classes` and `leanings` of `kernels.gibbs.sample_blocks`."""
-        log_odds, power, on_size, on_odds = self.layout.split(self.coefficients.astype(np.float32))
-        logs = np.array([on_size, on_odds]) @ self.layout.features.take(wave.variants, axis=1)
-        logs[0] += power * self.log_variances[wave.variants]
-        classes = np.array([self.layout.variances, np.exp(log_odds)], np.float32)
-        return classes, np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG))
-
-    def of_contrasts(self) -> np.ndarray:
-        """Their `classes`."""
-        odds = np.exp(self.coefficients[self._places[1]])
-        return np.array([_RATIO * self.layout.variances, odds], np.float32)
-
-    def slopes(self, wave: Wave, odds: np.ndarray, chances: np.ndarray, by_size: np.ndarray) -> np.ndarray:
-        """(coefficients, blocks): the slopes of each block's log likelihood, given the other blocks.
-
-        `odds` and `chances` (K, m) are each class's, before and after the data. `by_size` (m,) is by log variance.
-        """
-        by_class = chances - odds / (1 + odds.sum(axis=0))
-        features = self.layout.features.take(wave.variants, axis=1)
-        parts = (
-            by_class,
-            by_size * self.log_variances[None, wave.variants],
-            by_size * features,
-            by_class.sum(axis=0) * features,
+    def beliefs(self) -> list[Beliefs]:
+        """Of the variants, and then of any contrasts."""
+        layout, odds = self.layout, np.exp(self.coefficients[self._places])
+        _, (power,), *leanings = layout.split(self.coefficients)
+        plain = Beliefs(
+            np.array([layout.variances, odds[0]], np.float32),
+            power,
+            self.log_variances,
+            np.array(leanings, np.float32),
+            np.ascontiguousarray(layout.features, np.float32),
         )
-        return np.vstack(
-            [np.add.reduceat(part, wave.bounds[:-1], axis=1) for part in parts], dtype=np.float64
-        )
+        wider = (np.array([_RATIO * layout.variances, each], np.float32) for each in odds[1:])
+        return [
+            plain,
+            *(plain._replace(classes=each, power=0.0, features=plain.features[:0]) for each in wider),
+        ]
 
     def learn(self, slopes: np.ndarray, latent: float, rng: np.random.Generator) -> None:
-        """A Langevin step on the coefficients, from the `slopes` of all blocks.
+        """A Langevin step on the coefficients, from their `slopes` (blocks, coefficients) in all blocks.
 
         Drawing them given the effects would take hundreds of sweeps to cross their posterior, since most
         small effects only echo the prior. The slopes average the effects out, and their spread between
@@ -125,11 +111,11 @@ class Prior:
         pull[others] = firmness[others] * np.concatenate([_POWER - power, -leanings])
         pull[self._places] = self._pull_on_odds(latent)
         kept = _MEMORY * self.metric.any()
-        self.metric = kept * self.metric + (1 - kept) * slopes @ slopes.T
+        self.metric = kept * self.metric + (1 - kept) * slopes.T @ slopes
         metric = self.metric + np.diag(firmness)
         noise = np.linalg.cholesky(metric) @ rng.standard_normal(len(metric))
         step = np.linalg.solve(
-            metric, _PACE * (slopes.sum(axis=1) + pull) + np.sqrt(_PACE * (2 - _PACE)) * noise
+            metric, _PACE * (slopes.sum(axis=0) + pull) + np.sqrt(_PACE * (2 - _PACE)) * noise
         )
         self.coefficients = self.coefficients + step / max(1, np.abs(step).max() / _LONGEST_STEP)
 

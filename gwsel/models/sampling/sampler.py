@@ -82,7 +82,7 @@ class Sampler:
         moves = parallel(lambda pair: pair[0].propose(wave, pair[1], contrasts), gradients)
         if len(blocks) > 1 and any(move.is_rash for move in moves):
             return self._visit(blocks[::2]) + self._visit(blocks[1::2])
-        parallel(lambda pair: pair[0].accept(wave, pair[1]), zip(self.chains, moves, strict=True))
+        parallel(lambda pair: pair[0].accept(wave, pair[1], contrasts), zip(self.chains, moves, strict=True))
         return 1
 
     def _gradients(self, variants: np.ndarray) -> np.ndarray:
