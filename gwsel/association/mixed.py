@@ -25,7 +25,7 @@ from gwsel.ld.scaffolds import linked_blocks
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import fit_null
-from gwsel.models.sampling.sampler import posterior_means
+from gwsel.models.sampling.sampler import posterior_means, weighty
 from gwsel.runtime.resources import parallel
 from gwsel.selection.choice import Validation
 from gwsel.selection.folds import Folds, check_folds, random_folds
@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 # Markers for the score of marginal effects.
 _MARKERS = 8192
 _FOLDS, _SWEEPS = 8, 16
+# The share of a background's squared effects that is not worth the time to add up.
+_LEFT_OUT = 2e-3
 # The background has this many variants a sample, within these bounds. More would add time, and little else.
 _VARIANTS_A_SAMPLE, _PANEL = 10, (50_000, 600_000)
 FoldModel = tuple[np.ndarray, np.ndarray]
@@ -142,10 +144,12 @@ def sample_background(cohort: Cohort, seed: int, tested: Cohort | None = None) -
     if genome.blocks.any():
         log.info("Fitting the background on %s variants, in %d folds", f"{len(kept):,}", len(folds))
         effects = posterior_means(validation.trainings[:-1], _SWEEPS, seed, genome.order)
+        used = [weighty(row * validation.full.deviations, _LEFT_OUT) for row in effects]
+        models = [(own, row[own]) for own, row in zip(used, effects, strict=True)]
     else:
         log.info("With one chromosome there is no background of others, which costs power")
-        effects = np.zeros((len(folds), 0))
-    model = fit_background(panel, genome, validation, [(np.arange(len(row)), row) for row in effects], seed)
+        models = [(kept[:0], np.zeros(0))] * len(folds)
+    model = fit_background(panel, genome, validation, models, seed)
     blocks = model.background.blocks_of(cohort.chromosome_set.names(cohort.variants.CHROM))
     blocks[kept] = model.blocks
     kinship = model.kinship and replace(model.kinship, places=kept[model.kinship.places])

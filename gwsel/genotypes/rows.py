@@ -58,7 +58,7 @@ class Rows:
 
     def take(self, variants: np.ndarray | slice) -> "Rows":
         """Some of the variants, in any order, without copying."""
-        return replace(self, index=self.index[variants])
+        return Rows(self.encoding, self.n_samples, self.store, self.index[variants], self.remainders)
 
     def fetch(self, variants: np.ndarray | slice) -> Block:
         """Make a few variants readable by kernels."""

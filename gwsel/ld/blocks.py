@@ -6,6 +6,7 @@ import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels.gibbs import ONE, Wave
+from gwsel.ld.r2 import sums_of_squares
 from gwsel.runtime.resources import parallel
 
 BLOCK, _BATCH = 256, 32
@@ -16,14 +17,15 @@ _LEAST_SHARE = 0.01
 class Blocks:
     """Runs of the variants in `order`, with the covariates projected out: an orthonormal, centred `basis` (c, n).
 
-    Each of `tilings` lists blocks that hold every variant once. If it `is_staggered` there are two, half a block
-    apart, so that an effect can cross any edge. `correlations` holds each block's square in turn, and `shares` (p,)
-    the part of a variant's variance that the covariates leave, or 0 if that is next to nothing. `norms` (p,) are the
-    roots of the sums of squares that they leave.
+    Each of `tilings` lists blocks that hold every variant once. There are two, half a block apart, so that an effect
+    can cross any edge. If it `is_quick` there is one, and its LD may be that of only some samples. `correlations`
+    holds each block's square in turn, and `shares` (p,) the part of a variant's variance that the covariates leave,
+    or 0 if that is next to nothing. `norms` (p,) are the roots of the sums of squares that they leave.
     """
 
-    def __init__(self, matrix: Matrix, basis: np.ndarray, order: np.ndarray, is_staggered: bool) -> None:
-        half, n_tilings = BLOCK // 2, 2 if is_staggered and len(order) > BLOCK else 1
+    def __init__(self, matrix: Matrix, basis: np.ndarray, order: np.ndarray, is_quick: bool) -> None:
+        half, n_tilings = BLOCK // 2, 1 if is_quick or len(order) <= BLOCK else 2
+        self._is_thinned = is_quick and matrix.has_quick_cross
         starts = np.arange(half - n_tilings * half, len(order), BLOCK // n_tilings)
         # Where each block starts in `order`, where its second half does, and where it ends.
         self._order, self._edges = order, (starts[:, None] + [0, half, BLOCK]).clip(0, len(order))
@@ -41,13 +43,22 @@ class Blocks:
         matrix, edges = whole.take(self._order[first:last]), self._edges[blocks] - first
         loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, last - first))
         halves = [np.arange(*ends) for ends in pairwise(np.unique(edges))]
-        squares = dict(zip((half[0] for half in halves), parallel(matrix.gram, halves), strict=True))
+        multiply, scales = matrix.thinned_cross if self._is_thinned else matrix.cross, np.ones(last - first)
+        grams = parallel((lambda half: multiply(half, half)) if self._is_thinned else matrix.gram, halves)
+        if self._is_thinned:
+            scales = np.sqrt(
+                sums_of_squares(matrix) / np.concatenate([each.diagonal() for each in grams]).clip(1)
+            )
+        squares = {
+            half[0]: gram * np.outer(scales[half], scales[half])
+            for half, gram in zip(halves, grams, strict=True)
+        }
 
         def measure(place: int) -> None:
             start, middle, stop = edges[place]
-            gram = squares[start]
+            gram, early, late = squares[start], np.arange(start, middle), np.arange(middle, stop)
             if start < middle < stop:
-                cross = matrix.cross(np.arange(start, middle), np.arange(middle, stop))
+                cross = multiply(early, late) * np.outer(scales[early], scales[late])
                 gram = np.block([[gram, cross], [cross.T, squares[middle]]])
             self._store(blocks[place], gram, loadings[:, start:stop])
 

@@ -14,13 +14,14 @@ from gwsel.models.gwas_path import StretchPath
 from gwsel.models.sampling.features import Features
 from gwsel.models.sampling.from_gwas import GwasSampler
 from gwsel.models.sampling.posterior import Posterior
+from gwsel.models.sampling.sampler import weighty
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.model import BayesOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.choice import Curve, Outputs, Step, Validation
 from gwsel.selection.folds import Folds
-from gwsel.selection.methods.bayes import outputs_of, weighty
+from gwsel.selection.methods.bayes import outputs_of
 from gwsel.selection.methods.lasso import lambda_grid
 
 log = logging.getLogger(__name__)

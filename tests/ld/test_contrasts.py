@@ -16,7 +16,7 @@ def test_their_ld_is_that_of_the_samples_and_never_less():
     haplotypes = np.logical_xor.accumulate(flips, axis=1)
     copies = haplotypes[rng.integers(12, size=(2, n))].sum(axis=0).astype(float)
     matrix = load(copies, pheno=rng.normal(size=n)).matrix
-    blocks = Blocks(matrix, np.zeros((0, n)), np.arange(matrix.n_variants), True)
+    blocks = Blocks(matrix, np.zeros((0, n)), np.arange(matrix.n_variants), is_quick=False)
     contrasts = Contrasts(blocks)
     for block in range(len(blocks.offsets) - 1):
         own = contrasts.at(wave := blocks.wave(np.array([block])))

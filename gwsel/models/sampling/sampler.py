@@ -44,9 +44,7 @@ class Sampler:
         covariates = trainings[-1].fixed.basis[int(trainings[-1].family.has_intercept) :]
         covariates = covariates - covariates.mean(axis=1, keepdims=True)
         basis = inverse_root(covariates @ covariates.T).T @ covariates
-        self.blocks = Blocks(
-            self.matrix, basis, np.arange(n_variants) if order is None else order, not is_quick
-        )
+        self.blocks = Blocks(self.matrix, basis, np.arange(n_variants) if order is None else order, is_quick)
         features = np.zeros((0, n_variants), np.float32) if features is None else features
         found = Contrasts(self.blocks) if trainings[-1].family.is_quadratic and not is_quick else None
         self.contrasts = found if found and found.sizes.any() else None
@@ -119,6 +117,13 @@ class Sampler:
         self.draws, self.coefficients = list(state["draws"]), list(state["coefficients"])
         for number, chain in enumerate(self.chains):
             chain.restore({name: state[f"{name} {number}"] for name in chain.state()})
+
+
+def weighty(effects: np.ndarray, share: float = 1e-4) -> np.ndarray:
+    """The variants without the least, which together hold this `share` of the squared effects."""
+    order = np.argsort(np.abs(effects), kind="stable")
+    held = np.cumsum(effects[order] ** 2)
+    return np.sort(order[held > share * held[-1]])
 
 
 def posterior_means(

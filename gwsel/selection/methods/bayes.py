@@ -19,7 +19,7 @@ from gwsel.models.sampling.features import Features
 from gwsel.models.sampling.heritability import heritability, scale_name
 from gwsel.models.sampling.posterior import Convergence, Posterior
 from gwsel.models.sampling.resemblance import BYTES_A_SAMPLE, families_of, resemblance
-from gwsel.models.sampling.sampler import Sampler
+from gwsel.models.sampling.sampler import Sampler, weighty
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 # A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
-_NEGLIGIBLE = 1e-4
 _USUAL_SWEEPS = 90
 
 
@@ -149,13 +148,6 @@ def outputs_of(posterior: Posterior, convergence: Convergence, features: Feature
         "sampler": {"chains": len(sampler.chains), **asdict(convergence)},
     }
     return Outputs({"PIP": posterior.chances()}, summary)
-
-
-def weighty(effects: np.ndarray) -> np.ndarray:
-    """The variants without the least, which together hold a negligible share of the squared effects."""
-    order = np.argsort(np.abs(effects), kind="stable")
-    held = np.cumsum(effects[order] ** 2)
-    return np.sort(order[held > _NEGLIGIBLE * held[-1]])
 
 
 def _hedge(training: Training, score: np.ndarray, genetic_variance: float) -> float:
