@@ -98,6 +98,14 @@ class Training:
         predictor = self.fixed.at(score + estimate.gamma @ self.fixed.basis, estimate.gamma)
         return Solution(lam, estimate.variants, estimate.beta, predictor, violation)
 
+    def blend(self, one: "Solution", other: "Solution", share: float) -> "Solution":
+        """`one`, moved this `share` of the way to the `other`."""
+        variants, ends = np.union1d(one.variants, other.variants), (one.predictor, other.predictor)
+        beta = (1 - share) * one.beta_of(variants) + share * other.beta_of(variants)
+        eta = (1 - share) * ends[0].eta + share * ends[1].eta
+        predictor = self.fixed.at(eta, (1 - share) * ends[0].gamma + share * ends[1].gamma)
+        return replace(one, variants=variants, beta=beta, predictor=predictor)
+
 
 def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
     """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""

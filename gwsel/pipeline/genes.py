@@ -221,16 +221,10 @@ def _sets(full: Training, test: WindowTest, level: float, places: np.ndarray) ->
 
 
 def _honest_r2(choice: Choice) -> float:
-    """The share of the covariates' held-out loss that the model saves.
-
-    The least of many CV losses is too low, so each fold counts at the step that the other folds would choose.
-    """
+    """The share of the covariates' held-out loss that the model saves, each fold at the step that the others choose."""
     validation, losses = choice.validation, choice.step.losses
     if choice.curve.rule == "min":
         steps = np.array([step.losses for curve in choice.curves for step in curve.steps])
-        weighted = steps * validation.sizes
-        losses = steps[
-            (weighted.sum(axis=1, keepdims=True) - weighted).argmin(axis=0), np.arange(len(losses))
-        ]
+        losses = steps[validation.chosen_by_others(steps)[:-1], np.arange(len(losses))]
     alone = validation.losses([training.null.eta for training in validation.trainings])
     return float(1 - losses @ validation.sizes / (alone @ validation.sizes))

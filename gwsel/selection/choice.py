@@ -79,6 +79,16 @@ class Validation:
         """The CV loss and its standard error, from the folds' `losses` (..., K)."""
         return mean_of_folds(losses, self.sizes)
 
+    def chosen_by_others(self, losses: np.ndarray, needs_proof: bool = False) -> np.ndarray:
+        """(K + 1,): for each fit, the best row of `losses` (options, K) in the folds other than its own.
+
+        The least of many CV losses is too low, but that of these choices is not. If it `needs_proof`, a row must be
+        clearly better than the first.
+        """
+        weights = self.sizes * (1 - np.eye(len(self.sizes) + 1, len(self.sizes)))
+        gains, errors = np.stack([mean_of_folds(losses[0] - losses, each) for each in weights], axis=1)
+        return np.where(gains > 2 * errors if needs_proof else True, gains, 0).argmax(axis=1)
+
     def is_clearly_above(self, losses: np.ndarray, others: np.ndarray) -> bool:
         """Whether `losses` are clearly above `others`, fold by fold, since most of the noise is the fold's."""
         difference, error = self.average(losses - others)

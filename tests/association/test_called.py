@@ -31,6 +31,16 @@ def test_least_squares_of_the_called_samples_beside_a_covariate_that_is_constant
         assert pytest.approx([fit.params[0], fit.bse[0], fit.pvalues[0]], 1e-4) == [row.BETA, row.SE, row.P]
 
 
+def test_least_squares_of_the_called_samples_beside_many_covariates():
+    rng, copies = np.random.default_rng(1), random_copies(300, 8, missing=0.3)
+    z = np.c_[rng.normal(size=(300, 60)), np.nan_to_num(copies[:, :2]) + rng.normal(size=(300, 2))]
+    y = z[:, 55:].sum(axis=1) + rng.normal(size=300)
+    table = association(replace(cohort_of(copies, y, z), matrix=encoded(copies, np.arange(300))))
+    for variant, row in table.iterrows():
+        fit = sm.OLS(y, np.c_[copies[:, variant], z, np.ones(300)], missing="drop").fit()
+        assert pytest.approx([fit.params[0], fit.bse[0]], 1e-4, abs=1e-6) == [row.BETA, row.SE]
+
+
 @pytest.mark.parametrize("family", ["binomial", "cox"])
 @pytest.mark.parametrize("shift", [-2.5, 2.5])
 def test_an_array_whose_samples_differ_in_risk_gets_their_own_test(family, shift):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
-from gwsel.models.problem import Estimate, Training, fit_null
+from gwsel.models.problem import Estimate, Solution, Training, fit_null
 from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
 from gwsel.models.sampling.environment import households_of
 from gwsel.models.sampling.features import Features
@@ -23,18 +23,24 @@ from gwsel.models.sampling.sampler import Sampler, weighty
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.options.model import GridOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.choice import Curve, Outputs, Step
 from gwsel.selection.method import Method
+from gwsel.selection.methods.lasso import Lasso
 
 log = logging.getLogger(__name__)
 
 # A fold's chain joins the average if it has this share of the samples. More chains on all samples make up this many.
 _POOLED_SHARE, _FEWEST_POOLED = 0.85, 4
 _USUAL_SWEEPS = 90
+# The shares that the lasso may get in the score.
+_SHARES = np.linspace(0, 1, 11)
 
 
 class Bayes(Method, name="bayes"):
+    """No prior suits every trait, so the lasso gets a share of the score where the folds clearly gain by that."""
+
     families = ("gaussian", *LATENT_VARIANCES)
     takes = ("variant_features", "prevalence", "max_sweeps")
 
@@ -67,7 +73,8 @@ class Bayes(Method, name="bayes"):
     def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
         """Each sweep is a pass, and the variants that it moves take as long again."""
         sweeps = min(_USUAL_SWEEPS, options.bayes.max_sweeps)
-        return Effort.of_passes(sweeps, shape, slowness=2.2) + Effort(steps=sweeps * shape.n_fits)
+        sampling = Effort.of_passes(sweeps, shape, slowness=2.2) + Effort(steps=sweeps * shape.n_fits)
+        return sampling + super().effort(shape, options, n_allowed) * 0.7
 
     @cached_property
     def _features(self) -> Features:
@@ -92,25 +99,39 @@ class Bayes(Method, name="bayes"):
         with task.solver.stopwatch("sampling"):
             return posterior, posterior.run(task.state)
 
+    def _lasso(self) -> list[Estimate]:
+        """Each fit's model, at the λ that the other folds choose."""
+        task = self.task.on_grid(GridOptions())
+        lasso = Lasso(replace(task, recipe=replace(task.recipe, is_one_of_many=True), state=None))
+        lasso.follow()
+        steps = lasso.curves[0].steps
+        places = task.validation.chosen_by_others(np.array([step.losses for step in steps]))
+        return [steps[place].estimates[fit] for fit, place in enumerate(places)]
+
     def steps(self) -> Iterator[tuple[Curve, Step]]:
         (curve,), trainings = self.curves, self.task.trainings
         if curve.is_done:
             return
-        posterior, sampler = self._run[0], self._run[0].sampler
+        sparse, posterior, sampler = self._lasso(), self._run[0], self._run[0].sampler
         by_chain = Draw(*np.mean(sampler.draws[-sampler.n_averaged :], axis=0).T).genetic_variance
 
-        def model(fit: int) -> tuple[Estimate, np.ndarray]:
-            chains = posterior.pooled if fit == len(trainings) - 1 else [fit]
+        def models(fit: int) -> tuple[Solution, Solution]:
+            chains, training = posterior.pooled if fit == len(trainings) - 1 else [fit], trainings[fit]
             beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
-            used = weighty(beta * trainings[fit].deviations)
+            used = weighty(beta * training.deviations)
             score = sampler.matrix.gather(used).dot(beta[used])
-            factor = _hedge(trainings[fit], score, by_chain[chains].mean())
-            predictor = fit_null(trainings[fit].fixed, factor * score)
-            return Estimate(used, factor * beta[used], predictor.gamma), predictor.eta
+            factor = _hedge(training, score, by_chain[chains].mean())
+            mean = Solution(np.nan, used, factor * beta[used], fit_null(training.fixed, factor * score), 0)
+            return mean, training.solution(sparse[fit], dtype=np.float32)
 
-        estimates, etas = zip(*parallel(model, range(len(trainings))), strict=True)
-        loss = self.task.full.family.evaluate(etas[-1])[0]
-        yield curve, Step(np.nan, list(estimates), self.task.validation.losses(etas), loss)
+        pairs, validation = parallel(models, range(len(trainings))), self.task.validation
+        etas = [(own.predictor.eta, other.predictor.eta) for own, other in pairs]
+        losses = np.array([validation.losses([a + share * (b - a) for a, b in etas]) for share in _SHARES])
+        shares = _SHARES[validation.chosen_by_others(losses, needs_proof=True)]
+        blends = [
+            each.blend(*pair, share) for each, pair, share in zip(trainings, pairs, shares, strict=True)
+        ]
+        yield curve, validation.step(blends, LASSO_SHARE=shares[-1])
 
     def outputs(self, step: Step) -> Outputs:
         task, posterior = self.task, self._run[0]
@@ -122,6 +143,7 @@ class Bayes(Method, name="bayes"):
             )
         outputs = outputs_of(*self._run, self._features, task.full.family.name)
         outputs.summary.update(heritability=share, heritability_interval=interval)
+        outputs.summary["lasso_share"] = step.figures["LASSO_SHARE"]
         return outputs
 
 

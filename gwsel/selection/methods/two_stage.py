@@ -128,13 +128,8 @@ class Relaxed(Lasso, name="relaxed"):
             return parallel(both, zip(self.task.trainings, step.estimates, strict=True))
 
     def _blend(self, pairs: list[Pair], curve: Curve) -> list[Solution]:
-        share, solutions = curve.settings["GAMMA"], []
-        for training, (lasso, free) in zip(self.task.trainings, pairs, strict=True):
-            beta = share * lasso.beta + (1 - share) * free.beta
-            eta = share * lasso.predictor.eta + (1 - share) * free.predictor.eta
-            gamma = share * lasso.predictor.gamma + (1 - share) * free.predictor.gamma
-            solutions.append(replace(lasso, beta=beta, predictor=training.fixed.at(eta, gamma)))
-        return solutions
+        fits = zip(self.task.trainings, pairs, strict=True)
+        return [training.blend(*pair, 1 - curve.settings["GAMMA"]) for training, pair in fits]
 
     def finish(self, curve: Curve, index: int) -> tuple[Step, Solution]:
         if curve in self.blends:

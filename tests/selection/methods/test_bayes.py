@@ -65,6 +65,15 @@ def test_it_predicts_as_well_as_the_better_of_the_lasso_and_ridge(n_causal, riva
     assert np.mean(leads) > -0.005
 
 
+def test_the_lasso_makes_up_for_a_prior_that_fails(monkeypatch):
+    options, beta = {"fold_file": np.arange(N) % 5, "max_sweeps": 36}, Sampler.beta
+    assert fit(Y, **options).summary["lasso_share"] == 0
+    monkeypatch.setattr(Sampler, "beta", lambda sampler, chain: beta(sampler, chain) * (np.arange(P) < P / 2))
+    result = fit(Y, **options)
+    assert result.summary["lasso_share"] > 0.5
+    assert accuracy(result, EFFECTS) > accuracy(fit(Y, method="lasso"), EFFECTS) - 0.02
+
+
 def test_a_sparse_trait_has_small_pips_and_one_posterior_whatever_the_seed(monkeypatch):
     """Both rest on the share of the least effects, each of which adds 0.5 to a χ².
 
