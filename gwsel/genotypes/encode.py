@@ -29,7 +29,7 @@ _GROUPS = ContextVar[np.ndarray | None]("groups", default=None)
 
 
 @contextmanager
-def with_remainders(groups: np.ndarray) -> Iterator[None]:
+def with_remainders(groups: np.ndarray | None) -> Iterator[None]:
     """Give the dosages that are read meanwhile their `Rows.remainders`. `groups` (g, n) are masks of their samples."""
     token = _GROUPS.set(groups)
     try:
@@ -109,8 +109,10 @@ def decode_rows(
             return None
         return _fill(produce, encoding, n_variants, n_samples, size or batch_size(n_decoded))
 
-    rows = attempt(Encoding.CALLS)
-    rows = attempt(Encoding.DOSAGES) if rows is None else rows
+    # A decoder of an array may itself read files, of other samples.
+    with with_remainders(None):
+        rows = attempt(Encoding.CALLS)
+        rows = attempt(Encoding.DOSAGES) if rows is None else rows
     assert rows is not None
     return _with(rows, remainders)
 

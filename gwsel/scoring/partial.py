@@ -39,7 +39,8 @@ def moments_table(
             columns.tdot(design[:, 0], power=2) - np.sum(along**2, axis=0)
         ).clip(0)
         score = columns.dot(beta[own])
-        covariances[own] = beta[own] * columns.tdot(score - basis @ (score @ basis)) - variances[own]
+        if len(own) > 1:
+            covariances[own] = beta[own] * columns.tdot(score - basis @ (score @ basis)) - variances[own]
         frequencies[own] = np.linalg.lstsq(triangle, along)[0].T / 2
     frequencies[:, 0] += matrix.means[variants] / 2
     table = weights[["ID"]].assign(VARIANCE=variances / len(pcs), COVARIANCE=covariances / len(pcs))

@@ -122,9 +122,15 @@ def _supervisor(request: Request, workers: WorkerOptions, expected: Plan) -> lis
 
 
 def _words(flags: dict[str, Any]) -> list[str]:
-    """The flags as they would be typed. With `=`, a value that starts with a dash or @ stays a value."""
-    return [
-        flag(name) if value is True else f"{flag(name)}={each}"
-        for name, value in flags.items()
-        for each in as_list(value)
-    ]
+    """The flags as they would be typed. With `=`, a value that starts with a dash or @ stays a value.
+
+    Other lists follow their flag, since some flags may not be repeated.
+    """
+    words = []
+    for name, value in flags.items():
+        values = [str(each) for each in as_list(value)]
+        if value is True or (len(values) > 1 and not any(each.startswith(("-", "@")) for each in values)):
+            words += [flag(name), *([] if value is True else values)]
+        else:
+            words += [f"{flag(name)}={each}" for each in values]
+    return words

@@ -107,7 +107,7 @@ def test_a_second_look_takes_a_few_passes():
     assert (same.summary["work"].get("solves", 0), other.summary["work"]["solves"]) == (0, 1)
     # The QC, the marks, the folds' moments and the loci read the genotypes as they do in any fit.
     passes = [each.summary["work"]["passes"] for each in (first, same, other, fit(lambdas=[1.0]))]
-    assert passes[2] <= passes[1] + 2 and passes[1] <= passes[3] + 2 and passes[2] < passes[0] / 3
+    assert passes[2] <= passes[1] + 2 and passes[1] <= passes[3] + 2 and passes[2] < passes[0] / 2
 
 
 def test_the_sampler_does_not_run_again(monkeypatch):

@@ -85,8 +85,15 @@ def test_a_model_of_the_second_release_scores_and_gets_its_page(second_release):
 def test_a_model_of_the_second_release_has_a_second_look(second_release):
     fit = gwsel.reselect("m", select="1se")
     assert_is_as_in("results/r.weights.tsv", fit.weights, 1e-3)
-    assert_is_as_in("results/r.loci.tsv", fit.loci, 1e-3)
+    # That release tested a missing call as the mean, so only the loci themselves are the same.
+    loci, same = pd.read_table("results/r.loci.tsv"), ["START", "END", "LEAD_ID", "N_SELECTED", "CONFIDENT"]
+    pd.testing.assert_frame_equal(fit.loci[same], loci[same])
+    np.testing.assert_allclose(fit.loci.CALIBRATED_NEG_LOG10_P, loci.CALIBRATED_NEG_LOG10_P, rtol=0.03)
 
 
 def test_a_model_of_the_second_release_is_the_background_of_a_scan(second_release):
-    assert_is_as_in("results/s.scan.tsv", gwsel.scan("cohort", model="m", chr="11-12").table, 1e-4)
+    table, saved = gwsel.scan("cohort", model="m", chr="11-12").table, pd.read_table("results/s.scan.tsv")
+    is_whole, tests = table.N.eq(table.N.max()), ["BETA", "SE", "NEG_LOG10_P"]
+    assert table.ID.equals(saved.ID) and is_whole.sum() > 3
+    np.testing.assert_allclose(table[is_whole][tests], saved[is_whole][tests], rtol=1e-4)
+    assert ((table.BETA - saved.BETA).abs() < saved.SE / 5).all()

@@ -70,7 +70,7 @@ def enumerate_posterior(x, y, covariates, odds, variances):
 @pytest.mark.parametrize(("block", "n_sweeps"), [(256, 500), (4, 1000)])
 def test_the_posterior_matches_exact_enumeration(fixed_prior, monkeypatch, block, n_sweeps):
     monkeypatch.setattr(blocks, "BLOCK", block)
-    monkeypatch.setattr(chain, "_ROUNDS", 40)
+    monkeypatch.setattr(chain, "ROUNDS", 40)
     monkeypatch.setattr(contrasts, "_MOST_LEFT", 0)
     rng, copies = np.random.default_rng(3), linked_copies(N, 6, seed=3)
     # A near copy of a causal variant, and a covariate that stands in for part of another.
@@ -89,7 +89,7 @@ def test_the_posterior_matches_exact_enumeration(fixed_prior, monkeypatch, block
 
 def test_the_posterior_with_contrasts_matches_exact_enumeration(fixed_prior, monkeypatch):
     """The trait follows the difference of two near copies, of which neither alone says anything."""
-    monkeypatch.setattr(chain, "_ROUNDS", 10)
+    monkeypatch.setattr(chain, "ROUNDS", 10)
     rng = np.random.default_rng(4)
     x = rng.binomial(2, 0.4, (N, 3)).astype(float)
     x[:, 1] = np.where(rng.random(N) < 0.93, x[:, 0], x[:, 1])
@@ -100,7 +100,7 @@ def test_the_posterior_with_contrasts_matches_exact_enumeration(fixed_prior, mon
     ridged = np.corrcoef(x.T) + contrasts._RIDGE * np.eye(3)
     inverse = np.linalg.inv(ridged)
     weights = inverse[:, :2] / np.sqrt(inverse.diagonal()[:2]) / x.std(axis=0)[:, None]
-    wider, own_odds = sampler.chains[0].prior.of_contrasts()
+    wider, own_odds = sampler.chains[0].prior.beliefs()[1].classes
     exact, _ = enumerate_posterior(
         np.hstack([x, x @ weights]),
         y,

@@ -45,8 +45,8 @@ def test_dosages_in_another_order_get_the_regression_on_the_background(study):
         dosages = pd.Series(study.dosages[study.order, int(row.ID[2:])], background.index)
         block = saved["blocks"][row.CHROM]
         columns = ["COVARIATE_0", f"SCORE_{block}"] + ["SEX"] * (row.CHROM == "X")
-        terms = sm.add_constant(background[columns].assign(x=dosages.fillna(dosages.mean())))
-        oracle = sm.OLS(background.TRAIT, terms).fit()
+        terms = sm.add_constant(background[columns].assign(x=dosages))
+        oracle = sm.OLS(background.TRAIT, terms, missing="drop").fit()
         assert_allclose(row.BETA, oracle.params.x, rtol=1e-3, atol=1e-6)
         # The mixed test lets the errors' spread vary with the covariates, which least squares does not.
         assert_allclose(row.SE, oracle.bse.x, rtol=0.03)
@@ -197,7 +197,9 @@ def test_plots_and_corrections_from_pieces_are_those_of_the_whole_table(study, m
         assert len(shown[shade]["x"]) < len(exact[shade]["x"])
         for x, y in zip(*exact[shade].values(), strict=True):
             is_near = np.abs(np.array(shown[shade]["x"]) - x) <= 1
-            assert np.abs(np.sqrt(shown[shade]["y"])[is_near] - np.sqrt(y)).min() < 0.04
+            # A cell is 1/32 high in √y, and both heights are rounded to three decimals.
+            allowed = 1 / 32 + np.sqrt(y + 0.001) - np.sqrt(max(y - 0.001, 0))
+            assert np.abs(np.sqrt(shown[shade]["y"])[is_near] - np.sqrt(y)).min() < allowed
 
 
 def test_a_dosage_that_never_varies_is_not_tested(study, tmp_path):

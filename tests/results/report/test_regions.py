@@ -25,7 +25,8 @@ from tests.support.loci import plainly_tested
 from tests.support.oracle import imputed, linked_copies
 
 N, P = 600, 240
-COPIES = linked_copies(N, P)
+# Missing calls near a signal would be filled in from LD.
+COPIES = imputed(linked_copies(N, P)).round()
 IDS = [f"</script><i>{j}\"'" for j in range(P)]
 GENE = "<!--<script>$a$"
 POSITIONS = 10_000 * np.tile(np.arange(1, P // 2 + 1), 2)
