@@ -79,13 +79,17 @@ class _Block:
         n_samples, tail = self.tested.matrix.n_samples, np.clip(self.tail, 1e-3, 1)
         forward = Forward(self.z, np.ones(len(self.z)), _COLLINEAR)
 
-        def unexplained() -> float:
+        def unexplained(smallest: float = 0) -> float:
             # Once nearly all is explained, the rest is rounding.
-            return max(1 - np.square(forward.steps).sum() / n_samples, 1e-6)
+            squares = np.square(forward.steps)
+            return max(1 - squares[squares >= smallest**2].sum() / n_samples, 1e-6)
 
         def judge(deviates: np.ndarray) -> np.ndarray:
-            """The first signal has its own test. Where its tail is heavier, that carries over."""
-            return np.abs(deviates) * (tail / np.sqrt(unexplained()) if forward.entered else self.tail)
+            """The first signal has its own test. Where its tail is heavier, that carries over.
+
+            Signals that owe their place to the smaller noise do not lower it further, or each would let in the next.
+            """
+            return np.abs(deviates) * (tail / np.sqrt(unexplained(least)) if forward.entered else self.tail)
 
         strength, joint = forward.stepwise(
             lambda place: self.gram.row(place) * self.scales * self.scales[place], judge, least
