@@ -10,9 +10,11 @@ import numpy as np
 from gwsel import kernels
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
 from gwsel.genotypes.counts import checksums_of, count_calls_by_group, tally
+from gwsel.genotypes.encode import block_of
 from gwsel.genotypes.matrix import Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.store import Block
 from gwsel.kernels import buckets, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
 from gwsel.kernels.isa import ISA, Avx2, Generic
@@ -270,6 +272,12 @@ class EncodedMatrix(Matrix):
 
     def checksums(self) -> np.ndarray:
         return checksums_of(self.rows)
+
+    @cached_property
+    def pinned(self) -> Block:
+        """All the rows of a small matrix, at addresses that no `hold` changes."""
+        rows = self.rows
+        return rows.fetch(slice(None)) if self.is_resident else block_of(rows.store.copy(rows.index))
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, np.ndarray]:

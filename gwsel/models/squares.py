@@ -8,9 +8,12 @@ from gwsel.models.descent import FLOAT32_LIMIT
 from gwsel.models.families import Gaussian
 from gwsel.models.problem import Estimate, Problem, Solution
 
-# Measured: beyond so many genotypes the fits gain more from sharing their passes, and beyond so many members from a
-# model that is not whole. A row of that length is no multiple of a page, on which the rows would collide in the cache.
-_MOST_GENOTYPES, _MOST_MEMBERS = 1 << 24, 720
+# Measured: beyond so many genotypes the fits gain more from sharing their passes. With fewer samples than this, the
+# general solver takes many iterations, so the genotypes may be up to four times as many. They are held, in these bytes.
+_MOST_GENOTYPES, _FEW_SAMPLES, _MOST_BYTES = 1 << 24, 2048, 16 << 20
+# Beyond so many members, a model that is not whole is faster. A row of that length is no multiple of a page, on which
+# the rows would collide in the cache.
+_MOST_MEMBERS = 720
 _SPARE_MEMBERS = 64
 
 
@@ -18,17 +21,20 @@ class CompiledPath:
     """The working set of one problem, with all that is known of it.
 
     A ridge shares an effect equally among identical variants. So the first of them stands for all, under a ridge that
-    is weaker by their count. `places_of` (p,) gives each variant's place among the `firsts`.
+    is weaker by their count. `places_of` (p,) gives each variant's place among those, and `shares` its part of that
+    one's effect. Without a ridge, the first keeps it all.
     """
 
     @staticmethod
     def serves(problem: Problem) -> bool:
+        """A lasso has many optima where variants are alike within a fold, so this must not depend on the memory."""
         matrix, fixed = problem.training.matrix, problem.training.fixed
         return (
             type(fixed.family) is Gaussian
             and isinstance(matrix, EncodedMatrix)
-            and matrix.is_resident
-            and matrix.rows.n_samples * matrix.n_variants <= _MOST_GENOTYPES
+            and matrix.n_samples * matrix.n_variants
+            <= _MOST_GENOTYPES * np.clip(_FEW_SAMPLES / matrix.n_samples, 1, 4)
+            and matrix.rows.row_bytes * matrix.n_variants <= _MOST_BYTES
             and problem.penalty.is_linear
             and problem.groups is None
             and fixed.is_orthonormal
@@ -39,27 +45,25 @@ class CompiledPath:
         matrix = training.matrix
         assert isinstance(matrix, EncodedMatrix)
         firsts = self.places_of = np.arange(matrix.n_variants)
-        if problem.l1_ratio < 1 and (problem.factors == problem.factors[0]).all():
+        if (problem.factors == problem.factors[0]).all():
             firsts, self.places_of = matrix.distinct
-        self.places, self.block, self.counts = (
-            matrix.places,
-            matrix.rows.fetch(firsts),
-            np.bincount(self.places_of),
-        )
-        family, basis = training.family, training.fixed.basis
+        counts, family, basis = np.bincount(self.places_of), training.family, training.fixed.basis
+        self.shares = 1 / counts[self.places_of]
+        if problem.l1_ratio == 1:
+            self.shares = np.bincount(firsts, minlength=matrix.n_variants).astype(bool)
+        self.places, self.block = matrix.places, matrix.pinned
         with np.errstate(invalid="ignore", divide="ignore"):
-            ridges = problem.penalties(firsts, 1.0)[1] / self.counts
+            ridges = problem.penalties(firsts, 1.0)[1] / counts
             terms = [training.norms[firsts], problem.thresholds[firsts], ridges, problem.scales(firsts)]
             finest = np.nanmin(terms[3] / training.deviations[firsts], initial=1)
         self.least_gradient = FLOAT32_LIMIT * np.sqrt(2 * training.null.loss) / finest
         self.fit = kernels.squares.Fit(
             matrix.rows.encoding.value,
-            self.block.addresses,
+            self.block.addresses[firsts],
             matrix.means[firsts],
             matrix.spread(family.weights[None], np.float32)[0],
-            *matrix.spread(np.array([training.inverse_weights, family.y - training.null.eta]), np.float64)[
-                :2
-            ],
+            matrix.spread(training.inverse_weights[None], np.float64)[0],
+            matrix.spread((family.y - training.null.eta)[None], np.float64)[0],
             matrix.spread(basis, np.float32)[: len(basis)],
             np.array(terms, np.float32),
         )
@@ -92,9 +96,10 @@ class CompiledPath:
         shift, added = np.empty(len(fit.basis), np.float32), np.empty((1, len(fit.errors)), np.float32)
         if (violation := squares.solve(fit, pool, lam, tolerance, shift, added)) > tolerance:
             return None
-        members, effects = pool.members[: pool.filled[0]], np.zeros(len(self.counts))
-        effects[members] = pool.betas[1, : len(members)] / self.counts[members]
+        members, effects = pool.members[: pool.filled[0]], np.zeros(len(fit.means))
+        effects[members] = pool.betas[1, : len(members)]
         variants = np.flatnonzero((effects != 0).take(self.places_of))
+        beta = effects[self.places_of[variants]] * self.shares[variants]
         predictor = training.fixed.at(training.null.eta + added[0][self.places], training.null.gamma - shift)
-        self._last = Solution(lam, variants, effects[self.places_of[variants]], predictor, violation)
+        self._last = Solution(lam, variants, beta, predictor, violation)
         return self._last

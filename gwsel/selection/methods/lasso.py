@@ -73,14 +73,9 @@ class Lasso(Method, name="lasso"):
 
     def _start(self, l1_ratio: float) -> _Paths:
         task, grid, power = self.task, self.task.recipe.lambdas, self.task.options.penalty.scale_power
-        # A lasso has many optima where variants are alike within a fold. Which one a fit finds must not depend on
-        # whether its genotypes fit in memory, as those of a window always do.
-        may_compile = l1_ratio < 1 or task.recipe.is_one_of_many
         paths = [
             Path(
-                Problem(training, l1_ratio, power, factors, self.penalty, self.groups),
-                self.neighbours,
-                may_compile,
+                Problem(training, l1_ratio, power, factors, self.penalty, self.groups), self.neighbours, True
             )
             for training, factors in zip(self.fits.trainings, task.factors, strict=True)
         ]
@@ -97,7 +92,8 @@ class Lasso(Method, name="lasso"):
         for curve in self.curves:
             for fit, path in enumerate(self.paths[curve.l1_ratio].paths if curve.steps else []):
                 path.resume([step.lam for step in curve.steps], [step.estimates[fit] for step in curve.steps])
-        is_read = granted().budget.knots and not self.task.full.matrix.is_resident
+        is_small = any(path.compiled for each in self.paths.values() for path in each.paths)
+        is_read = granted().budget.knots and not (self.task.full.matrix.is_resident or is_small)
         while running := [curve for curve in self.curves if not curve.is_done]:
             try:
                 for curve, solutions in self._round(running) if is_read else self._advance(running):

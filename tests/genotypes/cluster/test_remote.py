@@ -33,6 +33,7 @@ N, P = 400, 1500
 COPIES = linked_copies(N, P)
 Y = trait_of(COPIES, causal=20)
 FLAGS = {"folds": 3, "mac": 1}
+pytestmark = pytest.mark.usefixtures("shared_passes")
 
 
 @pytest.fixture(scope="module")

@@ -59,12 +59,15 @@ def resumed_at(result):
     [
         (0, 4, {}),
         (30, 0, {}),
+        (40, 4, {}),
         (700, 12, {}),
         (1200, 3, {"l1_ratio": "0.5,1"}),
         (1200, 12, {"penalty": "mcp"}),
     ],
 )
-def test_streaming_gives_the_same_model(prefix, monkeypatch, cached_rows, knots, options):
+def test_streaming_gives_the_same_model(request, prefix, monkeypatch, cached_rows, knots, options):
+    if cached_rows != 40:
+        request.getfixturevalue("shared_passes")
     expected, divide = gwsel.fit(prefix, **options), budget.divide
     monkeypatch.setattr(
         budget, "divide", lambda *given: replace(divide(*given), room=100 * cached_rows, knots=knots)
@@ -87,7 +90,7 @@ def test_a_budget_that_cannot_work_names_one_that_can(prefix):
 @pytest.mark.parametrize(
     "options", [{}, {"covar": np.cos(np.arange(N)), "l1_ratio": "0.5,1"}], ids=["plain", "more"]
 )
-def test_a_run_resumes_after_a_full_disk(prefix, tmp_path, monkeypatch, options):
+def test_a_run_resumes_after_a_full_disk(shared_passes, prefix, tmp_path, monkeypatch, options):
     out = tmp_path / "o"
     for step in (1, 9):
         interrupt(monkeypatch, step, prefix, out=out, **options)

@@ -100,7 +100,7 @@ def test_another_rule_and_another_rate_give_what_a_fresh_fit_does(options, rule)
     assert_same(second.reselect(select=first.summary["select"], fdr=0.05, threads=1), first, 2e-3)
 
 
-def test_a_second_look_takes_a_few_passes():
+def test_a_second_look_takes_a_few_passes(shared_passes):
     first = fit(folds=10, screen_top=300, filter="iterated")
     same, other = first.reselect(fdr=0.2), first.reselect(select="1se")
     assert other.summary["lambda"] == first.summary["lambda_1se"] > first.summary["lambda"]
