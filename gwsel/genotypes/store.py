@@ -142,12 +142,12 @@ class PartialStore(Store):
 
 
 class PatchedStore(Store):
-    """A `base` store in which the `rows` are replaced by those of a `patch`. It is only for reading."""
+    """A `base` store in which the `rows` are replaced by those at the `slots` of a `patch`. It is only for reading."""
 
-    def __init__(self, base: Store, rows: np.ndarray, patch: Segment) -> None:
+    def __init__(self, base: Store, rows: np.ndarray, patch: Segment, slots: np.ndarray) -> None:
         self.base, self.patch, self.is_resident = base, Store([patch]), base.is_resident
         self._slots = np.full(len(base), -1)
-        self._slots[rows] = np.arange(len(rows))
+        self._slots[rows] = slots
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.base, name)

@@ -4,6 +4,7 @@ Beside a strong signal the mean will not do. A proxy that has a call where the c
 trait better there, and would pass for the causal variant, or for a second one.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from gwsel.genotypes.encode import encode_batch
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.missing import Gaps
-from gwsel.genotypes.rows import READ_BYTES
+from gwsel.genotypes.rows import READ_BYTES, Rows
 from gwsel.genotypes.segments import allocate
 from gwsel.genotypes.store import PatchedStore
 from gwsel.runtime.resources import parallel
@@ -41,10 +42,13 @@ def worth_filling(matrix: Matrix, order: np.ndarray, z: np.ndarray) -> np.ndarra
     return order[(peak >= _LEAST_PEAK) & (squares >= _LEAST_SQUARE) & (squares * most_lacking >= _LEAST_LOSS)]
 
 
-def filled(matrix: EncodedMatrix, variants: np.ndarray) -> EncodedMatrix:
+def filled(
+    matrix: EncodedMatrix, variants: np.ndarray, judge: Callable[[Matrix], np.ndarray]
+) -> EncodedMatrix:
     """With the `variants`, which are in the genome's order, filled in from each other.
 
-    A call stays missing where the mean is the best guess at it.
+    A call stays missing where the mean is the best guess at it. So do all calls of a variant that explains more of
+    the trait with its mean, as `judge` tells of them all: they may be missing because a family lacks the allele.
     """
     rows, size = matrix.rows, int(np.clip(_VALUES // (2 * matrix.n_samples), *_RUN))
     patch = allocate(len(variants), rows.row_bytes, READ_BYTES)
@@ -64,11 +68,15 @@ def filled(matrix: EncodedMatrix, variants: np.ndarray) -> EncodedMatrix:
 
     matrix.hold(variants)
     parallel(fill, range(0, len(variants), size))
-    rows = replace(rows, store=PatchedStore(rows.store, rows.index[variants], patch))
-    new, means, n_missing = (
-        EncodedMatrix.of(rows.take(variants), matrix.samples),
-        *(each.copy() for each in (matrix.means, matrix.n_missing)),
+    new = EncodedMatrix.of(Rows.of(rows.encoding, rows.n_samples, patch), matrix.samples)
+    slots = np.flatnonzero(~(judge(new) < judge(matrix.take(variants))))
+    new, variants, means, n_missing = (
+        new.take(slots),
+        variants[slots],
+        matrix.means.copy(),
+        matrix.n_missing.copy(),
     )
+    rows = replace(rows, store=PatchedStore(rows.store, rows.index[variants], patch, slots))
     means[variants], n_missing[variants] = new.means, new.n_missing
     if (squares := matrix.squares) is not None:
         squares = squares.copy()

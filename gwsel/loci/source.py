@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gwsel.genotypes.encoded import EncodedMatrix
+from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.filling import filled, worth_filling
 from gwsel.loci.credible import RegionMapper
 from gwsel.loci.signals import Signals, find_signals
@@ -21,7 +22,18 @@ class Source:
         if not (isinstance(matrix, EncodedMatrix) and matrix.n_missing.any()):
             return tested
         variants = worth_filling(matrix, order[np.argsort(tested.blocks[order], kind="stable")], tested.z)
-        return replace(tested, matrix=filled(matrix, variants), filled=variants) if len(variants) else tested
+
+        def squares(own: Matrix) -> np.ndarray:
+            found, blocks = np.empty(len(variants)), tested.blocks[variants]
+            for block in np.unique(blocks):
+                places = np.flatnonzero(blocks == block)
+                scores = tested.background.null(block).adjustment.scores(own.take(places))
+                found[places] = scores.score**2 / scores.information
+            return found
+
+        if not len(variants):
+            return tested
+        return replace(tested, matrix=filled(matrix, variants, squares), filled=variants)
 
     def signals(self, tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
         return find_signals(tested, candidates, least)

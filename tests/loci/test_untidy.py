@@ -25,7 +25,7 @@ def test_calls_are_filled_in_from_ld_and_no_other_value_changes(are_dosages):
     copies[:800, 40:43] = np.nan
     matrix = encoded(copies, np.flatnonzero(np.arange(1000) % 7))
     matrix = replace(matrix, squares=sums_of_squares(matrix))
-    new, samples = filled(matrix, np.arange(10, 90)), matrix.samples
+    new, samples = filled(matrix, np.arange(10, 90), lambda own: own.means * 0), matrix.samples
     before, after, truth = copies_of(matrix.rows)[samples], copies_of(new.rows)[samples], truth[samples]
     np.testing.assert_array_equal(after[:, :10], before[:, :10])
     np.testing.assert_array_equal(after[~np.isnan(before)], before[~np.isnan(before)])
@@ -46,6 +46,13 @@ def test_a_causal_variant_that_lacks_calls_keeps_its_one_set_and_its_own_test():
     assert ["v20" in each for each in sets_of(loci)] == [True]
     assert loci.table.N_SIGNALS.tolist() == [1]
     assert loci.pip.NEG_LOG10_P[20] == pytest.approx(tested.strength[20])
+
+
+def test_calls_that_are_missing_where_a_variant_has_no_effect_stay_missing():
+    copies = haplotype_copies(3000, 40, kept=0.995)
+    copies[:1200, 20] = np.nan
+    y = trait_with(np.where(np.isnan(copies), np.nanmean(copies, axis=0), copies), {20: 60})
+    assert [sorted(each) for each in sets_of(significant(plainly_tested(mapped(copies, y))))] == [["v20"]]
 
 
 def cross(n, chromosomes, markers, rng):
