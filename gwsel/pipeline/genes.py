@@ -225,6 +225,7 @@ def _honest_r2(choice: Choice) -> float:
     validation, losses = choice.validation, choice.step.losses
     if choice.curve.rule == "min":
         steps = np.array([step.losses for curve in choice.curves for step in curve.steps])
-        losses = steps[validation.chosen_by_others(steps)[:-1], np.arange(len(losses))]
+        votes = np.vstack([curve.votes() for curve in choice.curves])
+        losses = steps[validation.chosen_by_others(votes)[:-1], np.arange(len(losses))]
     alone = validation.losses([training.null.eta for training in validation.trainings])
     return float(1 - losses @ validation.sizes / (alone @ validation.sizes))

@@ -1,6 +1,7 @@
 """The CV loss along each path of models, the rules that read it, and the model that they choose."""
 
 import logging
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -130,7 +131,7 @@ class Curve:
 
     `l1_ratio` is NaN for a method without a penalty. `settings` are further columns of OUT.cv.tsv. A saved state
     knows the curve by its `number`. If it `is_impatient`, it ends at half the best λ even if the loss is not clearly
-    higher there, as that of a trait with outliers may never be.
+    higher there, as that of a trait with outliers may never be. Nor does it let their folds decide: see `votes`.
     """
 
     validation: Validation
@@ -147,10 +148,21 @@ class Curve:
         """Each step's CV loss and its standard error."""
         return self.validation.average(np.array([step.losses for step in self.steps]))
 
+    def votes(self) -> np.ndarray:
+        """(steps, K): the folds' losses as a choice counts them.
+
+        Beside many covariates, one sample with odd ones can hold most of the loss, and a dense model then wins by
+        chance. So an impatient curve scales each fold down to start no higher than the median one.
+        """
+        losses = np.array([step.losses for step in self.steps])
+        if self.is_impatient and (usual := statistics.median(losses[0].tolist())) > 0:
+            losses *= usual / np.maximum(losses[0], usual)
+        return losses
+
     def _judged(self, rule: str) -> np.ndarray:
         if rule in CRITERIA:
             return np.array([step.figures[rule.upper()] for step in self.steps])
-        return self.losses()[0]
+        return self.validation.average(self.votes())[0]
 
     def least(self) -> float:
         """What curves are compared by: the least CV loss or criterion."""

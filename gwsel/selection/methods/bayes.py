@@ -105,7 +105,7 @@ class Bayes(Method, name="bayes"):
         lasso = Lasso(replace(task, recipe=replace(task.recipe, is_one_of_many=True), state=None))
         lasso.follow()
         steps = lasso.curves[0].steps
-        places = task.validation.chosen_by_others(np.array([step.losses for step in steps]))
+        places = task.validation.chosen_by_others(lasso.curves[0].votes())
         return [steps[place].estimates[fit] for fit, place in enumerate(places)]
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
