@@ -23,9 +23,9 @@ GENERATOR = "NumPyRandomGeneratorType"
 
 
 def spelt(types: tuple[object, ...]) -> str:
-    """As Numba reads a signature, with its short form for the usual arrays."""
+    """As Numba reads a signature, with its short form for the usual arrays, also inside named tuples."""
     return re.sub(
-        r"Array\((\w+), (\d), 'C', False, aligned=True\)",
+        r"[Aa]rray\((\w+), (\d)(?:, 'C', False, aligned=True|d, C)\)",
         lambda array: f"{array[1]}[{':, ' * (int(array[2]) - 1)}::1]",
         repr(tuple(types)).replace(GENERATOR, f"{GENERATOR}({GENERATOR!r})"),
     )
