@@ -14,6 +14,8 @@ WORD = 32
 _LEAST_PIVOT = 1e-6
 # The shares of the squares of its normal equations that a regression may leave, and a probe of their rank.
 _SOLVED, _PROBED = 1e-12, 1e-6
+# With more covariates than this, conjugate gradients are faster than an inverse.
+_MOST_INVERTED = 16
 
 
 @kernel
@@ -68,9 +70,12 @@ def _sweep(square: np.ndarray, pivot: int) -> None:
 
 
 @kernel
-def _rank(absent: np.ndarray, rank: int) -> int:
-    """That of the covariates among the called samples. `absent` has the basis and the curvature of the others."""
-    square, n_kept = np.empty((rank, rank)), 0
+def _invert(absent: np.ndarray, square: np.ndarray) -> int:
+    """The covariates' rank among the called samples. `square` gets an inverse of their products there.
+
+    `absent` has the basis and the curvature of the other samples.
+    """
+    rank, n_kept = len(square), 0
     for one in range(rank):
         for other in range(one + 1):
             total = 1.0 * (one == other)
@@ -81,6 +86,8 @@ def _rank(absent: np.ndarray, rank: int) -> int:
         if square[one, one] > _LEAST_PIVOT:
             _sweep(square, one)
             n_kept += 1
+        else:
+            square[one, :] = square[:, one] = 0
     return n_kept
 
 
@@ -88,12 +95,12 @@ def _rank(absent: np.ndarray, rank: int) -> int:
 def _solve(absent: np.ndarray, target: np.ndarray, share: float, work: np.ndarray) -> float:
     """Conjugate gradients for the covariates' products over the called samples, which are nearly the identity.
 
-    It ends when this `share` of the `target`'s squares is left. `work` (4, rank) then starts with the solution and
-    what is left, and the result is the solution times the target.
+    It ends when this `share` of the `target`'s squares is left, and returns what is left of them. `work` (4, rank)
+    then starts with the solution.
     """
     (rank,), count = target.shape, absent.shape[1]
     solution, left, step, bent = work[0], work[1], work[2], work[3]
-    values, size, explained = np.empty(count), 0.0, 0.0
+    values, size = np.empty(count), 0.0
     for one in range(rank):
         solution[one], left[one], step[one] = 0, target[one], target[one]
         size += target[one] ** 2
@@ -117,13 +124,12 @@ def _solve(absent: np.ndarray, target: np.ndarray, share: float, work: np.ndarra
             solution[one] += size / bend * step[one]
             left[one] -= size / bend * bent[one]
             fallen += left[one] ** 2
-        explained += size**2 / bend
         if fallen <= enough:
-            break
+            return fallen
         for one in range(rank):
             step[one] = left[one] + fallen / size * step[one]
         size = fallen
-    return explained
+    return size
 
 
 @kernel
@@ -139,33 +145,50 @@ def refit(
     """
     rank, width = len(loadings), table.shape[1]
     out, samples = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
-    own, pulls, work = np.empty(rank), np.empty(rank), np.empty((4, rank))
-    probe = np.empty(rank)
+    targets, solutions, work = np.empty((3, rank)), np.empty((2, rank)), np.empty((4, rank))
+    square, room = np.empty((rank, rank)), np.empty(0)
+    # An arbitrary target has a solution only at full rank.
     for one in range(rank):
-        probe[one] = 1 + (0.618 * one) ** 2 % 1
+        targets[2, one] = 1 + (0.618 * one) ** 2 % 1
     for row in range(len(addresses)):
-        absent = np.empty((width, _uncalled(encoding, addresses[row], places, samples)))
-        for index in range(absent.shape[1]):
-            for column in range(width):
-                absent[column, index] = table[np.uint64(samples[index]), column]
+        count = _uncalled(encoding, addresses[row], places, samples)
+        if width * count > len(room):
+            room = np.empty(width * count)
+        absent = room[: width * count].reshape(width, count)
         for column in range(width):
+            for index in range(count):
+                absent[column, index] = table[np.uint64(samples[index]), column]
+        for one in range(rank):
             total = 0.0
-            for index in range(absent.shape[1]):
-                total += absent[column, index] * (-absent[rank + 1, index] if column < rank else 1.0)
+            for index in range(count):
+                total -= absent[one, index] * absent[rank + 1, index]
+            targets[0, one], targets[1, one] = loadings[one, row], total
+        for column in range(rank, width):
+            total = 0.0
+            for index in range(count):
+                total += absent[column, index]
             out[column, row] = total
+        if rank > _MOST_INVERTED and _solve(absent, targets[2], _PROBED, work) <= 4 * _PROBED * rank:
+            out[width + 3, row] = rank
+            for side in range(2):
+                _solve(absent, targets[side], _SOLVED, work)
+                for one in range(rank):
+                    solutions[side, one] = work[0, one]
+        else:
+            out[width + 3, row] = _invert(absent, square)
+            for one in range(rank):
+                own = pull = 0.0
+                for other in range(rank):
+                    own += square[one, other] * targets[0, other]
+                    pull += square[one, other] * targets[1, other]
+                solutions[0, one], solutions[1, one] = own, pull
+        own = both = pull = 0.0
         for one in range(rank):
-            own[one], pulls[one] = loadings[one, row], out[one, row]
-        # An arbitrary target has a solution only at full rank.
-        _solve(absent, probe, _PROBED, work)
-        left = 0.0
-        for one in range(rank):
-            left += work[1, one] ** 2
-        out[width + 3, row] = rank if left <= 4 * _PROBED * rank else _rank(absent, rank)
-        out[width + 2, row] = _solve(absent, pulls, _SOLVED, work)
-        out[width, row], out[width + 1, row] = _solve(absent, own, _SOLVED, work), 0
-        for one in range(rank):
-            out[one, row] = work[0, one]
-            out[width + 1, row] += work[0, one] * pulls[one]
+            out[one, row] = solutions[0, one]
+            own += solutions[0, one] * targets[0, one]
+            both += solutions[0, one] * targets[1, one]
+            pull += solutions[1, one] * targets[1, one]
+        out[width, row], out[width + 1, row], out[width + 2, row] = own, both, pull
     return out
 
 
