@@ -27,7 +27,7 @@ _AT_ONCE = 1 << 14
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
     """What `Background.test` holds: the scores, and each thread's null model and products of the variants at hand."""
-    by_sample = 400 + threads * (200 + 64 * n_covariates)
+    by_sample = 400 + threads * (320 + 64 * n_covariates)
     return by_sample * n_samples + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
 
 

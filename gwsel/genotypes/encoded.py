@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,19 @@ def _dot(
     total = products.padded(len(coefficients), n_samples, dtype)
     products.dot(encoding, addresses, means, coefficients, total)
     return total
+
+
+class Pinned(NamedTuple):
+    """Some `variants` with their `means`, at addresses that no `hold` changes.
+
+    Each stands for so many `counts` of the matrix's own, and `places` (p,) says which stands for each of those.
+    """
+
+    block: Block
+    means: np.ndarray
+    variants: np.ndarray
+    places: np.ndarray
+    counts: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -274,17 +287,22 @@ class EncodedMatrix(Matrix):
         return checksums_of(self.rows)
 
     @cached_property
-    def pinned(self) -> Block:
-        """All the rows of a small matrix, at addresses that no `hold` changes."""
-        rows = self.rows
-        return rows.fetch(slice(None)) if self.is_resident else block_of(rows.store.copy(rows.index))
+    def pinned(self) -> Pinned:
+        """All the rows of a small matrix."""
+        rows, places = self.rows, np.arange(self.n_variants)
+        block = rows.fetch(slice(None)) if self.is_resident else block_of(rows.store.copy(rows.index))
+        return Pinned(block, self.means, places, places, np.broadcast_to(1, len(places)))
 
     @cached_property
-    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
-        """The first of each set of identical variants, and each variant's place among those."""
+    def distinct(self) -> Pinned:
+        """The first of each set of identical variants."""
         rows, first = self.rows.store.copy(self.rows.index), dict[bytes, int]()
         keys = rows.view(f"V{rows.shape[1]}").ravel().tolist()
-        return np.unique(list(map(first.setdefault, keys, range(len(keys)))), return_inverse=True)
+        firsts, places, counts = np.unique(
+            list(map(first.setdefault, keys, range(len(keys)))), return_inverse=True, return_counts=True
+        )
+        whole = self.pinned.block
+        return Pinned(Block(whole.addresses[firsts], whole), self.means[firsts], firsts, places, counts)
 
     def hold(self, variants: np.ndarray) -> bool:
         return self.rows.store.hold(self.rows.index[variants])

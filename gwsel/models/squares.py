@@ -17,12 +17,21 @@ _MOST_MEMBERS = 720
 _SPARE_MEMBERS = 64
 
 
+def _is_small(n_samples: int, n_variants: int) -> bool:
+    return n_samples * n_variants <= _MOST_GENOTYPES * min(max(_FEW_SAMPLES / n_samples, 1), 4)
+
+
+def compiled_bytes(n_samples: int, n_variants: int, n_paths: int) -> int:
+    """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool."""
+    by_path = 8 * n_variants + 4 * min(_MOST_MEMBERS, n_variants) ** 2
+    return (48 * n_variants + n_paths * by_path) * _is_small(n_samples, n_variants)
+
+
 class CompiledPath:
     """The working set of one problem, with all that is known of it.
 
     A ridge shares an effect equally among identical variants. So the first of them stands for all, under a ridge that
-    is weaker by their count. `places_of` (p,) gives each variant's place among those, and `shares` its part of that
-    one's effect. Without a ridge, the first keeps it all.
+    is weaker by their count. Without a ridge, the first keeps the whole effect.
     """
 
     @staticmethod
@@ -32,8 +41,7 @@ class CompiledPath:
         return (
             type(fixed.family) is Gaussian
             and isinstance(matrix, EncodedMatrix)
-            and matrix.n_samples * matrix.n_variants
-            <= _MOST_GENOTYPES * np.clip(_FEW_SAMPLES / matrix.n_samples, 1, 4)
+            and _is_small(matrix.n_samples, matrix.n_variants)
             and matrix.rows.row_bytes * matrix.n_variants <= _MOST_BYTES
             and problem.penalty.is_linear
             and problem.groups is None
@@ -44,23 +52,18 @@ class CompiledPath:
         self.training = training = problem.training
         matrix = training.matrix
         assert isinstance(matrix, EncodedMatrix)
-        firsts = self.places_of = np.arange(matrix.n_variants)
-        if (problem.factors == problem.factors[0]).all():
-            firsts, self.places_of = matrix.distinct
-        counts, family, basis = np.bincount(self.places_of), training.family, training.fixed.basis
-        self.shares = 1 / counts[self.places_of]
-        if problem.l1_ratio == 1:
-            self.shares = np.bincount(firsts, minlength=matrix.n_variants).astype(bool)
-        self.places, self.block = matrix.places, matrix.pinned
+        self.rows = matrix.distinct if (problem.factors == problem.factors[0]).all() else matrix.pinned
+        self.places, self.is_lasso = matrix.places, problem.l1_ratio == 1
+        firsts, family, basis = self.rows.variants, training.family, training.fixed.basis
         with np.errstate(invalid="ignore", divide="ignore"):
-            ridges = problem.penalties(firsts, 1.0)[1] / counts
+            ridges = problem.penalties(firsts, 1.0)[1] / self.rows.counts
             terms = [training.norms[firsts], problem.thresholds[firsts], ridges, problem.scales(firsts)]
             finest = np.nanmin(terms[3] / training.deviations[firsts], initial=1)
         self.least_gradient = FLOAT32_LIMIT * np.sqrt(2 * training.null.loss) / finest
         self.fit = kernels.squares.Fit(
             matrix.rows.encoding.value,
-            self.block.addresses[firsts],
-            matrix.means[firsts],
+            self.rows.block.addresses,
+            self.rows.means,
             matrix.spread(family.weights[None], np.float32)[0],
             matrix.spread(training.inverse_weights[None], np.float64)[0],
             matrix.spread((family.y - training.null.eta)[None], np.float64)[0],
@@ -88,7 +91,7 @@ class CompiledPath:
             return None
         # Members that have no effect slow each step of the others, so the pool starts again when they are many.
         if start is not self._last or pool.filled[0] > _SPARE_MEMBERS + 1.5 * np.count_nonzero(pool.betas[1]):
-            totals, pool.filled[0] = np.bincount(self.places_of[start.variants], start.beta), 0
+            totals, pool.filled[0] = np.bincount(self.rows.places[start.variants], start.beta), 0
             if not squares.admit(fit, pool, used := np.flatnonzero(totals)):
                 return None
             pool.betas[:], pool.lambdas[:2] = 0, np.inf
@@ -98,8 +101,11 @@ class CompiledPath:
             return None
         members, effects = pool.members[: pool.filled[0]], np.zeros(len(fit.means))
         effects[members] = pool.betas[1, : len(members)]
-        variants = np.flatnonzero((effects != 0).take(self.places_of))
-        beta = effects[self.places_of[variants]] * self.shares[variants]
+        if self.is_lasso:
+            variants, beta = self.rows.variants[used := np.flatnonzero(effects != 0)], effects[used]
+        else:
+            used = self.rows.places[variants := np.flatnonzero((effects != 0).take(self.rows.places))]
+            beta = effects[used] / self.rows.counts[used]
         predictor = training.fixed.at(training.null.eta + added[0][self.places], training.null.gamma - shift)
         self._last = Solution(lam, variants, beta, predictor, violation)
         return self._last

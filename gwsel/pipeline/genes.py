@@ -191,7 +191,7 @@ class _Samples:
         shares = score * slopes / (2 * full.null.loss) / self._excess(full, table)
         seeds = [settings.recipe.options.tuning.seed, zlib.crc32(ascii(gene.name).encode())]
         assert isinstance(matrix, EncodedMatrix)
-        test = window_test(full, shares, matrix.distinct[0], np.random.default_rng(seeds))
+        test = window_test(full, shares, matrix.distinct.variants, np.random.default_rng(seeds))
         record.update(log_p=test.log_p, lead=places[test.lead], LEAD_BETA=(slopes * per_copy)[test.lead])
         if settings.level is not None and test.log_p < _MAPPED:
             record["sets"] = _sets(full, test, settings.level, places)

@@ -6,6 +6,7 @@ from functools import partial
 from gwsel.association.background import testing_bytes
 from gwsel.association.covariance import covariance_bytes
 from gwsel.cohort.structure.pcs import structure_bytes
+from gwsel.models.squares import compiled_bytes
 from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import Need, Shape
 from gwsel.runtime.options.fit import FitOptions
@@ -50,7 +51,8 @@ def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
     by_sample = (40 + 16 * (shape.n_covariates + shape.n_pcs)) * shape.n_fits
     by_sample += (60 + 95 * lookahead + 22 * (knots - 1)) * shape.n_paths
     by_selected = 1000 + 200 * shape.n_paths
-    return by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
+    general = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
+    return general + compiled_bytes(shape.n_samples, shape.n_variants, shape.n_paths)
 
 
 def _term_bytes(shape: Shape, options: FitOptions) -> int:
