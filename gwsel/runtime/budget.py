@@ -16,7 +16,8 @@ _LEAST_ROOM = 16 * MIB
 # A process's size differs a little from run to run, and that must not change how it is run.
 _SESSION_STEP, _TABLE_STEP = 112 * MIB, 16 * MIB
 # A thread's piece has about this many genotypes, within a range of variants. A tight budget makes it smaller.
-_PIECE_GENOTYPES, _USUAL_PIECES, _LEAST_PIECE = 1 << 27, (256, 8192), 16
+_PIECE_GENOTYPES, _USUAL_PIECES = 1 << 27, (256, 8192)
+_LEAST_GENOTYPES, _LEAST_PIECE = 1 << 18, 16
 # More traits than this gain little more from sharing a pass, and wait longer for their results.
 _MOST_TRAITS_AT_ONCE = 32
 # A path's residuals that one reading of the file multiplies: at most, and in all as a rule.
@@ -101,7 +102,9 @@ def divide(shape: Shape, need: Need) -> Budget:
     """Refuse a budget that is too small, or else share its rest between pieces, traits and genotypes."""
     resources, (own, slack) = granted(), _own_share(shape, need.program)
     by_piece, least_room = resources.threads * need.piece, min(need.room, shape.genotype_bytes)
-    fixed = own + need.work + _LEAST_PIECE * by_piece
+    usual = min(max(_PIECE_GENOTYPES // shape.n_samples, _USUAL_PIECES[0]), _USUAL_PIECES[1])
+    piece = min(max(_LEAST_GENOTYPES // shape.n_samples, _LEAST_PIECE), usual)
+    fixed = own + need.work + piece * by_piece
     least = fixed + least_room + (need.trait(1, 1) + need.method if need.trait else 0)
     if resources.memory < least - slack:
         sizes = f"{shape.n_samples:,} samples" + f" and {shape.n_variants:,} variants" * (
@@ -112,8 +115,7 @@ def divide(shape: Shape, need: Need) -> Budget:
             f"the least that works is --memory {mebibytes(least)}"
         )
     memory = max(resources.memory, least)
-    usual = min(max(_PIECE_GENOTYPES // shape.n_samples, _USUAL_PIECES[0]), _USUAL_PIECES[1])
-    more = min(usual - _LEAST_PIECE, (memory - least) // 2 // max(by_piece, 1))
+    more = min(usual - piece, (memory - least) // 2 // max(by_piece, 1))
     fixed += more * by_piece
     free = memory - fixed
     if need.trait is None:
@@ -124,7 +126,7 @@ def divide(shape: Shape, need: Need) -> Budget:
     if need.method:
         # Other methods than the lasso hold more, up to what is spare.
         peak = min(memory, peak + max(peak, shape.genotype_bytes))
-    return replace(budget, least=least, peak=peak, piece=_LEAST_PIECE + more)
+    return replace(budget, least=least, peak=peak, piece=piece + more)
 
 
 def grant_with_pcs(shape: Shape, need_of: Callable[[Shape], Need], are_auto: bool) -> Shape:
