@@ -13,6 +13,7 @@ import numpy as np
 from gwsel.kernels.jit import kernel
 
 F = np.float32
+U = np.uint64
 # Correlations are stored as int16, in which this is 1.
 ONE = 32767
 # Most variants have no effect and a |z| below this, and one comparison settles them.
@@ -54,12 +55,24 @@ def _decay(x: F) -> F:
     return (F(1) + part * power) * np.int32((np.int32(whole) + 127) << 23).view(F)
 
 
-@kernel
+@numba.njit(inline="always")
 def _put(ld: np.ndarray, z: np.ndarray, effects: np.ndarray, variant: int, effect: F) -> None:
-    row, change = ld[variant], F((effect - effects[variant]) / ONE)
+    change, row = F(effect - effects[variant]) * F(1 / ONE), U(variant)
     effects[variant] = effect
     for other in range(len(z)):
-        z[other] -= change * F(row[other])
+        z[other] -= change * F(ld[row, other])
+
+
+@kernel
+def _uniforms(count: int, rng: np.random.Generator) -> np.ndarray:
+    """By SplitMix64 from one draw of the `rng`, whose own calls would take longer than most steps of a scan."""
+    out, seed = np.empty(count, F), U(rng.random() * 2.0**53)
+    for j in range(count):
+        bits = seed + U(j) * U(0x9E3779B97F4A7C15)
+        bits = (bits ^ (bits >> U(30))) * U(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> U(27))) * U(0x94D049BB133111EB)
+        out[j] = F(np.int32(bits >> U(40))) * F(2.0**-24)
+    return out
 
 
 @kernel
@@ -94,8 +107,8 @@ def _scan(
 ) -> np.ndarray:
     """Draw each effect in turn, given the others, and return the classes. `quiet` is the chance of one at _QUIET."""
     kinds, weights = np.full(len(z), -1, np.int32), np.empty(len(shrinks), F)
-    for j in range(len(z)):
-        own, draw = z[j] + effects[j], F(rng.random())
+    for j, draw in enumerate(_uniforms(len(z), rng)):
+        own = z[j] + effects[j]
         if draw >= quiet[j] and effects[j] == 0 and abs(own) < _QUIET:
             continue
         half, widest = F(0.5) * own * own, shrinks[-1, j]
