@@ -160,7 +160,7 @@ def fit(
     Summary statistics (in place of a cohort, or beside one):
         sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
         ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
-        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
+        n: samples of a GWAS, for all tables or for each (default: its N, or what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -417,7 +417,7 @@ def plan(
     Summary statistics (in place of a cohort, or beside one):
         sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
         ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
-        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
+        n: samples of a GWAS, for all tables or for each (default: its N, or what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -588,7 +588,7 @@ def assess(
     Summary statistics (in place of a cohort, or beside one):
         sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
         ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
-        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
+        n: samples of a GWAS, for all tables or for each (default: its N, or what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise
@@ -759,7 +759,7 @@ def compare(
     Summary statistics (in place of a cohort, or beside one):
         sumstats: the table of each GWAS; a pattern such as chr{1:22} is one table
         ld: genotypes in any format that have the LD of the GWAS: one panel for all tables, or one for each
-        n: samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)
+        n: samples of a GWAS, for all tables or for each (default: its N, or what its standard errors imply)
 
     Method:
         method: how variants are selected (default: lasso); one of adaptive, backward, bayes, best-subset, forward, l0, lasso, ols, relaxed, ridge, stepwise

@@ -15,7 +15,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.formats.source import join_tables
-from gwsel.io.tables import Table, listing, read_parts
+from gwsel.io.tables import Table, is_missing, listing, read_parts
 from gwsel.io.variant_tables import Sieve, table_by_id
 from gwsel.io.weights import first_given, read_places
 from gwsel.stats import normal_deviate
@@ -76,6 +76,19 @@ _PS = ("P", "p_value", "P-value", "p.value", "pvalue", "pval", "p_wald", "P_BOLT
 _EFFECTIVE = ("N_EFF", "NEFF")
 _CASES = ("N_CASE", "N_CASES", "N.Cases", "N_CAS", "NCAS", "NCA", "NCASE", "num_cases")
 _CONTROLS = ("N_CTRL", "N_CONTROLS", "N.Controls", "N_CON", "NCON", "NCO", "NCONTROL", "num_controls")
+# What only a test of cases and controls writes: PLINK's, FinnGen's, regenie's, SAIGE's and fastGWA's.
+_OF_CASES = (
+    "LOG(OR)_SE",
+    "LOG_OR",
+    "LOGOR",
+    "FIRTH?",
+    "Z_STAT",
+    "af_alt_cases",
+    "A1FREQ_CASES",
+    "AF_case",
+    "Is.SPA",
+    "P_noSPA",
+)
 _SIZES = ("N", "OBS_CT", "NMISS", "N_total", "TotalSampleSize", "sample_size")
 
 _HEADINGS = (*dict.fromkeys(each.effect for each in _CONVENTIONS), "SNP", "BETA", "effect allele")
@@ -101,6 +114,7 @@ _READ = (
         *_PS,
         *_EFFECTIVE,
         *_CASES,
+        *_OF_CASES,
         *_CONTROLS,
         *_SIZES,
     ),
@@ -184,10 +198,20 @@ def _lacking(table: Table, what: str) -> InputError:
     )
 
 
+def _filled(table: Table, *names: str) -> str | None:
+    """The first of these columns that has a value. A harmonised table has every column, whatever the study gave."""
+    for name in filter(None, map(table.find, names)):
+        if not all(
+            is_missing(table.take(rows).text(name)).all() for rows in np.split(np.arange(len(table)), [1])
+        ):
+            return name
+    return None
+
+
 def _family(table: Table) -> str:
-    if table.find(*_HAZARDS):
+    if _filled(table, *_HAZARDS):
         return "cox"
-    return "binomial" if table.find(*_ODDS, *_CASES, "LOG(OR)_SE", "LOG_OR", "LOGOR") else "gaussian"
+    return "binomial" if _filled(table, *_ODDS, *_CASES, *_OF_CASES) else "gaussian"
 
 
 def _additive_rows(table: Table, convention: _Convention) -> Table:
@@ -200,7 +224,7 @@ def _additive_rows(table: Table, convention: _Convention) -> Table:
 
 
 def _rows(table: Table, convention: _Convention, sieve: Sieve) -> pd.DataFrame:
-    ids = first_given(table, _IDS)
+    ids = _one_each(first_given(table, _IDS), sieve)
     chromosomes, positions = _places(table, ids)
     wanted = sieve(ids, positions)
     table = table if wanted.all() else table.take(wanted)
@@ -228,6 +252,17 @@ def _rows(table: Table, convention: _Convention, sieve: Sieve) -> pd.DataFrame:
     )
 
 
+def _one_each(ids: np.ndarray, sieve: Sieve) -> np.ndarray:
+    """FinnGen lists all the rsIDs of a variant. The first that is of interest stands for them."""
+    if "," in "".join(ids):
+        single = pd.Series(ids).loc[["," in each for each in ids]].str.split(",").explode()
+        known = (
+            single[sieve(single.to_numpy(object), np.zeros(len(single), np.int64))].groupby(level=0).first()
+        )
+        ids[known.index] = known
+    return ids
+
+
 def _places(table: Table, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Without columns for them, as METAL writes, they may be in IDs such as 1:752566:G:A."""
     chromosomes, positions = read_places(table, _PLACES, _IDS)
@@ -240,7 +275,7 @@ def _places(table: Table, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _numbers(table: Table, names: Sequence[str]) -> np.ndarray:
     """NaN without such a column. Programs write an infinite value where a test has failed."""
-    if (name := table.find(*names)) is None:
+    if (name := _filled(table, *names)) is None:
         return np.full(len(table), np.nan)
     values, words = table.parse(name)
     table.refuse(words, name, "which is not a number")
@@ -250,7 +285,7 @@ def _numbers(table: Table, names: Sequence[str]) -> np.ndarray:
 def _bounded(table: Table, names: Sequence[str], most: float, what: str) -> np.ndarray:
     values = _numbers(table, names)
     cause = f"but {what} " + ("cannot be negative" if most == np.inf else f"lies between 0 and {most}")
-    table.refuse((values < 0) | (values > most), table.find(*names) or "", cause)
+    table.refuse((values < 0) | (values > most), _filled(table, *names) or "", cause)
     return values
 
 
@@ -258,9 +293,9 @@ def _sizes(table: Table) -> np.ndarray:
     def counts(names: Sequence[str]) -> np.ndarray:
         return _bounded(table, names, np.inf, "a number of samples")
 
-    if table.find(*_EFFECTIVE):
+    if _filled(table, *_EFFECTIVE):
         return counts(_EFFECTIVE)
-    if table.find(*_CASES) and table.find(*_CONTROLS):
+    if _filled(table, *_CASES) and _filled(table, *_CONTROLS):
         cases, controls = counts(_CASES), counts(_CONTROLS)
         return 4 * cases * controls / np.maximum(cases + controls, 1)
     # METAL weighs Z by the samples.
@@ -275,7 +310,7 @@ def _statistics(table: Table) -> dict[str, np.ndarray]:
         raise _lacking(table, "precision of the effect, such as SE, Z or P")
     (beta, slack), error = _effects(table), _bounded(table, _ERRORS, np.inf, "a standard error")
     error[error == 0] = np.nan
-    if table.find(*_DEVIATES):
+    if _filled(table, *_DEVIATES):
         told = _numbers(table, _DEVIATES)
         told = np.where(np.isnan(beta) | (beta == 0), told, np.copysign(told, beta))
     else:
@@ -316,13 +351,13 @@ def _rounding(values: np.ndarray) -> np.ndarray:
 
 def _deviates_of_p(table: Table) -> np.ndarray:
     """|Z|. A P such as 1e-400 is too small for a float, so its logarithm is taken from its text."""
-    if table.find(*_LOG_PS):
+    if _filled(table, *_LOG_PS):
         return normal_deviate(-np.log(10) * np.abs(_numbers(table, _LOG_PS)))
     p = _bounded(table, _PS, 1, "a p-value")
     with np.errstate(divide="ignore"):
         log_p = np.log(p)
     if len(tiny := np.flatnonzero(p < np.finfo(float).tiny)):
-        for row, text in zip(tiny, table.take(tiny).text(table.find(*_PS) or ""), strict=True):
+        for row, text in zip(tiny, table.take(tiny).text(_filled(table, *_PS) or ""), strict=True):
             if match := re.fullmatch(r"([1-9][0-9]*[.,]?[0-9]*)[eE](-[0-9]{1,9})", text):
                 log_p[row] = np.log(float(match[1].replace(",", "."))) + np.log(10) * int(match[2])
     return normal_deviate(log_p)

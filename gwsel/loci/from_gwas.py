@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 _DENSE, _LEAST_Z = 0.1, 3.0
 # Only so many of a region's variants, those with the most evidence, may be causal.
 _MOST_MAPPED = 800
+# Signals are looked for among about so many candidates at once, where LD allows.
+_FEWEST_TOGETHER = 128
 
 
 def gwas_loci(
@@ -52,7 +54,16 @@ class _Source(Source):
         return tested
 
     def signals(self, tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
-        return parallel(lambda variants: self._select(variants, least), candidates)
+        parts = [part for variants in candidates for part in self._apart(variants, least)]
+        return parallel(lambda variants: self._select(variants, least), parts)
+
+    def _apart(self, variants: np.ndarray, least: float) -> list[np.ndarray]:
+        """Stretches that no strong variant's window joins. A selection's time grows with the cube of its signals."""
+        panel, strong = self.likelihood.panel, variants[np.abs(self.likelihood.deviates[variants]) >= least]
+        starts, stops = np.sort(panel.genome.ranks[variants].searchsorted(panel.windows(strong)), axis=0).T
+        cuts = np.arange(1, len(variants))
+        cuts = cuts[starts.searchsorted(cuts) == stops.searchsorted(cuts, "right")]
+        return np.split(variants, cuts[np.diff(cuts // _FEWEST_TOGETHER, prepend=0) > 0])
 
     def _select(self, variants: np.ndarray, least: float) -> Signals:
         likelihood, units = self.likelihood, self.likelihood.units[variants]

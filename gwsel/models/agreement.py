@@ -41,6 +41,10 @@ _MOST_SUSPECT = 0.1
 # The variants that one task works on.
 _STRETCH = 8192
 
+NO_SIZE = (
+    "the GWAS has no N, and its effects are not in standard deviations, so give --n; "
+    "or --family binomial if they are log odds ratios"
+)
 SOUND, REVERSED, AT_ODDS, OTHER_FREQUENCY = range(4)
 _REASONS = {
     REVERSED: "sign reversed, to agree with its neighbours",
@@ -113,7 +117,7 @@ class Likelihood:
         self.panel, self.gwas, n_panel = panel, gwas, panel.matrix.n_samples
         if not (is_shared := np.isfinite(gwas.beta / gwas.se) & (panel.variances > 0)).any():
             raise InputError("no variant of the GWAS varies in the panel")
-        sizes, self.size = gwas.sizes(panel.variances, n_panel)
+        sizes, self.size = gwas.sizes(panel.matrix.means / 2, panel.variances, n_panel)
         self.units = np.sqrt((sizes * gwas.se**2 + gwas.beta**2) / self.size)
         self.z, self.lacking = gwas.beta / self.units, np.maximum(self.size / sizes - 1, 0)
         self.fst = gwas.drift(panel.matrix.means / 2, panel.variances, n_panel)
@@ -174,7 +178,7 @@ class Likelihood:
         excess = np.minimum(squares[variants], _AT_ODDS).sum() - _MOST_INFLATION * len(variants)
         explained = max(excess / ld_scores * sum(map(len, self.blocks)), np.nanquantile(squares, 0.9999))
         if self.gwas.lacks_size and self.size < max(explained, _LEAST_SIZE):
-            raise InputError("the GWAS has no N, and its effects are not in standard deviations, so give --n")
+            raise InputError(NO_SIZE)
 
     def of_block(self, block: np.ndarray) -> Quadratic:
         """The likelihood of a block, given the signals outside it that would echo there."""

@@ -22,7 +22,7 @@ class Gwas:
     """All arrays are (p,), for the variants of a panel and its effect alleles.
 
     beta, se:  of one unit of the panel's matrix, or NaN where the GWAS lacks the variant.
-    n:         each variant's own sample size, if the table has one. For cases and controls it is the effective size.
+    n:         each variant's own sample size, if the table has one. It may be the effective size.
     freq:      the frequency in the GWAS, if the table has one.
     size:      the largest sample size, if the user gives it.
     is_binary: whether the effects are log odds ratios.
@@ -39,30 +39,44 @@ class Gwas:
     def lacks_size(self) -> bool:
         return self.n is None and self.size is None
 
-    def sizes(self, variances: np.ndarray, n_panel: int) -> tuple[np.ndarray, float]:
-        """Each variant's sample size (p,) and the whole study's, given the `variances` (p,) in the panel.
+    def sizes(self, frequencies: np.ndarray, variances: np.ndarray, n_panel: int) -> tuple[np.ndarray, float]:
+        """Each variant's sample size (p,) and the whole study's, given its frequency and variance in the panel.
 
         A standard error implies a size. That stands in for one that is not given, and replaces one that is clearly too
-        large, as it is for a poorly imputed variant.
+        large: that of a poorly imputed variant, or the sum of unequal numbers of cases and controls.
         """
         variances = np.where(variances > 0, variances, np.nan)
         implied = 1 / (self.se**2 * variances)
+        if self.is_binary:
+            implied *= 4 / self._gains(frequencies, implied)
         if self.n is not None and np.isfinite(self.n * implied).any():
-            implied *= np.nanmedian(self.n / implied)
+            implied *= (ratio := np.nanmedian(self.n / implied))
             most = implied * (1 + _CHANCE / np.sqrt(n_panel * variances))
             sizes = np.where(np.isnan(self.n), implied, np.minimum(self.n, most))
+            if self.is_binary and self.size is None:
+                sizes /= max(ratio, 1)
             return sizes, float(np.nanquantile(sizes, 1 - _COMPLETE))
         # The variances of common variants are the surest.
         whole = np.nanquantile(
             implied[variances >= np.nanmedian(variances + 0 * implied)], 1 - _COMPLETE_IMPLIED
         )
         if (size := self.size) is None:
-            size = whole * (4 if self.is_binary else 1)
-            unit = "log odds ratios" if self.is_binary else "in standard deviations of the trait"
+            size, unit = whole, "log odds ratios" if self.is_binary else "in standard deviations of the trait"
             log.info(
                 "The standard errors imply N = %s, if the effects are %s; or give --n", f"{size:,.0f}", unit
             )
         return implied * (size / whole), float(size)
+
+    def _gains(self, frequencies: np.ndarray, implied: np.ndarray) -> np.ndarray:
+        """(p,): how far each odds ratio has raised its `implied` size, by the variance of the variant in the cases.
+
+        That counts the more the rarer they are, and not at all in a score test, so its power is learnt.
+        """
+        beta = np.nan_to_num(self.beta).clip(-3, 3)
+        logs = beta - 2 * np.log1p(frequencies * np.expm1(beta))
+        weights = np.where(np.isfinite(implied), frequencies * (1 - frequencies), 0)
+        offsets = np.nan_to_num(np.log(implied / np.nanmedian(implied)))
+        return np.exp(logs * np.clip(weights * logs @ offsets / (weights * logs @ logs + 1e-12), -1, 1))
 
     def drift(self, frequencies: np.ndarray, variances: np.ndarray, n_panel: int) -> float:
         """A lower bound on Fst between the study and a panel of these `frequencies` and `variances` (p,).

@@ -28,6 +28,8 @@ class StretchPath:
     """The fits of some blocks: one for each of `n_folds`, and last the full fit. Effects are those of `Likelihood`.
 
     `pulls` (fits, m) are the gradients at no effect, and `held_out` those of the part that each fit is judged on.
+    Where a strong signal adds to a block's noise, a pull of as many standard errors is smaller by the `trusts` (m,). So
+    is the penalty on |b|, or the block's other signals would be lost.
     """
 
     def __init__(
@@ -35,10 +37,14 @@ class StretchPath:
     ) -> None:
         self.variants, bounds = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
         correlations = np.zeros((bounds[-1], max(map(len, blocks))), np.float32)
-        (self.roots, z), noise = np.empty((2, bounds[-1])), rng.standard_normal((n_folds, bounds[-1]))
+        (self.roots, self.trusts, z), noise = (
+            np.empty((3, bounds[-1])),
+            rng.standard_normal((n_folds, bounds[-1])),
+        )
         for block, start in zip(blocks, bounds, strict=False):
             own, span = likelihood.of_block(block), slice(start, start + len(block))
             correlations[span, : len(block)], self.roots[span], z[span] = own.correlations, own.roots, own.z
+            self.trusts[span] = own.inflation**-0.5
             if n_folds:
                 noise[:, span] = noise[:, span] @ _root(own.correlations)
         parts = z + np.sqrt(n_folds) * (noise - noise.sum(axis=0) / max(n_folds, 1))
@@ -56,6 +62,7 @@ class StretchPath:
         """
         effects, gradient = self.effects[fit], self.gradients[fit]
         terms, last = np.vstack([self.roots, terms[:, self.variants]]), np.empty((2, len(effects)))
+        terms[1::2] *= self.trusts
         model = self.blocks, np.zeros((len(effects), 0), np.float32), 0, terms, _NO_GROUPS
         for _ in range(_MOST_ROUNDS):
             if (violation := descent.worst_violation(gradient, effects, *terms[1:])) <= tolerance:

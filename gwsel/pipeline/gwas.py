@@ -43,7 +43,7 @@ def fit_statistics(options: FitOptions, out: Prefix | None) -> FitResult | FitRe
     options.check_without_cohort()
     check_options(options)
     genes = None if options.loci.genes is None else read_genes(options.loci.genes)
-    references = open_references(options, options.subsets)
+    references = open_references(options, options.subsets, options.trait.family)
     recipes = [with_files(Recipe(options, genes=genes), each.study) for each in references]
     tables = [table for each in references for table in each.tables]
     names, results = [table.name for table in tables], FitResults()

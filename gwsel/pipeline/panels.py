@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -42,8 +42,8 @@ _SHORTEST_ROW = (16, 6)
 _ENDINGS = re.compile(
     r"(\.(b?gz|zst|tsv|txt|csv|xlsx|tbl|ma|sumstats|regenie|fastGWA|glm\.\w+|scan))+$", re.I
 )
-_CHROMOSOME = re.compile(r"[._-]?(chr)?\{\d+(:|\.\.)\d+\}", re.I)
-_CHROMOSOME_NUMBER = re.compile(r"[._-]?chr(\d+|X)|[._-]\d+$", re.I)
+_CHROMOSOME = re.compile(r"[._-]?(chr(om)?_?)?\{\d+(:|\.\.)\d+\}|[._-]?chr(om)?_?(\d+|XY?|Y|MT?)", re.I)
+_NUMBER = re.compile(r"(?:[._-]c?)?0?(\d+|X)", re.I)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +78,13 @@ class Reference:
         return genotyped, Panel(genotyped.matrix, genotyped.variants)
 
 
-def open_references(options: FitOptions, subsets: SubsetOptions) -> list[Reference]:
-    """One for each panel. All tables are read and checked before any genotypes are."""
+def open_references(
+    options: FitOptions, subsets: SubsetOptions, family: str | None = None
+) -> list[Reference]:
+    """One for each panel. All tables are read and checked before any genotypes are.
+
+    The `family` of them all replaces what their columns show.
+    """
     given, sizes = as_list(options.gwas.sumstats), options.gwas.sizes
     studies = _open_panels(options, subsets, len(given) > 1)
     references, names = [Reference(each, _budget(each, given, options), []) for each in studies], list[str]()
@@ -90,7 +95,9 @@ def open_references(options: FitOptions, subsets: SubsetOptions) -> list[Referen
         names.append(name)
         reference, size = references[number % len(studies)], sizes[number % len(sizes)] if sizes else None
         panel = Target(reference.study.source, reference.study.listed.kept, {})
-        reference.tables.append(matched := match_gwas(name, table, panel, size))
+        reference.tables.append(
+            matched := match_gwas(name, replace(table, family=family or table.family), panel, size)
+        )
         log_exclusions("rows", matched.excluded)
     _require_count(len(names), len(studies), len(sizes), is_all=True)
     return references
@@ -138,41 +145,55 @@ def _open_panels(options: FitOptions, subsets: SubsetOptions, may_be_several: bo
 
     if not may_be_several:
         return [opened(as_list(options.gwas.ld))]
-    groups = _genomes(
-        ((each, opened([each])) for each in as_list(options.gwas.ld)), lambda each: each[1].source.variants
-    )
-    return [group[0][1] if len(group) == 1 else opened([each for each, _ in group]) for group in groups]
+    studies = ((each, opened([each])) for each in as_list(options.gwas.ld))
+    groups = _genomes(((each, study), study.source.variants, {""}) for each, study in studies)
+    return [group[0][1] if len(group) == 1 else opened([each for each, _ in group]) for _, group in groups]
 
 
 def _read_tables(given: list[Any], studies: list[Study]) -> Iterator[tuple[str, GwasTable]]:
     """Each GWAS, and a name for its trait."""
     sieves = [sieve_of(study.source.variants) for study in studies]
 
-    def read(item: Any) -> tuple[str, GwasTable]:
+    def read(item: Any) -> tuple[GwasTable, pd.DataFrame, set[str]]:
         if not is_path(item) and not isinstance(item, pd.DataFrame):
             raise InputError(f"--sumstats takes files or DataFrames, not {type(item).__name__}")
         table = read_gwas(
             expand(item) if is_path(item) else item,
             lambda *names: np.any([sieve(*names) for sieve in sieves], axis=0),
         )
-        return _CHROMOSOME.sub("", _ENDINGS.sub("", os.path.basename(item))) if is_path(item) else "", table  # noqa: PTH119
+        return (
+            table,
+            table.rows,
+            _stems(os.fspath(item), _chromosomes(table.rows)) if is_path(item) else set(),
+        )
 
-    for group in _genomes(map(read, given), lambda each: each[1].rows):
-        names = [name for name, _ in group]
-        name = names[0] if len(names) == 1 else _CHROMOSOME_NUMBER.sub("", names[0])
-        table = joined([table for _, table in group])
+    for stem, group in _genomes(map(read, given)):
+        table = joined(group)
         group.clear()
-        yield name.strip("._-") or "trait", table
+        yield _ENDINGS.sub("", os.path.basename(stem)).strip("._-") or "trait", table  # noqa: PTH119
 
 
-def _genomes(items: Iterable[Item], variants_of: Callable[[Item], pd.DataFrame]) -> Iterator[list[Item]]:
-    """Files in a row that share no chromosome are parts of one whole, as a shell lists them for `chr*`."""
-    group, seen = list[Item](), set[str]()
-    for item in items:
-        own = set(ALL_NUMBERS_AUTOSOMES.names(variants_of(item).CHROM.unique()))
-        if own & seen:
-            yield group
+def _chromosomes(variants: pd.DataFrame) -> set[str]:
+    return set(ALL_NUMBERS_AUTOSOMES.names(variants.CHROM.unique())) - {"0"}
+
+
+def _stems(path: str, chromosomes: set[str]) -> set[str]:
+    """What the path may be without its chromosome. A bare number is that only if the file holds no other."""
+    stem, own = _CHROMOSOME.sub("", path), chromosomes | ({"X", "23"} if chromosomes & {"X", "23"} else set())
+    numbers = [each for each in _NUMBER.finditer(stem) if each[1].upper() in own and len(chromosomes) == 1]
+    return {stem, *(stem[: each.start()] + stem[each.end() :] for each in numbers)}
+
+
+def _genomes(items: Iterable[tuple[Item, pd.DataFrame, set[str]]]) -> Iterator[tuple[str, list[Item]]]:
+    """Each item has its variants and its `_stems`. Those in a row that share a stem and no chromosome are parts of one
+    whole, as a shell lists them for `chr*`. It has that stem.
+    """
+    group, seen, shared = list[Item](), set[str](), set[str]()
+    for item, variants, stems in items:
+        if group and (_chromosomes(variants) & seen or not stems & shared):
+            yield max(sorted(shared), key=len, default=""), group
             group, seen = [], set()
+        shared = stems & shared if group else stems
         group.append(item)
-        seen |= own
-    yield group
+        seen |= _chromosomes(variants)
+    yield max(sorted(shared), key=len, default=""), group

@@ -37,7 +37,7 @@ _UNDERFLOW = 38.4
 class MatchedGwas:
     """`numbers` are those of a `GwasTable`, for the panel's effect alleles and indexed by position in its files.
 
-    `excluded` counts the table's other rows by reason. `size` is the user's --n.
+    `excluded` counts the table's other rows by reason. `size` is the user's --n, which replaces the largest N.
     """
 
     name: str
@@ -54,7 +54,7 @@ class MatchedGwas:
         if np.isnan(z).all():
             raise InputError(f"no variant of {self.source} has passed the QC of the panel")
         frequencies = self._frequencies(numbers.FREQ.to_numpy(), own)
-        sizes = None if np.isnan(n).all() else n
+        sizes = None if np.isnan(n).all() else n * (self.size / np.nanmax(n) if self.size else 1)
         if (np.isnan(error) & ~np.isnan(z)).any():
             best = own if frequencies is None else np.where(abs(frequencies - 0.5) < 0.5, frequencies, own)
             error = np.where(np.isnan(error), self._usual_errors(beta, error, z, sizes, best), error)
@@ -124,8 +124,6 @@ def match_gwas(name: str, table: GwasTable, panel: Target, size: float | None) -
         "%s: %s of its %s rows are variants of the panel, matched by %s",
         *(table.source, f"{len(numbers):,}", f"{table.n_rows:,}", {"id": "ID"}.get(matches.key, matches.key)),
     )
-    if size is not None and numbers.N.notna().any():
-        log.warning("--n is ignored, as %s has each variant's own N", table.source)
     excluded = {reason: count for reason, count in excluded.items() if count}
     return MatchedGwas(name, table.source, table.family, numbers, excluded, size)
 

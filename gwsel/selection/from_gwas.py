@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gwsel.errors import InputError
 from gwsel.ld.panel import WIDEST, Panel
-from gwsel.models.agreement import Likelihood
+from gwsel.models.agreement import NO_SIZE, Likelihood
 from gwsel.models.gwas import Gwas
 from gwsel.models.gwas_path import StretchPath
 from gwsel.models.sampling.features import Features
@@ -146,6 +147,8 @@ def _sample(
     posterior = _GwasPosterior(sampler, options.bayes)
     convergence = posterior.run(None)
     sampler.finish()
+    if likelihood.gwas.lacks_size and np.median(posterior.heritabilities()) == 1:
+        raise InputError(NO_SIZE)
     whole, beta = posterior.beta(), np.zeros(len(likelihood.z))
     used = weighty(whole * likelihood.panel.variances**0.5)
     beta[used] = whole[used]
@@ -208,7 +211,9 @@ class _ElasticNet:
             )
         bars = self._terms(1, l1_ratio)[0]
         bars[bars == 0] = np.inf
-        largest = max(np.max(np.abs(path.pulls[-1]) / bars[path.variants]) for path in self.paths)
+        largest = max(
+            np.max(np.abs(path.pulls[-1]) / bars[path.variants] / path.trusts) for path in self.paths
+        )
         return lambda_grid(largest, grid) if largest else np.array([self.unit])
 
     def _curve(self, l1_ratio: float) -> Curve:

@@ -122,3 +122,24 @@ def test_covariates_repeated_headers_and_other_variants_are_passed_over(tmp_path
 def test_what_is_ambiguous_or_absent_is_refused_with_its_cause(tmp_path, layout, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, frame(layout))
+
+
+PLAIN = "SNP=id A1=ea A2=oa BETA=beta SE=se N=n"
+
+
+@pytest.mark.parametrize("column", ["odds_ratio", "hazard_ratio", "N_CASES", "N_EFF", "Z", "NEG_LOG10_P"])
+def test_a_column_without_values_changes_nothing(tmp_path, column):
+    plain, padded = (read(tmp_path, frame(each)) for each in (f"{PLAIN} P=p", f"{column}=na {PLAIN} P=p"))
+    pd.testing.assert_frame_equal(padded.rows, plain.rows)
+    assert padded.family == "gaussian"
+
+
+@pytest.mark.parametrize("column", ["af_alt_cases=f", "Z_STAT=z", "A1FREQ_CASES=f", "Is.SPA=x"])
+def test_a_test_of_cases_is_known_by_its_other_columns(tmp_path, column):
+    assert read(tmp_path, frame(f"{PLAIN} {column}")).family == "binomial"
+
+
+def test_of_several_ids_the_known_one_counts(tmp_path):
+    table = frame(PLAIN).assign(SNP="rs999999," + CELLS.id)
+    sieve = sieve_of(pd.DataFrame({"ID": CELLS.id, "POS": 1}))
+    assert list(read(tmp_path, table, sieve).rows.ID) == list(CELLS.id)

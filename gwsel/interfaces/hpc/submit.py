@@ -13,6 +13,8 @@ from gwsel.interfaces.api import plan
 from gwsel.interfaces.hpc.scripts import Request, installed_system, job_script, python
 from gwsel.pipeline.cis import Run
 from gwsel.pipeline.imputed import StreamedFiles
+from gwsel.pipeline.job import lacks_cohort
+from gwsel.pipeline.panels import open_references
 from gwsel.results.files import check_writable
 from gwsel.results.plan import Plan
 from gwsel.runtime import allocation
@@ -20,6 +22,7 @@ from gwsel.runtime.allocation import MIB
 from gwsel.runtime.budget import mebibytes
 from gwsel.runtime.options.base import flag, groups_of, parse_options, require, split_options
 from gwsel.runtime.options.cis import CisOptions
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.runtime.options.scan import ScanOptions
 from gwsel.runtime.options.submit import QueueOptions, WorkerOptions, parse_walltime
@@ -32,7 +35,13 @@ _USUAL_MEMORY = 64 << 30
 _USUAL_SECONDS = 24 * 3600
 # For the shell, and for compiling kernels on a new CPU.
 _SPARE_MEMORY, _SPARE_SECONDS = 256 * MIB, 600
-_ASKED = {"scan": "--model the job is a scan", "cis": "--cis the job is gwsel cis"}
+# What the LD of a GWAS usually takes for each variant.
+_LD_BYTES = 700
+_ASKED = {
+    "fit": "--sumstats alone the job is a fit without a cohort",
+    "scan": "--model the job is a scan",
+    "cis": "--cis the job is gwsel cis",
+}
 
 
 def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
@@ -54,7 +63,8 @@ def prepare_submission(out: str, **flags: Any) -> tuple[Request, str]:
     flags.setdefault("threads", min(_USUAL_THREADS, allocation.cores()))
     with using(replace(granted(), is_for_a_job=True)):
         sized = {"memory": mebibytes(_USUAL_MEMORY)} | flags
-        expected = _plan_one_job(out, sized, queue.array) if task == "fit" else None
+        is_planned = task == "fit" and not lacks_cohort(None, parse_options(FitOptions, sized))
+        expected = _plan_one_job(out, sized, queue.array) if is_planned else None
         peak = expected.memory if expected else _check_unplanned(task, out, sized, queue.array, workers)
     memory = min(peak + _SPARE_MEMORY, _USUAL_MEMORY)
     if expected and workers.workers:
@@ -83,12 +93,20 @@ def _plan_one_job(out: str, flags: dict[str, Any], array: int) -> Plan:
 
 def _check_unplanned(task: str, out: str, flags: dict[str, Any], array: int, workers: WorkerOptions) -> int:
     """Returns the bytes with which nothing of it is cut."""
-    bundle: Any = CisOptions if task == "cis" else ScanOptions
+    bundle: Any = {"cis": CisOptions, "scan": ScanOptions, "fit": FitOptions}[task]
     known = {field.name for group in groups_of(bundle) for field in dataclasses.fields(group)}
-    for name in [*flags.keys() - known, *["workers"] * bool(workers.workers)]:
+    for name in [
+        *flags.keys() - known,
+        *["workers"] * bool(workers.workers),
+        *["array"] * (task == "fit" and array > 1),
+    ]:
         raise InputError(f"with {_ASKED[task]}, which takes no {flag(name)}")
     with running(False, options := parse_options(bundle, flags)):
         check_writable(out)
+        if task == "fit":
+            options.check_without_cohort()
+            references = open_references(options, options.subsets, options.trait.family)
+            return max(each.budget.peak + _LD_BYTES * len(each.study.variants.kept) for each in references)
         if task == "cis":
             Run(None, options)
         else:

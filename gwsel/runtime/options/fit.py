@@ -100,7 +100,8 @@ class FitOptions(ModelOptions, DataOptions):
                 raise InputError(f"a fit with --sumstats has no use for {flag(name)}")
 
     def check_without_cohort(self) -> None:
-        for name in [*self._given(_OF_A_COHORT), *["pcs"] * (self.structure.pcs not in (0, AUTO))]:
+        given = [name for name in self._given(_OF_A_COHORT) if name != "family"]
+        for name in [*given, *["pcs"] * (self.structure.pcs not in (0, AUTO))]:
             raise InputError(
                 f"{flag(name)} needs a cohort beside --sumstats; give its genotypes with --bfile or the like"
             )

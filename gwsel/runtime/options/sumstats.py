@@ -21,7 +21,7 @@ class GwasOptions(Group):
     )
     n: float | Sequence[float] | None = option(
         None,
-        "samples of a GWAS whose table has no N, for all tables or for each (default: what its standard errors imply)",
+        "samples of a GWAS, for all tables or for each (default: its N, or what its standard errors imply)",
         "N",
         nargs="+",
     )

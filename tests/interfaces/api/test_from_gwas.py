@@ -162,3 +162,43 @@ def test_a_cohort_borrows_from_a_useful_gwas_and_loses_nothing_to_a_useless_one(
 def test_a_gwas_that_includes_the_cohort_is_refused(folder):
     with pytest.raises(InputError, match="overlap with the cohort"):
         beside_cohort(folder, gwas(slice(2000, 2900)))
+
+
+@pytest.mark.parametrize("columns", [list(TABLE), ["SNP", "A1", "A2", "BETA", "SE", "N"]])
+@pytest.mark.parametrize(
+    ("names", "traits"), [("ldl hdl", "ldl hdl"), ("t.chr1 t.chr2", "t"), ("p7 p8", "p7 p8")]
+)
+def test_only_files_that_are_named_as_chromosomes_are_one_table(folder, tmp_path, columns, names, traits):
+    paths = [tmp_path / f"{name}.tsv" for name in names.split()]
+    for path, (_, rows) in zip(paths, TABLE.groupby("CHR"), strict=True):
+        rows[columns].to_csv(path, sep="\t", index=False)
+    found = fitted(folder, paths)
+    assert (list(found) if " " in traits else [found.summary["trait"]]) == traits.split()
+
+
+def test_a_count_of_cases_and_controls_together_gives_way_to_their_effective_size(folder):
+    is_case = (np.quantile(Y, 0.9) < Y).astype(float)
+    table, variance = gwas(STUDY, is_case), is_case[STUDY].var()
+    table = table.assign(BETA=table.BETA / variance, SE=table.SE / variance)
+    for rows, options in ((table, {"family": "binomial"}), (table.rename(columns={"BETA": "LOG_OR"}), {})):
+        summary = fitted(folder, rows, **options).summary
+        assert summary["family"] == "binomial"
+        assert summary["n_samples"] == pytest.approx(4 * 2000 * variance, rel=0.05)
+    assert fitted(folder, table, n=700).summary["n_samples"] == pytest.approx(700, rel=0.01)
+
+
+def test_the_lasso_keeps_a_second_signal_beside_a_huge_one(folder):
+    effects = np.array([0.7, 0.2]) / COPIES[:, [301, 310]].std(axis=0)
+    y = COPIES[:, [301, 310]] @ effects + np.random.default_rng(1).normal(0, 0.7, len(Y))
+    table = gwas(STUDY, y)
+    table = table.assign(
+        SE=table.SE / 10**0.5, N=20_000, BETA=gwas(STUDY, COPIES[:, [301, 310]] @ effects).BETA
+    )
+    weights = gwsel.fit(sumstats=table, ld=folder / "panel", folds=3).weights.set_index("ID").BETA
+    assert weights.reindex([f"rs{j}" for j in range(306, 312)]).sum() > effects[1] / 2
+
+
+def test_a_fit_of_statistics_can_be_submitted(folder, tmp_path, capsys):
+    inputs = f"--sumstats={folder}/height.tsv.gz --ld={folder}/panel"
+    assert not main(f"submit {inputs} --system=slurm --dry-run --out={tmp_path}/o".split())
+    assert f"gwsel fit --out={tmp_path}/o {inputs}" in capsys.readouterr().out
