@@ -59,8 +59,11 @@ class Codes:
 
     def measurements(self, table: Table, name: str) -> np.ndarray:
         """One float64 a row, NaN where missing. A number that may be a code is refused."""
-        values = table.numbers(name)
-        values[self.are_missing(table, name, values)] = np.nan
+        return self.decoded(table, name, table.numbers(name))
+
+    def decoded(self, table: Table, name: str, values: np.ndarray) -> np.ndarray:
+        """The `measurements` of a column whose numbers are these `values`."""
+        values = np.where(self.are_missing(table, name, values), np.nan, values)
         if len(suspects := likely_codes(self._unexplained(name, values))):
             others = values[~np.isin(values, suspects)]
             reason = f"since the other values run from {np.nanmin(others):g} to {np.nanmax(others):g}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gwsel.cohort.coding import Codes
+from gwsel.cohort.coding import Codes, likely_codes
 from gwsel.cohort.phenotypes import find_columns
 from gwsel.errors import InputError
 from gwsel.io.genes import IDS_FIRST, NAMES_FIRST, read_genes
@@ -18,6 +18,7 @@ from gwsel.runtime.options.cis import GeneOptions
 
 log = logging.getLogger(__name__)
 
+_MOST_POOLED = 1_000_000
 _VERSION = re.compile(r"(?<=^ENS)(\w+)\.\d+")
 
 
@@ -47,14 +48,40 @@ def read_molecular(samples: pd.DataFrame, options: GeneOptions) -> MolecularTrai
     positions, values = {name: place for place, name in enumerate(table.columns)}, []
     for name in pd.Index(names)[pd.Index(names).duplicated()][:1]:
         raise InputError(f"{table.source} has several columns named {name}")
+    trusting, doubts, has_nines = replace(codes, trusted=True), list[tuple[InputError, np.ndarray]](), False
     for name in names:
         # Among thousands of columns a search for each would take longer than its numbers. Its text goes at once.
         own = replace(table, columns=[name], cells={0: table.cells.pop(positions[name])})
         if isinstance(own, TurnedTable):
             own = replace(own, labels=own.labels.take(np.array([positions[name] - 1])))
-        values.append(codes.measurements(own, name)[traits.rows[listed]])
+        numbers = own.numbers(name)
+        try:
+            decoded = codes.decoded(own, name, numbers)
+            has_nines |= bool(np.isnan(decoded[numbers == -9]).any())
+        except InputError as error:
+            doubts.append((error.with_traceback(None), decoded := trusting.decoded(own, name, numbers)))
+        values.append(decoded[traits.rows[listed]])
+    _refuse_codes(doubts, values, has_nines)
     log.info("Traits: %s genes in %s genotyped samples", f"{len(names):,}", f"{len(listed):,}")
     return MolecularTraits(table.source, places.rename_axis("GENE").reset_index(), values, listed)
+
+
+def _refuse_codes(
+    doubts: list[tuple[InputError, np.ndarray]], values: list[np.ndarray], has_nines: bool
+) -> None:
+    """Among thousands of traits, some have a real number that looks like a code. A code stands out in the whole table.
+
+    Each of the `doubts` has a trait's fault and its numbers. The table `has_nines` if -9 is the code of another trait.
+    """
+    if not doubts:
+        return
+    step = 1 + len(values) * len(values[0]) // _MOST_POOLED
+    extremes = [[np.nanmin(own), np.nanmax(own)] for _, own in doubts]
+    pool = np.concatenate([*(own[::step] for own in values), *extremes])
+    codes = [*likely_codes(pool[~np.isnan(pool)]), *[-9] * has_nines]
+    for error, own in doubts:
+        if np.isin(own, codes).any():
+            raise error
 
 
 def _places(table: Table, names: list[str], options: GeneOptions) -> pd.DataFrame:

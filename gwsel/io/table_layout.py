@@ -38,7 +38,10 @@ class Layout:
 def open_table(
     path: Path, expect: Collection[str], headerless: str
 ) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
-    """The layout, the lines above the header, and the rows. `headerless` is as for `read_table`."""
+    """The layout, the lines above the header, and the rows. `headerless` is as for `read_table`.
+
+    It may also be "row names": the header is then known to have no cell above those, if the rows have any.
+    """
     words = headerless == "words"
     expected = {name.casefold() for name in expect}
     is_workbook = path.suffix.lower() in WORKBOOKS
@@ -50,7 +53,9 @@ def open_table(
         head = list(itertools.islice(lines, HEAD_LINES))
         if "".join(head[:2]).count("\0") > len("".join(head[:2])) // 4:
             raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
-        layout = _find_header(head, expected) or (Layout(" ", 1) if words else _without_header(head))
+        layout = _find_header(head, expected, headerless == "row names") or (
+            Layout(" ", 1) if words else _without_header(head)
+        )
         if layout.header is None and headerless == "columns":
             layout = _above_row_names(head) or layout
         preamble = [text.rstrip("\n") for text in head[: layout.start]]
@@ -139,7 +144,7 @@ def _trial_rows(lines: Iterable[str], separator: str) -> list[list[str]]:
     return []
 
 
-def _find_header(head: list[str], expected: set[str]) -> Layout | None:
+def _find_header(head: list[str], expected: set[str], is_short: bool = False) -> Layout | None:
     """The row and separator that give expected names and suit the rows below; a title may hold one too."""
     best, best_score = None, (False, 0, 0.0)
     for start, line in enumerate(head):
@@ -159,7 +164,7 @@ def _find_header(head: list[str], expected: set[str]) -> Layout | None:
                 continue
             while not names[-1]:
                 names.pop()
-            names = [""] * _have_row_names(rows, len(names), line.startswith('"')) + names
+            names = [""] * _have_row_names(rows, len(names), is_short or line.startswith('"')) + names
             share = sum(_fits(cells, len(names)) for cells in rows) / len(rows) if rows else 1.0
             if (score := (share > 0.5, found, share)) > best_score and (share > 0.5 or line[:2] != "# "):
                 best, best_score = Layout(separator, len(names), names, start, start + reader.line_num), score
@@ -171,14 +176,14 @@ def _count_expected(cells: list[str], expected: set[str]) -> int:
     return len(expected & {*names, "+".join(names[:2])})
 
 
-def _have_row_names(rows: list[list[str]], width: int, is_quoted: bool) -> bool:
+def _have_row_names(rows: list[list[str]], width: int, is_sure: bool) -> bool:
     """Whether the rows start with names that have no heading, as R's write.table writes them.
 
-    Without R's quotes, the names must be row numbers, or they could not be told from a mistake.
+    Unless that `is_sure`, as from R's quotes, they must be row numbers, to be told from a mistake.
     """
     if {len(cells) for cells in rows} != {width + 1} or not any(cells[-1].strip() for cells in rows):
         return False
-    return is_quoted or (all(cells[0].isdecimal() for cells in rows) and len(rows[0][0]) < 3)
+    return is_sure or (all(cells[0].isdecimal() for cells in rows) and len(rows[0][0]) < 3)
 
 
 def _above_row_names(head: list[str]) -> Layout | None:

@@ -37,8 +37,11 @@ class TurnedTable(Table):
         )
 
 
-def _header(path: Path, file: Ids) -> tuple[str, bool] | None:
-    """A cell of the header, and whether that is a BED's; or None if the samples are not in the columns."""
+def _header(path: Path, file: Ids) -> tuple[str, bool, bool] | None:
+    """A cell of the header, whether that is a BED's, and whether it starts with a sample.
+
+    None if the samples are not in the columns.
+    """
     with open_text(path) as text:
         head = (_CELL.findall(line) for line in itertools.islice(text, TRIAL_ROWS) if line[:2] != "##")
         starts = [(len(cells), cells if place < 5 else cells[:1]) for place, cells in enumerate(head)]
@@ -46,20 +49,20 @@ def _header(path: Path, file: Ids) -> tuple[str, bool] | None:
     if len(wide) < 2:
         return None
     if _BED_START.match(" ".join(wide[0][:5]).removeprefix("# ")):
-        return wide[0][-1], True
+        return wide[0][-1], True, False
     rows = find_samples(Ids(None, np.array(wide[0], object)), file)
     # The first line of a table without a header may hold numbers that are IDs too, but the next starts with one.
     is_ordinary = wide[1][0] in file.iid or (file.fid is not None and wide[1][0] in file.fid)
     if is_ordinary or np.count_nonzero(rows >= 0) < max(2, min(_FEWEST_NAMED, len(rows) / 2)):
         return None
-    return max((wide[0][row] for row in rows[rows >= 0]), key=len), False
+    return max((wide[0][row] for row in rows[rows >= 0]), key=len), False, bool((rows == 0).any())
 
 
 def read_turned(path: Path, samples: pd.DataFrame) -> TurnedTable | None:
     """None if the file is not such a table. A pipe cannot be looked at first, so it never is."""
     if not path.is_file() or not (found := _header(path, file := Ids.of(samples))):
         return None
-    with open_table(path, [found[0]], "refuse") as (layout, _, rows):
+    with open_table(path, [found[0]], "row names" if found[2] else "refuse") as (layout, _, rows):
         header, is_bed = np.array(layout.header, object), found[1]
         named = find_samples(Ids(None, header), file)
         first = max(4 if is_bed else 1, named[named >= 0].min(initial=len(header)) % len(header))

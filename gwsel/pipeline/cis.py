@@ -328,4 +328,5 @@ class Work:
             "provenance": provenance("cis", cohort.inputs) | {"seed": options.tuning.seed},
         }
         log.info("%s", finding(summary))
-        return CisResult(table, weights, credible, names, covariances, summary=summary, log=lines)
+        folds = cohort.samples.assign(FOLD=self.settings.folds + 1)
+        return CisResult(table, weights, credible, folds, names, covariances, summary=summary, log=lines)

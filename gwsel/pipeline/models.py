@@ -49,7 +49,10 @@ def _entries(given: Any, place: int) -> list[tuple[str, str, ScoringModel]]:
     if not is_path(given):
         name = given.summary["trait"] if isinstance(given, FitResult) else f"MODEL{place}"
         return [(name, f"{name}_{place}", _open(given))]
-    if path_of(given, TRAITS).is_file():
+    # A run of 0.2.0 has only the table of its traits.
+    if path_of(given, TRAITS).is_file() or (
+        path_of(given, "overview.tsv").is_file() and not path_of(given, SUMMARY).exists()
+    ):
         from gwsel.results.traits import saved_fits
 
         return [(trait, fit.prefix, fit.model()) for trait, fit in saved_fits(given).items()]
@@ -75,7 +78,8 @@ def _open(model: Any) -> ScoringModel:
         path = path_of(path, "weights.tsv")
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
-    oof = path_of(str(path).removesuffix(".weights.tsv"), "oof.tsv")
+    prefix = str(path).removesuffix(".weights.tsv")
+    oof = path_of(prefix, "folds.tsv" if path_of(prefix, "genes.tsv").is_file() else "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
     weights = read_weights(read_table(path) if is_bare else path)
     return ScoringModel(weights, read_table(oof, "FID IID") if oof.is_file() else None)

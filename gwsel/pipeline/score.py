@@ -133,7 +133,7 @@ def _of_several(
             if judge and is_enough and own in judge.traits:
                 figures = judge.judge(own, values, columns, kinship)[0]
                 rows[-1] |= evaluation_row(figures)
-        if figures and not columns.model.weights.names:
+        if figures:
             log_cautions(figures, f"{name}: ")
     scores = pd.concat(parts, axis=1)
     for repeated in scores.columns[scores.columns.duplicated()]:
@@ -159,10 +159,12 @@ def _summary(columns: Columns, kinship: np.ndarray | None, label: str = "") -> d
     n_related = None if kinship is None else int(np.sum(kinship > 0))
     if n_trained:
         log.warning(
-            "%s%s of them were in the training set, and their scores are overfitted; the fit's oof table "
-            "has the ones to use",
+            "%s%s of them were in the training set, and their scores are overfitted; %s",
             label,
             f"{n_trained:,}",
+            "R2 in the table of genes is their honest accuracy"
+            if columns.model.weights.names
+            else "the fit's oof table has the ones to use",
         )
     if n_related:
         log.info("%sClose relatives of training samples: %s", label, f"{n_related:,}")

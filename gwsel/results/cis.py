@@ -30,9 +30,10 @@ class CisResult(Result):
     genes:    each gene's test and the accuracy of its model, in the order of the trait file.
     weights:  the variants of all the models, by GENE.
     credible: the variants of all the credible sets, by GENE.
+    folds:    each sample's FOLD. `score` knows the training samples by it.
     """
 
-    _FILES: ClassVar = {f"{name}.tsv": name for name in ("genes", "weights", "credible")} | {
+    _FILES: ClassVar = {f"{name}.tsv": name for name in ("genes", "weights", "credible", "folds")} | {
         "db": "_database",
         "covariances.txt.gz": "_covariance_pieces",
         "report.html": "_page",
@@ -44,6 +45,7 @@ class CisResult(Result):
     genes: pd.DataFrame
     weights: pd.DataFrame
     credible: pd.DataFrame
+    folds: pd.DataFrame
     _names: np.ndarray
     _covariances: IO[bytes]
 

@@ -59,6 +59,11 @@ class Saved:
                 f"{self._own} has format version {version}, and this gwsel reads up to {FORMAT_VERSION}; "
                 "upgrade gwsel"
             )
+        if "n_genes" in self.summary:
+            raise InputError(
+                f"{self._own} is of gwsel cis, and not of one fit; its tables and page are whole as they are, "
+                "and gwsel score takes it"
+            )
         for key, kind in self._KINDS.items():
             if not isinstance(self.summary[key], kind):
                 raise InputError(f"{self._own} has an entry {key!r} that is not as gwsel wrote it")

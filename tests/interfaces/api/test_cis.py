@@ -2,7 +2,7 @@
 
 import gzip
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -206,3 +206,25 @@ def test_wide_kinship_makes_no_false_genes(tmp_path):
         tmp_path / "g", traits, genes=tmp_path / "genes", pcs=0, ignore_relatives=True, threads=1
     ).genes
     assert genes.P.min() > 0.002 and 0.25 < genes.P.median() < 0.75
+
+
+def test_a_score_knows_the_training_samples_and_other_commands_say_what_the_result_is(study):
+    scored = gwsel.score(study.folder / "o", study.folder / "g")
+    assert scored.summary["models"]["o"]["n_in_training"] == N
+    with pytest.raises(gwsel.InputError, match="is of gwsel cis"):
+        gwsel.load(study.folder / "o")
+
+
+def test_covariates_may_be_as_r_writes_a_matrix(study, tmp_path):
+    text = (study.folder / "c.txt").read_text().removeprefix("SampleID ")
+    (tmp_path / "r.txt").write_text(text)
+    assert_same(gwsel.cis(**study.keywords | {"covar": tmp_path / "r.txt"}), study.result)
+
+
+@pytest.mark.parametrize(("value", "is_code"), [(-3, False), (-999, True)])
+def test_a_number_is_a_code_only_if_it_stands_out_in_the_whole_table(study, tmp_path, value, is_code):
+    bed = study.bed.copy()
+    bed.iloc[3, 6:] = np.where(np.arange(N) < 5, value, 2 + bed.iloc[3, 6:].to_numpy(float) / 10)
+    bed.to_csv(path := tmp_path / "e.bed", sep="\t", index=False, na_rep="NA")
+    with pytest.raises(gwsel.InputError, match="missing code") if is_code else nullcontext():
+        assert gwsel.cis(**study.keywords | {"pheno": path}).genes.N[3] == N
