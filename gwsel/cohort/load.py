@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from gwsel.cohort.conditions import conditioned
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes
 from gwsel.cohort.ploidy import Ploidy
 from gwsel.cohort.qc import VariantControl, mind_failures, rows_and_calls, uncalled_counts
-from gwsel.cohort.subsets import REGIONAL, Survivors, VariantFilter, listed_samples
+from gwsel.cohort.subsets import CHOSEN, REGIONAL, Survivors, VariantFilter, listed_samples
 from gwsel.errors import InputError
 from gwsel.genotypes.counts import checksums_of
 from gwsel.genotypes.encode import with_remainders
@@ -34,6 +35,8 @@ from gwsel.runtime.resources import granted
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
+# Fewer autosomal variants than this tell too little of ancestry and kinship, and up to so many then join them.
+_FEWEST_OF_A_GENOME, _MOST_STAND_INS = 2000, 50_000
 # A variance under this share of the mean square is rounding error.
 _NO_VARIANCE = 1e-10
 
@@ -44,7 +47,8 @@ class Study:
 
     `unwanted` has, by reason, masks of further variants of the files to leave out.
     One region tells nothing of ancestry, relatives or the rest of the genome. So if the study `is_wide`, the variants
-    outside the regions of --from-bp, --to-bp and --extract range are read too, though no `cohort` has them.
+    outside the regions of --from-bp, --to-bp and --extract range are read too, though no `cohort` has them. So are
+    some of the others, if --chr and --extract leave too little of the genome.
     """
 
     source: GenotypeSource
@@ -82,8 +86,22 @@ class Study:
         every = Survivors("variants", np.arange(len(table)), {})
         listed = every.without(failures, by_lists=True)
         general = {reason: fails for reason, fails in failures.items() if reason not in REGIONAL}
-        is_wider = self.is_wide and len(general) < len(failures)
-        return listed, every.without(general, by_lists=True) if is_wider else listed
+        if not self.is_wide or self.holds_predictors or not failures.keys() & {*REGIONAL, *CHOSEN}:
+            return listed, listed
+        genome = every.without(general, by_lists=True)
+        allowed = every.without({key: general[key] for key in general if key not in CHOSEN}, by_lists=True)
+        kept = np.union1d(genome.kept, self._stand_ins(genome.kept, allowed.kept))
+        return listed, dataclasses.replace(genome, kept=kept) if len(kept) > len(listed.kept) else listed
+
+    def _stand_ins(self, chosen: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Evenly spaced autosomal ones of the `allowed` variants, if those are a genome and the `chosen` are not."""
+        codes, names = pd.factorize(self.source.variants.CHROM)
+        is_autosome = self.source.chromosome_set.are_autosomes(names)[codes]
+        chosen, allowed = chosen[is_autosome[chosen]], allowed[is_autosome[allowed]]
+        is_narrow = len(chosen) < _FEWEST_OF_A_GENOME or not np.ptp(codes[chosen])
+        if not (is_narrow and len(allowed) and np.ptp(codes[allowed])):
+            return allowed[:0]
+        return allowed[:: -(-len(allowed) // _MOST_STAND_INS)]
 
     @property
     def variants(self) -> Survivors:
@@ -245,7 +263,10 @@ class Study:
 
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        return uncalled_counts(self._stored.rows, self._stored.calls, self._stored.ploidy)
+        own = self._stored
+        if self._genome is not self.variants:
+            own = own.take(np.searchsorted(self._genome.kept, self.variants.kept))
+        return uncalled_counts(own.rows, own.calls, own.ploidy)
 
     def _genotypes(
         self, samples: np.ndarray, group: int | None, listed: Survivors

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 EXCLUDED = "listed in --exclude"
 # These reasons single out regions for a closer look, and do not speak against the other variants.
 REGIONAL = ("outside --chr, --from-bp and --to-bp", "in no range of --extract")
+# These may do so too, or they may choose a genome's worth of variants.
+CHOSEN = ("on another chromosome (--chr)", "not listed in --extract")
 VARIANT_NAMES = ["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE"]
 _NOT_IN_ALL = "not in every genotype file"
 
@@ -126,7 +128,7 @@ class VariantFilter:
 
         failures = {}
         if self.extract is not None:
-            failures["not listed in --extract"] = ~are_in(self.extract)
+            failures[CHOSEN[1]] = ~are_in(self.extract)
         if self.exclude is not None:
             failures[EXCLUDED] = are_in(self.exclude)
         if self.exclude_range is not None:
@@ -134,9 +136,11 @@ class VariantFilter:
         if (self.from_bp, self.to_bp) != (None, None):
             chromosome = np.array(" ".join(listed(self.chr)).split(), object)
             ends = np.array([[self.from_bp or 0], [np.inf if self.to_bp is None else self.to_bp]])
-            failures[REGIONAL[0]] = ~Ranges(chromosome, *ends).hold(table, species)
+            failures[REGIONAL[0]] = ~(
+                Ranges(chromosome, *ends).hold(table, species) & species.listed(table.CHROM, self.chr)
+            )
         elif self.chr is not None:
-            failures["on another chromosome (--chr)"] = ~species.listed(table.CHROM, self.chr)
+            failures[CHOSEN[0]] = ~species.listed(table.CHROM, self.chr)
         if self.extract_range is not None:
             failures[REGIONAL[1]] = ~self.extract_range.hold(table, species)
         return failures

@@ -103,7 +103,8 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
     variants, pairs = _gather_terms(table, variants) if "TERM" in table else (variants, [])
     is_own = is_export or {"EFFECT_ALLELE", "BETA", "FREQ"} <= set(table.columns)
     # In other programs' tables, a gene only says where a variant lies.
-    variants["MODEL"], names = _models(table, table.find("MODEL", "GENE") if is_own else None)
+    dividers = ["MODEL"] * (is_own or {"EFFECT_ALLELE", "BETA"} <= set(table.columns)) + ["GENE"] * is_own
+    variants["MODEL"], names = _models(table, table.find(*dividers))
     weights = Weights(variants, table.source, header, pairs, is_own, names)
     _check_header(weights, table)
     return weights

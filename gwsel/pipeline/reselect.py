@@ -111,7 +111,9 @@ def _reselect_trait(
     log.info("The inputs are those of the fit, so its path is used again")
     with alone():
         cohort, folds = _prepared(job, cohort, fit, name, notes_in(state))
-        if fit.summary["out_of_fold"].keys() & {NEW_FAMILIES, RELATIVES}:
+        # A fit of 0.2.0 did not look for families, and its folds may split them.
+        said = fit.summary["out_of_fold"].keys()
+        if said & {NEW_FAMILIES, RELATIVES} or ("for" not in said and cohort.relatives is not None):
             cohort = with_families(cohort, job.options.tuning.seed)
     result, first = analyse(job, trait, cohort, folds, marks, state, solver), fit.summary["provenance"]
     result.summary["provenance"] |= provenance("reselect", cohort.inputs) | {"fit": first.get("fit", first)}

@@ -51,7 +51,9 @@ def marks_of(job: Job, cohort: Cohort) -> Identity:
     products = probed.tdot(probe(matrix.n_samples)[None], dtype=np.float64)
     penalties = (recipe.factors, recipe.lambdas, recipe.groups, recipe.features)
     return {
-        "samples": fingerprint([cohort.samples, cohort.sex.tolist()]),
+        "samples": fingerprint(
+            [cohort.samples, job.study.source.samples.SEX.to_numpy()[cohort.source_samples].tolist()]
+        ),
         "variants": fingerprint(
             cohort.variants[["CHROM", "POS", "ID", "EFFECT_ALLELE", "OTHER_ALLELE", "PLOIDY"]]
         ),

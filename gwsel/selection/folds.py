@@ -1,5 +1,6 @@
 """Which samples each fit holds out."""
 
+import hashlib
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -103,6 +104,10 @@ def partitions(
 
     Where whole families cannot be balanced, they are cut at their weakest links into ever smaller groups.
     """
+    if np.ptp(strata):
+        # The parts are saved. If the seed alone gave the order in which each class is dealt, they would tell the cases.
+        key = hashlib.sha256(rng.bytes(16) + (strata == strata[0]).tobytes()).digest()
+        rng = np.random.default_rng(list(key))
     largest = int((1 + _SIZE_SLACK) * len(strata) / n_parts)
     relatives = relatives and relatives.with_family_ties()
     while relatives is not None and len(relatives.pairs) and largest > 1:

@@ -3,7 +3,7 @@ import pytest
 
 from gwsel.cohort.model import Trait
 from gwsel.cohort.relatives import Relatives
-from gwsel.selection.folds import random_folds, relatives_summary
+from gwsel.selection.folds import drawn_folds, random_folds, relatives_summary
 
 
 def chained(groups, kinship=0.25):
@@ -58,3 +58,12 @@ def test_every_fold_has_cases_even_if_all_are_one_family():
     trait = binary(np.arange(500) < 20)
     folds = random_folds(trait, 10, 1, chained(np.maximum(np.arange(500), 19)))
     assert counts(folds, trait)[1].min() >= 1
+
+
+def test_the_folds_and_the_seed_do_not_tell_who_is_a_case():
+    """Were the order of dealing known, traits that differ in one sample would share the folds up to its turn."""
+    values = (np.random.default_rng(0).random(1000) < 0.1).astype(float)
+    last = np.random.default_rng(1).permutation(1000)[-1]
+    other = np.where(np.arange(1000) == last, 1 - values, values)
+    one, two = (drawn_folds(Trait("y", "binomial", each), 10, 1).held_out for each in (values, other))
+    assert max(len(np.intersect1d(a, b)) for a in one for b in two) < 30

@@ -112,11 +112,17 @@ def ancestry_axes(
     components follow it up to the number `least`.
     """
     matrix = cohort.matrix
-    if not matrix.holds_genotypes or not _looks_structured(cohort, known, seed):
+    if not matrix.holds_genotypes:
+        return Axes.none(cohort)
+    markers = common_autosomal(cohort, int(np.clip(matrix.n_variants // 16, *_FIRST_MARKERS)))
+    if len(markers) < _LEAST_UNLINKED:
+        return _unknown(cohort)
+    excess = replicated_variances(matrix, markers, np.ones(matrix.n_samples), known, _FIRST_WIDTH, seed)
+    if not (excess > _LEAST_EXCESS_AT_FIRST).any():
         return Axes.none(cohort)
     pairs, markers = relatives(), pruned_markers(cohort, seed)
     if len(markers) < _LEAST_UNLINKED or (pairs is None and _is_small_part(cohort, markers)):
-        return Axes.none(cohort)
+        return _unknown(cohort)
     # Samples that are linked by kinship weigh as one sample in all, so that no family makes a component.
     families = np.arange(matrix.n_samples) if pairs is None else pairs.groups(matrix.n_samples)
     weights = 1 / np.bincount(families)[families]
@@ -187,13 +193,11 @@ def _expected_variances(means: np.ndarray) -> np.ndarray:
     return means * (1 - means / 2)
 
 
-def _looks_structured(cohort: Genotyped, known: np.ndarray, seed: int) -> bool:
-    markers = common_autosomal(cohort, int(np.clip(cohort.matrix.n_variants // 16, *_FIRST_MARKERS)))
-    if len(markers) < _LEAST_UNLINKED:
-        return False
-    weights = np.ones(cohort.matrix.n_samples)
-    excess = replicated_variances(cohort.matrix, markers, weights, known, _FIRST_WIDTH, seed)
-    return bool((excess > _LEAST_EXCESS_AT_FIRST).any())
+def _unknown(cohort: Genotyped) -> Axes:
+    log.info(
+        "No search for ancestry: the variants cover too little of the autosomes; --covar can give components"
+    )
+    return Axes.none(cohort)
 
 
 def _is_small_part(cohort: Genotyped, markers: np.ndarray) -> bool:

@@ -218,6 +218,12 @@ def test_several_files_are_named_by_their_stems_and_one_that_does_not_match_is_n
         gwsel.score({"IID": WEIGHTS, "b": WEIGHTS}, bed)
 
 
+def test_a_column_of_models_needs_no_frequencies(bed):
+    table = WEIGHTS.drop(columns="FREQ", errors="ignore")
+    scores = gwsel.score(pd.concat([table.assign(MODEL=name) for name in "ab"]), bed).scores
+    np.testing.assert_allclose(scores[["a", "b"]].T, [gwsel.score(table, bed).scores.SCORE] * 2, atol=1e-12)
+
+
 def test_a_model_without_variants_scores_zero(tmp_path, bed):
     WEIGHTS[:0].to_csv(path := tmp_path / "m.weights.tsv", sep="\t", index=False)
     for model in (path, WEIGHTS[:0]):

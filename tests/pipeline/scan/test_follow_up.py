@@ -83,6 +83,9 @@ def test_a_region_is_tested_as_in_the_whole_genome(tmp_path):
     whole, part = (gwsel.scan(prefix, y, extract_range=ranges) for ranges in (None, [region]))
     assert part.summary["n_pcs"] == 1 and 15 < len(part.table) <= 21
     assert_allclose(part.table.P, whole.table.set_index("ID").P[part.table.ID], rtol=1e-3)
+    for chosen in ({"chr": "2"}, {"extract": list(part.table.ID)}):
+        few = gwsel.scan(prefix, y, **chosen).table
+        assert_allclose(few.P, whole.table.set_index("ID").P[few.ID], rtol=1e-3)
     fit = gwsel.fit(prefix, y, extract_range=region, folds=3)
     assert fit.summary["n_pcs"] == 1 and fit.summary["n_variants"] == len(part.table)
     assert_allclose(gwsel.scan(prefix, model=fit, extract_range=region).table.P, part.table.P, rtol=1e-3)
@@ -116,3 +119,17 @@ def test_what_qc_dropped_is_listed_and_what_the_user_did_is_not(files, fit, tmp_
         assert table.REASON["rs10"] == "missing call rate above 0.01 (--geno)"
         assert table.index.tolist() == result.dropped_variants.ID.tolist()
         assert sorted([*table.index, *result.table.ID, "rs3"]) == sorted(f"rs{j}" for j in range(P))
+
+
+def test_mind_counts_only_the_chosen_variants(files):
+    """One sample lacks every call after the first chromosome."""
+    counts = [gwsel.scan(files, mind=0.1, chr=name).summary["n_samples"] for name in ("1", "2")]
+    assert counts == [N - 1, N - 2]
+
+
+def test_positions_on_x_leave_out_its_pseudoautosomal_part(tmp_path):
+    sites = {"chromosome": np.repeat(["X", "XY"], 10), "sex": [2] * N}
+    prefix = write_bed(tmp_path / "x", linked_copies(N, 20, missing=0), **sites)
+    y = np.random.default_rng(0).normal(size=N)
+    for name in ("X", "XY"):
+        assert set(gwsel.scan(prefix, y, test="plain", chr=name, from_bp=1).table.CHROM) == {name}
