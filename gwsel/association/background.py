@@ -80,16 +80,13 @@ class Background:
 
     def among(self, kinship: Kinship) -> "Background":
         """With the covariance that this `kinship` of its samples gives."""
-        weights = self.fixed.family.weights
 
         def errors_of(block: int) -> np.ndarray:
-            return self._fit(block)[1].residual / weights
+            return len(self.sex) * self._fit(block)[1].residual
 
         return replace(
             self,
-            covariance=fit_covariance(
-                kinship, weights, self.adjustment, self.scores * (self.taken == 1), errors_of
-            ),
+            covariance=fit_covariance(kinship, self.adjustment, self.scores * (self.taken == 1), errors_of),
         )
 
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
@@ -138,7 +135,7 @@ class Background:
         (fixed, predictor), linked, plain = self._fit(block), None, None
         own = Adjustment.at(fixed, predictor)
         if self.covariance is not None:
-            linked = self.covariance.applied(own, fixed.family.weights, block)
+            linked = self.covariance.applied(own, block)
             own = replace(own, residual=linked.residual)
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
         covariates = (

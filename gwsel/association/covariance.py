@@ -5,8 +5,8 @@ on the `Kinship.axes`. Wider families differ along all of those alike, and popul
 three parts make a matrix of small blocks, and the others one of low rank, so the model is solved directly, in a time
 that is linear in the samples.
 
-It is linear in the errors, which are the residuals over the sample weights, whatever the family: a Cox model's
-curvature depends on the outcome itself.
+It is linear in the errors, which are n times the residuals, whatever the family: a Cox model's curvature depends on the
+outcome itself. They keep any sample weights, which tell how a sample was chosen and not how precise it is.
 """
 
 from collections.abc import Callable
@@ -97,12 +97,13 @@ class Covariance:
     ridges: np.ndarray
     kept: float = 1.0
 
-    def applied(self, own: Adjustment, weights: np.ndarray, block: int) -> Adjustment:
+    def applied(self, own: Adjustment, block: int) -> Adjustment:
         """What takes the place of a block's `own` adjustment, which is that of independent samples.
 
         Both have the same `unit`. So a score's variance and its information change by the same factor.
         """
-        errors, linear = own.residual / weights, Correlated.of(self.inverse, own, weights)
+        n = len(own.residual)
+        errors, linear = n * own.residual, Correlated.of(self.inverse, own, np.full(n, 1 / n))
         residual = linear.bend(linear.projected(self.left[block] if len(self.left) else errors))
         scale = (own.residual @ errors) / (residual @ errors or 1)
         pulled = Adjustment(scale * residual, own.curvature, own.basis, own.bend)
@@ -112,7 +113,6 @@ class Covariance:
 
 def fit_covariance(
     kinship: Kinship,
-    weights: np.ndarray,
     covariates: Adjustment,
     scores: np.ndarray,
     errors_of: Callable[[int], np.ndarray],
@@ -124,7 +124,7 @@ def fit_covariance(
     """
     if (kinship.markers is None and not len(kinship.relatives.pairs)) or not covariates.residual.any():
         return None
-    parts, errors = _Parts(kinship, weights), covariates.residual / weights
+    parts, errors = _Parts(kinship), len(covariates.residual) * covariates.residual
     shares = _Solver(parts, _GUESS * parts.present / (_GUESS @ parts.present), covariates).better_shares(
         errors
     )
@@ -141,7 +141,7 @@ def fit_covariance(
         return None
     solver, kinships = _Solver(parts, shares, covariates), parts.close[0].data
     excess = 1 + shares[[_CLOSE, _FAMILY]] @ (
-        np.array([kinships @ kinships, kinships.sum()]) / len(weights) - 1
+        np.array([kinships @ kinships, kinships.sum()]) / len(errors) - 1
     )
     if kinship.markers is None:
         return Covariance(shares, excess, solver.inverse, scores[:0], scores[:0], np.zeros(0))
@@ -150,11 +150,11 @@ def fit_covariance(
 
 
 class _Parts:
-    """Each part's covariance matrix. The `weights` (n,) sum to 1, and an error has about the variance 1 / weight."""
+    """Each part's covariance matrix, in which an error has about the variance n."""
 
-    def __init__(self, kinship: Kinship, weights: np.ndarray) -> None:
-        self.weights, self.families = weights, Families(kinship.relatives)
-        self.markers, self.homes, n = kinship.markers, kinship.homes, len(weights)
+    def __init__(self, kinship: Kinship) -> None:
+        self.families = Families(kinship.relatives)
+        self.markers, self.homes, n = kinship.markers, kinship.homes, self.families.n_samples
         self.close = [self.families.matrix(np.asarray), self.families.matrix(np.ones_like)]
         self.present = np.array(
             [True, *[len(kinship.relatives.pairs) > 0] * 2, *[self.markers is not None] * 3]
@@ -171,9 +171,9 @@ class _Parts:
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         """(c, n) → (present parts, c, n)."""
-        roots, products = np.sqrt(self.weights), [vectors / self.weights]
+        products = [(n := vectors.shape[1]) * vectors]
         if self.present[_CLOSE]:
-            products += [(each @ (vectors / roots).T).T / roots for each in self.close]
+            products += [n * (each @ vectors.T).T for each in self.close]
         if self.markers is not None:
             products.append(self.markers.dot(self.markers.tdot(vectors) * self.scales**2))
             products += [vectors @ self.axes.T * each @ self.axes for each in self.spreads]
@@ -185,11 +185,11 @@ class _Solver:
 
     def __init__(self, parts: _Parts, shares: np.ndarray, covariates: Adjustment) -> None:
         noise, close, family = shares[:_MARKERS]
-        self.parts = parts
+        self.parts, n = parts, len(covariates.residual)
         self.inverse = parts.families.matrix(
             lambda blocks: np.linalg.inv(noise * np.eye(blocks.shape[1]) + close * blocks + family)
         )
-        self.hard = self.soft = Correlated.of(self.inverse, covariates, parts.weights)
+        self.hard = self.soft = Correlated.of(self.inverse, covariates, np.full(n, 1 / n))
         if parts.markers is not None:
             from scipy.linalg.lapack import dpotrf, dtrtri
 
@@ -229,12 +229,10 @@ class _Solver:
         """One step towards the restricted maximum likelihood, by matching moments (MINQUE). None is negative."""
         parts, pull, n = self.parts, self.pull, len(errors)
         count = int(np.clip(_PROBED // n, _FEWEST_PROBES, _MOST_PROBES))
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (count, n)) / np.sqrt(parts.weights)
+        probes = np.random.default_rng(0).choice([-1.0, 1.0], (count, n)) * np.sqrt(n)
         pulled = pull(np.vstack([errors, probes]))
         spread = parts.times(pulled)
-        traces = np.array(
-            [np.tensordot(spread[:, 1:], pull(each), 2) for each in parts.times(probes * parts.weights)]
-        )
+        traces = np.array([np.tensordot(spread[:, 1:], pull(each), 2) for each in parts.times(probes / n)])
         traces = (traces + traces.T) / (2 * count) + np.diag(_DOUBTS[parts.present])
         moments, free = spread[:, 0] @ pulled[0], np.arange(len(traces))
         while (found := np.linalg.lstsq(traces[np.ix_(free, free)], moments[free])[0]).min() < 0:

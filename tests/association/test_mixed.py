@@ -132,3 +132,16 @@ def test_a_background_survives_its_table_and_tests_any_piece():
     blocks = loaded.blocks_of(cohort.variants.CHROM.to_numpy()[piece])
     loaded = loaded.among(model.kinship)
     np.testing.assert_allclose(loaded.test(cohort.matrix.take(piece), blocks), whole[:, piece], rtol=1e-4)
+
+
+def test_sampling_weights_in_sibships_keep_the_test_calibrated_and_the_effect_whole():
+    rng, means, effects = np.random.default_rng(5), [], []
+    copies, families = stock(rng)
+    for _ in range(4):
+        y = rng.normal(size=len(copies))[families] + rng.normal(size=len(copies)) + copies[:, 0]
+        cohort = mapped(copies, y, per_chromosome=100, sample_weights=rng.lognormal(0, 0.8, len(y)))
+        model = model_of(cohort)
+        means.append(chi_squares(model, cohort)[100:].mean())
+        effects.append(model.background.test(cohort.matrix, model.blocks)[0, 0])
+    assert np.mean(means) == pytest.approx(1, abs=0.15)
+    assert np.mean(effects) == pytest.approx(1, abs=0.2)
