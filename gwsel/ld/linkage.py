@@ -26,13 +26,17 @@ PROXY_R2, _MOST_PROXIES = 0.8, 1000
 
 @dataclass(frozen=True)
 class Linkage:
-    """How far LD extends in a cohort, in base pairs, and the r² that unlinked variants reach by chance.
+    """How far LD extends in a cohort, in base pairs, and the mean r² of `unlinked` variants.
 
     Both are small in a large outbred cohort, and large among relatives or in a population with few founders.
     """
 
     reach: int
-    chance: float = 0.0
+    unlinked: float = 0.0
+
+    @property
+    def chance(self) -> float:
+        return min(_CHANCE * self.unlinked, _MOST_BY_CHANCE)
 
     @classmethod
     def of(cls, matrix: Matrix, genome: Genome) -> "Linkage":
@@ -53,7 +57,7 @@ class Linkage:
                 or mean_r2(ranks[usable], partners[usable]) - unlinked < LINKED_R2
             ):
                 break
-        return cls(reach, min(_CHANCE * unlinked, _MOST_BY_CHANCE))
+        return cls(reach, unlinked)
 
 
 @dataclass(frozen=True)

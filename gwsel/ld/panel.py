@@ -17,6 +17,7 @@ _REACHES, _NARROWEST, WIDEST = 8, 256, 1024
 # A panel's r² is 1 / n too high, and using it costs as much again in noise. Below that, a pair is better left out.
 _TOLL = 2.0
 _STRIP = 64
+_SURE_EXCESS, _LEAST_SPAN = 1.5, 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,16 @@ class Panel:
     @cached_property
     def linkage(self) -> Linkage:
         return Linkage.of(self.matrix, self.genome)
+
+    @cached_property
+    def size(self) -> int:
+        """The unrelated samples that it is worth, by the r² of unlinked variants.
+
+        A slight excess may be chance, and in one region it is LD.
+        """
+        count, unlinked = self.matrix.n_samples, self.linkage.unlinked
+        is_sure = unlinked * count > _SURE_EXCESS and np.ptp(self.genome.coordinates) > _LEAST_SPAN
+        return round(1 / unlinked) if is_sure else count
 
     @cached_property
     def variances(self) -> np.ndarray:

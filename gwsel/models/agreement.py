@@ -24,6 +24,8 @@ from gwsel.runtime.resources import parallel
 
 # The weights of D's parts are learnt from about so many variants, in pieces of at most so many, in so many steps.
 _LEARNT_FROM, _PIECE, _STEPS = 4096, 256, 6
+# A proxy has this r². A weight rises above its usual value only on the evidence of more than so many variants.
+_PROXY, _DOUBT = 0.5, 5
 # No sound variant's residual has a χ² far above this.
 _PLAUSIBLE = 12
 # The least and the most of D. With the most, a variant is only what its neighbours predict.
@@ -114,7 +116,7 @@ class Likelihood:
     """
 
     def __init__(self, panel: Panel, gwas: Gwas) -> None:
-        self.panel, self.gwas, n_panel = panel, gwas, panel.matrix.n_samples
+        self.panel, self.gwas, n_panel = panel, gwas, panel.size
         if not (is_shared := np.isfinite(gwas.beta / gwas.se) & (panel.variances > 0)).any():
             raise InputError("no variant of the GWAS varies in the panel")
         sizes, self.size = gwas.sizes(panel.matrix.means / 2, panel.variances, n_panel)
@@ -144,7 +146,7 @@ class Likelihood:
         One is equal for all, one is for the samples that a variant lacks, one for the few alleles that tell variants
         apart in the study but not in the panel, and one for errors in proportion to z.
         """
-        scores = np.vecdot(correlations, correlations) - len(variants) / self.panel.matrix.n_samples
+        scores = np.vecdot(correlations, correlations) - len(variants) / self.panel.size
         signals = (z**2 - 1 - self.lacking[variants]) * (z != 0)
         # bᵀRb by the LD scores, and at least what the strongest variant has beyond chance.
         explained = max((signals / np.maximum(scores, 1)).sum(), signals.max() - 2 * np.log(len(z)), 0)
@@ -153,23 +155,28 @@ class Likelihood:
         return inflation, np.array([np.ones(len(variants)), self.lacking[variants], rarity, z**2])
 
     def _learn(self) -> np.ndarray:
-        """The likeliest weights: each is scaled until the residuals that it bears on are as large as expected."""
+        """The likeliest weights: each is scaled until the residuals that it bears on are as large as expected.
+
+        Only a variant with a close proxy counts, since any other's residual may as well be its own effect.
+        """
         pieces = [block[:_PIECE] for block in self.blocks]
         pieces = pieces[:: max(1, sum(map(len, pieces)) // _LEARNT_FROM)]
         pieces = [own for piece in pieces if len(own := piece[self.verdicts[piece] == SOUND])]
         correlations, error = parallel(self.panel.correlations, pieces), self.error + _LEAST_NOISE
-        weights = np.array([error, 1, 0.1, 0.1 * error])
+        weights = (usual := np.array([error, 1, 0.1, 0.1 * error])).copy()
         self._check_size(np.concatenate(pieces), sum(np.vdot(each, each) for each in correlations))
+
+        has_proxy = [np.count_nonzero(each**2 > _PROXY, axis=1) > 1 for each in correlations]
 
         def moments(piece: int) -> np.ndarray:
             inflation, parts = self._terms(pieces[piece], correlations[piece], z := self.z[pieces[piece]])
             inverse = _inverse(inflation * correlations[piece], weights @ parts + _LEAST_NOISE)
             found = np.minimum((inverse @ z) ** 2, _PLAUSIBLE * inverse.diagonal())
-            return np.array([found, inverse.diagonal()]) @ parts.T
+            return np.array([found, inverse.diagonal()]) @ (parts * has_proxy[piece]).T
 
         for _ in range(_STEPS):
-            found, expected = sum(parallel(moments, range(len(pieces))), np.full((2, 4), _LEAST_NOISE))
-            weights *= found / expected
+            found, expected = weights * sum(parallel(moments, range(len(pieces))), np.zeros((2, 4)))
+            weights *= (found + _DOUBT * np.minimum(usual / weights, 1)) / (expected + _DOUBT)
         return weights
 
     def _check_size(self, variants: np.ndarray, ld_scores: float) -> None:

@@ -85,6 +85,10 @@ def _fitted(table: MatchedGwas, genotyped: Genotyped, panel: Panel, recipe: Reci
     features = None if recipe.features is None else recipe.features.take(genotyped.source_variants)
     factors = None if recipe.factors is None else recipe.factors[genotyped.source_variants]
     fit = fit_gwas(panel, gwas, options, factors, recipe.lambdas, features, stopwatch)
+    if not fit.beta.any():
+        log.warning(
+            "The model is empty: no variant predicts the trait in the simulated splits of the statistics"
+        )
     loci = gwas_loci(fit.likelihood, fit.beta, options.loci.fdr, options.fine_mapping.level, stopwatch)
     with stopwatch("tables"):
         has, used, z = ~np.isnan(gwas.se), np.flatnonzero(fit.beta), gwas.beta / gwas.se

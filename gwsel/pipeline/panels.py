@@ -35,6 +35,8 @@ Item = TypeVar("Item")
 
 NOT_IN_GWAS = "not in the GWAS"
 _LEAST_SAMPLES = 50
+# Missing calls weaken a variant's LD. In a panel that is merged from two chips, they would make false signals.
+_MOST_MISSING = 0.1
 # Bytes: of a row and of a panel's variant while they are matched, of a row after that, and of a variant in a result.
 _A_ROW, _A_LISTED, _A_MATCHED, _A_FITTED = 400, 100, 48, 200
 # No row takes less of a plain file, or of a compressed one.
@@ -86,6 +88,7 @@ def open_references(
     The `family` of them all replaces what their columns show.
     """
     given, sizes = as_list(options.gwas.sumstats), options.gwas.sizes
+    subsets = subsets if subsets.geno is not None else replace(subsets, geno=_MOST_MISSING)
     studies = _open_panels(options, subsets, len(given) > 1)
     references, names = [Reference(each, _budget(each, given, options), []) for each in studies], list[str]()
     for number, (name, table) in enumerate(_read_tables(given, studies)):

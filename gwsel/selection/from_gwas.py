@@ -32,6 +32,8 @@ _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-2, 2e-4
 # A ridge's grid starts at the λ that suits this heritability, and has so many steps in a decade.
 _LEAST_HERITABILITY, _RIDGE_STEPS = 1e-3, 10
 _RIDGE_STRICTNESS = 0.1
+# A default path ends where it shrinks an effect by this share of a standard error, as on a table of winners alone.
+_LEAST_BAR = 0.3
 # From this Fst on, a panel is of another ancestry. Within Europe it stays below.
 _OTHER_ANCESTRY = 0.01
 # The least LD that is held at once, in bytes.
@@ -111,6 +113,8 @@ def _agreement(likelihood: Likelihood) -> dict[str, Any]:
     n_suspects, fst = len(likelihood.suspects()), likelihood.fst
     if n_suspects:
         log.info("Suspect variants, which were mended or dropped: %s", f"{n_suspects:,}")
+    if 2 * (size := likelihood.panel.size) < likelihood.panel.matrix.n_samples:
+        log.info("The panel's samples are related, so its LD is trusted as that of %s", f"{size:,}")
     if fst >= _OTHER_ANCESTRY:
         log.warning(
             "The panel is of another ancestry than the GWAS (Fst at least %.2f). Its LD is trusted less for that, "
@@ -214,7 +218,10 @@ class _ElasticNet:
         largest = max(
             np.max(np.abs(path.pulls[-1]) / bars[path.variants] / path.trusts) for path in self.paths
         )
-        return lambda_grid(largest, grid) if largest else np.array([self.unit])
+        if not largest:
+            return np.array([self.unit])
+        lambdas = lambda_grid(largest, grid)
+        return lambdas[lambdas >= grid.is_default * min(_LEAST_BAR * self.unit, largest)]
 
     def _curve(self, l1_ratio: float) -> Curve:
         grid, size = self._grid(l1_ratio), self.likelihood.size * self.share

@@ -151,3 +151,9 @@ def test_effects_in_another_unit_need_a_size():
     with pytest.raises(InputError, match="give --n"):
         Likelihood(PANEL, gwas)
     assert np.allclose(Likelihood(PANEL, replace(gwas, size=4000)).z, GWAS.beta / GWAS.se, rtol=0.25)
+
+
+def test_a_panel_of_repeated_people_is_worth_those_that_differ():
+    copies = people(100, 7)
+    assert panel_of(np.tile(copies, 4)).size == pytest.approx(100, rel=0.3)
+    assert panel_of(copies).size == 100

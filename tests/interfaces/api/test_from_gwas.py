@@ -202,3 +202,19 @@ def test_a_fit_of_statistics_can_be_submitted(folder, tmp_path, capsys):
     inputs = f"--sumstats={folder}/height.tsv.gz --ld={folder}/panel"
     assert not main(f"submit {inputs} --system=slurm --dry-run --out={tmp_path}/o".split())
     assert f"gwsel fit --out={tmp_path}/o {inputs}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("method", ["lasso", "bayes"])
+def test_unlinked_winners_keep_their_marginal_effects(folder, method):
+    table = TABLE[30::60].query("abs(BETA / SE) > 4")
+    weights = gwsel.fit(sumstats=table, ld=folder / "panel", method=method).weights.set_index("ID").BETA
+    assert weights[table.SNP].to_numpy() == pytest.approx(table.BETA.to_numpy(), rel=0.3)
+
+
+def test_a_panel_s_variant_with_many_missing_calls_is_left_out(tmp_path):
+    copies = COPIES[PANEL].copy()
+    copies[:200, ::3] = np.nan
+    sites = VARIANTS.assign(allele_1="A", allele_2="G").to_dict("list")
+    panel = write_bed(tmp_path / "chips", copies, **sites)
+    counts = [fitted(tmp_path, ld=panel, geno=geno).summary["n_variants"] for geno in (None, 0.6)]
+    assert counts == [2 * P // 3, P]
