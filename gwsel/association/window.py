@@ -3,12 +3,14 @@
 As in FastQTL (Ongen et al. 2016), a curve through those gives p-values far below one in the number of permutations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gwsel.association.marginal import NullModel
 from gwsel.cohort.relatives import Relatives
 from gwsel.genotypes.matrix import Matrix
+from gwsel.models.adjustment import Adjustment
 from gwsel.models.problem import Training
 from gwsel.stats import normal_log_p
 
@@ -60,7 +62,20 @@ def window_test(
             log_p = np.log(-np.expm1(n_tests * np.log1p(-np.exp(single))))
         if not _IN_DOUBT[0] < log_p < _IN_DOUBT[1]:
             break
+    if log_p < _IN_DOUBT[1]:
+        log_p = max(log_p, min(np.log(len(distinct)) + _log_excess(training, lead), _IN_DOUBT[1]))
     return WindowTest(float(log_p), lead, np.sqrt(scale * ratios))
+
+
+def _log_excess(training: Training, lead: int) -> float:
+    """The log of what a variant's own tail has beyond the normal one.
+
+    Where a few carriers meet a few large values, as in a trait that is mostly zero, it is heavier than the curve's.
+    """
+    fixed, null, own = training.fixed, training.null, training.matrix.take(np.array([lead]))
+    model = NullModel(fixed, null, Adjustment.at(fixed, null), np.zeros((own.n_samples, 0)))
+    skewed, normal = (each.test(own)[2, 0] for each in (model, replace(model, is_plain=True)))
+    return skewed + np.log(-np.expm1(normal - skewed)) if skewed > normal else -np.inf
 
 
 def _likelihood_ratios(shares: np.ndarray, freedom: int) -> np.ndarray:

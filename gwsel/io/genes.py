@@ -40,6 +40,8 @@ class Genes:
 
 def read_genes(path: str | os.PathLike[str], keys: tuple[str, ...] = NAMES_FIRST) -> Genes:
     """The format is told from the first line of data, whatever the file's name. The first of `keys` names a gene."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"genes must be the path of a GFF3, GTF or BED file, not {type(path).__name__}")
     path = user_path(path)
     _, first = next(_lines(path), ("", ""))
     cells = first.split("\t")

@@ -13,6 +13,7 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
+from gwsel.results.cis import CisResult
 from gwsel.results.files import SUMMARY, TRAITS, path_of
 from gwsel.results.fit import FitResult, SavedFit, model_of
 from gwsel.results.tsv import has_bare_ids, read_table
@@ -65,6 +66,8 @@ def _entries(given: Any, place: int) -> list[tuple[str, str, ScoringModel]]:
 def _open(model: Any) -> ScoringModel:
     if isinstance(model, FitResult):
         return model_of(model)
+    if isinstance(model, CisResult):
+        return ScoringModel(read_weights(model.weights), model.folds)
     if isinstance(model, pd.DataFrame):
         return ScoringModel(read_weights(model))
     if not is_path(model):

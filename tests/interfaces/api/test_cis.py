@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 from sklearn.linear_model import ElasticNet
 
 import gwsel
@@ -211,6 +212,9 @@ def test_wide_kinship_makes_no_false_genes(tmp_path):
 def test_a_score_knows_the_training_samples_and_other_commands_say_what_the_result_is(study):
     scored = gwsel.score(study.folder / "o", study.folder / "g")
     assert scored.summary["models"]["o"]["n_in_training"] == N
+    pd.testing.assert_frame_equal(
+        gwsel.score(study.result, study.folder / "g").scores, scored.scores, rtol=1e-4
+    )
     with pytest.raises(gwsel.InputError, match="is of gwsel cis"):
         gwsel.load(study.folder / "o")
 
@@ -228,3 +232,13 @@ def test_a_number_is_a_code_only_if_it_stands_out_in_the_whole_table(study, tmp_
     bed.to_csv(path := tmp_path / "e.bed", sep="\t", index=False, na_rep="NA")
     with pytest.raises(gwsel.InputError, match="missing code") if is_code else nullcontext():
         assert gwsel.cis(**study.keywords | {"pheno": path}).genes.N[3] == N
+
+
+def test_rare_carriers_of_a_mostly_zero_trait_get_no_less_than_their_exact_p(tmp_path):
+    rng, y = np.random.default_rng(0), np.where(np.arange(400) < 20, 5.0, 0)
+    copies = rng.binomial(2, 0.3, (400, 40)).astype(float)
+    copies[:, 0] = np.isin(np.arange(400), [*range(5), *range(20, 25)])
+    write_bed(tmp_path / "g", copies)
+    (tmp_path / "genes").write_text("1\t100\t101\tg\n")
+    genes = gwsel.cis(tmp_path / "g", pd.DataFrame({"g": y}), genes=tmp_path / "genes", threads=1).genes
+    assert hypergeom.sf(4, 400, 20, 10) / 2 < genes.P[0] < 0.01
