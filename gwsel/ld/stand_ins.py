@@ -1,6 +1,7 @@
 """Moving weights onto other variants: what the absent ones add to the score is regressed on their neighbours."""
 
 from collections.abc import Callable
+from threading import Lock
 
 import numpy as np
 
@@ -16,7 +17,7 @@ _RIDGE = 0.25
 
 
 def transfer_bytes(n_variants: int, threads: int) -> int:
-    return 250 * n_variants + threads * 12 * (_CORE + 2 * _FLANK) * MOST_SAMPLES
+    return 250 * n_variants + threads * 16 * (_CORE + 2 * _FLANK) * MOST_SAMPLES
 
 
 def stand_ins(
@@ -25,27 +26,32 @@ def stand_ins(
     absent: np.ndarray,
     beta: np.ndarray,
     available: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
     """Weights (p,) on the `available` variants (a mask) that best give Σ beta·x over those at `absent`.
 
-    With them come the means (p,) of the variants that took part. `read` gives the genotypes of some variants.
+    With them come the means (p,) of the variants that took part, and how much (n,) of each sample's new score comes
+    from its own part in the regressions. `read` gives the genotypes of some variants.
     """
     windows = _windows(genome, absent, available)
     weights, means = np.zeros((2, len(available)))
     if not windows:
-        return weights, means
+        return weights, means, 0.0
     needed = np.unique(np.concatenate([absent, *(neighbours for _, neighbours in windows)]))
-    matrix = read(needed)
+    matrix, lock = read(needed), Lock()
+    flattery = np.zeros(matrix.n_samples)
 
     def regress(window: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         members, neighbours = window
         part = matrix.gather(np.searchsorted(needed, absent[members])).dot(beta[members])
-        return _ridge(matrix, np.searchsorted(needed, neighbours), part)
+        found, own = _ridge(matrix, np.searchsorted(needed, neighbours), part)
+        with lock:
+            flattery[:] += own
+        return found
 
     for (_, neighbours), found in zip(windows, parallel(regress, windows), strict=True):
         weights[neighbours] += found
     means[needed] = matrix.means
-    return weights, means
+    return weights, means, flattery
 
 
 def _windows(
@@ -64,9 +70,13 @@ def _windows(
     return windows
 
 
-def _ridge(matrix: Matrix, variants: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _ridge(matrix: Matrix, variants: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and each sample's fitted value less the one that it would get if it were left out."""
     columns = matrix.decode(variants, np.float32)
     gram = (columns @ columns.T).astype(float)
     # A variant that does not vary has a column of zeros, and gets no weight.
     penalties = _RIDGE * len(variants) / matrix.n_samples * np.maximum(gram.diagonal(), 1)
-    return np.linalg.solve(gram + np.diag(penalties), columns @ values.astype(np.float32))
+    inverse = np.linalg.inv(gram + np.diag(penalties))
+    weights = inverse @ (columns @ values.astype(np.float32))
+    leverages = np.einsum("jn,jn->n", inverse.astype(np.float32) @ columns, columns)
+    return weights, (values - weights.astype(np.float32) @ columns) * leverages / (1 - leverages)

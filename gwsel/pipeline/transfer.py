@@ -69,7 +69,12 @@ def _open_panel(model: ScoringModel, genotypes: Any, options: TransferOptions) -
     if genotypes is not None or any(getattr(options.genotypes, name) for name in FORMATS):
         panel = training_samples(model, open_genotypes(genotypes, options.genotypes))[0]
     elif "ld" in model.inputs:
-        source = open_genotypes(model.inputs["ld"])
+        try:
+            source = open_genotypes(model.inputs["ld"])
+        except InputError as error:
+            raise InputError(
+                f"the fit's panel cannot be opened ({error}); give it with --bfile or the like"
+            ) from None
         listed = listed_samples(source, SampleOptions(model.inputs.get("keep"), model.inputs.get("remove")))
         panel = Target(source, listed.kept, listed.excluded)
     elif (named := find_training(model)) is not None:
@@ -105,14 +110,16 @@ def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.nda
     # The model must be whole in the panel, or its old scores there would not be known.
     exact = MatchOptions(min_matched=1.0)
     before = apply_model(model, panel, exact)
-    weights, rows, n_moved = _weights(fit.weights, panel, available)
+    weights, rows, n_moved, flattery = _weights(fit.weights, panel, available)
     if len(fit.weights) and not len(weights):
         raise InputError("the other cohort has no variant on the chromosomes of the model")
     log.info("Moved %s of the weights; %s variants now have one", f"{n_moved:,}", f"{len(weights):,}")
     after = apply_model(replace(model, weights=read_weights(weights)), panel, exact)
     shift, summary = after.mean() - before.mean(), fit.summary | {"n_selected": len(weights)}
-    kept = float(np.corrcoef(before, after)[0, 1] ** 2) if np.ptp(before) and np.ptp(after) else 1.0
-    log.info("In %s samples, the new score has an r² of %.3f with the old one", f"{len(after):,}", kept)
+    kept = (
+        float(np.corrcoef(before, after - flattery)[0, 1] ** 2) if np.ptp(before) and np.ptp(after) else 1.0
+    )
+    log.info("In samples that are left out, the new score has an r² of %.3f with the old one", kept)
     moments = None
     if model.distribution is not None:
         pcs = pd.DataFrame(project(model, panel, exact), columns=model.pc_names).dropna()
@@ -139,14 +146,18 @@ def _moved(fit: FitResult, model: ScoringModel, panel: Target, available: np.nda
     return replace(fit, weights=weights, fixed=fixed, oof=oof, moments=moments, summary=summary)
 
 
-def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[pd.DataFrame, np.ndarray, int]:
-    """The new table, in the panel's order and with its alleles; its rows there; and how many weights moved."""
+def _weights(
+    old: pd.DataFrame, panel: Target, available: np.ndarray
+) -> tuple[pd.DataFrame, np.ndarray, int, np.ndarray | float]:
+    """The new table, in the panel's order and with its alleles; its rows there; how many weights moved; and what
+    `stand_ins` says of the samples.
+    """
     variants, chromosome_set = panel.variants, panel.source.chromosome_set
     matches = panel.match(old, MatchOptions())
     rows, beta = matches.rows, old.BETA.to_numpy() * np.where(matches.swapped, -1, 1)
     # Genotypes count a haploid copy as two.
     stays, copies = available[rows], chromosome_set.ploidies(variants.CHROM) / 2
-    weights, means = stand_ins(
+    weights, means, flattery = stand_ins(
         Genome.of(variants),
         lambda some: EncodedMatrix.of(panel.read(some)),
         rows[~stays],
@@ -156,4 +167,9 @@ def _weights(old: pd.DataFrame, panel: Target, available: np.ndarray) -> tuple[p
     weights = weights / copies + np.bincount(rows[stays], beta[stays], len(variants))
     means[rows] = 2 * np.where(matches.swapped, 1 - old.FREQ, old.FREQ)
     used = np.flatnonzero(weights)
-    return weights_of(variants.assign(FREQ=means / 2), used, weights[used]), used, int(np.sum(~stays))
+    return (
+        weights_of(variants.assign(FREQ=means / 2), used, weights[used]),
+        used,
+        int(np.sum(~stays)),
+        flattery,
+    )

@@ -91,3 +91,13 @@ def test_what_cannot_be_moved_is_refused(folder, tmp_path):
     assert set(gwsel.transfer(on_array, np.arange(P) % 2 == 0, COPIES[:200]).weights.ID.astype(int) % 2) == {
         0
     }
+
+
+def test_unlinked_neighbours_are_not_said_to_keep_the_score(tmp_path):
+    rng = np.random.default_rng(0)
+    copies = rng.binomial(2, 0.3, (300, 200)).astype(float)
+    fit = gwsel.fit(
+        write_bed(tmp_path / "u", copies), 3 * copies[:, 100] + rng.normal(size=300), select="1se"
+    )
+    moved = gwsel.transfer(fit, onto=[f"rs{j}" for j in range(1, 200, 2)])
+    assert moved.summary["transfer"]["r2"] < 0.05
