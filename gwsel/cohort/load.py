@@ -35,8 +35,10 @@ from gwsel.runtime.resources import granted
 log = logging.getLogger(__name__)
 
 _LEAST_SHARE_OF_POOL = 0.85
-# Fewer autosomal variants than this tell too little of ancestry and kinship, and up to so many then join them.
-_FEWEST_OF_A_GENOME, _MOST_STAND_INS = 2000, 50_000
+# To tell of ancestry and kinship takes so many autosomal variants, in a quarter of so many stretches of the files.
+_FEWEST_OF_A_GENOME, _STRETCHES = 2000, 200
+# Else ten further variants for each sample join them, within these bounds.
+_FURTHER = 5000, 50_000
 # A variance under this share of the mean square is rounding error.
 _NO_VARIANCE = 1e-10
 
@@ -90,18 +92,19 @@ class Study:
             return listed, listed
         genome = every.without(general, by_lists=True)
         allowed = every.without({key: general[key] for key in general if key not in CHOSEN}, by_lists=True)
-        kept = np.union1d(genome.kept, self._stand_ins(genome.kept, allowed.kept))
+        kept = np.union1d(genome.kept, self._further(genome.kept, allowed.kept))
         return listed, dataclasses.replace(genome, kept=kept) if len(kept) > len(listed.kept) else listed
 
-    def _stand_ins(self, chosen: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-        """Evenly spaced autosomal ones of the `allowed` variants, if those are a genome and the `chosen` are not."""
+    def _further(self, chosen: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Evenly spaced autosomal ones of the `allowed` variants, if the `chosen` are too small a part of those."""
         codes, names = pd.factorize(self.source.variants.CHROM)
         is_autosome = self.source.chromosome_set.are_autosomes(names)[codes]
         chosen, allowed = chosen[is_autosome[chosen]], allowed[is_autosome[allowed]]
-        is_narrow = len(chosen) < _FEWEST_OF_A_GENOME or not np.ptp(codes[chosen])
-        if not (is_narrow and len(allowed) and np.ptp(codes[allowed])):
-            return allowed[:0]
-        return allowed[:: -(-len(allowed) // _MOST_STAND_INS)]
+        stretches = np.unique(allowed.searchsorted(chosen) * _STRETCHES // max(len(allowed), 1))
+        if len(chosen) >= _FEWEST_OF_A_GENOME and 4 * len(stretches) >= _STRETCHES:
+            is_whole = np.ptp(codes[chosen]) or not np.ptp(codes[allowed])
+            allowed = allowed[: 0 if is_whole else None]
+        return allowed[:: 1 + len(allowed) // np.clip(10 * len(self.listed.kept), *_FURTHER)]
 
     @property
     def variants(self) -> Survivors:
@@ -112,6 +115,12 @@ class Study:
     def _genome(self) -> Survivors:
         """The variants that are read."""
         return self._variants[1]
+
+    @property
+    def further_chromosomes(self) -> list[str]:
+        """Those of the variants that are read, if those are more than a cohort has."""
+        is_wider = self._genome is not self.variants
+        return list(self.source.variants.CHROM.take(self._genome.kept).unique()) if is_wider else []
 
     @property
     def holds_predictors(self) -> bool:

@@ -95,6 +95,10 @@ def _other_folds(cohort: Cohort, kind: str, n_folds: int, seed: int) -> Folds | 
 
 
 def _as_chosen(recipe: Recipe, choice: Choice) -> Recipe:
+    if "LASSO_LAMBDA" in (figures := choice.step.figures):
+        return replace(
+            recipe, lambdas=np.array([figures["LASSO_LAMBDA"]]), lasso_share=figures["LASSO_SHARE"]
+        )
     if not np.isfinite(choice.step.lam):
         return recipe
     penalty = replace(recipe.options.penalty, l1_ratio=choice.curve.l1_ratio)

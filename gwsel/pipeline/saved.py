@@ -45,7 +45,7 @@ def marks_of(job: Job, cohort: Cohort) -> Identity:
     Every variant's mean shows a call that has changed. Samples that have changed places show in any stretch of
     variants, so a part of a pass is enough for those. Saved paths have these marks, so none may change its meaning.
     """
-    matrix, recipe = cohort.matrix, job.recipe
+    matrix, recipe, further = cohort.matrix, job.recipe, job.study.further_chromosomes
     stride = int(np.clip(matrix.n_variants // _FEWEST_PROBED, 1, _LONGEST_STRIDE))
     probed = matrix.take(np.arange(0, matrix.n_variants, stride))
     products = probed.tdot(probe(matrix.n_samples)[None], dtype=np.float64)
@@ -63,6 +63,7 @@ def marks_of(job: Job, cohort: Cohort) -> Identity:
         **observed_marks(cohort.trait, cohort.covariates, cohort.weights),
         "pairs of --kinship": fingerprint(job.structure.listed),
         "penalty factors, groups or features": fingerprint([each for each in penalties if each is not None]),
+        **({"variants outside those chosen": fingerprint(further)} if further else {}),
     }
 
 

@@ -37,7 +37,8 @@ class Recipe:
 
     `factors`, `groups` and `features` cover all variants in the genotype files. They give each one's penalty factor,
     the name of its group (or an empty name), and a row of numbers. `lambdas` is the user's own grid. A fit
-    that `is_one_of_many` takes longer steps along λ, and gives up sooner.
+    that `is_one_of_many` takes longer steps along λ, and gives up sooner. A `lasso_share` fixes the lasso's part of
+    a Bayesian score, at the one λ of `lambdas`.
     """
 
     options: FitOptions
@@ -47,6 +48,7 @@ class Recipe:
     groups: np.ndarray | None = None
     features: pd.DataFrame | None = None
     is_one_of_many: bool = False
+    lasso_share: float | None = None
 
     def factors_of(self, cohort: Cohort) -> np.ndarray:
         """The penalty factors (p,) of the analysed variants."""

@@ -89,3 +89,13 @@ def test_covariates_that_do_worse_than_chance_neither_hide_a_gain_nor_make_one(
     kind, model, covariates, expected
 ):
     assert gain(kind, model, covariates) == pytest.approx(expected)
+
+
+def test_the_second_validation_of_a_blend_is_of_the_delivered_one(monkeypatch):
+    """The lasso's empty model wins among new families, though a larger one would learn each family's mean."""
+    monkeypatch.setattr("gwsel.selection.methods.bayes._SHARES", np.ones(1))
+    rng = np.random.default_rng(2)
+    sires, copies = offspring(rng, rng.uniform(0.2, 0.8, P), 10)
+    fit = gwsel.fit(copies, rng.normal(size=10)[sires] + rng.normal(size=N), method="bayes", max_sweeps=36)
+    assert fit.summary["lasso_share"] == 1 and len(fit.weights) < 3
+    assert fit.summary["out_of_fold"]["relatives"]["gain"] < 0.05

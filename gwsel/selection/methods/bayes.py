@@ -99,20 +99,20 @@ class Bayes(Method, name="bayes"):
         with task.solver.stopwatch("sampling"):
             return posterior, posterior.run(task.state)
 
-    def _lasso(self) -> list[Estimate]:
-        """Each fit's model, at the λ that the other folds choose."""
-        task = self.task.on_grid(GridOptions())
+    def _lasso(self) -> tuple[list[Estimate], float]:
+        """Each fit's model, at the λ that the other folds choose; and the λ of the full fit."""
+        task = self.task.on_grid(GridOptions()) if self.task.recipe.lasso_share is None else self.task
         lasso = Lasso(replace(task, recipe=replace(task.recipe, is_one_of_many=True), state=None))
         lasso.follow()
         steps = lasso.curves[0].steps
         places = task.validation.chosen_by_others(lasso.curves[0].votes())
-        return [steps[place].estimates[fit] for fit, place in enumerate(places)]
+        return [steps[place].estimates[fit] for fit, place in enumerate(places)], steps[places[-1]].lam
 
     def steps(self) -> Iterator[tuple[Curve, Step]]:
         (curve,), trainings = self.curves, self.task.trainings
         if curve.is_done:
             return
-        sparse, posterior, sampler = self._lasso(), self._run[0], self._run[0].sampler
+        (sparse, lam), posterior, sampler = self._lasso(), self._run[0], self._run[0].sampler
         by_chain = Draw(*np.mean(sampler.draws[-sampler.n_averaged :], axis=0).T).genetic_variance
 
         def models(fit: int) -> tuple[Solution, Solution]:
@@ -128,10 +128,12 @@ class Bayes(Method, name="bayes"):
         etas = [(own.predictor.eta, other.predictor.eta) for own, other in pairs]
         losses = np.array([validation.losses([a + share * (b - a) for a, b in etas]) for share in _SHARES])
         shares = _SHARES[validation.chosen_by_others(losses, needs_proof=True)]
+        if self.task.recipe.lasso_share is not None:
+            shares[:] = self.task.recipe.lasso_share
         blends = [
             each.blend(*pair, share) for each, pair, share in zip(trainings, pairs, shares, strict=True)
         ]
-        yield curve, validation.step(blends, LASSO_SHARE=shares[-1])
+        yield curve, validation.step(blends, LASSO_SHARE=shares[-1], LASSO_LAMBDA=lam)
 
     def outputs(self, step: Step) -> Outputs:
         task, posterior = self.task, self._run[0]

@@ -133,3 +133,15 @@ def test_positions_on_x_leave_out_its_pseudoautosomal_part(tmp_path):
     y = np.random.default_rng(0).normal(size=N)
     for name in ("X", "XY"):
         assert set(gwsel.scan(prefix, y, test="plain", chr=name, from_bp=1).table.CHROM) == {name}
+
+
+def test_a_few_variants_of_one_chromosome_get_the_rest_for_their_ancestry(tmp_path):
+    copies = families(0, 300, 1000, n_populations=2, fst=0.1)[0]
+    y = np.arange(300) % 2 + np.random.default_rng(0).normal(size=300)
+    sites = {"chromosome": ["1"] * 1000, "bp_position": 100_000 * np.arange(1, 1001)}
+    whole, ids = write_bed(tmp_path / "a", copies, **sites), [f"rs{j}" for j in range(40)]
+    fit = gwsel.fit(whole, y, extract=ids, folds=3)
+    assert fit.summary["n_pcs"] == 1
+    part = write_bed(tmp_path / "b", copies[:, :40], **{name: each[:40] for name, each in sites.items()})
+    with pytest.raises(InputError, match="variants outside those chosen differ"):
+        gwsel.reselect(fit, part, pheno=y, extract=ids)
