@@ -17,6 +17,8 @@ from gwsel.stats import normal_log_p
 # All permutations are made only where the first few leave the p-value between these, where decisions are taken.
 _AT_ONCE, _FEWEST, _MOST, _IN_DOUBT = 64, 128, 1024, np.log([1e-5, 0.1])
 _LEAST_SCALE = 0.01
+# A gene that even its lead's own tail puts below this keeps the curve's p-value: its signal has widened that tail.
+_BEYOND_DOUBT = np.log(1e-9)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,8 @@ def window_test(
             log_p = np.log(-np.expm1(n_tests * np.log1p(-np.exp(single))))
         if not _IN_DOUBT[0] < log_p < _IN_DOUBT[1]:
             break
-    if log_p < _IN_DOUBT[1]:
-        log_p = max(log_p, min(np.log(len(distinct)) + _log_excess(training, lead), _IN_DOUBT[1]))
+    if log_p < _IN_DOUBT[1] and (floor := np.log(n_tests) + _log_excess(training, lead)) > _BEYOND_DOUBT:
+        log_p = max(log_p, min(floor, _IN_DOUBT[1]))
     return WindowTest(float(log_p), lead, np.sqrt(scale * ratios))
 
 
