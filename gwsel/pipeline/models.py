@@ -13,7 +13,6 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
-from gwsel.results.cis import CisResult
 from gwsel.results.files import SUMMARY, TRAITS, path_of
 from gwsel.results.fit import FitResult, SavedFit, model_of
 from gwsel.results.tsv import has_bare_ids, read_table
@@ -66,11 +65,13 @@ def _entries(given: Any, place: int) -> list[tuple[str, str, ScoringModel]]:
 def _open(model: Any) -> ScoringModel:
     if isinstance(model, FitResult):
         return model_of(model)
-    if isinstance(model, CisResult):
-        return ScoringModel(read_weights(model.weights), model.folds)
     if isinstance(model, pd.DataFrame):
         return ScoringModel(read_weights(model))
     if not is_path(model):
+        from gwsel.results.cis import CisResult
+
+        if isinstance(model, CisResult):
+            return ScoringModel(read_weights(model.weights), model.folds)
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = user_path(model)
     # The genes of `cis` have weights, and nothing else of a fit.
