@@ -11,6 +11,8 @@ from gwsel.genotypes.rows import Rows
 from gwsel.runtime.resources import compute, granted
 
 _NUMBERS = itertools.count()
+# Fewer bytes than this take less time than it does to hand them to another thread.
+_LEAST_SHARE = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,12 @@ def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
 
     It is a Dask graph with a task for each chunk of rows. A worker of a cluster runs the same on its share.
     """
-    store, threads = passes[0].rows.store, granted().threads
+    store = passes[0].rows.store
     wanted = np.zeros(len(store), bool)
     for each in passes:
         wanted[each.rows.index] = True
     rows = replace(passes[0].rows, index=np.flatnonzero(wanted))
+    threads = min(granted().threads, 1 + len(rows) * rows.row_bytes // _LEAST_SHARE)
     granted().work["genotype bytes swept"] += len(rows) * rows.row_bytes
     # Where each pass's variants lie among `rows`, in increasing order.
     orders = [np.argsort(each.rows.index, kind="stable") for each in passes]

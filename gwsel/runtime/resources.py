@@ -207,7 +207,7 @@ def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:
 
     if granted().is_task:
         return list(dask.get(graph, keys, callbacks=[]))
-    if granted().threads == 1:
+    if granted().threads == 1 or len(graph) == 1:
         return list(dask.get(graph, keys))
     # Its tasks fill the pool, so they have no threads to borrow.
     with using(replace(granted(), team=1)):

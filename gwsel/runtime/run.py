@@ -2,13 +2,15 @@
 
 import logging
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gwsel import __version__
 from gwsel.runtime.ledger import keeping_ledger
@@ -21,6 +23,12 @@ log = logging.getLogger(__name__)
 COMMAND: ContextVar[list[str] | None] = ContextVar("command", default=None)
 
 
+@lru_cache(1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """The search for them takes longer than a small task, and only an import adds one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
     """Yields the run's log as it grows. `options` are all the task's groups of options.
@@ -29,7 +37,7 @@ def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
     """
     resources = Resources.allotted(getattr(options, "resources", None))
     with (
-        threadpool_limits(1),
+        _libraries(len(sys.modules)).limit(limits=1),
         using(resources),
         keeping_ledger(options),
         recording(Transcript(verbose)) as lines,
