@@ -22,14 +22,13 @@ from gwsel.runtime.resources import granted, parallel
 # The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE, _TAILS_BYTES = 1 << 14, 16 << 20
+_AT_ONCE = 1 << 14
 
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
-    """What `Background.test` holds: the scores, and each thread's null model, tails and products at hand."""
+    """What `Background.test` holds: the scores, and each thread's null model and products of the variants at hand."""
     by_sample = 400 + threads * (200 + 64 * n_covariates)
-    tails = threads * min(_TAILS_BYTES, 8 * n_samples * n_variants)
-    return by_sample * n_samples + tails + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
+    return by_sample * n_samples + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
 
 
 def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:

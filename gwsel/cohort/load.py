@@ -38,7 +38,7 @@ _LEAST_SHARE_OF_POOL = 0.85
 # To tell of ancestry and kinship takes so many autosomal variants, in a quarter of so many stretches of the files.
 _FEWEST_OF_A_GENOME, _STRETCHES = 2000, 200
 # Else ten further variants for each sample join them, within these bounds.
-_FURTHER = 5000, 50_000
+_FURTHER = 2000, 50_000
 # A variance under this share of the mean square is rounding error.
 _NO_VARIANCE = 1e-10
 

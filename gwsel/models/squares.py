@@ -23,7 +23,8 @@ def _is_small(n_samples: int, n_variants: int) -> bool:
 
 def compiled_bytes(n_samples: int, n_variants: int, n_paths: int) -> int:
     """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool."""
-    by_path = 8 * n_variants + 4 * min(_MOST_MEMBERS, n_variants) ** 2
+    room = min(_MOST_MEMBERS, n_variants)
+    by_path = 8 * n_variants + 4 * room * min(room, 2 * n_samples + _SPARE_MEMBERS)
     return (48 * n_variants + n_paths * by_path) * _is_small(n_samples, n_variants)
 
 

@@ -47,6 +47,8 @@ log = logging.getLogger(__name__)
 
 # For each variant: what making a table and its regions takes, and what a finished table keeps.
 _TABLE_BYTES, _KEPT_BYTES = 270, 130
+# The variants that are decoded at once for their tails. In a fit, the paths have left room for them.
+_TAILS_BYTES = 24 << 20
 
 
 def scan(
@@ -125,7 +127,7 @@ class HeldCohort:
     def _need(self, shape: Shape, is_kept: bool) -> Need:
         """The stages follow each other, so the largest counts."""
         n, p, n_fixed = shape.n_samples, shape.n_variants, shape.n_covariates + shape.n_pcs
-        stages = [testing_bytes(n, p, n_fixed, granted().threads) + _TABLE_BYTES * p]
+        stages = [testing_bytes(n, p, n_fixed, granted().threads) + _TABLE_BYTES * p + _TAILS_BYTES]
         stages.append(structure_bytes(shape, self.options.structure.most_pcs))
         if not self.options.association.is_plain:
             stages.append(sampled_bytes(n, p, n_fixed) + covariance_bytes(n, p))
