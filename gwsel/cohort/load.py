@@ -270,20 +270,21 @@ class Study:
     def _rows_of(self, samples: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._stored_samples, samples)
 
+    def _stored_of(self, listed: Survivors) -> VariantControl:
+        if listed is self._genome:
+            return self._stored
+        return self._stored.take(np.searchsorted(self._genome.kept, listed.kept))
+
     @cached_property
     def _uncalled(self) -> np.ndarray:
-        own = self._stored
-        if self._genome is not self.variants:
-            own = own.take(np.searchsorted(self._genome.kept, self.variants.kept))
+        own = self._stored_of(self.variants)
         return uncalled_counts(own.rows, own.calls, own.ploidy)
 
     def _genotypes(
         self, samples: np.ndarray, group: int | None, listed: Survivors
     ) -> tuple[Matrix, Survivors, dict[str, np.ndarray]]:
         """The `listed` variants that pass, and their FREQ and INFO. `samples` are positions in the stored rows."""
-        control = dataclasses.replace(self._stored, samples=samples, group=group)
-        if listed is not self._genome:
-            control = control.take(np.searchsorted(self._genome.kept, listed.kept))
+        control = dataclasses.replace(self._stored_of(listed), samples=samples, group=group)
         tally, failures = control.run(self.subsets)
         variants = listed.without(failures)
         kept = np.searchsorted(listed.kept, variants.kept)

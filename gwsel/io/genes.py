@@ -11,6 +11,7 @@ import numpy as np
 
 from gwsel.errors import InputError
 from gwsel.io.paths import open_text, user_path
+from gwsel.io.tables import is_path
 
 _GENE_TYPE = re.compile(r"(.+_)?(pseudo)?gene", re.IGNORECASE)
 _PART_TYPES = ("transcript", "mRNA", "exon", "CDS")
@@ -40,7 +41,7 @@ class Genes:
 
 def read_genes(path: str | os.PathLike[str], keys: tuple[str, ...] = NAMES_FIRST) -> Genes:
     """The format is told from the first line of data, whatever the file's name. The first of `keys` names a gene."""
-    if not isinstance(path, str | os.PathLike):
+    if not is_path(path):
         raise InputError(f"genes must be the path of a GFF3, GTF or BED file, not {type(path).__name__}")
     path = user_path(path)
     _, first = next(_lines(path), ("", ""))

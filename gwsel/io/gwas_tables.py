@@ -274,18 +274,20 @@ def _places(table: Table, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _numbers(table: Table, names: Sequence[str]) -> np.ndarray:
-    """NaN without such a column. Programs write an infinite value where a test has failed."""
-    if (name := _filled(table, *names)) is None:
-        return np.full(len(table), np.nan)
-    values, words = table.parse(name)
-    table.refuse(words, name, "which is not a number")
-    return np.where(np.isinf(values), np.nan, values)
+    """Those of the `_filled` column, or NaN. Programs write an infinite value where a test has failed."""
+    for name in filter(None, map(table.find, names)):
+        values, words = table.parse(name)
+        table.refuse(words, name, "which is not a number")
+        if not np.isnan(values).all():
+            return np.where(np.isinf(values), np.nan, values)
+    return np.full(len(table), np.nan)
 
 
 def _bounded(table: Table, names: Sequence[str], most: float, what: str) -> np.ndarray:
     values = _numbers(table, names)
     cause = f"but {what} " + ("cannot be negative" if most == np.inf else f"lies between 0 and {most}")
-    table.refuse((values < 0) | (values > most), _filled(table, *names) or "", cause)
+    if (is_outside := (values < 0) | (values > most)).any():
+        table.refuse(is_outside, _filled(table, *names) or "", cause)
     return values
 
 
