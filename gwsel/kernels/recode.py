@@ -152,24 +152,25 @@ def gather_dosages(
 def count_alleles(called: np.ndarray, copies: np.ndarray, out: np.ndarray) -> tuple[int, bool]:
     """`out` (k, n) gets the fine dosages of the alleles 1 to k, a haploid's doubled.
 
-    `called` (n, 2 or more) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
+    `called` (n, 2) holds allele numbers: -1 is missing, and -2 the absent second allele of a haploid.
     `copies` (k or 0, n), from 0 to 2, take precedence where they are not NaN. Returns the highest allele that is
     called, and whether all dosages are valid.
     """
-    highest, valid = 0, True
+    highest, valid, pairs = np.int32(0), True, called.reshape(-1).view(np.int32)
     for allele in range(1, len(out) + 1):
         row = out[allele - 1]
         for sample in range(len(row)):
-            first, second = called[sample, 0], called[sample, 1]
+            first, second = np.int32(np.int16(pairs[sample])), np.int32(pairs[sample] >> 16)
             second = first if second == -2 else second
-            count, highest = int(first == allele) + int(second == allele), max(highest, first, second)
-            row[sample] = _fine(np.float32(count), min(first, second) < 0)
+            count = np.float32(first == allele) + np.float32(second == allele)
+            highest = max(highest, first, second)
+            row[sample] = _fine(count, min(first, second) < 0)
         for sample in range(len(row) if len(copies) else 0):
             dosage = copies[allele - 1, sample]
             if dosage == dosage:
                 valid &= -0.01 <= dosage <= 2.01
                 row[sample] = _fine(dosage, False)
-    return highest, valid
+    return int(highest), valid
 
 
 @kernel

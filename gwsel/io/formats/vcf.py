@@ -1,13 +1,12 @@
-"""VCF, bgzipped VCF and BCF, read by cyvcf2."""
+"""VCF, bgzipped VCF and BCF."""
 
-import gzip
 import io
 import itertools
 import logging
 import sys
-import zlib
+from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +29,6 @@ from gwsel.genotypes.rows import Rows, with_share
 from gwsel.genotypes.segments import FileSegment, Spool
 from gwsel.genotypes.store import Store
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
-from gwsel.io.formats.bgen import genotype_copies
 from gwsel.io.formats.source import (
     LISTED_AT_ONCE,
     PROVISIONAL,
@@ -41,19 +39,27 @@ from gwsel.io.formats.source import (
     sample_table,
     table_of_rows,
 )
+from gwsel.io.formats.vcf_records import (
+    ABSENT,
+    MALFORMED,
+    Binary,
+    Line,
+    Malformed,
+    Record,
+    RecordError,
+    record_dosages,
+)
 from gwsel.io.optional import import_optional
 from gwsel.kernels.encoding import Encoding
+from gwsel.runtime.resources import granted, parallel
 
 log = logging.getLogger(__name__)
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-# How cyvcf2 marks a missing allele and the absent second allele of a haploid, and htslib an absent number.
-_MISSING, _ABSENT, _ABSENT_NUMBER = -1, -2, 0x7F800002
-# Probabilities and haploid dosages are written with few digits.
-_ABOUT_ONE = 1.01
-_SECOND_HEADER = "is a header line; give --vcf the files themselves, or join them with bcftools concat"
-_OR_CALLS = "--vcf-field GT reads the calls"
-_NO_DOSAGES = np.empty((0, 0), np.float32)
+# The threads decode about so many bytes of a VCF's lines together.
+_TEXT_BYTES = 2 << 20
+# With fewer samples, most of a record's time is Python's.
+_THREADED_SAMPLES = 8192
 
 
 class _Store:
@@ -106,9 +112,10 @@ class VcfSource(GenotypeSource):
     def __init__(self, path: Path, field: str, spool: Spool | None = None) -> None:
         self.path, self.paths, self.field, self.spool = existing(path), [path], field, spool
         self._check_complete()
-        with closing(self._open()) as vcf:
-            self.samples = sample_table(path, "", vcf.samples)
-        header = self._header()
+        with self._bytes() as file:
+            header = self._header(file)
+        if self._is_binary:
+            import_optional("cyvcf2", "vcf")
         self.declared = ChromosomeSet.of_header(header)
         self._marks_provisional = any(map(PROVISIONAL.match, header))
         # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
@@ -142,42 +149,48 @@ class VcfSource(GenotypeSource):
             if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
                 raise InputError(f"{self.path} is truncated: it lacks the marker that ends a bgzipped file")
 
-    def _header(self) -> list[str]:
-        """The lines before #CHROM, as text. htslib drops a ##chrSet line, whose form it does not know."""
-        with self.path.open("rb") as file:
-            is_compressed = file.read(2) == _BGZF_END[:2]
-        try:
-            with gzip.open(self.path) if is_compressed else self.path.open("rb") as file:
-                lines = list(itertools.takewhile(lambda line: not line.startswith(b"#CHROM"), file))
-                self._check_width(file, lines[0])
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise InputError(f"{self.path} is truncated or damaged") from None
-        return [line.decode(errors="replace") for line in lines]
+    @contextmanager
+    def _bytes(self, threads: int = 0) -> Iterator[io.BufferedIOBase]:
+        """The file, inflated: by so many further `threads`, or by this one."""
+        with io.BufferedReader(io.FileIO(self.path), 1 << 18) as file:
+            if file.peek(2)[:2] != _BGZF_END[:2]:
+                yield file
+                return
+            gzip = import_optional("isal.igzip_threaded", "vcf")
+            try:
+                with gzip.open(file, threads=threads, block_size=1 << 18) as inflated:
+                    yield inflated
+            except (EOFError, gzip.isal_zlib.error, gzip.igzip.BadGzipFile):
+                raise InputError(f"{self.path} is truncated or damaged") from None
 
-    def _check_width(self, file: io.BufferedIOBase, start: bytes) -> None:
-        """htslib drops the samples of a record beyond those of the header, so a lost name would shift the others."""
-        if start.startswith(b"BCF"):
-            # The header's length is in bytes 5 to 8 of the file, and a record's samples in its bytes 28 to 30.
-            file.seek(0)
-            file.seek(9 + int.from_bytes(file.read(9)[5:], "little") + 28)
-            count = int.from_bytes(file.read(3), "little")
+    def _header(self, file: io.BufferedIOBase) -> list[str]:
+        """Find the samples, and give the lines before theirs."""
+        start = file.read(9)
+        self._is_binary, text = start.startswith(b"BCF"), file if start == b"##filefor" else io.BytesIO()
+        if self._is_binary:
+            text = io.BytesIO(file.read(int.from_bytes(start[5:], "little")))
+        lines: list[str] = []
+        for line in text:
+            if not line.startswith(b"##") and lines and line.strip():
+                names = line.decode(errors="replace").rstrip("\t\r\n").split("\t")
+                if names[0] == "#CHROM" and len(names) >= 8:
+                    self.samples = sample_table(self.path, "", names[9:])
+                    self._check_width(file)
+                    return lines
+                break
+            lines.append(line.decode(errors="replace"))
+        raise InputError(f"{self.path}: not a VCF or BCF file, or its header is damaged")
+
+    def _check_width(self, file: io.BufferedIOBase) -> None:
+        """A lost name would shift the others. A BCF has the count in bytes 28 to 30 of each record."""
+        if self._is_binary:
+            count = int.from_bytes(file.read(31)[28:], "little")
         else:
             count = len(file.readline().rstrip().split(b"\t")[9:])
         if count and count != len(self.samples):
             raise InputError(
                 f"{self.path}: the first record has {count:,} samples, but the header names {len(self.samples):,}"
             )
-
-    def _open(self) -> Any:
-        cyvcf2 = import_optional("cyvcf2", "vcf")
-        cyvcf2.cyvcf2.set_htslib_log_level(0)
-        try:
-            return cyvcf2.VCF(str(self.path.absolute()))
-        # cyvcf2 raises plain exceptions.
-        except Exception:
-            raise InputError(
-                f"{self.path}: not a VCF or BCF file, or its header is damaged or repeats a sample name"
-            ) from None
 
     def _decode(self) -> tuple[pd.DataFrame, _Store]:
         if self._decoded is None:
@@ -199,147 +212,86 @@ class VcfSource(GenotypeSource):
 
         The last part may be empty. The next part overwrites the dosages.
         """
-        species, n_variants, count = self.declared or ALL_NUMBERS_AUTOSOMES, 0, size - start % size
-        rows, is_x = list[Any](), cache(self._is_x)
+        count, rows, is_x = size - start % size, list[Any](), cache(self._is_x)
         dosages = np.empty((size, len(self.samples)), np.uint16)
-        for record in self._records():
-            alts = record.ALT or ["."]
-            n_skipped, n_variants = max(0, start - n_variants), n_variants + len(alts)
-            if n_variants <= start:
-                continue
-            if (stop := len(rows) + len(alts)) > len(dosages):
+        for record, n_skipped, own, called in self._dosages(start):
+            if is_x(record.chromosome):
+                self._note_ploidy((called[:, 0] >= 0) & (called[:, 1] == ABSENT), called[:, 1] >= 0)
+            if (stop := len(rows) + len(own) - n_skipped) > len(dosages):
                 dosages = np.resize(dosages, (stop, dosages.shape[1]))
-            own = dosages[len(rows) : stop]
-            try:
-                called = record_dosages(record, self.field, species, own)
-            except RecordError as error:
-                raise InputError(f"{self.path}, at {record.CHROM}:{record.POS}: {error}") from None
-            if is_x(record.CHROM):
-                self._note_ploidy((called[:, 0] >= 0) & (called[:, 1] == _ABSENT), called[:, 1] >= 0)
-            if n_skipped:
-                own[:-n_skipped] = own[n_skipped:]
-            chromosome, name, other = sys.intern(record.CHROM), record.ID or ".", sys.intern(record.REF)
-            is_ref = not (self._marks_provisional and record.INFO.get("PR"))
-            for number, alt in enumerate(alts[n_skipped:], n_skipped + 1):
-                rows.append((chromosome, name, sys.intern(alt), other, record.POS, number, is_ref))
+            dosages[len(rows) : stop] = own[n_skipped:]
+            chromosome, other = sys.intern(record.chromosome), sys.intern(record.ref)
+            is_ref = not (self._marks_provisional and record.has_pr)
+            for number, alt in enumerate((record.alts or ["."])[n_skipped:], n_skipped + 1):
+                rows.append(
+                    (chromosome, record.name, sys.intern(alt), other, record.position, number, is_ref)
+                )
             while len(rows) >= count:
                 yield table_of_rows(self.path, rows[:count]), dosages[:count]
                 dosages[: len(rows) - count] = dosages[count : len(rows)]
                 rows, count = rows[count:], size
         yield table_of_rows(self.path, rows), dosages[: len(rows)]
 
-    def _records(self) -> Iterator[Any]:
-        place, cause = "the first record", "is malformed or cut short"
-        with closing(self._open()) as vcf:
+    def _dosages(self, start: int) -> Iterator[tuple[Record, int, np.ndarray, np.ndarray]]:
+        """The records from variant `start` on, each with its variants before that, its dosages and its calls."""
+        species, n_samples = self.declared or ALL_NUMBERS_AUTOSOMES, len(self.samples)
+
+        def decode(record: Record) -> tuple[np.ndarray, np.ndarray] | RecordError:
+            own = np.empty((len(record.alts) or 1, n_samples), np.uint16)
             try:
-                for record in vcf:
-                    # htslib makes a record of any line without a tab, and crashes if its alleles are asked for.
-                    if record.end or record.start:
-                        place = f"the record after {record.CHROM}:{record.POS}"
-                        yield record
-                    elif record.CHROM.strip():
-                        cause = _SECOND_HEADER if record.CHROM.startswith("#") else cause
-                        raise RecordError
-            except Exception:
-                raise InputError(f"{self.path}: {place} {cause}") from None
+                return own, record_dosages(record, self.field, species, own)
+            except RecordError as error:
+                return error
 
+        n_variants, place, last = 0, "the first record", None
+        try:
+            for records in self._records():
+                starts = list(
+                    itertools.accumulate((len(each.alts) or 1 for each in records), initial=n_variants)
+                )
+                first, n_variants = max(bisect_right(starts, start) - 1, 0), starts[-1]
+                decoded = (parallel if n_samples >= _THREADED_SAMPLES else map)(decode, records[first:])
+                for last, before, found in zip(records[first:], starts[first:], decoded, strict=False):
+                    if isinstance(found, RecordError):
+                        raise found
+                    yield last, max(0, start - before), *found
+                    place = f"the record after {last.chromosome}:{last.position}"
+        except Malformed as error:
+            raise InputError(f"{self.path}: {place} {error}") from None
+        except RecordError as error:
+            assert last is not None
+            raise InputError(f"{self.path}, at {last.chromosome}:{last.position}: {error}") from None
 
-class RecordError(Exception):
-    """What is wrong with a record. The reader adds which record it is."""
+    def _records(self) -> Iterator[list[Record]]:
+        """A few at a time. Those before a malformed one come first."""
+        records: list[Record] = []
+        try:
+            for size, record in self._of_bcf() if self._is_binary else self._of_text():
+                records.append(record)
+                if size * len(records) >= _TEXT_BYTES:
+                    yield records
+                    records = []
+        except Malformed:
+            yield records
+            raise
+        yield records
 
+    def _of_text(self) -> Iterator[tuple[int, Record]]:
+        """Each with about the bytes that it holds."""
+        with self._bytes(granted().threads > 1) as file:
+            for line in itertools.islice(
+                itertools.dropwhile(lambda line: line[:6] != b"#CHROM", file), 1, None
+            ):
+                if not line.isspace():
+                    yield len(line) + 1000, Line(line, len(self.samples))
 
-def record_dosages(record: Any, field: str, species: ChromosomeSet, out: np.ndarray) -> np.ndarray:
-    """`out` (ALT alleles, n) gets fine dosages, with haploids doubled. A sample without a dosage has its call.
-
-    Returns the calls, as `count_alleles` takes them.
-    """
-    fields, n_alts, n = record.FORMAT, len(record.ALT), out.shape[1]
-    called = _calls(record) if "GT" in fields else np.full((n, 2), _MISSING, np.int16)
-    copies = _imputed(record, fields, called, species) if field == "DS" and n_alts else None
-    if copies is None:
-        if "GT" not in fields and n_alts:
-            raise RecordError(f"there is no {'GT' if field == 'GT' else 'GT or DS, HDS or GP'} field")
-        copies = _NO_DOSAGES
-    highest, is_valid = kernels.recode.count_alleles(called, np.ascontiguousarray(copies, np.float32), out)
-    if highest > n_alts:
-        raise RecordError("a genotype names an allele that ALT does not list")
-    if not is_valid:
-        name = "DS" if "DS" in fields else "HDS or GP"
-        raise RecordError(f"a {name} value is below 0, or above the sample's number of chromosomes")
-    return called
-
-
-def _calls(record: Any) -> np.ndarray:
-    # The last column is the phase.
-    called = record.genotype.array()
-    if called.shape[1] > 3:
-        raise RecordError("a genotype has more than two alleles")
-    if called.shape[1] == 2:
-        called[:, 1] = _ABSENT
-    return called
-
-
-def _imputed(record: Any, fields: list[str], called: np.ndarray, species: ChromosomeSet) -> np.ndarray | None:
-    """(ALT alleles, n) copies from 0 to 2, or NaN; None if the record has only calls."""
-    # DS does not show who is haploid. GT does, and so do the other two.
-    if "DS" in fields and ("GT" in fields or not {"HDS", "GP"} & set(fields)):
-        return _from_ds(record, called, species)
-    if "HDS" in fields:
-        return _from_hds(record)
-    return _from_gp(record) if "GP" in fields else None
-
-
-def _numbers(record: Any, name: str) -> np.ndarray:
-    values = record.format(name)
-    if values is None or values.dtype != np.float32:
-        raise RecordError(f"the header does not declare {name} as a Float; {_OR_CALLS}")
-    return values
-
-
-def _unknown(record: Any, values: np.ndarray, need: str) -> np.ndarray:
-    """A field may have too few values only if all are missing."""
-    if not np.isnan(values).all():
-        raise RecordError(f"{need}; {_OR_CALLS}")
-    return np.full((len(record.ALT), len(values)), np.nan, np.float32)
-
-
-def _from_ds(record: Any, called: np.ndarray, species: ChromosomeSet) -> np.ndarray:
-    dosages = _numbers(record, "DS")
-    if dosages.shape[1] != len(record.ALT):
-        return _unknown(record, dosages, "DS needs one value for each ALT allele")
-    single = called[:, 1] == _ABSENT
-    if single.any():
-        haploid = single & (called[:, 0] != _MISSING)
-        # A lone dot is a haploid without a call, but some programs write it for a diploid too.
-        is_possible = haploid.any() or species.is_haploid or species.name(record.CHROM) in ("X", "Y", "MT")
-        if is_possible and not (dosages[single & ~haploid] > _ABOUT_ONE).any():
-            haploid = single
-        dosages[haploid] *= 2
-    return dosages.T
-
-
-def _from_hds(record: Any) -> np.ndarray:
-    haplotypes = _numbers(record, "HDS")
-    if len(record.ALT) > 1 or haplotypes.shape[1] > 2:
-        return _unknown(record, haplotypes, "HDS needs a site with one ALT allele, and at most two values")
-    first, last = haplotypes[:, 0], haplotypes[:, -1]
-    return (first + np.where(last.view(np.uint32) == _ABSENT_NUMBER, first, last))[None]
-
-
-def _from_gp(record: Any) -> np.ndarray | None:
-    stored, n_alleles = _numbers(record, "GP"), len(record.ALT) + 1
-    # Callers of sequence data write GP on the Phred scale, beside the call that they made from it.
-    if (stored > _ABOUT_ONE).any():
-        if "GT" not in record.FORMAT:
-            raise RecordError("GP must hold probabilities, from 0 to 1")
-        return None
-    diploid = np.array([genotype_copies(n_alleles, allele) for allele in range(1, n_alleles)])
-    if stored.shape[1] not in (n_alleles, diploid.shape[1]):
-        return _unknown(record, stored, "GP needs one value for each genotype")
-    absent = stored.view(np.uint32) == _ABSENT_NUMBER
-    probabilities = np.where(absent, np.float32(0), stored).T
-    copies = 2 * probabilities[1:n_alleles]
-    if len(probabilities) > n_alleles:
-        copies = np.where(absent[:, n_alleles], copies, diploid @ probabilities)
-    with np.errstate(invalid="ignore"):
-        return copies / probabilities.sum(axis=0)
+    def _of_bcf(self) -> Iterator[tuple[int, Record]]:
+        cyvcf2 = import_optional("cyvcf2", "vcf")
+        cyvcf2.cyvcf2.set_htslib_log_level(0)
+        try:
+            with closing(cyvcf2.VCF(str(self.path.absolute()))) as variants:
+                # htslib's records share their header, so they are decoded one by one.
+                yield from ((_TEXT_BYTES, Binary(variant)) for variant in variants)
+        # cyvcf2 raises plain exceptions.
+        except Exception:
+            raise Malformed(MALFORMED) from None
