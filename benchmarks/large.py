@@ -95,9 +95,9 @@ def scaling(flags: argparse.Namespace, folder: Path) -> None:
         print(f"{cohort}: {describe(usage, folder / 'o')}")
 
 
-def traits(flags: argparse.Namespace, folder: Path) -> None:
-    """16 traits of 100 causal variants, h² 0.25 and 5% missing values: together, and the first two alone."""
-    cohort, rng, table = flags.cohorts[0], np.random.default_rng(1), {}
+def write_traits(cohort: str, folder: Path) -> None:
+    """16 traits of 100 causal variants, h² 0.25 and 5% missing values."""
+    rng, table = np.random.default_rng(1), {}
     variants = pd.read_csv(
         f"{cohort}.bim", sep=r"\s+", usecols=[1, 4, 5], names=["ID", "EFFECT_ALLELE", "OTHER_ALLELE"]
     )
@@ -107,6 +107,11 @@ def traits(flags: argparse.Namespace, folder: Path) -> None:
         values = (score - score.mean()) / score.std() + np.sqrt(3) * rng.normal(size=len(score))
         table[f"t{trait}"] = values.mask(rng.random(len(score)) < 0.05)
     pd.DataFrame(table).to_csv(folder / "traits.tsv", sep="\t", na_rep="NA")
+
+
+def traits(flags: argparse.Namespace, folder: Path) -> None:
+    """Those traits together, and the first two alone."""
+    write_traits(cohort := flags.cohorts[0], folder)
     for memory in flags.memory:
         budget = [] if memory == "all" else ["--memory", memory]
         for names in ("t0", "t1", "all"):
@@ -116,6 +121,20 @@ def traits(flags: argparse.Namespace, folder: Path) -> None:
                 f"--memory {memory}, {names}: {describe(usage, folder / ('o.t15' if names == 'all' else 'o'))}",
                 flush=True,
             )
+
+
+def workers(flags: argparse.Namespace, folder: Path) -> None:
+    """Those traits on one and on two Dask workers of one thread, which listen on the loopback address alone."""
+    from distributed import LocalCluster
+
+    write_traits(cohort := flags.cohorts[0], folder)
+    given = inputs(cohort, "all", folder, given_folds=True, pheno=folder / "traits.tsv")
+    for count in (1, 2):
+        with LocalCluster(
+            n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as own:
+            usage = fit([*given, "--scheduler", own.scheduler_address], folder / f"on{count}")
+        print(f"Workers: {count}; {usage.wall:.1f} s", flush=True)
 
 
 def kills(flags: argparse.Namespace, folder: Path) -> None:
@@ -136,7 +155,7 @@ def kills(flags: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (budgets, beyond, scaling, traits, kills)}
+    checks = {check.__name__: check for check in (budgets, beyond, scaling, traits, workers, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("cohorts", nargs="+", metavar="PREFIX", help="PLINK 1 files, with .pheno and .covar")

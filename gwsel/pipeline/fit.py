@@ -26,8 +26,9 @@ from gwsel.results.files import Prefix, check_writable, path_of, reserved, trait
 from gwsel.results.fit import SUFFIXES, FitResult, SavedFit, load
 from gwsel.results.traits import FitResults, Shelved
 from gwsel.runtime.ledger import keeping_ledger
-from gwsel.runtime.log import transcribing
+from gwsel.runtime.log import WARNING, transcribing, transcript_lines
 from gwsel.runtime.options.fit import FitOptions
+from gwsel.runtime.resources import granted
 from gwsel.runtime.run import running
 from gwsel.runtime.state import State
 
@@ -116,27 +117,48 @@ def each_trait(job: Job, out: Prefix | None, work: Work) -> FitResults:
     names, finished = job.study.traits, dict[str, Any]()
     results, prefixes = _no_results(names, job.traits, out), [] if out is None else trait_prefixes(out, names)
 
-    def one(trait: int) -> None:
-        name = names[trait]
-        with transcribing(f"[{name}] "):
-            try:
-                finished[name] = (
-                    _shelved(job, trait, prefixes[trait], work) if prefixes else work(job, trait, None)
-                )
-            except (InputError, ConvergenceError) as error:
-                log.warning("not fitted: %s", error)
-                results.failures[name] = error.with_traceback(None)
+    def note(trait: int, outcome: Any) -> None:
+        (results.failures if isinstance(outcome, Exception) else finished)[names[trait]] = outcome
 
     if out is not None:
         check_outputs(job, out)
     with connected(job.options.resources):
-        job.study.read()
+        if granted().is_remote and work is fit_trait:
+            job = _after_workers(job, [os.fspath(Path(each).absolute()) for each in prefixes], note)
+        if job.traits:
+            job.study.read()
         for group in job.groups():
-            in_turns(one, group, len(group))
+            in_turns(lambda trait: note(trait, _attempt(prefixes, work, job, trait)[0]), group, len(group))
     results.update({name: finished[name] for name in names if name in finished})
     if out is not None:
         save_overview(results, out, job.options.batch, names)
     return results
+
+
+def _attempt(prefixes: list[str], work: Work, job: Job, trait: int) -> tuple[Any, list[str]]:
+    """A trait's result or its fault, and its own lines of the log."""
+    with transcribing(f"[{job.study.traits[trait]}] "):
+        first = len(transcript_lines())
+        try:
+            outcome = _shelved(job, trait, prefixes[trait], work) if prefixes else work(job, trait, None)
+        except (InputError, ConvergenceError) as error:
+            log.warning("not fitted: %s", error)
+            return error.with_traceback(None), transcript_lines()[first:]
+        return outcome, transcript_lines()[first:]
+
+
+def _after_workers(job: Job, prefixes: list[str], note: Callable[[int, Any], None]) -> Job:
+    """The job of those traits that the workers of a cluster have not fitted."""
+    from gwsel.pipeline.dealt import dealt
+
+    left, folder = list(job.traits), Path(prefixes[0]).parent if prefixes else None
+    for trait, (outcome, lines) in dealt(job, partial(_attempt, prefixes, fit_trait), folder):
+        with transcribing(f"[{job.study.traits[trait]}] "):
+            for line in lines:
+                (log.warning if line.startswith(WARNING) else log.info)("%s", line.removeprefix(WARNING))
+        note(trait, outcome)
+        left.remove(trait)
+    return replace(job, traits=left)
 
 
 def _no_results(names: list[str], traits: Iterable[int], out: Prefix | None) -> FitResults:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+WARNING = "Warning: "
+
 
 class Transcript:
     """The lines of one run. With `verbose` they also go to standard error: progress as a bar on a terminal."""
@@ -21,7 +23,7 @@ class Transcript:
         self._bar: Any = None
 
     def add(self, record: logging.LogRecord) -> None:
-        line = ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        line = (WARNING if record.levelno >= logging.WARNING else "") + record.getMessage()
         for transcript in (self, *self.listeners):
             transcript.lines.append(line)
         if not self.verbose:

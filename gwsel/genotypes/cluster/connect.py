@@ -48,7 +48,7 @@ def connected(options: MachineOptions) -> Iterator[None]:
         )
         template = "Cluster: %d sweeps, each with %.2f MB sent and %.2f MB received on average"
         log.info(template, work["cluster sweeps"], sent, received)
-    else:
+    elif not work["dealt"]:
         log.warning("no pass ran on the cluster")
 
 

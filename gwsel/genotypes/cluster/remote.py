@@ -2,8 +2,8 @@
 
 import logging
 import pickle
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -139,33 +139,82 @@ class RemoteSweep:
         for piece in np.array_split(wanted, 1 + len(wanted) * rows.row_bytes // (2 * READ_BYTES)):
             self._answer(address, self._ask(address, receive_rows, (piece, rows.store.copy(piece)), work))
 
-    def _muster(self, rows: Rows) -> dict[str, int]:
-        """The threads that each worker is to use. Workers in one allocation divide its cores and memory."""
+    def _shares(self) -> dict[str, tuple[int, int]]:
+        """The threads and the memory that each worker is to use. Workers in one allocation divide its own."""
         present, known = self._present(), self._capacities
         for address in set(known) - set(present):
-            log.warning("worker %s is gone; the others take over its genotypes", address)
-            del known[address], self._holdings[address]
+            log.warning("worker %s is gone; the others take over its work", address)
+            del known[address]
+            self._holdings.pop(address, None)
         joining = {a: self._submit(a, describe_worker, __version__) for a in present if a not in known}
         for address, future in joining.items():
             with suppress(_WorkerLostError):
                 known[address] = self._answer(address, future)
-        sharing, threads = Counter(capacity.allocation for capacity in known.values()), {}
+        sharing, shares = Counter(capacity.allocation for capacity in known.values()), {}
         turns: Counter[object] = Counter()
         for address, capacity in known.items():
             sharers, turn = sharing[capacity.allocation], turns[capacity.allocation]
             turns[capacity.allocation] += 1
             count = min(capacity.threads, len(range(turn, capacity.allotted_cores, sharers)))
+            shares[address] = count, min(capacity.memory, capacity.allotted_memory // sharers)
+        return shares
+
+    def _muster(self, rows: Rows) -> dict[str, int]:
+        """The threads of each worker that has any. Each is given its `Holding`."""
+        for address, (count, memory) in (shares := self._shares()).items():
             if address not in self._holdings:
-                room = worker_room(min(capacity.memory, capacity.allotted_memory // sharers), count)
-                origins = tuple(map(Origin.of, rows.store.segments))
+                room, origins = worker_room(memory, count), tuple(map(Origin.of, rows.store.segments))
                 self._holdings[address] = self._submit(
                     address, Holding, rows.encoding, rows.n_samples, origins, room
                 )
                 self._numbers.setdefault(address, len(self._numbers))
                 log.info("Worker %s: %d threads, %s MiB for genotypes", address, count, f"{room >> 20:,}")
-            if count:
-                threads[address] = count
-        return threads
+        return {address: count for address, (count, _) in shares.items() if count}
+
+    def deal(self, kind: Any, order: bytes, items: Sequence[int]) -> Iterator[tuple[int, Any]]:
+        """Whole items, one at a time to each worker, and their results as they come.
+
+        A worker keeps a `kind(order, threads, memory)`, and unless that has an `objection` it will `run` items. Those
+        that no worker can take are left out, and so is one that has cost two workers their lives.
+        """
+        from distributed import wait
+
+        waiting, losses = deque(items), Counter[int]()
+        # For each worker: its object, or None if it cannot serve; and its item, with the future of that.
+        desks, busy = dict[str, Any](), dict[str, tuple[int | None, Any]]()
+        while waiting or any(item is not None for item, _ in busy.values()):
+            shares = self._shares()
+            for address in set(desks) - set(shares):
+                del desks[address]
+                if (item := busy.pop(address, [None])[0]) is not None:
+                    losses[item] += 1
+                    waiting.extendleft([item] * (losses[item] < 2))
+            for address, (threads, memory) in shares.items():
+                if threads and address not in desks:
+                    desks[address] = self._submit(address, kind, order, threads, memory)
+                    busy[address] = None, self._submit(address, kind.objection, desks[address])
+                elif waiting and desks.get(address) is not None and address not in busy:
+                    busy[address] = (
+                        waiting[0],
+                        self._submit(address, kind.run, desks[address], waiting.popleft()),
+                    )
+            if not busy:
+                return
+            with self.client.as_current(), suppress(TimeoutError):
+                wait([future for _, future in busy.values()], _WATCH_SECONDS, "FIRST_COMPLETED")
+            for address, (item, future) in list(busy.items()):
+                with suppress(_WorkerLostError):
+                    if future.done():
+                        answer = self._answer(address, future)
+                        del busy[address]
+                        if item is not None:
+                            granted().work["dealt"] += 1
+                            yield item, answer
+                        elif answer:
+                            log.info("Worker %s takes no whole traits: %s", address, answer)
+                            desks[address] = None
+                        else:
+                            log.info("Worker %s: %d threads for whole traits", address, shares[address][0])
 
     def _present(self) -> list[str]:
         """The workers' addresses."""

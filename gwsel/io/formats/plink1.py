@@ -56,6 +56,8 @@ class Plink1Source(PlinkSource):
     def __init__(self, prefix: Path) -> None:
         self.paths = [existing(beside(prefix, suffix)) for suffix in (".bed", ".bim", ".fam")]
         self.path, bim, fam = self.paths
+        # The genotypes may be read later, or by a process in another folder.
+        self.bed = self.path.absolute()
         with self.path.open("rb") as file:
             self.magic = file.read(len(VARIANT_MAJOR))
         if self.magic not in (VARIANT_MAJOR, INDIVIDUAL_MAJOR):
@@ -108,14 +110,14 @@ class Plink1Source(PlinkSource):
         n = len(self.samples)
         row_bytes = Encoding.CALLS.row_bytes(n)
         first, stop = (int(places.min()), int(places.max()) + 1) if len(places) else (0, 0)
-        segment = FileSegment.open(self.path, len(self.magic) + first * row_bytes, stop - first, row_bytes)
+        segment = FileSegment.open(self.bed, len(self.magic) + first * row_bytes, stop - first, row_bytes)
         return recode_rows(Rows.of(Encoding.CALLS, n, segment).take(places - first), samples)
 
     def _transpose(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
         from bed_reader import open_bed
 
         n = len(self.samples)
-        bed = open_bed(self.path, iid_count=n, sid_count=self._n_variants, skip_format_check=True)
+        bed = open_bed(self.bed, iid_count=n, sid_count=self._n_variants, skip_format_check=True)
 
         def decode(span: slice) -> np.ndarray:
             copies = bed.read(np.s_[:, variants[span]], dtype="int8", order="F", num_threads=1).T

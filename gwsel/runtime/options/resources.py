@@ -25,7 +25,7 @@ class ResourceOptions(MachineOptions):
     """Resources"""
 
     scheduler: Scheduler | None = option(
-        None, "run the passes on this Dask cluster: its address, or its scheduler file", "ADDRESS"
+        None, "share the work with this Dask cluster: its address, or its scheduler file", "ADDRESS"
     )
     tls_ca_file: FilePath | None = option(None, "certificate authority of a tls:// cluster", "FILE")
     tls_cert: FilePath | None = option(None, "your certificate for that cluster", "FILE")

@@ -1,9 +1,10 @@
 """Fits and scans on real Dask workers, against local runs."""
 
 import json
+import os
 import pickle
 import socket
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import dask.config
@@ -18,6 +19,7 @@ from gwsel.genotypes.cluster.connect import connected
 from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows
 from gwsel.genotypes.segments import FileSegment
 from gwsel.kernels.encoding import Encoding
+from gwsel.pipeline import dealt
 from gwsel.runtime import allocation
 from gwsel.runtime.options.resources import ResourceOptions
 from gwsel.runtime.resources import Resources, granted, using
@@ -145,13 +147,71 @@ def test_scan(cluster, prefix, told):
     assert told
 
 
-def test_several_traits(cluster, prefix):
-    address = json.loads(cluster.file.read_text())["address"]
-    traits = pd.DataFrame({"a": Y, "b": trait_of(COPIES, "binomial", seed=1)}, [f"i{i}" for i in range(N)])
-    traits.iloc[:50, 0] = np.nan
-    there, here = (gwsel.fit(prefix, traits, pheno_name="all", scheduler=s, **FLAGS) for s in (address, None))
-    for name in traits:
+TRAITS = pd.DataFrame(
+    {
+        "a": np.where(np.arange(N) < 50, np.nan, Y),
+        "b": trait_of(COPIES, "binomial", seed=1),
+        "flat": 1.0,
+        "c": -Y,
+    },
+    [f"i{i}" for i in range(N)],
+)
+
+
+@pytest.mark.parametrize("out", [None, "o"])
+def test_whole_traits_go_to_the_workers_that_have_room(cluster, prefix, told, monkeypatch, tmp_path, out):
+    monkeypatch.chdir(tmp_path)
+    here, address = (
+        gwsel.fit(prefix, TRAITS, pheno_name="all", **FLAGS),
+        json.loads(cluster.file.read_text())["address"],
+    )
+    monkeypatch.setattr(tuned.Method, "follow", lambda _: pytest.fail("a trait was fitted here"))
+    there = gwsel.fit(os.path.relpath(prefix), TRAITS, pheno_name="all", scheduler=address, out=out, **FLAGS)
+    assert list(there) == ["a", "b", "c"]
+    assert str(there.failures["flat"]) == str(here.failures["flat"])
+    for name in there:
         assert_same_model(there[name], here[name])
+        assert any(line.startswith(f"Trait {name}") for line in there[name].log)
+    assert sum("takes no whole traits" in line for line in told) <= 1
+    assert not list(tmp_path.glob(".*"))
+    assert (tmp_path / "o.overview.html").exists() == bool(out)
+    wait_until(lambda: not any(cluster.client.has_what().values()))
+
+
+def test_workers_that_cannot_see_the_output_folder_share_the_passes(
+    cluster, prefix, told, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(dealt, "_sign_in", lambda folder: nullcontext(folder / "absent"))
+    there, here = (
+        gwsel.fit(prefix, TRAITS, pheno_name=["a", "b"], **FLAGS, **more)
+        for more in ({"scheduler": cluster.file, "out": tmp_path / "o"}, {})
+    )
+    assert any("does not see" in line for line in told)
+    assert any("MiB for genotypes" in line for line in told)
+    for name in here:
+        assert_same_model(there[name], here[name])
+
+
+def test_the_trait_of_a_worker_that_is_killed_goes_to_another(cluster, prefix, told, monkeypatch):
+    victim = cluster.add_worker("--nthreads", "1")
+    cluster.client.wait_for_workers(3, timeout=120)
+    submit, port = remote.RemoteSweep._submit, {each.port for each in listening(psutil.Process(victim.pid))}
+
+    def submit_and_kill(self, address, function, *rest):
+        for known, capacity in self._capacities.items():
+            self._capacities[known] = replace(capacity, threads=1, allotted_cores=3)
+        if function is dealt._Desk.run and int(address.rpartition(":")[2]) in port:
+            victim.kill()
+        future = submit(self, address, function, *rest)
+        if function is dealt._Desk.objection:
+            # The victim is slow to start, and must still find a trait.
+            future.result()
+        return future
+
+    monkeypatch.setattr(remote.RemoteSweep, "_submit", submit_and_kill)
+    there = gwsel.fit(prefix, TRAITS, pheno_name="all", scheduler=cluster.file, **FLAGS)
+    assert any("is gone" in line for line in told)
+    assert list(there) == ["a", "b", "c"]
 
 
 def test_a_worker_that_is_killed_costs_only_time(cluster, prefix, local, told, monkeypatch):

@@ -1,0 +1,125 @@
+"""Whole traits on the workers of a cluster. That divides all of the work, whereas shared passes divide only a part.
+
+A worker takes part if it sees the .bed files and the output folder, and holds the genotypes in its own memory.
+"""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gwsel.errors import InputError
+from gwsel.genotypes.cluster.remote import RemoteSweep
+from gwsel.io.formats import Plink1Source
+from gwsel.io.formats.joined import files_of
+from gwsel.pipeline.job import Job
+from gwsel.pipeline.memory import fit_need
+from gwsel.runtime.budget import grant_with_pcs
+from gwsel.runtime.identity import stamp
+from gwsel.runtime.ledger import will_read
+from gwsel.runtime.log import transcript_lines
+from gwsel.runtime.options.registry import FAMILIES, METHODS, PENALTIES
+from gwsel.runtime.options.resources import ResourceOptions
+from gwsel.runtime.options.structure import AUTO
+from gwsel.runtime.resources import Resources, granted, using
+from gwsel.runtime.run import COMMAND, running
+
+# Dask pauses a worker that has filled this share of its memory.
+_WORKER_FILL = 0.8
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What every worker is told. It must find the `files` as their `stamp` has them, and any `sign` in the folder."""
+
+    job: Job
+    attempt: Callable[[Job, int], Any]
+    files: list[Path]
+    stamp: str
+    sign: Path | None
+    lines: list[str]
+    command: list[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Desk:
+    """A worker's own copy of the job, which keeps its genotypes, relatives and components from trait to trait."""
+
+    packed: bytes
+    threads: int
+    memory: int
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return _Desk, (self.packed, self.threads, self.memory)
+
+    @cached_property
+    def _opened(self) -> tuple[_Order, Resources]:
+        order: _Order = pickle.loads(self.packed)
+        if stamp(order.files) != order.stamp or not (order.sign is None or order.sign.exists()):
+            raise InputError("it does not see the genotype files or the output folder")
+        options, shape = order.job.options, replace(order.job.shape, n_traits=1, n_kept=0)
+        with using(Resources(self.threads, int(_WORKER_FILL * self.memory))):
+            grant_with_pcs(shape, lambda each: fit_need(each, options), options.structure.pcs == AUTO)
+            if granted().budget.is_streamed:
+                raise InputError("the genotypes do not fit in its memory")
+            return order, granted()
+
+    def objection(self) -> str | None:
+        try:
+            _ = self._opened
+        except InputError as error:
+            return str(error)
+        return None
+
+    def run(self, trait: int) -> Any:
+        order, resources = self._opened
+        token = COMMAND.set(order.command)
+        try:
+            with running(False) as lines, using(resources):
+                will_read(order.files)
+                lines[:] = order.lines
+                return order.attempt(order.job, trait)
+        finally:
+            COMMAND.reset(token)
+
+
+@contextmanager
+def _sign_in(folder: Path | None) -> Iterator[Path | None]:
+    with ExitStack() as stack:
+        yield folder and Path(
+            stack.enter_context(tempfile.NamedTemporaryFile(prefix=".gwsel-", dir=folder)).name
+        )
+
+
+def _can_travel(job: Job) -> bool:
+    """Other formats would be decoded by every worker, and a user's own classes may not exist there."""
+    options = job.options
+    kinds = [METHODS[options.method.method], PENALTIES[options.penalty.penalty]]
+    kinds += (
+        [FAMILIES[options.trait.family]] if options.trait.family and options.trait.family in FAMILIES else []
+    )
+    is_plink = all(isinstance(each, Plink1Source) for each in files_of(job.study.source))
+    return is_plink and all(kind.__module__.startswith("gwsel.") for kind in kinds)
+
+
+def dealt(job: Job, attempt: Callable[[Job, int], Any], folder: Path | None) -> Iterator[tuple[int, Any]]:
+    """Each trait that a worker has made its `attempt` at, with the result. The genotypes must not have been read.
+
+    The workers write in the absolute `folder`, if there is one.
+    """
+    if not isinstance(remote := granted().sweep, RemoteSweep) or len(job.traits) < 2 or not _can_travel(job):
+        return
+    files, own = (
+        [each.bed for each in files_of(job.study.source) if isinstance(each, Plink1Source)],
+        copy(job),
+    )
+    recipe = replace(job.recipe, options=replace(job.options, resources=ResourceOptions()))
+    vars(own).update(call=job.call, genotypes=None, recipe=recipe)
+    with _sign_in(folder) as sign:
+        order = _Order(own, attempt, files, stamp(files), sign, transcript_lines(), COMMAND.get())
+        yield from remote.deal(_Desk, pickle.dumps(order, pickle.HIGHEST_PROTOCOL), job.traits)
