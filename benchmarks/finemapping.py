@@ -183,8 +183,8 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     print("gwsel:", figures(ours), flush=True)
     if args.rscript is None:
         return
-    run, fixed = partial(run_susie, args.rscript, folder, tested), tested.background.fixed
-    plain = NullModel.fit(fixed.family, tested.background.covariates)
+    run = partial(run_susie, args.rscript, folder, tested)
+    plain = tested.background.plain
     regions = significant_regions(tested, plain)
     sample = [regions[index] for index in np.linspace(0, len(regions) - 1, args.sample).astype(int)]
     each = np.mean([run(variants, plain, "samples")[2] for variants in sample])

@@ -22,13 +22,17 @@ from gwsel.runtime.resources import granted, parallel
 # The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE = 1 << 14
+_AT_ONCE, _MOST_KEPT = 1 << 14, 160 << 20
+
+
+def _null_bytes(n_samples: int, n_covariates: int) -> int:
+    return (200 + 48 * n_covariates) * n_samples
 
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
     """What `Background.test` holds: the scores, and each thread's null model and products of the variants at hand."""
-    by_sample = 400 + threads * (200 + 64 * n_covariates)
-    return by_sample * n_samples + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
+    nulls = 400 * n_samples + threads * _null_bytes(n_samples, n_covariates)
+    return nulls + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
 
 
 def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
@@ -104,17 +108,22 @@ class Background:
     @property
     def adjustment(self) -> Adjustment:
         """That of the covariates alone."""
-        return Adjustment.at(self.fixed, fit_null(self.fixed))
+        return self.plain.adjustment
 
     @cached_property
-    def _latest(self) -> dict[int, NullModel]:
+    def _kept(self) -> dict[int, NullModel]:
         return {}
 
     def null(self, block: int) -> NullModel:
-        """The model that a block's variants are tested beside. The latest is kept, as a stream asks for it again."""
-        if (null := self._latest.get(block)) is None:
-            self._latest.clear()
-            self._latest[block] = null = self._fit_null(block)
+        """The model that a block's variants are tested beside.
+
+        Loci ask for each again, so all are kept if they are small. Else the latest is, which serves a stream.
+        """
+        if (null := self._kept.get(block)) is None:
+            size = len(self.scores) * _null_bytes(*self.covariates.shape)
+            if self.covariance is not None or size > min(granted().budget.surplus, _MOST_KEPT):
+                self._kept.clear()
+            self._kept[block] = null = self._fit_null(block)
         return null
 
     def _sexes(self, block: int) -> np.ndarray:
@@ -124,25 +133,26 @@ class Background:
     def _fit(self, block: int) -> tuple[FixedEffects, Predictor]:
         score, is_offset = self.scores[block], self.taken < 1
         fixed = self.fixed.beside(np.column_stack([self._sexes(block), score * (not is_offset)]))
-        return fixed, fit_null(fixed, self.taken * score if is_offset else None)
+        near = self.plain.predictor.eta + score * (not is_offset)
+        return fixed, fit_null(fixed, self.taken * score if is_offset else None, near)
 
     @cached_property
-    def _plain(self) -> NullModel:
-        return NullModel.fit(self.fixed.family, self.covariates)
+    def plain(self) -> NullModel:
+        """That of the covariates alone."""
+        return NullModel.fit(self.fixed)
 
     def _fit_null(self, block: int) -> NullModel:
-        (fixed, predictor), linked, plain = self._fit(block), None, None
+        (fixed, predictor), linked = self._fit(block), None
         own = Adjustment.at(fixed, predictor)
         if self.covariance is not None:
             linked = self.covariance.applied(own, block)
             own = replace(own, residual=linked.residual)
         # The score is independent of the block's variants, so it is no matter how the errors spread with it.
-        covariates = (
-            np.column_stack([self.covariates, self._sexes(block)]) if block == X_BLOCK else self.covariates
+        plain = NullModel.fit(self.fixed.beside(self._sexes(block))) if block == X_BLOCK else self.plain
+        scale = None if self.is_plain or fixed.family.is_quadratic else plain
+        return NullModel(
+            fixed, predictor, own, plain.covariates, linked, self.is_plain, scale, self.taken < 1
         )
-        if not (self.is_plain or fixed.family.is_quadratic):
-            plain = NullModel.fit(fixed.family, covariates) if block == X_BLOCK else self._plain
-        return NullModel(fixed, predictor, own, covariates, linked, self.is_plain, plain, self.taken < 1)
 
     def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel import kernels
+from gwsel.caching import cached_property
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.missing import Gaps
 from gwsel.models.adjustment import COLLINEAR, Adjustment, ScoreStatistics
 from gwsel.models.families import Family
 
 _ROUNDING = 1e-9
+_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,23 @@ class Callers:
             events = np.ones(len(residual)) if family.trait.event is None else family.trait.event
             cases, others = (family.y, 1 - family.y) if family.kind == "binary" else (events, events)
             sums = [variances, residual**2, residual * curvature, curvature**2, cases, others]
-        self.table = np.vstack([adjustment.basis, curvature, residual, *sums]).T.copy()
-        self.totals = self.table[:, len(adjustment.basis) :].sum(axis=0)
+        self.adjustment, self.columns = adjustment, [curvature, residual, *sums]
+        self.totals = np.array([each.sum() for each in self.columns])
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, ...]:
+        """As `kernels.missing.refit` takes them."""
+        own, roots = self.adjustment, np.sqrt(self.adjustment.curvature)
+        (rank, n), line = own.basis.shape, kernels.missing.LINE
+        is_many, zeros = rank > kernels.missing.MOST_INVERTED, kernels.products.aligned_zeros
+        exact = zeros((n, rank + 1 + -(rank + 1) % (kernels.missing.LANES if is_many else line)), np.float64)
+        for start in range(0, n, _AT_ONCE):
+            span = slice(start, start + _AT_ONCE)
+            exact[span, :rank] = (own.basis[:, span] * roots[span]).T
+        np.divide(own.residual, roots, out=exact[:, rank], where=roots > 0)
+        further = zeros((n, line), np.float64)
+        further[:, : len(self.columns)] = np.transpose(self.columns)
+        return exact, exact[: n * is_many].astype(np.float32), further
 
     def of(self, matrix: Matrix, scores: ScoreStatistics) -> Called:
         """From the `scores` in which a missing call is the mean. A variant that has no test is NaN."""
@@ -65,9 +83,10 @@ class Callers:
         ranks, spread, shift = np.full(count, float(rank)), np.ones(count), np.zeros(count)
         if len(lacking):
             squares = information[lacking] / scores.share[lacking]
-            found = Gaps(matrix.take(lacking)).refit(self.table, loadings[:, lacking])
+            found = Gaps(matrix.take(lacking)).refit(self._tables, loadings[:, lacking])
             loadings[:, lacking], ranks[lacking] = found[:rank], found[-1]
-            spread[lacking], shift[lacking] = self._spread(self.totals[:, None] - found[rank:-4], found[-2])
+            sums = found[rank : rank + len(self.totals)]
+            spread[lacking], shift[lacking] = self._spread(self.totals[:, None] - sums, found[-2])
             score[lacking] -= found[-3]
             left = squares - found[-4]
             has_test = (left > COLLINEAR * squares) & (spread[lacking] > _ROUNDING)

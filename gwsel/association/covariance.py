@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from gwsel.association.kinship import Families, Kinship, axis_count, marker_count
+from gwsel.caching import cached_property
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.r2 import sums_of_squares
 from gwsel.models.adjustment import Adjustment, Gram
@@ -68,9 +69,9 @@ class Correlated(Adjustment):
     def unit(self) -> float:
         return self.spread
 
-    @property
+    @cached_property
     def is_even(self) -> bool:
-        return super().is_even and not self.ties.nnz
+        return not (np.ptp(self.curvature) or self.ties.nnz)
 
     def squares(self, matrix: Matrix, dtype: type) -> np.ndarray:
         return super().squares(matrix, dtype) + (2 * matrix.pair_products(self.ties) if self.ties.nnz else 0)

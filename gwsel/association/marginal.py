@@ -5,7 +5,7 @@ is still one observation, so the score's variance has the weights squared.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 
 from gwsel.association.called import Called, Callers
 from gwsel.association.refit import refit
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
@@ -66,9 +67,9 @@ def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataF
     )
 
 
-def plain_deviates(cohort: Cohort, variants: np.ndarray) -> np.ndarray:
-    """The z of the plain test, of evenly spaced ones of the `variants` if they are many."""
-    null, matrix = replace(NullModel.of(cohort, None), is_plain=True), cohort.matrix
+def plain_deviates(plain: "NullModel", matrix: Matrix, variants: np.ndarray) -> np.ndarray:
+    """The z of the test beside the `plain` model, of evenly spaced ones of the `variants` if they are many."""
+    null = replace(plain, is_plain=True)
     most = int(
         np.clip(_MOST_PRODUCTS // len(null.adjustment.basis), _FEWEST_FOR_A_MEDIAN, _MOST_FOR_A_MEDIAN)
     )
@@ -91,7 +92,7 @@ class Steps(NamedTuple):
 
 @dataclass(frozen=True)
 class NullModel:
-    """The model of the covariates and the offset alone. The errors' spread may depend on `covariates` (n, c).
+    """The model of the covariates and the offset alone. The errors' spread may depend on `covariates`, its `axes`.
 
     The `adjustment` is that of independent samples, but for its residual. Related samples have a `linked` one too.
     If it `is_plain`, a quantitative trait without weights is taken as normal.
@@ -112,13 +113,12 @@ class NullModel:
     @classmethod
     def of(cls, cohort: Cohort, offset: np.ndarray | None) -> "NullModel":
         family = family_of(cohort.trait, cohort.weights).likelihood()
-        return cls.fit(family, cohort.covariates.to_numpy(np.float64), offset)
+        return cls.fit(FixedEffects(cohort.covariates.to_numpy(np.float64), family), offset)
 
     @classmethod
-    def fit(cls, family: Family, covariates: np.ndarray, offset: np.ndarray | None = None) -> "NullModel":
-        fixed = FixedEffects(covariates, family)
+    def fit(cls, fixed: FixedEffects, offset: np.ndarray | None = None) -> "NullModel":
         predictor = fit_null(fixed, offset)
-        return cls(fixed, predictor, Adjustment.at(fixed, predictor), covariates)
+        return cls(fixed, predictor, Adjustment.at(fixed, predictor), fixed.axes())
 
     @property
     def family(self) -> Family:
@@ -221,11 +221,12 @@ class NullModel:
         error = unit * np.sqrt(variance * share * called.spread)
         return Steps(unit * called.score, error, information, modelled * share, called)
 
-    def test(self, matrix: Matrix) -> np.ndarray:
+    def test(self, matrix: Matrix, refits: bool = True) -> np.ndarray:
         """(3, p): each variant's effect, its standard error and the log of its p-value, in its called samples.
 
         The effect is the first Newton step from the null where that is near enough. In the tail it solves Firth's
-        equation along that step, and where the covariates' effects would change too, in the full likelihood.
+        equation along that step, and where the covariates' effects would change too, in the full likelihood if
+        it `refits`. That has no bearing on the p-value.
         """
         if self.family.is_quadratic and self.freedom < 1:
             raise InputError(
@@ -243,7 +244,7 @@ class NullModel:
             return np.array([beta + 0 * error, error, student_log_p(beta / error, freedom)])
         bend = beta**2 * steps.information / self.adjustment.curvature.sum()
         bend += abs(1 - self._collapse) * (_DOUBT + _DOUBT_BY_EFFECT * np.abs(beta))
-        if len(far := np.flatnonzero(z * bend > _REFIT)):
+        if refits and len(far := np.flatnonzero(z * bend > _REFIT)):
             beta[far], error[far] = self._refitted(matrix.take(far), beta[far])
         # With few carriers, Wald's test can be far too bold. A meta-analysis would take it at its word.
         error = np.fmax(error, np.abs(beta) / np.maximum(z * np.maximum(z / _SURE, 1), _TINY))

@@ -4,13 +4,12 @@ Idle threads share each product: they divide the rows of XᵀV, or the samples o
 so the result does not depend on how many help.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gwsel.genotypes.rows import READ_BYTES, Rows
-from gwsel.genotypes.store import Block
 from gwsel.kernels import integers, products
 from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import share_out
@@ -27,9 +26,7 @@ class EncodedColumns:
     def __init__(self, rows: Rows, means: np.ndarray, places: np.ndarray | slice, dtype: type) -> None:
         self.rows, self.means, self.places, self.dtype = rows, means, places, dtype
         self.encoding = rows.encoding.value
-        self._kept: Iterable[tuple[slice, Block]] | None = (
-            list(rows.blocks()) if rows.store.is_resident else None
-        )
+        self._kept = list(rows.blocks()) if rows.store.is_resident else []
 
     def by_rows(self, multiply: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
         """(k,): the results of `multiply(addresses, means)` for all the rows, which threads divide among them."""
@@ -59,7 +56,9 @@ class EncodedColumns:
 
             share_out(part, n_runs, len(own) * len(total) // _LEAST_SHARE)
 
-        for span, block in self.rows.take(used).blocks():
+        if self._kept:
+            divide(self._kept[0][1].addresses[used], used)
+        for span, block in () if self._kept else self.rows.take(used).blocks():
             divide(block.addresses, used[span])
         return total[self.places].astype(np.float64, copy=False)
 

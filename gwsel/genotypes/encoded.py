@@ -28,7 +28,7 @@ _SEQUENTIAL_READ, _SINGLE_READ = 4, 16
 _BUCKET_VECTORS, _BUCKET_SAMPLES, _ROUGH_GENOTYPES = 9, 2048, 1 << 21
 # Over this many samples, the rounding of missing calls has averaged out.
 _QUICK_CROSS_SAMPLES = 8192
-_THINNED_SAMPLES, _CROSS_UNIT = 6000, ISA.digit // 2
+_THINNED_SAMPLES, _MOST_THINNING, _CROSS_UNIT = 6000, 16, ISA.digit // 2
 
 
 def _tdot(
@@ -135,15 +135,19 @@ class EncodedMatrix(Matrix):
         is_large = n_vectors >= _BUCKET_VECTORS and self.rows.n_samples >= _BUCKET_SAMPLES
         return is_large and self.rows.encoding is Encoding.CALLS
 
+    def _side_by_side(self, vectors: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray]:
+        """Vectors over the stored samples as `buckets` takes them, and their sums."""
+        stored = buckets.side_by_side(len(vectors), self.rows.n_samples, dtype)
+        for group, start in zip(stored, range(0, len(vectors), buckets.LANES), strict=True):
+            own = vectors[start : start + buckets.LANES]
+            group[self.places, : len(own)] = own.T
+        return stored, np.einsum("gil->gl", stored, dtype=np.float64)
+
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
         if power == 2 and self.squares is not None and not np.ptp(vectors, axis=1).any():
             return vectors[:, :1] * self.squares
         if power == 1 and self._has_buckets(len(vectors)):
-            stored = buckets.side_by_side(len(vectors), self.rows.n_samples, dtype)
-            for group, start in zip(stored, range(0, len(vectors), buckets.LANES), strict=True):
-                own = vectors[start : start + buckets.LANES]
-                group[self.places, : len(own)] = own.T
-            task = partial(buckets.tdot, stored)
+            task = partial(buckets.tdot, *self._side_by_side(vectors, dtype))
         else:
             task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), len(vectors), power)
         return Pass(self.rows, task, (self.means,)).run()[: len(vectors)]
@@ -246,17 +250,18 @@ class EncodedMatrix(Matrix):
     def cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         if self.holds_dosages:
             return super().cross(left, right)
-        # With these, it is the very product of the columns whose missing calls are rounded.
+        return self._cross(left, right, self.means[right], 1) + self._shifts(left, right)
+
+    def _shifts(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """With these, a `_cross` is the very product of the columns whose missing calls are rounded."""
         shifts = [self._rounded_means(side) - self.means[side] for side in (left, right)]
-        return self._cross(left, right, self.means[right], 1) + np.outer(
-            shifts[0], shifts[1] * self.n_missing[right]
-        )
+        return np.outer(shifts[0], shifts[1] * self.n_missing[right])
 
     def neighbour_products(self, windows: np.ndarray) -> np.ndarray:
         return self.gather(np.arange(self.n_variants)).neighbour_products(windows)
 
     def thinned_cross(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        if (hop := self.n_samples // _THINNED_SAMPLES) < 2:
+        if (hop := min(self.n_samples // _THINNED_SAMPLES, _MOST_THINNING)) < 2:
             return self.cross(left, right)
         if self.holds_dosages:
             thinned = self._middle(left) @ self._middle(right).T
@@ -276,12 +281,12 @@ class EncodedMatrix(Matrix):
         if self.rows.encoding is not Encoding.CALLS:
             values = self.decode(variants, np.float32)
             return (values @ values.T).astype(np.float64)
-        upper, strip = np.zeros((len(variants), len(variants))), integers.AT_ONCE
-        for start in range(0, len(variants), strip):
-            upper[start : start + strip, start:] = self.cross(
-                variants[start : start + strip], variants[start:]
-            )
-        return np.triu(upper) + np.triu(upper, 1).T
+        block = self.rows.fetch(variants)
+        side = block.addresses, self.means[variants]
+        upper = integers.cross(side, side, self._counted, _CROSS_UNIT, 1, True) + self._shifts(
+            variants, variants
+        )
+        return np.where(np.tri(len(variants), dtype=bool), upper.T, upper)
 
     def checksums(self) -> np.ndarray:
         return checksums_of(self.rows)
@@ -323,10 +328,7 @@ class ImputedMatrix(EncodedMatrix):
         if power == 2 or dtype is not np.float32 or len(vectors) <= products.GROUP:
             return super().tdot(vectors, power, dtype)
         block, parts = self.rows.fetch(slice(None)), []
-        (stored,) = buckets.side_by_side(1, self.rows.n_samples + -self.rows.n_samples % buckets.WORD, dtype)
         for start in range(0, len(vectors), buckets.LANES):
-            own = vectors[start : start + buckets.LANES]
-            stored[self.places, : len(own)] = own.T
-            totals = np.resize(own.sum(axis=1), buckets.LANES)
+            (stored,), (totals,) = self._side_by_side(own := vectors[start : start + buckets.LANES], dtype)
             parts.append(buckets.carriers_tdot(block.addresses, self.means, stored, totals).T[: len(own)])
         return np.vstack(parts)

@@ -1,6 +1,7 @@
 """Where the calls of a matrix are missing. Its products take them for the mean, and tests must not."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +24,15 @@ class Gaps:
         kernels.missing.blank(self.rows.encoding.value, block.addresses, self.places, fill, values)
         return values
 
-    def refit(self, table: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    def refit(self, tables: tuple[np.ndarray, ...], loadings: np.ndarray) -> np.ndarray:
         """`kernels.missing.refit` of all the variants. A pass."""
         return Pass(
-            self.rows, partial(_refit, self.rows.encoding.value, self.places, table), (loadings,)
+            self.rows, partial(_refit, self.rows.encoding.value, self.places, tables), (loadings,)
         ).run()
 
 
-def _refit(encoding: int, places: np.ndarray, table: np.ndarray, *per_variant: np.ndarray) -> np.ndarray:
-    return kernels.missing.refit(encoding, places, table, *per_variant)
+def _refit(*arguments: Any) -> np.ndarray:
+    return kernels.missing.refit(*arguments)
 
 
 def called(matrix: Matrix, variant: int) -> np.ndarray:

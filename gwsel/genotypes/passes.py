@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gwsel.genotypes.rows import Rows
+from gwsel.genotypes.rows import CHUNK_BYTES, Rows
 from gwsel.runtime.resources import compute, granted
 
 _NUMBERS = itertools.count()
@@ -41,7 +41,20 @@ def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
 
     It is a Dask graph with a task for each chunk of rows. A worker of a cluster runs the same on its share.
     """
-    store = passes[0].rows.store
+    store, first = passes[0].rows.store, passes[0]
+    size = len(first.rows) * first.rows.row_bytes
+    if (
+        len(passes) == 1
+        and store.is_resident
+        and not first.summed
+        and size < (CHUNK_BYTES if granted().is_task else _LEAST_SHARE)
+    ):
+        # To plan so small a pass would take longer than to make it.
+        granted().work["genotype bytes swept"] += size
+        block = first.rows.fetch(slice(None))
+        return [
+            np.ascontiguousarray(first.task(block.addresses, *map(np.ascontiguousarray, first.per_variant)))
+        ]
     wanted = np.zeros(len(store), bool)
     for each in passes:
         wanted[each.rows.index] = True
@@ -67,9 +80,9 @@ def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
         for span, block in rows.take(chunk).blocks():
             start = chunk.start + span.start
             for index, each in enumerate(passes):
-                first, last = places[index].searchsorted([start, chunk.start + span.stop])
-                positions = orders[index][first:last]
-                part = each.on(block.addresses[places[index][first:last] - start], positions)
+                low, high = places[index].searchsorted([start, chunk.start + span.stop])
+                positions = orders[index][low:high]
+                part = each.on(block.addresses[places[index][low:high] - start], positions)
                 if each.summed:
                     sums[index] = sums.get(index, 0) + part
                 else:

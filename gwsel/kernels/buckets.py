@@ -1,10 +1,13 @@
 """Float products with many vectors, without a multiplication for each genotype.
 
-One sample's hard calls at four variants make a byte. For X·B that byte chooses one of 256 sums of coefficients, and
-for XᵀV one of 256 buckets to which the sample's values are added (the mailman algorithm of Liberty and Zucker 2009).
+Four hard calls make a byte, which chooses a sum from a table (the method of the Four Russians). For X·B they are one
+sample's calls at four variants, and for XᵀV one variant's calls in four samples.
 Most imputed variants are rare, so dosages cost only the samples that carry some of the minor allele.
 The vectors lie side by side, as `side_by_side` lays them out.
 """
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,48 +16,88 @@ from numba.core import cgutils
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT
 from gwsel.kernels.isa import I8, broadcast
 from gwsel.kernels.jit import kernel, row_at
+from gwsel.kernels.missing import WORD, rows_adder, uncalled
 from gwsel.kernels.products import aligned_zeros, fill_tile
 from gwsel.kernels.tiles import I64, Writer, tile
 
 LANES = 16
 # Few of a table's entries are in use, so this many tables stay in the first cache.
 _TABLES = 6
-# The samples that share the making of a table. A bucket's sum in float32 loses digits if they are more.
-_SPAN = 8192
-# The samples that one mask of bits covers. Over a span the vectors stay in cache, and float32 sums stay short.
-WORD, _CARRIERS_SPAN = 64, 2048
+# Those entries lie alike in all tables, so a gap between two tables spreads them over the cache.
+_ENTRIES = 256 + 7
+# The samples, or the rows, that share the making of a table.
+_SPAN, _ROWS = 8192, 1024
+# The words of a row that are summed in float32.
+_WORDS = 32
+# Over this many samples the vectors stay in cache, and float32 sums stay short.
+_CARRIERS_SPAN = 2048
 
 
 def side_by_side(n_vectors: int, n_samples: int, dtype: type) -> np.ndarray:
     """Zeros (groups, samples in whole words, LANES)."""
-    return aligned_zeros((-(-n_vectors // LANES), -(-n_samples // 32) * 32, LANES), dtype)
+    return aligned_zeros((-(-n_vectors // LANES), -(-n_samples // WORD) * WORD, LANES), dtype)
+
+
+def _looking_up(n_tables: int, n_entries: int, step: int, place: Callable[[int, int], int]) -> Any:
+    """A tile `(codes, count, tables, sums)`, which adds an entry of each table to each of `count` fours of `sums`.
+
+    The codes of a four lie `step` bytes after those of the last, each at the `place` of its table and its turn.
+    """
+
+    @tile
+    def add_entries(
+        writer: Writer, codes: ir.Value, count: ir.Value, tables: ir.Value, sums: ir.Value
+    ) -> None:
+        builder, lanes = writer.builder, ir.VectorType(writer.elements[-1], LANES)
+        with cgutils.for_range(builder, count) as four:
+            for turn in range(4):
+                total = writer.load(
+                    own := writer.pointer(sums, (four.index, 4 * LANES), (turn, LANES)), lanes
+                )
+                for table in range(n_tables):
+                    code = builder.load(writer.pointer(codes, (four.index, step), (place(table, turn), 1)))
+                    entry = writer.pointer(
+                        tables, (table, n_entries * LANES), (builder.zext(code, I64), LANES)
+                    )
+                    total = builder.fadd(total, writer.load(entry, lanes))
+                writer.store(total, own)
+
+    return add_entries
 
 
 @tile
-def _visit(writer: Writer, transposed: ir.Value, *arguments: ir.Value) -> None:
-    """`(transposed, codes, count, tables, vectors)`: for `count` fours of samples, add each one's values to its
-    entries of the `tables` if `transposed`, and else those entries to its values."""
-    (codes, count, tables, vectors), builder = arguments, writer.builder
-    lanes = ir.VectorType(writer.elements[-1], LANES)
-    for is_transposed in writer.cases(transposed, (0, 1)):
-        with cgutils.for_range(builder, count) as byte:
-            for plane in range(4):
-                place = writer.pointer(vectors, (byte.index, 4 * LANES), (plane, LANES))
-                values = writer.load(place, lanes)
-                for table in range(_TABLES):
-                    code = builder.load(writer.pointer(codes, (byte.index, 1), (4 * table + plane, _STRIDE)))
-                    entry = writer.pointer(tables, (table, 256 * LANES), (builder.zext(code, I64), LANES))
-                    total = builder.fadd(writer.load(entry, lanes), values)
-                    if is_transposed:
-                        writer.store(total, entry)
-                    else:
-                        values = total
-                if not is_transposed:
-                    writer.store(values, place)
+def _fill_by_calls(writer: Writer, table: ir.Value, halves: ir.Value) -> None:
+    """Set each of 256 entries to that of its low four bits in `halves[0]` plus that of its high ones in `halves[1]`."""
+    builder, lanes = writer.builder, ir.VectorType(writer.elements[-1], LANES)
+    with cgutils.for_range(builder, I64(16)) as high:
+        part = writer.load(writer.pointer(halves, (16, LANES), (high.index, LANES)), lanes)
+        for low in range(16):
+            total = builder.fadd(part, writer.load(writer.pointer(halves, (low, LANES)), lanes))
+            writer.store(total, writer.pointer(table, (high.index, 16 * LANES), (low, LANES)))
+
+
+@tile
+def _fill_by_copies(writer: Writer, tables: ir.Value, vectors: ir.Value) -> None:
+    """Fill eight `tables` (81, LANES), each with the sums of none, one or two times each of four `vectors`."""
+    builder, lanes = writer.builder, ir.VectorType(writer.elements[-1], LANES)
+    with cgutils.for_range(builder, I64(8)) as table:
+        values = [
+            writer.load(writer.pointer(vectors, (table.index, 4 * LANES), (each, LANES)), lanes)
+            for each in range(4)
+        ]
+        sums = [lanes(None)]
+        for code in range(81):
+            if code:
+                digit = next(digit for digit in range(4) if code // 3**digit % 3)
+                sums.append(builder.fadd(sums[code - 3**digit], values[digit]))
+            writer.store(sums[code], writer.pointer(tables, (table.index, 81 * LANES), (code, LANES)))
 
 
 # The planes of codes lie this many bytes apart, so that they do not compete for the same lines of the cache.
 _STRIDE = _SPAN // 4 + 64
+_add_to_samples = _looking_up(_TABLES, _ENTRIES, 1, lambda table, turn: (4 * table + turn) * _STRIDE)
+_add_to_variants = _looking_up(8, 81, 32, lambda table, turn: 8 * turn + table)
+_sum_rows = rows_adder(LANES)
 
 
 @kernel
@@ -83,52 +126,76 @@ def _value(code: int, mean: float) -> float:
     return 0.0 if code == 1 else (2 if code == 0 else 3 - code) - mean
 
 
+@tile
+def _prefetch(writer: Writer, address: ir.Value) -> None:
+    for line in range(_WORDS // 8):
+        writer.prefetch(writer.pointer(writer.builder.inttoptr(address, I8.as_pointer()), (line, 64)))
+
+
 @kernel
-def _tdot(addresses: np.ndarray, means: np.ndarray, vectors: np.ndarray, tables: np.ndarray) -> np.ndarray:
-    rows, codes = np.empty(4 * _TABLES, np.int64), np.empty((_TABLES, 4, _STRIDE), np.uint8)
-    out, halves = np.zeros((len(vectors), len(addresses), LANES)), np.empty((2, 16, LANES), vectors.dtype)
-    for first in range(0, vectors.shape[1], _SPAN):
-        count = min(_SPAN, vectors.shape[1] - first)
-        for start in range(0, len(addresses), len(rows)):
-            fill_tile(addresses, start, rows)
-            _combine(rows, first, count, codes)
+def _minor_copies(
+    addresses: np.ndarray, means: np.ndarray, first: int, count: int, codes: np.ndarray
+) -> None:
+    """Fill `codes` (words, rows) from `count` words of each row, from word `first` on.
+
+    A byte has the four digits, in base 3, that are its samples' copies of the minor allele. A missing call has none.
+    """
+    one, lows, own = np.uint64(1), np.uint64(0x5555555555555555), np.empty(_WORDS, np.uint64)
+    pairs, nibbles = np.uint64(0x3333333333333333), np.uint64(0x0F0F0F0F0F0F0F0F)
+    for row in range(len(addresses)):
+        _prefetch(addresses[min(row + 8, len(addresses) - 1)] + 8 * first)
+        words, flip = (
+            row_at(addresses[row] + 8 * first, 8 * count).view(np.uint64),
+            lows * np.uint64(means[row] <= 1),
+        )
+        for word in range(count):
+            low, high = words[word] & lows, words[word] >> one & lows
+            copies = high & ~low | ((low ^ flip) & (high ^ flip)) << one
+            copies -= copies >> np.uint64(2) & pairs
+            own[word] = copies - np.uint64(7) * (copies >> np.uint64(4) & nibbles)
+        for word in range(count):
+            codes[word, row] = own[word]
+
+
+@kernel
+def _offsets(
+    addresses: np.ndarray, means: np.ndarray, vectors: np.ndarray, totals: np.ndarray, out: np.ndarray
+) -> None:
+    """`out` (rows, groups, LANES) gets what centring adds to the products with the minor allele's copies."""
+    places = np.empty(vectors.shape[1], np.int32)
+    for sample in range(len(places)):
+        places[sample] = sample
+    samples, absent = np.empty(2 * len(places), np.int32), np.empty(LANES)
+    for row in range(len(addresses)):
+        count, minor = uncalled(4, addresses[row], places, samples), min(means[row], 2 - means[row])
+        for group in range(len(vectors)):
+            _sum_rows(samples, count, vectors[group], absent)
+            for lane in range(LANES):
+                out[row, group, lane] = minor * (absent[lane] - totals[group, lane])
+
+
+@kernel
+def _tdot(
+    addresses: np.ndarray, means: np.ndarray, vectors: np.ndarray, totals: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """(rows, groups, LANES): the products with the minor allele, centred. `room` holds the tables and the sums."""
+    tables, sums, codes = room[: 8 * 81], room[8 * 81 :], np.zeros((_WORDS, _ROWS + 8), np.uint64)
+    out, n_words = np.empty((len(addresses), len(vectors), LANES)), vectors.shape[1] // 32
+    for start in range(0, len(addresses), _ROWS):
+        rows, centres, own = addresses[start : start + _ROWS], means[start:], out[start:]
+        _offsets(rows, centres, vectors, totals, own)
+        for first in range(0, n_words, _WORDS):
+            count = min(_WORDS, n_words - first)
+            _minor_copies(rows, centres, first, count, codes)
             for group in range(len(vectors)):
-                tables.fill(0)
-                _visit(1, codes, count // 4, tables, vectors[group, first])
-                for row in range(min(len(rows), len(addresses) - start)):
-                    if row % 4 == 0:
-                        halves.fill(0)
-                        _add_buckets(tables[row // 4], halves)
-                    for nibble in range(16):
-                        value = _value(nibble >> 2 * (row & 1) & 3, means[start + row])
-                        for lane in range(LANES):
-                            out[group, start + row, lane] += value * halves[row >> 1 & 1, nibble, lane]
+                sums[: len(rows) + 3].fill(0)
+                for word in range(count):
+                    _fill_by_copies(tables, vectors[group, 32 * (first + word)])
+                    _add_to_variants(codes[word].view(np.uint8), -(-len(rows) // 4), tables, sums)
+                for row in range(len(rows)):
+                    for lane in range(LANES):
+                        own[row, group, lane] += sums[row, lane]
     return out
-
-
-@tile
-def _add_buckets(writer: Writer, table: ir.Value, halves: ir.Value) -> None:
-    """Add each of 256 entries to that of its low four bits in `halves[0]`, and of its high ones in `halves[1]`."""
-    builder, lanes = writer.builder, ir.VectorType(writer.elements[-1], LANES)
-    with cgutils.for_range(builder, I64(16)) as nibble:
-        for half, (own, other) in enumerate(((LANES, 16 * LANES), (16 * LANES, LANES))):
-            place = writer.pointer(halves, (half, 16 * LANES), (nibble.index, LANES))
-            total = writer.load(place, lanes)
-            for rest in range(16):
-                entry = writer.pointer(table, (nibble.index, own), (rest, other))
-                total = builder.fadd(total, writer.load(entry, lanes))
-            writer.store(total, place)
-
-
-@tile
-def _fill_table(writer: Writer, table: ir.Value, halves: ir.Value) -> None:
-    """Set each of 256 entries to that of its low four bits in `halves[0]` plus that of its high ones in `halves[1]`."""
-    builder, lanes = writer.builder, ir.VectorType(writer.elements[-1], LANES)
-    with cgutils.for_range(builder, I64(16)) as high:
-        part = writer.load(writer.pointer(halves, (16, LANES), (high.index, LANES)), lanes)
-        for low in range(16):
-            total = builder.fadd(part, writer.load(writer.pointer(halves, (low, LANES)), lanes))
-            writer.store(total, writer.pointer(table, (high.index, 16 * LANES), (low, LANES)))
 
 
 @kernel
@@ -152,14 +219,17 @@ def _dot(
                                 value * coefficients[group, start + row, lane]
                             )
                 for table in range(_TABLES):
-                    _fill_table(tables[table], halves[table])
-                _visit(0, codes, count // 4, tables, out[group, first])
+                    _fill_by_calls(tables[table], halves[table])
+                _add_to_samples(codes, count // 4, tables, out[group, first])
 
 
-def tdot(vectors: np.ndarray, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """(whole groups of vectors, rows) float64: the products of centred rows with `vectors` that are side by side."""
-    out = _tdot(addresses, means, vectors, aligned_zeros((_TABLES, 256, LANES), vectors.dtype))
-    return out.transpose(0, 2, 1).reshape(len(vectors) * LANES, len(addresses))
+def tdot(vectors: np.ndarray, totals: np.ndarray, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(whole groups of vectors, rows) float64: the products of centred rows with `vectors` that are side by side.
+
+    `totals` (groups, LANES) are their sums."""
+    out = _tdot(addresses, means, vectors, totals, aligned_zeros((8 * 81 + _ROWS, LANES), vectors.dtype))
+    out[means > 1] *= -1
+    return out.reshape(len(addresses), len(vectors) * LANES).T
 
 
 def dot(
@@ -169,7 +239,7 @@ def dot(
     out = side_by_side(len(coefficients), n_samples, dtype)
     padded = np.pad(coefficients, ((0, -len(coefficients) % LANES), (0, 0)))
     grouped = np.ascontiguousarray(padded.reshape(len(out), LANES, len(addresses)).transpose(0, 2, 1))
-    _dot(addresses, means, grouped, aligned_zeros((_TABLES, 256, LANES), dtype), out)
+    _dot(addresses, means, grouped, aligned_zeros((_TABLES, _ENTRIES, LANES), dtype), out)
     return out
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gwsel.kernels.jit import kernel
+from gwsel.kernels.jit import inner, kernel
 
 _MOST_STEPS = 20
 # Less than this share of the trait's variance, or of a variant's, is taken for rounding.
@@ -19,14 +19,6 @@ def likelihood_ratios(squares: np.ndarray, n_samples: int) -> np.ndarray:
 
 
 @kernel
-def _inner(one: np.ndarray, other: np.ndarray) -> float:
-    total = 0.0
-    for j in range(len(one)):
-        total += one[j] * other[j]
-    return total
-
-
-@kernel
 def leave(
     z: np.ndarray, means: np.ndarray, fitted: np.ndarray, shrinkages: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -38,9 +30,9 @@ def leave(
     count, left, free, explained = len(means), z.copy(), np.ones(len(z)), 0.0
     gram, pulls, rows, factors = np.empty((count, count)), np.empty(count), fitted.copy(), np.empty(count)
     for one in range(count):
-        pulls[one] = _inner(means[one], z)
+        pulls[one] = inner(means[one], z)
         for other in range(one + 1):
-            gram[one, other] = _inner(means[one], fitted[other])
+            gram[one, other] = inner(means[one], fitted[other])
         gram[one, one] /= shrinkages[one]
     # Each effect in turn is taken out of the later ones.
     for one in range(count):
@@ -58,7 +50,7 @@ def leave(
     for one in range(count - 1, -1, -1):
         for later in range(one + 1, count):
             factors[one] -= gram[later, one] / gram[one, one] * factors[later]
-        explained += factors[one] * (_inner(means[one], z) + _inner(means[one], left))
+        explained += factors[one] * (inner(means[one], z) + inner(means[one], left))
     for j in range(len(z)):
         free[j] = max(free[j], LEAST_LEFT)
     return left, free, explained
@@ -93,7 +85,7 @@ def single_effect(
             factors[j] = np.exp(shrink / 2 * (squares[j] - largest))
             total += factors[j]
         # The likelihood is highest where the prior expects the χ² that the posterior does.
-        better = max(_inner(factors, squares) / total - 1, 0.0)
+        better = max(inner(factors, squares) / total - 1, 0.0)
         if abs(better - variance) <= 0.01 * variance:
             break
     log_unit = (shrink * largest - np.log1p(variance)) / 2

@@ -4,7 +4,6 @@ A vector is rounded to one signed byte a sample, its digit. Its product with the
 a missing call counts for a rounded mean.
 """
 
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -12,10 +11,11 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from gwsel.caching import cached_property
 from gwsel.kernels.encoding import DOSAGE_MISSING, Encoding
 from gwsel.kernels.isa import I8, I16, I32, ISA, broadcast, constant, filled
 from gwsel.kernels.jit import kernel
-from gwsel.kernels.products import aligned_zeros, fill_tile
+from gwsel.kernels.products import aligned, fill_tile
 from gwsel.kernels.tiles import COPIES, I64, MISSING_CODE, Writer, tile
 
 WIDTH, _ROWS, _VECTORS, _DIGIT_BYTES = (
@@ -146,11 +146,6 @@ def _tdot(
                 out[column, chunk + row] = total - means[chunk + row] * factors[1, column]
 
 
-def _digit_space(shape: tuple[int, ...], planes: int) -> np.ndarray:
-    n_vectors, n_samples = shape
-    return aligned_zeros((-(-n_samples // (WIDTH * planes)), n_vectors, planes, WIDTH), np.int8)
-
-
 @kernel
 def round_vectors(
     vectors: np.ndarray, samples: np.ndarray, limit: int, digits: np.ndarray, rounded: np.ndarray
@@ -176,10 +171,17 @@ def _interleave(flat: np.ndarray, digits: np.ndarray) -> None:
     planes = digits.shape[2]
     for vector in range(len(flat)):
         for step in range(len(digits)):
-            for plane in range(planes):
-                source = flat[vector, step * WIDTH * planes + plane :]
-                for lane in range(min(WIDTH, (len(source) + planes - 1) // planes)):
-                    digits[step, vector, plane, lane] = source[np.uint64(lane * planes)]
+            source, own = flat[vector, step * WIDTH * planes :], digits[step, vector]
+            if planes == 4 and len(source) >= 4 * WIDTH:
+                for lane in range(WIDTH):
+                    for plane in range(4):
+                        own[plane, lane] = source[4 * lane + plane]
+            else:
+                for plane in range(planes):
+                    for lane in range(WIDTH):
+                        own[plane, lane] = (
+                            source[lane * planes + plane] if lane * planes + plane < len(source) else 0
+                        )
 
 
 class IntegerProduct:
@@ -195,7 +197,11 @@ class IntegerProduct:
     @cached_property
     def interleaved(self) -> np.ndarray:
         """The digits in the order in which this CPU's tile decodes the samples."""
-        _interleave(self.digits, ordered := _digit_space(self.digits.shape, self.encoding.value))
+        (count, n_samples), planes = self.digits.shape, self.encoding.value
+        _interleave(
+            self.digits,
+            ordered := aligned((-(-n_samples // (WIDTH * planes)), count, planes, WIDTH), np.int8),
+        )
         return ordered
 
     def __call__(self, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -222,17 +228,33 @@ def _decode_row(writer: Writer, *arguments: ir.Value) -> None:
 
 
 @kernel
-def _decode_digits(
-    addresses: np.ndarray, fills: np.ndarray, unit: int, counted: np.ndarray, hop: int, digits: np.ndarray
+def _cross(
+    left: tuple[Any, ...],
+    right: tuple[Any, ...],
+    counted: np.ndarray,
+    unit: int,
+    hop: int,
+    is_upper: bool,
+    room: np.ndarray,
 ) -> np.ndarray:
-    """Rows of CALLS, less their `fills`, as `digits` that are 0 where those of `counted` are. Returns their sums."""
-    sums, table = np.empty(len(addresses), np.int32), np.zeros(4, np.int8)
-    for row in range(len(addresses)):
-        table[0], table[2], table[3] = 2 * unit - fills[row], unit - fills[row], -fills[row]
-        _decode_row(
-            addresses[row], table, counted, len(digits), hop, digits[0, row], digits.strides[0], sums[row:]
-        )
-    return sums
+    out, steps = np.zeros((len(left[0]), len(right[0])), np.float32), -(-len(counted) // hop)
+    total, table, factors = np.empty(1, np.int32), np.zeros(4, np.int8), np.empty((2, AT_ONCE))
+    for start in range(0, len(out), AT_ONCE):
+        count, first = min(AT_ONCE, len(out) - start), start * is_upper
+        digits = room[: steps * count * 4 * WIDTH].reshape(steps, count, 4, WIDTH)
+        for row in range(count):
+            fill = np.rint(left[1][start + row] * unit)
+            table[0], table[2], table[3] = 2 * unit - fill, unit - fill, -fill
+            _decode_row(
+                left[0][start + row], table, counted, steps, hop, digits[0, row], digits.strides[0], total
+            )
+            factors[0, row], factors[1, row] = 1 / unit**2, total[0] / unit
+        part = np.empty((count, out.shape[1] - first), np.float32)
+        _tdot(right[0][first:], right[1][first:], unit, digits, hop, factors, part)
+        for row in range(count):
+            for column in range(part.shape[1]):
+                out[start + row, first + column] = part[row, column]
+    return out
 
 
 def cross(
@@ -241,19 +263,15 @@ def cross(
     counted: np.ndarray,
     unit: int,
     hop: int,
+    is_upper: bool = False,
 ) -> np.ndarray:
-    """(left, right): the products of rows of CALLS, each given as addresses and means.
+    """(left, right): the products of rows of CALLS, each given as addresses and means; or their upper half.
 
     The left rows are centred on their rounded means. `counted` is the `interleaved` digits -1 and 0 of the samples.
     Only one register of every `hop` of a row takes part.
     """
-    out, fills = np.empty((len(left[0]), len(right[0])), np.float32), np.rint(left[1] * unit)
-    for start in range(0, len(out), AT_ONCE):
-        own = slice(start, start + AT_ONCE)
-        digits = _digit_space((len(fills[own]), 4 * WIDTH * len(counted[::hop])), 4)
-        sums = _decode_digits(left[0][own], fills[own], unit, counted, hop, digits)
-        _tdot(*right, unit, digits, hop, np.array([np.full(len(sums), unit**-2.0), sums / unit]), out[own])
-    return out
+    room = aligned((min(len(left[0]), AT_ONCE) * counted[::hop].size,), np.int8)
+    return _cross(left, right, counted, unit, hop, is_upper, room)
 
 
 @tile
@@ -267,6 +285,8 @@ def _add_pairs(writer: Writer, *arguments: Any) -> None:
     builder, words = writer.builder, constant(I16, [0] * (WIDTH // 2))
     scales = broadcast(builder, builder.load(scale), WIDTH // 2)
 
+    upcoming, fetched = (cgutils.alloca_once_value(builder, I64(0)) for _ in range(2))
+
     def bits(value: ir.Value, shift: int, mask: int) -> ir.Value:
         return builder.and_(builder.lshr(value, filled(value, shift)), filled(value, mask))
 
@@ -276,8 +296,16 @@ def _add_pairs(writer: Writer, *arguments: Any) -> None:
         with cgutils.for_range(builder, first.type(_ROWS_IN_A_SUM // 2)) as pair:
             rows = writer.rows(writer.pointer(addresses, (pair.index, 2)), 2)
             one, other = (writer.load(writer.pointer(row, (step.index, WIDTH)), words.type) for row in rows)
-            for row in rows:
-                writer.prefetch(writer.pointer(row, (step.index, WIDTH), (1, 192)))
+            # The next rows are fetched one after another, which is how memory is fastest.
+            line = builder.load(fetched)
+            (ahead,) = writer.rows(
+                writer.pointer(addresses, (_ROWS_IN_A_SUM, 1), (builder.load(upcoming), 1)), 1
+            )
+            for offset in range(0, 2 * WIDTH, 64):
+                writer.prefetch(writer.pointer(ahead, (line, WIDTH), (offset, 1)))
+            is_done = builder.icmp_signed(">=", line := builder.add(line, I64(2)), last)
+            builder.store(builder.select(is_done, I64(0), line), fetched)
+            builder.store(builder.add(builder.load(upcoming), builder.zext(is_done, I64)), upcoming)
             swap = builder.and_(builder.xor(builder.lshr(one, filled(one, 2)), other), filled(one, 0x3333))
             merged = builder.xor(one, builder.shl(swap, filled(swap, 2))), builder.xor(other, swap)
             table = writer.load(writer.pointer(tables, (pair.index, 16)), ir.VectorType(I8, 16))
@@ -301,7 +329,7 @@ def dot(addresses: np.ndarray, means: np.ndarray, coefficients: np.ndarray, out:
     """Round `coefficients` in place, and add their product with the centred rows of CALLS to `out` (n,)."""
     steps, offsets = -(-len(out) // (4 * WIDTH)), np.empty(len(addresses))
     sums, scale = np.zeros((steps, 4, 2, WIDTH // 2), np.float32), np.empty(1, np.float32)
-    rows, entries = np.empty(_ROWS_IN_A_SUM, np.int64), np.empty((_ROWS_IN_A_SUM, 4), np.uint8)
+    rows, entries = np.empty(2 * _ROWS_IN_A_SUM + 1, np.int64), np.empty((_ROWS_IN_A_SUM, 4), np.uint8)
     tables = np.empty((_ROWS_IN_A_SUM // 2, 4, 4), np.uint8)
     peak = 1e-300
     for row in range(len(addresses)):

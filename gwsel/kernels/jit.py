@@ -42,6 +42,15 @@ def is_cached(dispatcher: Any) -> bool:
         return False
 
 
+@numba.njit(inline="always")
+def inner(one: np.ndarray, other: np.ndarray) -> float:
+    """Inside a kernel, where `np.dot` would need SciPy's BLAS."""
+    total = 0.0
+    for j in range(len(one)):
+        total += one[j] * other[j]
+    return total
+
+
 @intrinsic
 def _byte_pointer(typing_context: Any, address: Any) -> Any:
     pointer = types.CPointer(types.uint8)

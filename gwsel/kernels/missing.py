@@ -3,23 +3,32 @@
 `places` gives each stored sample's position among the analysed ones, or -1, and is padded to whole words of calls.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 
 from gwsel.kernels.counts import popcount
 from gwsel.kernels.encoding import DOSAGE_MISSING
-from gwsel.kernels.jit import LANES, kernel, row_at
+from gwsel.kernels.isa import broadcast
+from gwsel.kernels.jit import LANES, inner, kernel, row_at
+from gwsel.kernels.tiles import I64, Writer, tile
 
-WORD = 32
+# The samples that one mask of bits covers.
+WORD = 64
+# The float64 values in a line of the cache.
+LINE = 8
 # A covariate with less of its variance left among the called samples is constant there, or one of the others.
 _LEAST_PIVOT = 1e-6
-# The shares of the squares of its normal equations that a regression may leave, and a probe of their rank.
-_SOLVED, _PROBED = 1e-12, 1e-6
+# The share of the squares of its normal equations that an iteration may leave, and the least curvature that it takes.
+_SOLVED, _LEAST_BEND = 1e-12, 1e-2
 # With more covariates than this, conjugate gradients are faster than an inverse.
-_MOST_INVERTED = 16
+MOST_INVERTED = 23
 
 
 @kernel
-def _uncalled(encoding: int, address: int, places: np.ndarray, out: np.ndarray) -> int:
+def uncalled(encoding: int, address: int, places: np.ndarray, out: np.ndarray) -> int:
     """Count a row's samples without a call, and put their positions in `out`, which is twice as long as `places`."""
     count = 0
     if encoding == 1:
@@ -30,17 +39,22 @@ def _uncalled(encoding: int, address: int, places: np.ndarray, out: np.ndarray) 
                 count += 1
         return count
     words, one = row_at(address, len(places) // 4).view(np.uint64), np.uint64(1)
-    lows, n_words = np.uint64(0x5555555555555555), 0
-    # The words with a missing call are listed first, without a branch that the CPU would often guess wrong.
-    listed = out[len(places) :]
-    for word in range(len(words)):
-        listed[n_words] = word
-        n_words += words[word] & ~(words[word] >> one) & lows != 0
-    for index in range(n_words):
-        word = listed[index]
-        bits = words[word] & ~(words[word] >> one) & lows
+    lows, half, n_masks = np.uint64(0x5555555555555555), len(places) // WORD, 0
+    # A mask has a word of the row's first half in its even bits, and one of the second half in its odd bits.
+    masks, listed, late = out[len(places) : len(places) + 2 * half].view(np.uint64), out[-half:], words[half:]
+    for word in range(half):
+        masks[word] = words[word] & ~(words[word] >> one) & lows | late[word] << one & ~late[word] & ~lows
+    # Those with a missing call are listed first, without a branch that the CPU would often guess wrong.
+    for word in range(half):
+        listed[np.uint64(n_masks)] = word
+        n_masks += masks[word] != 0
+    for index in range(n_masks):
+        own = np.uint64(listed[index])
+        bits = masks[own]
         while bits:
-            out[count] = place = places[WORD * word + np.int64(popcount(~bits & (bits - one)) >> one)]
+            bit = popcount(~bits & (bits - one))
+            sample = (own + (bit & one) * np.uint64(half)) * np.uint64(32) + (bit >> one)
+            out[np.uint64(count)] = place = places[sample]
             count += place >= 0
             bits &= bits - one
     return count
@@ -51,7 +65,7 @@ def blank(encoding: int, addresses: np.ndarray, places: np.ndarray, fill: float,
     """Set the missing calls among `values` (rows, n) to `fill`."""
     samples = np.empty(2 * len(places), np.int32)
     for row in range(len(addresses)):
-        for index in range(_uncalled(encoding, addresses[row], places, samples)):
+        for index in range(uncalled(encoding, addresses[row], places, samples)):
             values[row, samples[index]] = fill
 
 
@@ -69,19 +83,58 @@ def _sweep(square: np.ndarray, pivot: int) -> None:
                 square[row, column] -= factor * own[column]
 
 
+def rows_adder(width: int) -> Any:
+    """A tile `(rows, count, table, out)`: `out` gets the float64 sum of `count` `rows` of a `table` of this `width`."""
+
+    @tile
+    def add(writer: Writer, rows: ir.Value, count: ir.Value, table: ir.Value, out: ir.Value) -> None:
+        builder, wide = writer.builder, ir.VectorType(ir.DoubleType(), width)
+        total, lanes = (
+            cgutils.alloca_once_value(builder, wide(None)),
+            ir.VectorType(writer.elements[2], width),
+        )
+        with cgutils.for_range(builder, count) as turn:
+            row = builder.zext(builder.load(writer.pointer(rows, (turn.index, 1))), I64)
+            values = builder.fpext(writer.load(writer.pointer(table, (row, width)), lanes), wide)
+            builder.store(builder.fadd(builder.load(total), values), total)
+        writer.store(builder.load(total), out)
+
+    return add
+
+
+_sum_rows = rows_adder(LINE)
+
+
+@tile
+def _products(
+    writer: Writer, rows: ir.Value, count: ir.Value, stride: ir.Value, *arguments: ir.Value
+) -> None:
+    """`(rows, count, stride, left, right, out)`: the products of 4 columns from `left` on with LINE from `right` on.
+
+    They are summed over `count` `rows` of a float64 table. Its rows, and those of `out`, are `stride` apart.
+    """
+    (left, right, out), builder, lanes = arguments, writer.builder, ir.VectorType(ir.DoubleType(), LINE)
+    totals = [cgutils.alloca_once_value(builder, lanes(None)) for _ in range(4)]
+    with cgutils.for_range(builder, count) as turn:
+        start = builder.mul(builder.zext(builder.load(writer.pointer(rows, (turn.index, 1))), I64), stride)
+        values = writer.load(writer.pointer(right, (start, 1)), lanes)
+        for total, factor in zip(totals, writer.items(writer.pointer(left, (start, 1)), 4), strict=True):
+            term = builder.fmul(broadcast(builder, factor, LINE), values, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+    for row, total in enumerate(totals):
+        writer.store(builder.load(total), writer.pointer(out, (stride, row)))
+
+
 @kernel
 def _invert(absent: np.ndarray, square: np.ndarray) -> int:
     """The covariates' rank among the called samples. `square` gets an inverse of their products there.
 
-    `absent` has the basis and the curvature of the other samples.
+    The upper half of `absent` has their products over the other samples.
     """
     rank, n_kept = len(square), 0
     for one in range(rank):
         for other in range(one + 1):
-            total = 1.0 * (one == other)
-            for sample in range(absent.shape[1]):
-                total -= absent[one, sample] * absent[other, sample] * absent[rank, sample]
-            square[one, other] = square[other, one] = total
+            square[one, other] = square[other, one] = (one == other) - absent[other, one]
     for one in range(rank):
         if square[one, one] > _LEAST_PIVOT:
             _sweep(square, one)
@@ -92,103 +145,106 @@ def _invert(absent: np.ndarray, square: np.ndarray) -> int:
 
 
 @kernel
-def _solve(absent: np.ndarray, target: np.ndarray, share: float, work: np.ndarray) -> float:
+def _bend(basis: np.ndarray, samples: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+    """Three `steps` (3, rank) times the covariates' products over all but these `samples`."""
+    a, b, c, x, y, z, rank = steps[0], steps[1], steps[2], out[0], out[1], out[2], steps.shape[1]
+    for one in range(rank):
+        x[one], y[one], z[one] = a[one], b[one], c[one]
+    for sample in samples:
+        row = basis[sample]
+        s = t = u = np.float32(0)
+        for one in range(rank):
+            s, t, u = s + row[one] * a[one], t + row[one] * b[one], u + row[one] * c[one]
+        for one in range(rank):
+            x[one], y[one], z[one] = x[one] - s * row[one], y[one] - t * row[one], z[one] - u * row[one]
+
+
+@kernel
+def _solve(basis: np.ndarray, samples: np.ndarray, targets: np.ndarray, out: np.ndarray) -> bool:
     """Conjugate gradients for the covariates' products over the called samples, which are nearly the identity.
 
-    It ends when this `share` of the `target`'s squares is left, and returns what is left of them. `work` (4, rank)
-    then starts with the solution.
+    The three `targets` go together. It gives up where those products are so nearly singular that float32 will not do.
     """
-    (rank,), count = target.shape, absent.shape[1]
-    solution, left, step, bent = work[0], work[1], work[2], work[3]
-    values, size = np.empty(count), 0.0
-    for one in range(rank):
-        solution[one], left[one], step[one] = 0, target[one], target[one]
-        size += target[one] ** 2
-    enough = share * size
-    for _ in range(2 * rank):
-        values.fill(0)
+    rank, sizes, scales = targets.shape[1], np.zeros(3), np.zeros(3)
+    work = np.zeros((3, 3, basis.shape[1]), np.float32)
+    left, steps, bent = work[0], work[1], work[2]
+    for side in range(3):
+        scales[side] = np.sqrt(inner(targets[side], targets[side]))
         for one in range(rank):
-            for sample in range(count):
-                values[sample] += step[one] * absent[one, sample]
-        for sample in range(count):
-            values[sample] *= absent[rank, sample]
-        bend = length = fallen = 0.0
-        for one in range(rank):
-            total = step[one]
-            for sample in range(count):
-                total -= absent[one, sample] * values[sample]
-            bent[one], bend, length = total, bend + total * step[one], length + step[one] ** 2
-        if bend <= _LEAST_PIVOT * length:
-            break
-        for one in range(rank):
-            solution[one] += size / bend * step[one]
-            left[one] -= size / bend * bent[one]
-            fallen += left[one] ** 2
-        if fallen <= enough:
-            return fallen
-        for one in range(rank):
-            step[one] = left[one] + fallen / size * step[one]
-        size = fallen
-    return size
+            left[side, one] = steps[side, one] = targets[side, one] / max(scales[side], 1e-300)
+            out[side, one] = 0
+        sizes[side] = scales[side] > 0
+    for _ in range(rank):
+        _bend(basis, samples, steps, bent)
+        for side in range(3):
+            if sizes[side] > _SOLVED:
+                bend = inner(steps[side], bent[side])
+                if bend <= _LEAST_BEND * inner(steps[side], steps[side]):
+                    return False
+                for one in range(rank):
+                    out[side, one] += sizes[side] / bend * scales[side] * steps[side, one]
+                    left[side, one] -= sizes[side] / bend * bent[side, one]
+                before, sizes[side] = sizes[side], inner(left[side], left[side])
+                for one in range(rank):
+                    steps[side, one] = left[side, one] + sizes[side] / before * steps[side, one]
+        if max(sizes[0], sizes[1], sizes[2]) <= _SOLVED:
+            return True
+    return False
 
 
 @kernel
 def refit(
-    encoding: int, places: np.ndarray, table: np.ndarray, addresses: np.ndarray, loadings: np.ndarray
+    encoding: int, places: np.ndarray, tables: tuple[Any, ...], addresses: np.ndarray, loadings: np.ndarray
 ) -> np.ndarray:
     """Regress each row's variant, and the residual, on the covariates over the called samples.
 
-    For each sample, `table` has the basis (rank,), the curvature under which that is orthonormal, the residual, and
-    further columns. The result (table's columns + 4, rows) has the new `loadings` (rank, rows); the sum of each other
-    column over the missing calls; what the covariates explain of the variant's squares, of its product with the
-    residual, and of the residual's squares; and their rank.
+    The `tables` have a row for each sample. The first has an orthonormal basis (rank,) and then the residual, scaled
+    so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, the second has that in float32
+    and whole LANES. The third has LINE further columns.
+
+    The result (rank + LINE + 4, rows) has the new `loadings` (rank, rows); the sum of each further column over the
+    missing calls; what the covariates explain of the variant's squares, of its product with the residual, and of the
+    residual's squares; and their rank.
     """
-    rank, width = len(loadings), table.shape[1]
-    out, samples = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
-    targets, solutions, work = np.empty((3, rank)), np.empty((2, rank)), np.empty((4, rank))
-    square, room = np.empty((rank, rank)), np.empty(0)
+    (exact, quick, further), rank, width = tables, len(loadings), len(loadings) + LINE
+    out, listed = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
+    targets, solutions, square = np.empty((3, rank)), np.empty((3, rank)), np.empty((rank, rank))
+    stride, first, sums = exact.shape[1], exact[0], np.empty(LINE)
+    absent = np.empty((stride, stride))
     # An arbitrary target has a solution only at full rank.
     for one in range(rank):
         targets[2, one] = 1 + (0.618 * one) ** 2 % 1
     for row in range(len(addresses)):
-        count = _uncalled(encoding, addresses[row], places, samples)
-        if width * count > len(room):
-            room = np.empty(width * count)
-        absent = room[: width * count].reshape(width, count)
-        for column in range(width):
-            for index in range(count):
-                absent[column, index] = table[np.uint64(samples[index]), column]
+        count = uncalled(encoding, addresses[row], places, listed)
+        _sum_rows(listed, count, further, sums)
+        for column in range(LINE):
+            out[rank + column, row] = sums[column]
         for one in range(rank):
-            total = 0.0
-            for index in range(count):
-                total -= absent[one, index] * absent[rank + 1, index]
-            targets[0, one], targets[1, one] = loadings[one, row], total
-        for column in range(rank, width):
-            total = 0.0
-            for index in range(count):
-                total += absent[column, index]
-            out[column, row] = total
-        if rank > _MOST_INVERTED and _solve(absent, targets[2], _PROBED, work) <= 4 * _PROBED * rank:
-            out[width + 3, row] = rank
-            for side in range(2):
-                _solve(absent, targets[side], _SOLVED, work)
-                for one in range(rank):
-                    solutions[side, one] = work[0, one]
-        else:
+            targets[0, one], targets[1, one] = loadings[one, row], 0
+        for index in range(count * (rank > MOST_INVERTED)):
+            own = quick[listed[index]]
+            for one in range(rank):
+                targets[1, one] -= own[one] * own[rank]
+        out[width + 3, row] = rank
+        if rank <= MOST_INVERTED or not _solve(quick, listed[:count], targets, solutions):
+            for one in range(0, rank, 4):
+                for other in range(one - one % LINE, stride, LINE):
+                    _products(listed, count, stride, first[one:], first[other:], absent[one, other:])
+            for one in range(rank):
+                targets[1, one] = -absent[one, rank]
             out[width + 3, row] = _invert(absent, square)
             for one in range(rank):
-                own = pull = 0.0
-                for other in range(rank):
-                    own += square[one, other] * targets[0, other]
-                    pull += square[one, other] * targets[1, other]
-                solutions[0, one], solutions[1, one] = own, pull
-        own = both = pull = 0.0
+                solutions[0, one], solutions[1, one] = (
+                    inner(square[one], targets[0]),
+                    inner(square[one], targets[1]),
+                )
         for one in range(rank):
             out[one, row] = solutions[0, one]
-            own += solutions[0, one] * targets[0, one]
-            both += solutions[0, one] * targets[1, one]
-            pull += solutions[1, one] * targets[1, one]
-        out[width, row], out[width + 1, row], out[width + 2, row] = own, both, pull
+        out[width, row], out[width + 1, row] = (
+            inner(solutions[0], targets[0]),
+            inner(solutions[0], targets[1]),
+        )
+        out[width + 2, row] = inner(solutions[1], targets[1])
     return out
 
 

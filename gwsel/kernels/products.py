@@ -3,6 +3,9 @@
 Rows are given by their addresses. Vectors have the layout of `padded`, and their dtype sets the precision.
 """
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from gwsel.kernels.isa import ISA
@@ -22,14 +25,16 @@ _dot_group = float_tile(_ROWS_FOR_GROUP, GROUP, transposed=False)
 _dot_single_row = float_tile(1, 1, transposed=False)
 
 
+def aligned(
+    shape: tuple[int, ...], dtype: np.dtype | type, make: Callable[..., np.ndarray] = np.empty
+) -> np.ndarray:
+    """An array that starts on a cache line."""
+    raw = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
-    """Zeros that start on a cache line."""
-    size = np.dtype(dtype).itemsize
-    for extent in shape:
-        size *= extent
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.__array_interface__["data"][0] % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return aligned(shape, dtype, np.zeros)
 
 
 def padded(n_vectors: int, n_samples: int, dtype: np.dtype | type) -> np.ndarray:

@@ -6,16 +6,16 @@ in SuSiE, an effect may be absent, and the others' sizes give way to each varian
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.kernels import effects as kernels
 
-# A fit ends when no effect's posterior mean would move by this much in all.
-_TOLERANCE, _MOST_SWEEPS = 0.02, 100
-# A hundredth of a move of this much is within the tolerance.
-_SMALL_MOVE = 100 * _TOLERANCE
+# A fit ends when no effect moves any deviate by this much. Starts are compared at the rougher one.
+_TOLERANCE, _ROUGH_TOLERANCE, _MOST_SWEEPS = 0.02, 0.25, 100
+# What `Evidence.adjust` may be off by, as a share of the move.
+_ROUGHNESS = 0.01
 # An effect enters with this log Bayes factor, in the first sweeps, and leaves below half of it.
 _LEAST_GAIN, _OPEN_SWEEPS = 0.1, 10
 # Variants with this |r| compete for one effect.
@@ -62,13 +62,17 @@ class Effect:
         """The share of its least-squares size that the posterior keeps."""
         return float(self.probabilities.sum()) * self.variance / (1 + self.variance)
 
+    def halfway(self, other: "Effect") -> "Effect":
+        probabilities, mean = (self.probabilities + other.probabilities) / 2, (self.mean + other.mean) / 2
+        return replace(self, probabilities=probabilities, mean=mean)
+
 
 class _Sum:
     """Up to `most` effects, each with what it adds to the deviates."""
 
     def __init__(self, evidence: Evidence, odds: float, most: int) -> None:
         self.evidence, self.odds, self.most = evidence, odds, most
-        self.terms: list[tuple[Effect, np.ndarray]] = []
+        self.terms, self.n_sweeps = list[tuple[Effect, np.ndarray]](), 0
 
     def _without(self, place: int) -> list[tuple[Effect, np.ndarray]]:
         return self.terms[:place] + self.terms[place + 1 :]
@@ -93,31 +97,41 @@ class _Sum:
             *kernels.single_effect(left, free, trust, noise, self.evidence.n_samples, self.odds, start)
         )
 
-    def _moved(self, place: int, effect: Effect) -> tuple[Effect, np.ndarray]:
-        """The term at `place` with a new `effect`. What rounding leaves out of a small move joins the next one."""
-        (before, fitted), adjust = self.terms[place], self.evidence.adjust
-        if adjust is None or np.abs(effect.mean - before.mean).sum() > _SMALL_MOVE:
+    def _moved(self, place: int, effect: Effect, tolerance: float) -> tuple[Effect, np.ndarray]:
+        """The term at `place`, or a further one, with a new `effect`. What rounding leaves out joins the next move."""
+        adjust, terms = self.evidence.adjust, self.terms
+        mean, fitted = (terms[place][0].mean, terms[place][1]) if place < len(terms) else (0, 0)
+        if adjust is None or _ROUGHNESS * np.abs(effect.mean - mean).sum() > tolerance:
             return effect, self.evidence.correlate(effect.mean)
-        change, added = adjust(effect.mean - before.mean)
-        return replace(effect, mean=before.mean + change), fitted + added
+        change, added = adjust(effect.mean - mean)
+        return replace(effect, mean=mean + change), fitted + added
 
-    def fit(self, trust: np.ndarray, least_gain: float = _LEAST_GAIN, sweeps: int = _MOST_SWEEPS) -> None:
-        """Each effect in turn is fitted given the others, and further ones enter, until none moves."""
-        for sweep in range(sweeps):
-            has_moved, place = False, 0
+    def fit(
+        self, trust: np.ndarray, tolerance: float, least_gain: float = _LEAST_GAIN, sweeps: int = _MOST_SWEEPS
+    ) -> None:
+        """Each effect in turn is fitted given the others, and further ones enter, until none moves.
+
+        Weak effects can chase each other for ever, so late sweeps go only half of the way.
+        """
+        for _ in range(sweeps):
+            has_moved, place, is_open = False, 0, self.n_sweeps < _OPEN_SWEEPS
             while place < len(self.terms):
-                effect = self._refit(place, trust)
+                effect, (before, fitted) = self._refit(place, trust), self.terms[place]
                 if effect.gain < least_gain / 2:
                     self.terms, has_moved = self._without(place), True
                     continue
-                if np.abs(effect.mean - self.terms[place][0].mean).sum() > _TOLERANCE:
-                    self.terms[place], has_moved = self._moved(place, effect), True
+                if np.abs(effect.mean - before.mean).sum() > tolerance:
+                    self.terms[place] = self._moved(
+                        place, effect if is_open else effect.halfway(before), tolerance
+                    )
+                    has_moved |= np.abs(self.terms[place][1] - fitted).max() > tolerance
                 place += 1
-            while sweep < _OPEN_SWEEPS and len(self.terms) < self.most:
+            while is_open and len(self.terms) < self.most:
                 if not (effect := self._refit(len(self.terms), trust)).gain > least_gain:
                     break
-                self.terms.append((effect, self.evidence.correlate(effect.mean)))
+                self.terms.append(self._moved(len(self.terms), effect, tolerance))
                 has_moved = len(self.terms) > 1
+            self.n_sweeps += 1
             if not has_moved:
                 return
 
@@ -151,19 +165,22 @@ def fit_effects(evidence: Evidence, odds: float, most: int, inflation: float = 1
     A variant in LD with two causal ones can beat each of them alone, and a fit that starts from it stays there.
     """
     best = last = _Sum(evidence, odds, most)
-    best.fit(trust := evidence.trust)
+    best.fit(trust := evidence.trust, _ROUGH_TOLERANCE)
     for _ in range(_FURTHER_STARTS * bool(best.terms)):
         reach = np.abs(last.terms[0][1])
         trust = trust * (reach < _BARRED_R * reach.max())
         if np.abs(trust * evidence.z).max() < _RIVAL * np.abs(evidence.trust * evidence.z).max():
             break
         last, rival = _Sum(evidence, odds, most), _Sum(evidence, odds, most)
-        last.fit(trust, least_gain=1, sweeps=2)
+        last.fit(trust, _ROUGH_TOLERANCE, least_gain=1, sweeps=2)
         # The best single effect is known already.
         if len(last.terms) < 2:
             break
         rival.terms = list(last.terms)
-        rival.fit(evidence.trust)
+        rival.fit(evidence.trust, _ROUGH_TOLERANCE)
         if rival.log_evidence() > best.log_evidence() + _LEAST_GAIN:
             best = rival
+    if len(best.terms) > 1:
+        best.terms = [(effect, evidence.correlate(effect.mean)) for effect, _ in best.terms]
+        best.fit(evidence.trust, _TOLERANCE)
     return [_widened(*term, inflation) for term in best.terms]

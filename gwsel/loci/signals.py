@@ -42,8 +42,8 @@ class Signals:
 
 def find_signals(tested: Tested, candidates: list[np.ndarray], least: float) -> list[Signals]:
     """The signals among each block's `candidates` whose conditional |z| is at least `least`."""
-    fixed = tested.background.fixed
-    residual, weights = fit_null(fixed).residual, fixed.family.weights
+    plain = tested.background.plain
+    residual, weights = plain.predictor.residual, plain.family.weights
     variance = float(residual[weights > 0] ** 2 @ (1 / weights[weights > 0]))
     return parallel(lambda variants: _Block(tested, variants).select(least, variance), candidates)
 
@@ -115,7 +115,8 @@ class _Block:
         fixed, own = self.null.fixed, self.null.adjustment
         # What the covariance predicts of the errors.
         offset = (self.null.predictor.residual - own.residual) / fixed.family.weights / own.curvature.sum()
-        fit = joint_fit(matrix, fixed, offset, matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2))
+        start = fit_null(fixed, offset, self.null.predictor.eta)
+        fit = joint_fit(matrix, fixed, start, matrix.holds_genotypes / (matrix.n_samples * _PRIOR**2))
         hessian = Gram(matrix, places, Adjustment.at(fixed, fit.predictor, is_diagonal=False)).dense()
         variances = np.linalg.pinv(hessian + fit.ridge * np.eye(len(places))).diagonal()
         # The test's error over that of independent samples of equal weight carries over.

@@ -47,7 +47,7 @@ class Source:
         )
         if len(own := np.flatnonzero(np.isin(variants, tested.filled))) and isinstance(matrix, EncodedMatrix):
             # Rivals for one effect must be tested in the same samples.
-            z[own] = normal_deviate(null.test(replace(matrix.take(own), n_missing=0 * own))[2])
+            z[own] = normal_deviate(null.test(replace(matrix.take(own), n_missing=0 * own), refits=False)[2])
         return RegionMapper(matrix, null.whole, z, signals)
 
 

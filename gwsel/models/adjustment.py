@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Matrix
+from gwsel.caching import cached_property
+from gwsel.genotypes.matrix import Matrix, RoughColumns
 from gwsel.models.fixed import FixedEffects, Predictor, inverse_root
 
 # A variant with less of its variance left than this is one of the covariates.
 COLLINEAR = 1e-5
 _ORTHONORMAL = 1e-12
 _CHUNK_VALUES = 1 << 21
-# The Gram matrix of so many variants costs as much as the usual number of products with it.
+# The Gram matrix of so many variants costs as much as the usual number of products with it; in floats, of an eighth.
 _MOST_HELD_WHOLE = 192
 
 
@@ -89,7 +90,7 @@ class Adjustment:
         """With equal weights, the standard deviation of a score whose information is 1."""
         return float(np.sqrt(self.residual @ self.residual / self.curvature.sum()))
 
-    @property
+    @cached_property
     def is_even(self) -> bool:
         """Whether the Hessian is a multiple of the identity."""
         return not np.ptp(self.curvature)
@@ -99,8 +100,16 @@ class Adjustment:
         return matrix.tdot(self.curvature[None], power=2, dtype=dtype)[0]
 
     @cached_property
+    def _vectors(self) -> np.ndarray:
+        vectors = np.empty((1 + len(self.basis), len(self.residual)))
+        vectors[0] = self.residual
+        for span in chunks(len(self.basis), 32 * len(self.residual)):
+            vectors[1:][span] = self.bend(self.basis[span])
+        return vectors
+
+    @property
     def bent(self) -> np.ndarray:
-        return self.bend(self.basis)
+        return self._vectors[1:]
 
     def projected(self, vectors: np.ndarray) -> np.ndarray:
         """What the covariates leave of `vectors` (..., n)."""
@@ -112,7 +121,7 @@ class Adjustment:
 
     def scores(self, matrix: Matrix, dtype: type = np.float32) -> ScoreStatistics:
         """Two passes. The information is NaN where the covariates explain the variant."""
-        products = matrix.tdot(np.vstack([self.residual, self.bent]), dtype=dtype)
+        products = matrix.tdot(self._vectors, dtype=dtype)
         squares = self.squares(matrix, dtype)
         information = squares - (products[1:] ** 2).sum(axis=0)
         information[information <= COLLINEAR * squares] = np.nan
@@ -120,13 +129,18 @@ class Adjustment:
 
 
 class Gram:
-    """G = X̃ᵀWX̃ (k, k): W is the loss's Hessian, and X̃ what the covariates leave of the `variants`."""
+    """G = X̃ᵀWX̃ (k, k): W is the loss's Hessian, and X̃ what the covariates leave of the `variants`.
+
+    It may be held `whole`.
+    """
+
+    whole: np.ndarray | None
 
     def __init__(
         self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, dtype: type = np.float64
     ) -> None:
         self.matrix, self.variants, self.adjustment, self.dtype = matrix, variants, adjustment, dtype
-        self.columns = matrix.gather(variants, dtype)
+        self.columns, self.whole = matrix.gather(variants, dtype), None
 
     def pull(self, values: np.ndarray) -> np.ndarray:
         """How much of the residual (c, n) goes when `values` (c, n) join the model and the covariates give way."""
@@ -138,16 +152,25 @@ class Gram:
 
     def times(self, effects: np.ndarray) -> np.ndarray:
         """(k,) → (k,)."""
+        if self.whole is not None:
+            return self.whole @ effects
         return self.columns.tdot(self.pull(self.columns.dot(effects)[None])[0])
+
+    @cached_property
+    def _rough(self) -> RoughColumns | None:
+        return self.matrix.rough(self.variants) if self.whole is None else None
 
     def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(k,) rounded, and `times` those to about a hundredth, which may be several times faster."""
-        if not (rough := self.matrix.rough(self.variants)):
+        if not (rough := self._rough):
             return effects, self.times(effects)
         rounded, values = rough.dot(effects)
         return rounded, rough.tdot(self.pull(values[None])[0])[1]
 
     def row(self, place: int) -> np.ndarray:
+        return self._row(place) if self.whole is None else self.whole[place]
+
+    def _row(self, place: int) -> np.ndarray:
         return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
 
     def dense(self) -> np.ndarray:
@@ -161,19 +184,11 @@ class _EvenGram(Gram):
         self, matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loadings: np.ndarray
     ) -> None:
         super().__init__(matrix, variants, adjustment, np.float32)
-        self.loadings, self.weight, self.whole = loadings, adjustment.curvature[0], None
+        self.loadings, self.weight = loadings, adjustment.curvature[0]
         if len(variants) <= _MOST_HELD_WHOLE:
             self.whole = self.weight * matrix.gram(variants) - loadings.T @ loadings
 
-    def times(self, effects: np.ndarray) -> np.ndarray:
-        return super().times(effects) if self.whole is None else self.whole @ effects
-
-    def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return super().roughly_times(effects) if self.whole is None else (effects, self.whole @ effects)
-
-    def row(self, place: int) -> np.ndarray:
-        if self.whole is not None:
-            return self.whole[place]
+    def _row(self, place: int) -> np.ndarray:
         (products,) = self.matrix.cross(self.variants[place : place + 1], self.variants)
         return self.weight * products - self.loadings[:, place] @ self.loadings
 
@@ -182,7 +197,9 @@ def quick_gram(matrix: Matrix, variants: np.ndarray, adjustment: Adjustment, loa
     """A `Gram` whose correlations are right to three or four digits. `loadings` are as in `ScoreStatistics`."""
     if matrix.has_quick_cross and adjustment.is_even:
         return _EvenGram(matrix, variants, adjustment, loadings)
-    return Gram(matrix, variants, adjustment, np.float32)
+    gram = Gram(matrix, variants, adjustment, np.float32)
+    gram.whole = gram.dense() if len(variants) <= _MOST_HELD_WHOLE // 8 else None
+    return gram
 
 
 class Forward:

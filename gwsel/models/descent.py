@@ -60,10 +60,11 @@ def descend(
     finest = (penalty.unit / deviations).min(initial=lam)
     precise = tolerance * finest < FLOAT32_LIMIT * training.unit
     products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32)
-    eta, moved = start.gamma @ fixed.basis, beta
     if nearby is not None and products.start_at(nearby):
-        eta += nearby.predictor.eta - nearby.predictor.gamma @ fixed.basis
+        eta = nearby.predictor.eta + (start.gamma - nearby.predictor.gamma) @ fixed.basis
         moved = beta - nearby.beta_of(variants)
+    else:
+        eta, moved = start.gamma @ fixed.basis, beta
     predictor = fixed.at(eta + products.change(moved), start.gamma)
     products.take(1)
     curvature = fixed.curvature(predictor.eta)
@@ -92,9 +93,8 @@ def descend(
             roots = deviations
             if not family.is_quadratic:
                 curvature = fixed.curvature(predictor.eta) if iteration else curvature
-                roots = np.sqrt(
-                    np.maximum(products.columns.tdot(curvature.weights, power=2), 1e-9 * deviations**2)
-                )
+                squares = training.matrix.gather(variants).tdot(curvature.weights, power=2)
+                roots = np.sqrt(np.maximum(squares, 1e-9 * deviations**2))
             elif iteration and 2 * memory <= min(len(beta), _MOST_NUMBERS // len(beta)):
                 memory *= 2
             model = QuadraticModel(penalty, neighbours.blocks(variants), roots, memory)
@@ -241,7 +241,7 @@ class RunningProducts:
 
     def __init__(self, matrix: Matrix, variants: np.ndarray, dtype: type) -> None:
         self.matrix, self.variants, self.columns = matrix, variants, matrix.gather(variants, dtype)
-        self.rough = matrix.rough(variants) if dtype is np.float32 else None
+        self.rough, self.dtype = matrix.rough(variants), dtype
         self.is_exact, self._aims_exactly = True, True
         # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
         self._moved, self._owed = np.zeros((2, len(variants)))
@@ -255,7 +255,7 @@ class RunningProducts:
         self._residual = nearby.predictor.residual
         self._gradient = look_up(self.variants, nearby.variants, nearby.gradient, np.nan)
         absent = np.isnan(self._gradient)
-        self._gradient[absent] = self.matrix.gather(self.variants[absent]).tdot(self._residual)
+        self._gradient[absent] = self.matrix.gather(self.variants[absent], self.dtype).tdot(self._residual)
         self.aim(exactly=False)
         return True
 

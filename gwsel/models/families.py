@@ -72,7 +72,7 @@ class Family(ABC):
     def outcomes(self, eta: np.ndarray, covariates: np.ndarray) -> Outcomes:
         """How the residuals vary if `eta` is right. Unless a family knows more, they tell themselves.
 
-        Their spread may depend on the `covariates` (n, c).
+        Their spread may depend on the `covariates` (n, c), which are uncorrelated and standardised.
         """
         return Residuals(self.evaluate(eta)[1], self.weights, covariates)
 
@@ -112,24 +112,16 @@ class Binomial(Family, name="binomial"):
 
     def __init__(self, trait: Trait, weights: np.ndarray) -> None:
         super().__init__(trait, weights)
-        self._wrong_way = 1 - 2 * self.y
-        self._signed_weights = -self._wrong_way * weights
-
-    def _odds_against(self, eta: np.ndarray) -> np.ndarray:
-        """Each sample's odds of the class that it is not in."""
-        return np.exp(np.minimum(self._wrong_way * eta, 300))
+        self._signed_weights = (2 * self.y - 1) * weights
 
     def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
-        odds = self._odds_against(eta)
-        total = 1 + odds
-        return self.weights @ np.log(total), self._signed_weights * odds / total
+        return kernels.logistic.evaluate(eta, self._signed_weights)
 
     def curvature(self, eta: np.ndarray) -> np.ndarray:
-        odds = self._odds_against(eta)
-        return self.weights * odds / (1 + odds) ** 2
+        return kernels.logistic.curvature(eta, self.weights)
 
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
-        right = 1 / (1 + self._odds_against(eta)[samples])
+        right = 1 / (1 + np.exp(np.minimum((1 - 2 * self.y[samples]) * eta[samples], _REACH)))
         right = np.clip(right, self._LEAST_PROBABILITY, 1 - self._LEAST_PROBABILITY)
         return float(np.average(-2 * np.log(right), weights=weights[samples]))
 

@@ -10,7 +10,7 @@ from gwsel.models.families import Family
 
 _MAX_NEWTON_STEPS = 200
 _RANK_TOLERANCE = 1e-14
-ROUNDING = 1e-13
+_ORTHONORMAL, ROUNDING = 1e-9, 1e-13
 
 
 def positive_part(
@@ -46,12 +46,13 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Curvature:
-    """At some point: the family's curvature (n,), the basis times its Hessian, and that of `gamma` with its inverse."""
+    """At `eta`: the family's curvature `weights` (n,), and the Hessian of `gamma` with its inverse."""
 
+    eta: np.ndarray
     weights: np.ndarray
-    bent: np.ndarray
     hessian: np.ndarray
     inverse: np.ndarray
+    is_identity: bool = False
 
 
 class FixedEffects:
@@ -90,15 +91,16 @@ class FixedEffects:
     def _extend(self, covariates: np.ndarray) -> None:
         weights, earlier = self.family.weights, self.basis[int(self.family.has_intercept) :]
         centres = weights @ covariates
-        centred = covariates - centres
-        spread = np.sqrt(weights @ centred**2)
+        centred = np.subtract(covariates, centres, order="F")
+        spread = np.sqrt(np.einsum("ij,ij,i->j", centred, centred, weights))
         spread[spread <= 1e-12 * np.abs(centres)] = np.inf
         centred /= spread
         loadings = earlier @ (centred * weights[:, None]) if len(earlier) else np.zeros((0, len(spread)))
         if len(earlier):
             centred -= earlier.T @ loadings
         tolerance = _RANK_TOLERANCE * (len(earlier) + len(spread))
-        rotation = inverse_root(centred.T * weights @ centred, tolerance, unit=1.0)
+        rooted = centred * np.sqrt(weights)[:, None]
+        rotation = inverse_root(rooted.T @ rooted, tolerance, unit=1.0)
         old, self._centres = self._to_covariates, np.append(self._centres, centres)
         self._to_covariates = np.block(
             [
@@ -113,8 +115,15 @@ class FixedEffects:
     @property
     def is_orthonormal(self) -> bool:
         """Whether the loss is quadratic, and rounding has not spoilt the basis."""
-        known = self._constant
-        return known is not None and np.abs(known.hessian - np.eye(len(self.basis))).max(initial=0) < 1e-9
+        return self._constant is not None and self._constant.is_identity
+
+    def axes(self) -> np.ndarray:
+        """(n, c): the covariates, uncorrelated and standardised over all samples alike."""
+        own, weights = self.basis[int(self.family.has_intercept) :].T, self.family.weights
+        if not np.ptp(weights):
+            return own
+        own = own - own.mean(axis=0)
+        return own @ inverse_root(own.T @ own / len(own))
 
     def coefficients(self, gamma: np.ndarray) -> tuple[float, np.ndarray]:
         """The intercept, and the covariates' effects in their own units."""
@@ -127,14 +136,15 @@ class FixedEffects:
 
     def _measure(self, eta: np.ndarray, known: Curvature | None = None) -> Curvature:
         """The first vectors of the basis may have a `known` curvature there."""
-        weights = self.family.curvature(eta)
-        bent, hessian = self.family.bend(eta, weights, self.basis), np.zeros((len(self.basis),) * 2)
+        weights, hessian = self.family.curvature(eta), np.zeros((len(self.basis),) * 2)
         first = 0 if known is None else len(known.hessian)
         hessian[:first, :first] = 0 if known is None else known.hessian
-        hessian[first:] = bent[first:] @ self.basis.T
+        hessian[first:] = self.family.bend(eta, weights, self.basis[first:]) @ self.basis.T
         hessian[:first, first:] = hessian[first:, :first].T
+        if np.abs(error := hessian - np.eye(len(hessian))).max(initial=0) < _ORTHONORMAL:
+            return Curvature(eta, weights, hessian, hessian - 2 * error, True)
         root = inverse_root(hessian, 1e-15)
-        return Curvature(weights, bent, hessian, root @ root.T)
+        return Curvature(eta, weights, hessian, root @ root.T)
 
     def curvature(self, eta: np.ndarray) -> Curvature:
         return self._constant or self._measure(eta)
@@ -144,7 +154,8 @@ class FixedEffects:
 
     def compensate(self, change: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
         """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way."""
-        shift = -curvature.inverse @ np.dot(curvature.bent, change)
+        (bent,) = self.family.bend(curvature.eta, curvature.weights, change[None])
+        shift = -(curvature.inverse @ np.dot(self.basis, bent))
         return change + shift @ self.basis, shift
 
     def settle(self, predictor: Predictor, tolerance: float, curvature: Curvature | None = None) -> Predictor:
@@ -166,5 +177,7 @@ class FixedEffects:
                 if not trial.loss > predictor.loss + predictor.rounding or self.family.is_quadratic:
                     break
                 step = step / 2
+            if self.is_orthonormal and _ORTHONORMAL * size <= tolerance:
+                return trial
             predictor = trial
         raise ConvergenceError("the covariates' effects did not converge")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.models.families import Family, family_of
@@ -20,11 +20,18 @@ _WEIGHTS_IN_A_PASS = 12
 _LASSO = ElasticNet(PenaltyOptions())
 
 
-def fit_null(fixed: FixedEffects, offset: np.ndarray | None = None) -> Predictor:
-    """The model of the fixed effects alone, beside an `offset` (n,) of the linear predictor."""
+def fit_null(
+    fixed: FixedEffects, offset: np.ndarray | None = None, near: np.ndarray | None = None
+) -> Predictor:
+    """The model of the fixed effects alone, beside an `offset` (n,) of the linear predictor.
+
+    It starts from the `near` linear predictor (n,), as far as the fixed effects can make that.
+    """
     rank, n_samples = fixed.basis.shape
-    start = fixed.at(np.zeros(n_samples) if offset is None else offset - offset.mean(), np.zeros(rank))
-    return fixed.settle(start, NULL_TOLERANCE * fixed.family.scale)
+    eta, gamma = np.zeros(n_samples) if offset is None else offset - offset.mean(), np.zeros(rank)
+    if near is not None and not fixed.family.is_quadratic:
+        eta = eta + (gamma := fixed.gamma_of(near)) @ fixed.basis
+    return fixed.settle(fixed.at(eta, gamma), NULL_TOLERANCE * fixed.family.scale)
 
 
 @dataclass(frozen=True, eq=False)

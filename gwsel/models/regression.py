@@ -10,7 +10,7 @@ from gwsel.errors import ConvergenceError
 from gwsel.genotypes.matrix import Columns, Matrix
 from gwsel.models.adjustment import chunks, whole_gram
 from gwsel.models.fixed import ROUNDING, FixedEffects, Predictor
-from gwsel.models.problem import Solution, Training, fit_null
+from gwsel.models.problem import Solution, Training
 
 # Those whose loss is a sum over samples and a likelihood.
 REFIT_FAMILIES = ("gaussian", "binomial")
@@ -137,10 +137,10 @@ def _quasi_newton(gradient: np.ndarray, pairs: deque[tuple[np.ndarray, np.ndarra
 class Refit(Regression):
     """The unpenalised fit of `variants`, which are in the order in which they came, and stay packed."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: Training, start: Predictor | None = None) -> None:
         self.training = training
         self._hold(np.zeros(0, np.int64))
-        super().__init__(training.fixed, training.null)
+        super().__init__(training.fixed, start or training.null)
 
     def _hold(self, variants: np.ndarray) -> None:
         self.variants, self.columns = variants, self.training.matrix.gather(variants, np.float64)
@@ -201,13 +201,11 @@ def refit(training: Training, variants: np.ndarray) -> Refit:
     return fit
 
 
-def joint_fit(matrix: Matrix, fixed: FixedEffects, offset: np.ndarray | None, ridge: float) -> Refit:
-    """The fit of all the variants of a `matrix`, which must vary, beside an `offset` (n,) of the linear predictor."""
+def joint_fit(matrix: Matrix, fixed: FixedEffects, start: Predictor, ridge: float) -> Refit:
+    """The fit of all the variants of a `matrix`, which must vary. Their `start` may have an offset."""
     ones = np.ones(matrix.n_variants)
-    fit = Refit(Training(matrix, fixed.family, fixed, ones, ones))
+    fit = Refit(Training(matrix, fixed.family, fixed, ones, ones), start)
     fit.ridge = ridge
-    if offset is not None:
-        fit.predictor = fit_null(fixed, offset)
     fit.add(np.arange(matrix.n_variants))
     fit.solve()
     return fit

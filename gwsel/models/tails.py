@@ -1,12 +1,12 @@
 """The distribution of a score under the null. A family knows its own, or else its residuals tell it."""
 
 from collections.abc import Callable
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gwsel import kernels
+from gwsel.caching import cached_property
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.missing import Gaps
 from gwsel.runtime.resources import granted, parallel
@@ -116,24 +116,27 @@ class Residuals(Outcomes):
         spreads = spreads * np.sqrt(max(levels))
         self.jumps, self.spread = weights * spreads, float(np.median(spreads))
         super().__init__(self.jumps**2)
-        # Only a test needs the grid. Under `cached_property`, threads would take turns on Python 3.11.
-        self._grid = cache(partial(_grid_of, errors))
+        self._errors = errors
+
+    @cached_property
+    def _grid(self) -> _Grid:
+        return _grid_of(self._errors)
 
     def is_far(self, beta: np.ndarray, error: np.ndarray) -> np.ndarray:
         """An effect tilts a sample by its size in two copies, and there the cumulants show how normal it is."""
-        departure = np.abs(2 * self._grid().table[:, 0] - 1).reshape(2, -1)
+        departure = np.abs(2 * self._grid.table[:, 0] - 1).reshape(2, -1)
         worst = np.maximum.accumulate(np.maximum(departure[0, ::-1], departure[1]))
         with np.errstate(divide="ignore", invalid="ignore"):
             tilt, squares = 2 * np.abs(beta) / self.spread, (beta / error) ** 2
         return (squares > 4) & (
-            np.interp(tilt, self._grid().tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
+            np.interp(tilt, self._grid.tilts[_TILTS // 2 :], worst) * squares / 2 > _TOLERANCE
         )
 
     def tails(
         self, matrix: Matrix, basis: np.ndarray, loadings: np.ndarray, score: np.ndarray, variance: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The effect stays that of least squares. Tails that are lighter than normal are taken as normal."""
-        grid, unit, found = self._grid(), self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
+        grid, unit, found = self._grid, self.jumps.mean(), np.empty((matrix.n_variants, 2, 3))
 
         def solve(span: slice, values: np.ndarray) -> None:
             kernels.saddlepoint.solve_draws(
@@ -161,15 +164,14 @@ def _grid_of(errors: np.ndarray) -> _Grid:
 def _spreads(errors: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """(n,), up to a factor: a variant that is common where a skewed trait is high meets larger errors there.
 
-    The `covariates` (n, c) predict the absolute errors (Glejser's test), which heavy tails disturb less than
-    the squares. The spread is the power of that prediction under which the squares are likeliest.
+    The `covariates` (n, c), which are uncorrelated and standardised, predict the absolute errors (Glejser's test),
+    which heavy tails disturb less than the squares. The spread is the power of that prediction under which the squares
+    are likeliest.
     """
     from scipy.special import chdtrc
 
-    sizes, centred = np.abs(errors), covariates - covariates.mean(axis=0)
-    centred /= np.where(np.ptp(covariates, axis=0) > 0, centred.std(axis=0), np.inf)
-    slopes, _, rank, _ = np.linalg.lstsq(centred.T @ centred, sizes @ centred)
-    predicted = centred @ slopes
+    sizes, rank = np.abs(errors), covariates.shape[1]
+    predicted = covariates @ np.dot(sizes, covariates) / len(sizes)
     if not (rank and sizes.var() and chdtrc(rank, predicted @ predicted / sizes.var()) < _SPREAD_LEVEL):
         return np.ones(len(errors))
     logs = np.log(np.maximum(1 + predicted / sizes.mean(), _LEAST_SPREAD))

@@ -54,7 +54,11 @@ def loci_of(
         tests = beta, np.abs(log_p) / np.log(10), model.background, model.blocks
         tested = Tested(cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome))
         has_test = np.flatnonzero(~np.isnan(log_p))
-        plain = plain_deviates(cohort, has_test) if spans_a_genome(genome, has_test) else None
+        plain = (
+            plain_deviates(model.background.plain, cohort.matrix, has_test)
+            if spans_a_genome(genome, has_test)
+            else None
+        )
     estimate, fdr = choice.solution.estimate(), options.loci.fdr
     loci = find_loci(tested, estimate.variants, fdr, options.fine_mapping.level, stopwatch=stopwatch)
     with stopwatch("tables"):

@@ -157,7 +157,11 @@ class HeldCohort:
             "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
         }
         has_test = np.flatnonzero(rows.P.notna())
-        plain = plain_deviates(cohort, has_test) if len(has_test) and not is_plain else None
+        plain = (
+            plain_deviates(model.background.plain, cohort.matrix, has_test)
+            if len(has_test) and not is_plain
+            else None
+        )
         dropped = cohort.dropped["dropped_samples"], [cohort.dropped["dropped_variants"]]
         return Findings(
             cohort.trait, cohort.chromosome_set, lambda _: [rows], peaks, summary, *dropped, plain

@@ -82,15 +82,19 @@ def _terminated(cells: list[str]) -> bytes:
 def _cells(column: pd.Series, special: str = _SPECIAL) -> list[str]:
     """A cell with a `special` character is quoted. This is several times faster than `to_csv`."""
     if column.dtype.kind == "f":
-        values = column.to_numpy(float, na_value=np.nan).tolist()
-        return [f"{value:.15g}" if value == value else "NA" for value in values]
-    cells = column.to_numpy(object, na_value="NA").tolist()
-    cells = cells if isinstance(column.dtype, pd.StringDtype) else list(map(str, cells))
+        # Each number is written once, however often it occurs. NaN has the code -1.
+        codes, values = pd.factorize(column.to_numpy(float, na_value=np.nan) + 0.0)
+        return np.array([*map("%.15g".__mod__, values.tolist()), "NA"], object)[codes].tolist()
+    cells = np.asarray(column.array, object).tolist()
+    try:
+        whole = "".join(cells)
+    except TypeError:
+        whole = "".join(cells := list(map(str, column.to_numpy(object, na_value="NA").tolist())))
 
     def needs_quotes(text: str) -> bool:
         return any(character in text for character in special)
 
-    if not needs_quotes("".join(cells)):
+    if not needs_quotes(whole):
         return cells
     return ['"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell for cell in cells]
 
