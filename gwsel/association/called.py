@@ -62,7 +62,7 @@ class Callers:
         self.totals = np.array([each.sum() for each in self.columns])
 
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, ...]:
+    def _tables(self) -> tuple[np.ndarray | None, ...]:
         """As `kernels.missing.refit` takes them."""
         own, roots = self.adjustment, np.sqrt(self.adjustment.curvature)
         (rank, n), line = own.basis.shape, kernels.missing.LINE
@@ -74,7 +74,7 @@ class Callers:
         np.divide(own.residual, roots, out=exact[:, rank], where=roots > 0)
         further = zeros((n, line), np.float64)
         further[:, : len(self.columns)] = np.transpose(self.columns)
-        return exact, exact[: n * is_many].astype(np.float32), further
+        return exact, exact.astype(np.float32) if is_many else None, further
 
     def of(self, matrix: Matrix, scores: ScoreStatistics) -> Called:
         """From the `scores` in which a missing call is the mean. A variant that has no test is NaN."""

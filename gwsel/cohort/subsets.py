@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.chromosomes import ChromosomeSet
-from gwsel.io.formats import GenotypeSource, JoinedSource
+from gwsel.io.chromosomes import HUMAN, ChromosomeSet
+from gwsel.io.formats import GenotypeSource, JoinedSource, is_open
 from gwsel.io.ranges import Ranges, read_ranges
 from gwsel.io.sample_tables import read_sample_list
 from gwsel.io.variant_tables import IdSet, read_variant_ids, read_variant_list
@@ -105,6 +105,22 @@ def dropped_table(table: pd.DataFrame, dropped: dict[str, np.ndarray]) -> pd.Dat
     reasons = np.repeat(np.array(list(dropped), object), [len(each) for each in dropped.values()])
     names, order = ["FID", "IID"] if "IID" in table else VARIANT_NAMES, np.argsort(places)
     return table.take(places[order])[names].assign(REASON=reasons[order]).reset_index(drop=True)
+
+
+def narrowed(genotypes: Any, source: GenotypeSource, subsets: SubsetOptions) -> bool:
+    """For a run that needs nothing beyond --from-bp and --to-bp: let the source use an index, and say if it does.
+
+    What any other chromosome than the first 22 is, and who is male, may show only in the rest of a file. A list
+    is checked against all variants, and `genotypes` that the caller has opened must stay whole.
+    """
+    name, first, last = HUMAN.name("".join(listed(subsets.chr)).strip()), subsets.from_bp, subsets.to_bp
+    if (first, last) == (None, None) or name not in map(str, range(1, 23)):
+        return False
+    if is_open(genotypes) or subsets.extract is not None or subsets.exclude is not None:
+        return False
+    if is_narrowed := source.narrow(name, first or 0, np.inf if last is None else last):
+        log.info("An index leads to the region, so the variants outside it are neither read nor counted")
+    return is_narrowed
 
 
 class VariantFilter:

@@ -24,10 +24,10 @@ class Gaps:
         kernels.missing.blank(self.rows.encoding.value, block.addresses, self.places, fill, values)
         return values
 
-    def refit(self, tables: tuple[np.ndarray, ...], loadings: np.ndarray) -> np.ndarray:
+    def refit(self, tables: tuple[Any, ...], loadings: np.ndarray) -> np.ndarray:
         """`kernels.missing.refit` of all the variants. A pass."""
         return Pass(
-            self.rows, partial(_refit, self.rows.encoding.value, self.places, tables), (loadings,)
+            self.rows, partial(_refit, self.rows.encoding.value, self.places, *tables), (loadings,)
         ).run()
 
 

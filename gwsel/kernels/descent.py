@@ -127,7 +127,7 @@ def minimise_model(
     low_rank: np.ndarray,
     rank: int,
     terms: np.ndarray,
-    groups: tuple[Any, np.ndarray],
+    groups: tuple[Any, np.ndarray] | None,
     gradient: np.ndarray,
     beta: np.ndarray,
     tolerance: float,
@@ -141,7 +141,7 @@ def minimise_model(
     `groups` are members, and the bounds that divide them: each group pays the norm of its l1·b, not their sum.
     A coordinate moves only while it is off by more than `tolerance` units. `last` (2, k) gets Rd and BRd.
     """
-    (bounds, correlations), (members, cuts) = blocks, groups
+    bounds, correlations = blocks
     count, padded = len(beta), -(-rank // 16) * 16
     point, curvature, scaled = np.empty(count), np.empty(count), np.empty((count, 4))
     runs, alone = np.empty((count, 2), np.uint32), np.ones(count, np.bool_)
@@ -217,8 +217,9 @@ def minimise_model(
     for run in range(len(bounds) - 1):
         for j in range(bounds[run], bounds[run + 1]):
             runs[j, 0], runs[j, 1] = bounds[run], bounds[run + 1] - bounds[run]
-    for j in members:
-        alone[j] = terms[1, j] == 0
+    if groups is not None:
+        for j in groups[0]:
+            alone[j] = terms[1, j] == 0
     # In units of the tolerance, so that float32 has the range for any trait.
     size = tolerance * terms[3, 0] / terms[0, 0] if count else 1.0
     for j in range(count):
@@ -243,11 +244,13 @@ def minimise_model(
                         quiet = settled = False
                 if quiet:
                     break
-        for index in range(len(cuts) - 1):
-            for _repeat in range(0 if alone[members[cuts[index]]] else _MAX_BLOCK_SWEEPS):
-                if not move_group(members[cuts[index] : cuts[index + 1]], everyone):
-                    break
-                settled = False
+        if groups is not None:
+            members, cuts = groups
+            for index in range(len(cuts) - 1):
+                for _repeat in range(0 if alone[members[cuts[index]]] else _MAX_BLOCK_SWEEPS):
+                    if not move_group(members[cuts[index] : cuts[index + 1]], everyone):
+                        break
+                    settled = False
         if settled and everyone:
             break
         everyone = settled

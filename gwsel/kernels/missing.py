@@ -194,19 +194,25 @@ def _solve(basis: np.ndarray, samples: np.ndarray, targets: np.ndarray, out: np.
 
 @kernel
 def refit(
-    encoding: int, places: np.ndarray, tables: tuple[Any, ...], addresses: np.ndarray, loadings: np.ndarray
+    encoding: int,
+    places: np.ndarray,
+    exact: np.ndarray,
+    quick: np.ndarray | None,
+    further: np.ndarray,
+    addresses: np.ndarray,
+    loadings: np.ndarray,
 ) -> np.ndarray:
     """Regress each row's variant, and the residual, on the covariates over the called samples.
 
-    The `tables` have a row for each sample. The first has an orthonormal basis (rank,) and then the residual, scaled
-    so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, the second has that in float32
-    and whole LANES. The third has LINE further columns.
+    Three tables have a row for each sample. `exact` has an orthonormal basis (rank,) and then the residual, scaled
+    so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, `quick` has that in float32 and
+    whole LANES. `further` has LINE other columns.
 
     The result (rank + LINE + 4, rows) has the new `loadings` (rank, rows); the sum of each further column over the
     missing calls; what the covariates explain of the variant's squares, of its product with the residual, and of the
     residual's squares; and their rank.
     """
-    (exact, quick, further), rank, width = tables, len(loadings), len(loadings) + LINE
+    rank, width = len(loadings), len(loadings) + LINE
     out, listed = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
     targets, solutions, square = np.empty((3, rank)), np.empty((3, rank)), np.empty((rank, rank))
     stride, first, sums = exact.shape[1], exact[0], np.empty(LINE)
@@ -221,12 +227,14 @@ def refit(
             out[rank + column, row] = sums[column]
         for one in range(rank):
             targets[0, one], targets[1, one] = loadings[one, row], 0
-        for index in range(count * (rank > MOST_INVERTED)):
-            own = quick[listed[index]]
-            for one in range(rank):
-                targets[1, one] -= own[one] * own[rank]
-        out[width + 3, row] = rank
-        if rank <= MOST_INVERTED or not _solve(quick, listed[:count], targets, solutions):
+        out[width + 3, row], is_solved = rank, False
+        if quick is not None:
+            for index in range(count):
+                own = quick[listed[index]]
+                for one in range(rank):
+                    targets[1, one] -= own[one] * own[rank]
+            is_solved = _solve(quick, listed[:count], targets, solutions)
+        if not is_solved:
             for one in range(0, rank, 4):
                 for other in range(one - one % LINE, stride, LINE):
                     _products(listed, count, stride, first[one:], first[other:], absent[one, other:])

@@ -191,7 +191,7 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
         continued = last[j] + reach * (last[j] - before[j])
         before[j], last[j] = last[j], continued if continued * last[j] > 0 else 0.0
     pool.lambdas[0], pool.lambdas[1] = later, lam
-    residual, no_groups = np.empty(len(fit.errors)), (np.zeros(0, np.int64), np.zeros(1, np.int64))
+    residual = np.empty(len(fit.errors))
     for iteration in range(_MAX_ITERATIONS):
         _predict(fit, pool, last[: pool.filled[0]], shift, added)
         for i in range(len(residual)):
@@ -213,9 +213,7 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
         enough = max(_INNER * tolerance, _BEFORE_JUMP * violation * is_crowded)
         step, moved, nothing = np.zeros(size), np.empty((2, size)), np.empty((size, 0), np.float32)
         whole = (np.array([0, size]), pool.correlations)
-        descent.minimise_model(
-            whole, nothing, np.int64(0), terms, no_groups, gradient, beta, enough, step, moved
-        )
+        descent.minimise_model(whole, nothing, np.int64(0), terms, None, gradient, beta, enough, step, moved)
         for j in range(size):
             beta[j] += step[j]
         if is_crowded:

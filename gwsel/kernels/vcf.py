@@ -81,6 +81,7 @@ def read_numbers(text: np.ndarray, place: int, out: np.ndarray) -> int:
         at, count = _field(text, at, place), 0
         while not count or text[at] == _COMMA:
             at += np.uint64(count > 0)
+            first = at
             sign = -1.0 if text[at] == _MINUS else 1.0
             start = at + np.uint64(text[at] == _MINUS or text[at] == _PLUS)
             (at, value), power = _digits(text, start, 0.0), 0
@@ -89,12 +90,14 @@ def read_numbers(text: np.ndarray, place: int, out: np.ndarray) -> int:
                 point = at + _ONE
                 at, value = _digits(text, point, value)
                 is_number, power = is_number or at > point, int(np.int64(point) - np.int64(at))
-            if is_number and text[at] | 32 == _E:
+            if is_number and text[at] | 32 == _E and text[at + _ONE] > _NEWLINE:
                 turn = -1 if text[at + _ONE] == _MINUS else 1
                 at, exponent = _digits(text, at + _ONE + np.uint64(turn < 0 or text[at + _ONE] == _PLUS), 0.0)
                 power += turn * int(min(exponent, 999))
             elif at == start and at + 3 < len(text) and _is_nan(text[at:]):
                 at += np.uint64(3)
+            elif not is_number and start > first:
+                return -1
             if count < out.shape[1]:
                 out[sample, count] = (
                     sign * value * _POWERS[64 + min(max(power, -64), 64)] if is_number else np.nan

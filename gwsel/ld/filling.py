@@ -34,12 +34,18 @@ _LEFT, _MOST_ROUNDS = 0.02, 20
 
 def worth_filling(matrix: Matrix, order: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The variants, in this `order`, whose deviates `z` (p,) are so large that missing calls near them matter."""
-    from scipy.ndimage import maximum_filter1d
-
     squares, lacking = np.nan_to_num(z[order]) ** 2, matrix.n_missing[order] / matrix.n_samples
-    peak, most_lacking = maximum_filter1d(np.array([squares, lacking]), 2 * _NEAR + 1)
+    peak, most_lacking = map(_greatest_near, (squares, lacking))
     squares = squares / (1 - lacking)
     return order[(peak >= _LEAST_PEAK) & (squares >= _LEAST_SQUARE) & (squares * most_lacking >= _LEAST_LOSS)]
+
+
+def _greatest_near(values: np.ndarray) -> np.ndarray:
+    """Of each value and its neighbours. None is negative."""
+    values, width = np.pad(values, _NEAR), 1
+    while step := min(width, 2 * _NEAR + 1 - width):
+        values, width = np.maximum(values[step:], values[:-step]), width + step
+    return values
 
 
 def filled(

@@ -37,7 +37,6 @@ _TANGENTS = 4
 _SEPARATED = 50
 # The λ of a joint fit, in units of the trait: for a quantitative one, this is added to the correlations' diagonal.
 JOINT_RIDGE, _JOINT_TOLERANCE = 0.01, 1e-3
-_NO_GROUPS = (np.zeros(0, np.int64), np.zeros(1, np.int64))
 
 
 def descend(
@@ -174,7 +173,8 @@ class WorkingPenalty:
         (self.l1, self.l2), self.unit = problem.penalties(variants, lam), lam * self.scales
         levels, bend = self.l1 / self.scales, problem.training.bend
         self._to_sizes = np.divide(bend * self.scales, levels, out=np.zeros(len(levels)), where=levels > 0)
-        self._worth, self.labels, self.groups = levels**2 / bend, problem.labels_of(variants), _NO_GROUPS
+        self._worth, self.labels = levels**2 / bend, problem.labels_of(variants)
+        self.groups: tuple[np.ndarray, np.ndarray] | None = None
         if self.labels is not None:
             counts = np.bincount(self.labels)
             self._worth /= counts[self.labels]

@@ -14,7 +14,6 @@ from gwsel.models.agreement import Likelihood
 _MOST_ROUNDS = 500
 # A variant that the others explain but for this share of its variance adds no noise of its own.
 _EXPLAINED = 1e-3
-_NO_GROUPS = (np.zeros(0, np.int64), np.zeros(1, np.int64))
 
 
 def _root(correlations: np.ndarray) -> np.ndarray:
@@ -63,7 +62,7 @@ class StretchPath:
         effects, gradient = self.effects[fit], self.gradients[fit]
         terms, last = np.vstack([self.roots, terms[:, self.variants]]), np.empty((2, len(effects)))
         terms[1::2] *= self.trusts
-        model = self.blocks, np.zeros((len(effects), 0), np.float32), 0, terms, _NO_GROUPS
+        model = self.blocks, np.zeros((len(effects), 0), np.float32), 0, terms, None
         for _ in range(_MOST_ROUNDS):
             if (violation := descent.worst_violation(gradient, effects, *terms[1:])) <= tolerance:
                 return violation, effects @ (2 * self.held_out[fit] - self.pulls[fit] + gradient)

@@ -38,6 +38,7 @@ from gwsel.cohort.subsets import (
     dropped_table,
     listed_samples,
     log_exclusions,
+    narrowed,
     nothing_left,
 )
 from gwsel.errors import InputError
@@ -215,6 +216,7 @@ class StreamedFiles:
             values = read_conditions(conditions, self.reading.blocks(None), self.species)
             values = values.set_axis(self.reading.stored).reindex(range(len(source.samples)))
             self.fits = [fit.given(values) for fit in self.fits]
+        self.is_narrowed = narrowed(genotypes, source, subsets)
         self.options, self.genes, self.traits = options, genes, [fit.name for fit in self.fits]
         self.inputs = describe_inputs(genotypes, options.genotypes, [subsets, options.stream])
         self.given, self.jobs = given, list[Progress]()
@@ -243,6 +245,7 @@ class StreamedFiles:
             "version": __version__,
             "number of parts": str(options.stream.numbers[1]),
             "genotype files": stamp(self.reading.source.paths),
+            "index of the files": str(self.is_narrowed),
             "fits or their samples": fingerprint(fits),
             **{flag(name): fingerprint(value) for name, value in settings.items()},
         }

@@ -20,6 +20,7 @@ from gwsel.cohort.load import open_study
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.pcs import structure_bytes
 from gwsel.cohort.structure.shared import Structure
+from gwsel.cohort.subsets import narrowed
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.io.genes import Genes, read_genes
@@ -112,6 +113,7 @@ class HeldCohort:
         self.study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
         if options.association.is_plain and not options.structure.pcs:
             self.study = replace(self.study, is_wide=False)
+            narrowed(genotypes, self.study.source, options.subsets)
         self.options, self.genes, self.traits = options, genes, self.study.traits
         self.structure = Structure(self.study, options.structure, options.association.seed)
 

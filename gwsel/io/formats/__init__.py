@@ -39,13 +39,18 @@ MAX_RANGE = 10_000
 _RANGE = re.compile(r"\{(\d+)(?::|\.\.)(\d+)\}")
 
 
+def is_open(genotypes: Any) -> bool:
+    """Whether these are `Genotypes`."""
+    return hasattr(type(genotypes), "_open_source")
+
+
 def open_genotypes(genotypes: Any = None, options: GenotypeOptions | None = None) -> GenotypeSource:
     """Open an array or DataFrame (samples × variants), paths or prefixes, or else the files of `options`.
 
     A `Matrix` may stand for the array, and `Genotypes` for the files that it has open. No genotypes are read.
     """
     options = options or GenotypeOptions()
-    if hasattr(type(genotypes), "_open_source"):
+    if is_open(genotypes):
         for name, usual in vars(GenotypeOptions()).items():
             if getattr(options, name) != usual:
                 raise InputError(f"these genotypes are already open; give {flag(name)} to read_genotypes")

@@ -103,6 +103,9 @@ class JoinedSource(GenotypeSource):
         table.attrs["source"] = f"{tables[0].attrs['source']} and {len(tables) - 1} more"
         return table
 
+    def narrow(self, chromosome: str, first: int, last: float) -> bool:
+        return sum(part.narrow(chromosome, first, last) for part in self.parts) > 0
+
     def listing(self) -> pd.DataFrame:
         return self._listing
 

@@ -71,6 +71,10 @@ class GenotypeSource(ABC):
         given = self.samples.SEX.to_numpy()
         return np.select([given > 0, self._haploidy > 0, self._haploidy < 0], [given, MALE, FEMALE], 0)
 
+    def narrow(self, chromosome: str, first: int, last: float) -> bool:
+        """Only these positions of an autosome are needed. Says if the others are left out from now on."""
+        return False
+
     def _is_x(self, chromosome: str) -> bool:
         """Numbers may be taken as human here, since another species' autosome has no haploid call."""
         return (self.declared or HUMAN).name(chromosome) == "X"

@@ -8,8 +8,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache, partial
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ from gwsel.genotypes.encode import (
 from gwsel.genotypes.rows import Rows, with_share
 from gwsel.genotypes.segments import FileSegment, Spool
 from gwsel.genotypes.store import Store
-from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, ChromosomeSet
+from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, HUMAN, ChromosomeSet
+from gwsel.io.formats import tabix
 from gwsel.io.formats.source import (
     LISTED_AT_ONCE,
     PROVISIONAL,
@@ -60,6 +62,15 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 _TEXT_BYTES = 2 << 20
 # With fewer samples, most of a record's time is Python's.
 _THREADED_SAMPLES = 8192
+
+
+class _Stretch(NamedTuple):
+    """The positions `first` to `last` of a `chromosome`, which all follow a virtual `offset` of the file."""
+
+    chromosome: str
+    offset: int
+    first: int
+    last: float
 
 
 class _Store:
@@ -119,7 +130,15 @@ class VcfSource(GenotypeSource):
         self.declared = ChromosomeSet.of_header(header)
         self._marks_provisional = any(map(PROVISIONAL.match, header))
         # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
+        self._stretches: list[_Stretch] | None = None
         self._decoded: tuple[pd.DataFrame, _Store] | None = None
+
+    def narrow(self, chromosome: str, first: int, last: float) -> bool:
+        if self._is_binary or self._decoded or not (index := tabix.index_of(self.path)):
+            return False
+        own = [each for each in tabix.starts(index, first).items() if HUMAN.name(each[0]) == chromosome]
+        self._stretches = [_Stretch(*each, first, last) for each in sorted(own, key=itemgetter(1))]
+        return True
 
     def listing(self) -> pd.DataFrame:
         return self._decode()[0]
@@ -150,15 +169,17 @@ class VcfSource(GenotypeSource):
                 raise InputError(f"{self.path} is truncated: it lacks the marker that ends a bgzipped file")
 
     @contextmanager
-    def _bytes(self, threads: int = 0) -> Iterator[io.BufferedIOBase]:
-        """The file, inflated: by so many further `threads`, or by this one."""
+    def _bytes(self, threads: int = 0, offset: int = 0) -> Iterator[io.BufferedIOBase]:
+        """The file from a virtual `offset` on, inflated: by so many further `threads`, or by this one."""
         with io.BufferedReader(io.FileIO(self.path), 1 << 18) as file:
+            file.seek(offset >> 16)
             if file.peek(2)[:2] != _BGZF_END[:2]:
                 yield file
                 return
             gzip = import_optional("isal.igzip_threaded", "vcf")
             try:
                 with gzip.open(file, threads=threads, block_size=1 << 18) as inflated:
+                    inflated.read(offset & 0xFFFF)
                     yield inflated
             except (EOFError, gzip.isal_zlib.error, gzip.igzip.BadGzipFile):
                 raise InputError(f"{self.path} is truncated or damaged") from None
@@ -278,12 +299,32 @@ class VcfSource(GenotypeSource):
 
     def _of_text(self) -> Iterator[tuple[int, Record]]:
         """Each with about the bytes that it holds."""
+        lines = (
+            self._lines()
+            if self._stretches is None
+            else itertools.chain(*map(self._lines_in, self._stretches))
+        )
+        return ((len(line) + 1000, Line(line, len(self.samples))) for line in lines if not line.isspace())
+
+    def _lines(self) -> Iterator[bytes]:
         with self._bytes(granted().threads > 1) as file:
-            for line in itertools.islice(
+            yield from itertools.islice(
                 itertools.dropwhile(lambda line: line[:6] != b"#CHROM", file), 1, None
-            ):
-                if not line.isspace():
-                    yield len(line) + 1000, Line(line, len(self.samples))
+            )
+
+    def _lines_in(self, stretch: _Stretch) -> Iterator[bytes]:
+        with self._bytes(granted().threads > 1, stretch.offset) as file:
+            for number, line in enumerate(file):
+                if not line.startswith(f"{stretch.chromosome}\t".encode()):
+                    if not number:
+                        raise InputError(
+                            f"{tabix.index_of(self.path)} is not the index of {self.path}; make it anew"
+                        )
+                    return
+                if (position := Line(line, 0).position) > stretch.last:
+                    return
+                if position >= stretch.first:
+                    yield line
 
     def _of_bcf(self) -> Iterator[tuple[int, Record]]:
         cyvcf2 = import_optional("cyvcf2", "vcf")
