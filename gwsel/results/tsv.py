@@ -81,10 +81,14 @@ def _terminated(cells: list[str]) -> bytes:
 
 def _cells(column: pd.Series, special: str = _SPECIAL) -> list[str]:
     """A cell with a `special` character is quoted. This is several times faster than `to_csv`."""
-    if column.dtype.kind == "f":
-        # Each number is written once, however often it occurs. NaN has the code -1.
-        codes, values = pd.factorize(column.to_numpy(float, na_value=np.nan) + 0.0)
-        return np.array([*map("%.15g".__mod__, values.tolist()), "NA"], object)[codes].tolist()
+    if column.dtype.kind in "fiu":
+        # Each number is written once, however often it occurs. A missing one has the code -1.
+        codes, values = pd.factorize(column.array + 0)
+        form = "%.15g" if column.dtype.kind == "f" else "%d"
+        # One long format is twice as fast as many short ones.
+        return np.array((f"{form} " * len(values) % tuple(values.tolist()) + "NA").split(), object)[
+            codes
+        ].tolist()
     cells = np.asarray(column.array, object).tolist()
     try:
         whole = "".join(cells)

@@ -196,9 +196,9 @@ def share_out(function: Callable[[slice], None], size: int, most: int) -> None:
     def work(turn: int, turns: int) -> None:
         function(slice(size * turn // turns, size * (turn + 1) // turns))
 
-    if min(most, size) < 2:
+    if min(most, size, threads := granted().team or granted().threads) < 2:
         return function(slice(0, size))
-    return _pool(granted().team or granted().threads, os.getpid()).together(work, min(most, size))
+    return _pool(threads, os.getpid()).together(work, min(most, size))
 
 
 def compute(graph: dict[Any, tuple[Any, ...]], keys: list[Any]) -> list[Any]:

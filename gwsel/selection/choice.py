@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 _LEAST_STEPS_PAST = 3
 # A search by size moves in small, uneven steps, so it goes further before it gives up.
 _LEAST_SIZES_PAST = 10
-_LEAST_RISE = 1e-3
+# A path ends once its loss has risen by this share. But p variants can raise it by only p / n, and a part of that does.
+LEAST_RISE, OF_ALL_OVERFITTING = 1e-3, 0.1
 # A fit that leaves this share of the null model's loss has nothing more to learn.
 _SATURATED = 1e-3
 
@@ -143,6 +144,7 @@ class Curve:
     rule: str = "min"
     number: int = 0
     is_impatient: bool = False
+    least_rise: float = LEAST_RISE
 
     def losses(self) -> tuple[np.ndarray, np.ndarray]:
         """Each step's CV loss and its standard error."""
@@ -199,7 +201,7 @@ class Curve:
         if self.is_impatient and last.lam < 0.51 * self.steps[best].lam and loss[-1] > loss[-2]:
             return True
         return self.rule in CRITERIA or (
-            loss[-1] > max(loss[-2], loss[best] * (1 + _LEAST_RISE))
+            loss[-1] > max(loss[-2], loss[best] * (1 + self.least_rise))
             and self.validation.is_clearly_above(last.losses, self.steps[best].losses)
         )
 

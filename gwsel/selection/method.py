@@ -25,7 +25,7 @@ from gwsel.runtime.options.model import CRITERIA, GridOptions
 from gwsel.runtime.options.registry import METHODS
 from gwsel.runtime.resources import granted
 from gwsel.runtime.state import State
-from gwsel.selection.choice import Choice, Curve, Outputs, Step, Validation
+from gwsel.selection.choice import LEAST_RISE, OF_ALL_OVERFITTING, Choice, Curve, Outputs, Step, Validation
 from gwsel.selection.saved import chosen_index, chosen_place, restore, save_step, saved_choice
 
 log = logging.getLogger(__name__)
@@ -115,6 +115,7 @@ class Task:
             stops_early=not self.options.grid.no_early_stop,
             rule=self.options.tuning.select,
             is_impatient=self.recipe.is_one_of_many,
+            least_rise=min(LEAST_RISE, OF_ALL_OVERFITTING * self.full.matrix.n_variants / self.full.n_fitted),
         )
 
 
