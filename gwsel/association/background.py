@@ -1,5 +1,6 @@
 """The mixed test: each chromosome's variants, given what the rest of the genome predicts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,7 +23,9 @@ from gwsel.runtime.resources import granted, parallel
 # The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
 NO_BLOCK, X_BLOCK, FIRST_BLOCK = range(3)
 _SEXES = (1, 2)
-_AT_ONCE, _MOST_KEPT = 1 << 14, 160 << 20
+_AT_ONCE, _HELD_GENOTYPES, _MOST_KEPT = 1 << 14, 1 << 29, 160 << 20
+# With many covariates a median takes no more products than this, within these bounds on its variants.
+_MOST_PRODUCTS, _FOR_A_MEDIAN = 1_000_000, (20_000, 100_000)
 
 
 def _null_bytes(n_samples: int, n_covariates: int) -> int:
@@ -154,19 +157,43 @@ class Background:
             fixed, predictor, own, plain.covariates, linked, self.is_plain, scale, self.taken < 1
         )
 
-    def test(self, matrix: Matrix, blocks: np.ndarray, pieces: np.ndarray | None = None) -> np.ndarray:
+    def test_with_plain(self, matrix: Matrix, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`test`, and from the same reading the z of the plain test: of evenly spaced variants, if they are many."""
+        null, z = replace(self.plain, is_plain=True), np.full(len(blocks), np.nan)
+        most = int(np.clip(_MOST_PRODUCTS // len(null.adjustment.basis), *_FOR_A_MEDIAN))
+
+        def beside(variants: np.ndarray) -> None:
+            if len(own := variants[variants % -(-len(blocks) // most) == 0]):
+                steps = null.steps(matrix.take(own))
+                z[own] = steps.beta / steps.error
+
+        tests = self.test(matrix, blocks, beside=beside)
+        return tests, z[~np.isnan(z + tests[2])]
+
+    def test(
+        self,
+        matrix: Matrix,
+        blocks: np.ndarray,
+        pieces: np.ndarray | None = None,
+        beside: Callable[[np.ndarray], None] = lambda _: None,
+    ) -> np.ndarray:
         """`NullModel.test` (3, p) of variants that lie in these `blocks` (p,). Every scan and every fit tests so.
 
         The last digits of a test depend on its company. A stream so numbers its `pieces` (p,) by their places in the
-        files, which neither the threads nor a restart change. Each is then the task of one thread.
+        files, which neither the threads nor a restart change. Each is then the task of one thread. Otherwise
+        variants are held in memory for their few passes, and for whatever is done `beside` those.
         """
         tests, used = np.empty((3, len(blocks))), np.unique(blocks)
+        at_once = min(_AT_ONCE, 1 + _HELD_GENOTYPES // matrix.n_samples)
 
         def test(block: int) -> None:
             null, members = self.null(block), np.flatnonzero(blocks == block)
             if pieces is None:
-                for variants in np.split(members, range(_AT_ONCE, len(members), _AT_ONCE)):
+                for variants in np.split(members, range(at_once, len(members), at_once)):
+                    if not (matrix.is_resident or granted().is_remote or granted().is_task):
+                        matrix.hold(variants)
                     tests[:, variants] = null.test(matrix.take(variants))
+                    beside(variants)
             else:
                 parts = np.split(members, 1 + np.flatnonzero(np.diff(pieces[members])))
                 tests[:, members] = np.hstack(parallel(null.test, map(matrix.take, parts)))

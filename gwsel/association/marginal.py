@@ -28,8 +28,6 @@ from gwsel.stats import normal_deviate, normal_log_p, student_log_p
 
 # Where a subtraction leaves less than this share, float32 has too few digits.
 _CANCELS = 0.05
-# A median takes at most so many variants, and with many covariates no more products than this, but at least so many.
-_MOST_FOR_A_MEDIAN, _MOST_PRODUCTS, _FEWEST_FOR_A_MEDIAN = 100_000, 1_000_000, 20_000
 # The tails are a variant's own if the log odds or hazard of its called samples differs from the model's by this much.
 _APART = 0.1
 # With the covariates held on their first step, an effect β is off by the share β² · var(x) at most. The
@@ -65,16 +63,6 @@ def table_of(beta: np.ndarray, error: np.ndarray, log_p: np.ndarray) -> pd.DataF
     return pd.DataFrame(
         {"BETA": beta, "SE": error, "P": np.exp(log_p), "NEG_LOG10_P": np.abs(log_p) / np.log(10)}
     )
-
-
-def plain_deviates(plain: "NullModel", matrix: Matrix, variants: np.ndarray) -> np.ndarray:
-    """The z of the test beside the `plain` model, of evenly spaced ones of the `variants` if they are many."""
-    null = replace(plain, is_plain=True)
-    most = int(
-        np.clip(_MOST_PRODUCTS // len(null.adjustment.basis), _FEWEST_FOR_A_MEDIAN, _MOST_FOR_A_MEDIAN)
-    )
-    steps = null.steps(matrix.take(variants[:: -(-len(variants) // most)]))
-    return steps.beta / steps.error
 
 
 class Steps(NamedTuple):

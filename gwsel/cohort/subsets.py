@@ -1,6 +1,7 @@
 """The samples and variants that the user's lists leave, and the count of those left out for each reason."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -107,7 +108,7 @@ def dropped_table(table: pd.DataFrame, dropped: dict[str, np.ndarray]) -> pd.Dat
     return table.take(places[order])[names].assign(REASON=reasons[order]).reset_index(drop=True)
 
 
-def narrowed(genotypes: Any, source: GenotypeSource, subsets: SubsetOptions) -> bool:
+def narrowed(genotypes: Any, source: GenotypeSource, subsets: SubsetOptions, species: ChromosomeSet) -> bool:
     """For a run that needs nothing beyond --from-bp and --to-bp: let the source use an index, and say if it does.
 
     What any other chromosome than the first 22 is, and who is male, may show only in the rest of a file. A list
@@ -116,10 +117,18 @@ def narrowed(genotypes: Any, source: GenotypeSource, subsets: SubsetOptions) -> 
     name, first, last = HUMAN.name("".join(listed(subsets.chr)).strip()), subsets.from_bp, subsets.to_bp
     if (first, last) == (None, None) or name not in map(str, range(1, 23)):
         return False
-    if is_open(genotypes) or subsets.extract is not None or subsets.exclude is not None:
+    if (
+        species.name(name) != name
+        or is_open(genotypes)
+        or subsets.extract is not None
+        or subsets.exclude is not None
+    ):
         return False
     if is_narrowed := source.narrow(name, first or 0, np.inf if last is None else last):
         log.info("An index leads to the region, so the variants outside it are neither read nor counted")
+        with closing(source.blocks(1, None, 0)) as blocks:
+            if next(blocks, None) is None:
+                raise InputError(f"no variants are left (all are {REGIONAL[0]})")
     return is_narrowed
 
 

@@ -165,13 +165,23 @@ def _offsets(
     places = np.empty(vectors.shape[1], np.int32)
     for sample in range(len(places)):
         places[sample] = sample
-    samples, absent = np.empty(2 * len(places), np.int32), np.empty(LANES)
-    for row in range(len(addresses)):
-        count, minor = uncalled(4, addresses[row], places, samples), min(means[row], 2 - means[row])
+    samples, ends = np.empty(6 * len(places), np.int32), np.zeros(len(addresses) + 1, np.int64)
+    absent, first = np.empty(LANES), 0
+    for last in range(len(addresses)):
+        ends[last + 1] = ends[last] + uncalled(
+            4, addresses[last], places, samples[ends[last] : ends[last] + 2 * len(places)]
+        )
+        if ends[last + 1] < 4 * len(places) and last + 1 < len(addresses):
+            continue
+        # Many rows take their turns with one group, which then stays in the cache.
         for group in range(len(vectors)):
-            _sum_rows(samples, count, vectors[group], absent)
-            for lane in range(LANES):
-                out[row, group, lane] = minor * (absent[lane] - totals[group, lane])
+            for row in range(first, last + 1):
+                _sum_rows(samples[ends[row] :], ends[row + 1] - ends[row], vectors[group], absent)
+                for lane in range(LANES):
+                    out[row, group, lane] = min(means[row], 2 - means[row]) * (
+                        absent[lane] - totals[group, lane]
+                    )
+        first, ends[last + 1] = last + 1, 0
 
 
 @kernel

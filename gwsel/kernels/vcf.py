@@ -9,7 +9,8 @@ import numpy as np
 from gwsel.kernels.jit import kernel
 
 MISSING, ABSENT, ABSENT_NUMBER = -1, -2, 0x7F800002
-_TAB, _NEWLINE, _COLON, _COMMA, _DOT, _SLASH, _BAR, _PLUS, _MINUS, _ZERO, _E = b"\t\n:,./|+-0e"
+_TAB, _NEWLINE, _COLON, _COMMA, _DOT, _SLASH, _BAR, _PLUS, _MINUS, _SPACE, _ZERO, _E = b"\t\n:,./|+- 0e"
+_NAN, _INF = tuple(b"nan"), tuple(b"inf")
 _POWERS = 10.0 ** np.arange(-64, 65)
 _ONE = np.uint64(1)
 
@@ -32,9 +33,12 @@ def _digits(text: np.ndarray, at: np.uint64, value: float) -> tuple[np.uint64, f
 
 
 @kernel
-def _is_nan(text: np.ndarray) -> bool:
+def _spells(text: np.ndarray, at: np.uint64, word: tuple[int, ...]) -> bool:
     """In any letter case."""
-    return text[0] | 32 == ord("n") and text[1] | 32 == ord("a") and text[2] | 32 == ord("n")
+    count = 0
+    while count < len(word) and text[at + np.uint64(count)] | 32 == word[count]:
+        count += 1
+    return count == len(word)
 
 
 @kernel
@@ -42,7 +46,7 @@ def read_calls(text: np.ndarray, place: int, out: np.ndarray) -> int:
     """`out` (n, 2) gets the numbers of the first two alleles, or MISSING, or for a haploid's second ABSENT."""
     at, most = np.uint64(0), 1
     for sample in range(len(out)):
-        if at >= len(text):
+        if at >= len(text) or text[at] <= _NEWLINE:
             return -1
         at = _field(text, at, place)
         out[sample, 0], out[sample, 1], count = MISSING, ABSENT, 0
@@ -76,11 +80,13 @@ def read_numbers(text: np.ndarray, place: int, out: np.ndarray) -> int:
     """`out` (n, k) float32 gets the first k values. A dot is NaN, and beyond its values a sample has ABSENT_NUMBER."""
     at, most, bits = np.uint64(0), 1, out.view(np.uint32)
     for sample in range(len(out)):
-        if at >= len(text):
+        if at >= len(text) or text[at] <= _NEWLINE:
             return -1
         at, count = _field(text, at, place), 0
         while not count or text[at] == _COMMA:
             at += np.uint64(count > 0)
+            while text[at] == _SPACE:
+                at += _ONE
             first = at
             sign = -1.0 if text[at] == _MINUS else 1.0
             start = at + np.uint64(text[at] == _MINUS or text[at] == _PLUS)
@@ -94,8 +100,8 @@ def read_numbers(text: np.ndarray, place: int, out: np.ndarray) -> int:
                 turn = -1 if text[at + _ONE] == _MINUS else 1
                 at, exponent = _digits(text, at + _ONE + np.uint64(turn < 0 or text[at + _ONE] == _PLUS), 0.0)
                 power += turn * int(min(exponent, 999))
-            elif at == start and at + 3 < len(text) and _is_nan(text[at:]):
-                at += np.uint64(3)
+            elif at == start and (_spells(text, at, _NAN) or _spells(text, at, _INF)):
+                is_number, value, at = _spells(text, at, _INF), np.inf, at + np.uint64(3)
             elif not is_number and start > first:
                 return -1
             if count < out.shape[1]:

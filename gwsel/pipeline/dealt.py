@@ -20,8 +20,8 @@ from gwsel.io.formats.joined import files_of
 from gwsel.pipeline.job import Job
 from gwsel.pipeline.memory import fit_need
 from gwsel.runtime.budget import grant_with_pcs
-from gwsel.runtime.identity import stamp
-from gwsel.runtime.ledger import will_read
+from gwsel.runtime.identity import Identity, stamp
+from gwsel.runtime.ledger import inherit, noted_inputs
 from gwsel.runtime.log import transcript_lines
 from gwsel.runtime.options.registry import FAMILIES, METHODS, PENALTIES
 from gwsel.runtime.options.resources import ResourceOptions
@@ -35,13 +35,12 @@ _WORKER_FILL = 0.8
 
 @dataclass(frozen=True)
 class _Order:
-    """What every worker is told. It must find the `files` as their `stamp` has them, and any `sign` in the folder."""
+    """What every worker is told. Of the run's `inputs`, it must see those that are `needed`."""
 
     job: Job
     attempt: Callable[[Job, int], Any]
-    files: list[Path]
-    stamp: str
-    sign: Path | None
+    inputs: Identity
+    needed: list[str]
     lines: list[str]
     command: list[str] | None
 
@@ -60,14 +59,15 @@ class _Desk:
     @cached_property
     def _opened(self) -> tuple[_Order, Resources]:
         order: _Order = pickle.loads(self.packed)
-        if stamp(order.files) != order.stamp or not (order.sign is None or order.sign.exists()):
+        seen: Identity = {path: mark for path, mark in order.inputs.items() if stamp([Path(path)]) == mark}
+        if not all(path in seen and Path(path).exists() for path in order.needed):
             raise InputError("it does not see the genotype files or the output folder")
         options, shape = order.job.options, replace(order.job.shape, n_traits=1, n_kept=0)
-        with using(Resources(self.threads, int(_WORKER_FILL * self.memory))):
+        with using(Resources(self.threads, int(_WORKER_FILL * self.memory), is_a_worker=True)):
             grant_with_pcs(shape, lambda each: fit_need(each, options), options.structure.pcs == AUTO)
             if granted().budget.is_streamed:
                 raise InputError("the genotypes do not fit in its memory")
-            return order, granted()
+            return replace(order, inputs=seen), granted()
 
     def objection(self) -> str | None:
         try:
@@ -81,7 +81,7 @@ class _Desk:
         token = COMMAND.set(order.command)
         try:
             with running(False) as lines, using(resources):
-                will_read(order.files)
+                inherit(order.inputs)
                 lines[:] = order.lines
                 return order.attempt(order.job, trait)
         finally:
@@ -114,12 +114,17 @@ def dealt(job: Job, attempt: Callable[[Job, int], Any], folder: Path | None) -> 
     """
     if not isinstance(remote := granted().sweep, RemoteSweep) or len(job.traits) < 2 or not _can_travel(job):
         return
-    files, own = (
-        [each.bed for each in files_of(job.study.source) if isinstance(each, Plink1Source)],
-        copy(job),
-    )
-    recipe = replace(job.recipe, options=replace(job.options, resources=ResourceOptions()))
+    recipe, own = replace(job.recipe, options=replace(job.options, resources=ResourceOptions())), copy(job)
     vars(own).update(call=job.call, genotypes=None, recipe=recipe)
     with _sign_in(folder) as sign:
-        order = _Order(own, attempt, files, stamp(files), sign, transcript_lines(), COMMAND.get())
-        yield from remote.deal(_Desk, pickle.dumps(order, pickle.HIGHEST_PROTOCOL), job.traits)
+        # The sign counts as an input. It goes when this run ends, and then a worker that is still busy saves nothing.
+        needed = [each.bed for each in files_of(job.study.source) if isinstance(each, Plink1Source)]
+        needed += [sign] if sign else []
+        inputs = {str(path): stamp([path]) for path in needed} | noted_inputs()
+        order = _Order(own, attempt, inputs, list(map(str, needed)), transcript_lines(), COMMAND.get())
+        try:
+            packed = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
+        except (TypeError, AttributeError, pickle.PicklingError):
+            # An option was given as something that cannot travel, such as a generator.
+            return
+        yield from remote.deal(_Desk, packed, job.traits)

@@ -22,7 +22,7 @@ from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, lacks_cohort, open_job, prepare
 from gwsel.pipeline.overview import save_overview
 from gwsel.pipeline.saved import checkpoint_marks
-from gwsel.results.files import Prefix, check_writable, path_of, reserved, trait_prefixes
+from gwsel.results.files import Prefix, check_writable, locked, path_of, reserved, trait_prefixes
 from gwsel.results.fit import SUFFIXES, FitResult, SavedFit, load
 from gwsel.results.traits import FitResults, Shelved
 from gwsel.runtime.ledger import keeping_ledger
@@ -171,7 +171,9 @@ def _no_results(names: list[str], traits: Iterable[int], out: Prefix | None) -> 
 
 def _shelved(job: Job, trait: int, prefix: str, work: Work) -> Shelved:
     """Save a trait's result, and let it go."""
-    with reserved(prefix):
+    # On a cluster, a worker that has left, or one of a run that was stopped, may hold the lock a little longer.
+    is_shared = granted().is_remote or granted().is_a_worker
+    with locked(path_of(prefix, "lock"), wait=True) if is_shared else nullcontext(), reserved(prefix):
         result = work(job, trait, prefix)
         with keeping_ledger():
             saved, phenotypes = SavedFit(Path(prefix).absolute()), job.study.phenotypes[trait]

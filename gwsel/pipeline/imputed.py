@@ -216,7 +216,7 @@ class StreamedFiles:
             values = read_conditions(conditions, self.reading.blocks(None), self.species)
             values = values.set_axis(self.reading.stored).reindex(range(len(source.samples)))
             self.fits = [fit.given(values) for fit in self.fits]
-        self.is_narrowed = narrowed(genotypes, source, subsets)
+        self.is_narrowed = narrowed(genotypes, source, subsets, self.species)
         self.options, self.genes, self.traits = options, genes, [fit.name for fit in self.fits]
         self.inputs = describe_inputs(genotypes, options.genotypes, [subsets, options.stream])
         self.given, self.jobs = given, list[Progress]()

@@ -10,7 +10,6 @@ import pandas as pd
 
 from gwsel.association.background import Background
 from gwsel.association.kinship import spans_a_genome
-from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed import fit_background, sample_background
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
@@ -50,15 +49,10 @@ def loci_of(
             model = fit_background(cohort, genome, choice.validation, models, options.tuning.seed)
         else:
             model = sample_background(wide, options.tuning.seed, cohort)
-        beta, _, log_p = model.background.test(cohort.matrix, model.blocks)
+        (beta, _, log_p), z = model.background.test_with_plain(cohort.matrix, model.blocks)
         tests = beta, np.abs(log_p) / np.log(10), model.background, model.blocks
         tested = Tested(cohort.variants, cohort.matrix, *tests, Linkage.of(cohort.matrix, genome))
-        has_test = np.flatnonzero(~np.isnan(log_p))
-        plain = (
-            plain_deviates(model.background.plain, cohort.matrix, has_test)
-            if spans_a_genome(genome, has_test)
-            else None
-        )
+        plain = z if len(z) and spans_a_genome(genome, np.flatnonzero(~np.isnan(log_p))) else None
     estimate, fdr = choice.solution.estimate(), options.loci.fdr
     loci = find_loci(tested, estimate.variants, fdr, options.fine_mapping.level, stopwatch=stopwatch)
     with stopwatch("tables"):

@@ -13,7 +13,6 @@ import numpy as np
 
 from gwsel.association.background import FIRST_BLOCK, X_BLOCK, testing_bytes
 from gwsel.association.covariance import covariance_bytes
-from gwsel.association.marginal import plain_deviates
 from gwsel.association.mixed import MixedModel, sample_background, sampled_bytes
 from gwsel.association.table import scan_rows
 from gwsel.cohort.load import open_study
@@ -23,6 +22,7 @@ from gwsel.cohort.structure.shared import Structure
 from gwsel.cohort.subsets import narrowed
 from gwsel.errors import ConvergenceError, InputError
 from gwsel.genotypes.cluster.connect import connected
+from gwsel.io.chromosomes import HUMAN
 from gwsel.io.genes import Genes, read_genes
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage
@@ -113,7 +113,7 @@ class HeldCohort:
         self.study = open_study(genotypes, options.genotypes, options.trait, options.subsets)
         if options.association.is_plain and not options.structure.pcs:
             self.study = replace(self.study, is_wide=False)
-            narrowed(genotypes, self.study.source, options.subsets)
+            narrowed(genotypes, self.study.source, options.subsets, self.study.source.declared or HUMAN)
         self.options, self.genes, self.traits = options, genes, self.study.traits
         self.structure = Structure(self.study, options.structure, options.association.seed)
 
@@ -140,11 +140,12 @@ class HeldCohort:
         if is_plain := self.options.association.is_plain:
             cohort = self.structure.with_pcs(cohort)
             model = MixedModel.of_covariates(cohort, is_plain=True)
+            tests, z = model.background.test(cohort.matrix, model.blocks), np.zeros(0)
         else:
             cohort = self.structure.with_pcs(self.structure.with_relatives(cohort), unless=is_bred)
             # Relatives in other folds would put their noise into a sample's background, which deflates the test.
             model = sample_background(with_families(self.study.widened(cohort), seed), seed, cohort)
-        tests = model.background.test(cohort.matrix, model.blocks)
+            tests, z = model.background.test_with_plain(cohort.matrix, model.blocks)
         rows, peaks = scan_rows(cohort.variants, cohort.matrix, cohort.trait, tests), []
         if (rows.P < GENOME_WIDE).any():
             tested = _tested(cohort, model, tests[0], rows.NEG_LOG10_P.to_numpy())
@@ -158,12 +159,7 @@ class HeldCohort:
             "exclusions": cohort.exclusions,
             "provenance": provenance("scan", cohort.inputs) | {"seed": seed},
         }
-        has_test = np.flatnonzero(rows.P.notna())
-        plain = (
-            plain_deviates(model.background.plain, cohort.matrix, has_test)
-            if len(has_test) and not is_plain
-            else None
-        )
+        plain = z if len(z) else None
         dropped = cohort.dropped["dropped_samples"], [cohort.dropped["dropped_variants"]]
         return Findings(
             cohort.trait, cohort.chromosome_set, lambda _: [rows], peaks, summary, *dropped, plain

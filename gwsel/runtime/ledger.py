@@ -76,6 +76,16 @@ def will_read(paths: Iterable[str | os.PathLike[str]]) -> None:
     _refuse_overlap()
 
 
+def noted_inputs() -> Identity:
+    return dict(_ledger().identity)
+
+
+def inherit(identity: Identity) -> None:
+    """Take on the `noted_inputs` of another process."""
+    _ledger().identity.update(identity)
+    will_read(identity)
+
+
 def will_write(paths: Iterable[Path]) -> None:
     """Note these paths as outputs, and refuse any that is an input. A folder stands for all the files in it."""
     for path in paths:

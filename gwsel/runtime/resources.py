@@ -52,6 +52,7 @@ class Resources:
     """What a run may use. `memory` is its budget in bytes, of which genotypes may fill `room` (by default half).
 
     `sweep` replaces `gwsel.genotypes.passes.sweep`, to share passes or, if `is_remote`, to run them elsewhere.
+    `is_a_worker` says that this process fits whole traits for such a run.
     `is_task` says that this code has one thread and runs beside other tasks, and `team` is then the number of threads
     in the whole run. `work` counts what the run has done.
 
@@ -63,6 +64,7 @@ class Resources:
     room: int = -1
     sweep: Callable[..., list[Any]] | None = None
     is_remote: bool = False
+    is_a_worker: bool = False
     is_task: bool = False
     team: int = 0
     work: Counter[str] = field(default_factory=Counter)

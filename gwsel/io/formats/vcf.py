@@ -194,7 +194,7 @@ class VcfSource(GenotypeSource):
         for line in text:
             if not line.startswith(b"##") and lines and line.strip():
                 names = line.decode(errors="replace").rstrip("\t\r\n").split("\t")
-                if names[0] == "#CHROM" and len(names) >= 8:
+                if names[0] == "#CHROM" and len(names) >= 8 and all(names):
                     self.samples = sample_table(self.path, "", names[9:])
                     self._check_width(file)
                     return lines
@@ -320,6 +320,10 @@ class VcfSource(GenotypeSource):
                         raise InputError(
                             f"{tabix.index_of(self.path)} is not the index of {self.path}; make it anew"
                         )
+                    # An index passes over blank lines and headers, so only a sound record ends the chromosome.
+                    if line.isspace():
+                        continue
+                    Line(line, 0)
                     return
                 if (position := Line(line, 0).position) > stretch.last:
                     return

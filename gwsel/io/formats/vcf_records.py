@@ -57,14 +57,19 @@ class Line(Record):
 
     def __init__(self, line: bytes, n_samples: int) -> None:
         try:
-            *site, text = line.rstrip().split(b"\t", 9)
-            self.chromosome, position, self.name, self.ref, alts, _, _, self._info, fields = (
-                each.decode(errors="replace") for each in site
+            columns = line.rstrip().split(b"\t", 9)
+            self.chromosome, position, name, self.ref, alts, _, _, self._info = (
+                each.decode(errors="replace") for each in columns[:8]
             )
-            self.position = int(position)
+            self.position, self.name = int(position), name or "."
+            self.alts = [] if alts in ("", ".") else [each or "." for each in alts.split(",")]
+            # A site that does not vary needs no genotypes.
+            fields, text = columns[8:] if self.alts or len(columns) > 9 else (b"", b"")
+            if not 0 <= self.position < 2**53:
+                raise ValueError
         except ValueError:
             raise Malformed(_SECOND_HEADER if line.startswith(b"#") else MALFORMED) from None
-        self.alts, self.fields = [] if alts == "." else alts.split(","), fields.split(":")
+        self.fields = fields.decode(errors="replace").split(":")
         self._text, self._n_samples = np.frombuffer(text + b"\n", np.uint8), n_samples
 
     @property

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import socket
+import threading
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from filelock import FileLock
 
 import gwsel
 from gwsel.genotypes.cluster import remote
@@ -190,6 +192,25 @@ def test_workers_that_cannot_see_the_output_folder_share_the_passes(
     assert any("MiB for genotypes" in line for line in told)
     for name in here:
         assert_same_model(there[name], here[name])
+
+
+def test_a_worker_replaces_no_input_and_waits_for_a_lock(cluster, prefix, tmp_path):
+    covariates = pd.DataFrame({"IID": TRAITS.index, "age": np.arange(N) % 7})
+    covariates.to_csv(path := tmp_path / "o.a.pcs.tsv", sep="\t", index=False)
+    before, lock = path.read_bytes(), FileLock(tmp_path / "o.b.lock", thread_local=False)
+    lock.acquire()
+    threading.Timer(3, lock.release).start()
+    keywords = {"covar": path, "pcs": 2, "out": tmp_path / "o", "scheduler": cluster.file}
+    results = gwsel.fit(prefix, TRAITS, pheno_name=["b", "a"], **keywords, **FLAGS)
+    assert list(results) == ["b"]
+    assert "is an input" in str(results.failures["a"])
+    assert path.read_bytes() == before
+
+
+def test_options_that_cannot_travel_leave_the_passes_to_the_workers(cluster, prefix):
+    ids = dict.fromkeys(gwsel.read_genotypes(prefix).variants.ID[:300]).keys()
+    results = gwsel.fit(prefix, TRAITS, pheno_name=["b", "c"], extract=ids, scheduler=cluster.file, **FLAGS)
+    assert [each.summary["n_variants"] for each in results.values()] == [300, 300]
 
 
 def test_the_trait_of_a_worker_that_is_killed_goes_to_another(cluster, prefix, told, monkeypatch):

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 
 import numpy as np
@@ -31,6 +32,7 @@ NUMBERS = [
     ".",
     "0.12345678901234567890123",
     "nan",
+    "Inf",
 ]
 
 
@@ -59,7 +61,7 @@ def test_calls_and_numbers_are_those_of_htslib(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    "columns", ["0/1 0/", "0/1 0/x", "0/1 0//1", "0/1 0.1", "0/1", "0/1 0/1 0/1", "0/1 /"]
+    "columns", ["0/1 0/", "0/1 0/x", "0/1 0//1", "0/1 0.1", "0/1", "0/1 0/1 0/1", "0/1 /", " 0/1"]
 )
 def test_calls_that_cannot_be_read_are_refused(columns):
     with pytest.raises(Malformed):
@@ -128,6 +130,33 @@ def test_a_scan_of_a_region_uses_only_a_current_index(genome, tmp_path):
     assert gwsel.scan(opened, genome[1], **region).summary["exclusions"] == expected.summary["exclusions"]
     os.utime(f"{packed}.tbi", (0, 0))
     assert gwsel.scan(packed, genome[1], **region).summary["exclusions"] == expected.summary["exclusions"]
+
+
+@pytest.mark.parametrize("between", ["\n", "##fileformat=VCFv4.3\n"])
+def test_a_line_that_the_index_passes_over_does_not_end_a_region(genome, tmp_path, between):
+    (other := tmp_path / "other").mkdir()
+    (other / "b.vcf").write_text(re.sub(r"(?m)^(?=chr1\t\d+\tv1_400\t)", between, genome[0].read_text()))
+    (source := open_genotypes(indexed(other / "b.vcf", tmp_path))).narrow("1", 0, np.inf)
+    if between.isspace():
+        assert len(source.listing()) == 700
+    else:
+        with pytest.raises(InputError, match="is a header line"):
+            source.listing()
+
+
+def test_an_empty_region_is_named_and_a_number_may_stand_for_x(genome, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "b.vcf").write_text(genome[0].read_text().replace("chr3", "chrX"))
+    packed = indexed(other / "b.vcf", tmp_path)
+    with pytest.raises(InputError, match="outside --chr, --from-bp and --to-bp"):
+        gwsel.scan(packed, genome[1], chr=1, from_bp=10**8, test="plain")
+    assert len(gwsel.scan(packed, genome[1], chr=19, chr_set=18, from_bp=1, test="plain").table) == 700
+
+
+@pytest.mark.parametrize("position", ["-5", "9" * 25, "five"])
+def test_a_position_must_be_one(position):
+    with pytest.raises(Malformed):
+        Line(f"1 {position} . G A . . . GT 0/1\n".replace(" ", "\t").encode(), 1)
 
 
 def test_the_index_of_another_file_is_refused(genome, tmp_path):
