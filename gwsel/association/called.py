@@ -67,7 +67,7 @@ class Callers:
         own, roots = self.adjustment, np.sqrt(self.adjustment.curvature)
         (rank, n), line = own.basis.shape, kernels.missing.LINE
         is_many, zeros = rank > kernels.missing.MOST_INVERTED, kernels.products.aligned_zeros
-        exact = zeros((n, rank + 1 + -(rank + 1) % (kernels.missing.LANES if is_many else line)), np.float64)
+        exact = zeros((n, rank + 1 + -(rank + 1) % (line << is_many)), np.float64)
         for start in range(0, n, _AT_ONCE):
             span = slice(start, start + _AT_ONCE)
             exact[span, :rank] = (own.basis[:, span] * roots[span]).T

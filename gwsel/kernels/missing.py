@@ -24,7 +24,7 @@ _LEAST_PIVOT = 1e-6
 # The share of the squares of its normal equations that an iteration may leave, and the least curvature that it takes.
 _SOLVED, _LEAST_BEND = 1e-12, 1e-2
 # With more covariates than this, conjugate gradients are faster than an inverse.
-MOST_INVERTED = 23
+MOST_INVERTED = 15
 
 
 @kernel
@@ -144,30 +144,68 @@ def _invert(absent: np.ndarray, square: np.ndarray) -> int:
     return n_kept
 
 
-@kernel
-def _bend(basis: np.ndarray, samples: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
-    """Three `steps` (3, rank) times the covariates' products over all but these `samples`."""
-    a, b, c, x, y, z, rank = steps[0], steps[1], steps[2], out[0], out[1], out[2], steps.shape[1]
-    for one in range(rank):
-        x[one], y[one], z[one] = a[one], b[one], c[one]
-    for sample in samples:
-        row = basis[sample]
-        s = t = u = np.float32(0)
-        for one in range(rank):
-            s, t, u = s + row[one] * a[one], t + row[one] * b[one], u + row[one] * c[one]
-        for one in range(rank):
-            x[one], y[one], z[one] = x[one] - s * row[one], y[one] - t * row[one], z[one] - u * row[one]
+@tile
+def _take_away(
+    writer: Writer, rows: ir.Value, count: ir.Value, width: ir.Value, *arguments: ir.Value
+) -> None:
+    """`(rows, count, width, table, steps, out)`: take AᵀA times three `steps` (3, width) from `out`.
+
+    A is `count` `rows` of a float32 `table`, whose `width` is in pairs of LINEs. Two rows go together, and the last may
+    have a partner that counts for nothing.
+    """
+    (table, steps, out), builder, lanes = arguments, writer.builder, ir.VectorType(ir.FloatType(), 16)
+
+    def multiply_add(total: ir.Value, one: ir.Value, other: ir.Value) -> ir.Value:
+        return builder.fadd(total, builder.fmul(one, other, flags=["contract"]), flags=["contract"])
+
+    with cgutils.for_range_slice(builder, I64(0), count, I64(2)) as (turn, _):
+        has_partner = builder.icmp_signed("<", builder.add(turn, I64(1)), count)
+        places = (
+            builder.load(writer.pointer(rows, (turn, 1), (each, 1)))
+            for each in (0, builder.zext(has_partner, I64))
+        )
+        starts = [writer.pointer(table, (builder.mul(builder.zext(each, I64), width), 1)) for each in places]
+        sums = [[cgutils.alloca_once_value(builder, lanes(None)) for _ in starts] for _ in range(3)]
+        with cgutils.for_range_slice(builder, I64(0), width, I64(16)) as (at, _):
+            values = [writer.load(writer.pointer(start, (at, 1)), lanes) for start in starts]
+            for side, own in enumerate(sums):
+                step = writer.load(writer.pointer(steps, (width, side), (at, 1)), lanes)
+                for total, row in zip(own, values, strict=True):
+                    builder.store(multiply_add(builder.load(total), row, step), total)
+        signs = ir.FloatType()(-1), builder.select(has_partner, ir.FloatType()(-1), ir.FloatType()(0))
+        factors = [
+            [
+                broadcast(builder, builder.fmul(sign, writer.total(builder.load(each), builder.fadd)), 16)
+                for sign, each in zip(signs, own, strict=True)
+            ]
+            for own in sums
+        ]
+        with cgutils.for_range_slice(builder, I64(0), width, I64(16)) as (at, _):
+            values = [writer.load(writer.pointer(start, (at, 1)), lanes) for start in starts]
+            for side, own in enumerate(factors):
+                total = writer.load(place := writer.pointer(out, (width, side), (at, 1)), lanes)
+                for factor, row in zip(own, values, strict=True):
+                    total = multiply_add(total, row, factor)
+                writer.store(total, place)
 
 
 @kernel
-def _solve(basis: np.ndarray, samples: np.ndarray, targets: np.ndarray, out: np.ndarray) -> bool:
-    """Conjugate gradients for the covariates' products over the called samples, which are nearly the identity.
+def _solve(
+    table: np.ndarray, samples: np.ndarray, targets: np.ndarray, out: np.ndarray, work: np.ndarray
+) -> bool:
+    """Conjugate gradients for the covariates' products over all but these `samples`, which are nearly the identity.
 
-    The three `targets` go together. It gives up where those products are so nearly singular that float32 will not do.
+    The three `targets` go together, and the second is filled in here. It gives up where those products are so nearly
+    singular that float32 will not do. `work` is (3, 3, the table's width).
     """
     rank, sizes, scales = targets.shape[1], np.zeros(3), np.zeros(3)
-    work = np.zeros((3, 3, basis.shape[1]), np.float32)
     left, steps, bent = work[0], work[1], work[2]
+    work.fill(0)
+    steps[1, rank] = 1
+    _take_away(samples, len(samples), table.shape[1], table, steps, bent)
+    steps[1, rank] = 0
+    for one in range(rank):
+        targets[1, one] = bent[1, one]
     for side in range(3):
         scales[side] = np.sqrt(inner(targets[side], targets[side]))
         for one in range(rank):
@@ -175,18 +213,26 @@ def _solve(basis: np.ndarray, samples: np.ndarray, targets: np.ndarray, out: np.
             out[side, one] = 0
         sizes[side] = scales[side] > 0
     for _ in range(rank):
-        _bend(basis, samples, steps, bent)
+        for side in range(3):
+            for one in range(rank):
+                bent[side, one] = steps[side, one]
+        _take_away(samples, len(samples), table.shape[1], table, steps, bent)
         for side in range(3):
             if sizes[side] > _SOLVED:
-                bend = inner(steps[side], bent[side])
-                if bend <= _LEAST_BEND * inner(steps[side], steps[side]):
+                bend = length = fallen = np.float32(0)
+                for one in range(rank):
+                    bend, length = bend + steps[side, one] * bent[side, one], length + steps[side, one] ** 2
+                if bend <= _LEAST_BEND * length:
                     return False
+                stride = np.float32(sizes[side] / bend)
                 for one in range(rank):
-                    out[side, one] += sizes[side] / bend * scales[side] * steps[side, one]
-                    left[side, one] -= sizes[side] / bend * bent[side, one]
-                before, sizes[side] = sizes[side], inner(left[side], left[side])
+                    out[side, one] += stride * scales[side] * steps[side, one]
                 for one in range(rank):
-                    steps[side, one] = left[side, one] + sizes[side] / before * steps[side, one]
+                    left[side, one] -= stride * bent[side, one]
+                    fallen += left[side, one] ** 2
+                kept, sizes[side] = np.float32(fallen / sizes[side]), fallen
+                for one in range(rank):
+                    steps[side, one] = left[side, one] + kept * steps[side, one]
         if max(sizes[0], sizes[1], sizes[2]) <= _SOLVED:
             return True
     return False
@@ -205,8 +251,8 @@ def refit(
     """Regress each row's variant, and the residual, on the covariates over the called samples.
 
     Three tables have a row for each sample. `exact` has an orthonormal basis (rank,) and then the residual, scaled
-    so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, `quick` has that in float32 and
-    whole LANES. `further` has LINE other columns.
+    so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, `quick` has that in float32, and
+    both are in pairs of LINEs. `further` has LINE other columns.
 
     The result (rank + LINE + 4, rows) has the new `loadings` (rank, rows); the sum of each further column over the
     missing calls; what the covariates explain of the variant's squares, of its product with the residual, and of the
@@ -216,7 +262,7 @@ def refit(
     out, listed = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
     targets, solutions, square = np.empty((3, rank)), np.empty((3, rank)), np.empty((rank, rank))
     stride, first, sums = exact.shape[1], exact[0], np.empty(LINE)
-    absent = np.empty((stride, stride))
+    absent, work = np.empty((stride, stride)), np.empty((3, 3, stride), np.float32)
     # An arbitrary target has a solution only at full rank.
     for one in range(rank):
         targets[2, one] = 1 + (0.618 * one) ** 2 % 1
@@ -226,14 +272,10 @@ def refit(
         for column in range(LINE):
             out[rank + column, row] = sums[column]
         for one in range(rank):
-            targets[0, one], targets[1, one] = loadings[one, row], 0
+            targets[0, one] = loadings[one, row]
         out[width + 3, row], is_solved = rank, False
         if quick is not None:
-            for index in range(count):
-                own = quick[listed[index]]
-                for one in range(rank):
-                    targets[1, one] -= own[one] * own[rank]
-            is_solved = _solve(quick, listed[:count], targets, solutions)
+            is_solved = _solve(quick, listed[:count], targets, solutions, work)
         if not is_solved:
             for one in range(0, rank, 4):
                 for other in range(one - one % LINE, stride, LINE):
