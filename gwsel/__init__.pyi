@@ -229,7 +229,7 @@ def fit(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -300,7 +300,7 @@ def reselect(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -486,7 +486,7 @@ def plan(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -657,7 +657,7 @@ def assess(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -828,7 +828,7 @@ def compare(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -943,7 +943,7 @@ def diagnose(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -1069,7 +1069,7 @@ def scan(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -1205,7 +1205,7 @@ def cis(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -1342,7 +1342,7 @@ def pca(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too
@@ -1617,7 +1617,7 @@ def _reselect(
     Resources:
         threads: threads in all (default: the cores allotted)
         memory: memory budget in MiB, or with a unit such as 8G (default: nine tenths of the memory allotted)
-        scheduler: run the passes on this Dask cluster: its address, or its scheduler file
+        scheduler: share the work with this Dask cluster: its address, or its scheduler file
         tls_ca_file: certificate authority of a tls:// cluster
         tls_cert: your certificate for that cluster
         tls_key: its private key, unless --tls-cert holds that too

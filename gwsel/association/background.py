@@ -33,8 +33,8 @@ def _null_bytes(n_samples: int, n_covariates: int) -> int:
 
 
 def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
-    """What `Background.test` holds: the scores, and each thread's null model and products of the variants at hand."""
-    nulls = 400 * n_samples + threads * _null_bytes(n_samples, n_covariates)
+    """What `Background.test` holds: the scores, the plain model, and each thread's null model and products."""
+    nulls = 400 * n_samples + (threads + 1) * _null_bytes(n_samples, n_covariates)
     return nulls + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
 
 
@@ -136,8 +136,7 @@ class Background:
     def _fit(self, block: int) -> tuple[FixedEffects, Predictor]:
         score, is_offset = self.scores[block], self.taken < 1
         fixed = self.fixed.beside(np.column_stack([self._sexes(block), score * (not is_offset)]))
-        near = self.plain.predictor.eta + score * (not is_offset)
-        return fixed, fit_null(fixed, self.taken * score if is_offset else None, near)
+        return fixed, fit_null(fixed, self.taken * score if is_offset else None, self.plain.predictor.eta)
 
     @cached_property
     def plain(self) -> NullModel:

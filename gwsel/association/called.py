@@ -64,14 +64,16 @@ class Callers:
     @cached_property
     def _tables(self) -> tuple[np.ndarray | None, ...]:
         """As `kernels.missing.refit` takes them."""
-        own, roots = self.adjustment, np.sqrt(self.adjustment.curvature)
+        own = self.adjustment
+        # A sample without curvature can have a residual.
+        roots = np.sqrt(np.maximum(own.curvature, 1e-18 * own.curvature.max()))
         (rank, n), line = own.basis.shape, kernels.missing.LINE
         is_many, zeros = rank > kernels.missing.MOST_INVERTED, kernels.products.aligned_zeros
         exact = zeros((n, rank + 1 + -(rank + 1) % (line << is_many)), np.float64)
         for start in range(0, n, _AT_ONCE):
             span = slice(start, start + _AT_ONCE)
             exact[span, :rank] = (own.basis[:, span] * roots[span]).T
-        np.divide(own.residual, roots, out=exact[:, rank], where=roots > 0)
+        exact[:, rank] = own.residual / roots
         further = zeros((n, line), np.float64)
         further[:, : len(self.columns)] = np.transpose(self.columns)
         return exact, exact.astype(np.float32) if is_many else None, further
@@ -99,7 +101,7 @@ class Callers:
         with np.errstate(divide="ignore", invalid="ignore"):
             shift = residual / curvature
             if self.is_quadratic:
-                squares = squares - explained
+                squares = (squares - explained) * (explained < (1 - COLLINEAR) * squares)
             else:
                 crossed, bent, cases, others = rest
                 squares = (squares - 2 * shift * crossed + shift**2 * bent) * (cases * others > 0)

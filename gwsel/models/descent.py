@@ -26,6 +26,8 @@ _SUFFICIENT_DECREASE = 1e-2
 _SHORTEST_STEP = 1e-12
 # float32 products serve while the tolerance on a gradient is above this share of the trait's spread.
 FLOAT32_LIMIT = 3e-7
+# Below this share there is next to no penalty, and rough products would take many more steps.
+_ROUGH_LIMIT = 1e-8
 # Rough products end at this share of the tolerance, or if the next step is expected to reach that share. A first
 # step is expected to leave this much.
 _SURE, _LIKELY, _FIRST_RATE = 0.95, 0.7, 0.2
@@ -58,7 +60,8 @@ def descend(
     # The smallest unit, for a variant of standard deviation 1: errors in the residual are measured by it.
     finest = (penalty.unit / deviations).min(initial=lam)
     precise = tolerance * finest < FLOAT32_LIMIT * training.unit
-    products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32)
+    is_steered = tolerance * finest >= _ROUGH_LIMIT * training.unit
+    products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32, is_steered)
     if nearby is not None and products.start_at(nearby):
         eta = nearby.predictor.eta + (start.gamma - nearby.predictor.gamma) @ fixed.basis
         moved = beta - nearby.beta_of(variants)
@@ -236,12 +239,12 @@ class RunningProducts:
     """X·beta and Xᵀ(residual) over a working set, as `beta` and the residual move.
 
     A rough product takes only what has changed, rounded to small integers. What the rounding leaves out joins the next
-    change, so errors do not add up. `aim` chooses between the two kinds, if the matrix has rough products.
+    change, so errors do not add up. `aim` chooses between the two kinds, if it `is_steered` by rough ones.
     """
 
-    def __init__(self, matrix: Matrix, variants: np.ndarray, dtype: type) -> None:
+    def __init__(self, matrix: Matrix, variants: np.ndarray, dtype: type, is_steered: bool) -> None:
         self.matrix, self.variants, self.columns = matrix, variants, matrix.gather(variants, dtype)
-        self.rough, self.dtype = matrix.rough(variants), dtype
+        self.rough, self.dtype = matrix.rough(variants) if is_steered else None, dtype
         self.is_exact, self._aims_exactly = True, True
         # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
         self._moved, self._owed = np.zeros((2, len(variants)))

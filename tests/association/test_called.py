@@ -1,13 +1,18 @@
 """Tests of variants that lack calls, against the same test of the samples that have them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from gwsel.association.called import Callers
 from gwsel.association.marginal import association
+from gwsel.cohort.model import Trait
+from gwsel.models.adjustment import Adjustment
+from gwsel.models.families import family_of
 from tests.association.test_marginal import cohort_of, rare_copies
 from tests.support.cohorts import encoded, load, random_copies
 from tests.support.survival import cox_keywords, onsets
@@ -70,3 +75,26 @@ def test_a_variant_whose_called_samples_are_all_alike_or_too_few_has_no_test():
     z = np.random.default_rng(3).normal(size=(100, 2))
     assert association(cohort_of(copies, y, z)).isna().all(axis=1).tolist() == [True, True, False]
     assert association(cohort_of(copies, 2.5 * y + 3, z)).isna().all(axis=1).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("n_covariates", [3, 30])
+def test_a_trait_that_is_constant_among_the_called_samples_has_no_test(n_covariates):
+    rng, copies = np.random.default_rng(0), random_copies(2501, 50, missing=0.02)
+    copies[:25], y = np.nan, np.r_[1 + rng.random(25), np.zeros(2476)]
+    cohort = cohort_of(copies, y, rng.normal(size=(2501, n_covariates)))
+    assert association(replace(cohort, matrix=encoded(copies, np.arange(2501)))).P.isna().all()
+
+
+@pytest.mark.parametrize("rank", [3, 40])
+def test_the_residual_of_a_sample_without_curvature_counts(rank):
+    rng, copies = np.random.default_rng(2), random_copies(500, 6, missing=0.1)
+    curvature, residual = (np.arange(500) >= 100) / 400, rng.normal(size=500) / 500
+    own = Adjustment(residual, curvature, np.zeros((0, 500)), partial(np.multiply, curvature))
+    own = own.beside(rng.normal(size=(rank, 500)))
+    own, matrix = replace(own, residual=own.cleared(residual)), encoded(copies, np.arange(500))
+    family = family_of(Trait("t", "binomial", np.arange(500) % 2.0), np.ones(500))
+    found = Callers(family, own, np.ones(500)).of(matrix, own.scores(matrix, np.float64))
+    for variant, values in enumerate(matrix.decode(np.arange(6))):
+        basis = own.basis * ~np.isnan(copies[:, variant])
+        left = values - np.linalg.solve(basis * curvature @ basis.T, basis * curvature @ values) @ basis
+        assert found.score[variant] == pytest.approx(left @ own.residual, 1e-4)
