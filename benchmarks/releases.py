@@ -1,9 +1,10 @@
 """Time fits of this checkout beside those of an earlier commit: python benchmarks/releases.py COMMIT FOLDER
 
-FOLDER holds the cohorts H, D and M of README.md. The default fits run on one thread, and give CPU seconds. The timed
-job runs on all cores, and gives the median wall seconds of three runs. Both trees use this Python's libraries.
+FOLDER holds the cohorts H, D and M of README.md. The default jobs run on one thread, and give CPU seconds. The timed
+jobs run on all cores, and give the median wall seconds of five runs. Both trees use this Python's libraries.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,12 +16,13 @@ from large import inputs
 from measure import Usage, measure
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-FITS = [("H", "poly", []), ("D", "mixed", []), ("H", "mixed", ["--l1-ratio", "0"]), ("H", "mixed", [])]
+JOBS = [("fit", "H", "poly"), ("fit", "D", "mixed"), ("scan", "H", "mixed")]
+TIMED = [("M", "quant", "0.1"), ("H", "mixed", "0.04")]
 
 
 def fit(tree: Path, flags: list[str], folder: Path) -> Usage:
     usage = measure(
-        [sys.executable, "-P", "-m", "gwsel", "fit", *flags, "--out", folder / "o"],
+        [sys.executable, "-P", "-m", "gwsel", *flags, "--out", folder / "o"],
         None,
         {"PYTHONPATH": str(tree)},
     )
@@ -42,15 +44,15 @@ def main(commit: str, cohorts: Path, folder: Path) -> None:
     def show(name: str, now: float, before: float) -> None:
         print(f"| {name} | {now:.1f} | {before:.1f} | {now / before:.2f} |", flush=True)
 
-    timed = inputs(str(cohorts / "M"), "quant", folder, given_folds=True) + TIMED_JOB.split()
-    walls = [[fit(tree, timed, folder).wall for tree in trees] for _ in range(4)]
-    show("The timed job on M", *map(median, zip(*walls[1:], strict=True)))
-    for cohort, trait, more in FITS:
-        flags = [*inputs(str(cohorts / cohort), trait, folder), *more]
-        for tree in trees:
-            fit(tree, [*flags, "--chr", "1-3", "--folds", "5"], folder)
-        usages = [fit(tree, [*flags, "--threads", "1"], folder) for tree in trees]
-        show(" ".join([cohort, trait, *more]), *(each.user + each.system for each in usages))
+    for cohort, trait, ratio in TIMED:
+        grid = re.sub(r"(?<=--lambda-min-ratio )\S+", ratio, TIMED_JOB).split()
+        timed = ["fit", *inputs(str(cohorts / cohort), trait, folder, given_folds=True), *grid]
+        walls = [[fit(tree, timed, folder).wall for tree in trees] for _ in range(6)]
+        show(f"The timed job on {cohort}", *map(median, zip(*walls[1:], strict=True)))
+    for task, cohort, trait in JOBS:
+        flags = [task, *inputs(str(cohorts / cohort), trait, folder), "--threads", "1"]
+        usages = [[fit(tree, flags, folder) for tree in trees] for _ in range(2)][-1]
+        show(f"{task} {cohort} {trait}", *(each.user + each.system for each in usages))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from gwsel.genotypes.rows import CHUNK_BYTES, Rows
+from gwsel.genotypes.rows import Rows
 from gwsel.runtime.resources import compute, granted
 
 _NUMBERS = itertools.count()
@@ -43,12 +43,8 @@ def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
     """
     store, first = passes[0].rows.store, passes[0]
     size = len(first.rows) * first.rows.row_bytes
-    if (
-        len(passes) == 1
-        and store.is_resident
-        and not first.summed
-        and size < (CHUNK_BYTES if granted().is_task else _LEAST_SHARE)
-    ):
+    is_small = (granted().is_task or size < _LEAST_SHARE) and len(list(first.rows.chunks())) == 1
+    if is_small and len(passes) == 1 and store.is_resident and not first.summed:
         # To plan so small a pass would take longer than to make it.
         granted().work["genotype bytes swept"] += size
         block = first.rows.fetch(slice(None))
