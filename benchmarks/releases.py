@@ -4,14 +4,13 @@ FOLDER holds the cohorts H, D and M of README.md. The default jobs run on one th
 jobs run on all cores, and give the median wall seconds of five runs. Both trees use this Python's libraries.
 """
 
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
-from contenders import TIMED_JOB
+from contenders import TIMED_GRID
 from large import inputs
 from measure import Usage, measure
 
@@ -45,7 +44,7 @@ def main(commit: str, cohorts: Path, folder: Path) -> None:
         print(f"| {name} | {now:.1f} | {before:.1f} | {now / before:.2f} |", flush=True)
 
     for cohort, trait, ratio in TIMED:
-        grid = re.sub(r"(?<=--lambda-min-ratio )\S+", ratio, TIMED_JOB).split()
+        grid = [*TIMED_GRID.split(), ratio]
         timed = ["fit", *inputs(str(cohorts / cohort), trait, folder, given_folds=True), *grid]
         walls = [[fit(tree, timed, folder).wall for tree in trees] for _ in range(6)]
         show(f"The timed job on {cohort}", *map(median, zip(*walls[1:], strict=True)))
