@@ -14,7 +14,7 @@ from gwsel.association.background import FIRST_BLOCK, NO_BLOCK, X_BLOCK, Backgro
 from gwsel.association.covariance import PARTS
 from gwsel.association.kinship import Kinship, spread_markers
 from gwsel.cohort.model import Cohort
-from gwsel.cohort.structure.markers import ranks_in_runs
+from gwsel.cohort.structure.markers import best_in_runs
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import SEX_CHROMOSOMES
@@ -105,7 +105,7 @@ def _blended(fixed: FixedEffects, parts: np.ndarray) -> np.ndarray:
     """
 
     def blend(block: int) -> np.ndarray:
-        others = parts.sum(axis=1, where=(np.arange(parts.shape[1]) != block)[:, None])
+        others = (np.arange(parts.shape[1]) != block) @ parts
         both = fixed.beside(others.T)
         return both.coefficients(fit_null(both).gamma)[1][-len(others) :] @ others
 
@@ -173,7 +173,7 @@ def _folds(cohort: Cohort, seed: int) -> Folds | None:
 def _commonest(cohort: Cohort) -> np.ndarray:
     """The increasing variants of the panel: the one of the most even frequency in each run along the genome."""
     order, size = Genome.of(cohort.variants).order, _panel_size(cohort.matrix.n_samples, len(cohort.variants))
-    return np.sort(order[ranks_in_runs(-np.abs(cohort.matrix.means[order] - 1), size) == 0])
+    return np.sort(order[best_in_runs(-np.abs(cohort.matrix.means[order] - 1), size)])
 
 
 def held_out_scores(

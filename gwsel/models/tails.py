@@ -197,10 +197,11 @@ def _rounded(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _cumulants(values: np.ndarray, shares: np.ndarray, tilts: np.ndarray) -> np.ndarray:
     """(tilts, 3): k(u)/u², k′(u)/u and k″(u), which change slowly, for the cumulant generating function k."""
-    exponents = tilts[:, None] * values
-    largest = exponents.max(axis=1)
-    tilted = shares * np.exp(np.maximum(exponents - largest[:, None], -100))
-    total = tilted.sum(axis=1)
-    mean = tilted @ values / total
-    variance = (tilted * (values - mean[:, None]) ** 2).sum(axis=1) / total
+    largest = np.maximum(tilts * values.min(), tilts * values.max())
+    tilted = np.multiply.outer(tilts, values)
+    np.exp(np.maximum(tilted - largest[:, None], -100, out=tilted), out=tilted)
+    total, mean = np.array([shares, shares * values]) @ tilted.T
+    mean /= total
+    tilted *= np.square(values - mean[:, None])
+    variance = tilted @ shares / total
     return np.column_stack([(np.log(total) + largest) / tilts**2, mean / tilts, variance])

@@ -22,7 +22,7 @@ def common_autosomal(cohort: Genotyped, most: int) -> np.ndarray:
     usable = placed if 2 * placed.sum() > usable.sum() else usable
     order = np.lexsort((variants.POS.to_numpy(), codes))
     order = order[usable[order]]
-    return order[ranks_in_runs(maf[order], most) == 0]
+    return order[best_in_runs(maf[order], most)]
 
 
 def pruned_markers(cohort: Genotyped, seed: int) -> np.ndarray:
@@ -31,6 +31,14 @@ def pruned_markers(cohort: Genotyped, seed: int) -> np.ndarray:
         return np.arange(cohort.matrix.n_variants)
     markers = common_autosomal(cohort, MOST_CANDIDATES)
     return pruned(cohort.matrix, markers, pd.factorize(cohort.variants.CHROM.take(markers))[0], seed)
+
+
+def best_in_runs(scores: np.ndarray, n_runs: int) -> np.ndarray:
+    """Where `ranks_in_runs` would be 0, without its sorting."""
+    runs = np.arange(len(scores)) * n_runs // max(len(scores), 1)
+    np.maximum.at(highest := np.full(n_runs, -np.inf), runs, scores)
+    places = np.flatnonzero(scores == highest[runs])
+    return places[np.diff(runs[places], prepend=-1) > 0]
 
 
 def ranks_in_runs(scores: np.ndarray, n_runs: int) -> np.ndarray:
