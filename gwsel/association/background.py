@@ -124,7 +124,7 @@ class Background:
         """
         if (null := self._kept.get(block)) is None:
             size = len(self.scores) * _null_bytes(*self.covariates.shape)
-            if self.covariance is not None or size > min(granted().budget.surplus, _MOST_KEPT):
+            if self.covariance is not None or size > min(granted().budget.surplus // 4, _MOST_KEPT):
                 self._kept.clear()
             self._kept[block] = null = self._fit_null(block)
         return null

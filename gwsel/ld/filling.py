@@ -17,7 +17,7 @@ from gwsel.genotypes.missing import Gaps
 from gwsel.genotypes.rows import READ_BYTES, Rows
 from gwsel.genotypes.segments import allocate
 from gwsel.genotypes.store import PatchedStore
-from gwsel.runtime.resources import parallel
+from gwsel.runtime.resources import granted, parallel
 
 # Variants on either side that count as neighbours.
 _NEAR = 50
@@ -57,7 +57,7 @@ def filled(
     the trait with its mean, as `judge` tells of them all: they may be missing because a family lacks the allele.
     """
     rows, size = matrix.rows, int(np.clip(_VALUES // (2 * matrix.n_samples), *_RUN))
-    patch = allocate(len(variants), rows.row_bytes, READ_BYTES)
+    patch = allocate(len(variants), rows.row_bytes, max(READ_BYTES, granted().budget.surplus // 4))
 
     def fill(start: int) -> None:
         first = max(start - size // 2, 0)

@@ -8,7 +8,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels.effects import likelihood_ratios
 from gwsel.ld.r2 import cross_r2
 from gwsel.loci.effects import Evidence, fit_effects
-from gwsel.models.adjustment import Adjustment, Gram, quick_gram
+from gwsel.models.adjustment import Adjustment, quick_gram
 
 # Below this |z| the ratio of two tests is only rounding.
 _CENTRAL = 0.1
@@ -56,7 +56,10 @@ class RegionMapper:
         self.linear = scores.score * self.scales / self.unit
         normal = np.sqrt(likelihood_ratios(self.linear**2, matrix.n_samples))
         self.trust = np.where(normal > _CENTRAL, np.abs(z) / np.maximum(normal, _CENTRAL), self.scales > 0)
-        self.joint, scales = Gram(matrix, signals, adjustment, np.float32), self.scales[signals]
+        self.joint, scales = (
+            quick_gram(matrix, signals, adjustment, self.loadings[:, signals]),
+            self.scales[signals],
+        )
         correlations = self.joint.dense() * scales * scales[:, None]
         self.effects = scales * np.linalg.lstsq(correlations, self.linear[signals])[0]
         self.fitted = self.joint.columns.dot(self.effects)

@@ -174,7 +174,11 @@ class Gram:
         return self.columns.tdot(self.pull(self.matrix.decode(self.variants[place : place + 1]))[0])
 
     def dense(self) -> np.ndarray:
-        return whole_gram(self.matrix, self.variants, self.pull, self.dtype)
+        return (
+            whole_gram(self.matrix, self.variants, self.pull, self.dtype)
+            if self.whole is None
+            else self.whole
+        )
 
 
 class _EvenGram(Gram):

@@ -29,6 +29,7 @@ class Budget:
     lookahead:      the values of λ that a pass checks.
     knots:          if a pass reads the file, it checks as many λ as need no more than so many residuals of each path.
     spare, surplus: what a trait may hold beyond a lasso's need, and the part of that beyond its method's need.
+                    Dominance terms may keep half of the surplus, and null models and filled calls a quarter each.
     refusals:       what to say to a trait with more components than the budget holds, by their number.
     """
 

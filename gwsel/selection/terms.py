@@ -35,7 +35,7 @@ def add_terms(task: Task) -> Task:
     blocks: list[tuple[int, Any, np.ndarray]] = [(ADDITIVE, cohort.matrix, np.c_[variants, variants])]
     chosen = []
     if options.dominance:
-        blocks.append(_dominance(cohort.matrix, granted().budget.surplus))
+        blocks.append(_dominance(cohort.matrix, granted().budget.surplus // 2))
     if options.interactions:
         name = "_".join(["parents", *map(str, task.settings.values())])
         chosen = kept(task.state, name, lambda: _first_selected(task, int(options.interactions or 0)))
