@@ -1,6 +1,7 @@
 """The threads and memory of the run in progress, and the work that they share."""
 
 import os
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -17,6 +18,10 @@ from gwsel.runtime.options.resources import MachineOptions, ResourceOptions
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+# Measured: the seconds of an item that gains nothing from a second thread, unless there are more than so many.
+_BRIEF, _MOST_BRIEF = 6e-4, 32
+_WERE_BRIEF: set[object] = set()
 
 
 @dataclass(frozen=True)
@@ -171,22 +176,35 @@ def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[V
     """Run `function` on each item, in a plain pool of threads. Each thread takes the next item when it is free.
 
     This is for work that is too fine for Dask: many items take less time than a scheduler needs to hand one out.
+    Over the briefest, threads would only hand the GIL back and forth. So a function whose items were that brief the
+    last time gets further threads only once they take longer.
     """
     waiting, results, threads = deque(enumerate(items)), {}, granted().threads
+    code, spent = getattr(function, "__code__", None), list[float]()
 
-    def work(*_: int) -> None:
+    def is_brief() -> bool:
+        return sum(spent) < _BRIEF * len(spent) and len(results) + len(waiting) <= _MOST_BRIEF
+
+    def work(*_: int, while_brief: bool = False) -> None:
         try:
-            while True:
+            while not (while_brief and spent and not is_brief()):
                 try:
                     index, item = waiting.popleft()
                 except IndexError:
                     return
+                start = time.thread_time()
                 results[index] = function(item)
-        finally:
+                spent.append(time.thread_time() - start)
+        except BaseException:
             waiting.clear()
+            raise
 
     with using(_of_a_task()):
+        if code in _WERE_BRIEF:
+            work(while_brief=True)
         _pool(threads, os.getpid()).together(work, min(threads, len(waiting)))
+    if code:
+        (_WERE_BRIEF.add if is_brief() else _WERE_BRIEF.discard)(code)
     return [results[index] for index in range(len(results))]
 
 
