@@ -15,7 +15,7 @@ from gwsel.kernels.encoding import Encoding
 from gwsel.runtime.resources import share_out
 
 # Fewer genotypes than this are not worth another thread.
-_LEAST_SHARE = 1 << 24
+_LEAST_SHARE = 1 << 25
 # Shares are whole tiles of any CPU's kernels.
 _ROWS_TOGETHER, _SAMPLES_TOGETHER = 64, 256
 

@@ -12,7 +12,7 @@ from gwsel.runtime.resources import compute, granted
 
 _NUMBERS = itertools.count()
 # Fewer bytes than this take less time than it does to hand them to another thread.
-_LEAST_SHARE = 1 << 19
+_LEAST_SHARE = 1 << 21
 
 
 @dataclass(frozen=True)

@@ -32,3 +32,16 @@ def test_an_error_in_a_borrowed_thread_is_raised_and_frees_it():
             share_out(lambda own: 1 / (own.start - 2), 3, 3)
         share_out(parts.append, 3, 3)
     assert len(parts) == 3
+
+
+def test_brief_items_stay_on_one_thread_until_they_take_longer():
+    def item(seconds):
+        start = time.thread_time()
+        while time.thread_time() - start < seconds:
+            time.sleep(0)
+        return threading.get_ident()
+
+    with using(Resources(2, 1 << 30)):
+        parallel(item, [0] * 8)
+        assert set(parallel(item, [0] * 8)) == {threading.get_ident()}
+        assert len(set(parallel(item, [0.02] * 8))) == 2
