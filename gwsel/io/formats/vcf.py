@@ -193,7 +193,7 @@ class VcfSource(GenotypeSource):
         lines: list[str] = []
         for line in text:
             if not line.startswith(b"##") and lines and line.strip():
-                names = line.decode(errors="replace").rstrip("\t\r\n").split("\t")
+                names = line.decode(errors="replace").rstrip().split("\t")
                 if names[0] == "#CHROM" and len(names) >= 8 and all(names):
                     self.samples = sample_table(self.path, "", names[9:])
                     self._check_width(file)

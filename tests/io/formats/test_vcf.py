@@ -166,3 +166,12 @@ def test_the_index_of_another_file_is_refused(genome, tmp_path):
     shutil.copy(f"{indexed(other / 'b.vcf', tmp_path)}.tbi", f"{packed}.tbi")
     with pytest.raises(InputError, match=r"a\.vcf\.gz\.tbi is not the index"):
         gwsel.scan(packed, genome[1], chr=3, from_bp=500_000, test="plain")
+
+
+def test_spaces_that_end_the_lines_change_nothing(tmp_path):
+    clean = write_vcf(tmp_path / "a.vcf", ["a", "b"], ["1 5 . G A GT 0/1 1/1", "1 9 . G A GT 0/0 0/1"])
+    spaced = tmp_path / "b.vcf"
+    spaced.write_text(clean.read_text().replace("\n", " \n"))
+    one, other = (open_genotypes(str(path)) for path in (clean, spaced))
+    pd.testing.assert_frame_equal(one.samples, other.samples)
+    assert_array_equal(copies_of(read_all(one)), copies_of(read_all(other)))
