@@ -179,7 +179,7 @@ def parallel(function: Callable[[Item], Value], items: Iterable[Item]) -> list[V
     Over the briefest, threads would only hand the GIL back and forth. So a function whose items were that brief the
     last time gets further threads only once they take longer.
     """
-    waiting, results, threads = deque(enumerate(items)), {}, granted().threads
+    waiting, results, threads = deque(enumerate(items)), dict[int, Value](), granted().threads
     code, spent = getattr(function, "__code__", None), list[float]()
 
     def is_brief() -> bool:
