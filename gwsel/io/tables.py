@@ -266,15 +266,20 @@ def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.nda
     whole = "".join(text)
     if decimal == "," or "," in whole:
         text = _with_decimal_points(cells.astype(TEXT), decimal, fault).tolist()
-    missing = np.zeros(len(cells), bool)
-    # Most columns have no missing code, so those are looked for only if the numbers alone fail.
-    for has_codes in (False, True):
-        for row in np.flatnonzero(missing := is_missing(cells) if has_codes else missing).tolist():
-            text[row] = "nan"
+
+    def all_numbers() -> np.ndarray | None:
         # Python reads 1_3 as 13, but in a table it is a label.
-        if "_" not in whole:
-            with contextlib.suppress(ValueError):
-                return np.array(text, np.float64), np.zeros(len(cells), bool)
+        with contextlib.suppress(ValueError):
+            return None if "_" in whole else np.array(text, np.float64)
+        return None
+
+    # Most columns have no missing code, so those are looked for only if the numbers alone fail.
+    if (values := all_numbers()) is None:
+        for row in np.flatnonzero(missing := is_missing(cells)).tolist():
+            text[row] = "nan"
+        values = all_numbers()
+    if values is not None:
+        return values, np.zeros(len(cells), bool)
     meaning = {cell: _number(cell) for cell in set(text)}
     values = np.fromiter(map(meaning.__getitem__, text), np.float64, len(text))
     return values, np.isnan(values) & ~missing

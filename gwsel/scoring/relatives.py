@@ -7,7 +7,7 @@ import pandas as pd
 
 from gwsel.cohort.model import Genotyped
 from gwsel.cohort.structure import king
-from gwsel.cohort.structure.markers import ranks_in_runs
+from gwsel.cohort.structure.markers import best_in_runs
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.runtime.options.score import MatchOptions
@@ -63,7 +63,7 @@ def _side_by_side(target: Target, training: Target, options: MatchOptions) -> Ge
     if len(ours) < king.LEAST_MARKERS:
         raise king.Undecidable(f"the two cohorts share {len(ours)} variants")
     maf = np.nan_to_num(0.5 - np.abs(0.5 - training.frequencies(theirs, training.kept)))
-    chosen = ranks_in_runs(maf, king.MOST_MARKERS) == 0
+    chosen = best_in_runs(maf, king.MOST_MARKERS)
     new, old, swapped = target.read(ours[chosen]), training.read(theirs[chosen]), swapped[chosen]
 
     def copies(span: slice) -> np.ndarray:

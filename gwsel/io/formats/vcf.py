@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel import kernels
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import (
     batch_size,
@@ -129,26 +130,24 @@ class VcfSource(GenotypeSource):
             import_optional("cyvcf2", "vcf")
         self.declared = ChromosomeSet.of_header(header)
         self._marks_provisional = any(map(PROVISIONAL.match, header))
-        # Not a cached_property, whose lock in Python 3.11 would stop several files being read at once.
         self._stretches: list[_Stretch] | None = None
-        self._decoded: tuple[pd.DataFrame, _Store] | None = None
 
     def narrow(self, chromosome: str, first: int, last: float) -> bool:
-        if self._is_binary or self._decoded or not (index := tabix.index_of(self.path)):
+        if self._is_binary or "_decoded" in vars(self) or not (index := tabix.index_of(self.path)):
             return False
         own = [each for each in tabix.starts(index, first).items() if HUMAN.name(each[0]) == chromosome]
         self._stretches = [_Stretch(*each, first, last) for each in sorted(own, key=itemgetter(1))]
         return True
 
     def listing(self) -> pd.DataFrame:
-        return self._decode()[0]
+        return self._decoded[0]
 
     @property
     def encoding(self) -> Encoding:
-        return min(self._decode()[1].segments, default=Encoding.CALLS)
+        return min(self._decoded[1].segments, default=Encoding.CALLS)
 
     def read(self, variants: np.ndarray, samples: np.ndarray | None = None, calls: bool = False) -> Rows:
-        return self._decode()[1].read(variants, samples)
+        return self._decoded[1].read(variants, samples)
 
     def blocks(self, size: int, samples: np.ndarray | None, start: int) -> Blocks:
         def read(dosages: np.ndarray, chosen: np.ndarray, calls: bool = False) -> Rows:
@@ -213,20 +212,17 @@ class VcfSource(GenotypeSource):
                 f"{self.path}: the first record has {count:,} samples, but the header names {len(self.samples):,}"
             )
 
-    def _decode(self) -> tuple[pd.DataFrame, _Store]:
-        if self._decoded is None:
-            log.info("Decoding %s", self.path)
-            store, tables, size = _Store(len(self.samples)), [], batch_size(len(self.samples))
-            for table, dosages in self._parts(min(4 * size, LISTED_AT_ONCE), 0):
-                tables.append(table)
-                for span in batches(slice(0, len(table)), size):
-                    store.append(dosages[span])
-            if self.spool:
-                store.segments = {
-                    encoding: self.spool.take_in(own) for encoding, own in store.segments.items()
-                }
-            self._decoded = join_tables(tables), store
-        return self._decoded
+    @cached_property
+    def _decoded(self) -> tuple[pd.DataFrame, _Store]:
+        log.info("Decoding %s", self.path)
+        store, tables, size = _Store(len(self.samples)), [], batch_size(len(self.samples))
+        for table, dosages in self._parts(min(4 * size, LISTED_AT_ONCE), 0):
+            tables.append(table)
+            for span in batches(slice(0, len(table)), size):
+                store.append(dosages[span])
+        if self.spool:
+            store.segments = {encoding: self.spool.take_in(own) for encoding, own in store.segments.items()}
+        return join_tables(tables), store
 
     def _parts(self, size: int, start: int) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
         """From variant `start` on, those up to each multiple of `size`, and their fine dosages.
