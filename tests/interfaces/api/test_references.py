@@ -38,9 +38,7 @@ def test_glmnet(name, trait, alpha, tmp_path):
     ]
     # glmnet had no components, and the Europeans would get one.
     model += ["--pcs", 0] * (folder.name == "eur")
-    assert (
-        main(["fit", *map(str, [*inputs, *model, "--no-early-stop", "--no-fine-mapping", "--out", out])]) == 0
-    )
+    assert main(["fit", *map(str, [*inputs, *model, "--no-early-stop", "--out", out])]) == 0
     checker = [sys.executable, SHARED_DATA.parent / "tools" / "check_fit.py", out, *inputs]
     done = subprocess.run(
         [*checker, "--reference", f"{reference}.tsv"], capture_output=True, text=True, check=False

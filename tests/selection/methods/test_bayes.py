@@ -30,14 +30,7 @@ def trait(n_causal, heritability=0.5, seed=0):
 
 
 def fit(y, copies=COPIES, **options):
-    defaults = {
-        "method": "bayes",
-        "fold_file": FOLD,
-        "pcs": 0,
-        "threads": 1,
-        "mac": 1,
-        "no_fine_mapping": True,
-    }
+    defaults = {"method": "bayes", "fold_file": FOLD, "pcs": 0, "threads": 1, "mac": 1}
     return gwsel.fit(copies, y, **defaults | options)
 
 

@@ -128,10 +128,7 @@ def test_mice_have_an_interior_minimum(solver):
         "pheno_name": "CD8",
         "chr": "1,2,17",
     }
-    result, cohort = (
-        gwsel.fit(**given, l1_ratio=0, ridge_solver=solver, folds=3, no_fine_mapping=True),
-        load(**given),
-    )
+    result, cohort = gwsel.fit(**given, l1_ratio=0, ridge_solver=solver, folds=3), load(**given)
     assert 0 < result.cv.CV_LOSS.argmin() < len(result.cv) - 1
     x, y = cohort.matrix.decode(np.arange(cohort.matrix.n_variants)).T, cohort.trait.values
     kernel = (x / x.var(axis=0)) @ x.T
