@@ -220,8 +220,10 @@ class EncodedMatrix(Matrix):
         return self.in_integers(vectors)[0]
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        rounded, task = self.in_integers(vectors)
-        return Sketch(rounded, Pass(self.rows, task, (self.means,)).run())
+        # A trait that waits for a shared pass holds only the digits.
+        task = self.in_integers(vectors)[1]
+        products = Pass(self.rows, task, (self.means,)).run()
+        return Sketch(task.digits[:, self.places] * task.steps[:, None], products)
 
     def _is_rough(self, variants: np.ndarray) -> bool:
         return isinstance(ISA, Avx2) and len(variants) * self.n_samples >= _ROUGH_GENOTYPES

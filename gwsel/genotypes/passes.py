@@ -35,6 +35,11 @@ class Pass:
     def on(self, addresses: np.ndarray, positions: np.ndarray) -> np.ndarray:
         return self.task(addresses, *(array.take(positions, axis=-1) for array in self.per_variant))
 
+    def blank(self) -> np.ndarray:
+        """Room for its result, which takes no memory until it is written; or, if it is `summed`, zeros."""
+        empty = self.on(nothing := np.zeros(0, np.int64), nothing)
+        return empty if self.summed else np.empty((*empty.shape[:-1], len(self.rows)), empty.dtype)
+
 
 def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
     """Run passes over rows of one store together, so that each row is read once for all of them.
@@ -62,11 +67,7 @@ def sweep(passes: Sequence[Pass]) -> list[np.ndarray]:
     places = [
         np.cumsum(wanted)[each.rows.index[order]] - 1 for each, order in zip(passes, orders, strict=True)
     ]
-    nothing = np.zeros(0, np.int64)
-    results = [each.on(nothing, nothing) for each in passes]
-    for index, (each, empty) in enumerate(zip(passes, results, strict=True)):
-        if not each.summed:
-            results[index] = np.empty((*empty.shape[:-1], len(each.rows)), empty.dtype)
+    results = [each.blank() for each in passes]
 
     def visit(chunk: slice, before: dict[int, np.ndarray] | None = None) -> dict[int, np.ndarray]:
         sums = dict(before or {})

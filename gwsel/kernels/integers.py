@@ -191,7 +191,7 @@ class IntegerProduct:
     """
 
     def __init__(self, encoding: Encoding, unit: int, digits: np.ndarray, steps: np.ndarray) -> None:
-        self.encoding, self.unit, self.digits = encoding, unit, digits
+        self.encoding, self.unit, self.digits, self.steps = encoding, unit, digits, steps
         self.factors = np.array([steps / unit, steps * digits.sum(axis=1, dtype=np.int64)])
 
     @cached_property

@@ -198,10 +198,11 @@ class _Trail:
         self._tie(_FAR * solution.lam)
 
     def close(self) -> None:
-        """End on a knot, and take the path back to where it was last proved."""
+        """End on a knot. The path forgets its solutions while it waits, since the drafts will take their place."""
         if self.drafts[-1].n_knots == len(self.shares):
             self._tie(-1)
-        self.path.recent, self.vectors = self.path.proved, self.known.vectors
+        self.path.recent = self.path.proved = [self.path.null]
+        self.vectors = self.known.vectors
 
     def _tie(self, least: float) -> None:
         """Make a knot of the last residual, if it is further than `least` from the last two."""

@@ -7,7 +7,7 @@ from typing import Any
 from gwsel.association.background import observed_table
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.pcs import pcs_table
-from gwsel.genotypes.sharing import wait_for_all
+from gwsel.genotypes.sharing import admitted, wait_for_all
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.backgrounds import observed_note
 from gwsel.pipeline.families import accuracies
@@ -21,7 +21,7 @@ from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.summary import closing_lines, page_line, summarise
 from gwsel.runtime.identity import Identity
 from gwsel.runtime.log import Stopwatch, transcript_lines
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import granted, using
 from gwsel.runtime.run import provenance
 from gwsel.runtime.state import State
 from gwsel.selection.choice import Choice
@@ -46,8 +46,15 @@ def analyse(
     job: Job, trait: int, cohort: Cohort, folds: Folds, marks: Identity, state: State, solver: PathSolver
 ) -> FitResult:
     """Take the steps that the `state` lacks, and describe the chosen model. The `cohort` has its components."""
+    budget = job.budget_for(granted().budget.traits_at_once, cohort.n_pcs)
+    with admitted(budget.traits_at_once, budget.ceiling), using(replace(granted(), divided=budget)):
+        return _analyse(job, trait, cohort, folds, marks, state, solver)
+
+
+def _analyse(
+    job: Job, trait: int, cohort: Cohort, folds: Folds, marks: Identity, state: State, solver: PathSolver
+) -> FitResult:
     stopwatch = solver.stopwatch
-    wait_for_all()
     loan = loan_of(job.lenders, cohort, folds, state)
     searched, absorbed = (cohort, lambda found: found) if loan is None else (loan.searched, loan.absorbed)
     choice = absorbed(found := tune(searched, folds, job.recipe, solver=solver, state=state))

@@ -28,7 +28,7 @@ from gwsel.results.traits import FitResults, Shelved
 from gwsel.runtime.ledger import keeping_ledger
 from gwsel.runtime.log import WARNING, transcribing, transcript_lines
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.resources import granted
+from gwsel.runtime.resources import grant, granted
 from gwsel.runtime.run import running
 from gwsel.runtime.state import State
 
@@ -127,8 +127,12 @@ def each_trait(job: Job, out: Prefix | None, work: Work) -> FitResults:
             job = _after_workers(job, [os.fspath(Path(each).absolute()) for each in prefixes], note)
         if job.traits:
             job.study.read()
-        for group in job.groups():
-            in_turns(lambda trait: note(trait, _attempt(prefixes, work, job, trait)[0]), group, len(group))
+            grant(budget := job.budget_for(len(job.traits)))
+            in_turns(
+                lambda trait: note(trait, _attempt(prefixes, work, job, trait)[0]),
+                job.traits,
+                budget.traits_at_once,
+            )
     results.update({name: finished[name] for name in names if name in finished})
     if out is not None:
         save_overview(results, out, job.options.batch, names)

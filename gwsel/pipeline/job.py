@@ -1,8 +1,7 @@
 """All that a fit reads, checks and prepares before its search."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from gwsel.kernels.isa import ISA
 from gwsel.pipeline.calls import call_of
 from gwsel.pipeline.families import is_bred, with_families
 from gwsel.pipeline.loans import Lender
-from gwsel.pipeline.memory import fit_need, trait_bytes
+from gwsel.pipeline.memory import fit_need
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.fit import SUFFIXES
@@ -31,7 +30,7 @@ from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import PENALTIES
 from gwsel.runtime.options.structure import AUTO
-from gwsel.runtime.resources import grant, granted
+from gwsel.runtime.resources import Budget, granted
 from gwsel.runtime.state import State
 from gwsel.selection.folds import Folds, check_fold_count, check_folds, random_folds
 from gwsel.selection.method import Recipe
@@ -69,20 +68,11 @@ class Job:
     def has_several_traits(self) -> bool:
         return len(self.study.traits) > 1
 
-    def groups(self) -> Iterator[list[int]]:
-        """The traits that share their passes. Memory that their components turn out not to need lets more do so."""
-        left = self.traits
-        while left:
-            n_pcs, budget = 0, granted().budget
-            for trait in left if budget.for_groups else ():
-                # A faulty trait fails when its own turn comes.
-                with suppress(InputError):
-                    n_pcs = max(n_pcs, min(self.structure.most_pcs(trait), self.shape.n_pcs))
-            if (len(left), n_pcs) != (self.shape.n_traits, self.shape.n_pcs):
-                smaller = partial(trait_bytes, replace(self.shape, n_pcs=n_pcs))
-                grant(budget := regrouped(budget, len(left), smaller))
-            yield left[: budget.traits_at_once]
-            left = left[budget.traits_at_once :]
+    def budget_for(self, n_traits: int, n_pcs: int = 0) -> Budget:
+        """For so many traits with so many components. Memory that components do not take lets more share a pass."""
+        n_pcs = n_pcs if self.options.structure.pcs == AUTO else self.shape.n_pcs
+        need_of = partial(fit_need, options=self.options)
+        return regrouped(granted().budget, self.shape, need_of, n_traits, n_pcs)
 
 
 def given_folds(study: Study, fold_file: Any, samples: np.ndarray) -> Folds:

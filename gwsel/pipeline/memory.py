@@ -31,7 +31,7 @@ def fit_need(shape: Shape, options: FitOptions, further: int = 0, method: int = 
     # Relatives and components are found for one trait at a time, and before its paths begin.
     structure = structure_bytes(shape, options.structure.most_pcs) - trait() - method
     work = kept + max(further + max(solving, testing), structure)
-    return Need(work, trait=trait, method=method)
+    return Need(work, trait=trait, method=method, waiting=partial(_waiting_bytes, shape))
 
 
 def trait_bytes(shape: Shape, lookahead: int = 1, knots: int = 1, freed: int = 0) -> int:
@@ -53,6 +53,13 @@ def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
     by_selected = 1000 + 200 * shape.n_paths
     general = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
     return general + compiled_bytes(shape.n_samples, shape.n_variants, shape.n_paths)
+
+
+def _waiting_bytes(shape: Shape, knots: int) -> int:
+    """It only sets the size of a group, since what the traits really hold is measured."""
+    by_sample = 8 * (4 + shape.n_covariates + shape.n_pcs) * shape.n_fits + (36 + 6 * knots) * shape.n_paths
+    by_variant = 90 + 8 * shape.n_fits + (12 + 4 * knots) * shape.n_paths
+    return by_sample * shape.n_samples + by_variant * shape.n_variants + 200 * shape.most_selected
 
 
 def _term_bytes(shape: Shape, options: FitOptions) -> int:

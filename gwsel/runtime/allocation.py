@@ -2,6 +2,7 @@
 and a batch scheduler grant.
 """
 
+import ctypes
 import math
 import os
 import re
@@ -55,6 +56,13 @@ def memory() -> int:
 def resident() -> int:
     """The bytes that this process holds now."""
     return psutil.Process().memory_info().rss
+
+
+def in_use() -> int:
+    """`resident`, once freed memory has gone back to the system. Only glibc keeps much of it until it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+    return resident()
 
 
 def identity() -> tuple[object, ...]:

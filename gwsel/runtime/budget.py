@@ -84,6 +84,7 @@ class Need:
     piece:  what one thread holds for each variant of the piece that it works on.
     trait:  what a lasso holds for each of the traits that are fitted at once.
     method: the least that each of them holds beyond that.
+    waiting: what a lasso with so many knots usually holds while it waits for a pass over a file.
     """
 
     work: int = 0
@@ -92,6 +93,7 @@ class Need:
     trait: TraitBytes | None = None
     method: int = 0
     program: Program = ALL_KERNELS
+    waiting: Callable[[int], int] | None = None
 
 
 def mebibytes(size: int) -> int:
@@ -157,8 +159,7 @@ def _own_share(shape: Shape, program: Program) -> tuple[int, int]:
     A budget that is short by no more than that is accepted, so that the one that a run names serves the next.
     """
     resources = granted()
-    by_sample = 400 + 70 * (shape.n_covariates + shape.n_pcs) + 60 * shape.n_traits
-    opened = program.loaded + by_sample * shape.n_samples + 350 * shape.n_variants
+    opened = program.loaded + _table_bytes(shape)
     session = _rounded_up(resources.held - program.loaded, _SESSION_STEP)
     # The files may list far more samples and variants than are analysed.
     listed = _rounded_up(resident() - session - opened, _TABLE_STEP)
@@ -170,6 +171,11 @@ def _own_share(shape: Shape, program: Program) -> tuple[int, int]:
         + session * (not resources.is_for_a_job)
     )
     return own, min(listed, _TABLE_STEP)
+
+
+def _table_bytes(shape: Shape) -> int:
+    by_sample = 400 + 70 * (shape.n_covariates + shape.n_pcs) + 60 * shape.n_traits
+    return by_sample * shape.n_samples + 350 * shape.n_variants
 
 
 def _rounded_up(size: int, step: int) -> int:
@@ -203,24 +209,39 @@ def _for_lassos(free: int, shape: Shape, trait: TraitBytes) -> Budget:
 
     # The rest is for the working sets, which are read again and again if they are not held.
     most = min(free - _LEAST_ROOM, free // 2 if shape.n_traits == 1 else 4 * free // 5)
-    at_once, knots = _groups(shape.n_traits, trait, max(most, trait(1, 1)))
+    at_once, knots = _groups(shape.n_traits, lambda knots: max(most, trait(1, 1)) // trait(1, knots))
     working, lookahead = at_once * trait(1, knots), 1 + (knots > _KNOTS_OF_A_STEP)
     budget = Budget(free - working, peak=free, is_streamed=True, traits_at_once=at_once, lookahead=lookahead)
     # On a cluster a pass is cheap beside the work that this machine would do to save it.
     return budget if granted().is_remote else replace(budget, knots=knots, for_groups=working)
 
 
-def _groups(n_traits: int, trait: TraitBytes, size: int) -> tuple[int, int]:
-    """The traits at once, and the knots, that read the file least often within `size` bytes."""
+def _groups(n_traits: int, able: Callable[[int], int]) -> tuple[int, int]:
+    """The traits at once, and the knots, that read the file least often. So many are `able` to have so many knots."""
     traits = min(n_traits, _MOST_TRAITS_AT_ONCE)
-    sizes = {knots: trait(1, knots) for knots in range(1, _MOST_KNOTS + 1)}
-    able = [(min(traits, size // each), knots) for knots, each in sizes.items() if each <= size]
-    return min(able, key=lambda each: -(-traits // each[0]) * (OTHER_PASSES + _USUAL_KNOTS / each[1]))
+    choices = [(min(traits, able(knots)), knots) for knots in range(1, _MOST_KNOTS + 1) if able(knots) > 0]
+    return min(
+        choices,
+        key=lambda each: -(-traits // each[0]) * (OTHER_PASSES + _USUAL_KNOTS / each[1]),
+        default=(1, 1),
+    )
 
 
-def regrouped(budget: Budget, n_traits: int, trait: TraitBytes) -> Budget:
-    """The `budget` for the `n_traits` that are left, each of which turns out to need no more than `trait`."""
-    if not budget.for_groups:
+def regrouped(
+    budget: Budget, shape: Shape, need_of: Callable[[Shape], Need], n_traits: int, n_pcs: int
+) -> Budget:
+    """The `budget` of a `shape`, for `n_traits` with `n_pcs` components, of which one at a time has all its need."""
+    own = replace(shape, n_pcs=n_pcs)
+    need = need_of(own)
+    if not (budget.for_groups and (trait := need.trait) and (waiting := need.waiting)):
         return budget
-    at_once, knots = _groups(n_traits, trait, budget.for_groups)
-    return replace(budget, traits_at_once=at_once, knots=knots, lookahead=1)
+    size = budget.for_groups + need_of(shape).work - need.work + _table_bytes(shape) - _table_bytes(own)
+
+    def able(knots: int) -> int:
+        left = size - trait(1, knots)
+        return max(left // waiting(knots), left >= 0)
+
+    at_once, knots = _groups(n_traits, able)
+    # The results that are kept will be measured with all else.
+    turn = need.program.compiling + need_of(replace(own, n_kept=1)).work + trait(1, knots)
+    return replace(budget, traits_at_once=at_once, knots=knots, lookahead=1, ceiling=budget.peak - turn)

@@ -1,5 +1,6 @@
 """The threads and memory of the run in progress, and the work that they share."""
 
+import math
 import os
 import time
 from collections import Counter, deque
@@ -30,7 +31,8 @@ class Budget:
 
     least, peak:    the smallest budget that works, and what the run will hold with this one.
     piece:          the variants that each thread works on at once.
-    traits_at_once: the traits that share their passes. `for_groups` is their memory, if later ones may regroup.
+    traits_at_once: the traits that share their passes. `for_groups` is their memory, if they may regroup.
+    ceiling:        the size of the process above which a trait may not wait for the others.
     lookahead:      the values of λ that a pass checks.
     knots:          if a pass reads the file, it checks as many λ as need no more than so many residuals of each path.
     spare, surplus: what a trait may hold beyond a lasso's need, and the part of that beyond its method's need.
@@ -46,6 +48,7 @@ class Budget:
     piece: int = 0
     traits_at_once: int = 1
     for_groups: int = 0
+    ceiling: float = math.inf
     lookahead: int = 1
     knots: int = 0
     spare: int = 0

@@ -36,15 +36,18 @@ def readings(budget):
 
 @pytest.mark.parametrize("gibibytes", [4, 5, 6])
 def test_a_pass_serves_more_once_the_components_are_known(gibibytes):
-    known = replace(SHAPE, n_pcs=0)
+    need_of = partial(fit_need, options=LASSO)
     with using(Resources(2, gibibytes << 30)):
-        budget = divide(SHAPE, need := fit_need(SHAPE, LASSO))
-    later = regrouped(budget, SHAPE.n_traits, partial(trait_bytes, known))
+        budget = divide(SHAPE, need := need_of(SHAPE))
+        later = [regrouped(budget, SHAPE, need_of, SHAPE.n_traits, n_pcs) for n_pcs in (20, 0)]
+        own = need_of(known := replace(SHAPE, n_pcs=0))
     size = budget.traits_at_once * trait_bytes(SHAPE, 1, budget.knots)
     assert least_of(SHAPE, Need(need.work, room=0)) + size + budget.room <= gibibytes << 30
-    assert readings(later) < readings(budget)
-    assert later.traits_at_once * trait_bytes(known, 1, later.knots) <= size
-    assert later.room == budget.room
+    assert readings(later[1]) < readings(later[0]) <= readings(budget)
+    last = later[1]
+    assert last.ceiling + own.work + trait_bytes(known, 1, last.knots) < gibibytes << 30
+    assert last.room + last.traits_at_once * own.waiting(last.knots) < last.ceiling
+    assert last.room == budget.room
 
 
 @pytest.mark.parametrize("seed", range(40))

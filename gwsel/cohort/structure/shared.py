@@ -74,16 +74,6 @@ class Structure:
         everyone = self.listed or self._once(Relatives, find, cohort, state)
         return everyone and everyone.among(among.source_samples)
 
-    def most_pcs(self, trait: int) -> int:
-        """How many components a trait may get, as far as they are known."""
-        found = self._found.get(self._key(Axes, trait))
-        return len(found["scores"]) if found else self.options.most_pcs
-
-    def _key(self, kind: type, trait: int) -> tuple[Any, ...]:
-        """All that a result depends on."""
-        covariates = self.study.phenotypes[trait].covariates if kind is Axes else ()
-        return kind, self.study.pool(trait).kept.tobytes(), *(covariate.name for covariate in covariates)
-
     def _once(
         self,
         kind: type[Found],
@@ -93,7 +83,10 @@ class Structure:
     ) -> Found | None:
         """The result of `find` for this trait's pool of samples, reused if another trait or a checkpoint has it."""
         trait = self.study.traits.index(cohort.trait.name)
-        pool, key = self.study.pool(trait), self._key(kind, trait)
+        pool = self.study.pool(trait)
+        names: list[str] = [each.name for each in self.study.phenotypes[trait].covariates if kind is Axes]
+        # All that a result depends on.
+        key = kind, pool.kept.tobytes(), *names
 
         def shared() -> Arrays:
             """The result's fields by name, or nothing for None."""

@@ -202,19 +202,19 @@ class RemoteSweep:
                 return
             with self.client.as_current(), suppress(TimeoutError):
                 wait([future for _, future in busy.values()], _WATCH_SECONDS, "FIRST_COMPLETED")
-            for address, (item, future) in list(busy.items()):
-                with suppress(_WorkerLostError):
-                    if future.done():
-                        answer = self._answer(address, future)
-                        del busy[address]
-                        if item is not None:
-                            granted().work["dealt"] += 1
-                            yield item, answer
-                        elif answer:
-                            log.info("Worker %s takes no whole traits: %s", address, answer)
-                            desks[address] = None
-                        else:
-                            log.info("Worker %s: %d threads for whole traits", address, shares[address][0])
+            for address in [address for address, (_, future) in busy.items() if future.done()]:
+                try:
+                    answer = self._answer(address, busy[address][1])
+                except _WorkerLostError:
+                    continue
+                if (item := busy.pop(address)[0]) is not None:
+                    granted().work["dealt"] += 1
+                    yield item, answer
+                elif answer:
+                    log.info("Worker %s takes no whole traits: %s", address, answer)
+                    desks[address] = None
+                else:
+                    log.info("Worker %s: %d threads for whole traits", address, shares[address][0])
 
     def _present(self) -> list[str]:
         """The workers' addresses."""

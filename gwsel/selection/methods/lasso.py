@@ -96,15 +96,18 @@ class Lasso(Method, name="lasso"):
         is_read = granted().budget.knots and not (self.task.full.matrix.is_resident or is_small)
         while running := [curve for curve in self.curves if not curve.is_done]:
             try:
-                for curve, solutions in self._round(running) if is_read else self._advance(running):
-                    if not curve.is_done:
-                        yield curve, self.fits.step(solutions)
-                        self._remember(curve)
+                yield from self._taken(self._round(running) if is_read else self._advance(running))
             except ConvergenceError as error:
                 if self.penalty.is_linear or not all(curve.steps for curve in running):
                     raise
                 log.warning("The path ends here, because in one of the folds %s", error)
                 return
+
+    def _taken(self, solved: Iterator[tuple[Curve, Sequence[Solution]]]) -> Iterator[tuple[Curve, Step]]:
+        for curve, solutions in solved:
+            if not curve.is_done:
+                yield curve, self.fits.step(solutions)
+                self._remember(curve)
 
     def _ahead(self, curve: Curve) -> tuple[list[Path], np.ndarray]:
         """A curve's paths, and the λ that it has yet to take."""
@@ -123,7 +126,14 @@ class Lasso(Method, name="lasso"):
             yield from ((curve, each) for each in zip(*islice(solved, len(self.task.trainings)), strict=True))
 
     def _round(self, curves: list[Curve]) -> Iterator[tuple[Curve, Sequence[Solution]]]:
-        """As many steps as one reading of the file can prove. Drafts of the curves tell where they will end."""
+        """As many steps as one reading of the file can prove."""
+        for solved in self._drafted(curves).proved():
+            for curve in curves:
+                if (own := self._ahead(curve)[0])[0] in solved:
+                    yield curve, [solved[path] for path in own]
+
+    def _drafted(self, curves: list[Curve]) -> Round:
+        """Drafts of the curves tell where they will end."""
         drafts = [replace(curve, steps=list(curve.steps)) for curve in curves]
         paths = [path for curve in curves for path in self._ahead(curve)[0]]
         round_ = Round(self.task.solver, paths, granted().budget.knots)
@@ -133,10 +143,7 @@ class Lasso(Method, name="lasso"):
                 break
             for draft in drafts:
                 draft.steps.append(self.fits.step([solved[path] for path in self._ahead(draft)[0]]))
-        for solved in round_.proved():
-            for curve in curves:
-                if (own := self._ahead(curve)[0])[0] in solved:
-                    yield curve, [solved[path] for path in own]
+        return round_
 
     def _remember(self, curve: Curve) -> None:
         """What is known at the step that would be chosen so far spares its polish a pass."""

@@ -154,6 +154,20 @@ def test_many_traits_share_passes_and_each_is_as_if_alone(prefix, traits):
     assert passes[0] <= 2 * passes[1]
 
 
+def test_streamed_traits_share_passes_only_while_the_process_is_small(
+    shared_passes, prefix, traits, monkeypatch
+):
+    expected, divide, passes = gwsel.fit(prefix, traits, pheno_name="all"), budget.divide, []
+    for peak in (1 << 40, 0):
+        streamed = {"room": 70_000, "knots": 1, "for_groups": 1 << 30, "peak": peak}
+        monkeypatch.setattr(budget, "divide", lambda *given, own=streamed: replace(divide(*given), **own))
+        results = gwsel.fit(prefix, traits, pheno_name="all")
+        for name, result in results.items():
+            assert_same_model(result, expected[name])
+        passes.append(max(result.summary["work"]["passes"] for result in results.values()))
+    assert 2 * passes[0] < passes[1]
+
+
 def test_one_bad_trait_loses_no_other_and_batches_cover_all(prefix, traits, tmp_path, capsys):
     traits.assign(t0=3.5).to_csv(tmp_path / "traits.csv")
     flags = [
