@@ -104,13 +104,10 @@ class ComposedMatrix(Matrix):
             total += part.dot(coefficients[:, places], dtype)
         return total
 
-    def rounded(self, vectors: np.ndarray) -> np.ndarray:
-        return self.parts[0].rounded(vectors)
-
     def sketch(self, vectors: np.ndarray) -> Sketch:
         """All parts get the first one's rounded vectors, which rounding leaves as they are."""
         first = self.parts[0]
-        lead = first.sketch(vectors) if first.n_variants else Sketch(first.rounded(vectors), vectors[:, :0])
+        lead = first.sketch(vectors)
 
         def products(part: Matrix) -> np.ndarray:
             return (lead if part is first else part.sketch(lead.vectors)).products

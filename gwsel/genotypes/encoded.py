@@ -216,9 +216,6 @@ class EncodedMatrix(Matrix):
         steps = integers.round_vectors(vectors, self.samples, self._isa.digit, digits, rounded)
         return rounded, integers.IntegerProduct(self.rows.encoding, self._unit, digits, steps)
 
-    def rounded(self, vectors: np.ndarray) -> np.ndarray:
-        return self.in_integers(vectors)[0]
-
     def sketch(self, vectors: np.ndarray) -> Sketch:
         # A trait that waits for a shared pass holds only the digits.
         task = self.in_integers(vectors)[1]

@@ -181,12 +181,8 @@ class Matrix(ABC):
         return np.concatenate([np.vecdot(values @ pairs, values) for values in decoded])
 
     def sketch(self, vectors: np.ndarray) -> Sketch:
-        """`tdot`, in integers where that is faster."""
-        return Sketch(vectors, self.tdot(vectors))
-
-    def rounded(self, vectors: np.ndarray) -> np.ndarray:
-        """The `vectors` of their sketch, without a pass."""
-        return vectors
+        """`tdot`, in integers where that is faster. The `vectors` may be integers already."""
+        return Sketch(vectors := vectors.astype(np.float64, copy=False), self.tdot(vectors))
 
     def sketch_cost(self, n_vectors: int) -> float:
         """The time of a sketch, in products of one gathered variant with one vector."""

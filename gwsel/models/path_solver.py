@@ -15,6 +15,7 @@ import numpy as np
 from gwsel.errors import ConvergenceError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import screening
+from gwsel.kernels.isa import ISA
 from gwsel.models.gradients import Gradients, Known
 from gwsel.models.path import Forecast, Path, Point
 from gwsel.models.problem import Estimate, Solution
@@ -184,12 +185,13 @@ class _Draft:
 class _Trail:
     """A path's `drafts`, and its knots: residuals, each as `shares` of the two vectors before it and a remainder.
 
-    Once they are multiplied, `sketches` has the products of the `remainders`.
+    A remainder waits for the pass as bytes, its `digits`, and their unit. Then `sketches` has the digits' products.
     """
 
     def __init__(self, path: Path) -> None:
         self.path, self.known, self.vectors = path, path.known, path.known.vectors
-        self.drafts, self.shares, self.remainders = deque[_Draft](), list[np.ndarray](), list[np.ndarray]()
+        self.drafts, self.shares = deque[_Draft](), list[np.ndarray]()
+        self.digits, self.units = list[np.ndarray](), list[float]()
         self.sketches, self._n_known = list[tuple[np.ndarray, np.ndarray]](), 0
 
     def note(self, solution: Solution) -> None:
@@ -209,16 +211,20 @@ class _Trail:
         training, residual = self.path.problem.training, self.path.recent[-1].predictor.residual
         shares, remainder, distance, _ = screening.project(self.vectors, residual, training.inverse_weights)
         if distance > least:
-            (rounded,) = training.matrix.rounded(remainder[None])
+            # A sketch leaves such digits as they are.
+            unit = float(np.abs(remainder).max()) / ISA.digit or 1.0
+            digits = np.rint(remainder / unit)
             self.shares.append(shares)
-            self.remainders.append(rounded.astype(np.float32))
-            self.vectors = screening.advance_pair(self.vectors, shares, rounded, True)
+            self.digits.append(digits.astype(np.int8))
+            self.units.append(unit)
+            self.vectors = screening.advance_pair(self.vectors, shares, unit * digits, True)
 
     def next_point(self) -> Point:
         """The first draft, with what the knots on either side of it tell."""
         draft = self.drafts.popleft()
         for knot in range(self._n_known, draft.n_knots + 1):
-            self.known = self.known.advanced(self.shares[knot], *self.sketches[knot], moved=True)
+            rounded, products = (self.units[knot] * each for each in self.sketches[knot])
+            self.known = self.known.advanced(self.shares[knot], rounded, products, moved=True)
             self._n_known = knot + 1
         point = Point(self.path, draft.lam, None)
         training, point.known = self.path.problem.training, self.known
@@ -273,9 +279,9 @@ class Round:
                 return
 
     def _multiply(self, trails: Sequence[_Trail]) -> None:
-        remainders = np.array([each for trail in trails for each in trail.remainders])
+        digits = np.array([each for trail in trails for each in trail.digits])
         for trail in trails:
-            trail.remainders.clear()
-        sketches = iter(self.solver.sketch(self.matrix, remainders))
+            trail.digits.clear()
+        sketches = iter(self.solver.sketch(self.matrix, digits))
         for trail in trails:
             trail.sketches = list(islice(sketches, len(trail.shares)))

@@ -49,7 +49,7 @@ def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
     by_path = 12 + 14 * lookahead + 4 * (knots - 1)
     by_variant = 60 + max(48 * min(shape.n_fits, 12), by_path * shape.n_paths + 8 * shape.n_fits)
     by_sample = (40 + 16 * (shape.n_covariates + shape.n_pcs)) * shape.n_fits
-    by_sample += (60 + 95 * lookahead + 22 * (knots - 1)) * shape.n_paths
+    by_sample += (60 + 95 * lookahead + 19 * (knots - 1)) * shape.n_paths
     by_selected = 1000 + 200 * shape.n_paths
     general = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
     return general + compiled_bytes(shape.n_samples, shape.n_variants, shape.n_paths)
@@ -57,7 +57,7 @@ def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
 
 def _waiting_bytes(shape: Shape, knots: int) -> int:
     """It only sets the size of a group, since what the traits really hold is measured."""
-    by_sample = 8 * (4 + shape.n_covariates + shape.n_pcs) * shape.n_fits + (36 + 6 * knots) * shape.n_paths
+    by_sample = 8 * (4 + shape.n_covariates + shape.n_pcs) * shape.n_fits + (30 + 3 * knots) * shape.n_paths
     by_variant = 90 + 8 * shape.n_fits + (12 + 4 * knots) * shape.n_paths
     return by_sample * shape.n_samples + by_variant * shape.n_variants + 200 * shape.most_selected
 

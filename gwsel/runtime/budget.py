@@ -191,15 +191,15 @@ def _for_traits(free: int, shape: Shape, lasso: TraitBytes, method: int, least_r
     def trait(lookahead: int, knots: int) -> int:
         return lasso(lookahead, knots) + method
 
-    budget = _for_lassos(free, shape, trait)
+    budget = _for_lassos(free, shape, trait, may_regroup=not method)
     if method:
         taken = min(max(0, budget.room - least_room) // 2, granted().memory // 4)
-        budget = replace(_for_lassos(free - taken, shape, trait), for_groups=0)
+        budget = _for_lassos(free - taken, shape, trait, may_regroup=False)
     surplus = (free - budget.peak) // budget.traits_at_once
     return replace(budget, spare=method + surplus, surplus=surplus)
 
 
-def _for_lassos(free: int, shape: Shape, trait: TraitBytes) -> Budget:
+def _for_lassos(free: int, shape: Shape, trait: TraitBytes, may_regroup: bool) -> Budget:
     for lookahead in (2, 1):
         each = trait(lookahead, 1)
         if (able := (free - shape.genotype_bytes) // each) >= 1:
@@ -208,12 +208,20 @@ def _for_lassos(free: int, shape: Shape, trait: TraitBytes) -> Budget:
             return Budget(free - at_once * each, peak=peak, traits_at_once=at_once, lookahead=lookahead)
 
     # The rest is for the working sets, which are read again and again if they are not held.
-    most = min(free - _LEAST_ROOM, free // 2 if shape.n_traits == 1 else 4 * free // 5)
-    at_once, knots = _groups(shape.n_traits, lambda knots: max(most, trait(1, 1)) // trait(1, knots))
-    working, lookahead = at_once * trait(1, knots), 1 + (knots > _KNOTS_OF_A_STEP)
-    budget = Budget(free - working, peak=free, is_streamed=True, traits_at_once=at_once, lookahead=lookahead)
-    # On a cluster a pass is cheap beside the work that this machine would do to save it.
-    return budget if granted().is_remote else replace(budget, knots=knots, for_groups=working)
+    most = max(min(free - _LEAST_ROOM, free // 2 if shape.n_traits == 1 else 4 * free // 5), trait(1, 1))
+    at_once, knots = _groups(shape.n_traits, lambda knots: most // trait(1, knots))
+    may_regroup &= not granted().is_remote
+    working = most if may_regroup and at_once < shape.n_traits else at_once * trait(1, knots)
+    return Budget(
+        free - working,
+        peak=free,
+        is_streamed=True,
+        traits_at_once=at_once,
+        for_groups=working * may_regroup,
+        lookahead=1 + (knots > _KNOTS_OF_A_STEP),
+        # On a cluster a pass is cheap beside the work that this machine would do to save it.
+        knots=0 if granted().is_remote else knots,
+    )
 
 
 def _groups(n_traits: int, able: Callable[[int], int]) -> tuple[int, int]:

@@ -44,4 +44,4 @@ def test_every_product_matches_numpy(room):
             np.abs(vectors).max(axis=1, keepdims=True) * part.sketch_error + 1e-3,
         )
         assert (np.abs(sketch.products - sketch.vectors @ x[:, columns]) <= bound).all()
-        np.testing.assert_array_equal(sketch.vectors, part.rounded(vectors))
+        np.testing.assert_array_equal(sketch.vectors, part.parts[0].sketch(vectors).vectors)
