@@ -1,5 +1,6 @@
 """What every task sets up: its resources, its log, the ledger of its files, and a record of how it was run."""
 
+import gc
 import logging
 import shlex
 import sys
@@ -35,6 +36,10 @@ def running(verbose: bool, options: Any = None) -> Iterator[list[str]]:
 
     BLAS gets one thread, since the run's own threads call it.
     """
+    if COMMAND.get() and not gc.isenabled():
+        # What the command has imported stays for good, and one search through it takes a thirtieth of a small fit.
+        gc.freeze()
+        gc.enable()
     resources = Resources.allotted(getattr(options, "resources", None))
     with (
         _libraries(len(sys.modules)).limit(limits=1),

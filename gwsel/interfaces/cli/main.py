@@ -89,6 +89,8 @@ def run() -> NoReturn:
     """The entry point. It owns the process, so it spares it BLAS's idle threads and most garbage collection."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(200_000)
+    # Until the imports are done, and `running` begins.
+    gc.disable()
     if hasattr(signal, "SIGBUS"):
         ctypes.CDLL(None).signal(signal.SIGBUS, _report_lost_pages)
     sys.stdout, sys.stderr = (stream and _lenient(stream) for stream in (sys.stdout, sys.stderr))
