@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.cells import factorize
 
 _STANDARD = re.compile(r"(?:chr)?0*(\d+|XY|X|Y|MT|M|PAR1|PAR2)", re.IGNORECASE)
 # PLINK numbers these in this order, after the autosomes.
@@ -58,17 +59,17 @@ class ChromosomeSet:
 
     def names(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         """The `name` of each, as an array of objects."""
-        codes, distinct = pd.factorize(spellings)
+        codes, distinct = factorize(spellings)
         return np.array([self.name(str(each)) for each in distinct], object)[codes]
 
     def sequences(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         """The `names` of the sequences along which positions count. That of a pseudoautosomal region is X."""
-        codes, distinct = pd.factorize(spellings)
+        codes, distinct = factorize(spellings)
         return np.where(self.on(distinct, *PSEUDOAUTOSOMAL), "X", self.names(distinct))[codes]
 
     def on(self, spellings: pd.Series | np.ndarray, *names: str) -> np.ndarray:
         """Mask of the variants on the chromosomes with these names."""
-        codes, distinct = pd.factorize(spellings)
+        codes, distinct = factorize(spellings)
         return np.array([self.name(str(each)) in names for each in distinct], bool)[codes]
 
     def are_autosomes(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
@@ -102,6 +103,6 @@ ALL_NUMBERS_AUTOSOMES = ChromosomeSet(None)
 
 def set_of_codes(spellings: pd.Series | np.ndarray) -> ChromosomeSet:
     """Human, unless there is a chromosome 27, or a number beside the name that it would stand for."""
-    distinct = set(ALL_NUMBERS_AUTOSOMES.names(pd.unique(spellings)))
+    distinct = set(ALL_NUMBERS_AUTOSOMES.names(factorize(spellings)[1]))
     is_human = "27" not in distinct and len(set(map(HUMAN.name, distinct))) == len(distinct)
     return HUMAN if is_human else ALL_NUMBERS_AUTOSOMES

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gwsel.errors import InputError
+from gwsel.io.cells import Lines
 from gwsel.io.optional import import_optional
 from gwsel.io.paths import open_text
 from gwsel.runtime.ledger import reading
@@ -37,8 +38,8 @@ class Layout:
 @contextmanager
 def open_table(
     path: Path, expect: Collection[str], headerless: str
-) -> Iterator[tuple[Layout, list[str], Iterator[Row]]]:
-    """The layout, the lines above the header, and the rows. `headerless` is as for `read_table`.
+) -> Iterator[tuple[Layout, list[str], Iterator[str]]]:
+    """The layout, the lines above the header, and those below. `headerless` is as for `read_table`.
 
     It may also be "row names": the header is then known to have no cell above those, if the rows have any.
     """
@@ -60,8 +61,7 @@ def open_table(
             layout = _above_row_names(head) or layout
         preamble = [text.rstrip("\n") for text in head[: layout.start]]
         _refuse_data_above_header(path, layout, preamble)
-        body = itertools.chain(head[layout.end :], lines)
-        yield layout, preamble, _words(body) if words and not layout.header else _rows(path, body, layout)
+        yield layout, preamble, itertools.chain(head[layout.end :], lines)
 
 
 def _sheet_lines(path: Path, expected: set[str]) -> list[str]:
@@ -107,7 +107,23 @@ def _fits(cells: list[str], width: int) -> bool:
     return len(cells) >= width and not "".join(cells[width:]).strip()
 
 
-def _rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[Row]:
+def plain_lines(lines: list[str], layout: Layout) -> Lines | None:
+    """The lines if each is one of `read_rows` as it stands: with no quotes, as wide as the table, and not a note."""
+    if '"' in (text := "".join(lines)) or (layout.separator == " " and not text.isascii()):
+        return None
+    cut = Lines(text, layout.separator)
+    if len(cut.widths) != len(lines) or (cut.widths != layout.width).any():
+        return None
+    initials = cut.text[cut.starts[cut.firsts]]
+    return (
+        cut
+        if ((initials > ord("#")) & (initials < 128) & (initials != ord(layout.separator))).all()
+        else None
+    )
+
+
+def read_rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[Row]:
+    """The rows in the `lines` that follow line `layout.end`."""
     reader, line, width = _reader(lines, layout.separator, strict=True), layout.end + 1, layout.width
     try:
         for cells in reader:
@@ -131,7 +147,7 @@ def _misfit(layout: Layout, count: int) -> str:
     return f"{count} cell{'s' * (count != 1)}, but {others} {layout.width}; {hint}"
 
 
-def _words(lines: Iterable[str]) -> Iterator[Row]:
+def read_words(lines: Iterable[str]) -> Iterator[Row]:
     for line, text in enumerate(lines, 1):
         if not _is_filler([text]):
             yield from ((line, [word.strip(',;"')]) for word in text.split())

@@ -11,18 +11,23 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.cells import coded, is_stripped, pack, plain_numbers, select
 from gwsel.io.paths import user_path
-from gwsel.io.table_layout import Row, open_table
+from gwsel.io.table_layout import Layout, Row, open_table, plain_lines, read_rows, read_words
 
-BLOCK_CELLS = 1 << 12  # Cells held as Python strings at a time; few enough to stay in the CPU's cache.
+# Cells held at a time as Python strings, and as spans of their text; few enough to stay in the CPU's cache.
+_BLOCK_CELLS, _PLAIN_CELLS = 1 << 12, 1 << 16
 PART_ROWS = 1 << 16
 
+# Some rows: their lines, and their packed columns.
+Block = tuple[np.ndarray, list[bytes]]
 Keep = Callable[[list[str]], Iterable[str]]
 Headerless = Literal["refuse", "columns", "words"]
 TEXT = np.dtypes.StringDType()
@@ -46,7 +51,7 @@ class Table:
 
     source:   what messages call the table.
     columns:  every column's name; "1", "2", ... where there is no header.
-    cells:    {column position: its cells}; an array of text or float64, or a file's text as `_gather` packs it.
+    cells:    {column position: its cells}; an array of text or float64, or a file's text as `pack` makes it.
     lines:    each row's line in the file, from 1; for a DataFrame its position, from 0.
     preamble: the lines above the header.
     decimal:  the decimal mark that the separator suggests.
@@ -56,7 +61,7 @@ class Table:
 
     source: str
     columns: list[str]
-    cells: dict[int, np.ndarray | list[str]]
+    cells: dict[int, np.ndarray | bytes]
     lines: np.ndarray
     has_header: bool = True
     preamble: list[str] = field(default_factory=list)
@@ -89,10 +94,23 @@ class Table:
 
     def column(self, name: str) -> np.ndarray:
         """One cell a row: stripped text as an object array, or float64 for a DataFrame's numbers."""
+        if not isinstance(cells := self._taken(name), bytes):
+            return cells.copy()
+        codes, texts = self.coded(name)
+        return texts[codes]
+
+    def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """`codes` and `texts`, where `texts[codes]` is the `text`. Most columns have far fewer texts than rows."""
+        if not isinstance(cells := self._taken(name), bytes):
+            return np.arange(len(cells)), self.text(name)
+        codes, texts = coded(cells)
+        return codes, texts if is_stripped(cells) else np.fromiter(map(str.strip, texts), object, len(texts))
+
+    def _taken(self, name: str) -> np.ndarray | bytes:
         cells = self.cells[self.position(name)]
-        if isinstance(cells, list):
-            cells = np.fromiter(map(str.strip, _unpacked(cells)), object)
-        return cells.copy() if self.taken is None else cells[self.taken]
+        if isinstance(cells, bytes):
+            return select(cells, self.taken)
+        return cells if self.taken is None else cells[self.taken]
 
     def text(self, name: str) -> np.ndarray:
         """A column as an object array of str. No text counts as missing: NA can be an ID."""
@@ -103,7 +121,10 @@ class Table:
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column as float64 (NaN for missing codes and words), and the mask of words."""
-        cells = self.column(name)
+        packed = self._taken(name)
+        # Beside decimal commas, a point may mark thousands.
+        plain = plain_numbers(packed) if isinstance(packed, bytes) and self.decimal == "." else None
+        cells = self.column(name) if plain is None else plain
         if cells.dtype != object:
             return cells, np.zeros(len(cells), bool)
         return parse_numbers(cells, self.decimal, lambda row, cause: self.fault(row, name, cause))
@@ -171,26 +192,24 @@ def read_table(
     whole, since it takes many cells to show how a column is written. The table may have no rows.
     """
     parts = read_parts(source, expect, headerless=headerless, keep=keep)
-    table, n_skipped = next(parts), 0
-    lines, columns = [table.lines], {i: list(blocks) for i, blocks in table.cells.items()}
-    for part in parts:
-        mask = wanted(part) if wanted else np.ones(len(part), bool)
-        lines.append(part.lines[mask])
-        n_skipped += len(part) - len(lines[-1])
-        for i, blocks in columns.items():
-            if mask.all():
-                blocks.extend(part.cells[i])
-            elif mask.any():
-                blocks.append("\r".join(itertools.compress(_unpacked(part.cells[i]), mask.tolist())))
-    return replace(table, cells=dict(columns), lines=np.concatenate(lines), n_skipped=n_skipped)
+    table, sizes = next(parts), list[int]()
+
+    def blocks() -> Iterator[Block]:
+        for part in itertools.chain([table], parts):
+            sizes.append(len(part))
+            own = part.take(wanted(part)) if wanted and part is not table else part
+            yield own.lines, [select(column, own.taken) for column in map(bytes, own.cells.values())]
+
+    lines, cells = _joined(blocks(), list(table.cells))
+    return replace(table, cells=cells, lines=lines, n_skipped=sum(sizes) - len(lines))
 
 
 def read_parts(
     source: str | os.PathLike[str], expect: Collection[str], *, headerless: Headerless, keep: Keep | None
 ) -> Iterator[Table]:
-    """The table of `read_table`, `PART_ROWS` at a time. There is always a first part."""
+    """The table of `read_table`, `PART_ROWS` or a few more at a time. There is always a first part."""
     path = user_path(source)
-    with open_table(path, expect, headerless) as (layout, preamble, rows):
+    with open_table(path, expect, headerless) as (layout, preamble, body):
         if layout.header is None and headerless == "refuse":
             raise InputError(f"{path} has no header line with a column named {' or '.join(expect)}")
         columns = layout.header or [str(i + 1) for i in range(layout.width)]
@@ -199,8 +218,10 @@ def read_parts(
             names = {name.casefold() for name in (*expect, *keep(columns))}
             kept = [i for i in kept if columns[i].casefold() in names]
         decimal = "," if layout.separator == ";" else "."
+        are_words = headerless == "words" and not layout.header
+        blocks = _packed(read_words(body), kept) if are_words else _blocks(path, body, layout, kept)
         while True:
-            lines, cells = _gather(itertools.islice(rows, PART_ROWS), kept)
+            lines, cells = _joined(blocks, kept, PART_ROWS)
             yield Table(str(path), columns, cells, lines, layout.header is not None, preamble, decimal)
             if len(lines) < PART_ROWS:
                 return
@@ -220,7 +241,7 @@ def lists_of(given: Any, known: pd.Series | None) -> list[Any]:
 def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> Table:
     """A DataFrame as a table. The columns `ids` (upper case) become text even if they hold numbers."""
     columns = [" ".join(str(name).split()).removeprefix("#") for name in frame.columns]
-    cells: dict[int, np.ndarray | list[str]] = {}
+    cells: dict[int, np.ndarray | bytes] = {}
     for i, name in enumerate(columns):
         column = frame.iloc[:, i]
         if column.dtype.kind in ("f" if name.upper() in ids else "fiub"):
@@ -230,25 +251,39 @@ def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> 
     return Table(source, columns, cells, np.arange(len(frame)), line_word="row")
 
 
-def _gather(rows: Iterator[Row], kept: list[int]) -> tuple[np.ndarray, dict[int, Any]]:
-    """Line numbers, and columns that take no more memory than in the file.
+def _blocks(path: Path, body: Iterator[str], layout: Layout, kept: list[int]) -> Iterator[Block]:
+    """Plain lines are cut all at once. From the first that are not, rows are read one by one."""
+    while True:
+        # The spans take ten times the memory of their text, so they stay a small share of what has been read.
+        size = 1 + min(_BLOCK_CELLS // layout.width + layout.end // 64, _PLAIN_CELLS // layout.width)
+        lines = list(itertools.islice(body, min(size, PART_ROWS)))
+        if (plain := plain_lines(lines, layout)) is None:
+            yield from _packed(read_rows(path, itertools.chain(lines, body), layout), kept)
+            return
+        yield layout.end + 1 + np.arange(len(lines)), plain.columns(kept)
+        layout = replace(layout, end=layout.end + len(lines))
 
-    Each block of a column is one string, joined by carriage returns, which no cell holds once it is read.
-    """
+
+def _packed(rows: Iterator[Row], kept: list[int]) -> Iterator[Block]:
     # With a single position, itemgetter would return no tuple.
-    pick, size = itemgetter(*kept, 0), max(32, BLOCK_CELLS // (len(kept) + 8))
+    pick, size = itemgetter(*kept, 0), min(PART_ROWS, max(32, _BLOCK_CELLS // (len(kept) + 8)))
     picked = ((line, pick(cells)) for line, cells in rows)
-    lines, columns = [np.empty(0, np.int64)], {i: list[str]() for i in kept}
     while block := list(itertools.islice(picked, size)):
         numbers, cells = zip(*block, strict=True)
-        lines.append(np.array(numbers))
-        for blocks, column in zip(columns.values(), zip(*cells, strict=True), strict=False):
-            blocks.append("\r".join(column))
-    return np.concatenate(lines), columns
+        yield np.array(numbers), list(map(pack, zip(*cells, strict=True)))
 
 
-def _unpacked(blocks: Iterable[str]) -> Iterator[str]:
-    return itertools.chain.from_iterable(block.split("\r") for block in blocks)
+def _joined(
+    blocks: Iterator[Block], kept: list[int], enough: float = np.inf
+) -> tuple[np.ndarray, dict[int, Any]]:
+    """The line numbers and the columns of `enough` rows. They take no more memory than in the file."""
+    lines, columns, count = [np.empty(0, np.int64)], {i: bytearray() for i in kept}, 0
+    while count < enough and (block := next(blocks, None)):
+        lines.append(block[0])
+        count += len(block[0])
+        for column, more in zip(columns.values(), block[1], strict=False):
+            column += more
+    return np.concatenate(lines), {i: bytes(columns.pop(i)) for i in kept}
 
 
 def is_missing(cells: np.ndarray) -> np.ndarray:

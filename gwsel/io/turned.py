@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.cells import pack
 from gwsel.io.paths import open_text
 from gwsel.io.sample_ids import Ids, find_samples
-from gwsel.io.table_layout import TRIAL_ROWS, open_table
+from gwsel.io.table_layout import TRIAL_ROWS, open_table, read_rows
 from gwsel.io.tables import Table
 
 # A header names at least this many of the samples, or half of them.
@@ -62,16 +63,16 @@ def read_turned(path: Path, samples: pd.DataFrame) -> TurnedTable | None:
     """None if the file is not such a table. A pipe cannot be looked at first, so it never is."""
     if not path.is_file() or not (found := _header(path, file := Ids.of(samples))):
         return None
-    with open_table(path, [found[0]], "row names" if found[2] else "refuse") as (layout, _, rows):
+    with open_table(path, [found[0]], "row names" if found[2] else "refuse") as (layout, _, body):
         header, is_bed = np.array(layout.header, object), found[1]
         named = find_samples(Ids(None, header), file)
         first = max(4 if is_bed else 1, named[named >= 0].min(initial=len(header)) % len(header))
         lines, labels = [], []
-        cells: dict[int, np.ndarray | list[str]] = {0: header[first:]}
-        for line, row in rows:
+        cells: dict[int, np.ndarray | bytes] = {0: header[first:]}
+        for line, row in read_rows(path, body, layout):
             lines.append(line)
             labels.append([cell.strip() for cell in row[: 4 if is_bed else 1]])
-            cells[len(cells)] = ["\r".join(row[first : len(header)])]
+            cells[len(cells)] = pack(row[first : len(header)])
     if not lines:
         raise InputError(f"{path} has no rows of data")
     names = ["CHROM", "START", "END", "NAME"][-len(labels[0]) :]

@@ -5,11 +5,14 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.cells import factorize
 from gwsel.io.tables import TEXT, Table, frame_table, is_missing, read_table
 
 log = logging.getLogger(__name__)
@@ -57,10 +60,10 @@ class Weights:
     is_own: bool = False
     names: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def has_alleles(self) -> bool:
         """False for a model that was fitted on an array."""
-        return not set(self.variants.EFFECT_ALLELE.unique()) <= set(NO_ALLELE)
+        return not set(factorize(self.variants.EFFECT_ALLELE)[1]) <= set(NO_ALLELE)
 
     @property
     def build(self) -> str | None:
@@ -80,19 +83,21 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
             _flag(table, name), name, f"and gwsel cannot score {kind}; remove those rows to score the rest"
         )
     chromosomes, positions = read_places(table)
-    effect = table.text("effect_allele")
-    table.refuse((effect == "") | (effect == "NA"), "effect_allele", "but a weight needs an allele")
+    codes, alleles = table.coded("effect_allele")
+    table.refuse(
+        ((alleles == "") | (alleles == "NA"))[codes], "effect_allele", "but a weight needs an allele"
+    )
     header = _header(table.preamble)
     is_export = header.get("citation", "").startswith(CITATION)
     variants = pd.DataFrame(
         {
             "ID": first_given(table, IDS),
-            "EFFECT_ALLELE": effect,
+            "EFFECT_ALLELE": alleles[codes],
             "OTHER_ALLELE": first_given(table, _OTHER_ALLELES),
             "REF": first_given(table, ["REF"]),
             "CHROM": chromosomes,
             "POS": positions,
-            "FREQ": _frequencies(table, effect),
+            "FREQ": _frequencies(table, (alleles != ".")[codes]),
             "HET_FREQ": table.numbers("HET_FREQ") if "HET_FREQ" in table else np.nan,
             **_effects(table),
         },
@@ -186,12 +191,13 @@ def _check_header(weights: Weights, table: Table) -> None:
 
 def first_given(table: Table, names: list[str] | tuple[str, ...]) -> np.ndarray:
     """Each row's text in the first of some columns where it has any, or else "."."""
-    merged = np.full(len(table), ".", object)
+    merged = np.array(".", object)
     for name in reversed([name for name in names if name in table]):
-        text = table.text(name)
+        codes, texts = table.coded(name)
         # gwsel's own IDs are as the genotype file had them, and NA can be one.
-        merged = np.where(text == "" if name == "ID" else is_missing(text), merged, text)
-    return merged
+        lacking = (texts == "" if name == "ID" else is_missing(texts))[codes]
+        merged = np.where(lacking, merged, texts[codes]) if lacking.any() else texts[codes]
+    return merged if merged.ndim else merged.repeat(len(table))
 
 
 def read_places(
@@ -210,7 +216,7 @@ def read_places(
                 small.refuse(
                     grouped, position, "where '.' seems to mark thousands; save positions without it"
                 )
-            codes, distinct = pd.factorize(first_given(table, [chromosome]))
+            codes, distinct = factorize(first_given(table, [chromosome]))
             return np.array(list(map(_chromosome, distinct)), object)[codes], positions.astype(np.int64)
     if not table.find(*ids):
         raise InputError(
@@ -226,7 +232,7 @@ def _chromosome(name: str) -> str:
     return "0" if name == "." else name.removesuffix(".0")
 
 
-def _frequencies(table: Table, effect: np.ndarray) -> np.ndarray:
+def _frequencies(table: Table, has_allele: np.ndarray) -> np.ndarray:
     name = table.find(*_FREQUENCIES)
     if name is None:
         return np.full(len(table), np.nan)
@@ -235,7 +241,7 @@ def _frequencies(table: Table, effect: np.ndarray) -> np.ndarray:
         # The Catalog writes NR for what an author has not reported.
         table.take(words & (table.text(name) != "NR")).numbers(name)
     # A column of an array has no alleles, and its FREQ is half of a mean that can be anything.
-    outside = ((abs(frequencies - 0.5) > 0.5 + 1e-9) & (effect != ".")) | np.isinf(frequencies)
+    outside = ((abs(frequencies - 0.5) > 0.5 + 1e-9) & has_allele) | np.isinf(frequencies)
     table.refuse(outside, name, "but a frequency lies between 0 and 1")
     return frequencies
 
@@ -279,8 +285,11 @@ def _effects(table: Table) -> dict[str, np.ndarray]:
         for name, column in zip(_BY_DOSAGE, values, strict=True):
             table.refuse(by_dosage & np.isnan(column), name, "but the row has weights for other dosages")
     if not by_dosage.all():
-        weight = _weights(table.take(~by_dosage) if by_dosage.any() else table)
-        counted = np.array([np.zeros(len(table)), ~recessive, 2 - (dominant | recessive)])
-        values[:, ~by_dosage] = weight * counted[:, ~by_dosage]
+        rows: Any = ~by_dosage if by_dosage.any() else slice(None)
+        weight = _weights(table.take(rows) if by_dosage.any() else table)
+        for column, copies in zip(
+            values, (False, ~recessive[rows], np.int8(2) - (dominant | recessive)[rows]), strict=True
+        ):
+            column[rows] = weight * copies
     none, one, two = values
     return {"OFFSET": none, "BETA": (two - none) / 2, "DOMINANCE": one - (none + two) / 2}

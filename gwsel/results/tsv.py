@@ -13,14 +13,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel import kernels
 from gwsel.errors import InputError
+from gwsel.genotypes.encode import batches
+from gwsel.io.cells import gather, spans
+from gwsel.results.digits import floats_text, integers_text
 from gwsel.runtime.ledger import reading
 from gwsel.runtime.resources import granted, parallel
 
 # Significant digits: of a model, and of a test's figures, as in PLINK.
 ALL_DIGITS, FEW_DIGITS = 15, 6
-ROWS_AT_ONCE, _CELLS_AT_ONCE = 1 << 16, 1 << 17
+ROWS_AT_ONCE, _CELLS_AT_ONCE = 1 << 16, 1 << 16
 # These stay as written: an ID such as NA or 007 is neither missing nor a number.
 _TEXTS = (
     *("FID", "IID", "FID1", "IID1", "FID2", "IID2", "FOLD", "ID", "LEAD_ID", "CHROM"),
@@ -34,77 +36,60 @@ _BARE_ID = re.compile(rb'\n(?!"[^"\n]*(?:""[^"\n]*)+"\t)("[^\t\n]*)(?=\t[^\t\n]+
 
 
 def table_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> Iterator[bytes]:
-    """The header, and then the `rows_text` in pieces."""
-    yield _encoded("\t".join(_cells(table.columns.to_series())) + "\n")
-    # Python holds each cell as an object, and has no use for threads.
-    cells, threads = (_CELLS_AT_ONCE, granted().threads) if digits < ALL_DIGITS else (_CELLS_AT_ONCE // 4, 1)
-    starts = range(0, len(table), size := 1 + cells // table.shape[1])
-    for first in range(0, len(starts), threads):
-        pieces = [table.iloc[start : start + size] for start in starts[first : first + threads]]
-        yield from parallel(lambda piece: rows_text(piece, digits), pieces)
+    """The header and then the rows, in pieces of UTF-8. Floats have these significant `digits`."""
+    yield _words_text(table.columns, _SPECIAL)[:-1].replace(b"\0", b"\t") + b"\n"
+    # A slice of a bare array takes a hundredth of the time of a table's.
+    columns = [
+        each.to_numpy() if isinstance(each.dtype, np.dtype) else each.array for _, each in table.items()
+    ]
+    first_special = _SEPARATORS if list(table.columns[:3]) == _WEIGHTS_START else _SPECIAL
+    pieces, threads = (
+        list(batches(slice(0, len(table)), 1 + _CELLS_AT_ONCE // len(columns))),
+        granted().threads,
+    )
+    for first in range(0, len(pieces), threads):
+        yield from parallel(
+            lambda rows: _rows_text([each[rows] for each in columns], digits, first_special),
+            pieces[first : first + threads],
+        )
 
 
-def rows_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> bytes:
-    """The rows in UTF-8, with these significant `digits`.
-
-    Fewer than `ALL_DIGITS` are for long tables, and come from compiled code. That cannot get the fifteenth digit
-    right, and takes longer to load than a score takes to compute.
-    """
-    if digits < ALL_DIGITS:
-        return _compiled_rows(table, digits)
-    first = _SEPARATORS if list(table)[:3] == _WEIGHTS_START else _SPECIAL
-    columns = [_cells(each, _SPECIAL if place else first) for place, (_, each) in enumerate(table.items())]
-    return _encoded("\n".join([*map("\t".join, zip(*columns, strict=True)), ""]))
-
-
-def _compiled_rows(table: pd.DataFrame, digits: int) -> bytes:
-    """A number that is halfway between two roundings may take either."""
-    by_kind = {"f": digits, "i": ALL_DIGITS, "u": ALL_DIGITS}
-    precisions = np.array([by_kind.get(dtype.kind, 0) for dtype in table.dtypes])
-    # All numbers at once, since a table may have thousands of columns.
-    numbers = np.empty(table.shape[::-1])
-    numbers[precisions > 0] = table.iloc[:, precisions > 0].to_numpy(float, na_value=np.nan).T
-    texts = [b""] * len(precisions)
-    for place in np.flatnonzero(precisions == 0):
-        texts[place] = _terminated(_cells(table.iloc[:, place]))
-    starts, joined = np.cumsum([0, *map(len, texts)]), np.frombuffer(b"".join(texts), np.uint8)
-    out = np.empty(len(joined) + kernels.text.NUMBER_BYTES * numbers.size, np.uint8)
-    return out[: kernels.text.put_rows(numbers, precisions, joined, starts, out)].tobytes()
+def _rows_text(columns: list[Any], digits: int, first_special: str) -> bytes:
+    """The cells are written column by column, each with a zero byte after it, and then gathered into rows."""
+    kinds = np.array([column.dtype.kind for column in columns])
+    floats, integers, words = map(
+        np.flatnonzero, (kinds == "f", np.isin(kinds, ["i", "u"]), ~np.isin(kinds, [*"fiu"]))
+    )
+    texts = []
+    # All floats at once, since a table may have thousands of such columns.
+    if len(floats):
+        texts.append(
+            floats_text(np.concatenate([np.asarray(columns[each], float) for each in floats]), digits)
+        )
+    texts += [integers_text(columns[each]) for each in integers]
+    texts += [
+        np.frombuffer(_words_text(columns[each], _SPECIAL if each else first_special), np.uint8)
+        for each in words
+    ]
+    text, order = np.concatenate(texts), np.argsort(np.r_[floats, integers, words])
+    starts, ends = (each.reshape(len(columns), -1).T.take(order, axis=1) for each in spans(text, 0))
+    return gather(text, starts, ends, list(b"\t" * (len(columns) - 1) + b"\n")).tobytes()
 
 
-def _terminated(cells: list[str]) -> bytes:
-    """Each cell with a zero byte after it, and none within it."""
-    if (text := "\0".join([*cells, ""])).count("\0") > len(cells):
-        text = "".join(cell.replace("\0", r"\x00") + "\0" for cell in cells)
-    return _encoded(text)
-
-
-def _cells(column: pd.Series, special: str = _SPECIAL) -> list[str]:
-    """A cell with a `special` character is quoted. This is several times faster than `to_csv`."""
-    if column.dtype.kind in "fiu":
-        # Each number is written once, however often it occurs. A missing one has the code -1.
-        codes, values = pd.factorize(column.array + 0)
-        form = "%.15g" if column.dtype.kind == "f" else "%d"
-        # One long format is twice as fast as many short ones.
-        return np.array((f"{form} " * len(values) % tuple(values.tolist()) + "NA").split(), object)[
-            codes
-        ].tolist()
-    cells = np.asarray(column.array, object).tolist()
+def _words_text(column: Any, special: str) -> bytes:
+    """Each cell with a zero byte after it, and none within it. A cell with a `special` character is quoted."""
     try:
-        whole = "".join(cells)
+        text = "\0".join(cells := np.asarray(column, object).tolist())
     except TypeError:
-        whole = "".join(cells := list(map(str, column.to_numpy(object, na_value="NA").tolist())))
+        text = "\0".join(cells := list(map(str, np.where(pd.isna(column), "NA", np.asarray(column, object)))))
 
     def needs_quotes(text: str) -> bool:
         return any(character in text for character in special)
 
-    if not needs_quotes(whole):
-        return cells
-    return ['"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell for cell in cells]
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
+    if needs_quotes(text) or text.count("\0") >= len(cells):
+        quoted = ('"' + cell.replace('"', '""') + '"' if needs_quotes(cell) else cell for cell in cells)
+        text = "\0".join(cell.replace("\0", r"\x00") for cell in quoted)
+    return text.encode(errors="backslashreplace") + b"\0"
 
 
 def has_bare_ids(content: bytes) -> bool:

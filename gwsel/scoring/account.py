@@ -1,11 +1,13 @@
 """An account of how much of a model was found in a cohort, and of why the rest was not."""
 
 import logging
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from gwsel.io.cells import factorize
 from gwsel.io.tables import listing
 from gwsel.io.weights import NO_ALLELE, Weights
 from gwsel.runtime.options.score import MIN_MATCHED
@@ -50,8 +52,7 @@ def account_of(weights: Weights, matches: Matches, target: Target, least: float 
     )
     shares = np.where(n_found > 0, 1 - lacking, sizes == 0).clip(0)
     models = pd.DataFrame({"N_VARIANTS": sizes, "N_MATCHED": n_found.astype(int), "SHARE": shares})
-    lost, share = matches.status[~found], float(shares.mean())
-    counts = {status: int((lost == status).sum()) for status in STATUSES}
+    counts, share = Counter(matches.status[~found]), float(shares.mean())
     summary = {
         "n_variants": len(found),
         "n_matched": int(found.sum()),
@@ -60,7 +61,7 @@ def account_of(weights: Weights, matches: Matches, target: Target, least: float 
         "strand": matches.strand,
         "n_swapped": int(matches.swapped.sum()),
         "n_flipped": int(matches.flipped.sum()),
-        "unmatched": {status: count for status, count in counts.items() if count},
+        "unmatched": {status: counts[status] for status in STATUSES if counts[status]},
     }
     has_alleles = weights.has_alleles
     least = (MIN_MATCHED if has_alleles else 1.0) if least is None else least
@@ -92,17 +93,16 @@ def _match_table(weights: Weights, matches: Matches, target: Target) -> pd.DataF
     variants, variances = weights.variants, own_variances(weights)
     owners = variants.MODEL.to_numpy()
     variances[np.bincount(owners, variances)[owners] == 0] = 1
-    theirs = target.variants[["ID", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].take(np.maximum(matches.rows, 0))
-    theirs = (
-        theirs.reset_index(drop=True).astype({"POS": "Int64"}).where(pd.Series(matches.rows >= 0), axis=0)
-    )
-    ours = variants[["ID", "CHROM", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"]].assign(
-        SHARE=variances / np.bincount(owners, variances)[owners],
-        STATUS=matches.status,
-        SWAPPED=matches.swapped.astype(int),
-        FLIPPED=matches.flipped.astype(int),
-    )
-    return ours.join(theirs.add_prefix("COHORT_"))
+    columns = {name: variants[name] for name in ("ID", "CHROM", "POS", "EFFECT_ALLELE", "OTHER_ALLELE")} | {
+        "SHARE": variances / np.bincount(owners, variances)[owners],
+        "STATUS": matches.status,
+        "SWAPPED": matches.swapped.astype(int),
+        "FLIPPED": matches.flipped.astype(int),
+    }
+    for name in ("ID", "POS", "EFFECT_ALLELE", "OTHER_ALLELE"):
+        theirs = pd.array(target.variants[name], "Int64" if name == "POS" else None, copy=False)
+        columns[f"COHORT_{name}"] = theirs.take(matches.rows, allow_fill=True)
+    return pd.DataFrame(columns, copy=False)
 
 
 def _report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> None:
@@ -118,7 +118,7 @@ def _report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> 
     for status, count in summary["unmatched"].items():
         log.info("Not matched: %s (%s)", f"{count:,}", status)
     theirs = table[["COHORT_EFFECT_ALLELE", "COHORT_OTHER_ALLELE"]]
-    if has_alleles == all(set(column.dropna().unique()) <= set(NO_ALLELE) for _, column in theirs.items()):
+    if has_alleles == all(set(factorize(column)[1]) <= set(NO_ALLELE) for _, column in theirs.items()):
         log.warning("An array names no alleles: its columns are taken to count the effect alleles")
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from gwsel.io.cells import numbered
 from gwsel.io.weights import NO_ALLELE
 
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
@@ -40,19 +41,22 @@ class Way(NamedTuple):
     padded: bool
 
 
-def orientations(alleles: list[np.ndarray]) -> pd.DataFrame:
+def orientations(alleles: list[tuple[np.ndarray, np.ndarray]]) -> pd.DataFrame:
     """Every `Way` of each pair of variants, one a row, with the number of its `pair`.
 
-    `alleles` holds six arrays with an entry for each pair: our effect allele, other allele and REF, and then theirs.
+    `alleles` has our effect allele, other allele and REF, and then theirs: each as a code for every pair, and the
+    alleles that the codes stand for.
     A million pairs list their alleles in only a few ways, and each of those is worked out once.
     """
-    listings = np.zeros(len(alleles[0]), np.int64)
-    for column in alleles:
-        codes, distinct = pd.factorize(column)
-        listings = pd.factorize(listings * len(distinct) + codes)[0]
-    examples = np.zeros(listings.max(initial=-1) + 1, np.int64)
-    examples[listings] = np.arange(len(listings))
-    found = [list(_ways(*listing)) for listing in zip(*(column[examples] for column in alleles), strict=True)]
+    listings = np.zeros(len(alleles[0][0]), np.int64)
+    for codes, distinct in alleles:
+        if (int(listings.max(initial=0)) + 1) * len(distinct) >= 2**63:
+            listings = numbered(listings)[0]
+        listings *= len(distinct)
+        listings += codes
+    listings, examples = numbered(listings)
+    spelled = (distinct[codes[examples]] for codes, distinct in alleles)
+    found = [list(_ways(*listing)) for listing in zip(*spelled, strict=True)]
     sizes = np.array(list(map(len, found)), np.int64)
     table = np.array([way for ways in found for way in ways], np.int8).reshape(-1, len(Way._fields))
     counts = sizes[listings]

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from gwsel.io.cells import factorize
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.runtime.options.score import AlleleOptions
 from gwsel.scoring.alleles import orientations
@@ -30,6 +32,8 @@ Frequencies = Callable[[np.ndarray], np.ndarray]
 """The frequencies of some of the cohort's `Matches.counts`."""
 # A name that more variants share names none of them; pairing them all would take quadratic time.
 MAX_NAMESAKES = 100
+# 2⁶⁴ over the golden ratio: a product with it has high bits that depend on all those of a key.
+_SCATTER = -0x61C8864680B583EB
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,9 @@ def _first_rows(rows: np.ndarray, alt_index: np.ndarray) -> np.ndarray:
     return np.where(is_multiallelic[rows], rows - alt_index[rows] + 1, -1)
 
 
-def _alleles(pairs: pd.DataFrame, model: pd.DataFrame, cohort: pd.DataFrame) -> list[np.ndarray]:
+def _alleles(
+    pairs: pd.DataFrame, model: pd.DataFrame, cohort: pd.DataFrame
+) -> list[tuple[np.ndarray, np.ndarray]]:
     """The argument of `orientations`. A model may set one ALT allele of a site against another."""
     alleles = [
         np.asarray(table[name])[pairs[side]]
@@ -134,7 +140,7 @@ def _alleles(pairs: pd.DataFrame, model: pd.DataFrame, cohort: pd.DataFrame) -> 
     lists_other = sites.assign(found=their_effect[rows] == other[rows]).groupby(["ours", "first"]).found
     rows = rows[lists_other.transform("any").to_numpy(bool) & (their_effect[rows] == effect[rows])]
     their_other[rows] = other[rows]
-    return alleles
+    return list(map(factorize, alleles))
 
 
 def _better_key(ways: pd.DataFrame) -> str:
@@ -228,7 +234,7 @@ def _break_ties(ways: pd.DataFrame, trained: np.ndarray, frequencies: Frequencie
 
 def chromosome_names(spellings: pd.Series, chromosome_set: ChromosomeSet) -> tuple[np.ndarray, list[str]]:
     """A code for each variant, and the name of each code. The pseudoautosomal regions have their positions on X."""
-    codes, distinct = pd.factorize(np.asarray(spellings))
+    codes, distinct = factorize(spellings)
     return codes, chromosome_set.sequences(distinct).tolist()
 
 
@@ -253,7 +259,7 @@ class _Names:
         placed = (positions > 0) & (chromosomes != numbers.get("0", -1))
         return cls(ids, chromosomes, positions, keys, placed, (keys != hash(".")) & (keys != hash("")))
 
-    @property
+    @cached_property
     def place_keys(self) -> np.ndarray:
         return (self.chromosomes.astype(np.int64) << 40) + self.positions
 
@@ -261,12 +267,24 @@ class _Names:
 def _join(
     ours: np.ndarray, left: np.ndarray, theirs: np.ndarray, right: np.ndarray
 ) -> tuple[np.ndarray, ...]:
-    """Among the masks `left` and `right`: the two rows of each pair of equal keys, and ours with too many."""
-    left, right = (
-        np.flatnonzero(mask)[np.argsort(keys[mask])] for keys, mask in ((ours, left), (theirs, right))
-    )
-    ours, theirs = ours[left], theirs[right]
-    first = np.searchsorted(theirs, ours)
+    """Among the masks `left` and `right`: the two rows of each pair of equal keys, and ours with too many.
+
+    A few of the pairs may have other keys.
+    """
+    row_bits = (1 << max(len(ours), len(theirs)).bit_length()) - 1
+
+    def tagged(keys: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Each row's number takes the low bits of its key, since a sort is much faster than an argsort."""
+        tags = keys[rows := np.flatnonzero(mask)]
+        tags *= _SCATTER
+        tags &= ~row_bits
+        tags |= rows
+        tags.sort()
+        return tags
+
+    ours, theirs = tagged(ours, left), tagged(theirs, right)
+    left, right, first = ours & row_bits, theirs & row_bits, np.searchsorted(theirs, ours & ~row_bits)
+    ours |= row_bits
     counts = np.searchsorted(theirs, ours, "right") - first
     crowded = counts > MAX_NAMESAKES
     counts[crowded] = 0
@@ -308,6 +326,6 @@ def _pair_variants(
         "nameless": nameless[left],
         "position": same_place | (same_id & ~both_placed),
         # A new build moves a variant within its chromosome.
-        "id": (same_id & (same_chromosome | ~both_placed)) | nameless[left],
+        "id": (same_id & (same_chromosome | ~both_placed)) | (nameless[left] & same_place),
     }
     return pd.DataFrame(pairs, copy=False), np.concatenate([crowded for *_, crowded in joins])

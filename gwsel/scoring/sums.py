@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows
 from gwsel.kernels.encoding import DOSAGE_MISSING, DOSAGE_UNIT, Encoding
 from gwsel.runtime.resources import parallel
@@ -16,6 +17,8 @@ from gwsel.runtime.resources import parallel
 # Neither depends on the threads, so that the order of the sums does not.
 _BATCH_BYTES = 1 << 18
 _BATCHES_A_TASK = 32
+# So many values stay in the CPU's cache until they are summed.
+_LOOK_UPS = 1 << 15
 # The variants and the bytes of their rows whose missing calls are looked at together.
 _TILE = 256
 
@@ -24,9 +27,11 @@ _COPIES = {
     Encoding.CALLS: np.array([2, np.nan, 1, 0]),
     Encoding.DOSAGES: np.where(_BYTES == DOSAGE_MISSING, np.nan, _BYTES / DOSAGE_UNIT),
 }
+# (16, 256): whether a byte holds each call at each of its four places.
+_HOLDS = (_BYTES >> np.arange(0, 8, 2).repeat(4)[:, None] & 3 == np.arange(16)[:, None] % 4).astype(float)
 # Which samples of a byte have no call.
 _UNCALLED = {
-    Encoding.CALLS: (_BYTES[:, None] >> np.arange(0, 8, 2) & 3 == 1).astype(np.float32),
+    Encoding.CALLS: _HOLDS[1::4].T.astype(np.float32, order="C"),
     Encoding.DOSAGES: (_BYTES[:, None] == DOSAGE_MISSING).astype(np.float32),
 }
 
@@ -106,18 +111,19 @@ class Sum(NamedTuple):
 
 def add_gaps(rows: Rows, gaps: Gaps, total: np.ndarray) -> None:
     """Add to `total` (n, q) each sample's sum of the `gaps`, which have one row each."""
-    per_byte = rows.encoding.value
-    for start in range(0, len(rows), _TILE):
-        codes = _copy(rows, slice(start, start + _TILE), rows.row_bytes)
+    per_byte, size = rows.encoding.value, _TILE * int(np.clip(_BATCH_BYTES // (_TILE * rows.row_bytes), 1, 4))
+    for span in batches(slice(0, len(rows)), size):
+        codes = _copy(rows, span, rows.row_bytes)
         flags = codes & ~(codes >> 1) & 0x55 if rows.encoding is Encoding.CALLS else codes == DOSAGE_MISSING
-        if not len(some := np.flatnonzero(flags.any(axis=1))):
+        if not len(some := np.flatnonzero(flags.max(axis=1))):
             continue
-        columns = gaps.take(start + some).columns().astype(np.float32)
+        columns = gaps.take(span.start + some).columns().astype(np.float32)
 
         def add(first: int, codes: np.ndarray = codes[some], columns: np.ndarray = columns) -> None:
-            uncalled = _UNCALLED[rows.encoding].take(codes[:, first : first + _TILE], axis=0, mode="wrap")
             own = total[per_byte * first : per_byte * (first + _TILE)]
-            own += (uncalled.reshape(len(codes), -1).T @ columns)[: len(own)]
+            for tile in batches(slice(0, len(codes)), _TILE):
+                uncalled = _UNCALLED[rows.encoding].take(codes[tile, first : first + _TILE], axis=0, mode="wrap")
+                own += (uncalled.reshape(len(uncalled), -1).T @ columns[tile])[: len(own)]
 
         parallel(add, range(0, rows.row_bytes, _TILE))
 
@@ -125,18 +131,19 @@ def add_gaps(rows: Rows, gaps: Gaps, total: np.ndarray) -> None:
 def sum_rows(rows: Rows, terms: Addends) -> np.ndarray:
     """(n,): the sum of the terms, which have one row each."""
     width = -(-rows.row_bytes // 8) * 8
-    size = 4 * int(np.clip(_BATCH_BYTES // (4 * width), 1, 256))
+    size = 4 * int(np.clip(_BATCH_BYTES // (4 * width), 2, 64 * rows.encoding.value))
     copies = _COPIES[rows.encoding][:, None]
 
     def task(first: int) -> np.ndarray:
-        total, looked_up = np.zeros((2, rows.encoding.value * width))
+        total = np.zeros(rows.encoding.value * width)
         for start in range(first, min(first + size * _BATCHES_A_TASK, len(rows)), size):
             span = slice(start, start + size)
             codes, tables = _copy(rows, span, width), terms.take(span).at(copies).T
             if rows.encoding is Encoding.CALLS:
                 codes, tables = _in_fours(codes, tables)
-            for row, table in zip(codes, np.ascontiguousarray(tables), strict=True):
-                total += table.take(row, out=looked_up, mode="wrap")
+            tables, places = tables.ravel(), codes + 256 * np.arange(len(codes), dtype=np.uint16)[:, None]
+            for some in batches(slice(0, len(total)), _LOOK_UPS // len(codes)):
+                total[some] += tables.take(places[:, some], mode="wrap").sum(axis=0)
         return total
 
     total = sum(parallel(task, range(0, len(rows), size * _BATCHES_A_TASK)))
@@ -152,19 +159,17 @@ def copies_in(rows: Rows) -> np.ndarray:
 
 
 def _copy(rows: Rows, span: slice, width: int) -> np.ndarray:
-    """(k, width): the bytes of some rows, padded."""
+    """(k, width): the bytes of some rows, and any of the `SLACK` after them."""
     block = rows.fetch(span)
     low, high = int(block.addresses.min()), int(block.addresses.max())
     # A view that has a row at every address, of which only those of the block are read.
     view = {
         "data": (low, True),
-        "shape": (high - low + 1, rows.row_bytes),
+        "shape": (high - low + 1, width),
         "strides": (1, 1),
         "typestr": "|u1",
     }
-    codes = np.zeros((len(block.addresses), width), np.uint8)
-    codes[:, : rows.row_bytes] = np.asarray(SimpleNamespace(__array_interface__=view))[block.addresses - low]
-    return codes
+    return np.asarray(SimpleNamespace(__array_interface__=view))[block.addresses - low]
 
 
 def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -184,8 +189,7 @@ def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.nda
         exchanged = ((upper >> shift) ^ lower) & mask
         lower ^= exchanged
         upper ^= exchanged << shift
-    low, high = ((tables[at + 1 :: 4, :, None] + tables[at::4, None]).reshape(-1, 16) for at in (0, 2))
-    return codes.reshape(len(words), -1), (high[:, :, None] + low[:, None]).reshape(-1, 256)
+    return codes.reshape(len(words), -1), tables.reshape(-1, 16) @ _HOLDS
 
 
 def sum_columns(values: Any, terms: Addends | Gaps) -> np.ndarray:

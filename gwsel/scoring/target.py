@@ -116,15 +116,15 @@ class Target:
     def add_up(self, sums: Sequence[Sum]) -> None:
         """Do all the sums for the kept samples, in one read of their variants, which may come in any order."""
         starts = np.cumsum([0, *(len(each.variants) for each in sums)])
-        distinct, rows = np.unique(np.concatenate([each.variants for each in sums]), return_inverse=True)
-        by_row = np.argsort(rows, kind="stable")
-        edges = np.searchsorted(rows[by_row], np.arange(len(distinct) + 1))
+        variants = np.concatenate([each.variants for each in sums])
+        distinct, by_row, edges, rows = _grouped(variants)
         needs_means = any(isinstance(terms, Addends) and np.isnan(terms.mean).any() for _, terms, _ in sums)
         for places, genotypes in self._slabs(distinct, self.kept):
             means = _means(genotypes) if needs_means else np.full(len(places), np.nan)
             entries = np.sort(by_row[edges[places[0]] : edges[places[-1] + 1]])
-            owners, firsts = np.unique(np.searchsorted(starts, entries, "right") - 1, return_index=True)
-            for owner, own in zip(owners, np.split(entries, firsts[1:]), strict=True):
+            bounds = np.searchsorted(entries, starts)
+            for owner in np.flatnonzero(np.diff(bounds)):
+                own = entries[bounds[owner] : bounds[owner + 1]]
                 terms, some = sums[owner].terms.take(own - starts[owner]), rows[own] - places[0]
                 terms = terms if isinstance(terms, Gaps) else terms.completed(means[some])
                 _add(genotypes, some, terms, sums[owner].total)
@@ -159,7 +159,7 @@ class Target:
                 yield places[span], read(variants[places[span]], subset)
 
     def _read(self, variants: np.ndarray, samples: np.ndarray | None) -> Rows:
-        distinct, order = np.unique(variants, return_inverse=True)
+        distinct, _, _, order = _grouped(variants)
         source, sites = self.source, self.variants[["CHROM", "POS"]].take(variants)
         rows = source.read(distinct, samples).take(order)
         ploidy = Ploidy.of(
@@ -184,6 +184,18 @@ class Target:
         # An eighth of the usual batch, since each site has several rows.
         size = max(1, batch_size(alts.n_samples) // 8)
         return decode_rows(decode, (len(sites), alts.n_samples), size=size)
+
+
+def _grouped(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct values, the order that sorts all, the edges of each one's run in it, and each value's number.
+
+    Unlike that of `np.unique`, a stable sort takes next to no time for values that are mostly in order.
+    """
+    ordered = values[order := np.argsort(values, kind="stable")]
+    edges = np.flatnonzero(np.r_[len(values) > 0, ordered[1:] != ordered[:-1], True])
+    numbers = np.empty_like(order)
+    numbers[order] = np.arange(len(edges) - 1).repeat(np.diff(edges))
+    return ordered[edges[:-1]], order, edges, numbers
 
 
 def _means(genotypes: Any) -> np.ndarray:

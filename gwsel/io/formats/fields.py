@@ -3,10 +3,7 @@
 Their formats fix the layout, as fields separated by tabs or spaces, and an ID may hold any other character.
 """
 
-import csv
-import io
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
+from gwsel.io.cells import Lines, coded, plain_numbers, unpack
 from gwsel.io.paths import open_text
 
-PART_CHARACTERS = 2 << 20
+PART_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -47,64 +45,50 @@ class FieldFile:
         return names if names and names[0] in starts else None
 
     def read(self, columns: dict[str, int]) -> pd.DataFrame:
-        return pd.concat(self.parts(columns), ignore_index=True)
+        return pd.concat(map(pd.DataFrame, self.parts(columns)), ignore_index=True)
 
-    def parts(
-        self, columns: dict[str, int], whole: str | None = None, exact: bool = True
-    ) -> Iterator[pd.DataFrame]:
-        """Some columns by position, as text but for `whole`, which holds whole numbers; a few rows at a time.
+    def parts(self, columns: dict[str, int], exact: bool = True) -> Iterator[dict[str, np.ndarray]]:
+        """Some columns by position, as text but for POS, which holds whole numbers; a few rows at a time.
 
         If `exact`, all rows must be as wide as the first; else wide enough for the columns.
         """
         last, n_before = max(columns.values()), 0
         if last >= self.width:
             self.refuse(0, f"expected {last + 1} fields separated by tabs or spaces, found {self.width}")
-        for text in self._texts():
-            try:
-                table = pd.read_csv(
-                    io.StringIO(text),
-                    sep=r"\s+",
-                    header=None,
-                    usecols=None if exact else list(columns.values()),
-                    dtype={place: str for name, place in columns.items() if name != whole},
-                    na_filter=False,
-                    quoting=csv.QUOTE_NONE,
-                    low_memory=False,
-                )
-            except ValueError:
-                self._refuse_ragged(exact, last)
-            if (exact and table.shape[1] != self.width) or "" in np.asarray(table.iloc[:, -1].array).tolist():
-                self._refuse_ragged(exact, last)
-            table = table[list(columns.values())].set_axis(list(columns), axis=1)
-            if whole and table[whole].dtype != np.int64:
-                # R writes the position 100000 as 1e+05.
-                numbers = pd.to_numeric(table[whole], errors="coerce").astype(float)
-                for row in np.flatnonzero(~((numbers == numbers.round()) & (numbers.abs() < 2**53)))[:1]:
-                    cause = f"{whole} is {str(table[whole][row])!r}, which is not a whole number"
-                    self.refuse(n_before + row, cause)
-                table[whole] = numbers.astype(np.int64)
-            yield table
-            n_before += len(table)
+        for lines in self._blocks():
+            widths = lines.widths[lines.widths > 0]
+            for row in np.flatnonzero(widths != self.width if exact else widths <= last)[:1]:
+                self.refuse(n_before + row, f"found {widths[row]} fields, but the first row has {self.width}")
+            packed = zip(columns, lines.columns(columns.values()), strict=True)
+            yield {name: self._cells(name, column, n_before) for name, column in packed}
+            n_before += len(widths)
 
-    def _texts(self) -> Iterator[str]:
-        """Whole lines. In chunks of its own, pandas would not check the width of each chunk's first row."""
+    def _cells(self, name: str, column: bytes, n_before: int) -> np.ndarray:
+        if name in ("ID", "IID"):
+            return unpack(column)
+        if name != "POS":
+            # Equal cells share one string.
+            codes, cells = coded(column)
+            places, distinct = pd.factorize(cells)
+            return distinct[places][codes]
+        # R writes the position 100000 as 1e+05.
+        if (numbers := plain_numbers(column)) is None:
+            numbers = pd.to_numeric(unpack(column), errors="coerce").astype(float)
+        for row in np.flatnonzero(~((numbers == numbers.round()) & (np.abs(numbers) < 2**53)))[:1]:
+            self.refuse(n_before + row, f"POS is {unpack(column)[row]!r}, which is not a whole number")
+        return numbers.astype(np.int64)
+
+    def _blocks(self) -> Iterator[Lines]:
         with open_text(self.path) as file:
             for _ in range(self.skipped):
                 file.readline()
             while text := file.read(PART_CHARACTERS) + file.readline():
                 if not text.isspace():
-                    yield text
+                    yield Lines(text, " ")
 
     def refuse(self, row: int, cause: str) -> NoReturn:
         number, _ = next(itertools.islice(_lines(self.path), len(self.comments) + row, None))
         raise InputError(f"{self.path}, line {number}: {cause}")
-
-    def _refuse_ragged(self, exact: bool, last: int) -> NoReturn:
-        for row, (_, line) in enumerate(itertools.islice(_lines(self.path), len(self.comments), None)):
-            found = len(re.split("[ \t]+", line))
-            if found != self.width if exact else found <= last:
-                self.refuse(row, f"found {found} fields, but the first row has {self.width}")
-        raise InputError(f"{self.path}: this is not a table of fields separated by tabs or spaces")
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -51,7 +51,7 @@ def read_pvar(file: FieldFile) -> Iterator[pd.DataFrame]:
     marks = ["INFO"] if "INFO" in names and any(map(PROVISIONAL.match, file.comments)) else []
     columns = _places(file, names, "CHROM", "POS", "ID", "REF", "ALT", *marks)
     # INFO may hold spaces.
-    for sites in file.parts(columns, whole="POS", exact=False):
+    for sites in map(pd.DataFrame, file.parts(columns, exact=False)):
         alt_index = np.ones(len(sites), np.int64)
         if any("," in alleles for alleles in sites.ALT.unique()):
             sites = sites.assign(ALT=sites.ALT.str.split(",")).explode("ALT")

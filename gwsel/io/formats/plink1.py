@@ -33,8 +33,8 @@ def read_bim(file: FieldFile) -> Iterator[pd.DataFrame]:
     # The position in centimorgans may be left out.
     position = 2 if file.width == 5 else 3
     columns = {"CHROM": 0, "ID": 1, "POS": position, "A1": position + 1, "A2": position + 2}
-    for table in file.parts(columns, whole="POS"):
-        yield variant_table(file.path, table.CHROM, table.ID, table.A1, table.A2, table.POS)
+    for table in file.parts(columns):
+        yield variant_table(file.path, *(table[name] for name in ("CHROM", "ID", "A1", "A2", "POS")))
 
 
 class PlinkSource(IndexedSource):

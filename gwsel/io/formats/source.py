@@ -183,12 +183,23 @@ def variant_table(
     A site with k + 1 alleles is k adjacent rows with ALT_INDEX 1 to k and the same OTHER_ALLELE, whose copies
     are 2 less the sum of those rows. REF is that allele if the file says so, and else "".
     """
-    table = pd.DataFrame(
-        {"CHROM": chrom, "ID": ids, "EFFECT_ALLELE": effect, "OTHER_ALLELE": other}, dtype=str
-    )
-    table["POS"] = np.asarray(positions, np.int64)
-    table["REF"] = table.OTHER_ALLELE.where(np.broadcast_to(other_is_ref, len(table)), "")
-    table["ALT_INDEX"] = np.broadcast_to(alt_index, len(table)).astype(np.uint16)
+
+    def spread(values: Any, dtype: type = object) -> np.ndarray:
+        return np.broadcast_to(np.asarray(values, dtype), len(positions))
+
+    def texts(values: Any) -> pd.Series:
+        return pd.Series(spread(values), dtype=str, copy=True)
+
+    columns = {
+        "CHROM": texts(chrom),
+        "ID": texts(ids),
+        "EFFECT_ALLELE": texts(effect),
+        "OTHER_ALLELE": texts(other),
+        "POS": np.array(positions, np.int64),
+        "REF": texts(np.where(other_is_ref, spread(other), spread(""))),
+        "ALT_INDEX": spread(alt_index, np.uint16).copy(),
+    }
+    table = pd.DataFrame(columns, copy=False)
     table.attrs["source"] = str(source)
     return table
 
@@ -201,15 +212,22 @@ def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int,
 
 def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole."""
-    columns: dict[str, np.ndarray] = {}
+    columns: dict[Any, Any] = {}
     for table in tables:
         for name in table:
             part = np.asarray(table[name].array)
-            column = columns.setdefault(name, np.empty(0, part.dtype))
-            column.resize(len(column) + len(part), refcheck=False)
-            column[len(column) - len(part) :] = part
-    typed = {name: pd.Series(column, dtype=table[name].dtype, copy=False) for name, column in columns.items()}
-    joined = pd.DataFrame(typed, copy=False)
+            is_text = part.dtype == object
+            column = columns.setdefault(name, [] if is_text else bytearray())
+            column += part.tolist() if is_text else part.tobytes()
+    for name, dtype in table.dtypes.items():
+        column = columns[name]
+        values = (
+            np.fromiter(column, object, len(column))
+            if isinstance(column, list)
+            else np.frombuffer(column, dtype)
+        )
+        columns[name] = pd.Series(values, dtype=dtype, copy=False)
+    joined = pd.DataFrame(columns, copy=False)
     joined.attrs = dict(table.attrs)
     return joined
 

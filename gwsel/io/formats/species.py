@@ -8,6 +8,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.genotypes.rows import Rows
+from gwsel.io.cells import factorize
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, HUMAN, ChromosomeSet, set_of_codes
 from gwsel.runtime.resources import Resources, using
 
@@ -25,12 +26,12 @@ Reader = Callable[[np.ndarray, np.ndarray], Rows]
 def infer_chromosome_set(variants: pd.DataFrame, sex: np.ndarray, read: Reader) -> ChromosomeSet:
     """Human, unless the codes say otherwise, or the calls that would be haploid in humans are not."""
     chromosomes, plain = variants.CHROM, ALL_NUMBERS_AUTOSOMES
-    if (by_codes := set_of_codes(chromosomes)) != HUMAN:
+    if (by_codes := set_of_codes(distinct := factorize(chromosomes)[1])) != HUMAN:
         return by_codes
     males, everyone = np.flatnonzero(sex == 1), np.arange(len(sex))
     # Arrays often give females spurious calls on Y.
     haploids = {"23": males, "24": males if len(males) else everyone, "26": everyone}
-    present, diploid = set(plain.names(chromosomes.unique())), {}
+    present, diploid = set(plain.names(distinct)), {}
     if not present & set(haploids):
         return HUMAN
     autosomes = plain.on(chromosomes, *map(str, range(1, 23)))
