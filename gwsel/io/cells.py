@@ -34,8 +34,8 @@ def gather(text: np.ndarray, starts: np.ndarray, ends: np.ndarray, marks: Any) -
     shifts, out = starts.ravel() - edges[:-1], np.empty(edges[-1], np.uint8)
     for first in range(0, len(sizes), _CELLS_AT_ONCE):
         span = slice(first, first + _CELLS_AT_ONCE)
-        places = np.repeat(shifts[span], sizes[span])
-        places += np.arange(low := edges[first], low + len(places))
+        places, low = np.repeat(shifts[span], sizes[span]), edges[first]
+        places += np.arange(low, low + len(places))
         text.take(places, out=out[low : low + len(places)], mode="clip")
     out[edges[1:].reshape(starts.shape) - 1] = marks
     return out

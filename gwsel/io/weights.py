@@ -89,20 +89,20 @@ def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:
     )
     header = _header(table.preamble)
     is_export = header.get("citation", "").startswith(CITATION)
-    variants = pd.DataFrame(
-        {
-            "ID": first_given(table, IDS),
-            "EFFECT_ALLELE": alleles[codes],
-            "OTHER_ALLELE": first_given(table, _OTHER_ALLELES),
-            "REF": first_given(table, ["REF"]),
-            "CHROM": chromosomes,
-            "POS": positions,
-            "FREQ": _frequencies(table, (alleles != ".")[codes]),
-            "HET_FREQ": table.numbers("HET_FREQ") if "HET_FREQ" in table else np.nan,
-            **_effects(table),
-        },
-        copy=False,
-    )
+    texts = {
+        "ID": first_given(table, IDS),
+        "EFFECT_ALLELE": alleles[codes],
+        "OTHER_ALLELE": first_given(table, _OTHER_ALLELES),
+        "REF": first_given(table, ["REF"]),
+        "CHROM": chromosomes,
+    }
+    numbers = {
+        "POS": positions,
+        "FREQ": _frequencies(table, (alleles != ".")[codes]),
+        "HET_FREQ": table.numbers("HET_FREQ") if "HET_FREQ" in table else np.nan,
+    }
+    texts = {name: pd.Series(column, dtype=str, copy=False) for name, column in texts.items()}
+    variants = pd.DataFrame(texts | numbers | _effects(table), copy=False)
     if is_export:
         _restore_described(variants, first_given(table, ["variant_description"]))
     variants, pairs = _gather_terms(table, variants) if "TERM" in table else (variants, [])

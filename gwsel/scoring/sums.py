@@ -122,7 +122,9 @@ def add_gaps(rows: Rows, gaps: Gaps, total: np.ndarray) -> None:
         def add(first: int, codes: np.ndarray = codes[some], columns: np.ndarray = columns) -> None:
             own = total[per_byte * first : per_byte * (first + _TILE)]
             for tile in batches(slice(0, len(codes)), _TILE):
-                uncalled = _UNCALLED[rows.encoding].take(codes[tile, first : first + _TILE], axis=0, mode="wrap")
+                uncalled = _UNCALLED[rows.encoding].take(
+                    codes[tile, first : first + _TILE], axis=0, mode="wrap"
+                )
                 own += (uncalled.reshape(len(uncalled), -1).T @ columns[tile])[: len(own)]
 
         parallel(add, range(0, rows.row_bytes, _TILE))

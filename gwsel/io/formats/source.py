@@ -184,22 +184,13 @@ def variant_table(
     are 2 less the sum of those rows. REF is that allele if the file says so, and else "".
     """
 
-    def spread(values: Any, dtype: type = object) -> np.ndarray:
-        return np.broadcast_to(np.asarray(values, dtype), len(positions))
-
-    def texts(values: Any) -> pd.Series:
-        return pd.Series(spread(values), dtype=str, copy=True)
-
-    columns = {
-        "CHROM": texts(chrom),
-        "ID": texts(ids),
-        "EFFECT_ALLELE": texts(effect),
-        "OTHER_ALLELE": texts(other),
-        "POS": np.array(positions, np.int64),
-        "REF": texts(np.where(other_is_ref, spread(other), spread(""))),
-        "ALT_INDEX": spread(alt_index, np.uint16).copy(),
-    }
-    table = pd.DataFrame(columns, copy=False)
+    texts = {"CHROM": chrom, "ID": ids, "EFFECT_ALLELE": effect, "OTHER_ALLELE": other}
+    texts["REF"] = np.where(
+        other_is_ref, np.asarray(other, object), np.array([""], object).repeat(len(positions))
+    )
+    table = pd.DataFrame(texts, dtype=str, copy=False)
+    table.insert(4, "POS", np.asarray(positions, np.int64))
+    table["ALT_INDEX"] = np.broadcast_to(alt_index, len(table)).astype(np.uint16)
     table.attrs["source"] = str(source)
     return table
 
