@@ -1,4 +1,4 @@
-"""The .tbi or .csi index of a bgzipped VCF, as far as it tells where to start reading."""
+"""The .tbi or .csi index of a bgzipped VCF or a BCF, as far as it tells where to start reading."""
 
 import gzip
 import io
@@ -11,16 +11,19 @@ from gwsel.io.formats.source import beside
 from gwsel.runtime.ledger import reading
 
 
-def index_of(path: Path) -> Path | None:
+def index_of(path: Path, is_bcf: bool) -> Path | None:
     """One that is older than the file may be that of another."""
-    indexes = (beside(path, suffix) for suffix in (".tbi", ".csi"))
+    indexes = (beside(path, suffix) for suffix in (".tbi", ".csi")[is_bcf:])
     return next(
         (each for each in indexes if each.is_file() and each.stat().st_mtime >= path.stat().st_mtime), None
     )
 
 
-def starts(index: Path, position: int) -> dict[str, int]:
-    """For each chromosome, the virtual offset of a record that none from `position` on comes before."""
+def starts(index: Path, position: float) -> dict[str, int]:
+    """For each chromosome, the virtual offset of a record that none from `position` on comes before.
+
+    The index of a BCF has no names, so its chromosomes go by their numbers.
+    """
     with reading(index, EOFError, zlib.error, struct.error, ValueError):
         file = io.BytesIO(gzip.decompress(index.read_bytes()))
 
@@ -30,10 +33,10 @@ def starts(index: Path, position: int) -> dict[str, int]:
         if (magic := file.read(4)) not in (b"TBI\1", b"CSI\1"):
             raise ValueError("it is not the index of a VCF")
         is_csi = magic == b"CSI\1"
-        shift, depth = take("ii4x") if is_csi else (*take("4x"), 14, 5)
-        names, found = file.read(*take("24xi")).decode(errors="replace").split("\0")[:-1], {}
-        file.read(4 * is_csi)
-        for name in names:
+        (shift, depth, has_names), found = take("iii") if is_csi else (14, 5, *take("i")), {}
+        names = file.read(*take("24xi")).decode(errors="replace").split("\0")[:-1] if has_names else []
+        count = take("i")[0] if is_csi else len(names)
+        for name in names or map(str, range(count)):
             before, others = list[int](), list[int]()
             for _ in range(*take("i")):
                 number, n_chunks = take("I8xi" if is_csi else "Ii")

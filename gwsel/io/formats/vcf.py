@@ -7,10 +7,11 @@ import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import cache, partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,13 +66,20 @@ _TEXT_BYTES = 2 << 20
 _THREADED_SAMPLES = 8192
 
 
-class _Stretch(NamedTuple):
-    """The positions `first` to `last` of a `chromosome`, which all follow a virtual `offset` of the file."""
+@dataclass(frozen=True)
+class _Region:
+    """The positions `first` to `last` of a human `chromosome`, and the `index` that leads there."""
 
+    index: Path
     chromosome: str
-    offset: int
     first: int
     last: float
+
+    @cached_property
+    def starts(self) -> list[tuple[str, int]]:
+        """Each spelling of the chromosome in a VCF, and a virtual offset that its positions all follow."""
+        found = tabix.starts(self.index, self.first).items()
+        return sorted((each for each in found if HUMAN.name(each[0]) == self.chromosome), key=itemgetter(1))
 
 
 class _Store:
@@ -130,14 +138,25 @@ class VcfSource(GenotypeSource):
             import_optional("cyvcf2", "vcf")
         self.declared = ChromosomeSet.of_header(header)
         self._marks_provisional = any(map(PROVISIONAL.match, header))
-        self._stretches: list[_Stretch] | None = None
+        self._region: _Region | None = None
 
     def narrow(self, chromosome: str, first: int, last: float) -> bool:
-        if self._is_binary or "_decoded" in vars(self) or not (index := tabix.index_of(self.path)):
+        index = tabix.index_of(self.path, self._is_binary)
+        # In a region htslib finds no record at position 0.
+        if not index or "_decoded" in vars(self) or (self._is_binary and first < 1):
             return False
-        own = [each for each in tabix.starts(index, first).items() if HUMAN.name(each[0]) == chromosome]
-        self._stretches = [_Stretch(*each, first, last) for each in sorted(own, key=itemgetter(1))]
+        self._region = _Region(index, chromosome, first, last)
+        # With another file's index it finds none at all, and does not say so.
+        for number, offset in list(tabix.starts(index, np.inf).items())[-1:] if self._is_binary else ():
+            with self._bytes(offset=offset) as file:
+                if file.read(12)[8:] != int(number).to_bytes(4, "little"):
+                    raise self._wrong_index()
         return True
+
+    def _wrong_index(self) -> InputError:
+        return InputError(
+            f"{tabix.index_of(self.path, self._is_binary)} is not the index of {self.path}; make it anew"
+        )
 
     def listing(self) -> pd.DataFrame:
         return self._decoded[0]
@@ -295,11 +314,12 @@ class VcfSource(GenotypeSource):
 
     def _of_text(self) -> Iterator[tuple[int, Record]]:
         """Each with about the bytes that it holds."""
-        lines = (
-            self._lines()
-            if self._stretches is None
-            else itertools.chain(*map(self._lines_in, self._stretches))
+        parts = (
+            [self._lines_in(self._region, *each) for each in self._region.starts]
+            if self._region
+            else [self._lines()]
         )
+        lines = itertools.chain(*parts)
         return ((len(line) + 1000, Line(line, len(self.samples))) for line in lines if not line.isspace())
 
     def _lines(self) -> Iterator[bytes]:
@@ -308,31 +328,41 @@ class VcfSource(GenotypeSource):
                 itertools.dropwhile(lambda line: line[:6] != b"#CHROM", file), 1, None
             )
 
-    def _lines_in(self, stretch: _Stretch) -> Iterator[bytes]:
-        with self._bytes(granted().threads > 1, stretch.offset) as file:
+    def _lines_in(self, region: _Region, chromosome: str, offset: int) -> Iterator[bytes]:
+        with self._bytes(granted().threads > 1, offset) as file:
             for number, line in enumerate(file):
-                if not line.startswith(f"{stretch.chromosome}\t".encode()):
+                if not line.startswith(f"{chromosome}\t".encode()):
                     if not number:
-                        raise InputError(
-                            f"{tabix.index_of(self.path)} is not the index of {self.path}; make it anew"
-                        )
+                        raise self._wrong_index()
                     # An index passes over blank lines and headers, so only a sound record ends the chromosome.
                     if line.isspace():
                         continue
                     Line(line, 0)
                     return
-                if (position := Line(line, 0).position) > stretch.last:
+                if (position := Line(line, 0).position) > region.last:
                     return
-                if position >= stretch.first:
+                if position >= region.first:
                     yield line
 
     def _of_bcf(self) -> Iterator[tuple[int, Record]]:
         cyvcf2 = import_optional("cyvcf2", "vcf")
         cyvcf2.cyvcf2.set_htslib_log_level(0)
         try:
-            with closing(cyvcf2.VCF(str(self.path.absolute()))) as variants:
+            with closing(cyvcf2.VCF(str(self.path.absolute()))) as file:
+                variants = _variants_in(self._region, file) if self._region else file
                 # htslib's records share their header, so they are decoded one by one.
                 yield from ((_TEXT_BYTES, Binary(variant)) for variant in variants)
         # cyvcf2 raises plain exceptions.
         except Exception:
             raise Malformed(MALFORMED) from None
+
+
+def _variants_in(region: _Region, file: Any) -> Iterator[Any]:
+    """htslib also gives the records that start before the region and reach into it."""
+    file.set_index(str(region.index.absolute()))
+    for name in file.seqnames:
+        if HUMAN.name(name) == region.chromosome:
+            variants = itertools.takewhile(
+                lambda each: region.last >= each.POS, file(f"{name}:{region.first}-")
+            )
+            yield from (each for each in variants if region.first <= each.POS)

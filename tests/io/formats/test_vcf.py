@@ -99,11 +99,17 @@ def test_threads_change_nothing(genome, tmp_path, monkeypatch):
 def indexed(path, folder, *flags):
     shutil.copy(path, folder)
     run("bgzip", folder / path.name)
-    run("tabix", *flags, packed := folder / f"{path.name}.gz")
-    return packed
+    packed = folder / f"{path.name}.gz"
+    if flags != ("bcf",):
+        run("tabix", *flags, packed)
+        return packed
+    run("tabix", packed)
+    run("bcftools", "view", "-Ob", "-o", binary := folder / f"{path.stem}.bcf", packed)
+    run("bcftools", "index", binary)
+    return binary
 
 
-@pytest.mark.parametrize("flags", [(), ("--csi",), ("--csi", "--min-shift", "12")])
+@pytest.mark.parametrize("flags", [(), ("--csi",), ("--csi", "--min-shift", "12"), ("bcf",)])
 def test_an_index_gives_the_region_of_the_whole_file(genome, tmp_path, flags):
     packed, whole = indexed(genome[0], tmp_path, *flags), open_genotypes(genome[0]).variants
     for chromosome, first, last in [
@@ -113,14 +119,15 @@ def test_an_index_gives_the_region_of_the_whole_file(genome, tmp_path, flags):
         ("3", 2**20, 2**20 + 2**16),
         ("7", 1, 9),
     ]:
-        assert (source := open_genotypes(packed)).narrow(chromosome, first, last)
+        assert (source := open_genotypes(packed)).narrow(chromosome, first or int("bcf" in flags), last)
         expected = whole[whole.POS.between(first, last) & whole.CHROM.eq(f"chr{chromosome}")]
         assert source.listing().ID.tolist() == expected.ID.tolist()
 
 
-def test_a_scan_of_a_region_uses_only_a_current_index(genome, tmp_path):
+@pytest.mark.parametrize(("flags", "suffix"), [((), "tbi"), (("bcf",), "csi")])
+def test_a_scan_of_a_region_uses_only_a_current_index(genome, tmp_path, flags, suffix):
     packed, region = (
-        indexed(genome[0], tmp_path),
+        indexed(genome[0], tmp_path, *flags),
         {"chr": 1, "from_bp": 500_000, "to_bp": 900_000, "test": "plain"},
     )
     expected, found = (gwsel.scan(each, genome[1], **region) for each in (genome[0], packed))
@@ -128,7 +135,7 @@ def test_a_scan_of_a_region_uses_only_a_current_index(genome, tmp_path):
     assert not found.summary["exclusions"]["variants"]
     opened = gwsel.read_genotypes(packed)
     assert gwsel.scan(opened, genome[1], **region).summary["exclusions"] == expected.summary["exclusions"]
-    os.utime(f"{packed}.tbi", (0, 0))
+    os.utime(f"{packed}.{suffix}", (0, 0))
     assert gwsel.scan(packed, genome[1], **region).summary["exclusions"] == expected.summary["exclusions"]
 
 
@@ -166,6 +173,28 @@ def test_the_index_of_another_file_is_refused(genome, tmp_path):
     shutil.copy(f"{indexed(other / 'b.vcf', tmp_path)}.tbi", f"{packed}.tbi")
     with pytest.raises(InputError, match=r"a\.vcf\.gz\.tbi is not the index"):
         gwsel.scan(packed, genome[1], chr=3, from_bp=500_000, test="plain")
+
+
+def test_a_bcf_with_an_index_that_is_not_its_own_is_refused(genome, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "b.vcf").write_text(genome[0].read_text().replace("\tA\t", "\tACGT\t"))
+    packed, foreign = indexed(genome[0], tmp_path, "bcf"), indexed(other / "b.vcf", tmp_path, "bcf")
+    shutil.copy(f"{foreign}.csi", f"{packed}.csi")
+    with pytest.raises(InputError, match=r"a\.bcf\.csi is not the index"):
+        gwsel.scan(packed, genome[1], chr=3, from_bp=500_000, test="plain")
+
+
+@pytest.mark.parametrize("flags", [(), ("bcf",)])
+def test_a_region_keeps_to_the_positions_at_which_records_start(tmp_path, flags):
+    records = [
+        f"1 {pos} v{pos} {'G' * size} A GT 0/1" for pos, size in [(0, 1), (1, 1), (5, 9), (8, 1), (9, 1)]
+    ]
+    (other := tmp_path / "other").mkdir()
+    packed = indexed(write_vcf(other / "a.vcf", ["a"], records), tmp_path, *flags)
+    for first, last, expected in [(0, 5, [0, 1, 5]), (1, 1, [1]), (6, 8, [8]), (10, np.inf, [])]:
+        is_narrowed = (source := open_genotypes(packed)).narrow("1", first, last)
+        assert is_narrowed == (first > 0 or not flags)
+        assert source.listing().POS.tolist() == (expected if is_narrowed else [0, 1, 5, 8, 9])
 
 
 def test_spaces_that_end_the_lines_change_nothing(tmp_path):
