@@ -5,7 +5,7 @@ A column is held packed: as the bytes of its cells in UTF-8, each followed by `E
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -17,13 +17,15 @@ END = "\r"
 # The positions of so many cells' bytes stay in the CPU's cache.
 _CELLS_AT_ONCE = 1 << 12
 _VISIBLE = bytes([ord(END), *range(ord(" ") + 1, 128)])
+# Whole cells of about 64 KiB, so that few are Python strings at once.
 _BLOCK = re.compile(f"(?s).{{0,65536}}[^{END}]*{END}".encode())
+# By its length, the bytes of a cell and its end among eight.
 _MASKS = np.array([256**size - 1 for size in range(1, 9)], np.uint64)
 
 
-def spans(text: np.ndarray, mark: int) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and ends of cells that each have this `mark` after them."""
-    edges = np.append(-1, np.flatnonzero(text == mark))
+def spans(is_mark: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and ends of cells that each have a mark after them."""
+    edges = np.append(-1, np.flatnonzero(is_mark))
     return edges[:-1] + 1, edges[1:]
 
 
@@ -53,18 +55,11 @@ class Lines:
         is_mark = (text == ord("\n")) | (text == ord(separator))
         if separator == " ":
             is_mark |= text == ord("\t")
-        self.ends = np.flatnonzero(is_mark)
-        self.starts, stops = (
-            np.append(0, self.ends[:-1] + 1),
-            np.flatnonzero(text[self.ends] == ord("\n")) + 1,
-        )
-        if separator == " " and not (is_cell := self.ends > self.starts).all():
-            self.starts, self.ends, stops = (
-                self.starts[is_cell],
-                self.ends[is_cell],
-                np.cumsum(is_cell)[stops - 1],
-            )
-        self.widths = np.diff(stops, prepend=0)
+        starts, ends = spans(is_mark)
+        stops = np.flatnonzero(text[ends] == ord("\n")) + 1
+        if separator == " " and not (is_cell := ends > starts).all():
+            starts, ends, stops = starts[is_cell], ends[is_cell], np.cumsum(is_cell)[stops - 1]
+        self.starts, self.ends, self.widths = starts, ends, np.diff(stops, prepend=0)
         self.firsts = stops - self.widths
 
     def columns(self, places: Iterable[int]) -> list[bytes]:
@@ -90,7 +85,7 @@ def select(column: bytes, rows: np.ndarray | None) -> bytes:
     """Some cells of a packed column, by their numbers; all for None."""
     if rows is None:
         return column
-    starts, ends = spans(text := np.frombuffer(column, np.uint8), ord(END))
+    starts, ends = spans((text := np.frombuffer(column, np.uint8)) == ord(END))
     return gather(text, starts[rows, None], ends[rows, None], ord(END)).tobytes()
 
 
@@ -98,7 +93,7 @@ def coded(column: bytes) -> tuple[np.ndarray, np.ndarray]:
     """`codes` and `cells`, where `cells[codes]` is the unpacked column. If most cells are short, those occur once."""
     if len(column) >= 8 * (count := column.count(ord(END))):
         return np.arange(count), unpack(column)
-    starts, ends = spans(text := np.frombuffer(column + bytes(8), np.uint8), ord(END))
+    starts, ends = spans((text := np.frombuffer(column + bytes(8), np.uint8)) == ord(END))
     # The key of a short cell is its bytes with the `END`. That of a long one is its place with a byte that UTF-8 lacks.
     keys, sizes = np.ndarray(len(column), "<u8", text, strides=(1,))[starts], ends - starts
     keys &= _MASKS.take(sizes, mode="clip")
@@ -143,3 +138,9 @@ def factorize(values: Any) -> tuple[np.ndarray, np.ndarray]:
     objects, examples = numbered(np.frombuffer(values.tobytes(), np.intp))
     codes, distinct = pd.factorize(values[examples])
     return objects if len(distinct) == len(examples) else codes[objects], distinct
+
+
+def for_distinct(function: Callable[[Any], Any], values: Any, dtype: type = object) -> np.ndarray:
+    """The `function` of each value, which is called once for equal ones."""
+    codes, distinct = factorize(values)
+    return np.array(list(map(function, distinct)), dtype)[codes]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import factorize
+from gwsel.io.cells import factorize, for_distinct
 
 _STANDARD = re.compile(r"(?:chr)?0*(\d+|XY|X|Y|MT|M|PAR1|PAR2)", re.IGNORECASE)
 # PLINK numbers these in this order, after the autosomes.
@@ -59,18 +59,17 @@ class ChromosomeSet:
 
     def names(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         """The `name` of each, as an array of objects."""
-        codes, distinct = factorize(spellings)
-        return np.array([self.name(str(each)) for each in distinct], object)[codes]
+        return for_distinct(lambda each: self.name(str(each)), spellings)
 
     def sequences(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         """The `names` of the sequences along which positions count. That of a pseudoautosomal region is X."""
-        codes, distinct = factorize(spellings)
-        return np.where(self.on(distinct, *PSEUDOAUTOSOMAL), "X", self.names(distinct))[codes]
+        return for_distinct(
+            lambda each: "X" if (name := self.name(str(each))) in PSEUDOAUTOSOMAL else name, spellings
+        )
 
     def on(self, spellings: pd.Series | np.ndarray, *names: str) -> np.ndarray:
         """Mask of the variants on the chromosomes with these names."""
-        codes, distinct = factorize(spellings)
-        return np.array([self.name(str(each)) in names for each in distinct], bool)[codes]
+        return for_distinct(lambda each: self.name(str(each)) in names, spellings, bool)
 
     def are_autosomes(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
         return ~self.on(spellings, *NOT_AUTOSOMES)

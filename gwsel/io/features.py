@@ -35,8 +35,7 @@ def read_features(source: Any, cohort: pd.DataFrame) -> tuple[str, pd.DataFrame 
     A long file gives little more than the rows that may name one of the variants of the `cohort`.
     """
     table = _table(source, cohort)
-    if not len(table):
-        raise InputError(f"{table.source} has no rows of data")
+    table.require_rows()
     columns = {name: _numbers(table, name) for name in table.columns if name and name.upper() not in _NAMING}
     values = pd.DataFrame({name: column for name, column in columns.items() if column is not None})
     if unused := [name for name in columns if name not in values]:

@@ -1,13 +1,13 @@
 """A scan in GWAS-SSF, the GWAS Catalog's format of summary statistics: its rows, and its file of metadata."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from gwsel.io.cells import for_distinct
 from gwsel.io.chromosomes import HUMAN, PSEUDOAUTOSOMAL
 from gwsel.stats import Z_95
 
@@ -22,18 +22,15 @@ _BASES, _RSID = re.compile("[ACGTacgt]+"), re.compile("rs[0-9]+")
 _FAR = 300
 
 
-def _each(cells: pd.Series, function: Callable[[str], Any], dtype: type) -> np.ndarray:
-    codes, distinct = pd.factorize(cells)
-    return np.array([function(each) for each in distinct], dtype)[codes]
-
-
 def _numbers(table: pd.DataFrame) -> np.ndarray:
-    return _each(table.CHROM, lambda each: _NUMBERS.get(HUMAN.name(each), 0), int)
+    return for_distinct(lambda each: _NUMBERS.get(HUMAN.name(each), 0), table.CHROM, int)
 
 
 def unfit_rows(table: pd.DataFrame) -> dict[str, np.ndarray]:
     """By reason, the rows of a scan that the format cannot hold."""
-    effect, other = (_each(table[name], _BASES.fullmatch, bool) for name in ("EFFECT_ALLELE", "OTHER_ALLELE"))
+    effect, other = (
+        for_distinct(_BASES.fullmatch, table[name], bool) for name in ("EFFECT_ALLELE", "OTHER_ALLELE")
+    )
     return {
         "not tested": ~np.isfinite(table[["BETA", "SE", "NEG_LOG10_P"]].to_numpy()).all(axis=1),
         "without a position on a human chromosome": (_numbers(table) == 0) | (table.POS.to_numpy() < 1),
@@ -53,8 +50,8 @@ def ssf_rows(table: pd.DataFrame, kind: str, has_dosages: bool) -> pd.DataFrame:
     columns = {
         "chromosome": _numbers(table),
         "base_pair_location": table.POS,
-        "effect_allele": _each(table.EFFECT_ALLELE, str.upper, object),
-        "other_allele": _each(table.OTHER_ALLELE, str.upper, object),
+        "effect_allele": for_distinct(str.upper, table.EFFECT_ALLELE),
+        "other_allele": for_distinct(str.upper, table.OTHER_ALLELE),
         _RATIOS.get(kind, "beta"): effect,
         "standard_error": error,
         "effect_allele_frequency": table.FREQ,

@@ -15,7 +15,7 @@ import pandas as pd
 
 from gwsel.errors import InputError
 from gwsel.io.formats.source import join_tables
-from gwsel.io.tables import Table, is_missing, listing, read_parts
+from gwsel.io.tables import Table, is_missing, read_parts
 from gwsel.io.variant_tables import Sieve, table_by_id
 from gwsel.io.weights import first_given, read_places
 from gwsel.stats import normal_deviate
@@ -184,17 +184,11 @@ def _convention(table: Table) -> _Convention:
     if found and not (found.effect == "A1" and table.find(*_OF_SECOND_ALLELE)):
         return found
     if not fitting:
-        raise _lacking(table, "effect allele, such as effect_allele or A1")
+        raise table.lacks("column for the effect allele, such as effect_allele or A1")
     names = (table.find(fitting[-1].effect), table.find(*fitting[-1].other) or "the other one")
     raise InputError(
         f"{table.source} does not say whether the effect belongs to {names[0]} or to {names[1]}, and programs "
         "differ in that; rename the two columns effect_allele and other_allele, as its description says"
-    )
-
-
-def _lacking(table: Table, what: str) -> InputError:
-    return InputError(
-        f"{table.source} has no column for the {what}; its columns are {listing(table.columns)}"
     )
 
 
@@ -275,12 +269,11 @@ def _places(table: Table, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _numbers(table: Table, names: Sequence[str]) -> np.ndarray:
     """Those of the `_filled` column, or NaN. Programs write an infinite value where a test has failed."""
-    for name in filter(None, map(table.find, names)):
-        values, words = table.parse(name)
-        table.refuse(words, name, "which is not a number")
-        if not np.isnan(values).all():
-            return np.where(np.isinf(values), np.nan, values)
-    return np.full(len(table), np.nan)
+    if not (name := _filled(table, *names)):
+        return np.full(len(table), np.nan)
+    values, words = table.parse(name)
+    table.refuse(words, name, "which is not a number")
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def _bounded(table: Table, names: Sequence[str], most: float, what: str) -> np.ndarray:
@@ -307,9 +300,9 @@ def _sizes(table: Table) -> np.ndarray:
 def _statistics(table: Table) -> dict[str, np.ndarray]:
     """BETA, SE and Z. Effects are often rounded to two or three digits, and then P tells Z more precisely."""
     if not table.find(*_BETAS, *_ODDS, *_HAZARDS, *_DEVIATES):
-        raise _lacking(table, "effect, such as BETA, OR or Z")
+        raise table.lacks("column for the effect, such as BETA, OR or Z")
     if not table.find(*_ERRORS, *_DEVIATES, *_LOG_PS, *_PS):
-        raise _lacking(table, "precision of the effect, such as SE, Z or P")
+        raise table.lacks("column for the precision of the effect, such as SE, Z or P")
     (beta, slack), error = _effects(table), _bounded(table, _ERRORS, np.inf, "a standard error")
     error[error == 0] = np.nan
     if _filled(table, *_DEVIATES):

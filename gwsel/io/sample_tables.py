@@ -14,17 +14,7 @@ from gwsel.errors import InputError
 from gwsel.io.paths import user_path
 from gwsel.io.sample_ids import Ids, find_samples, first_rows, genotype_source, match_samples
 from gwsel.io.table_layout import NUMBER
-from gwsel.io.tables import (
-    Keep,
-    Table,
-    frame_table,
-    is_missing,
-    is_path,
-    listing,
-    lists_of,
-    positions,
-    read_table,
-)
+from gwsel.io.tables import Keep, Table, frame_table, is_missing, is_path, lists_of, positions, read_table
 from gwsel.io.turned import read_turned
 
 log = logging.getLogger(__name__)
@@ -73,8 +63,7 @@ def read_sample_table(source: Any, samples: pd.DataFrame, what: str, keep: Keep 
     """
     keep = keep or (lambda columns: [what] if positions(columns, what) else columns)
     table, names, ids, types = _read(source, samples, what, keep, has_values=True)
-    if not len(table):
-        raise InputError(f"{table.source} has no rows of data")
+    table.require_rows()
     if not names:
         raise InputError(f"{table.source} has no column beside the sample IDs")
     first = first_rows(ids.keys, ids.keys)
@@ -169,7 +158,7 @@ def _read(
         table = _with_row_names(table, samples)
     iid = table.find(*IID_NAMES, *PAIRS)
     if iid is None:
-        raise InputError(f"{table.source} has no IID column; its columns are {listing(table.columns)}")
+        raise table.lacks("IID column")
     fid = table.find(PAIRS.get(iid.upper(), "FID"))
     ids = Ids(table.text(fid) if fid else None, table.text(iid))
     if ids.fid is not None and (ids.fid == "").all():
@@ -323,7 +312,7 @@ def read_kinship(source: Any, samples: pd.DataFrame, cutoff: float) -> tuple[np.
     kinship, words = table.parse("KINSHIP")
     table.refuse(words, "KINSHIP", "which is not a number")
     if is_path(source):
-        table.refuse(table.column("KINSHIP") == "", "KINSHIP", "but a pair needs a kinship")
+        table.refuse(table.text("KINSHIP") == "", "KINSHIP", "but a pair needs a kinship")
     if np.isnan(kinship).all():
         table.refuse(np.isnan(kinship), "KINSHIP", "and no other row has a kinship either")
     table.refuse(kinship > 0.75, "KINSHIP", "but kinship is 0.5 for identical twins and 0.25 for siblings")
@@ -343,9 +332,7 @@ def _find_pairs(table: Table, samples: pd.DataFrame) -> np.ndarray:
     for side in "12":
         iid = table.find(f"IID{side}", f"ID{side}")
         if iid is None:
-            raise InputError(
-                f"{table.source} has no column IID{side}; its columns are {listing(table.columns)}"
-            )
+            raise table.lacks(f"column IID{side}")
         iids.append(table.text(iid))
         table.refuse(iids[-1] == "", iid, "but a pair needs two samples")
         fid = table.find(f"FID{side}", "FID")

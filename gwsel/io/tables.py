@@ -87,53 +87,53 @@ class Table:
         if not found:
             close = difflib.get_close_matches(name, self.columns, n=1)
             hint = f" (did you mean {close[0]}?)" if close else ""
-            raise InputError(
-                f"{self.source} has no column {name}{hint}; its columns are {listing(self.columns)}"
-            )
+            raise self.lacks(f"column {name}{hint}")
         return found[0]
 
-    def column(self, name: str) -> np.ndarray:
-        """One cell a row: stripped text as an object array, or float64 for a DataFrame's numbers."""
-        if not isinstance(cells := self._taken(name), bytes):
-            return cells.copy()
-        codes, texts = self.coded(name)
-        return texts[codes]
+    def lacks(self, what: str) -> InputError:
+        return InputError(f"{self.source} has no {what}; its columns are {listing(self.columns)}")
 
-    def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """`codes` and `texts`, where `texts[codes]` is the `text`. Most columns have far fewer texts than rows."""
-        if not isinstance(cells := self._taken(name), bytes):
-            return np.arange(len(cells)), self.text(name)
-        codes, texts = coded(cells)
-        return codes, texts if is_stripped(cells) else np.fromiter(map(str.strip, texts), object, len(texts))
+    def require_rows(self) -> None:
+        if not len(self):
+            raise InputError(f"{self.source} has no rows of data")
 
     def _taken(self, name: str) -> np.ndarray | bytes:
         cells = self.cells[self.position(name)]
         if isinstance(cells, bytes):
             return select(cells, self.taken)
-        return cells if self.taken is None else cells[self.taken]
+        return cells.copy() if self.taken is None else cells[self.taken]
+
+    def coded(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """`codes` and `texts`, where `texts[codes]` is the `text`. Most columns have far fewer texts than rows."""
+        if isinstance(cells := self._taken(name), bytes):
+            codes, texts = coded(cells)
+            return codes, texts if is_stripped(cells) else np.fromiter(
+                map(str.strip, texts), object, len(texts)
+            )
+        if cells.dtype != object:
+            cells = np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
+        return np.arange(len(cells)), cells
 
     def text(self, name: str) -> np.ndarray:
-        """A column as an object array of str. No text counts as missing: NA can be an ID."""
-        cells = self.column(name)
-        if cells.dtype == object:
-            return cells
-        return np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
+        """A column as an object array of stripped str. No text counts as missing: NA can be an ID."""
+        codes, texts = self.coded(name)
+        return texts[codes]
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A column as float64 (NaN for missing codes and words), and the mask of words."""
-        packed = self._taken(name)
+        cells: Any = self._taken(name)
         # Beside decimal commas, a point may mark thousands.
-        plain = plain_numbers(packed) if isinstance(packed, bytes) and self.decimal == "." else None
-        cells = self.column(name) if plain is None else plain
-        if cells.dtype != object:
+        if isinstance(cells, bytes) and self.decimal == ".":
+            cells = plain_numbers(cells)
+        if isinstance(cells, np.ndarray) and cells.dtype != object:
             return cells, np.zeros(len(cells), bool)
-        return parse_numbers(cells, self.decimal, lambda row, cause: self.fault(row, name, cause))
+        return parse_numbers(self.text(name), self.decimal, lambda row, cause: self.fault(row, name, cause))
 
     def numbers(self, name: str, *, required: bool = False) -> np.ndarray:
         """A column as finite float64, NaN where missing unless `required`. -9 is a number here."""
         values, words = self.parse(name)
         if words.any():
-            words &= np.strings.lower(self.column(name).astype(TEXT)) != "none"
+            words &= np.strings.lower(self.text(name).astype(TEXT)) != "none"
         self.refuse(words, name, "which is not a number")
         self.refuse(np.isinf(values), name, "which is not finite")
         self.refuse(np.isnan(values) & required, name, "but a number is needed")
@@ -253,10 +253,12 @@ def frame_table(frame: pd.DataFrame, source: str, ids: Collection[str] = ()) -> 
 
 def _blocks(path: Path, body: Iterator[str], layout: Layout, kept: list[int]) -> Iterator[Block]:
     """Plain lines are cut all at once. From the first that are not, rows are read one by one."""
+    # Each kept column of a block is an object, which takes as long as a few of its cells.
+    fewest = min(32, len(kept) // 32)
     while True:
         # The spans take ten times the memory of their text, so they stay a small share of what has been read.
         size = 1 + min(_BLOCK_CELLS // layout.width + layout.end // 64, _PLAIN_CELLS // layout.width)
-        lines = list(itertools.islice(body, min(size, PART_ROWS)))
+        lines = list(itertools.islice(body, min(max(size, fewest), PART_ROWS)))
         if (plain := plain_lines(lines, layout)) is None:
             yield from _packed(read_rows(path, itertools.chain(lines, body), layout), kept)
             return
@@ -302,19 +304,12 @@ def parse_numbers(cells: np.ndarray, decimal: str, fault: Fault) -> tuple[np.nda
     if decimal == "," or "," in whole:
         text = _with_decimal_points(cells.astype(TEXT), decimal, fault).tolist()
 
-    def all_numbers() -> np.ndarray | None:
-        # Python reads 1_3 as 13, but in a table it is a label.
+    for row in np.flatnonzero(missing := is_missing(cells)).tolist():
+        text[row] = "nan"
+    # Python reads 1_3 as 13, but in a table it is a label.
+    if "_" not in whole:
         with contextlib.suppress(ValueError):
-            return None if "_" in whole else np.array(text, np.float64)
-        return None
-
-    # Most columns have no missing code, so those are looked for only if the numbers alone fail.
-    if (values := all_numbers()) is None:
-        for row in np.flatnonzero(missing := is_missing(cells)).tolist():
-            text[row] = "nan"
-        values = all_numbers()
-    if values is not None:
-        return values, np.zeros(len(cells), bool)
+            return np.array(text, np.float64), np.zeros(len(cells), bool)
     meaning = {cell: _number(cell) for cell in set(text)}
     values = np.fromiter(map(meaning.__getitem__, text), np.float64, len(text))
     return values, np.isnan(values) & ~missing

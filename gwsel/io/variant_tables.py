@@ -17,6 +17,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.genes import Genes
+from gwsel.io.sample_ids import first_rows
 from gwsel.io.tables import Table, frame_table, is_path, listing, lists_of, read_parts, read_table
 
 log = logging.getLogger(__name__)
@@ -147,8 +148,7 @@ def read_by_id(path: Any, variants: pd.DataFrame, names: tuple[str, ...]) -> Tab
         headerless="columns",
         wanted=lambda part: are_known(part.text(_id_column(part))),
     )
-    if not len(table):
-        raise InputError(f"{table.source} has no rows of data")
+    table.require_rows()
     if not table.has_header and len(table.columns) != 2:
         raise InputError(f"{table.source} needs two columns, ID and {names[0]}, or a header that names them")
     return table if table.has_header else replace(table, columns=["ID", names[0]])
@@ -158,10 +158,7 @@ def _rows_by_id(table: Table, variants: pd.DataFrame, name: str, values: np.ndar
     """Each variant's row of the table, or -1. Rows with the same ID must have the same `values` in column `name`."""
     ids, known = table.text(_id_column(table)), variants["ID"].to_numpy(object)
     table.refuse(ids == "", _id_column(table), f"but a {noun} needs a variant")
-    codes = pd.factorize(np.concatenate([ids, known]))[0]
-    # IDs are numbered in the order in which they first come, so those that the table lacks come last.
-    firsts = np.append(np.unique(codes[: len(ids)], return_index=True)[1], -1)
-    firsts, rows = np.split(firsts.take(codes, mode="clip"), [len(ids)])
+    firsts, rows = np.split(first_rows(ids, np.concatenate([ids, known])), [len(ids)])
     table.refuse(
         values != values[firsts],
         name,

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import factorize
+from gwsel.io.cells import factorize, for_distinct
 from gwsel.io.tables import TEXT, Table, frame_table, is_missing, read_table
 
 log = logging.getLogger(__name__)
@@ -216,8 +216,7 @@ def read_places(
                 small.refuse(
                     grouped, position, "where '.' seems to mark thousands; save positions without it"
                 )
-            codes, distinct = factorize(first_given(table, [chromosome]))
-            return np.array(list(map(_chromosome, distinct)), object)[codes], positions.astype(np.int64)
+            return for_distinct(_chromosome, first_given(table, [chromosome])), positions.astype(np.int64)
     if not table.find(*ids):
         raise InputError(
             f"{table.source} names no variants: it needs rsID or ID, or chr_name and chr_position"
@@ -249,11 +248,9 @@ def _frequencies(table: Table, has_allele: np.ndarray) -> np.ndarray:
 def _flag(table: Table, name: str) -> np.ndarray:
     if name not in table:
         return np.zeros(len(table), bool)
-    text = np.strings.upper(table.text(name).astype(TEXT))
-    true, false = (
-        pd.Index(text.astype(object)).isin(words) for words in (("TRUE", "T", "1"), ("FALSE", "F", "0"))
-    )
-    table.refuse(~(true | false | is_missing(text)), name, "which is neither TRUE nor FALSE")
+    text = pd.Index(for_distinct(str.upper, table.text(name)), object)
+    true, false = text.isin(("TRUE", "T", "1")), text.isin(("FALSE", "F", "0"))
+    table.refuse(~(true | false | is_missing(text.to_numpy())), name, "which is neither TRUE nor FALSE")
     return true
 
 
@@ -276,8 +273,7 @@ def _weights(table: Table) -> np.ndarray:
 def _effects(table: Table) -> dict[str, np.ndarray]:
     """OFFSET, BETA and DOMINANCE, from what each row adds for no, one and two copies."""
     dominant, recessive = _flag(table, "is_dominant"), _flag(table, "is_recessive")
-    if (dominant & recessive).any():
-        table.refuse(dominant & recessive, "is_recessive", "but so is is_dominant")
+    table.refuse(dominant & recessive, "is_recessive", "but so is is_dominant")
     values, by_dosage = np.zeros((3, len(table))), np.zeros(len(table), bool)
     if table.find(*_BY_DOSAGE):
         values = np.array([table.numbers(name) for name in _BY_DOSAGE])

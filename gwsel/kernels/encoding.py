@@ -6,6 +6,8 @@ DOSAGE_UNIT = 127
 DOSAGE_MISSING = 255
 # Vector kernels read whole registers, so this many bytes after each row must be readable.
 SLACK = 64
+# How a VCF's missing allele, a haploid's absent second allele and an absent number are marked, as in htslib.
+MISSING_ALLELE, ABSENT, ABSENT_NUMBER = -1, -2, 0x7F800002
 
 
 class Encoding(IntEnum):

@@ -6,9 +6,9 @@ negative if the text is malformed, or has another number of samples than `out`.
 
 import numpy as np
 
+from gwsel.kernels.encoding import ABSENT, ABSENT_NUMBER, MISSING_ALLELE
 from gwsel.kernels.jit import kernel
 
-MISSING, ABSENT, ABSENT_NUMBER = -1, -2, 0x7F800002
 _TAB, _NEWLINE, _COLON, _COMMA, _DOT, _SLASH, _BAR, _PLUS, _MINUS, _SPACE, _ZERO, _E = b"\t\n:,./|+- 0e"
 _NAN, _INF = tuple(b"nan"), tuple(b"inf")
 _POWERS = 10.0 ** np.arange(-64, 65)
@@ -43,13 +43,13 @@ def _spells(text: np.ndarray, at: np.uint64, word: tuple[int, ...]) -> bool:
 
 @kernel
 def read_calls(text: np.ndarray, place: int, out: np.ndarray) -> int:
-    """`out` (n, 2) gets the numbers of the first two alleles, or MISSING, or for a haploid's second ABSENT."""
+    """`out` (n, 2) gets the numbers of two alleles, or MISSING_ALLELE, or for a haploid's second ABSENT."""
     at, most = np.uint64(0), 1
     for sample in range(len(out)):
         if at >= len(text) or text[at] <= _NEWLINE:
             return -1
         at = _field(text, at, place)
-        out[sample, 0], out[sample, 1], count = MISSING, ABSENT, 0
+        out[sample, 0], out[sample, 1], count = MISSING_ALLELE, ABSENT, 0
         # Nearly all are two digits around a bar or a slash.
         if at + 4 <= len(text):
             one, mark, other, end = (

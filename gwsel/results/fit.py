@@ -263,9 +263,7 @@ def _samples(fit: FitResult) -> pd.DataFrame | None:
 
 
 def model_of(fit: FitResult) -> ScoringModel:
-    return ScoringModel.of_fit(
-        fit.weights, _samples(fit), fit.summary, fit.loadings, fit.pcs, fit.fixed, fit.moments
-    )
+    return ScoringModel.of_fit(fit.summary, (vars(fit) | {"oof": _samples(fit)}).get)
 
 
 def _listed_tables(summary: dict[str, Any]) -> list[str]:
@@ -345,8 +343,7 @@ class SavedFit(Saved):
 
     def model(self) -> ScoringModel:
         """As `model_of`, without reading the rest."""
-        further = map(self.part, ("loadings", "pcs", "fixed", "moments"))
-        return ScoringModel.of_fit(self.part("weights"), self.part("oof"), self.summary, *further)
+        return ScoringModel.of_fit(self.summary, self.part)
 
     def result(self) -> FitResult:
         """The whole fit. It may have come without its plots and its path."""

@@ -19,7 +19,7 @@ from gwsel.results.tsv import ALL_DIGITS, table_text
 
 log = logging.getLogger(__name__)
 
-# Thousands of scores are written by compiled code, which has fewer digits.
+# Thousands of scores make a large file, so they have fewer digits.
 _DIGITS_OF_MANY = 12
 _SHARES = ("model", "covariates", "gain", "liability_r2")
 _RATIOS = {"binary": "Odds ratio", "survival": "Hazard ratio"}

@@ -72,7 +72,7 @@ def _rows_text(columns: list[Any], digits: int, first_special: str) -> bytes:
         for each in words
     ]
     text, order = np.concatenate(texts), np.argsort(np.r_[floats, integers, words])
-    starts, ends = (each.reshape(len(columns), -1).T.take(order, axis=1) for each in spans(text, 0))
+    starts, ends = (each.reshape(len(columns), -1).T.take(order, axis=1) for each in spans(text == 0))
     return gather(text, starts, ends, list(b"\t" * (len(columns) - 1) + b"\n")).tobytes()
 
 

@@ -1,5 +1,6 @@
 """All that scoring takes from a fit or a scoring file: its weights, and how its score is spread."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any
@@ -104,32 +105,25 @@ class ScoringModel:
     weights: Weights
     training: pd.DataFrame | None = None
     n_columns: int | None = None
-    loadings: pd.DataFrame | None = None
-    pcs: pd.DataFrame | None = None
     distribution: Distribution | None = None
     inputs: dict[str, Any] = field(default_factory=dict)
     gains: dict[tuple[str, str], float] = field(default_factory=dict)
+    loadings: pd.DataFrame | None = None
+    pcs: pd.DataFrame | None = None
     fixed: pd.DataFrame | None = None
     moments: pd.DataFrame | None = None
 
     @classmethod
-    def of_fit(
-        cls,
-        weights: pd.DataFrame,
-        oof: pd.DataFrame | None,
-        summary: dict[str, Any],
-        loadings: pd.DataFrame | None = None,
-        pcs: pd.DataFrame | None = None,
-        fixed: pd.DataFrame | None = None,
-        moments: pd.DataFrame | None = None,
-    ) -> "ScoringModel":
+    def of_fit(cls, summary: dict[str, Any], table: Callable[[str], Any]) -> "ScoringModel":
+        """`table(NAME)` is the fit's OUT.NAME.tsv, or None."""
         n_columns = summary["n_variants"] + sum(summary["exclusions"]["variants"].values())
         saved = summary.get("score_distribution")
         distribution = saved and Distribution.from_json(saved)
         inputs, performance = summary["provenance"]["inputs"], summary["out_of_fold"]
         gains = {(summary["trait"], performance["metric"]): performance["gain"]}
+        tables = {name: table(name) for name in ("loadings", "pcs", "fixed", "moments")}
         return cls(
-            read_weights(weights), oof, n_columns, loadings, pcs, distribution, inputs, gains, fixed, moments
+            read_weights(table("weights")), table("oof"), n_columns, distribution, inputs, gains, **tables
         )
 
     @property

@@ -123,7 +123,7 @@ class Target:
             means = _means(genotypes) if needs_means else np.full(len(places), np.nan)
             entries = np.sort(by_row[edges[places[0]] : edges[places[-1] + 1]])
             bounds = np.searchsorted(entries, starts)
-            for owner in np.flatnonzero(np.diff(bounds)):
+            for owner in np.flatnonzero(np.diff(bounds)).tolist():
                 own = entries[bounds[owner] : bounds[owner + 1]]
                 terms, some = sums[owner].terms.take(own - starts[owner]), rows[own] - places[0]
                 terms = terms if isinstance(terms, Gaps) else terms.completed(means[some])

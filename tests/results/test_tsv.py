@@ -64,17 +64,26 @@ def test_plink2_and_score_read_every_id_of_the_weights(tmp_path):
     np.testing.assert_allclose(plink2_table(f"{bed}.sscore").SCORE1_SUM, scores, atol=1e-4)
 
 
-@pytest.mark.parametrize("digits", [1, 6, 10])
+@pytest.mark.parametrize("digits", [1, 6, 10, 12, 15])
 def test_numbers_are_written_as_c_writes_them(digits):
     rng = np.random.default_rng(digits)
     edges = [0, 1, 0.1, 1e-4, 1e-5, 9.99999999999e-5, 999999.99999, 1e6, 1e100, 5e-324, 1.7e308, np.inf]
     powers = np.concatenate([rng.uniform(-320, 308, 20_000), rng.uniform(-6, 12, 20_000)])
+    ties = np.r_[0.5, 2.5, 0.125, rng.integers(0, 10**digits, 2000) + 0.5]
+    near = np.r_[ties, 10.0 ** np.arange(-20, 20)]
+    edges += [*ties, *np.nextafter(near, 0), *np.nextafter(near, np.inf), -np.inf]
     values = np.concatenate([edges, 10.0 ** np.arange(-300, 300), 10**powers * rng.choice([-1, 1], 40_000)])
     lines = text_of(pd.DataFrame({"X": values}), digits).splitlines()
     assert lines == ["X", *(f"%.{digits}g" % value for value in values)]
 
 
-def test_compiled_code_writes_the_same_cells():
+def test_whole_numbers_have_all_their_digits():
+    powers = [10**power + step for power in range(19) for step in (-1, 0, 1)]
+    values = [*powers, *(-each for each in powers), 2**63 - 1]
+    assert text_of(pd.DataFrame({"N": values}), 6).split() == ["N", *map(str, values)]
+
+
+def test_fewer_digits_change_no_other_cell():
     ids = ["rs1", "", "NA", "größe", 'a"b', "a\tb", "a\nb"] * 10_000
     table = pd.DataFrame({"ID": ids, "POS": 10**12 - np.arange(len(ids)) ** 2 * 999, "CHROM": "X"})
     table["BETA"] = np.resize([np.nan, -0.25, 3], len(ids))

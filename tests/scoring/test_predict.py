@@ -19,7 +19,9 @@ def study():
 
 
 def linear_predictor(fit, x, covar):
-    return predict(ScoringModel.of_fit(fit.weights, fit.oof, fit.summary), x, fit.fixed, covar).to_numpy()
+    return predict(
+        ScoringModel.of_fit(fit.summary, {"weights": fit.weights, "oof": fit.oof}.get), x, fit.fixed, covar
+    ).to_numpy()
 
 
 def test_residuals_of_the_training_set_are_orthogonal_to_every_fixed_term(study):

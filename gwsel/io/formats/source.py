@@ -13,6 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows
+from gwsel.io.cells import for_distinct
 from gwsel.io.chromosomes import FEMALE, HUMAN, MALE, ChromosomeSet
 from gwsel.io.formats.species import infer_chromosome_set
 from gwsel.kernels.encoding import Encoding
@@ -154,14 +155,12 @@ def sample_table(
     table = pd.DataFrame({"FID": fid, "IID": iid} | ({} if sid is None else {"SID": sid}), dtype=str)
     if table.empty:
         raise InputError(f"{source}: there are no samples")
-    repeated = np.flatnonzero(table.duplicated())
-    if len(repeated):
-        name = " ".join(table.iloc[repeated[0]]).strip()
-        raise InputError(f"{source}: sample {repeated[0] + 1}, {name!r}, has the same ID as an earlier one")
+    for row in np.flatnonzero(table.duplicated())[:1]:
+        name = " ".join(table.iloc[row]).strip()
+        raise InputError(f"{source}: sample {row + 1}, {name!r}, has the same ID as an earlier one")
     table["SEX"] = 0
     if sex is not None:
-        codes, words = pd.factorize(sex)
-        table["SEX"] = np.array([_SEXES.get(word.lower().removesuffix(".0"), 0) for word in words])[codes]
+        table["SEX"] = for_distinct(lambda word: _SEXES.get(word.lower().removesuffix(".0"), 0), sex, int)
     if pheno is not None:
         table["PHENO"] = pheno
     table.attrs["source"] = str(source)

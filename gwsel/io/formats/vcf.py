@@ -44,7 +44,6 @@ from gwsel.io.formats.source import (
     table_of_rows,
 )
 from gwsel.io.formats.vcf_records import (
-    ABSENT,
     MALFORMED,
     Binary,
     Line,
@@ -54,7 +53,7 @@ from gwsel.io.formats.vcf_records import (
     record_dosages,
 )
 from gwsel.io.optional import import_optional
-from gwsel.kernels.encoding import Encoding
+from gwsel.kernels.encoding import ABSENT, Encoding
 from gwsel.runtime.resources import granted, parallel
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,8 @@ import numpy as np
 from gwsel import kernels
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.io.formats.bgen import genotype_copies
+from gwsel.kernels.encoding import ABSENT, ABSENT_NUMBER, MISSING_ALLELE
 
-# How a missing allele, the absent second allele of a haploid and an absent number are marked, as in htslib.
-_MISSING, ABSENT, _ABSENT_NUMBER = -1, -2, 0x7F800002
 # Probabilities and haploid dosages are written with few digits.
 _ABOUT_ONE = 1.01
 _SECOND_HEADER = "is a header line; give --vcf the files themselves, or join them with bcftools concat"
@@ -125,8 +124,10 @@ def record_dosages(record: Record, field: str, species: ChromosomeSet, out: np.n
     Returns the calls, as `count_alleles` takes them.
     """
     fields, n_alts, n = record.fields, len(record.alts), out.shape[1]
-    called = _calls(record) if "GT" in fields else np.full((n, 2), _MISSING, np.int16)
-    copies = _imputed(record, fields, called, species) if field == "DS" and n_alts else None
+    called, most = record.calls() if "GT" in fields else (np.full((n, 2), MISSING_ALLELE, np.int16), 2)
+    if most > 2:
+        raise RecordError("a genotype has more than two alleles")
+    copies = _imputed(record, called, species) if field == "DS" and n_alts else None
     if copies is None:
         if "GT" not in fields and n_alts:
             raise RecordError(f"there is no {'GT' if field == 'GT' else 'GT or DS, HDS or GP'} field")
@@ -140,17 +141,9 @@ def record_dosages(record: Record, field: str, species: ChromosomeSet, out: np.n
     return called
 
 
-def _calls(record: Record) -> np.ndarray:
-    called, most = record.calls()
-    if most > 2:
-        raise RecordError("a genotype has more than two alleles")
-    return called
-
-
-def _imputed(
-    record: Record, fields: list[str], called: np.ndarray, species: ChromosomeSet
-) -> np.ndarray | None:
+def _imputed(record: Record, called: np.ndarray, species: ChromosomeSet) -> np.ndarray | None:
     """(ALT alleles, n) copies from 0 to 2, or NaN; None if the record has only calls."""
+    fields = record.fields
     # DS does not show who is haploid. GT does, and so do the other two.
     if "DS" in fields and ("GT" in fields or not {"HDS", "GP"} & set(fields)):
         return _from_ds(record, called, species)
@@ -172,7 +165,7 @@ def _from_ds(record: Record, called: np.ndarray, species: ChromosomeSet) -> np.n
         return _unknown(record, dosages, "DS needs one value for each ALT allele")
     single = called[:, 1] == ABSENT
     if single.any():
-        haploid = single & (called[:, 0] != _MISSING)
+        haploid = single & (called[:, 0] != MISSING_ALLELE)
         # A lone dot is a haploid without a call, but some programs write it for a diploid too.
         is_possible = (
             haploid.any() or species.is_haploid or species.name(record.chromosome) in ("X", "Y", "MT")
@@ -188,7 +181,7 @@ def _from_hds(record: Record) -> np.ndarray:
     if len(record.alts) > 1 or haplotypes.shape[1] > 2:
         return _unknown(record, haplotypes, "HDS needs a site with one ALT allele, and at most two values")
     first, last = haplotypes[:, 0], haplotypes[:, -1]
-    return (first + np.where(last.view(np.uint32) == _ABSENT_NUMBER, first, last))[None]
+    return (first + np.where(last.view(np.uint32) == ABSENT_NUMBER, first, last))[None]
 
 
 def _from_gp(record: Record) -> np.ndarray | None:
@@ -201,7 +194,7 @@ def _from_gp(record: Record) -> np.ndarray | None:
     diploid = np.array([genotype_copies(n_alleles, allele) for allele in range(1, n_alleles)])
     if stored.shape[1] not in (n_alleles, diploid.shape[1]):
         return _unknown(record, stored, "GP needs one value for each genotype")
-    absent = stored.view(np.uint32) == _ABSENT_NUMBER
+    absent = stored.view(np.uint32) == ABSENT_NUMBER
     probabilities = np.where(absent, np.float32(0), stored).T
     copies = 2 * probabilities[1:n_alleles]
     if len(probabilities) > n_alleles:
