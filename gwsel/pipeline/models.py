@@ -15,6 +15,7 @@ from gwsel.io.tables import is_path
 from gwsel.io.weights import read_weights
 from gwsel.results.files import SUMMARY, TRAITS, path_of
 from gwsel.results.fit import FitResult, SavedFit, model_of
+from gwsel.results.saved import is_cis
 from gwsel.results.tsv import has_bare_ids, read_table
 from gwsel.runtime.options.genotypes import as_list
 from gwsel.scoring.model import ScoringModel
@@ -74,16 +75,14 @@ def _open(model: Any) -> ScoringModel:
             return ScoringModel(read_weights(model.weights), model.folds)
         raise InputError(f"the model must be a fit, a path or a DataFrame, not {type(model).__name__}")
     path = user_path(model)
-    # The genes of `cis` have weights, and nothing else of a fit.
-    is_fit = path_of(path, SUMMARY).is_file() and not path_of(path, "genes.tsv").is_file()
-    if is_fit or path_of(path, TRAITS).is_file():
+    if (path_of(path, SUMMARY).is_file() and not is_cis(path)) or path_of(path, TRAITS).is_file():
         return SavedFit(path).model()
     if not path.exists() or path.is_dir():
         path = path_of(path, "weights.tsv")
         if not path.exists():
             raise InputError(f"--model {model} is neither a file of weights nor the prefix of a fit")
     prefix = str(path).removesuffix(".weights.tsv")
-    oof = path_of(prefix, "folds.tsv" if path_of(prefix, "genes.tsv").is_file() else "oof.tsv")
+    oof = path_of(prefix, "folds.tsv" if is_cis(prefix) else "oof.tsv")
     is_bare = path.suffix == ".tsv" and os.access(path, os.R_OK) and has_bare_ids(path.read_bytes())
     weights = read_weights(read_table(path) if is_bare else path)
     return ScoringModel(weights, read_table(oof, "FID IID") if oof.is_file() else None)

@@ -1,7 +1,7 @@
-"""Numbers as C writes them with %g, a whole array at a time.
+"""Numbers as C writes them with %d and %g, a whole array at a time.
 
-A number's text is a template, which has a 0 for each digit and a space for what is left out, plus the values of its
-digits. Those that are left out are zeros, so they leave the spaces as they are.
+A number's text is a template, which has a 0 for each digit, plus the values of its digits. Those that are not shown
+are zeros, so they change nothing else. Spaces before a template bring its last possible digit to a fixed place.
 """
 
 from functools import cache
@@ -13,62 +13,60 @@ import pandas as pd
 # The four digits of each number below 10,000 as bytes, and how many of them come before its last zeros.
 _QUADS = np.indices((10,) * 4, np.uint8).reshape(4, -1).T.copy()
 _SIGNIFICANT = np.where(_QUADS, np.arange(1, 5), -99).max(axis=1).astype(np.int8)
-# Their text with spaces for the zeros in front, and then with those zeros.
-_SPELLED = np.r_[np.where(_QUADS.cumsum(axis=1), _QUADS + ord("0"), ord(" ")), _QUADS + ord("0")].view(
-    np.uint32
-)
-# The bytes before the digits, for "-0.000", and after them, for "e-308" and the end.
-_MARGIN = 8
+# The bytes of a number's text, and the place at which its digits end.
+_WIDTH, _END = 32, 24
 _EXPONENTS = np.arange(-300, 301)
-_TENS = 10 ** np.arange(17)
+_TENS = 10 ** np.arange(19)
+
+# Bytes, and the start and end of each cell in them.
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def integers_text(column: Any) -> np.ndarray:
-    """The bytes of (n,) whole numbers, each followed by a zero byte. Those of pandas may be NA."""
+def integer_cells(column: Any) -> Cells:
+    """Of (n,) whole numbers. Those of pandas may be NA."""
     values = (
         column.astype(np.int64) if isinstance(column, np.ndarray) else column.to_numpy(np.int64, na_value=0)
     )
-    whole = np.abs(values)
-    text = np.empty((len(values), 1 + -(-len(str(whole.max())) // 4)), np.uint32)
-    for place in range(text.shape[1] - 1, 0, -1):
-        quad = whole - 10_000 * (whole := whole // 10_000)
-        text[:, place] = _SPELLED.take(quad + 10_000 * (whole > 0))
-    text[:, 0] = _word("\0   ")
-    text[values < 0, 0], text[values == 0, -1] = _word("\0  -"), _word("   0")
-    text[pd.isna(column), -1] = _word("  NA")
-    return np.roll(_closed_up(text), -1)
+    counts = np.ones(len(whole := np.abs(values)), np.int8)
+    for ten in _TENS[1 : (most := len(str(whole.max())))]:
+        counts += whole >= ten
+    templates = [(sign + "0" * count).rjust(_END) for count in range(1, most + 1) for sign in ("", "-")]
+    codes = np.where(pd.isna(column), len(templates), 2 * counts - 2 + (values < 0))
+    return _filled([*templates, "NA"], codes, _in_quads(whole, most))
 
 
-def _word(text: str) -> np.uint32:
-    return np.frombuffer(text.encode(), np.uint32)[0]
-
-
-def _closed_up(text: np.ndarray) -> np.ndarray:
-    return (flat := text.ravel().view(np.uint8))[flat != ord(" ")]
-
-
-def floats_text(values: np.ndarray, digits: int) -> np.ndarray:
-    """The bytes of (n,) floats with up to 15 significant `digits`, each followed by a zero byte. NaN is NA."""
+def float_cells(values: np.ndarray, digits: int) -> Cells:
+    """Of (n,) floats, with up to 15 significant `digits`. NaN is NA."""
     whole, exponents, is_sure = _rounded(np.abs(values), digits)
     # A zero among the digits keeps the place of the point.
     n_before = np.where((exponents >= -4) & (exponents < digits), np.maximum(exponents + 1, 0), 1)
     below = _TENS[digits - n_before]
-    whole += 9 * below * (whole // below)
-    quads, lengths = [], np.zeros(len(values), np.int8)
-    for stop in range(digits + 1, 0, -4):
-        quad = whole - 10_000 * (whole := whole // 10_000)
-        quads.append(_QUADS.view(np.uint32).take(quad))
-        np.maximum(lengths, _SIGNIFICANT.take(quad) + np.int8(stop - 4), out=lengths)
-    codes, keys = pd.factorize(64 * exponents + 2 * lengths + (values < 0))
-    text = np.array([_template(key // 64, key % 64 // 2, key % 2, digits) for key in keys.tolist()])[codes]
-    for place, quad in enumerate(reversed(quads), _MARGIN // 4):
-        text.view(np.uint32).reshape(len(text), -1)[:, place] += quad
-    codes, others = pd.factorize(values[~is_sure] + 0, use_na_sentinel=False)
-    spelled = (
-        f"{value:.{digits}g}".replace("nan", "NA").ljust(text.itemsize - 1) for value in others.tolist()
+    quads, lengths = (
+        _in_quads(whole + 9 * below * (whole // below), digits + 1),
+        np.zeros(len(values), np.int8),
     )
-    text[~is_sure] = np.array(list(spelled), text.dtype)[codes]
-    return _closed_up(text)
+    for place, quad in enumerate(quads, 1):
+        np.maximum(lengths, _SIGNIFICANT.take(quad) + np.int8(digits + 1 - 4 * place), out=lengths)
+    codes, keys = pd.factorize(64 * exponents + 2 * lengths + (values < 0))
+    templates = [_template(key // 64, key % 64 // 2, key % 2, digits) for key in keys.tolist()]
+    further, others = pd.factorize(values[~is_sure] + 0, use_na_sentinel=False)
+    codes[~is_sure] = len(templates) + further
+    templates += (f"{value:.{digits}g}".replace("nan", "NA") for value in others.tolist())
+    return _filled(templates, codes, quads)
+
+
+def _in_quads(whole: np.ndarray, digits: int) -> list[np.ndarray]:
+    """The last four digits first."""
+    return [whole - 10_000 * (whole := whole // 10_000) for _ in range(0, digits, 4)]
+
+
+def _filled(templates: list[str], codes: np.ndarray, quads: list[np.ndarray]) -> Cells:
+    text = np.array(templates, f"S{_WIDTH}").take(codes).view(np.uint32).reshape(len(codes), -1)
+    for place, quad in enumerate(quads, 1):
+        text[:, _END // 4 - place] += _QUADS.view(np.uint32).take(quad)
+    starts, ends = np.array([(each.count(" "), len(each)) for each in templates]).T
+    rows = np.arange(0, text.nbytes, _WIDTH)
+    return text.ravel().view(np.uint8), rows + starts.take(codes), rows + ends.take(codes)
 
 
 def _rounded(sizes: np.ndarray, digits: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -100,16 +98,12 @@ def _powers(digits: int) -> np.ndarray:
 
 
 @cache
-def _template(exponent: int, length: int, is_negative: int, digits: int) -> bytes:
+def _template(exponent: int, length: int, is_negative: int, digits: int) -> str:
     """`length` counts the digits up to the last that is not zero, and the place of the point if that comes before."""
     is_plain = -4 <= exponent < digits
-    head, n_before = "-" * is_negative, exponent + 1 if is_plain else 1
-    if n_before > 0:
-        body = ("0" * n_before + "." + "0" * digits)[: max(length, n_before)]
-    else:
-        head, body = f"{head}0.{'0' * -n_before}", " " + "0" * (length - 1)
-    tail = "" if is_plain else f"e{exponent:+03d}"
-    # NumPy fills the last byte with a zero.
-    return (
-        head.ljust(_MARGIN + -(digits + 1) % 4) + body.ljust(digits + 1) + tail.ljust(_MARGIN - 1) + "\0"
-    ).encode()
+    if is_plain and exponent < 0:
+        head = "-" * is_negative + "0." + "0" * (-exponent - 1)
+        return head.rjust(_END - digits) + "0" * (length - 1)
+    n_before = exponent + 1 if is_plain else 1
+    body = ("0" * n_before + "." + "0" * digits)[: max(length, n_before)]
+    return ("-" * is_negative).rjust(_END - digits - 1) + body + f"e{exponent:+03d}" * (not is_plain)

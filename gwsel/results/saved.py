@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.results.files import SUMMARY, TRAITS, Prefix, digest_of, path_of, summary_digest
 from gwsel.results.tsv import ROWS_AT_ONCE, read_pieces
-from gwsel.runtime.ledger import reading
+from gwsel.runtime.ledger import keeping_ledger, reading
 
 FORMAT_VERSION = 1
 _BYTES_AT_ONCE = 1 << 20
@@ -42,6 +43,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def is_cis(prefix: Prefix) -> bool:
+    """Whether `cis` was the last to write there. Its genes have weights, and nothing else of a fit."""
+    with suppress(InputError), keeping_ledger():
+        return "n_genes" in read_json(path_of(prefix, SUMMARY))
+    return False
+
+
 class Saved:
     """The result whose summary is PREFIX.SUFFIX. Those of 0.1.0 and 0.2.0 have no list of their files."""
 
@@ -59,7 +67,7 @@ class Saved:
                 f"{self._own} has format version {version}, and this gwsel reads up to {FORMAT_VERSION}; "
                 "upgrade gwsel"
             )
-        if "n_genes" in self.summary:
+        if suffix == SUMMARY and is_cis(prefix):
             raise InputError(
                 f"{self._own} is of gwsel cis, and not of one fit; its tables and page are whole as they are, "
                 "and gwsel score takes it"

@@ -16,7 +16,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batches
 from gwsel.io.cells import gather, spans
-from gwsel.results.digits import floats_text, integers_text
+from gwsel.results.digits import float_cells, integer_cells
 from gwsel.runtime.ledger import reading
 from gwsel.runtime.resources import granted, parallel
 
@@ -55,25 +55,27 @@ def table_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> Iterator[bytes]
 
 
 def _rows_text(columns: list[Any], digits: int, first_special: str) -> bytes:
-    """The cells are written column by column, each with a zero byte after it, and then gathered into rows."""
-    kinds = np.array([column.dtype.kind for column in columns])
-    floats, integers, words = map(
-        np.flatnonzero, (kinds == "f", np.isin(kinds, ["i", "u"]), ~np.isin(kinds, [*"fiu"]))
-    )
-    texts = []
+    """The cells are written column by column, and then gathered into rows."""
+    places, parts = [place for place, column in enumerate(columns) if column.dtype.kind == "f"], []
     # All floats at once, since a table may have thousands of such columns.
-    if len(floats):
-        texts.append(
-            floats_text(np.concatenate([np.asarray(columns[each], float) for each in floats]), digits)
+    if places:
+        parts.append(
+            float_cells(np.concatenate([np.asarray(columns[each], float) for each in places]), digits)
         )
-    texts += [integers_text(columns[each]) for each in integers]
-    texts += [
-        np.frombuffer(_words_text(columns[each], _SPECIAL if each else first_special), np.uint8)
-        for each in words
-    ]
-    text, order = np.concatenate(texts), np.argsort(np.r_[floats, integers, words])
-    starts, ends = (each.reshape(len(columns), -1).T.take(order, axis=1) for each in spans(text == 0))
-    return gather(text, starts, ends, list(b"\t" * (len(columns) - 1) + b"\n")).tobytes()
+    for place, column in enumerate(columns):
+        if column.dtype.kind in "iu":
+            parts.append(integer_cells(column))
+        elif column.dtype.kind != "f":
+            text = np.frombuffer(_words_text(column, _SPECIAL if place else first_special), np.uint8)
+            parts.append((text, *spans(text == 0)))
+        places += [place] * (column.dtype.kind != "f")
+    texts, *bounds = zip(*parts, strict=True)
+    offsets, order = np.cumsum([0, *map(len, texts[:-1])]), np.argsort(places)
+    starts, ends = (
+        np.concatenate(list(map(np.add, each, offsets))).reshape(len(columns), -1).T.take(order, axis=1)
+        for each in bounds
+    )
+    return gather(np.concatenate(texts), starts, ends, list(b"\t" * (len(columns) - 1) + b"\n")).tobytes()
 
 
 def _words_text(column: Any, special: str) -> bytes:
