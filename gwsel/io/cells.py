@@ -56,7 +56,7 @@ class Lines:
         if separator == " ":
             is_mark |= text == ord("\t")
         starts, ends = spans(is_mark)
-        stops = np.flatnonzero(text[ends] == ord("\n")) + 1
+        stops: np.ndarray = np.flatnonzero(text[ends] == ord("\n")) + 1
         if separator == " " and not (is_cell := ends > starts).all():
             starts, ends, stops = starts[is_cell], ends[is_cell], np.cumsum(is_cell)[stops - 1]
         self.starts, self.ends, self.widths = starts, ends, np.diff(stops, prepend=0)

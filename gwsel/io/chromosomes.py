@@ -61,11 +61,12 @@ class ChromosomeSet:
         """The `name` of each, as an array of objects."""
         return for_distinct(lambda each: self.name(str(each)), spellings)
 
+    def sequence(self, spelling: str) -> str:
+        """The `name` of the sequence along which positions count. That of a pseudoautosomal region is X."""
+        return "X" if (name := self.name(str(spelling))) in PSEUDOAUTOSOMAL else name
+
     def sequences(self, spellings: pd.Series | np.ndarray) -> np.ndarray:
-        """The `names` of the sequences along which positions count. That of a pseudoautosomal region is X."""
-        return for_distinct(
-            lambda each: "X" if (name := self.name(str(each))) in PSEUDOAUTOSOMAL else name, spellings
-        )
+        return for_distinct(self.sequence, spellings)
 
     def on(self, spellings: pd.Series | np.ndarray, *names: str) -> np.ndarray:
         """Mask of the variants on the chromosomes with these names."""

@@ -11,16 +11,7 @@ from gwsel.io.cells import factorize
 from gwsel.io.tables import listing
 from gwsel.io.weights import NO_ALLELE, Weights
 from gwsel.runtime.options.score import MIN_MATCHED
-from gwsel.scoring.matching import (
-    ABSENT,
-    ALLELES,
-    MATCHED,
-    SEVERAL,
-    STATUSES,
-    STRAND,
-    Matches,
-    chromosome_names,
-)
+from gwsel.scoring.matching import ABSENT, ALLELES, MATCHED, SEVERAL, STATUSES, STRAND, Matches
 from gwsel.scoring.target import Target
 
 log = logging.getLogger(__name__)
@@ -155,11 +146,10 @@ def _cause(weights: Weights, target: Target, table: pd.DataFrame, summary: dict[
             ALLELES: "It has these variants with other alleles; both sides must spell them alike, as bases",
             SEVERAL: "Several of its variants fit, and the model lacks the alleles or frequencies to tell them apart",
         }[status]
-    codes, names = chromosome_names(lost.CHROM, target.source.chromosome_set)
-    present = {"0", *chromosome_names(cohort.CHROM, target.source.chromosome_set)[1]}
-    lacking = np.array([name not in present for name in names])
-    if lost.SHARE[lacking[codes]].sum() > lost.SHARE.sum() / 2:
-        absent = list(dict.fromkeys(np.compress(lacking, names).tolist()))
+    ours, theirs = (pd.Index(target.source.chromosome_set.sequences(each.CHROM)) for each in (lost, cohort))
+    lacking = ~ours.isin(["0", *theirs.unique()])
+    if lost.SHARE[lacking].sum() > lost.SHARE.sum() / 2:
+        absent = list(ours[lacking].unique())
         return f"It has no variant on chromosome {listing(absent)}; give the files of all chromosomes"
     found, by_chance = summary["n_matched"], summary["unmatched"].get(ALLELES, 0)
     chip = "so it is probably of another chip; impute it, see gwsel transfer, or lower --min-matched"

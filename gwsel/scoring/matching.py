@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gwsel.io.cells import factorize
+from gwsel.io.cells import factorize, for_distinct
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.runtime.options.score import AlleleOptions
 from gwsel.scoring.alleles import orientations
@@ -232,12 +232,6 @@ def _break_ties(ways: pd.DataFrame, trained: np.ndarray, frequencies: Frequencie
     return ways.sort_values(["cost", "theirs"]).drop_duplicates("ours")
 
 
-def chromosome_names(spellings: pd.Series, chromosome_set: ChromosomeSet) -> tuple[np.ndarray, list[str]]:
-    """A code for each variant, and the name of each code. The pseudoautosomal regions have their positions on X."""
-    codes, distinct = factorize(spellings)
-    return codes, chromosome_set.sequences(distinct).tolist()
-
-
 @dataclass(frozen=True)
 class _Names:
     """What names each variant of a table. Equal IDs or places have equal keys, which are sorted faster."""
@@ -252,8 +246,11 @@ class _Names:
     @classmethod
     def of(cls, variants: pd.DataFrame, chromosome_set: ChromosomeSet, numbers: dict[str, int]) -> "_Names":
         """`numbers` gathers a number for each chromosome."""
-        codes, names = chromosome_names(variants.CHROM, chromosome_set)
-        chromosomes = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)[codes]
+        chromosomes = for_distinct(
+            lambda each: numbers.setdefault(chromosome_set.sequence(each), len(numbers)),
+            variants.CHROM,
+            np.int32,
+        )
         ids, positions = np.asarray(variants.ID), variants.POS.to_numpy(np.int64)
         keys = np.fromiter(map(hash, ids), np.int64, len(ids))
         placed = (positions > 0) & (chromosomes != numbers.get("0", -1))
@@ -317,6 +314,8 @@ def _pair_variants(
         ours.named[left] & (ours.ids[left] == theirs.ids[right]),
         ours.placed[left] & theirs.placed[right],
     )
+    # A pair that `_join` gave by chance counts under neither key.
+    same_place &= both_placed | same_id | (nameless[left] & their_nameless[right])
     pairs = {
         "ours": left,
         "theirs": right,

@@ -143,3 +143,12 @@ def test_without_other_snps_a_t_needs_the_same_listing_or_the_option():
 def test_a_name_that_hundreds_share_names_none():
     cohort = table(*["0 0 snp A G 0.2"] * (MAX_NAMESAKES + 1))
     assert set(match(cohort, cohort).status) == {"several candidates"}
+
+
+@QUICK
+@given(cohorts(crowded=True), cohorts(crowded=True))
+def test_keys_that_collide_change_no_match(model, cohort):
+    expected = match(model, cohort)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gwsel.scoring.matching._SCATTER", 0)
+        np.testing.assert_equal(vars(match(model, cohort)), vars(expected))

@@ -201,22 +201,23 @@ def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int,
 
 
 def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole."""
+    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole.
+
+    Text grows in a list, since an array of objects is slow to resize.
+    """
     columns: dict[Any, Any] = {}
     for table in tables:
         for name in table:
             part = np.asarray(table[name].array)
-            is_text = part.dtype == object
-            column = columns.setdefault(name, [] if is_text else bytearray())
-            column += part.tolist() if is_text else part.tobytes()
-    for name, dtype in table.dtypes.items():
-        column = columns[name]
-        values = (
-            np.fromiter(column, object, len(column))
-            if isinstance(column, list)
-            else np.frombuffer(column, dtype)
-        )
-        columns[name] = pd.Series(values, dtype=dtype, copy=False)
+            if part.dtype == object:
+                columns.setdefault(name, []).extend(part.tolist())
+            else:
+                column = columns.setdefault(name, np.empty(0, part.dtype))
+                column.resize(len(column) + len(part), refcheck=False)
+                column[len(column) - len(part) :] = part
+    for name, column in columns.items():
+        values = np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+        columns[name] = pd.Series(values, dtype=table[name].dtype, copy=False)
     joined = pd.DataFrame(columns, copy=False)
     joined.attrs = dict(table.attrs)
     return joined
