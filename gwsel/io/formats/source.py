@@ -13,6 +13,7 @@ import pandas as pd
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows
+from gwsel.io.cells import for_distinct
 from gwsel.io.chromosomes import FEMALE, HUMAN, MALE, ChromosomeSet
 from gwsel.io.formats.species import infer_chromosome_set
 from gwsel.kernels.encoding import Encoding
@@ -154,14 +155,12 @@ def sample_table(
     table = pd.DataFrame({"FID": fid, "IID": iid} | ({} if sid is None else {"SID": sid}), dtype=str)
     if table.empty:
         raise InputError(f"{source}: there are no samples")
-    repeated = np.flatnonzero(table.duplicated())
-    if len(repeated):
-        name = " ".join(table.iloc[repeated[0]]).strip()
-        raise InputError(f"{source}: sample {repeated[0] + 1}, {name!r}, has the same ID as an earlier one")
+    for row in np.flatnonzero(table.duplicated())[:1]:
+        name = " ".join(table.iloc[row]).strip()
+        raise InputError(f"{source}: sample {row + 1}, {name!r}, has the same ID as an earlier one")
     table["SEX"] = 0
     if sex is not None:
-        codes, words = pd.factorize(sex)
-        table["SEX"] = np.array([_SEXES.get(word.lower().removesuffix(".0"), 0) for word in words])[codes]
+        table["SEX"] = for_distinct(lambda word: _SEXES.get(word.lower().removesuffix(".0"), 0), sex, int)
     if pheno is not None:
         table["PHENO"] = pheno
     table.attrs["source"] = str(source)
@@ -183,11 +182,13 @@ def variant_table(
     A site with k + 1 alleles is k adjacent rows with ALT_INDEX 1 to k and the same OTHER_ALLELE, whose copies
     are 2 less the sum of those rows. REF is that allele if the file says so, and else "".
     """
-    table = pd.DataFrame(
-        {"CHROM": chrom, "ID": ids, "EFFECT_ALLELE": effect, "OTHER_ALLELE": other}, dtype=str
+
+    texts = {"CHROM": chrom, "ID": ids, "EFFECT_ALLELE": effect, "OTHER_ALLELE": other}
+    texts["REF"] = np.where(
+        other_is_ref, np.asarray(other, object), np.array([""], object).repeat(len(positions))
     )
-    table["POS"] = np.asarray(positions, np.int64)
-    table["REF"] = table.OTHER_ALLELE.where(np.broadcast_to(other_is_ref, len(table)), "")
+    table = pd.DataFrame(texts, dtype=str, copy=False)
+    table.insert(4, "POS", np.asarray(positions, np.int64))
     table["ALT_INDEX"] = np.broadcast_to(alt_index, len(table)).astype(np.uint16)
     table.attrs["source"] = str(source)
     return table
@@ -200,16 +201,24 @@ def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int,
 
 
 def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole."""
-    columns: dict[str, np.ndarray] = {}
+    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole.
+
+    Text grows in a list, since an array of objects is slow to resize.
+    """
+    columns: dict[Any, Any] = {}
     for table in tables:
         for name in table:
             part = np.asarray(table[name].array)
-            column = columns.setdefault(name, np.empty(0, part.dtype))
-            column.resize(len(column) + len(part), refcheck=False)
-            column[len(column) - len(part) :] = part
-    typed = {name: pd.Series(column, dtype=table[name].dtype, copy=False) for name, column in columns.items()}
-    joined = pd.DataFrame(typed, copy=False)
+            if part.dtype == object:
+                columns.setdefault(name, []).extend(part.tolist())
+            else:
+                column = columns.setdefault(name, np.empty(0, part.dtype))
+                column.resize(len(column) + len(part), refcheck=False)
+                column[len(column) - len(part) :] = part
+    for name, column in columns.items():
+        values = np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+        columns[name] = pd.Series(values, dtype=table[name].dtype, copy=False)
+    joined = pd.DataFrame(columns, copy=False)
     joined.attrs = dict(table.attrs)
     return joined
 
