@@ -173,6 +173,14 @@ class EncodedMatrix(Matrix):
         total = np.hstack(list(total)).T if has_buckets else total
         return total[: len(coefficients), self.places].astype(np.float64, order="C")
 
+    def rough_dot(self, coefficients: np.ndarray) -> np.ndarray:
+        if self.holds_dosages or granted().is_remote or not isinstance(ISA, Avx2):
+            return self.dot(coefficients)
+        digits, factors, steps = kernels.sums.in_digits(coefficients)
+        task = partial(kernels.sums.dot, self.rows.n_samples)
+        total = Pass(self.rows, task, (self.means, digits, factors), summed=True).run()[:, self.places]
+        return (total / ISA.unit - (digits @ (factors * self.means))[:, None]) * steps[:, None]
+
     def pair_products(self, pairs: Any) -> np.ndarray:
         paired = np.flatnonzero(np.diff(pairs.indptr) + np.bincount(pairs.indices, minlength=self.n_samples))
         starts, partners = np.append(pairs.indptr[paired], pairs.nnz), np.searchsorted(paired, pairs.indices)

@@ -175,6 +175,10 @@ class Matrix(ABC):
         used = np.flatnonzero(coefficients.any(axis=0))
         return np.sum(parallel(add_up, np.array_split(used, granted().threads)), axis=0)
 
+    def rough_dot(self, coefficients: np.ndarray) -> np.ndarray:
+        """`dot` to about a hundredth, if that is faster."""
+        return self.dot(coefficients)
+
     def pair_products(self, pairs: Any) -> np.ndarray:
         """(p,): xᵀ·pairs·x for each variant, where `pairs` (n, n) is a SciPy array of compressed rows. A pass."""
         decoded = (self.decode(chunk) for chunk in self._chunks())

@@ -83,6 +83,16 @@ def test_float_products(pair, dtype, error):
     assert_allclose(matrix.decode(some, dtype), x[:, some].T, atol=error)
 
 
+def test_a_rough_sum_of_variants_is_right_to_a_hundredth(pair):
+    matrix, x = pair
+    for count in (1, 6):
+        coefficients = np.random.default_rng(count).normal(size=(count, 21)) * np.logspace(-2, 0, 21)
+        coefficients[1:2] = 0
+        errors = matrix.rough_dot(coefficients) - coefficients @ x.T
+        assert (errors.std(axis=1) <= 0.02 * np.linalg.norm(coefficients, axis=1)).all()
+        assert np.abs(errors).max() <= 0.03 * np.abs(coefficients).sum(axis=1).max()
+
+
 def test_products_of_neighbours_in_floats(pair):
     (matrix, x), some = pair, np.array([20, 3, 4, 11, 12, 13, 0, 7, 8])
     gram = x[:, some].T @ x[:, some]

@@ -11,9 +11,11 @@ from gwsel.genotypes.matrix import Matrix
 _OVERSAMPLING = 8
 # A large product takes whole groups of this many vectors.
 _LANES = 16
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_ROUNDS = 12, 3
 # Iteration stops once every component's residual is this share of its eigenvalue.
 _TOLERANCE = 1e-4
+# A search that goes on after rough products aims at this share of its tolerance, to leave room for their rounding.
+_MARGIN = 0.9
 # Products are in float32, so a variance below this share of the largest is rounding.
 _ROUNDING = 1e-6
 # Within the noise, two eigenvalues may lie next to each other by chance.
@@ -60,29 +62,43 @@ class Standardised:
         self, matrix: Matrix, weights: np.ndarray | None, variances: np.ndarray | None, dtype: type
     ) -> None:
         weights = np.ones(matrix.n_samples) if weights is None else weights
-        self.matrix, self.shares = matrix, weights / weights.sum()
-        self.means, self.roots = matrix.tdot(self.shares[None], 1, dtype)[0], np.sqrt(self.shares)
+        self.matrix, self.shares, self.dtype = matrix, weights / weights.sum(), dtype
         if variances is None:
-            squares = matrix.tdot(self.shares[None], 2, dtype)[0]
-            variances = np.where(squares - self.means**2 > 1e-12 * squares, squares - self.means**2, np.inf)
-        self.scales = variances**-0.5
+            means, squares = (matrix.tdot(self.shares[None], power, dtype)[0] for power in (1, 2))
+            variances = np.where(squares - means**2 > 1e-12 * squares, squares - means**2, np.inf)
+        self.scales, self.roots = variances**-0.5, np.sqrt(self.shares)
+
+    def _weighted(self, vectors: np.ndarray) -> np.ndarray:
+        """These sum to 0, so their products with the variants are those with the centred variants."""
+        return vectors * self.roots - np.outer(vectors @ self.roots, self.shares)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        return values - (values @ self.shares)[:, None]
 
     def to_variants(self, vectors: np.ndarray) -> np.ndarray:
         """(C, n) → (C, p). For a vector of length 1, these are its correlations with the variants."""
-        products = self.matrix.tdot(vectors * self.roots)
-        return (products - np.outer(vectors @ self.roots, self.means)) * self.scales
-
-    def to_samples(self, directions: np.ndarray) -> np.ndarray:
-        loadings = directions * self.scales
-        return self.matrix.dot(loadings) - (loadings @ self.means)[:, None]
+        return self.matrix.tdot(self._weighted(vectors)) * self.scales
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         """The product with the samples' Gram matrix."""
-        return self.to_samples(self.to_variants(vectors)) * self.roots
+        return self.centred(self.matrix.dot(self.to_variants(vectors) * self.scales)) * self.roots
+
+    def roughly_multiply(self, vectors: np.ndarray) -> np.ndarray:
+        """The same in small integers, to some thousandths of the largest eigenvalue."""
+        loadings = self.matrix.sketch(self._weighted(vectors)).products * self.scales**2
+        return self.centred(self.matrix.rough_dot(loadings)) * self.roots
 
     def random(self, width: int, seed: int) -> np.ndarray:
         shape = min(width, int(np.count_nonzero(self.roots))), len(self.roots)
         return np.random.default_rng(seed).standard_normal(shape) * (self.roots > 0)
+
+
+class Found(NamedTuple):
+    """The `components`, their scores as `values` (k, n) that are `matrix.dot(loadings)` itself, and their search."""
+
+    components: Components
+    values: np.ndarray
+    ritz: Ritz
 
 
 def principal_components(
@@ -93,38 +109,72 @@ def principal_components(
     variances: np.ndarray | None = None,
 ) -> Components:
     """The first `count` components of the `Standardised` variants, or as many as their rank allows."""
-    scaled = Standardised(matrix, weights, variances, np.float64)
-    return components_of(scaled, search(scaled, count, seed))
+    return search(Standardised(matrix, weights, variances, np.float64), count, seed).components
 
 
-def search(scaled: Standardised, count: int, seed: int) -> Ritz:
-    """The first `count` eigenvectors of the samples' Gram matrix, from a random start."""
+def search(scaled: Standardised, count: int, seed: int, is_rough: bool = False) -> Found:
+    """The first `count` components, from a random start. If it `is_rough`, products in integers steer it."""
     # Whole groups of four vectors cost no more than part of one.
-    return lanczos(scaled.multiply, scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed), count)
+    start = scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed)
+    return _search(scaled, start, np.full(count, _TOLERANCE), is_rough)
 
 
-def search_near(scaled: Standardised, whole: Ritz) -> Ritz:
+def search_near(scaled: Standardised, whole: Ritz, is_rough: bool = False) -> Found:
     """The same for most of the samples, starting from the search of them all, and until it is as exact as that."""
-    count = len(whole.errors)
-    start = whole.vectors[: _LANES * -(-(count + _OVERSAMPLING // 2) // _LANES)] * (scaled.roots > 0)
+    start = whole.vectors[: _LANES * -(-(len(whole.errors) + _OVERSAMPLING // 2) // _LANES)] * (
+        scaled.roots > 0
+    )
     # A later vector converges more slowly, so it beats an earlier one only by chance.
-    tolerance = np.maximum.accumulate(whole.errors.clip(_TOLERANCE))
-    return lanczos(scaled.multiply, start, count, tolerance=tolerance)
+    return _search(scaled, start, np.maximum.accumulate(whole.errors.clip(_TOLERANCE)), is_rough)
 
 
-def components_of(scaled: Standardised, found: Ritz) -> Components:
-    if not len(leading := found.vectors[: len(found.errors)]):
-        return Components(leading, np.zeros((0, len(scaled.means))), np.zeros(0), 0.0, np.zeros(0))
-    directions = np.linalg.qr(scaled.to_variants(leading).T)[0].T
-    scores = scaled.to_samples(directions)
+def _search(scaled: Standardised, start: np.ndarray, tolerance: np.ndarray, is_rough: bool) -> Found:
+    """The products in floats that make the components also measure their residuals.
+
+    If rough products have left those larger than they seemed, the search goes on. Only what it then adds to the
+    measured vectors is multiplied roughly, so the rounding shrinks with the residuals.
+    """
+    multiply = scaled.roughly_multiply if is_rough else scaled.multiply
+    ritz = lanczos(multiply, start, len(tolerance), tolerance=tolerance)
+    tolerance, leading = (
+        np.maximum(tolerance[: len(ritz.errors)], ritz.errors),
+        ritz.vectors[: len(ritz.errors)],
+    )
+    ritz = ritz._replace(errors=tolerance)
+
+    def beyond_measured(vectors: np.ndarray) -> np.ndarray:
+        known = vectors @ leading.T
+        return known @ products + multiply(vectors - known @ leading)
+
+    found, products = _measure(scaled, leading, ritz)
+    for _ in range(_MOST_ROUNDS * is_rough):
+        inner = products @ leading.T
+        if (np.linalg.norm(products - inner @ leading, axis=1) <= tolerance * inner.diagonal()).all():
+            break
+        leading = lanczos(beyond_measured, leading, len(leading), tolerance=_MARGIN * tolerance).vectors
+        found, products = _measure(scaled, leading, ritz)
+        tolerance = tolerance[: len(leading)]
+    return found
+
+
+def _measure(scaled: Standardised, leading: np.ndarray, ritz: Ritz) -> tuple[Found, np.ndarray]:
+    """The components that the `leading` vectors make, and those vectors' products with the samples' Gram matrix."""
+    if not len(leading):
+        none = Components(leading, np.zeros((0, len(scaled.scales))), np.zeros(0), 0.0, np.zeros(0))
+        return Found(none, leading, ritz), leading
+    directions, triangle = np.linalg.qr(scaled.to_variants(leading).T)
+    loadings = directions.T * scaled.scales
+    scores = scaled.centred(raw := scaled.matrix.dot(loadings, scaled.dtype))
     values, rotation = np.linalg.eigh(scores * scaled.shares @ scores.T)
-    values, rotation = values[::-1], (rotation / np.sqrt(values)).T[::-1]
+    # Rough products can feign more components than there are.
+    is_real = values > _ROUNDING * values[-1] / 2
+    values, rotation = values[is_real][::-1], (rotation[:, is_real] / np.sqrt(values[is_real])).T[::-1]
     rotation *= np.where((rotation @ scores) ** 3 @ scaled.shares < 0, -1, 1)[:, None]
-    rest, density = found.values[len(values) :], found.density[len(values) :]
+    rest, density = ritz.values[len(values) :], ritz.density[len(values) :]
     # Leaving a sample out divides its score by 1 + the mean of λ / (value − λ) over the other eigenvalues λ.
     pull = rest / np.maximum(values[:, None] - rest, _LEAST_GAP * values[:, None]) @ density
-    loadings = rotation @ directions * scaled.scales
-    return Components(rotation @ scores, loadings, values, float(rest.max(initial=0)), pull)
+    components = Components(rotation @ scores, rotation @ loadings, values, float(rest.max(initial=0)), pull)
+    return Found(components, rotation @ raw, ritz), triangle.T @ scores * scaled.roots
 
 
 def lanczos(
@@ -142,16 +192,18 @@ def lanczos(
     block, used = _orthonormal(start, float(np.linalg.norm(start))), 0
     if not (width := len(block)):
         return Ritz(block, np.zeros(0), np.zeros(0), np.zeros(0))
+    product = block[:0]
     for _ in range(steps):
-        new = slice(used, used + len(block))
+        new, projected = slice(used, used + len(block)), np.pad(projected, (0, len(block)))
+        # Two blocks are coupled by the product of the earlier one, so an error in a later product counts for less.
+        projected[new, used - len(product) : used] = block @ product.T
         basis[new], used = block, new.stop
         known, product = basis[:used], multiply(block)
-        projected = np.pad(projected, (0, len(block)))
-        projected[new] = product @ known.T
+        projected[new, new] = product @ block.T
         values, vectors = np.linalg.eigh(projected, UPLO="L")
         values, vectors = values[::-1], vectors.T[::-1]
-        product -= projected[new] @ known
-        product -= product @ known.T @ known
+        for _ in range(2):
+            product -= product @ known.T @ known
         residuals = np.linalg.norm(vectors[:count, new] @ product, axis=1)
         block = _orthonormal(product, values[0])
         if not len(block) or (residuals <= np.resize(tolerance, len(residuals)) * values[:count]).all():

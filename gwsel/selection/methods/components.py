@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsel.cohort.structure.svd import Ritz, Standardised, components_of, search, search_near
+from gwsel.cohort.structure.svd import Found, Standardised, search, search_near
 from gwsel.errors import InputError
 from gwsel.genotypes.sharing import in_turns
 from gwsel.models.problem import Solution, Training, fit_null
@@ -33,12 +33,11 @@ def _standardised(training: Training) -> Standardised:
     return Standardised(training.matrix, training.family.weights, variances, np.float64)
 
 
-def _terms(training: Training, free: np.ndarray, whole: Ritz, is_whole: bool) -> _Terms:
+def _terms(training: Training, free: np.ndarray, whole: Found, is_whole: bool) -> _Terms:
     """A fold starts from the search of all samples, which has seen no trait."""
-    matrix, scaled = training.matrix, _standardised(training)
-    components = components_of(scaled, whole if is_whole else search_near(scaled, whole))
-    loadings = np.vstack([free[:, None] == np.arange(matrix.n_variants), components.loadings])
-    return _Terms(matrix.dot(loadings, np.float64), loadings, len(free))
+    found = whole if is_whole else search_near(_standardised(training), whole.ritz, is_rough=True)
+    loadings = np.vstack([free[:, None] == np.arange(training.matrix.n_variants), found.components.loadings])
+    return _Terms(np.vstack([training.matrix.decode(free), found.values]), loadings, len(free))
 
 
 def _solve(training: Training, terms: _Terms, count: int) -> Solution:
@@ -80,7 +79,7 @@ class ComponentRegression(Method):
         if most + len(free) >= min(training.freedom for training in task.trainings):
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
         held, at_work = _sizes(matrix.n_samples, matrix.n_variants, len(task.trainings), most + len(free))
-        whole = search(_standardised(task.full), most, task.options.tuning.seed)
+        whole = search(_standardised(task.full), most, task.options.tuning.seed, is_rough=True)
         self.terms = in_turns(
             lambda each: _terms(each, free, whole, each is task.full),
             task.trainings,

@@ -7,7 +7,7 @@ from gwsel.cohort.structure import pcs as components
 from gwsel.cohort.structure.king import find_relatives
 from gwsel.cohort.structure.markers import pruned_markers
 from gwsel.cohort.structure.pcs import ancestry_axes, first_axes
-from gwsel.cohort.structure.svd import Standardised, components_of, principal_components, search, search_near
+from gwsel.cohort.structure.svd import Standardised, principal_components, search, search_near
 from gwsel.errors import InputError
 from gwsel.ld.pruning import MOST_R2
 from tests.support.cohorts import SHARED_DATA, load, plink2, plink2_table, write_bed
@@ -58,14 +58,15 @@ def test_components_are_those_of_an_exact_svd(copies, weighted, shift):
 
 
 @pytest.mark.parametrize("by_ancestry", [False, True], ids=["random fold", "a population held out"])
-def test_a_fold_that_starts_from_all_samples_finds_its_own_components(copies, by_ancestry):
+@pytest.mark.parametrize("is_rough", [False, True])
+def test_a_fold_that_starts_from_all_samples_finds_its_own_components(copies, by_ancestry, is_rough):
     matrix = cohort_of(copies).matrix
     order = np.argsort(exact(matrix, 1, np.ones(301))[0][0])[::-1] if by_ancestry else np.arange(0, 301, 3)
     weights = np.ones(301)
     weights[order[:100]] = 0
-    whole = search(Standardised(matrix, None, None, np.float64), 10, 1)
+    whole = search(Standardised(matrix, None, None, np.float64), 10, 1, is_rough)
     scaled = Standardised(matrix, weights, None, np.float64)
-    components = components_of(scaled, search_near(scaled, whole))
+    components = search_near(scaled, whole.ritz, is_rough).components
     scores, variances = exact(matrix, 10, weights)
     np.testing.assert_allclose(components.scores[:2], scores[:2], atol=2e-3)
     np.testing.assert_allclose(components.variances, variances, rtol=1e-3)
@@ -84,6 +85,17 @@ def test_there_are_no_more_components_than_the_rank(n, p, rank):
     for count in (4, 50):
         expected = exact(matrix, min(count, rank), np.ones(n))[1]
         np.testing.assert_allclose(principal_components(matrix, count, 1).variances, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("p", "count"), [(2000, 3), (6, 10)], ids=["ancestry", "more than the rank"])
+def test_a_search_that_integers_steer_is_as_exact(copies, p, count):
+    lacking = np.random.default_rng(0).random((len(copies), p)) < 0.2
+    matrix = cohort_of(np.tile(np.where(lacking, np.nan, copies[:, :p]), 2)).matrix
+    found = search(Standardised(matrix, None, None, np.float64), count, 1, is_rough=True)
+    scores, variances = exact(matrix, min(count, p), np.ones(len(copies)))
+    np.testing.assert_allclose(found.components.scores, scores, atol=2e-3)
+    np.testing.assert_allclose(found.components.variances, variances, rtol=1e-5)
+    np.testing.assert_allclose(found.values, matrix.dot(found.components.loadings, np.float64), atol=1e-10)
 
 
 def test_pcs_agree_with_plink2(copies, tmp_path):
