@@ -1,4 +1,4 @@
-"""Every subset of a few variants, by a Cholesky factorisation that grows and shrinks with a depth-first walk."""
+"""The inner loops of the searches by size."""
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from gwsel.kernels.jit import kernel
 def best_subsets(gram: np.ndarray, score: np.ndarray, least: np.ndarray, best: np.ndarray) -> None:
     """Row d of `best` (sizes, sizes) gets the d + 1 variants of largest scoreᵀ gram⁻¹ score, if any exist.
 
-    A variant joins a subset only if that leaves more than `least` (p,) of its diagonal entry.
+    A variant joins a subset only if that leaves more than `least` (p,) of its diagonal entry. A Cholesky factorisation
+    grows and shrinks with a depth-first walk over all subsets.
     """
     count, sizes = len(score), len(best)
     factor, left, scores = np.empty((sizes, count)), np.empty((sizes, count)), np.empty((sizes, count))
@@ -39,3 +40,31 @@ def best_subsets(gram: np.ndarray, score: np.ndarray, least: np.ndarray, best: n
                     scores[depth + 1, j] = scores[depth, j] - value * scores[depth, last] * scale
                 depth += 1
                 explained[depth], chosen[depth] = total, last
+
+
+@kernel
+def most_hopeful(
+    score: np.ndarray,
+    information: np.ndarray,
+    squares: np.ndarray,
+    among: np.ndarray,
+    shares: tuple[float, float, float],
+    count: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the `count` variants of the mask `among` with the largest score² / information, and the
+    information that was taken for each. They are in no order, and a place is -1 if there are too few.
+
+    Three `shares` of a variant's `squares` apply to its information: it is lowered by the first, but not below the
+    second, and a variant with more than the third does not count.
+    """
+    (slack, floor, ceiling), weakest = shares, 0
+    places, hopes, taken = np.full(count, -1), np.full(count, -1.0), np.ones(count)
+    for place in range(len(score)):
+        least = max(information[place] - slack * squares[place], floor * squares[place] + 1e-300)
+        is_better = score[place] ** 2 > hopes[weakest] * least
+        if is_better & among[place] & (not information[place] > ceiling * squares[place]):
+            places[weakest], hopes[weakest], taken[weakest] = place, score[place] ** 2 / least, least
+            for other in range(count):
+                if hopes[other] < hopes[weakest]:
+                    weakest = other
+    return places, taken

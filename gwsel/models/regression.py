@@ -40,8 +40,8 @@ class Regression(ABC):
         self.refresh()
 
     @abstractmethod
-    def _rows(self, span: slice) -> np.ndarray:
-        """The values (c, n) of some terms."""
+    def _with_terms(self, vectors: np.ndarray) -> np.ndarray:
+        """(c, n) → (k, c)."""
 
     def combine(self, coefficients: np.ndarray) -> np.ndarray:
         """(q + k,) → (n,)."""
@@ -50,11 +50,7 @@ class Regression(ABC):
 
     def products(self, vectors: np.ndarray) -> np.ndarray:
         """(c, n) → (q + k, c): with the fixed effects and the terms."""
-        if len(vectors) == 1:
-            parts = [self.columns.tdot(vectors[0])[:, None]]
-        else:
-            parts = [self._rows(span) @ vectors.T for span in chunks(len(self.beta), vectors.shape[1])]
-        return np.vstack([self.fixed.basis @ vectors.T, *parts])
+        return np.vstack([self.fixed.basis @ vectors.T, self._with_terms(vectors)])
 
     @abstractmethod
     def gram(self, weights: np.ndarray) -> np.ndarray:
@@ -145,8 +141,12 @@ class Refit(Regression):
     def _hold(self, variants: np.ndarray) -> None:
         self.variants, self.columns = variants, self.training.matrix.gather(variants, np.float64)
 
-    def _rows(self, span: slice) -> np.ndarray:
-        return self.training.matrix.decode(self.variants[span])
+    def _with_terms(self, vectors: np.ndarray) -> np.ndarray:
+        if not len(self.variants):
+            return np.zeros((0, len(vectors)))
+        if len(vectors) == 1:
+            return self.columns.tdot(vectors[0])[:, None]
+        return self.training.matrix.take(self.variants).tdot(vectors, dtype=np.float64).T
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         corner, border = np.split(self.products(self.fixed.basis * weights), [self.n_fixed])

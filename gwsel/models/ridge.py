@@ -177,11 +177,11 @@ class Subspace(Regression):
     def columns(self) -> DecodedColumns:  # type: ignore[override]
         return DecodedColumns(self.scores)
 
-    def _rows(self, span: slice) -> np.ndarray:
-        return self.scores[span]
+    def _with_terms(self, vectors: np.ndarray) -> np.ndarray:
+        return self.scores @ vectors.T
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
-        parts = (self.products(self._rows(span) * weights) for span in chunks(len(self.beta), len(weights)))
+        parts = (self.products(self.scores[span] * weights) for span in chunks(len(self.beta), len(weights)))
         return np.hstack([self.products(self.fixed.basis * weights), *parts])
 
     def move_to(self, mu: float) -> None:

@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
+from gwsel.kernels.subsets import most_hopeful
 from gwsel.models.adjustment import Forward, chunks
 from gwsel.models.problem import Solution
 from gwsel.runtime.budget import Shape
@@ -34,6 +35,13 @@ _USUAL_SIZE = 1000
 _AHEAD = 4
 
 
+class _Leaders(NamedTuple):
+    """Increasing `places`, and for each an upper bound on twice the fall in the loss that its variant would bring."""
+
+    places: np.ndarray
+    hopes: np.ndarray
+
+
 class Greedy(Forward):
     """Forward selection for one `fit`, among increasing `variants` (k,) that are too many for exact products.
 
@@ -49,10 +57,10 @@ class Greedy(Forward):
         self.fit, self.variants, self.matrix = fit, variants, fit.training.matrix
         self.is_open = np.isin(variants, open_)
         self.moves: list[tuple[np.ndarray, int]] = []
-        # The residual that `score` was computed from, and the fit's loss when `score` was last computed in floats.
+        # The residual that `score` was computed from, and the fit's loss when `score` was last computed afresh.
         self.residual, self.measured = np.zeros(self.matrix.n_samples), np.inf
         # The leaders at the present model, if they are known.
-        self.leaders: np.ndarray | None = None
+        self.leaders: _Leaders | None = None
         # The last swap's candidates, the model's variants then, and the `_cross` of the two.
         self.crossed = fit.variants[:0], fit.variants[:0], np.zeros((1 + fit.n_fixed, 0))
 
@@ -78,20 +86,16 @@ class Greedy(Forward):
     def _products(self, places: np.ndarray, vector: np.ndarray) -> np.ndarray:
         return self.matrix.gather(self.variants[places], np.float64).tdot(vector)
 
-    def _hopes(self, places: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """An upper bound on twice the fall in the loss that each variant would bring."""
-        squares = self.squares[places]
-        least = np.maximum(self.information[places] - _SLACK * squares, COLLINEAR * squares + 1e-300)
-        return self.score[places] ** 2 / least
+    def _leaders(self, among: np.ndarray, most_left: float = np.inf) -> _Leaders:
+        """The most promising variants in the mask `among` (k,), with their scores recomputed in floats.
 
-    def _leaders(self, among: np.ndarray) -> np.ndarray:
-        """The places of the most promising variants in the mask `among` (k,). Their scores are recomputed in floats."""
-        places = np.flatnonzero(among)
-        if len(places) > _CHECKED:
-            hopes = self._hopes()[places] if 4 * len(places) > len(among) else self._hopes(places)
-            places = places[np.sort(np.argpartition(hopes, -_CHECKED)[-_CHECKED:])]
-        self.score[places] = self._products(places, self.fit.predictor.residual)
-        return places
+        The model must leave no more than the share `most_left` of each.
+        """
+        shares = _SLACK, COLLINEAR, most_left
+        places, least = most_hopeful(self.score, self.information, self.squares, among, shares, _CHECKED)
+        order = np.argsort(places)[np.count_nonzero(places < 0) :]
+        self.score[places[order]] = scores = self._products(places[order], self.fit.predictor.residual)
+        return _Leaders(places[order], scores**2 / least[order])
 
     def _outside(self) -> np.ndarray:
         outside = self.is_open.copy()
@@ -131,8 +135,8 @@ class Greedy(Forward):
         """Take in the variant that gains most. False if none is left."""
         outside = self._outside()
         while outside.any():
-            places, self.leaders = self._leaders(outside) if self.leaders is None else self.leaders, None
-            hopes, best, most = self._hopes(places), -1, 0.0
+            (places, hopes), self.leaders = self.leaders or self._leaders(outside), None
+            best, most = -1, 0.0
             for leader in np.argsort(-hopes, kind="stable"):
                 if best >= 0 and hopes[leader] <= most:
                     break
@@ -167,7 +171,7 @@ class Greedy(Forward):
         if not outside.any() or not fit.size:
             return False
         self.leaders = self._leaders(outside)
-        places = np.union1d(self.leaders, self._leaders(outside & (2 * self.information < self.squares)))
+        places = np.union1d(self.leaders.places, self._leaders(outside, most_left=0.5).places)
         loadings, information = self._measure(self._cross_again(places))
         # With a variant added, these would be the others' effects and variances.
         slopes, effects = (fit.root.T @ loadings)[fit.n_fixed :], self.score[places] / information
@@ -190,6 +194,12 @@ def _add(fit: Subset, variant: int) -> tuple[np.ndarray, int]:
     return fit.combine(fit.root[-1]), 1
 
 
+def _closely(matrix: Matrix, vectors: np.ndarray) -> np.ndarray:
+    """`tdot` to four or five digits: a second sketch takes what the first one's rounding leaves out."""
+    products = matrix.sketch(np.vstack([vectors, vectors - matrix.rounded(vectors)])).products
+    return np.add(*np.split(products, 2), dtype=np.float64)
+
+
 def _start(
     matrix: Matrix, variants: np.ndarray, fits: Sequence[Subset], opens: Sequence[np.ndarray]
 ) -> list[Greedy]:
@@ -202,13 +212,13 @@ def _start(
     for term in range(max(len(fit.root) for fit in fits)):
         having = [each for each in searches if term < len(each.fit.root)]
         vectors = [each.fit.combine(each.fit.root[term]) * each.fit.curvature for each in having]
-        for each, products in zip(having, matrix.tdot(np.array(vectors)), strict=True):
+        for each, products in zip(having, _closely(matrix, np.array(vectors)), strict=True):
             each.information -= products**2
     return searches
 
 
 def _catch_up(matrix: Matrix, searches: Sequence[Greedy]) -> None:
-    """Bring the scores up to date: an integer pass for all fits' moves, and a float pass where the loss has halved."""
+    """Bring the scores up to date: one pass for all fits' moves, and a finer one where the loss has halved."""
     if moved := [each for each in searches if each.moves]:
         vectors = [each.vectors() for each in moved]
         sketch, edges = matrix.sketch(np.vstack(vectors)), np.cumsum([len(each) for each in vectors])[:-1]
@@ -216,7 +226,7 @@ def _catch_up(matrix: Matrix, searches: Sequence[Greedy]) -> None:
         parallel(lambda part: part[0].absorb(*part[1:]), parts)
     if stale := [each for each in searches if 2 * each.fit.predictor.loss < each.measured]:
         residuals = np.array([each.fit.predictor.residual for each in stale])
-        for each, residual, score in zip(stale, residuals, matrix.tdot(residuals), strict=True):
+        for each, residual, score in zip(stale, residuals, _closely(matrix, residuals), strict=True):
             each.residual, each.score, each.measured = residual, score, each.fit.predictor.loss
 
 
