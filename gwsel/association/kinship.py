@@ -17,6 +17,7 @@ from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.ld.r2 import sums_of_squares
 from gwsel.models.adjustment import Adjustment, chunks
+from gwsel.models.fixed import inverse_root
 from gwsel.runtime.options.structure import SECOND_DEGREE
 
 # With fewer markers, or within one region of these base pairs, LD cannot be told from ancestry.
@@ -205,7 +206,7 @@ def glance(markers: Matrix, halves: np.ndarray, covariates: np.ndarray) -> float
         own[:: 1 + len(own) // _GLANCED] for own in (np.flatnonzero(halves == 0), np.flatnonzero(halves == 1))
     )
     both, n = markers.take(np.append(ones, others)), markers.n_samples
-    places, basis = np.arange(both.n_variants), np.linalg.qr(covariates.T)[0].T
+    places, basis = np.arange(both.n_variants), inverse_root(covariates @ covariates.T).T @ covariates
     loadings = both.tdot(basis)
     products = np.vstack([both.cross(places[span], places) for span in chunks(len(places), n)])
     squares = products.diagonal().copy()

@@ -103,6 +103,9 @@ def first_collinear(terms: pd.DataFrame, *trait: np.ndarray) -> tuple[str, str] 
     columns = np.column_stack([terms.to_numpy(), *trait])
     columns -= columns.mean(axis=0)
     columns /= np.maximum(np.linalg.norm(columns, axis=0), np.finfo(float).tiny)
+    # The products of the columns have half the digits, but they clear most designs in a fraction of the time.
+    if np.linalg.eigvalsh(columns.T @ columns).min(initial=1) > COLLINEAR:
+        return None
     r = np.asarray(np.linalg.qr(columns, mode="r"))
     for j in np.flatnonzero(np.abs(np.diag(r)) < COLLINEAR)[:1]:
         used = np.abs(np.linalg.solve(r[:j, :j], r[:j, j])) > 100 * COLLINEAR

@@ -92,24 +92,24 @@ class FixedEffects:
         weights, earlier = self.family.weights, self.basis[int(self.family.has_intercept) :]
         centres = weights @ covariates
         centred = np.subtract(covariates, centres, order="F")
-        spread = np.sqrt(np.einsum("ij,ij,i->j", centred, centred, weights))
-        spread[spread <= 1e-12 * np.abs(centres)] = np.inf
-        centred /= spread
-        loadings = earlier @ (centred * weights[:, None]) if len(earlier) else np.zeros((0, len(spread)))
+        loadings = earlier @ (centred * weights[:, None]) if len(earlier) else np.zeros((0, len(centres)))
         if len(earlier):
             centred -= earlier.T @ loadings
-        tolerance = _RANK_TOLERANCE * (len(earlier) + len(spread))
         rooted = centred * np.sqrt(weights)[:, None]
-        rotation = inverse_root(rooted.T @ rooted, tolerance, unit=1.0)
+        gram = rooted.T @ rooted
+        del rooted
+        spread = np.sqrt(gram.diagonal() + np.vecdot(loadings.T, loadings.T))
+        spread[spread <= 1e-12 * np.abs(centres)] = np.inf
+        tolerance = _RANK_TOLERANCE * (len(earlier) + len(spread))
+        rotation = inverse_root(gram / spread / spread[:, None], tolerance, unit=1.0) / spread[:, None]
         old, self._centres = self._to_covariates, np.append(self._centres, centres)
-        self._to_covariates = np.block(
-            [
-                [old, -old @ loadings @ rotation],
-                [np.zeros((len(spread), old.shape[1])), rotation / spread[:, None]],
-            ]
-        )
+        below = np.zeros((len(spread), old.shape[1]))
+        self._to_covariates = np.block([[old, -old @ loadings @ rotation], [below, rotation]])
         # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
-        known, self.basis = self._constant, np.vstack([self.basis, rotation.T @ centred.T])
+        basis = np.empty((len(self.basis) + rotation.shape[1], len(weights)))
+        basis[: len(self.basis)] = self.basis
+        np.matmul(rotation.T, centred.T, out=basis[len(self.basis) :])
+        known, self.basis = self._constant, basis
         self._constant = known and self._measure(np.zeros(len(weights)), known)
 
     @property

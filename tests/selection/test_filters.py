@@ -13,15 +13,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gwsel
-from gwsel.cohort.structure.svd import Standardised, search
-from gwsel.genotypes.sharing import in_turns
+from gwsel.cohort.structure.svd import Standardised, search, search_near
 from gwsel.models.descent import JOINT_RIDGE
 from gwsel.models.problem import make_trainings
 from gwsel.runtime.options.model import FILTERS, FilterOptions
 from gwsel.runtime.resources import granted
 from gwsel.selection import filters
 from gwsel.selection.filters import LEAST_LEAF, rankings
-from gwsel.selection.methods.components import _terms
+from gwsel.selection.methods.components import _standardised
 from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 
@@ -113,7 +112,7 @@ def test_folds_share_their_passes(name):
         work, whole = granted().work, search(Standardised(cohort.matrix, None, None, np.float64), 3, 1)
         before = work["genotype bytes swept"]
         if name == "pcs":
-            in_turns(lambda training: _terms(training, np.zeros(0, int), whole, False), trainings, n_fits)
+            search_near(list(map(_standardised, trainings)), whole)
         else:
             rankings(trainings, np.ones(P), FilterOptions(4, name), 1, 1 << 30)
         return work["genotype bytes swept"] - before

@@ -16,7 +16,7 @@ from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.relatives import Relatives
 from gwsel.cohort.structure.king import LEAST_MARKERS, MOST_MARKERS
 from gwsel.cohort.structure.markers import LEAST_MAF, MOST_CANDIDATES, common_autosomal, pruned_markers
-from gwsel.cohort.structure.svd import Components, Standardised, lanczos, principal_components
+from gwsel.cohort.structure.svd import Components, Standardised, lanczos, orthonormal, principal_components
 from gwsel.errors import InputError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.runtime.budget import Shape, require_pcs
@@ -149,10 +149,11 @@ def replicated_variances(
     first, second = (
         Standardised(matrix.take(half), weights, None, np.float32) for half in np.array_split(markers, 2)
     )
-    basis = np.linalg.qr((np.vstack([np.ones(matrix.n_samples), known]) * first.roots).T)[0]
+    known = np.vstack([first.roots, first.centred(known) * first.roots])
+    basis = orthonormal(known / np.linalg.norm(known, axis=1, keepdims=True).clip(1e-300), 1.0)
 
     def beyond(vectors: np.ndarray) -> np.ndarray:
-        return vectors - vectors @ basis @ basis.T
+        return vectors - vectors @ basis.T @ basis
 
     start = beyond(first.random(width, seed))
     directions = lanczos(lambda block: beyond(first.multiply(block)), start, 2 * width, _STEPS)[0]

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.sharing import in_turns
 
 _OVERSAMPLING = 8
 # A large product takes whole groups of this many vectors.
@@ -62,13 +64,13 @@ class Standardised:
         self, matrix: Matrix, weights: np.ndarray | None, variances: np.ndarray | None, dtype: type
     ) -> None:
         weights = np.ones(matrix.n_samples) if weights is None else weights
-        self.matrix, self.shares, self.dtype = matrix, weights / weights.sum(), dtype
+        self.matrix, self.shares = matrix, weights / weights.sum()
         if variances is None:
             means, squares = (matrix.tdot(self.shares[None], power, dtype)[0] for power in (1, 2))
             variances = np.where(squares - means**2 > 1e-12 * squares, squares - means**2, np.inf)
         self.scales, self.roots = variances**-0.5, np.sqrt(self.shares)
 
-    def _weighted(self, vectors: np.ndarray) -> np.ndarray:
+    def weighted(self, vectors: np.ndarray) -> np.ndarray:
         """These sum to 0, so their products with the variants are those with the centred variants."""
         return vectors * self.roots - np.outer(vectors @ self.roots, self.shares)
 
@@ -77,7 +79,7 @@ class Standardised:
 
     def to_variants(self, vectors: np.ndarray) -> np.ndarray:
         """(C, n) → (C, p). For a vector of length 1, these are its correlations with the variants."""
-        return self.matrix.tdot(self._weighted(vectors)) * self.scales
+        return self.matrix.tdot(self.weighted(vectors)) * self.scales
 
     def multiply(self, vectors: np.ndarray) -> np.ndarray:
         """The product with the samples' Gram matrix."""
@@ -85,7 +87,7 @@ class Standardised:
 
     def roughly_multiply(self, vectors: np.ndarray) -> np.ndarray:
         """The same in small integers, to some thousandths of the largest eigenvalue."""
-        loadings = self.matrix.sketch(self._weighted(vectors)).products * self.scales**2
+        loadings = self.matrix.sketch(self.weighted(vectors)).products * self.scales**2
         return self.centred(self.matrix.rough_dot(loadings)) * self.roots
 
     def random(self, width: int, seed: int) -> np.ndarray:
@@ -93,12 +95,83 @@ class Standardised:
         return np.random.default_rng(seed).standard_normal(shape) * (self.roots > 0)
 
 
-class Found(NamedTuple):
-    """The `components`, their scores as `values` (k, n) that are `matrix.dot(loadings)` itself, and their search."""
+class Search:
+    """The leading eigenvectors of the samples' Gram matrix, from a `start`, each to its own `tolerance`.
 
-    components: Components
-    values: np.ndarray
-    ritz: Ritz
+    If it `is_rough`, products in integers steer it. `_finish` then finds the `components`, and their scores as `values`
+    (k, n) that are `matrix.dot(loadings)` itself.
+    """
+
+    def __init__(
+        self, scaled: Standardised, start: np.ndarray, tolerance: np.ndarray, is_rough: bool
+    ) -> None:
+        self.scaled, self.is_rough = scaled, is_rough
+        multiply = scaled.roughly_multiply if is_rough else scaled.multiply
+        self.ritz = ritz = lanczos(multiply, start, len(tolerance), tolerance=tolerance)
+        # The residuals to keep to: those that were asked for, or else those that the steps have reached.
+        self.errors = np.maximum(tolerance[: len(ritz.errors)], ritz.errors)
+        self.leading = self.products = self.values = none = ritz.vectors[: len(ritz.errors)]
+        self.components = Components(none, np.zeros((0, len(scaled.scales))), np.zeros(0), 0.0, np.zeros(0))
+
+    def adopt(self, loadings: np.ndarray, triangle: np.ndarray, raw: np.ndarray) -> None:
+        """The `leading` vectors' correlations with the variants are `triangle`ᵀ times some orthonormal directions.
+
+        Those have these `loadings` (k, p), whose product with the matrix is `raw` (k, n).
+        """
+        shares, scores = self.scaled.shares, self.scaled.centred(raw)
+        values, rotation = np.linalg.eigh(scores * shares @ scores.T)
+        # Rough products can feign more components than there are.
+        is_real = values > _ROUNDING * values[-1] / 2
+        values, rotation = values[is_real][::-1], (rotation[:, is_real] / np.sqrt(values[is_real])).T[::-1]
+        rotation *= np.where((rotation @ scores) ** 3 @ shares < 0, -1, 1)[:, None]
+        rest, density = self.ritz.values[len(values) :], self.ritz.density[len(values) :]
+        # Leaving a sample out divides its score by 1 + the mean of λ / (value − λ) over the other eigenvalues λ.
+        pull = rest / np.maximum(values[:, None] - rest, _LEAST_GAP * values[:, None]) @ density
+        self.components = Components(
+            rotation @ scores, rotation @ loadings, values, float(rest.max(initial=0)), pull
+        )
+        self.values, self.products = rotation @ raw, triangle.T @ scores * self.scaled.roots
+
+    def falls_short(self) -> bool:
+        """Whether the `products` in floats show larger residuals than the rough ones did."""
+        inner = self.products @ self.leading.T
+        residuals = np.linalg.norm(self.products - inner @ self.leading, axis=1)
+        return self.is_rough and bool((residuals > self.errors[: len(inner)] * inner.diagonal()).any())
+
+    def go_on(self) -> None:
+        """Only what is added to the leading vectors is multiplied roughly, so the rounding shrinks with that."""
+
+        def multiply(vectors: np.ndarray) -> np.ndarray:
+            known = vectors @ self.leading.T
+            return known @ self.products + self.scaled.roughly_multiply(vectors - known @ self.leading)
+
+        self.leading = lanczos(
+            multiply, self.leading, len(self.leading), tolerance=_MARGIN * self.errors
+        ).vectors
+
+
+def _finish(searches: list[Search], dtype: type, rounds: int = _MOST_ROUNDS) -> None:
+    """Make the components of some searches of one matrix. Their vectors go together, which fills the kernels' lanes."""
+    if not (searches := [each for each in searches if len(each.leading)]):
+        return
+
+    def together(multiply: Callable[[np.ndarray], np.ndarray], parts: list[np.ndarray]) -> list[np.ndarray]:
+        return np.split(multiply(np.vstack(parts)), np.cumsum(list(map(len, parts)))[:-1])
+
+    matrix, loadings, triangles = searches[0].scaled.matrix, [], []
+    products = together(matrix.tdot, [each.scaled.weighted(each.leading) for each in searches])
+    for each, own in zip(searches, products, strict=True):
+        directions, triangle = np.linalg.qr((own * each.scaled.scales).T)
+        loadings.append(directions.T * each.scaled.scales)
+        triangles.append(triangle)
+    del products, own
+    scores = together(partial(matrix.dot, dtype=dtype), loadings)
+    for each, *found in zip(searches, loadings, triangles, scores, strict=True):
+        each.adopt(*found)
+    if rounds and (short := list(filter(Search.falls_short, searches))):
+        del loadings, scores
+        in_turns(Search.go_on, short, len(short))
+        _finish(short, dtype, rounds - 1)
 
 
 def principal_components(
@@ -112,69 +185,26 @@ def principal_components(
     return search(Standardised(matrix, weights, variances, np.float64), count, seed).components
 
 
-def search(scaled: Standardised, count: int, seed: int, is_rough: bool = False) -> Found:
-    """The first `count` components, from a random start. If it `is_rough`, products in integers steer it."""
+def search(scaled: Standardised, count: int, seed: int, is_rough: bool = False) -> Search:
+    """The first `count` components, from a random start."""
     # Whole groups of four vectors cost no more than part of one.
     start = scaled.random(4 * -(-(count + _OVERSAMPLING) // 4), seed)
-    return _search(scaled, start, np.full(count, _TOLERANCE), is_rough)
-
-
-def search_near(scaled: Standardised, whole: Ritz, is_rough: bool = False) -> Found:
-    """The same for most of the samples, starting from the search of them all, and until it is as exact as that."""
-    start = whole.vectors[: _LANES * -(-(len(whole.errors) + _OVERSAMPLING // 2) // _LANES)] * (
-        scaled.roots > 0
-    )
-    # A later vector converges more slowly, so it beats an earlier one only by chance.
-    return _search(scaled, start, np.maximum.accumulate(whole.errors.clip(_TOLERANCE)), is_rough)
-
-
-def _search(scaled: Standardised, start: np.ndarray, tolerance: np.ndarray, is_rough: bool) -> Found:
-    """The products in floats that make the components also measure their residuals.
-
-    If rough products have left those larger than they seemed, the search goes on. Only what it then adds to the
-    measured vectors is multiplied roughly, so the rounding shrinks with the residuals.
-    """
-    multiply = scaled.roughly_multiply if is_rough else scaled.multiply
-    ritz = lanczos(multiply, start, len(tolerance), tolerance=tolerance)
-    tolerance, leading = (
-        np.maximum(tolerance[: len(ritz.errors)], ritz.errors),
-        ritz.vectors[: len(ritz.errors)],
-    )
-    ritz = ritz._replace(errors=tolerance)
-
-    def beyond_measured(vectors: np.ndarray) -> np.ndarray:
-        known = vectors @ leading.T
-        return known @ products + multiply(vectors - known @ leading)
-
-    found, products = _measure(scaled, leading, ritz)
-    for _ in range(_MOST_ROUNDS * is_rough):
-        inner = products @ leading.T
-        if (np.linalg.norm(products - inner @ leading, axis=1) <= tolerance * inner.diagonal()).all():
-            break
-        leading = lanczos(beyond_measured, leading, len(leading), tolerance=_MARGIN * tolerance).vectors
-        found, products = _measure(scaled, leading, ritz)
-        tolerance = tolerance[: len(leading)]
+    _finish([found := Search(scaled, start, np.full(count, _TOLERANCE), is_rough)], np.float64)
     return found
 
 
-def _measure(scaled: Standardised, leading: np.ndarray, ritz: Ritz) -> tuple[Found, np.ndarray]:
-    """The components that the `leading` vectors make, and those vectors' products with the samples' Gram matrix."""
-    if not len(leading):
-        none = Components(leading, np.zeros((0, len(scaled.scales))), np.zeros(0), 0.0, np.zeros(0))
-        return Found(none, leading, ritz), leading
-    directions, triangle = np.linalg.qr(scaled.to_variants(leading).T)
-    loadings = directions.T * scaled.scales
-    scores = scaled.centred(raw := scaled.matrix.dot(loadings, scaled.dtype))
-    values, rotation = np.linalg.eigh(scores * scaled.shares @ scores.T)
-    # Rough products can feign more components than there are.
-    is_real = values > _ROUNDING * values[-1] / 2
-    values, rotation = values[is_real][::-1], (rotation[:, is_real] / np.sqrt(values[is_real])).T[::-1]
-    rotation *= np.where((rotation @ scores) ** 3 @ scaled.shares < 0, -1, 1)[:, None]
-    rest, density = ritz.values[len(values) :], ritz.density[len(values) :]
-    # Leaving a sample out divides its score by 1 + the mean of λ / (value − λ) over the other eigenvalues λ.
-    pull = rest / np.maximum(values[:, None] - rest, _LEAST_GAP * values[:, None]) @ density
-    components = Components(rotation @ scores, rotation @ loadings, values, float(rest.max(initial=0)), pull)
-    return Found(components, rotation @ raw, ritz), triangle.T @ scores * scaled.roots
+def search_near(parts: list[Standardised], whole: Search) -> list[Search]:
+    """The same for sets of most of the samples: from the search of them all, until they are as exact as that."""
+    start = whole.ritz.vectors[: _LANES * -(-(len(whole.errors) + _OVERSAMPLING // 2) // _LANES)]
+    # A later vector converges more slowly, so it beats an earlier one only by chance.
+    tolerance = np.maximum.accumulate(whole.errors)
+    searches = in_turns(
+        lambda scaled: Search(scaled, start * (scaled.roots > 0), tolerance, whole.is_rough),
+        parts,
+        len(parts),
+    )
+    _finish(searches, np.float32)
+    return searches
 
 
 def lanczos(
@@ -189,7 +219,7 @@ def lanczos(
     If `start` has more rows than that, rougher vectors follow them.
     """
     basis, projected = np.empty((steps * len(start), start.shape[1])), np.zeros((0, 0))
-    block, used = _orthonormal(start, float(np.linalg.norm(start))), 0
+    block, used = orthonormal(start, float(np.linalg.norm(start))), 0
     if not (width := len(block)):
         return Ritz(block, np.zeros(0), np.zeros(0), np.zeros(0))
     product = block[:0]
@@ -205,7 +235,7 @@ def lanczos(
         for _ in range(2):
             product -= product @ known.T @ known
         residuals = np.linalg.norm(vectors[:count, new] @ product, axis=1)
-        block = _orthonormal(product, values[0])
+        block = orthonormal(product, values[0])
         if not len(block) or (residuals <= np.resize(tolerance, len(residuals)) * values[:count]).all():
             break
     leading = vectors[values > _ROUNDING * values[0]][: max(count, width)] @ basis[:used]
@@ -213,7 +243,7 @@ def lanczos(
     return Ritz(leading, values, np.mean(vectors[:, :width] ** 2, axis=1), errors)
 
 
-def _orthonormal(vectors: np.ndarray, scale: float) -> np.ndarray:
+def orthonormal(vectors: np.ndarray, scale: float) -> np.ndarray:
     """A basis of the rows' span, without the directions that are mere rounding beside `scale`."""
     squares, rotation = np.linalg.eigh(vectors @ vectors.T)
     kept = squares > (_ROUNDING * scale) ** 2

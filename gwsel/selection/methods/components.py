@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gwsel.cohort.structure.svd import Found, Standardised, search, search_near
+from gwsel.cohort.structure.svd import Search, Standardised, search, search_near
 from gwsel.errors import InputError
-from gwsel.genotypes.sharing import in_turns
 from gwsel.models.problem import Solution, Training, fit_null
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
@@ -33,11 +32,10 @@ def _standardised(training: Training) -> Standardised:
     return Standardised(training.matrix, training.family.weights, variances, np.float64)
 
 
-def _terms(training: Training, free: np.ndarray, whole: Found, is_whole: bool) -> _Terms:
-    """A fold starts from the search of all samples, which has seen no trait."""
-    found = whole if is_whole else search_near(_standardised(training), whole.ritz, is_rough=True)
-    loadings = np.vstack([free[:, None] == np.arange(training.matrix.n_variants), found.components.loadings])
-    return _Terms(np.vstack([training.matrix.decode(free), found.values]), loadings, len(free))
+def _terms(found: Search, free: np.ndarray) -> _Terms:
+    matrix = found.scaled.matrix
+    loadings = np.vstack([free[:, None] == np.arange(matrix.n_variants), found.components.loadings])
+    return _Terms(np.vstack([matrix.decode(free), found.values]), loadings, len(free))
 
 
 def _solve(training: Training, terms: _Terms, count: int) -> Solution:
@@ -80,11 +78,12 @@ class ComponentRegression(Method):
             raise InputError(f"--screen-top {most} is too many components for the samples of a fold")
         held, at_work = _sizes(matrix.n_samples, matrix.n_variants, len(task.trainings), most + len(free))
         whole = search(_standardised(task.full), most, task.options.tuning.seed, is_rough=True)
-        self.terms = in_turns(
-            lambda each: _terms(each, free, whole, each is task.full),
-            task.trainings,
-            (task.spare - held) // at_work,
-        )
+        self.terms, folds, at_once = [], task.trainings[:-1], max(1, (task.spare - held) // at_work)
+        # A fold starts from the search of all samples, which has seen no trait.
+        for start in range(0, len(folds), at_once):
+            parts = list(map(_standardised, folds[start : start + at_once]))
+            self.terms += [_terms(found, free) for found in search_near(parts, whole)]
+        self.terms.append(_terms(whole, free))
         self.curves = [replace(task.curve(np.nan, len(self.counts)), stops_early=False)]
 
     def _step(self, count: int) -> tuple[Step, Solution]:

@@ -66,7 +66,7 @@ def test_a_fold_that_starts_from_all_samples_finds_its_own_components(copies, by
     weights[order[:100]] = 0
     whole = search(Standardised(matrix, None, None, np.float64), 10, 1, is_rough)
     scaled = Standardised(matrix, weights, None, np.float64)
-    components = search_near(scaled, whole.ritz, is_rough).components
+    components = search_near([scaled], whole)[0].components
     scores, variances = exact(matrix, 10, weights)
     np.testing.assert_allclose(components.scores[:2], scores[:2], atol=2e-3)
     np.testing.assert_allclose(components.variances, variances, rtol=1e-3)
