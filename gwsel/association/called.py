@@ -46,11 +46,8 @@ class Callers:
     """The samples of a `family` at an `adjustment`, whose residuals have `variances` (n,) up to a factor."""
 
     def __init__(self, family: Family, adjustment: Adjustment, variances: np.ndarray) -> None:
-        self.is_quadratic, curvature, residual = (
-            family.is_quadratic,
-            adjustment.curvature,
-            adjustment.residual,
-        )
+        self.is_quadratic = family.is_quadratic
+        curvature, residual = adjustment.curvature, adjustment.residual
         if self.is_quadratic:
             sums = [variances / curvature, residual**2 / curvature]
         else:

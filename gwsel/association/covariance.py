@@ -208,10 +208,8 @@ class _Solver:
         own, markers, left = self.soft, self.parts.markers, self.soft.projected(values)
         if markers is None:
             return left
-        whitened, out = (
-            markers.tdot(own.bend(left)) * self.scales @ self.root,
-            self.root[self.parts.homes == block],
-        )
+        whitened = markers.tdot(own.bend(left)) * self.scales @ self.root
+        out = self.root[self.parts.homes == block]
         if len(out) < len(self.root):
             whitened -= np.linalg.solve(out @ out.T, out @ whitened.T).T @ out
         return left - own.projected(markers.dot(whitened @ self.root.T * self.scales))

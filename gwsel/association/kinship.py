@@ -145,10 +145,8 @@ class Kinship:
         seed: int,
     ) -> "Kinship":
         """The variants lie in `blocks` (p,). Unknown `relatives` are looked for, unless a glance rules them out."""
-        n_samples, places = (
-            cohort.matrix.n_samples,
-            spread_markers(cohort, marker_count(cohort.matrix.n_samples)),
-        )
+        n_samples = cohort.matrix.n_samples
+        places = spread_markers(cohort, marker_count(cohort.matrix.n_samples))
         cohort.matrix.hold(places)
         markers, excess = cohort.matrix.take(places), 0.0
         if spans_a_genome(Genome.of(cohort.variants.take(places)), np.arange(len(places))) or is_inbred(

@@ -43,10 +43,8 @@ def overlap(cohort: Cohort, theirs: np.ndarray) -> Overlap | None:
     one, other = np.array([ours, theirs[pairs]]).transpose(2, 0, 1)
     other *= np.sign(r)
     differences = ((one - other) / np.sqrt(2 - 2 * abs(r))).clip(-_LARGEST_DIFFERENCE, _LARGEST_DIFFERENCE)
-    shared, leaks = (
-        differences.prod(axis=0),
-        _LEAK * (1 - r**2) * (one + other).prod(axis=0) / (2 + 2 * abs(r)),
-    )
+    shared = differences.prod(axis=0)
+    leaks = _LEAK * (1 - r**2) * (one + other).prod(axis=0) / (2 + 2 * abs(r))
     error = np.std([block.mean() for block in np.array_split(shared, _N_BLOCKS)], ddof=1) / np.sqrt(_N_BLOCKS)
     return Overlap(float(abs(shared.mean()) - abs(leaks.mean())), float(error))
 

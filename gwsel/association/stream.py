@@ -272,10 +272,8 @@ def near_signals(
     These are the tests near a significant one, and any further off that are strong enough to share its signal.
     Scaffolds of one block may be linked, so they come together, under the name of the first.
     """
-    blocks, reach = (
-        {name: block for name, block in fit.background.blocks.items() if block >= FIRST_BLOCK},
-        fit.reach,
-    )
+    blocks = {name: block for name, block in fit.background.blocks.items() if block >= FIRST_BLOCK}
+    reach = fit.reach
     firsts = {block: name for name, block in reversed(blocks.items())}
 
     def home(name: str) -> str:

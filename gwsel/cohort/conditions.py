@@ -57,11 +57,9 @@ def read_conditions(
     ids: list[str], blocks: Iterable[tuple[pd.DataFrame, Reader]], species: ChromosomeSet
 ) -> pd.DataFrame:
     """A column of copies, or NaN, for each variant of the `blocks` that has one of the `ids` and adds to the others."""
-    wanted, tables, columns = (
-        {*ids, *(part for word in ids for part in word.split(","))},
-        [],
-        list[np.ndarray](),
-    )
+    wanted = {*ids, *(part for word in ids for part in word.split(","))}
+    tables = []
+    columns = list[np.ndarray]()
     found = set[str]()
     for table, read in blocks:
         chosen = np.flatnonzero(table.ID.isin(wanted))

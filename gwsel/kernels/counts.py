@@ -84,10 +84,8 @@ def checksums(addresses: np.ndarray, row_bytes: int) -> np.ndarray:
     """For each row, the sum of its words times odd numbers that differ with their places, modulo 2³²."""
     out, whole = np.empty(len(addresses), np.uint32), row_bytes // 4
     for variant in range(len(addresses)):
-        row, words = (
-            row_at(addresses[variant], row_bytes),
-            row_at(addresses[variant], 4 * whole).view(np.uint32),
-        )
+        row = row_at(addresses[variant], row_bytes)
+        words = row_at(addresses[variant], 4 * whole).view(np.uint32)
         total = np.uint32(0)
         for byte in range(4 * whole, row_bytes):
             total = np.uint32(total * 257 + row[byte])

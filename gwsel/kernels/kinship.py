@@ -167,10 +167,8 @@ def search_pairs(
     `least` is the least kinship, and the least kinship × √heterozygotes. `kinships` starts as zeros.
     """
     n_words, passed = min(2 * SCREEN_WORDS, planes.shape[2]), np.empty(TILE // WORD, np.uint64)
-    places, n_runs = (
-        np.empty((len(kinships), SCREEN_WORDS * WORD), np.uint16),
-        np.empty(len(kinships), np.int64),
-    )
+    places = np.empty((len(kinships), SCREEN_WORDS * WORD), np.uint16)
+    n_runs = np.empty(len(kinships), np.int64)
     places.fill(PLACES - 1)
     for row in range(len(kinships)):
         n_runs[row] = -(-_list_homozygotes(planes, start + row, 1, places[row]) // _RUN)

@@ -84,11 +84,9 @@ def _dot(
     for start in range(0, len(addresses), _ROWS):
         fill_tile(addresses, start, rows)
         for row in range(min(_ROWS, len(addresses) - start)):
-            tables[row, 0], tables[row, 1], tables[row, 2] = (
-                2 * _UNIT,
-                np.rint(means[start + row] * _UNIT),
-                _UNIT,
-            )
+            tables[row, 0] = 2 * _UNIT
+            tables[row, 1] = np.rint(means[start + row] * _UNIT)
+            tables[row, 2] = _UNIT
         for vector in range(len(digits)):
             for row in range(_ROWS):
                 own[vector, row] = digits[vector, start + row]

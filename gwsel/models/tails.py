@@ -187,10 +187,8 @@ def _rounded(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places = np.arcsinh(centred / np.abs(centred).mean())
     bins = ((places - places.min()) / np.ptp(places) * _VALUES).astype(np.int64)
     counts = np.bincount(bins)
-    values, shares = (
-        np.bincount(bins, centred)[counts > 0] / counts[counts > 0],
-        counts[counts > 0] / len(bins),
-    )
+    values = np.bincount(bins, centred)[counts > 0] / counts[counts > 0]
+    shares = counts[counts > 0] / len(bins)
     values -= shares @ values
     return values / np.sqrt(shares @ values**2), shares
 

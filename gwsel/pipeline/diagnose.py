@@ -44,8 +44,7 @@ def diagnose(genotypes: Any, options: DiagnoseOptions, out: Prefix | None, verbo
     of_fit = replace(parse_options(FitOptions, {}), **shared)
     with running(verbose, options) as lines, Diagnostics.reserve(out), ExitStack() as stack:
         job = open_job(genotypes, of_fit, need_of=_need)
-        if job.has_several_traits:
-            raise InputError(f"diagnose takes one trait, but --pheno-name gives {len(job.study.traits)}")
+        job.study.require_one_trait("diagnose")
         stack.enter_context(connected(options.resources))
         result = replace(_examine(job, options.diagnostics), log=lines)
         for line in result.findings():
@@ -58,10 +57,8 @@ def diagnose(genotypes: Any, options: DiagnoseOptions, out: Prefix | None, verbo
 
 def _need(shape: Shape, options: FitOptions) -> Need:
     """Beside the fit: the paths of the simulated traits, a dense Hessian, and a table of all variants."""
-    need, hessian = (
-        fit_need(shape, options),
-        refit_bytes(min(shape.most_selected, MOST_DENSE), shape.n_samples),
-    )
+    need = fit_need(shape, options)
+    hessian = refit_bytes(min(shape.most_selected, MOST_DENSE), shape.n_samples)
     return replace(need, work=need.work + trait_bytes(shape) + hessian + 400 * shape.n_variants)
 
 

@@ -64,10 +64,8 @@ def _stand_ins(full: Training, samples: np.ndarray) -> np.ndarray:
     width = matrix.n_variants + len(others)
     means, squares = np.zeros(width), np.zeros((width, width))
     for part in np.split(np.arange(len(samples)), range(_SAMPLES_AT_ONCE, len(samples), _SAMPLES_AT_ONCE)):
-        values, roots = (
-            np.vstack([among(matrix, part).decode(np.arange(matrix.n_variants)), others[:, part]]),
-            weights[part] ** 0.5,
-        )
+        values = np.vstack([among(matrix, part).decode(np.arange(matrix.n_variants)), others[:, part]])
+        roots = weights[part] ** 0.5
         values *= roots
         means += values @ roots
         squares += values @ values.T

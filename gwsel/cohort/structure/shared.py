@@ -65,10 +65,8 @@ class Structure:
 
     def _relatives(self, cohort: Cohort, state: State | None, among: Genotyped) -> Relatives | None:
         def find(pool: Genotyped) -> Relatives | None:
-            found, n_samples = (
-                find_relatives(pool, self.options.kinship_cutoff, self.seed),
-                len(self.study.source.samples),
-            )
+            found = find_relatives(pool, self.options.kinship_cutoff, self.seed)
+            n_samples = len(self.study.source.samples)
             return found and replace(found, n_samples=n_samples, pairs=pool.source_samples[found.pairs])
 
         everyone = self.listed or self._once(Relatives, find, cohort, state)
