@@ -17,7 +17,7 @@ from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.store import Block
 from gwsel.kernels import buckets, integers, products
 from gwsel.kernels.encoding import DOSAGE_UNIT, Encoding
-from gwsel.kernels.isa import ISA, Avx2, Generic
+from gwsel.kernels.isa import ISA, Avx2, Avx512Vnni, Generic
 from gwsel.runtime.resources import granted, parallel
 
 # Measured: how many integer products take the time of one float product, in a pass and with one vector.
@@ -174,11 +174,12 @@ class EncodedMatrix(Matrix):
         return total[: len(coefficients), self.places].astype(np.float64, order="C")
 
     def rough_dot(self, coefficients: np.ndarray) -> np.ndarray:
-        if self.holds_dosages or granted().is_remote or not isinstance(ISA, Avx2):
+        if self.holds_dosages or not isinstance(self._isa, Avx512Vnni):
             return self.dot(coefficients)
         digits, factors, steps = kernels.sums.in_digits(coefficients)
         task = partial(kernels.sums.dot, self.rows.n_samples)
-        total = Pass(self.rows, task, (self.means, digits, factors), summed=True).run()[:, self.places]
+        total = Pass(self.rows, task, (self.means, digits, factors), summed=True).run()
+        total = kernels.sums.by_sample(total)[: len(digits), self.places]
         return (total / ISA.unit - (digits @ (factors * self.means))[:, None]) * steps[:, None]
 
     def pair_products(self, pairs: Any) -> np.ndarray:

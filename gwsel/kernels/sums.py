@@ -1,4 +1,4 @@
-"""X·B for many vectors in small integers, which is several times faster than in floats and right to about a hundredth.
+"""X·B for many vectors in small integers, right to about a hundredth. With VNNI that is twice as fast as in floats.
 
 The coefficients are rounded to one signed byte each, their digit. One sample's calls at four variants lie side by side
 in a lane of a register, so that one instruction multiplies them with four digits and adds them up.
@@ -13,25 +13,27 @@ from numba.core import cgutils
 from gwsel.kernels.isa import I8, I32, ISA, broadcast, constant, filled
 from gwsel.kernels.jit import kernel
 from gwsel.kernels.products import aligned, aligned_zeros, fill_tile
-from gwsel.kernels.tiles import I64, Writer, tile
+from gwsel.kernels.tiles import Writer, tile
 
 _WIDTH, _LANES = ISA.width, ISA.width // 4
 _UNIT, _DIGIT, _LARGEST_FACTOR = ISA.unit, ISA.digit, 64
 _REGISTER, _SUMS = ir.VectorType(I8, _WIDTH), ir.VectorType(I32, _LANES)
 # The decoded calls of so many rows stay in the first cache.
 _ROWS = 256
-_VECTORS = ISA.registers // 8
+_VECTORS = 4
 
 
 @tile
-def _decode(writer: Writer, addresses: ir.Value, tables: ir.Value, step: ir.Value, calls: ir.Value) -> None:
-    """Fill `calls` (_ROWS / 4, 4, _LANES, 4) from the _LANES bytes of each row at this `step`.
+def _decode(
+    writer: Writer, n_fours: ir.Value, addresses: ir.Value, tables: ir.Value, step: ir.Value, calls: ir.Value
+) -> None:
+    """Fill `calls` (n_fours, 4, _LANES, 4) from the _LANES bytes of each row at this `step`.
 
     The axes are fours of rows, the call's place in its byte, the byte, and the row. `tables` (_ROWS, 4) has the value
     of each code.
     """
     builder, rows_of_bytes = writer.builder, constant(I8, [0, 4, 8, 12] * _LANES)
-    with cgutils.for_range(builder, I64(_ROWS // 4)) as four:
+    with cgutils.for_range(builder, n_fours) as four:
         packed = _SUMS(None)
         for index, row in enumerate(writer.rows(writer.pointer(addresses, (four.index, 4)), 4)):
             own = writer.load(start := writer.pointer(row, (step, _LANES)), ir.VectorType(I8, _LANES))
@@ -47,21 +49,20 @@ def _decode(writer: Writer, addresses: ir.Value, tables: ir.Value, step: ir.Valu
 
 
 @tile
-def _add(writer: Writer, calls: ir.Value, digits: ir.Value, factor: ir.Value, out: ir.Value) -> None:
+def _add(
+    writer: Writer, n_fours: ir.Value, calls: ir.Value, digits: ir.Value, factor: ir.Value, out: ir.Value
+) -> None:
     """Add `factor` times the products of `calls` with `digits` (_VECTORS, _ROWS) to `out` (_VECTORS, 4, _LANES)."""
-    builder, at_once = writer.builder, ISA.planes_at_once
+    builder = writer.builder
     sums = {
         cell: cgutils.alloca_once_value(builder, _SUMS(None)) for cell in product(range(_VECTORS), range(4))
     }
-    with cgutils.for_range_slice(builder, I64(0), I64(_ROWS // 4), I64(at_once)) as (first, _):
+    with cgutils.for_range(builder, n_fours) as four:
         for (vector, plane), total in sums.items():
-            pairs = []
-            for turn in range(at_once):
-                values = writer.pointer(calls, (first, 4 * _WIDTH), (4 * turn + plane, _WIDTH))
-                four = writer.load(writer.pointer(digits, (vector, _ROWS), (first, 4), (turn, 4)), I32)
-                repeated = builder.bitcast(broadcast(builder, four, _LANES), _REGISTER)
-                pairs.append((writer.load(values, _REGISTER), repeated))
-            builder.store(ISA.multiply_add(builder, builder.load(total), pairs), total)
+            values = writer.load(writer.pointer(calls, (four.index, 4 * _WIDTH), (plane, _WIDTH)), _REGISTER)
+            own = writer.load(writer.pointer(digits, (vector, _ROWS), (four.index, 4)), I32)
+            repeated = builder.bitcast(broadcast(builder, own, _LANES), _REGISTER)
+            builder.store(ISA.multiply_add(builder, builder.load(total), [(values, repeated)]), total)
     factors = broadcast(builder, builder.sitofp(factor, ir.DoubleType()), _LANES)
     for index, total in enumerate(sums.values()):
         place = writer.pointer(out, (index, _LANES))
@@ -83,7 +84,9 @@ def _dot(
     own = np.empty((len(digits), _ROWS), np.int8)
     for start in range(0, len(addresses), _ROWS):
         fill_tile(addresses, start, rows)
-        for row in range(min(_ROWS, len(addresses) - start)):
+        count = min(_ROWS, len(addresses) - start)
+        n_fours = -(-count // 4)
+        for row in range(count):
             tables[row, 0] = 2 * _UNIT
             tables[row, 1] = np.rint(means[start + row] * _UNIT)
             tables[row, 2] = _UNIT
@@ -91,9 +94,9 @@ def _dot(
             for row in range(_ROWS):
                 own[vector, row] = digits[vector, start + row]
         for step in range(len(out)):
-            _decode(rows, tables, step, calls)
+            _decode(n_fours, rows, tables, step, calls)
             for first in range(0, len(digits), _VECTORS):
-                _add(calls, own[first], factor, out[step, first])
+                _add(n_fours, calls, own[first], factor, out[step, first])
 
 
 def in_digits(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,7 +114,7 @@ def in_digits(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 def dot(
     n_samples: int, addresses: np.ndarray, means: np.ndarray, digits: np.ndarray, factors: np.ndarray
 ) -> np.ndarray:
-    """(C, n): the products of rows of CALLS with `digits` (C, rows) times `factors` (rows,).
+    """The products of rows of CALLS with `digits` (C, rows) times `factors` (rows,), as `by_sample` takes them.
 
     The rows are not centred: a copy counts `ISA.unit`, and a missing call the mean rounded to that. The results are
     whole numbers, so their sum does not depend on how a pass divides the rows.
@@ -122,4 +125,9 @@ def dot(
         rows = np.flatnonzero(factors == factor)
         own = np.pad(digits.take(rows, axis=1), ((0, spare), (0, -len(rows) % _ROWS)))
         _dot(addresses[rows], means[rows], own, int(factor), calls, out)
-    return out.transpose(1, 0, 3, 2).reshape(out.shape[1], -1)[: len(digits), :n_samples]
+    return out
+
+
+def by_sample(sums: np.ndarray) -> np.ndarray:
+    """The results of `dot` as (C, n), both padded."""
+    return sums.transpose(1, 0, 3, 2).reshape(sums.shape[1], -1)

@@ -212,3 +212,14 @@ def test_a_thinned_cross_has_nearly_the_correlations_of_all_samples(tmp_path, ki
     assert (gram.diagonal() < (x[:, variants] ** 2).sum(axis=0) / 3).all()
     assert_allclose(gram / scales / scales[:, None], np.corrcoef(x[:, variants].T), atol=0.06)
     assert np.linalg.eigvalsh(gram[:20, :20])[0] > 0
+
+
+def test_a_rough_sum_of_many_variants_does_not_depend_on_the_threads(tmp_path):
+    matrix, x = make("mapped", 8200, 2100, tmp_path)
+    coefficients, found = np.random.default_rng(0).normal(size=(5, 2100)) / (x.std(axis=0) + 0.1), []
+    for threads in (1, 2):
+        with using(Resources(threads, 1 << 30)):
+            found.append(matrix.rough_dot(coefficients))
+    exact = coefficients @ x.T
+    assert np.std(found[0] - exact) < 0.03 * exact.std()
+    assert_allclose(*found, atol=0 if ISA.name == "avx512-vnni" else 1e-3, rtol=0)

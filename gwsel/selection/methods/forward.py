@@ -196,8 +196,10 @@ def _add(fit: Subset, variant: int) -> tuple[np.ndarray, int]:
 
 def _closely(matrix: Matrix, vectors: np.ndarray) -> np.ndarray:
     """`tdot` to four or five digits: a second sketch takes what the first one's rounding leaves out."""
-    products = matrix.sketch(np.vstack([vectors, vectors - matrix.rounded(vectors)])).products
-    return np.add(*np.split(products, 2), dtype=np.float64)
+    first = matrix.sketch(vectors)
+    if not (left := vectors - first.vectors).any():
+        return first.products.astype(np.float64)
+    return np.add(first.products, matrix.sketch(left).products, dtype=np.float64)
 
 
 def _start(
