@@ -83,6 +83,16 @@ def test_float_products(pair, dtype, error):
     assert_allclose(matrix.decode(some, dtype), x[:, some].T, atol=error)
 
 
+def test_a_rough_sum_of_variants_is_right_to_a_hundredth(pair):
+    matrix, x = pair
+    for count in (1, 6):
+        coefficients = np.random.default_rng(count).normal(size=(count, 21)) * np.logspace(-2, 0, 21)
+        coefficients[1:2] = 0
+        errors = matrix.rough_dot(coefficients) - coefficients @ x.T
+        assert (errors.std(axis=1) <= 0.02 * np.linalg.norm(coefficients, axis=1)).all()
+        assert np.abs(errors).max() <= 0.03 * np.abs(coefficients).sum(axis=1).max()
+
+
 def test_products_of_neighbours_in_floats(pair):
     (matrix, x), some = pair, np.array([20, 3, 4, 11, 12, 13, 0, 7, 8])
     gram = x[:, some].T @ x[:, some]
@@ -202,3 +212,14 @@ def test_a_thinned_cross_has_nearly_the_correlations_of_all_samples(tmp_path, ki
     assert (gram.diagonal() < (x[:, variants] ** 2).sum(axis=0) / 3).all()
     assert_allclose(gram / scales / scales[:, None], np.corrcoef(x[:, variants].T), atol=0.06)
     assert np.linalg.eigvalsh(gram[:20, :20])[0] > 0
+
+
+def test_a_rough_sum_of_many_variants_does_not_depend_on_the_threads(tmp_path):
+    matrix, x = make("mapped", 8200, 2100, tmp_path)
+    coefficients, found = np.random.default_rng(0).normal(size=(5, 2100)) / (x.std(axis=0) + 0.1), []
+    for threads in (1, 2):
+        with using(Resources(threads, 1 << 30)):
+            found.append(matrix.rough_dot(coefficients))
+    exact = coefficients @ x.T
+    assert np.std(found[0] - exact) < 0.03 * exact.std()
+    assert_allclose(*found, atol=0 if ISA.name == "avx512-vnni" else 1e-3, rtol=0)
