@@ -86,7 +86,7 @@ class FixedEffects:
 
     def _adopt(self, basis: np.ndarray, family: Family) -> None:
         self.basis, self.family = basis, family
-        self._constant = self._measure(np.zeros(basis.shape[1])) if family.is_quadratic else None
+        self._constant = self._measure(np.broadcast_to(0.0, basis.shape[1])) if family.is_quadratic else None
 
     def _extend(self, covariates: np.ndarray) -> None:
         weights, earlier = self.family.weights, self.basis[int(self.family.has_intercept) :]
@@ -110,7 +110,7 @@ class FixedEffects:
         basis[: len(self.basis)] = self.basis
         np.matmul(rotation.T, centred.T, out=basis[len(self.basis) :])
         known, self.basis = self._constant, basis
-        self._constant = known and self._measure(np.zeros(len(weights)), known)
+        self._constant = known and self._measure(np.broadcast_to(0.0, len(weights)), known)
 
     @property
     def is_orthonormal(self) -> bool:
