@@ -103,7 +103,7 @@ def move(
     variants: tuple[np.ndarray, np.ndarray, np.ndarray],
     effects: np.ndarray,
     n_rounds: int,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     """`gibbs.move` for the `effects` (c,) of the `contrasts`, as `ld.contrasts.ContrastWave` has them.
 
@@ -121,7 +121,7 @@ def move(
         for member in range(members.shape[1]):
             own[one] += weights[one, member] * z[members[one, member]]
         own[one] *= np.sqrt(precisions[one])
-    moves, found, slopes, squares = gibbs.move(wave, beliefs, precisions, own, effects, n_rounds, rng)
+    moves, found, slopes, squares = gibbs.move(wave, beliefs, precisions, own, effects, n_rounds, stream)
     for one in range(len(own)):
         for member in range(members.shape[1]):
             j = members[one, member]

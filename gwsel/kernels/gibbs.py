@@ -3,14 +3,16 @@
 All is float32, in units of each variant's standard error. `z` is what the residual says of a variant.
 An effect is 0, which is class −1, or is normal with the variance v of its class; the classes grow in v.
 For each class and variant, `shrinks` holds v / (1 + v), and `odds` the odds against no effect at z = 0.
+Random numbers come from a `stream` of SplitMix64, since to pass a NumPy generator takes longer than most blocks do.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-from gwsel.kernels.jit import kernel
+from gwsel.kernels.jit import LANES, kernel
 
 F = np.float32
 U = np.uint64
@@ -20,6 +22,14 @@ ONE = 32767
 _QUIET = F(2)
 # No log of a variant's own factor on its variance or its odds is larger than this.
 _LARGEST_LOG = F(12)
+_STRIDE = U(0x9E3779B97F4A7C15)
+# A block is padded to whole registers with variants that can have no effect. Its `state` has a row for each of these
+# and one more to spare: the chance of an effect at _QUIET or a little more, the factors on the odds, and the sums of
+# the expected effects and of the slopes by the log variance.
+_Z, _EFFECTS, _QUIET_CHANCE, _FAVOURS, _MEANS, _BY_SIZE, _SPARE = range(7)
+_ROWS = _SPARE + 2
+# Its `tables` (4, K, k) hold these for each class. The last is the sum of the chances over the rounds.
+_SHRINKS, _ODDS, _CHANCES, _FOUND = range(4)
 
 
 class Wave(NamedTuple):
@@ -45,6 +55,13 @@ class Beliefs(NamedTuple):
     features: np.ndarray
 
 
+def _borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that makes no array, and so need not count the references of its views, each of which locks the bus."""
+    dispatcher: Any = kernel(function)
+    dispatcher.targetoptions["_nrt"] = False
+    return dispatcher
+
+
 @numba.njit(inline="always")
 def _decay(x: F) -> F:
     """exp(−x) for x ≥ 0, to five digits. Unlike the library's, it runs in vector registers."""
@@ -59,93 +76,95 @@ def _decay(x: F) -> F:
 def _put(ld: np.ndarray, z: np.ndarray, effects: np.ndarray, variant: int, effect: F) -> None:
     change, row = F(effect - effects[variant]) * F(1 / ONE), U(variant)
     effects[variant] = effect
-    for other in range(len(z)):
+    for other in range(len(ld)):
         z[other] -= change * F(ld[row, other])
 
 
-@kernel
-def _uniforms(count: int, rng: np.random.Generator) -> np.ndarray:
-    """By SplitMix64 from one draw of the `rng`, whose own calls would take longer than most steps of a scan."""
-    out, seed = np.empty(count, F), U(rng.random() * 2.0**53)
-    for j in range(count):
-        bits = seed + U(j) * U(0x9E3779B97F4A7C15)
-        bits = (bits ^ (bits >> U(30))) * U(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> U(27))) * U(0x94D049BB133111EB)
-        out[j] = F(np.int32(bits >> U(40))) * F(2.0**-24)
-    return out
+def stream_of(rng: np.random.Generator) -> np.ndarray:
+    return rng.integers(1 << 64, size=1, dtype=U)
+
+
+@numba.njit(inline="always")
+def _bits(stream: U) -> U:
+    bits = (stream ^ (stream >> U(30))) * U(0xBF58476D1CE4E5B9)
+    return (bits ^ (bits >> U(27))) * U(0x94D049BB133111EB)
+
+
+@numba.njit(inline="always")
+def _uniform(stream: np.ndarray) -> float:
+    stream[0] += _STRIDE
+    return np.int64(_bits(stream[0]) >> U(24)) * 2.0**-40
 
 
 @kernel
-def _weigh(z: np.ndarray, shrinks: np.ndarray, odds: np.ndarray, chances: np.ndarray) -> None:
-    """Fill `chances` (classes + 1, k) with each variant's chance of each class, and last of having an effect."""
-    widest, total = shrinks[-1], np.empty(len(z), F)
-    for j in range(len(z)):
-        total[j] = _decay(F(0.5) * z[j] * z[j] * widest[j])
-    chances[-1] = 0
-    for kind in range(len(shrinks)):
-        chance, shrink, prior = chances[kind], shrinks[kind], odds[kind]
-        for j in range(len(z)):
-            chance[j] = prior[j] * _decay(F(0.5) * z[j] * z[j] * (widest[j] - shrink[j]))
-        for j in range(len(z)):
-            total[j] += chance[j]
-    for kind in range(len(shrinks)):
-        chance, together = chances[kind], chances[-1]
-        for j in range(len(z)):
-            chance[j] /= total[j]
-            together[j] += chance[j]
+def _normal(stream: np.ndarray) -> F:
+    """By Marsaglia's polar method."""
+    while True:
+        one, other = F(2 * _uniform(stream) - 1), F(2 * _uniform(stream) - 1)
+        square = one * one + other * other
+        if 0 < square < 1:
+            return one * np.sqrt(F(-2) * np.log(square) / square)
 
 
-@kernel
+@_borrowing
 def _scan(
-    ld: np.ndarray,
-    z: np.ndarray,
-    effects: np.ndarray,
-    shrinks: np.ndarray,
-    odds: np.ndarray,
-    quiet: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Draw each effect in turn, given the others, and return the classes. `quiet` is the chance of one at _QUIET."""
-    kinds, weights = np.full(len(z), -1, np.int32), np.empty(len(shrinks), F)
-    for j, draw in enumerate(_uniforms(len(z), rng)):
-        own = z[j] + effects[j]
-        if draw >= quiet[j] and effects[j] == 0 and abs(own) < _QUIET:
+    ld: np.ndarray, state: np.ndarray, tables: np.ndarray, kinds: np.ndarray, stream: np.ndarray
+) -> None:
+    """Draw each effect in turn, given the others, and note its class in `kinds`."""
+    z, effects, quiet, draws, bars = (
+        state[_Z],
+        state[_EFFECTS],
+        state[_QUIET_CHANCE],
+        state[_SPARE],
+        state[-1],
+    )
+    shrinks, odds, weights, start = tables[_SHRINKS], tables[_ODDS], tables[_CHANCES, 0], stream[0]
+    for j in range(len(z)):
+        draws[j] = F(np.int32(_bits(start + U(j + 1) * _STRIDE) >> U(40))) * F(2.0**-24)
+    for j in range(len(z)):
+        bars[j] = _QUIET if (draws[j] >= quiet[j]) & (effects[j] == 0) else F(0)
+    stream[0] += U(len(z)) * _STRIDE
+    kinds[:] = -1
+    for j in range(len(ld)):
+        if abs(z[j]) < bars[j]:
             continue
+        own = z[j] + effects[j]
         half, widest = F(0.5) * own * own, shrinks[-1, j]
         total = _decay(half * widest)
-        for kind in range(len(weights)):
+        for kind in range(len(shrinks)):
             weights[kind] = odds[kind, j] * _decay(half * (widest - shrinks[kind, j]))
             total += weights[kind]
-        left, effect = draw * total, F(0)
-        for kind in range(len(weights)):
+        left, effect = draws[j] * total, F(0)
+        for kind in range(len(shrinks)):
             left -= weights[kind]
             if left < 0:
                 kinds[j], shrink = kind, shrinks[kind, j]
-                effect = F(shrink * own + np.sqrt(shrink) * F(rng.standard_normal()))
+                effect = shrink * own + np.sqrt(shrink) * _normal(stream)
                 break
         if effect != effects[j]:
             _put(ld, z, effects, j, effect)
-    return kinds
 
 
-@kernel
+@_borrowing
 def _relocate(
-    ld: np.ndarray,
-    z: np.ndarray,
-    effects: np.ndarray,
-    shrinks: np.ndarray,
-    odds: np.ndarray,
-    kinds: np.ndarray,
-    rng: np.random.Generator,
+    ld: np.ndarray, state: np.ndarray, tables: np.ndarray, kinds: np.ndarray, stream: np.ndarray
 ) -> None:
     """Lift effects above the least class out, and put each back on any free variant: a scan seldom moves one."""
-    places, weights = np.flatnonzero(kinds > 0), np.empty(len(z), F)
-    for _ in range(len(places)):
-        which = int(rng.random() * len(places))
-        j = places[which]
+    z, effects, weights, places, count = state[_Z], state[_EFFECTS], state[_SPARE], state[-1], 0
+    for j in range(len(z)):
+        count += kinds[j] > 0
+    j = -1
+    for which in range(count):
+        j += 1
+        while kinds[j] <= 0:
+            j += 1
+        places[which] = j
+    for _ in range(count):
+        which = int(_uniform(stream) * count)
+        j = int(places[which])
         kind, kinds[j] = kinds[j], -1
         _put(ld, z, effects, j, F(0))
-        shrink, prior, most, total = shrinks[kind], odds[kind], np.int32(0), F(0)
+        shrink, prior, most, total = tables[_SHRINKS, kind], tables[_ODDS, kind], np.int32(0), F(0)
         for k in range(len(z)):
             weights[k] = F(0.5) * z[k] * z[k] * shrink[k] * F(kinds[k] < 0)
             # Floats above 0 have the order of their bits, and a maximum of integers runs in vector registers.
@@ -153,58 +172,98 @@ def _relocate(
         for k in range(len(z)):
             weights[k] = prior[k] * _decay(np.int32(most).view(F) - weights[k]) * F(kinds[k] < 0)
             total += weights[k]
-        left = F(rng.random()) * total
-        for k in range(len(z)):
+        left = F(_uniform(stream)) * total
+        for k in range(len(ld)):
             left -= weights[k]
             if left < 0:
                 j = k
                 break
         places[which], kinds[j] = j, kind
-        _put(ld, z, effects, j, F(shrink[j] * z[j] + np.sqrt(shrink[j]) * F(rng.standard_normal())))
+        _put(ld, z, effects, j, shrink[j] * z[j] + np.sqrt(shrink[j]) * _normal(stream))
 
 
-@kernel
-def _factors(beliefs: Beliefs, variants: np.ndarray) -> np.ndarray:
-    """(2, k): on the variances and on the odds."""
-    out = np.zeros((2, len(variants)), F)
+@_borrowing
+def _weigh(state: np.ndarray, tables: np.ndarray, share: F) -> None:
+    """Add this `share` of what holds for each variant given the others to the sums."""
+    z, effects, own, total = state[_Z], state[_EFFECTS], state[_SPARE], state[-1]
+    widest, means, by_size = tables[_SHRINKS, -1], state[_MEANS], state[_BY_SIZE]
+    for j in range(len(z)):
+        own[j] = z[j] + effects[j]
+        total[j] = _decay(F(0.5) * own[j] * own[j] * widest[j]) + tables[_ODDS, -1, j]
+        tables[_CHANCES, -1, j] = tables[_ODDS, -1, j]
+    for kind in range(tables.shape[1] - 1):
+        chance, shrink, prior = tables[_CHANCES, kind], tables[_SHRINKS, kind], tables[_ODDS, kind]
+        for j in range(len(z)):
+            chance[j] = prior[j] * _decay(F(0.5) * own[j] * own[j] * (widest[j] - shrink[j]))
+            total[j] += chance[j]
+    for j in range(len(z)):
+        total[j] = share / total[j]
+    for kind in range(tables.shape[1]):
+        chance, shrink, found = tables[_CHANCES, kind], tables[_SHRINKS, kind], tables[_FOUND, kind]
+        for j in range(len(z)):
+            part, value, kept = chance[j] * total[j], own[j], shrink[j]
+            found[j] += part
+            means[j] += part * kept * value
+            by_size[j] += F(0.5) * part * kept * (value * value * (F(1) - kept) - F(1))
+
+
+@_borrowing
+def _prepare(
+    beliefs: Beliefs, variants: np.ndarray, precisions: np.ndarray, state: np.ndarray, tables: np.ndarray
+) -> None:
+    """Give each variant its own prior."""
+    sizes, favours, exact, quiet = state[_SPARE], state[_FAVOURS], state[-1], state[_QUIET_CHANCE]
     for j, variant in enumerate(variants):
-        out[0, j] = beliefs.power * beliefs.log_variances[variant]
+        sizes[j], exact[j] = beliefs.power * beliefs.log_variances[U(variant)], precisions[j]
     for row in range(2):
-        own = out[row]
+        own = favours if row else sizes
         for feature in range(len(beliefs.features)):
             for j, variant in enumerate(variants):
-                own[j] += beliefs.leanings[row, feature] * beliefs.features[feature, variant]
+                own[j] += beliefs.leanings[row, feature] * beliefs.features[feature, U(variant)]
         for j in range(len(own)):
             own[j] = F(np.exp(_LARGEST_LOG)) * _decay(
                 _LARGEST_LOG - max(min(own[j], _LARGEST_LOG), -_LARGEST_LOG)
             )
-    return out
+    favours[len(variants) :] = 0
+    for kind in range(tables.shape[1]):
+        variance, base = beliefs.classes[0, kind], beliefs.classes[1, kind]
+        shrink, prior = tables[_SHRINKS, kind], tables[_ODDS, kind]
+        for j in range(len(sizes)):
+            rest = F(1) / (F(1) + variance * sizes[j] * exact[j])
+            kept, odds = F(1) - rest, base * favours[j] * np.sqrt(rest)
+            shrink[j], prior[j] = kept, odds
+            # No less than the Bayes factor's exp(2 · shrink) at _QUIET.
+            quiet[j] += odds * (F(1) + kept * (F(2) + kept * F(4.39)))
+    for j in range(len(quiet)):
+        quiet[j] /= F(1) + quiet[j]
 
 
-@kernel
+@_borrowing
 def _slopes(
-    beliefs: Beliefs, variants: np.ndarray, favours: np.ndarray, found: np.ndarray, slopes: np.ndarray
+    beliefs: Beliefs, variants: np.ndarray, state: np.ndarray, found: np.ndarray, slopes: np.ndarray
 ) -> None:
     """Those of a block's log likelihood, given the other blocks, by each of the prior's coefficients.
 
-    `found` (K + 1, k) has the chance of each class, and the slope by the log of the variant's variance.
+    `found` (K, k) has the chance of each class.
     """
-    n_kinds, n_features, whole = len(found) - 1, len(beliefs.features), F(0)
+    n_kinds, n_features, whole = len(found), len(beliefs.features), F(0)
+    favours, expected, by_odds = state[_FAVOURS], state[_SPARE], state[-1]
     for kind in range(n_kinds):
         whole += beliefs.classes[1, kind]
-    by_odds, by_size = np.zeros(len(variants), F), found[-1]
+    for j in range(len(favours)):
+        expected[j], by_odds[j] = favours[j] / (F(1) + whole * favours[j]), 0
     for kind in range(n_kinds):
         base, chance, total = beliefs.classes[1, kind], found[kind], F(0)
-        for j in range(len(variants)):
-            slope = chance[j] - base * favours[j] / (F(1) + whole * favours[j])
+        for j in range(len(favours)):
+            slope = chance[j] - base * expected[j]
             by_odds[j] += slope
             total += slope
         slopes[kind] = total
     for term in range(1 + 2 * n_features):
         values = beliefs.features[(term - 1) % n_features] if term else beliefs.log_variances
-        own, total = by_odds if term > n_features else by_size, F(0)
+        own, total = by_odds if term > n_features else state[_BY_SIZE], F(0)
         for j, variant in enumerate(variants):
-            total += own[j] * values[variant]
+            total += own[j] * values[U(variant)]
         slopes[n_kinds + term] = total
 
 
@@ -216,50 +275,37 @@ def sample_blocks(
     z: np.ndarray,
     effects: np.ndarray,
     n_rounds: int,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Move `z` and `effects` (m,) on. `precisions` (m,) are those of the prior's unit.
 
     Returns means over the rounds of what holds given all other effects: (2, m), the expected effect and the chance of
     one; and the `_slopes` (blocks, coefficients).
     """
-    classes, out = beliefs.classes, np.zeros((2, len(z)), F)
-    n_kinds = classes.shape[1]
+    n_kinds, out = beliefs.classes.shape[1], np.zeros((2, len(z)), F)
     slopes = np.empty((len(wave.offsets), n_kinds + 1 + 2 * len(beliefs.features)))
     for block, offset in enumerate(wave.offsets):
         first, last = wave.bounds[block], wave.bounds[block + 1]
         k, left, held, variants = last - first, z[first:last], effects[first:last], wave.variants[first:last]
-        ld = wave.correlations[offset : offset + k * k].reshape(k, k)
-        shrinks, odds = np.empty((n_kinds, k), F), np.empty((n_kinds, k), F)
-        factors, exact = _factors(beliefs, variants), precisions[first:last]
-        sizes, favours = factors[0], factors[1]
+        ld, width = wave.correlations[offset : offset + k * k].reshape(k, k), -(-k // LANES) * LANES
+        room = np.zeros((_ROWS + 4 * n_kinds) * width + 16, F)
+        room = room[-np.int64(room.ctypes.data) % 64 // 4 :]
+        state = room[: _ROWS * width].reshape(_ROWS, width)
+        tables = room[state.size : state.size + 4 * n_kinds * width].reshape(4, n_kinds, width)
+        kinds, means, present = np.empty(width, np.int32), out[0][first:last], out[1][first:last]
+        for j in range(k):
+            state[_Z, j], state[_EFFECTS, j] = left[j], held[j]
+        _prepare(beliefs, variants, precisions[first:last], state, tables)
+        for _ in range(n_rounds if k else 0):
+            _scan(ld, state, tables, kinds, stream)
+            _relocate(ld, state, tables, kinds, stream)
+            _weigh(state, tables, F(1 / n_rounds))
+        for j in range(k):
+            left[j], held[j], means[j] = state[_Z, j], state[_EFFECTS, j], state[_MEANS, j]
         for kind in range(n_kinds):
-            variance, base, shrink, prior = classes[0, kind], classes[1, kind], shrinks[kind], odds[kind]
             for j in range(k):
-                rest = F(1) / (F(1) + variance * sizes[j] * exact[j])
-                shrink[j], prior[j] = F(1) - rest, base * favours[j] * np.sqrt(rest)
-        own, chances, found = (
-            np.full(k, _QUIET, F),
-            np.empty((n_kinds + 1, k), F),
-            np.zeros((n_kinds + 1, k), F),
-        )
-        _weigh(own, shrinks, odds, chances)
-        quiet, means, present, by_size = chances[-1].copy(), out[0][first:last], out[1][first:last], found[-1]
-        for _ in range(n_rounds):
-            _relocate(ld, left, held, shrinks, odds, _scan(ld, left, held, shrinks, odds, quiet, rng), rng)
-            for j in range(k):
-                own[j] = left[j] + held[j]
-            _weigh(own, shrinks, odds, chances)
-            for kind in range(n_kinds):
-                chance, shrink, total = chances[kind], shrinks[kind], found[kind]
-                for j in range(k):
-                    share = chance[j] / F(n_rounds)
-                    total[j] += share
-                    means[j] += share * shrink[j] * own[j]
-                    by_size[j] += F(0.5) * share * shrink[j] * (own[j] * own[j] * (F(1) - shrink[j]) - F(1))
-            for j in range(k):
-                present[j] += chances[-1, j] / F(n_rounds)
-        _slopes(beliefs, variants, favours, found, slopes[block])
+                present[j] += tables[_FOUND, kind, j]
+        _slopes(beliefs, variants, state, tables[_FOUND], slopes[block])
     return out, slopes
 
 
@@ -271,7 +317,7 @@ def move(
     pulls: np.ndarray,
     effects: np.ndarray,
     n_rounds: int,
-    rng: np.random.Generator,
+    stream: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """`sample_blocks` for `effects` (m,) in the prior's unit, by which the log likelihood has the slopes `pulls`.
 
@@ -284,7 +330,7 @@ def move(
         errors[j] = F(1) / root if root > 0 else F(0)
         z[j], held[j] = pulls[j] * errors[j], effects[j] * root
         steps[j] = held[j]
-    found, slopes = sample_blocks(wave, beliefs, precisions, z, held, n_rounds, rng)
+    found, slopes = sample_blocks(wave, beliefs, precisions, z, held, n_rounds, stream)
     for j in range(len(z)):
         step = held[j] - steps[j]
         squares += step * (pulls[j] * errors[j] - z[j])

@@ -4,16 +4,14 @@ A block is sampled from a quadratic model of the loss. Its gradient is exact, an
 samples. Its curvature has each variant's own diagonal, and the correlations that all chains share.
 """
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwsel import kernels
-from gwsel.kernels.gibbs import Wave
-from gwsel.ld.blocks import Blocks
-from gwsel.ld.contrasts import ContrastWave
+from gwsel.genotypes.matrix import Columns, Matrix
+from gwsel.kernels import chains
+from gwsel.kernels.gibbs import Wave, stream_of
 from gwsel.models.problem import Training
 from gwsel.models.sampling.environment import draw_shared
 from gwsel.models.sampling.prior import Layout, Prior
@@ -46,22 +44,29 @@ class Draw(NamedTuple):
     polygenicity: Any
 
 
-@dataclass(frozen=True)
-class Move:
-    """New `effects` for a wave, which change `eta` and `gamma` of the linear predictor by so much.
+class Stretch(NamedTuple):
+    """What all chains need of a `wave` of m variants: their `matrix`, and any `contrasts` as a `ContrastWave` has them.
 
-    It has the `means` and `chances` that a chain adds up, the `slopes` of its prior, and the effects of any contrasts.
+    `local` (2, m) has the `shares` and the `norms` of their `Blocks`.
+    """
+
+    wave: Wave
+    matrix: Matrix
+    local: np.ndarray
+    contrasts: tuple[Wave, np.ndarray, np.ndarray, np.ndarray] | None
+
+
+class Move(NamedTuple):
+    """The `values` of `kernels.chains.propose`, which change `eta` and `gamma` of the linear predictor by so much.
+
     It `is_rash` if its blocks, which moved unaware of each other, go further together than their model holds.
     """
 
-    effects: np.ndarray
-    means: np.ndarray
-    chances: np.ndarray
+    values: np.ndarray
     slopes: np.ndarray
     eta: np.ndarray
     gamma: np.ndarray
     is_rash: bool
-    contrast_effects: np.ndarray | None
 
 
 def polygenicity(effects: np.ndarray) -> int:
@@ -73,38 +78,36 @@ class Chain:
     """`effects` (p,) are per standard deviation, in `unit`: the standard error of one under the null model.
 
     `means` and `chances` (p,) add up each sweep's expected effects, and its chances that there is one. Any `contrasts`
-    have `contrast_effects` (p,), which count in the `means` alone.
+    have effects too, which count in the `means` alone. `bends` (p,) are each variant's variance under the curvature as
+    weights, over its plain variance.
     """
 
-    def __init__(
-        self, training: Training, blocks: Blocks, layout: Layout, households: np.ndarray | None = None
-    ) -> None:
-        self.training, self.blocks, self.family = training, blocks, training.family
+    def __init__(self, training: Training, layout: Layout, households: np.ndarray | None = None) -> None:
+        self.training, self.family = training, training.family
         self.households = households if self.family.is_quadratic else None
         self.predictor, self.shared = training.null, np.zeros(training.matrix.n_samples)
-        self.n_samples = 1 / (self.family.weights @ self.family.weights)
+        self.n_samples = 1 / float(self.family.weights @ self.family.weights)
         self.prior = Prior(layout, training.deviations, self.n_samples)
-        self.contrast_effects = np.zeros(training.matrix.n_variants if layout.n_contrasts else 0, np.float32)
-        self.effects, self.means, self.chances = np.zeros((3, training.matrix.n_variants), np.float32)
+        self._held = np.zeros((chains.DEVIATIONS + 1, training.matrix.n_variants), np.float32)
+        self.effects, _, self.means, self.chances, self.bends, self._deviations = self._held
+        self.bends[:], self._deviations[:] = training.deviations > 0, training.deviations
         curvature = self.family.curvature(self.predictor.eta)
         self._first_noise = self._squares() if self.family.is_quadratic else 1 / self.n_samples
-        self._heaviest = curvature.max()
-        self.unit = np.sqrt(self._first_noise / curvature.sum())
-        self._inverses = 1 / np.where(training.deviations > 0, training.deviations, np.inf)
-        # Each variant's variance under the curvature as weights, over its plain variance.
-        self.bends = (training.deviations > 0).astype(np.float32)
+        self._heaviest = float(curvature.max())
+        self.unit = float(np.sqrt(self._first_noise / curvature.sum()))
         if not self.family.is_quadratic:
-            self._rebend(
-                np.arange(len(self.bends)), training.matrix.moments(curvature[None] / curvature.sum())
-            )
+            moments = training.matrix.moments(curvature[None] / curvature.sum())
+            self.bends[:] = self._bends(slice(None), moments)
 
     def beta(self, effects: np.ndarray, variants: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Effects per copy, in the unit of the linear predictor."""
-        return effects * self._inverses[variants] * self.unit
+        deviations = self._deviations[variants]
+        return effects / np.where(deviations > 0, deviations, np.inf) * np.float64(self.unit)
 
     def begin_sweep(self, rng: np.random.Generator) -> None:
-        self.rng, self._slopes, self._beliefs = rng, list[np.ndarray](), self.prior.beliefs()
-        self.curvature = self.training.fixed.curvature(self.predictor.eta)
+        self.rng, self._slopes, self._beliefs = rng, list[np.ndarray](), tuple(self.prior.beliefs())
+        self._stream, self.curvature = stream_of(rng), self.training.fixed.curvature(self.predictor.eta)
+        self._total = float(self.curvature.weights.sum())
         if self.households is not None:
             errors = self.family.y - self.predictor.eta + self.shared
             shared = draw_shared(self.households, self.family.weights > 0, errors, rng)
@@ -113,7 +116,7 @@ class Chain:
         self._draw_noise()
 
     def _squares(self) -> float:
-        return max(self.predictor.residual @ self.predictor.residual, _TINY)
+        return max(float(self.predictor.residual.dot(self.predictor.residual)), _TINY)
 
     def _draw_noise(self) -> None:
         """The loss over `noise` is the negative log likelihood.
@@ -121,7 +124,7 @@ class Chain:
         It follows the squared residuals, even where a family would fix it. A variant without an effect then
         has a standard normal z, whether the samples' weights stand for precision or for how they were chosen.
         """
-        noise, least = self._squares() / self.curvature.weights.sum(), _LEAST_DISPERSION
+        noise, least = self._squares() / self._total, _LEAST_DISPERSION
         if self.family.is_quadratic:
             noise, least = self._draw_variance(noise), _LEAST_NOISE
         self.noise = max(noise, least * self._first_noise)
@@ -134,93 +137,75 @@ class Chain:
         fixed = self.training.fixed
         self.predictor = fixed.at(self.predictor.eta + eta, self.predictor.gamma + gamma)
         if not self.family.is_quadratic:
-            third_of_an_error = np.sqrt(self.noise * self.curvature.weights.sum()) / 3
+            third_of_an_error = np.sqrt(self.noise * self._total) / 3
             self.predictor = fixed.settle(self.predictor, third_of_an_error, self.curvature)
 
-    def propose(self, wave: Wave, gradient: np.ndarray, contrasts: ContrastWave | None = None) -> Move:
-        """Sample each block of a wave, from the products (m,) of its variants with the residual."""
-        variants, effects, further = wave.variants, self.effects[wave.variants], None
-        pulls = (self.beta(gradient, variants) / self.noise).astype(np.float32)
-        precisions = self._precisions(variants) if self.family.is_quadratic else self._bent(wave, pulls)
-        steps, (means, chances), slopes, apart = kernels.gibbs.move(
-            wave, self._beliefs[0], precisions, pulls, effects, ROUNDS, self.rng
-        )
-        if contrasts:
-            further = self.contrast_effects[contrasts.wave.variants]
-            more, squares = self._move_contrasts(wave, contrasts, (pulls, steps, means), further)
-            slopes, apart = np.hstack([slopes, more[:, :-1]]), apart + squares
-        moved = np.flatnonzero(steps)
-        change = self.beta(steps[moved], variants[moved])
-        eta, gamma = self.training.fixed.compensate(
-            self.training.matrix.gather(variants[moved]).dot(change), self.curvature
-        )
-        together = eta * self.curvature.weights @ eta / self.noise
-        is_rash = together - apart > _MOST_CLASH * (apart + _CHANCE_CLASH) or (
-            not self.family.is_quadratic
-            and together * self.noise > _LONGEST_MOVE * self.curvature.weights.sum()
-        )
-        return Move(effects, means, chances, slopes, eta, gamma, is_rash, further)
+    def propose(self, stretch: Stretch, columns: Columns, gradient: np.ndarray) -> Move:
+        """Sample each block of a wave, from the products (m,) of its `columns` with the residual.
 
-    def _move_contrasts(
-        self, wave: Wave, contrasts: ContrastWave, moved: tuple[np.ndarray, ...], effects: np.ndarray
-    ) -> tuple[np.ndarray, float]:
-        """A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
+        A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
         samples at the largest weight, which is never too little. The fit's own model of the LD is too rough for them.
         """
-        norms, level = (
-            self.blocks.norms[wave.variants],
-            float(self.unit * (self._heaviest / self.noise) ** 0.5),
+        noise, scale = self.noise, self.unit**2 / self.noise
+        local = stretch.local if self.family.is_quadratic else self._bent(stretch, gradient)
+        levels = self.unit, noise, self._total * scale, self._heaviest * scale, self._first_noise / noise
+        values, change, slopes, apart = chains.propose(
+            self._held,
+            stretch.wave,
+            stretch.contrasts,
+            self._beliefs,
+            local,
+            gradient,
+            levels,
+            (ROUNDS, _CONTRAST_ROUNDS),
+            self._stream,
         )
-        errors = self.training.deviations[wave.variants] / np.where(norms > 0, level * norms, np.inf)
-        root = float(self._first_noise / self.noise) ** 0.5
-        return kernels.contrasts.move(
-            wave, tuple(contrasts), self._beliefs[1], errors, root, moved, effects, _CONTRAST_ROUNDS, self.rng
+        eta, gamma = self.training.fixed.compensate(columns.dot(change), self.curvature)
+        together = float(eta.dot(eta * self.curvature.weights)) / noise
+        is_rash = together - apart > _MOST_CLASH * (apart + _CHANCE_CLASH) or (
+            not self.family.is_quadratic and together * noise > _LONGEST_MOVE * self._total
         )
+        return Move(values, slopes, eta, gamma, is_rash)
 
-    def _precisions(self, variants: np.ndarray) -> np.ndarray:
-        level = np.float32(self.curvature.weights.sum() * self.unit**2 / self.noise)
-        return self.bends[variants] * self.blocks.shares[variants] * level
-
-    def _rebend(self, variants: np.ndarray, moments: tuple[np.ndarray, np.ndarray]) -> None:
-        self.bends[variants] = self._bends(variants, moments)
-
-    def _bends(self, variants: np.ndarray, moments: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        variances = self.training.deviations[variants].astype(np.float64) ** 2
+    def _bends(self, variants: np.ndarray | slice, moments: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        variances = self._deviations[variants].astype(np.float64) ** 2
         bent = np.ravel(moments[1] - moments[0] ** 2)
         return np.where(variances > 0, np.maximum(bent / np.where(variances > 0, variances, 1), 1e-3), 0)
 
-    def _bent(self, wave: Wave, pulls: np.ndarray) -> np.ndarray:
-        """The precisions for a loss that is not quadratic.
+    def _bent(self, stretch: Stretch, gradient: np.ndarray) -> np.ndarray:
+        """The stretch's `local` for a loss that is not quadratic.
 
         A strong effect changes its carriers' curvature, so its block is measured again when that has drifted.
         No step may move a sample's predictor by much more than 1, beyond which the quadratic model is no guide.
         """
-        matrix, weights = self.training.matrix, self.curvature.weights / self.curvature.weights.sum()
+        matrix, weights = self.training.matrix, self.curvature.weights / self._total
 
-        def moments(variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def bends(variants: np.ndarray) -> np.ndarray:
             columns = matrix.gather(variants)
-            return columns.tdot(weights), columns.tdot(weights, power=2)
+            return self._bends(variants, (columns.tdot(weights), columns.tdot(weights, power=2)))
 
-        variants, spans = wave.variants, [slice(*pair) for pair in pairwise(wave.bounds)]
-        strong = np.flatnonzero(self.effects[variants] ** 2 * self._precisions(variants) > _STRONG**2)
-        drifts = self._bends(variants[strong], moments(variants[strong])) / self.bends[variants[strong]]
-        for block in np.unique(wave.bounds.searchsorted(strong[np.abs(np.log(drifts)) > 0.2], "right") - 1):
-            self._rebend(variants[spans[block]], moments(variants[spans[block]]))
-        precisions = self._precisions(variants)
+        (variants, bounds, *_), local = stretch.wave, stretch.local.copy()
+        spans, levels = (
+            [slice(*pair) for pair in pairwise(bounds)],
+            local[0] * self._total * self.unit**2 / self.noise,
+        )
+        strong = np.flatnonzero(self.effects[variants] ** 2 * self.bends[variants] * levels > _STRONG**2)
+        drifts = bends(variants[strong]) / self.bends[variants[strong]]
+        for block in np.unique(bounds.searchsorted(strong[np.abs(np.log(drifts)) > 0.2], "right") - 1):
+            self.bends[variants[spans[block]]] = bends(variants[spans[block]])
+        pulls, precisions = self.beta(gradient, variants) / self.noise, self.bends[variants] * levels
         z2 = pulls**2 / np.where(precisions > 0, precisions, np.inf)
-        for block in np.flatnonzero(np.maximum.reduceat(z2, wave.bounds[:-1]) > _STRONG**2):
+        for block in np.flatnonzero(np.maximum.reduceat(z2, bounds[:-1]) > _STRONG**2):
             lead = spans[block].start + z2[spans[block]].argmax(keepdims=True)
             step = self.beta(pulls[lead] / precisions[lead], variants[lead]) @ matrix.decode(variants[lead])
-            precisions[spans[block]] *= max(1, np.abs(step).max())
-        return precisions
+            local[0, spans[block]] *= max(1, np.abs(step).max())
+        return local
 
-    def accept(self, wave: Wave, move: Move, contrasts: ContrastWave | None) -> None:
-        self.effects[wave.variants] = move.effects
-        self.means[wave.variants] += move.means
-        self.chances[wave.variants] += move.chances
+    def accept(self, stretch: Stretch, move: Move) -> None:
+        variants = stretch.wave.variants
+        linked = stretch.contrasts[0].variants if stretch.contrasts else variants[:0]
+        chains.accept(self._held, move.values, variants, linked)
         self._slopes.append(move.slopes)
-        if contrasts:
-            self.contrast_effects[contrasts.wave.variants] = move.contrast_effects
         self._advance(move.eta, move.gamma)
         self._draw_noise()
 
@@ -236,15 +221,14 @@ class Chain:
 
     def state(self) -> dict[str, np.ndarray]:
         """All that a chain between two sweeps needs to go on."""
-        names = "effects", "contrast_effects", "means", "chances", "bends", "shared"
-        own = {name: getattr(self, name) for name in names}
+        own = {"held": self._held[: chains.DEVIATIONS], "shared": self.shared}
         learnt = {"coefficients": self.prior.coefficients, "metric": self.prior.metric}
         return own | learnt | {"eta": self.predictor.eta, "gamma": self.predictor.gamma}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.predictor = self.training.fixed.at(state.pop("eta"), state.pop("gamma"))
-        self.prior.coefficients, self.prior.metric = state.pop("coefficients"), state.pop("metric")
-        vars(self).update(state)
+        self.predictor = self.training.fixed.at(state["eta"], state["gamma"])
+        self.prior.coefficients, self.prior.metric = state["coefficients"], state["metric"]
+        self._held[: chains.DEVIATIONS], self.shared = state["held"], state["shared"]
 
 
 def variance_beside_covariates(training: Training, values: np.ndarray) -> float:

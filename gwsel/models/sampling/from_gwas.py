@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gwsel.kernels.gibbs import ONE, Wave, sample_blocks
+from gwsel.kernels.gibbs import ONE, Wave, sample_blocks, stream_of
 from gwsel.models.agreement import Likelihood
 from gwsel.models.sampling.chain import ROUNDS, Draw, polygenicity
 from gwsel.models.sampling.prior import Layout, Prior
@@ -85,7 +85,7 @@ class GwasSampler:
             rng = np.random.default_rng([self.seed, 3, self.batch, sweep, *task])
             state = stretch.roots**2, stretch.left[task[1]], stretch.effects[task[1]]
             (means, chances), slopes = sample_blocks(
-                stretch.wave, *chain.prior.beliefs(), *state, ROUNDS, rng
+                stretch.wave, *chain.prior.beliefs(), *state, ROUNDS, stream_of(rng)
             )
             chain.means[stretch.wave.variants] += counts * means / stretch.roots
             chain.chances[stretch.wave.variants] += counts * chances

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.blocks import Blocks
 from gwsel.ld.contrasts import Contrasts
 from gwsel.models.fixed import inverse_root
 from gwsel.models.problem import Training
-from gwsel.models.sampling.chain import Chain
+from gwsel.models.sampling.chain import Chain, Stretch
 from gwsel.models.sampling.prior import Layout
 from gwsel.runtime.resources import parallel
 
@@ -19,6 +20,11 @@ _WAVES = 16
 _ROUNDING = 1e-3
 # The share of a run that is left out of the averages, while the chains forget their start.
 BURN_IN = 0.3
+
+
+def room_for_waves(n_variants: int) -> int:
+    """The bytes in which waves with contrasts are kept. Only in a small study does it take long to make them again."""
+    return min(1200 * n_variants, 32 << 20)
 
 
 class Sampler:
@@ -50,9 +56,10 @@ class Sampler:
         self.contrasts = found if found and found.sizes.any() else None
         n_contrasts = float(self.contrasts.sizes.sum()) if self.contrasts else 0
         self.layout = Layout.of(self.matrix.n_samples, features, n_contrasts)
-        self.chains = [Chain(training, self.blocks, self.layout, households) for training in trainings]
+        self.chains = [Chain(training, self.layout, households) for training in trainings]
         self.n_waves, self.n_averaged = _WAVES, 0
         self.draws, self.coefficients = list[Any](), list[Any]()
+        self._kept, self._kept_bytes = dict[bytes, Stretch](), 0
 
     def sweep(self) -> None:
         """Visit every variant once. Each chain has its own random numbers, so threads change nothing."""
@@ -63,7 +70,7 @@ class Sampler:
             sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks))))
             > 1.25 * n_waves
         ):
-            self.n_waves *= 2
+            self.n_waves, self._kept, self._kept_bytes = 2 * n_waves, {}, 0
         self.draws.append(parallel(Chain.end_sweep, self.chains))
         self.coefficients.append([chain.prior.coefficients for chain in self.chains])
         self.n_averaged += 1
@@ -73,23 +80,38 @@ class Sampler:
 
         Ancestry or kinship can tie distant blocks together. Their move is then rash, and they go again in halves.
         """
-        wave = self.blocks.wave(blocks)
-        self.matrix.hold(wave.variants)
-        gradients = zip(self.chains, self._gradients(wave.variants), strict=True)
-        contrasts = self.contrasts.at(wave) if self.contrasts else None
-        moves = parallel(lambda pair: pair[0].propose(wave, pair[1], contrasts), gradients)
+        stretch = self._stretch(blocks)
+        self.matrix.hold(stretch.wave.variants)
+        gradients = zip(self.chains, self._gradients(stretch.matrix), strict=True)
+        columns = self.matrix.gather(stretch.wave.variants)
+        moves = parallel(lambda pair: pair[0].propose(stretch, columns, pair[1]), gradients)
         if len(blocks) > 1 and any(move.is_rash for move in moves):
             return self._visit(blocks[::2]) + self._visit(blocks[1::2])
-        parallel(lambda pair: pair[0].accept(wave, pair[1], contrasts), zip(self.chains, moves, strict=True))
+        parallel(lambda pair: pair[0].accept(stretch, pair[1]), zip(self.chains, moves, strict=True))
         return 1
 
-    def _gradients(self, variants: np.ndarray) -> np.ndarray:
+    def _stretch(self, blocks: np.ndarray) -> Stretch:
+        if stretch := self._kept.get(blocks.tobytes()):
+            return stretch
+        wave = self.blocks.wave(blocks)
+        local = np.array([self.blocks.shares[wave.variants], self.blocks.norms[wave.variants]])
+        found = self.contrasts.at(wave) if self.contrasts else None
+        stretch = Stretch(wave, self.matrix.take(wave.variants), local, found and (*found,))
+        size = self._kept_bytes + 128 * len(wave.variants) + (found.wave.correlations.nbytes if found else 0)
+        if found and size <= room_for_waves(self.matrix.n_variants):
+            self._kept[blocks.tobytes()], self._kept_bytes = stretch, size
+        return stretch
+
+    def _gradients(self, matrix: Matrix) -> np.ndarray:
         """(chains, m), in integers. Outliers or rare cases leave the other samples too few digits, so they get more."""
-        matrix = self.matrix.take(variants)
         residuals = np.array([chain.predictor.residual for chain in self.chains])
         sketch, bar = matrix.sketch(residuals), _ROUNDING * np.vdot(residuals, residuals)
         rest = residuals - sketch.vectors
-        return sketch.products + (matrix.sketch(rest).products if np.vdot(rest, rest) > bar else 0)
+        return np.add(
+            sketch.products,
+            matrix.sketch(rest).products if np.vdot(rest, rest) > bar else 0,
+            dtype=np.float64,
+        )
 
     def forget(self) -> None:
         """Start the averages again."""

@@ -19,7 +19,7 @@ from gwsel.models.sampling.features import Features
 from gwsel.models.sampling.heritability import heritability, scale_name
 from gwsel.models.sampling.posterior import Convergence, Posterior
 from gwsel.models.sampling.resemblance import BYTES_A_SAMPLE, families_of, resemblance
-from gwsel.models.sampling.sampler import Sampler, weighty
+from gwsel.models.sampling.sampler import Sampler, room_for_waves, weighty
 from gwsel.runtime.budget import Shape
 from gwsel.runtime.effort import Effort
 from gwsel.runtime.options.fit import FitOptions
@@ -67,7 +67,8 @@ class Bayes(Method, name="bayes"):
         if shape.genotype_bytes > shape.n_samples * shape.n_variants // 2:
             # The LD of dosages is found from a decoded block.
             by_sample += 4 * BLOCK * granted().threads
-        return by_variant * shape.n_variants + by_sample * shape.n_samples + 40 * shape.n_feature_values
+        held = by_variant * shape.n_variants + by_sample * shape.n_samples + 40 * shape.n_feature_values
+        return held + room_for_waves(shape.n_variants)
 
     @classmethod
     def effort(cls, shape: Shape, options: FitOptions, n_allowed: int) -> Effort:
