@@ -1,5 +1,6 @@
-"""One effect of a region's fine-mapping, given the others. All is in units of z, as in `gwsel.finemapping.effects`."""
+"""One effect of a region's fine-mapping, given the others. All is in units of z, as in `gwsel.loci.effects`."""
 
+import numba
 import numpy as np
 
 from gwsel.kernels.jit import inner, kernel
@@ -7,14 +8,34 @@ from gwsel.kernels.jit import inner, kernel
 _MOST_STEPS = 20
 # Less than this share of the trait's variance, or of a variant's, is taken for rounding.
 LEAST_LEFT = 0.02
+# The library's log and exp take one number at a time. Series of so many terms run in vector registers, and are right
+# to eleven digits: that of the log up to this share.
+_TERMS, _SMALL = 9, 0.05
+
+
+@numba.njit(inline="always")
+def _exp(x: float) -> float:
+    """For x ≤ 0."""
+    x = max(x, -700.0)
+    twos = np.rint(x / np.log(2))
+    rest, total = x - twos * np.log(2), 1.0
+    for term in range(_TERMS, 0, -1):
+        total = 1 + total * (rest / term)
+    return total * np.int64((np.int64(twos) + 1023) << 52).view(np.float64)
 
 
 @kernel
 def likelihood_ratios(squares: np.ndarray, n_samples: int) -> np.ndarray:
     """From the `squares` of linear deviates: the χ² once each has left the variance of normal errors."""
     ratios = np.empty(len(squares))
-    for j, square in enumerate(squares):
-        ratios[j] = -n_samples * np.log1p(-min(square / n_samples, 1 - 1e-9))
+    for j in range(len(squares)):
+        share, total = squares[j] / n_samples, 0.0
+        for term in range(_TERMS, 0, -1):
+            total = 1 / term + total * share
+        ratios[j] = squares[j] * total
+    for j in range(len(squares)):
+        if squares[j] > _SMALL * n_samples:
+            ratios[j] = -n_samples * np.log1p(-min(squares[j] / n_samples, 1 - 1e-9))
     return ratios
 
 
@@ -82,7 +103,7 @@ def single_effect(
     for _ in range(_MOST_STEPS):
         variance, shrink, total = better, better / (1 + better), 0.0
         for j in range(len(left)):
-            factors[j] = np.exp(shrink / 2 * (squares[j] - largest))
+            factors[j] = _exp(shrink / 2 * (squares[j] - largest))
             total += factors[j]
         # The likelihood is highest where the prior expects the χ² that the posterior does.
         better = max(inner(factors, squares) / total - 1, 0.0)

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels.effects import likelihood_ratios
+from gwsel.ld.carriers import SplitColumns
 from gwsel.ld.r2 import cross_r2
 from gwsel.loci.effects import Evidence, fit_effects
 from gwsel.models.adjustment import Adjustment, quick_gram
@@ -66,6 +68,9 @@ class RegionMapper:
 
     def evidence(self, variants: np.ndarray) -> Evidence:
         gram = quick_gram(self.matrix, variants, self.adjustment, self.loadings[:, variants])
+        if gram.whole is None and isinstance(self.matrix, EncodedMatrix) and not self.matrix.holds_dosages:
+            gram.columns = columns = SplitColumns(self.matrix.take(variants))
+            gram.rough = columns.rough
         z, scales, n_samples, noise = self.linear[variants], self.scales[variants], self.matrix.n_samples, 1.0
         if not (is_inside := np.isin(self.signals, variants)).all():
             # Taking the few inside from the sum of all keeps the cost of a long chain of regions linear.

@@ -157,12 +157,12 @@ class Gram:
         return self.columns.tdot(self.pull(self.columns.dot(effects)[None])[0])
 
     @cached_property
-    def _rough(self) -> RoughColumns | None:
+    def rough(self) -> RoughColumns | None:
         return self.matrix.rough(self.variants) if self.whole is None else None
 
     def roughly_times(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(k,) rounded, and `times` those to about a hundredth, which may be several times faster."""
-        if not (rough := self._rough):
+        if not (rough := self.rough):
             return effects, self.times(effects)
         rounded, values = rough.dot(effects)
         return rounded, rough.tdot(self.pull(values[None])[0])[1]
