@@ -12,7 +12,7 @@ U = np.uint64
 
 
 class Lists(NamedTuple):
-    """Row j has the centred value `usual[j]`, plus the `excesses` in the `samples` that are listed from `bounds[j]` on."""
+    """Row j has the centred value `usual[j]`, plus the `excesses` of the `samples` from `bounds[j]` on."""
 
     usual: np.ndarray
     bounds: np.ndarray

@@ -16,7 +16,7 @@ _MOST_LISTED = READ_BYTES // 8
 
 
 class SplitColumns:
-    """The `Columns` of all variants of a `matrix` of hard calls: the `rare` ones as lists, and the `common` ones packed."""
+    """The `Columns` of a `matrix` of hard calls: its `rare` variants as lists, and its `common` ones packed."""
 
     def __init__(self, matrix: EncodedMatrix) -> None:
         most = (
