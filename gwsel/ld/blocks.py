@@ -43,36 +43,34 @@ class Blocks:
         matrix, edges = whole.take(self._order[first:last]), self._edges[blocks] - first
         loadings = matrix.tdot(basis) if len(basis) else np.zeros((0, last - first))
         halves = [np.arange(*ends) for ends in pairwise(np.unique(edges))]
-        multiply, scales = matrix.thinned_cross if self._is_thinned else matrix.cross, np.ones(last - first)
+        multiply = matrix.thinned_cross if self._is_thinned else matrix.cross
         grams = parallel((lambda half: multiply(half, half)) if self._is_thinned else matrix.gram, halves)
+        wholes, scales = np.concatenate([each.diagonal() for each in grams]), np.ones(last - first)
         if self._is_thinned:
-            scales = np.sqrt(
-                sums_of_squares(matrix) / np.concatenate([each.diagonal() for each in grams]).clip(1)
-            )
-        squares = {
-            half[0]: gram * np.outer(scales[half], scales[half])
-            for half, gram in zip(halves, grams, strict=True)
-        }
+            scales = np.sqrt(sums_of_squares(matrix) / wholes.clip(1))
+        wholes = wholes * scales**2
+        shares = (wholes - (loadings**2).sum(axis=0)) / np.where(wholes > 0, wholes, np.inf)
+        shares *= shares > _LEAST_SHARE
+        norms = np.sqrt(shares * wholes)
+        self.shares[self._order[first:last]], self.norms[self._order[first:last]] = shares, norms
+        units = np.sqrt(ONE) / np.where(norms > 0, norms, np.inf)
+        scales, loadings = scales * units, loadings * units
 
-        def measure(place: int) -> None:
+        def rounded(products: np.ndarray, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
+            left = products * scales[others] * scales[ones, None] - loadings[:, ones].T @ loadings[:, others]
+            return np.rint(left).clip(-ONE, ONE).astype(np.int16)
+
+        squares = {half[0]: rounded(gram, half, half) for half, gram in zip(halves, grams, strict=True)}
+
+        def store(place: int) -> None:
             start, middle, stop = edges[place]
-            gram, early, late = squares[start], np.arange(start, middle), np.arange(middle, stop)
+            square, early, late = squares[start], np.arange(start, middle), np.arange(middle, stop)
             if start < middle < stop:
-                cross = multiply(early, late) * np.outer(scales[early], scales[late])
-                gram = np.block([[gram, cross], [cross.T, squares[middle]]])
-            self._store(blocks[place], gram, loadings[:, start:stop])
+                cross = rounded(multiply(early, late), early, late)
+                square = np.block([[square, cross], [cross.T, squares[middle]]])
+            self.square(self.offsets[blocks[place]], stop - start)[:] = square
 
-        parallel(measure, range(len(blocks)))
-        for half in halves:
-            variants, gram = self._order[first + half], squares[half[0]]
-            self.shares[variants] = _shares(gram, loadings[:, half])
-            self.norms[variants] = np.sqrt(self.shares[variants] * gram.diagonal())
-
-    def _store(self, block: int, gram: np.ndarray, loadings: np.ndarray) -> None:
-        left = _shares(gram, loadings) * gram.diagonal()
-        scales = np.sqrt(ONE / np.where(left > 0, left, np.inf))
-        square = np.rint((gram - loadings.T @ loadings) * scales * scales[:, None]).clip(-ONE, ONE)
-        self.correlations[self.offsets[block] : self.offsets[block + 1]] = square.ravel()
+        parallel(store, range(len(blocks)))
 
     def square(self, offset: int, size: int) -> np.ndarray:
         return self.correlations[offset : offset + size * size].reshape(size, size)
@@ -88,9 +86,3 @@ class Blocks:
         members = [self._order[start:stop] for start, _, stop in self._edges[blocks]]
         bounds = np.cumsum([0, *map(len, members)])
         return Wave(np.concatenate(members), bounds, self.offsets[blocks], self.correlations)
-
-
-def _shares(gram: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    whole = gram.diagonal()
-    shares = (whole - (loadings**2).sum(axis=0)) / np.where(whole > 0, whole, np.inf)
-    return shares * (shares > _LEAST_SHARE)
