@@ -49,9 +49,7 @@ def _lenders(reference: Reference, recipe: Recipe, study: Study) -> list[Lender]
         gwas = table.on(genotyped)
         with hushed(but=log):
             fit = fit_gwas(panel, gwas, options, factors, None, features)
-        numbers = pd.DataFrame(
-            {"Z": signs * gwas.beta / gwas.se, "BETA": signs * fit.beta, **fit.by_variant}, rows
-        )
-        numbers = numbers.groupby(level=0).agg(dict.fromkeys(numbers, "first") | {"BETA": "sum"})
+        numbers = pd.DataFrame({"Z": signs * gwas.beta / gwas.se, "BETA": signs * fit.beta}, rows)
+        numbers = numbers.groupby(level=0).agg({"Z": "first", "BETA": "sum"})
         lenders.append(Lender(table.name, table.source, fit.summary["n_samples"], numbers))
     return lenders

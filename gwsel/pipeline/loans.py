@@ -19,16 +19,11 @@ log = logging.getLogger(__name__)
 
 # An overlap is certain from this many standard errors on.
 _CERTAIN = 4.5
-# This share of the variants is marked for the cohort's prior. Ranks would let a few extreme ones sway a small cohort.
-_LIKELIEST = 0.03
 
 
 @dataclass(frozen=True)
 class Lender:
-    """`numbers` has Z, BETA of one unit of the matrix and any PIP, for the cohort's alleles.
-
-    It is indexed by position in the cohort's files.
-    """
+    """`numbers` has Z, and BETA of one unit of the matrix, for the cohort's alleles and by position in its files."""
 
     name: str
     source: str
@@ -42,7 +37,7 @@ def loan_of(lenders: Sequence[Lender], cohort: Cohort, folds: Folds, state: Stat
         return None
     entry = state.keep("loan", lambda: _borrowed(lenders, cohort, folds), lasting=True)
     weights = entry["weights"].astype(np.float64)
-    return Loan(cohort, unpack_json(entry["about"]), weights, scores_of(cohort, weights), entry["likeliest"])
+    return Loan(cohort, unpack_json(entry["about"]), weights, scores_of(cohort, weights))
 
 
 def _borrowed(lenders: Sequence[Lender], cohort: Cohort, folds: Folds) -> Arrays:
@@ -58,10 +53,7 @@ def _borrowed(lenders: Sequence[Lender], cohort: Cohort, folds: Folds) -> Arrays
     weights = np.array([own.BETA.fillna(0) for own in numbers], np.float32)
     taken = sorted(useful(cohort, folds, scores_of(cohort, weights.astype(np.float64))))
     about = [each | {"is_used": number in taken} for number, each in enumerate(about)]
-    likeliest = np.zeros(len(cohort.variants), bool)
-    for chances in (numbers[each].PIP for each in taken if "PIP" in numbers[each]):
-        likeliest |= (chances > chances.quantile(1 - _LIKELIEST)).to_numpy()
-    return {"about": pack_json(about), "weights": weights[taken], "likeliest": likeliest}
+    return {"about": pack_json(about), "weights": weights[taken]}
 
 
 def _overlap(lender: Lender, z: np.ndarray, cohort: Cohort) -> float | None:

@@ -16,7 +16,6 @@ from gwsel.models.fixed import FixedEffects
 from gwsel.models.problem import Estimate, Training, fit_null
 from gwsel.selection.choice import Choice, Outputs, Step, Validation
 from gwsel.selection.folds import Folds
-from gwsel.selection.method import Recipe
 
 # A useless score lowers the held-out deviance by this much in about one cohort of a hundred.
 _LEAST_GAIN = 5.0
@@ -58,31 +57,19 @@ def useful(cohort: Cohort, folds: Folds, scores: np.ndarray) -> list[int]:
 class Loan:
     """The `weights` (k, p) of the scores that are used, and their values (n, k) in the `cohort`.
 
-    `lenders` has an entry of the summary for each GWAS, which says whether it `is_used`. `likeliest` (p,) marks the
-    variants that a sampler of those found the likeliest to have an effect.
+    `lenders` has an entry of the summary for each GWAS, which says whether it `is_used`.
     """
 
     cohort: Cohort
     lenders: list[dict[str, Any]]
     weights: np.ndarray
     scores: np.ndarray
-    likeliest: np.ndarray
 
     @property
     def searched(self) -> Cohort:
         """The scores come first, since the last covariates are the components."""
         named = pd.DataFrame(self.scores, self.cohort.covariates.index).add_prefix("score of GWAS ")
         return replace(self.cohort, covariates=pd.concat([named, self.cohort.covariates], axis=1))
-
-    def informed(self, recipe: Recipe) -> Recipe:
-        """What a score misses lies mostly at its own loci, above all in another ancestry. The prior learns how much."""
-        if not self.likeliest.any():
-            return recipe
-        variants = self.cohort.source_variants
-        features = pd.DataFrame(index=range(variants[-1] + 1)) if recipe.features is None else recipe.features
-        marks = np.zeros(len(features))
-        marks[variants] = self.likeliest
-        return replace(recipe, features=features.assign(LIKELY_IN_GWAS=marks))
 
     def trust(self, training: Training, estimate: Estimate) -> np.ndarray:
         """(k,): what a fit of the search multiplies each score by."""
