@@ -90,7 +90,7 @@ def open_references(
     given, sizes = as_list(options.gwas.sumstats), options.gwas.sizes
     subsets = subsets if subsets.geno is not None else replace(subsets, geno=_MOST_MISSING)
     studies = _open_panels(options, subsets, len(given) > 1)
-    references, names = [Reference(each, _budget(each, given, options), []) for each in studies], list[str]()
+    references, names = [Reference(each, _budget(each, given), []) for each in studies], list[str]()
     for number, (name, table) in enumerate(_read_tables(given, studies)):
         _require_count(number + 1, len(studies), len(sizes), is_all=False)
         while name in names:
@@ -106,13 +106,13 @@ def open_references(
     return references
 
 
-def _budget(study: Study, given: list[Any], options: FitOptions) -> Budget:
+def _budget(study: Study, given: list[Any]) -> Budget:
     """Refuse too small a one before any table is read. Its `spare` is the least that a fit needs."""
     n_listed, shape = len(study.source.variants), study.shape()
     rows = [min(_most_rows(item), n_listed) for item in given]
     n_fitted = min(shape.n_variants, sum(rows))
     matching = _A_ROW * min(sum(rows), n_listed) + _A_LISTED * n_listed
-    work = max(matching, (spare := gwas_memory(n_fitted, options)) + _A_FITTED * n_fitted)
+    work = max(matching, (spare := gwas_memory(n_fitted)) + _A_FITTED * n_fitted)
     budget = divide(shape, Need(work + _A_MATCHED * sum(rows)))
     return replace(budget, spare=max(spare, work - _A_FITTED * n_fitted))
 

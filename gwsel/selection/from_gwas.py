@@ -18,7 +18,6 @@ from gwsel.models.sampling.posterior import Posterior
 from gwsel.models.sampling.sampler import weighty
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
-from gwsel.runtime.options.model import BayesOptions
 from gwsel.runtime.resources import granted, parallel
 from gwsel.selection.choice import Curve, Outputs, Step, Validation
 from gwsel.selection.folds import Folds
@@ -57,7 +56,7 @@ class GwasFit:
         return self.likelihood.suspects()
 
 
-def gwas_memory(n_variants: int, options: FitOptions) -> int:
+def gwas_memory(n_variants: int) -> int:
     """The least bytes that a fit needs beside the panel and the tables. `budget.spare` should be no less."""
     return _bytes_beside_ld(n_variants) + _LEAST_ROOM
 
@@ -130,25 +129,11 @@ def _agreement(likelihood: Likelihood) -> dict[str, Any]:
     }
 
 
-class _GwasPosterior(Posterior):
-    def __init__(self, sampler: Any, options: BayesOptions) -> None:
-        self.sampler, self.pooled, self.options = sampler, list(range(len(sampler.chains))), options
-        self.own: GwasSampler = sampler
-        self._halfway = np.zeros(len(sampler.likelihood.z))
-
-    def score_variance(self, beta: np.ndarray) -> float:
-        return self.own.score_variance(beta)
-
-    def heritabilities(self) -> np.ndarray:
-        """For cases and controls, the observed scale is that of a study with as many of each."""
-        return self.draws().genetic_variance.clip(0, 1)
-
-
 def _sample(
     likelihood: Likelihood, options: FitOptions, features: Features, room: int
 ) -> tuple[np.ndarray, Outputs]:
     sampler = GwasSampler(likelihood, options.tuning.seed, features.values, room)
-    posterior = _GwasPosterior(sampler, options.bayes)
+    posterior = Posterior(sampler, list(range(len(sampler.chains))), options.bayes)
     convergence = posterior.run(None)
     sampler.finish()
     if likelihood.gwas.lacks_size and np.median(posterior.heritabilities()) == 1:
@@ -250,14 +235,9 @@ class _ElasticNet:
         curves = [self._curve(l1_ratio) for l1_ratio in self.options.penalty.l1_ratios]
         curve = min(curves, key=Curve.least)
         curve.warn_if_cut_short()
-        step, beta = (
-            curve.steps[index := curve.choose(self.options.tuning.select)],
-            np.zeros(len(self.scales)),
-        )
-        terms, tolerance = (
-            self._terms(step.lam, curve.l1_ratio),
-            _FINAL_TOLERANCE * self._strictness(curve.l1_ratio),
-        )
+        step = curve.steps[index := curve.choose(self.options.tuning.select)]
+        terms, beta = self._terms(step.lam, curve.l1_ratio), np.zeros(len(self.scales))
+        tolerance = _FINAL_TOLERANCE * self._strictness(curve.l1_ratio)
 
         def deliver(path: StretchPath) -> float:
             path.restart()

@@ -221,9 +221,9 @@ class Chain:
 
     def state(self) -> dict[str, np.ndarray]:
         """All that a chain between two sweeps needs to go on."""
-        own = {"held": self._held[: chains.DEVIATIONS], "shared": self.shared}
         learnt = {"coefficients": self.prior.coefficients, "metric": self.prior.metric}
-        return own | learnt | {"eta": self.predictor.eta, "gamma": self.predictor.gamma}
+        fitted = {"eta": self.predictor.eta, "gamma": self.predictor.gamma, "shared": self.shared}
+        return {"held": self._held[: chains.DEVIATIONS], **learnt, **fitted}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.predictor = self.training.fixed.at(state["eta"], state["gamma"])

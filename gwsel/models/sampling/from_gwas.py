@@ -36,10 +36,8 @@ class _Stretch:
             correlations[offset : offset + len(square)] = np.rint(square, out=square)
             self.z[span], self.roots[span] = own.z, own.roots
             self.lifts[span], self.inflations[span] = own.lift * own.inflation**0.5, own.inflation
-        self.left, self.effects = (
-            np.tile(self.z, (N_CHAINS, 1)),
-            np.zeros((N_CHAINS, len(self.z)), np.float32),
-        )
+        self.left = np.tile(self.z, (N_CHAINS, 1))
+        self.effects = np.zeros_like(self.left)
 
     def variance(self, chain: int) -> float:
         """bᵀRb. The part of each effect that noise hides counts as if it were uncorrelated with the others."""
@@ -59,7 +57,12 @@ class _Chain:
 
 
 class GwasSampler:
-    """What `Sampler` is to samples. It keeps LD in `room` bytes, and a draw's variances are shares of the trait's."""
+    """What `Sampler` is to samples. It keeps LD in `room` bytes, and a draw's variances are shares of the trait's.
+
+    For cases and controls, they are on the observed scale of a study with as many of each.
+    """
+
+    latent = None
 
     def __init__(self, likelihood: Likelihood, seed: int, features: np.ndarray, room: int) -> None:
         self.likelihood, self.seed, size = likelihood, seed, likelihood.size

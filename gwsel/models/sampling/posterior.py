@@ -2,10 +2,12 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from gwsel.models.sampling.chain import LATENT_VARIANCES, Draw, variance_beside_covariates
+from gwsel.models.sampling.chain import Draw
+from gwsel.models.sampling.from_gwas import GwasSampler
 from gwsel.models.sampling.sampler import BURN_IN, Sampler
 from gwsel.runtime.options.model import FIRST_SWEEPS, BayesOptions
 from gwsel.runtime.state import State
@@ -34,13 +36,14 @@ class Posterior:
     The run goes in stages. Each is twice as long as the last, which it leaves out of its averages.
     """
 
-    def __init__(self, sampler: Sampler, pooled: list[int], options: BayesOptions) -> None:
+    def __init__(self, sampler: Sampler | GwasSampler, pooled: list[int], options: BayesOptions) -> None:
         self.sampler, self.pooled, self.options = sampler, pooled, options
-        self.full = sampler.chains[-1].training
-        self._halfway = np.zeros(sampler.matrix.n_variants)
+        self._halfway = np.zeros(len(sampler.chains[0].means))
 
     def run(self, state: State | None) -> Convergence:
-        sampler, most = self.sampler, self.options.max_sweeps
+        """Only the chains of a cohort have a `state`."""
+        sampler: Any = self.sampler
+        most = self.options.max_sweeps
         if state and (saved := state.read("chains")):
             self._halfway = saved["halfway"]
             sampler.restore(saved)
@@ -73,7 +76,7 @@ class Posterior:
         error = np.mean((late - early) ** 2) / 4 / len(self.pooled)
         draws = min(shares.size, shares.var() / error) if error else shares.size
         genetic = self.draws().genetic_variance.mean()
-        score_error = self.score_variance(self.beta() - self._halfway) / (genetic or 1)
+        score_error = sampler.score_variance(self.beta() - self._halfway) / (genetic or 1)
         enough = min(_NEGLIGIBLE, _OF_AN_ERROR * sampler.chains[-1].prior.standard_error)
         is_mixed = draws >= _FEWEST_DRAWS or error < enough**2
         return Convergence(
@@ -82,9 +85,6 @@ class Posterior:
             float(score_error),
             bool(is_mixed and score_error <= _MOST_SCORE_ERROR),
         )
-
-    def score_variance(self, beta: np.ndarray) -> float:
-        return variance_beside_covariates(self.full, self.full.matrix.gather(np.arange(len(beta))).dot(beta))
 
     def draws(self) -> Draw:
         """Of the sweeps that are averaged: each field is (sweeps, pooled chains)."""
@@ -99,13 +99,14 @@ class Posterior:
 
     def heritabilities(self) -> np.ndarray:
         """The draws of the genetic share of the variance, which is a latent one unless the trait is quantitative."""
-        draws = self.draws()
-        error = LATENT_VARIANCES.get(self.full.family.name, draws.error_variance)
-        return draws.genetic_variance / np.maximum(draws.genetic_variance + error, np.finfo(float).tiny)
+        genetic, error, _ = self.draws()
+        return (genetic / np.maximum(genetic + (self.sampler.latent or error), np.finfo(float).tiny)).clip(
+            0, 1
+        )
 
     def sizes(self) -> np.ndarray:
-        """(p,): the root mean square of each effect per copy, and never 0 for a variant that varies."""
-        chains = [self.sampler.chains[chain] for chain in self.pooled]
+        """(p,), for a cohort: the root mean square of each effect per copy, and never 0 for a variant that varies."""
+        chains: list[Any] = [self.sampler.chains[chain] for chain in self.pooled]
         squares = np.mean([chain.beta(np.abs(chain.effects) + _NEGLIGIBLE) ** 2 for chain in chains], axis=0)
         return np.maximum(np.sqrt(squares), np.abs(self.beta()))
 

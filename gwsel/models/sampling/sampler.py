@@ -10,7 +10,7 @@ from gwsel.ld.blocks import Blocks
 from gwsel.ld.contrasts import Contrasts
 from gwsel.models.fixed import inverse_root
 from gwsel.models.problem import Training
-from gwsel.models.sampling.chain import Chain, Stretch
+from gwsel.models.sampling.chain import LATENT_VARIANCES, Chain, Stretch, variance_beside_covariates
 from gwsel.models.sampling.prior import Layout
 from gwsel.runtime.resources import parallel
 
@@ -46,7 +46,7 @@ class Sampler:
         is_quick: bool = False,
     ) -> None:
         self.matrix, self.seed = trainings[-1].matrix, seed
-        n_variants = self.matrix.n_variants
+        n_variants, self.latent = self.matrix.n_variants, LATENT_VARIANCES.get(trainings[-1].family.name)
         covariates = trainings[-1].fixed.basis[int(trainings[-1].family.has_intercept) :]
         covariates = covariates - covariates.mean(axis=1, keepdims=True)
         basis = inverse_root(covariates @ covariates.T).T @ covariates
@@ -66,10 +66,8 @@ class Sampler:
         for number, chain in enumerate(self.chains):
             chain.begin_sweep(np.random.default_rng([self.seed, 3, number, len(self.draws)]))
         blocks, n_waves = self.blocks.tilings[len(self.draws) % len(self.blocks.tilings)], self.n_waves
-        if (
-            sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks))))
-            > 1.25 * n_waves
-        ):
+        n_visits = sum(self._visit(blocks[first::n_waves]) for first in range(min(n_waves, len(blocks))))
+        if n_visits > 1.25 * n_waves:
             self.n_waves, self._kept, self._kept_bytes = 2 * n_waves, {}, 0
         self.draws.append(parallel(Chain.end_sweep, self.chains))
         self.coefficients.append([chain.prior.coefficients for chain in self.chains])
@@ -122,6 +120,10 @@ class Sampler:
     def beta(self, chain: int) -> np.ndarray:
         """(p,): one chain's posterior mean effects per copy."""
         return self.chains[chain].beta(self.chains[chain].means) / self.n_averaged
+
+    def score_variance(self, beta: np.ndarray) -> float:
+        score = self.matrix.gather(np.arange(len(beta))).dot(beta)
+        return variance_beside_covariates(self.chains[-1].training, score)
 
     def state(self) -> dict[str, np.ndarray]:
         """All that a sampler between two sweeps needs to go on."""

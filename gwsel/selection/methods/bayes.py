@@ -120,7 +120,7 @@ class Bayes(Method, name="bayes"):
             chains, training = posterior.pooled if fit == len(trainings) - 1 else [fit], trainings[fit]
             beta = sum(map(sampler.beta, chains), np.zeros(1)) / len(chains)
             used = weighty(beta * training.deviations)
-            score = sampler.matrix.gather(used).dot(beta[used])
+            score = training.matrix.gather(used).dot(beta[used])
             factor = _hedge(training, score, by_chain[chains].mean())
             mean = Solution(np.nan, used, factor * beta[used], fit_null(training.fixed, factor * score), 0)
             return mean, training.solution(sparse[fit], dtype=np.float32)
