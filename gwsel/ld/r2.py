@@ -45,7 +45,9 @@ def window_r2(matrix: Matrix, variants: np.ndarray, windows: np.ndarray) -> np.n
     def task(rows: np.ndarray) -> None:
         centres, starts, stops = windows[rows].T
         others = np.minimum(starts[:, None] + np.arange((stops - starts).max()), stops[:, None] - 1)
-        needed = np.union1d(centres, others)
+        # They are nearly in order, which a merge sort uses and the hash table of `np.unique` does not.
+        needed = np.sort(np.append(centres, others), kind="stable")
+        needed = needed[np.diff(needed, prepend=-1) > 0]
         centres, others = np.searchsorted(needed, centres), np.searchsorted(needed, others)
         own, ends = matrix.take(variants[needed]), np.column_stack([centres, others[:, 0], others[:, -1] + 1])
         if matrix.has_quick_cross and others.shape[1] >= _LONG_WINDOW:

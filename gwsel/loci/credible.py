@@ -58,10 +58,8 @@ class RegionMapper:
         self.linear = scores.score * self.scales / self.unit
         normal = np.sqrt(likelihood_ratios(self.linear**2, matrix.n_samples))
         self.trust = np.where(normal > _CENTRAL, np.abs(z) / np.maximum(normal, _CENTRAL), self.scales > 0)
-        self.joint, scales = (
-            quick_gram(matrix, signals, adjustment, self.loadings[:, signals]),
-            self.scales[signals],
-        )
+        self.joint = quick_gram(matrix, signals, adjustment, self.loadings[:, signals])
+        scales = self.scales[signals]
         correlations = self.joint.dense() * scales * scales[:, None]
         self.effects = scales * np.linalg.lstsq(correlations, self.linear[signals])[0]
         self.fitted = self.joint.columns.dot(self.effects)

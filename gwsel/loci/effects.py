@@ -80,10 +80,8 @@ class _Sum:
     def _left(self, terms: Sequence[tuple[Effect, np.ndarray]]) -> tuple[np.ndarray, np.ndarray, float]:
         """What the `terms` leave when their sizes are fitted: of the deviates, of their variances and of the noise."""
         evidence, shape = self.evidence, (len(terms), len(self.evidence.z))
-        means, fitted = (
-            np.reshape([each.mean for each, _ in terms], shape),
-            np.reshape([each for _, each in terms], shape),
-        )
+        means = np.reshape([each.mean for each, _ in terms], shape)
+        fitted = np.reshape([each for _, each in terms], shape)
         left, free, explained = kernels.leave(
             evidence.z, means, fitted, np.array([each.shrinkage for each, _ in terms])
         )
