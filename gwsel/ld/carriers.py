@@ -26,7 +26,7 @@ class SplitColumns:
         order = np.argsort(most, kind="stable")
         is_rare = (most[order] * _PACKED_A_LISTED < matrix.n_samples) & (most[order].cumsum() < _MOST_LISTED)
         self.rare, self.common = np.sort(order[is_rare]), np.sort(order[~is_rare])
-        count, size, places = len(self.rare), most[self.rare].sum(), Gaps(matrix).places
+        count, size, places = len(self.rare), most[self.rare].sum() + 1, Gaps(matrix).places
         self._lists = carriers.Lists(
             np.empty(count),
             np.zeros(count + 1, np.int64),
@@ -35,6 +35,7 @@ class SplitColumns:
         )
         for span, block in matrix.rows.take(self.rare).blocks():
             carriers.find(block.addresses, matrix.means[self.rare[span]], places, self._lists, span.start)
+        assert self._lists.bounds[-1] < size, "the means are not those of the samples"
         self._packed = matrix.gather(self.common)
         rough = matrix.rough(self.common)
         self.rough: RoughColumns | None = rough and _RoughColumns(self, rough)

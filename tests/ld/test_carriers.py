@@ -34,3 +34,10 @@ def test_products_are_those_of_the_centred_copies(monkeypatch, most_listed):
         assert_allclose(total, x @ coefficients, atol=0.2)
         assert_allclose(rounded, vector, atol=0.05)
         assert_allclose(coefficients, effects, atol=0.05)
+
+
+def test_a_region_may_have_only_rare_variants():
+    copies = np.random.default_rng(1).binomial(2, 0.002, (N, 5)).astype(float)
+    columns, x = carriers.SplitColumns(encoded(copies)), copies - copies.mean(axis=0)
+    assert not len(columns.common)
+    assert_allclose(columns.tdot(columns.dot(np.ones(5))), x.T @ x.sum(axis=1), atol=1e-3)
