@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels.effects import likelihood_ratios
+from gwsel.ld.carriers import SplitColumns
 from gwsel.ld.r2 import cross_r2
 from gwsel.loci.effects import Evidence, fit_effects
 from gwsel.models.adjustment import Adjustment, quick_gram
@@ -56,16 +58,17 @@ class RegionMapper:
         self.linear = scores.score * self.scales / self.unit
         normal = np.sqrt(likelihood_ratios(self.linear**2, matrix.n_samples))
         self.trust = np.where(normal > _CENTRAL, np.abs(z) / np.maximum(normal, _CENTRAL), self.scales > 0)
-        self.joint, scales = (
-            quick_gram(matrix, signals, adjustment, self.loadings[:, signals]),
-            self.scales[signals],
-        )
+        self.joint = quick_gram(matrix, signals, adjustment, self.loadings[:, signals])
+        scales = self.scales[signals]
         correlations = self.joint.dense() * scales * scales[:, None]
         self.effects = scales * np.linalg.lstsq(correlations, self.linear[signals])[0]
         self.fitted = self.joint.columns.dot(self.effects)
 
     def evidence(self, variants: np.ndarray) -> Evidence:
         gram = quick_gram(self.matrix, variants, self.adjustment, self.loadings[:, variants])
+        if gram.whole is None and isinstance(self.matrix, EncodedMatrix) and not self.matrix.holds_dosages:
+            gram.columns = columns = SplitColumns(self.matrix.take(variants))
+            gram.rough = columns.rough
         z, scales, n_samples, noise = self.linear[variants], self.scales[variants], self.matrix.n_samples, 1.0
         if not (is_inside := np.isin(self.signals, variants)).all():
             # Taking the few inside from the sum of all keeps the cost of a long chain of regions linear.
