@@ -44,7 +44,7 @@ class Posterior:
         """Only the chains of a cohort have a `state`."""
         sampler: Any = self.sampler
         most = self.options.max_sweeps
-        if state and (saved := state.read("chains")):
+        if state and (saved := state.read("sampler")):
             self._halfway = saved["halfway"]
             sampler.restore(saved)
             log.info("Resuming from the checkpoint at sweep %d", len(sampler.draws))
@@ -53,7 +53,7 @@ class Posterior:
             while len(sampler.draws) < stop:
                 self._sweep(start, stop)
                 if state and state.folder and not len(sampler.draws) % _SWEEPS_A_SAVE:
-                    state.write("chains", {"halfway": self._halfway, **sampler.state()})
+                    state.write("sampler", {"halfway": self._halfway, **sampler.state()})
             start, stop = stop, stop + 2 * (stop - start)
             # A resumed run may be past this stage already.
             if len(sampler.draws) == start and ((verdict := self._judge()).converged or stop > most):
