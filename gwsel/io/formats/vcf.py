@@ -140,13 +140,15 @@ class VcfSource(GenotypeSource):
         self._region: _Region | None = None
 
     def narrow(self, chromosome: str, first: int, last: float) -> bool:
-        index = tabix.index_of(self.path, self._is_binary)
-        # In a region htslib finds no record at position 0.
-        if not index or "_decoded" in vars(self) or (self._is_binary and first < 1):
+        if "_decoded" in vars(self) or not (index := tabix.index_of(self.path, self._is_binary)):
+            return False
+        # In a region htslib finds no record at position 0, and cyvcf2 knows a BCF only by its name.
+        if self._is_binary and (first < 1 or self.path.suffix != ".bcf"):
             return False
         self._region = _Region(index, chromosome, first, last)
         # With another file's index it finds none at all, and does not say so.
-        for number, offset in list(tabix.starts(index, np.inf).items())[-1:] if self._is_binary else ():
+        if self._is_binary and (starts := tabix.starts(index, np.inf)):
+            number, offset = starts.popitem()
             with self._bytes(offset=offset) as file:
                 if file.read(12)[8:] != int(number).to_bytes(4, "little"):
                     raise self._wrong_index()
@@ -357,11 +359,13 @@ class VcfSource(GenotypeSource):
 
 
 def _variants_in(region: _Region, file: Any) -> Iterator[Any]:
-    """htslib also gives the records that start before the region and reach into it."""
+    """htslib ends a region silently at a damaged block. So it only finds a first record, and the file is read on."""
     file.set_index(str(region.index.absolute()))
     for name in file.seqnames:
         if HUMAN.name(name) == region.chromosome:
-            variants = itertools.takewhile(
-                lambda each: region.last >= each.POS, file(f"{name}:{region.first}-")
-            )
-            yield from (each for each in variants if region.first <= each.POS)
+            for variant in itertools.chain(itertools.islice(file(f"{name}:{region.first}-"), 1), file):
+                if name != variant.CHROM or region.last < variant.POS:
+                    break
+                # The first record may start before the region and reach into it.
+                if region.first <= variant.POS:
+                    yield variant

@@ -184,6 +184,31 @@ def test_a_bcf_with_an_index_that_is_not_its_own_is_refused(genome, tmp_path):
         gwsel.scan(packed, genome[1], chr=3, from_bp=500_000, test="plain")
 
 
+def test_damage_does_not_cut_the_region_of_a_bcf_short(tmp_path):
+    calls = np.random.default_rng(0).choice(["0/0", "0/1", "1/1"], (4000, 40))
+    records = [f"1 {pos} . G A GT {' '.join(row)}" for pos, row in enumerate(calls, 1)]
+    (other := tmp_path / "other").mkdir()
+    packed = indexed(write_vcf(other / "a.vcf", [f"s{i}" for i in range(40)], records), tmp_path, "bcf")
+    with packed.open("r+b") as file:
+        file.seek(packed.stat().st_size // 2)
+        file.write(bytes(30))
+    os.utime(packed, (0, 0))
+    source = open_genotypes(packed)
+    assert source.narrow("1", 5, np.inf)
+    with pytest.raises(InputError, match=r"the record after 1:\d+ is malformed"):
+        source.listing()
+
+
+def test_an_indexed_bcf_may_have_another_name(genome, tmp_path):
+    packed, renamed = indexed(genome[0], tmp_path, "bcf"), tmp_path / "b.vcf.gz"
+    for suffix in ("", ".csi"):
+        shutil.copy(f"{packed}{suffix}", f"{renamed}{suffix}")
+    region = {"chr": 1, "from_bp": 500_000, "to_bp": 900_000, "test": "plain"}
+    pd.testing.assert_frame_equal(
+        *(gwsel.scan(each, genome[1], **region).table for each in (packed, renamed))
+    )
+
+
 @pytest.mark.parametrize("flags", [(), ("bcf",)])
 def test_a_region_keeps_to_the_positions_at_which_records_start(tmp_path, flags):
     records = [
