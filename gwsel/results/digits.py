@@ -24,12 +24,13 @@ Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 def integer_cells(column: Any) -> Cells:
     """Of (n,) whole numbers. Those of pandas may be NA."""
-    values = (
-        column.astype(np.int64) if isinstance(column, np.ndarray) else column.to_numpy(np.int64, na_value=0)
-    )
-    counts = np.ones(len(whole := np.abs(values)), np.int8)
-    for ten in _TENS[1 : (most := len(str(whole.max())))]:
-        counts += whole >= ten
+    widest = np.uint64 if column.dtype.kind == "u" else np.int64
+    values = column.astype(widest) if isinstance(column, np.ndarray) else column.to_numpy(widest, na_value=0)
+    # The size of the least int64 is not an int64.
+    whole = np.abs(values).view(np.uint64)
+    most, counts = len(str(whole.max())), np.ones(len(whole), np.int8)
+    for power in range(1, most):
+        counts += whole >= 10**power
     templates = [(sign + "0" * count).rjust(_END) for count in range(1, most + 1) for sign in ("", "-")]
     codes = np.where(pd.isna(column), len(templates), 2 * counts - 2 + (values < 0))
     return _filled([*templates, "NA"], codes, _in_quads(whole, most))
@@ -41,10 +42,8 @@ def float_cells(values: np.ndarray, digits: int) -> Cells:
     # A zero among the digits keeps the place of the point.
     n_before = np.where((exponents >= -4) & (exponents < digits), np.maximum(exponents + 1, 0), 1)
     below = _TENS[digits - n_before]
-    quads, lengths = (
-        _in_quads(whole + 9 * below * (whole // below), digits + 1),
-        np.zeros(len(values), np.int8),
-    )
+    quads = _in_quads(whole + 9 * below * (whole // below), digits + 1)
+    lengths = np.zeros(len(values), np.int8)
     for place, quad in enumerate(quads, 1):
         np.maximum(lengths, _SIGNIFICANT.take(quad) + np.int8(digits + 1 - 4 * place), out=lengths)
     codes, keys = pd.factorize(64 * exponents + 2 * lengths + (values < 0))
@@ -57,7 +56,12 @@ def float_cells(values: np.ndarray, digits: int) -> Cells:
 
 def _in_quads(whole: np.ndarray, digits: int) -> list[np.ndarray]:
     """The last four digits first."""
-    return [whole - 10_000 * (whole := whole // 10_000) for _ in range(0, digits, 4)]
+    quads = []
+    for _ in range(0, digits, 4):
+        rest = whole // 10_000
+        quads.append((whole - 10_000 * rest).view(np.int64))
+        whole = rest
+    return quads
 
 
 def _filled(templates: list[str], codes: np.ndarray, quads: list[np.ndarray]) -> Cells:

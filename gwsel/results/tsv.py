@@ -38,20 +38,21 @@ _BARE_ID = re.compile(rb'\n(?!"[^"\n]*(?:""[^"\n]*)+"\t)("[^\t\n]*)(?=\t[^\t\n]+
 def table_text(table: pd.DataFrame, digits: int = ALL_DIGITS) -> Iterator[bytes]:
     """The header and then the rows, in pieces of UTF-8. Floats have these significant `digits`."""
     yield _words_text(table.columns, _SPECIAL)[:-1].replace(b"\0", b"\t") + b"\n"
-    # A slice of a bare array takes a hundredth of the time of a table's.
-    columns = [
-        each.to_numpy() if isinstance(each.dtype, np.dtype) else each.array for _, each in table.items()
-    ]
+    columns = [_bare(each) for _, each in table.items()]
     first_special = _SEPARATORS if list(table.columns[:3]) == _WEIGHTS_START else _SPECIAL
-    pieces, threads = (
-        list(batches(slice(0, len(table)), 1 + _CELLS_AT_ONCE // len(columns))),
-        granted().threads,
-    )
+    pieces = list(batches(slice(0, len(table)), 1 + _CELLS_AT_ONCE // len(columns)))
+    threads = granted().threads
     for first in range(0, len(pieces), threads):
         yield from parallel(
             lambda rows: _rows_text([each[rows] for each in columns], digits, first_special),
             pieces[first : first + threads],
         )
+
+
+def _bare(column: pd.Series) -> Any:
+    """A slice of a bare array takes a hundredth of the time of a table's. NumPy would give times as numbers."""
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    return column.to_numpy() if is_plain else column.array
 
 
 def _rows_text(columns: list[Any], digits: int, first_special: str) -> bytes:
@@ -63,12 +64,14 @@ def _rows_text(columns: list[Any], digits: int, first_special: str) -> bytes:
             float_cells(np.concatenate([np.asarray(columns[each], float) for each in places]), digits)
         )
     for place, column in enumerate(columns):
+        if column.dtype.kind == "f":
+            continue
+        places.append(place)
         if column.dtype.kind in "iu":
             parts.append(integer_cells(column))
-        elif column.dtype.kind != "f":
+        else:
             text = np.frombuffer(_words_text(column, _SPECIAL if place else first_special), np.uint8)
             parts.append((text, *spans(text == 0)))
-        places += [place] * (column.dtype.kind != "f")
     texts, *bounds = zip(*parts, strict=True)
     offsets, order = np.cumsum([0, *map(len, texts[:-1])]), np.argsort(places)
     starts, ends = (

@@ -83,6 +83,18 @@ def test_whole_numbers_have_all_their_digits():
     assert text_of(pd.DataFrame({"N": values}), 6).split() == ["N", *map(str, values)]
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int64", "uint64", "Int64", "UInt64"])
+def test_the_limits_of_a_type_of_whole_numbers_are_written(dtype):
+    values = [np.iinfo(dtype.lower()).min, 7, np.iinfo(dtype.lower()).max]
+    table = pd.DataFrame({"N": np.array(values, dtype.lower())}, dtype=dtype)
+    assert text_of(table, 6).split() == ["N", *map(str, values)]
+
+
+def test_times_are_written_as_text():
+    table = pd.DataFrame({"WHEN": pd.to_datetime(["2020-01-02", None]).as_unit("ns")})
+    assert text_of(table, 6) == "WHEN\n2020-01-02 00:00:00\nNA\n"
+
+
 def test_fewer_digits_change_no_other_cell():
     ids = ["rs1", "", "NA", "größe", 'a"b', "a\tb", "a\nb"] * 10_000
     table = pd.DataFrame({"ID": ids, "POS": 10**12 - np.arange(len(ids)) ** 2 * 999, "CHROM": "X"})
