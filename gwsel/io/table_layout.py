@@ -115,11 +115,9 @@ def plain_lines(lines: list[str], layout: Layout) -> Lines | None:
     if len(cut.widths) != len(lines) or (cut.widths != layout.width).any():
         return None
     initials = cut.text[cut.starts[cut.firsts]]
-    return (
-        cut
-        if ((initials > ord("#")) & (initials < 128) & (initials != ord(layout.separator))).all()
-        else None
-    )
+    # A row that starts with anything else may be blank or a note.
+    is_data = (initials > ord("#")) & (initials < 128) & (initials != ord(layout.separator))
+    return cut if is_data.all() else None
 
 
 def read_rows(path: Path, lines: Iterable[str], layout: Layout) -> Iterator[Row]:

@@ -107,9 +107,9 @@ class Table:
         """`codes` and `texts`, where `texts[codes]` is the `text`. Most columns have far fewer texts than rows."""
         if isinstance(cells := self._taken(name), bytes):
             codes, texts = coded(cells)
-            return codes, texts if is_stripped(cells) else np.fromiter(
-                map(str.strip, texts), object, len(texts)
-            )
+            if not is_stripped(cells):
+                texts = np.fromiter(map(str.strip, texts), object, len(texts))
+            return codes, texts
         if cells.dtype != object:
             cells = np.array(["" if x != x else repr(x).removesuffix(".0") for x in cells.tolist()], object)
         return np.arange(len(cells)), cells

@@ -247,7 +247,7 @@ def regrouped(
 
     def able(knots: int) -> int:
         left = size - trait(1, knots)
-        return max(left // waiting(knots), left >= 0)
+        return max(1, left // waiting(knots)) if left >= 0 else 0
 
     at_once, knots = _groups(n_traits, able)
     # The results that are kept will be measured with all else.
