@@ -1,7 +1,7 @@
 """Least squares along λ in one call: screen, solve and check, with the whole Gram matrix of the working set.
 
-That matrix makes the model of `descent.minimise_model` exact, so a step needs no line search. It still only steers:
-a solution rests on products with its own residual. Vectors cover the stored samples, as in `products.padded`.
+With that matrix a step needs no line search. It still only steers: a solution rests on products with its own
+residual. Vectors cover the stored samples, as in `products.padded`.
 """
 
 from typing import NamedTuple
@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gwsel.kernels import descent, newton, products, screening
-from gwsel.kernels.jit import LANES, kernel
+from gwsel.kernels.jit import kernel
 
 _MAX_ITERATIONS = 200
 # A variant joins the working set from this share of its threshold, or of the strongest one's excess.
 _NEAR, _OF_STRONGEST = 0.98, 0.8
-# A pass is made if more than this share of the variants are suspects.
-_PASS_WORTH = 0.2
+# A pass is made if more than this share of the variants are suspects. A guess takes those that seem to have that share
+# of their threshold.
+_PASS_WORTH, _LIKELY = 0.2, 0.85
 # The model is minimised until this share of the tolerance is left.
 _INNER = 0.5
-# With more effects than this, the model is nearly flat in some directions. Coordinate descent then
-# only finds the signs, up to this share of the violation, and Newton's steps do the rest unless rounding defeats them.
-_CROWDED, _BEFORE_JUMP, _MOST_JUMPS = 80, 0.1, 20
+# The working set keeps so many members without an effect, and this share of the others.
+_SPARE, _SPARE_SHARE = 64, 0.25
 # In the Gram matrix, the covariates leave a variant at least this share of its variance.
 _LEAST_LEFT = 1e-5
 
@@ -44,16 +44,18 @@ class Fit(NamedTuple):
 class Pool(NamedTuple):
     """The first `filled[0]` of `members` are the working set, in their order of entry.
 
-    Beyond the covariates they have the `correlations` and the standard deviations `roots`. `betas` (2, capacity) are
-    the last two solutions. `vectors` and `products` are as in `models.gradients.Known`, and `lambdas` (3,) are those
-    of the two solutions and of the last pass.
+    Beyond the covariates they have the standard deviations `roots`, and correlations. Those are in the `square` of
+    `newton`, with the factor of the first `filled[1]` of `order`. `betas` (2, capacity) are the last two solutions.
+    `vectors` and `products` are as in `models.gradients.Known`, and `lambdas` (3,) are those of the two solutions
+    and of the last pass.
     """
 
     filled: np.ndarray
     members: np.ndarray
     loadings: np.ndarray
     roots: np.ndarray
-    correlations: np.ndarray
+    square: np.ndarray
+    order: np.ndarray
     betas: np.ndarray
     lambdas: np.ndarray
     vectors: np.ndarray
@@ -78,7 +80,7 @@ def _tdot(fit: Fit, variants: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 def admit(fit: Fit, pool: Pool, variants: np.ndarray) -> bool:
     """Add these to the working set, and say if there was room."""
     first, basis, weights, roots = pool.filled[0], fit.basis, fit.weights, pool.roots
-    size, correlations, loadings = first + len(variants), pool.correlations, pool.loadings
+    size, square, loadings = first + len(variants), pool.square, pool.loadings
     if size > len(pool.members):
         return False
     for start in range(first, size, products.GROUP):
@@ -98,24 +100,41 @@ def admit(fit: Fit, pool: Pool, variants: np.ndarray) -> bool:
                 loadings[r, new] = (a, b, c, d)[new - start]
         gram = _tdot(fit, pool.members[:stop], pulled)
         for new in range(start, stop):
-            left = correlations[new]
-            for old in range(new + 1):
-                left[old] = gram[new - start, old]
+            left = gram[new - start]
             for r in range(len(basis)):
                 loading, others = loadings[r, new], loadings[r]
-                # Whole registers are faster than what is needed.
-                for old in range(min(new // LANES * LANES + LANES, len(left))):
+                for old in range(new + 1):
                     left[old] -= loading * others[old]
             floor = _LEAST_LEFT * fit.terms[0, pool.members[new]] ** 2
             roots[new] = root = np.sqrt(max(left[new], 0) + floor)
             for old in range(new):
-                left[old] /= root * roots[old]
-            left[new] = 1
-    for old in range(size):
-        for new in range(max(first, old + 1), size):
-            correlations[old, new] = correlations[new, old]
+                square[old, new] = left[old] / (root * roots[old])
     pool.filled[0] = size
     return True
+
+
+@kernel
+def _retire(pool: Pool) -> None:
+    """Take the members that have no effect out of the working set, if they are many enough to slow the others."""
+    size, betas, square = pool.filled[0], pool.betas, pool.square
+    stays = betas[1, :size] != 0
+    for j in pool.order[: pool.filled[1]]:
+        stays[j] = True
+    kept = np.nonzero(stays)[0]
+    if size - len(kept) <= min(_SPARE + _SPARE_SHARE * len(kept), len(pool.members) - size):
+        return
+    places = np.empty(size, np.int64)
+    for new, old in enumerate(kept):
+        places[old], pool.members[new], pool.roots[new] = new, pool.members[old], pool.roots[old]
+        for rows in (betas[0], betas[1]):
+            rows[new] = rows[old]
+        for loadings in pool.loadings:
+            loadings[new] = loadings[old]
+        for later in range(new + 1, len(kept)):
+            square[new, later] = square[old, kept[later]]
+    for row in range(pool.filled[1]):
+        pool.order[row] = places[pool.order[row]]
+    betas[:, len(kept) :], pool.filled[0] = 0, len(kept)
 
 
 @kernel
@@ -141,21 +160,30 @@ def _advance(pair: np.ndarray, shares: np.ndarray, addition: np.ndarray, moved: 
 
 
 @kernel
-def _suspects(fit: Fit, pool: Pool, residual: np.ndarray, lam: float) -> np.ndarray:
-    """The variants outside the working set that cannot be proved to stay out, after a pass if they were many."""
+def _suspects(
+    fit: Fit, pool: Pool, residual: np.ndarray, lam: float, may_guess: bool
+) -> tuple[np.ndarray, bool]:
+    """The variants outside the working set that cannot be proved to stay out, after a pass if they were many.
+
+    If it `may_guess`, it takes the likeliest instead of making a pass. It says whether the others are proved.
+    """
     norms, held, alone = fit.terms[0], pool.members[: pool.filled[0]], np.zeros(0, np.int32)
     for has_passed in (False, True):
         shares, remainder, distance, _ = screening.project(pool.vectors, residual, fit.inverse_weights)
-        found = screening.screen(
-            pool.products, shares, (norms, distance, norms, 0.0), fit.terms[1], lam, alone, held
-        )
+        errors = (norms, distance, norms, 0.0)
+        found = screening.screen(pool.products, shares, errors, fit.terms[1], lam, alone, held)
         if has_passed or len(found) <= _PASS_WORTH * len(norms):
             break
+        if may_guess:
+            errors = (norms, 0.0, norms, 0.0)
+            return screening.screen(
+                pool.products, shares, errors, fit.terms[1], _LIKELY * lam, alone, held
+            ), False
         sketch = products.tdot(fit.encoding, fit.addresses, fit.means, _single(remainder), np.int64(1))
         _advance(pool.vectors, shares, remainder, lam != pool.lambdas[2])
         _advance(pool.products, shares, sketch[0], lam != pool.lambdas[2])
         pool.lambdas[2] = lam
-    return found
+    return found, True
 
 
 @kernel
@@ -185,6 +213,7 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
 
     Returns the most that a condition is off, or infinity if the pool is full or the solve does not converge.
     """
+    _retire(pool)
     before, last, earlier, later = pool.betas[0], pool.betas[1], pool.lambdas[0], pool.lambdas[1]
     reach = min((later - lam) / (earlier - later), 1.0) if np.inf > earlier > later > lam else 0.0
     for j in range(pool.filled[0]):
@@ -196,7 +225,10 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
         _predict(fit, pool, last[: pool.filled[0]], shift, added)
         for i in range(len(residual)):
             residual[i] = fit.weights[i] * (fit.errors[i] - added[0, i])
-        suspects, vector = _suspects(fit, pool, residual, lam), _single(residual)
+        (suspects, is_proved), vector = (
+            _suspects(fit, pool, residual, lam, reach > 0 and not iteration),
+            _single(residual),
+        )
         entering, outside = _entering(fit, suspects, _tdot(fit, suspects, vector)[0], lam)
         if (outside > tolerance or not iteration) and not admit(fit, pool, entering):
             break
@@ -207,15 +239,8 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
             for row in range(1, 4):
                 terms[row, j] = lam * fit.terms[row, pool.members[j]]
         violation = max(descent.worst_violation(gradient, beta, terms[1], terms[2], terms[3]), outside)
-        if violation <= tolerance:
+        if violation <= tolerance and is_proved:
             return violation
-        is_crowded = np.count_nonzero(beta) > _CROWDED and iteration < _MOST_JUMPS
-        enough = max(_INNER * tolerance, _BEFORE_JUMP * violation * is_crowded)
-        step, moved, nothing = np.zeros(size), np.empty((2, size)), np.empty((size, 0), np.float32)
-        whole = (np.array([0, size]), pool.correlations)
-        descent.minimise_model(whole, nothing, np.int64(0), terms, None, gradient, beta, enough, step, moved)
-        for j in range(size):
-            beta[j] += step[j]
-        if is_crowded:
-            newton.jump(pool.correlations, terms, gradient, beta, moved[1])
+        factor = pool.square, pool.order, pool.filled[1]
+        pool.filled[1] = newton.minimise(*factor, terms, gradient, beta, _INNER * tolerance)
     return np.inf

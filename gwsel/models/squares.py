@@ -9,16 +9,16 @@ from gwsel.models.families import Gaussian
 from gwsel.models.problem import Estimate, Problem, Solution
 
 # Measured: beyond so many genotypes the fits gain more from sharing their passes. With fewer samples than this, the
-# general solver takes many iterations, so the genotypes may be up to four times as many. They are held, in these bytes.
-_MOST_GENOTYPES, _FEW_SAMPLES, _MOST_BYTES = 1 << 24, 2048, 16 << 20
+# general solver takes many iterations, so the genotypes may be up to twice as many. They are held, in these bytes.
+_MOST_GENOTYPES, _FEW_SAMPLES, _MOST_BYTES = 1 << 25, 1024, 16 << 20
 # Beyond so many members, a model that is not whole is faster. A row of that length is no multiple of a page, on which
 # the rows would collide in the cache.
-_MOST_MEMBERS = 720
+_MOST_MEMBERS = 1104
 _SPARE_MEMBERS = 64
 
 
 def _is_small(n_samples: int, n_variants: int) -> bool:
-    return n_samples * n_variants <= _MOST_GENOTYPES * min(max(_FEW_SAMPLES / n_samples, 1), 4)
+    return n_samples * n_variants <= _MOST_GENOTYPES * min(max(_FEW_SAMPLES / n_samples, 1), 2)
 
 
 def compiled_bytes(n_samples: int, n_variants: int, n_paths: int) -> int:
@@ -73,11 +73,12 @@ class CompiledPath:
         )
         room = min(_MOST_MEMBERS, len(firsts))
         self.pool = kernels.squares.Pool(
-            filled=np.zeros(1, np.int64),
+            filled=np.zeros(2, np.int64),
             members=np.empty(room, np.int64),
             loadings=np.zeros((len(basis), room), np.float32),
             roots=np.empty(room),
-            correlations=np.zeros((room, room), np.float32),
+            square=np.zeros((room + 3, room), np.float32),
+            order=np.empty(room, np.int64),
             betas=np.zeros((2, room)),
             lambdas=np.full(3, np.inf),
             vectors=np.zeros((2, len(self.fit.errors))),
@@ -90,9 +91,10 @@ class CompiledPath:
         training, fit, pool, squares = self.training, self.fit, self.pool, kernels.squares
         if tolerance * lam < self.least_gradient:
             return None
-        # Members that have no effect slow each step of the others, so the pool starts again when they are many.
-        if start is not self._last or pool.filled[0] > _SPARE_MEMBERS + 1.5 * np.count_nonzero(pool.betas[1]):
-            totals, pool.filled[0] = np.bincount(self.rows.places[start.variants], start.beta), 0
+        # A ridge changes with λ, and the factor with it.
+        pool.filled[1] *= self.is_lasso
+        if start is not self._last:
+            totals, pool.filled[:] = np.bincount(self.rows.places[start.variants], start.beta), 0
             if not squares.admit(fit, pool, used := np.flatnonzero(totals)):
                 return None
             pool.betas[:], pool.lambdas[:2] = 0, np.inf
