@@ -61,33 +61,33 @@ def correlation_blocks(band: np.ndarray, places: np.ndarray) -> tuple[np.ndarray
 
     Returns the runs' bounds (runs + 1,), and each member's correlations with its run, (k, longest run).
     """
-    count, width = len(places), band.shape[1]
-    inverse = np.empty(count)
+    count, width, end = len(places), band.shape[1], 0
+    inverse, lost, ends = np.empty(count, np.float32), np.zeros(count), np.empty(count, np.uint64)
     for member in range(count):
         inverse[member] = 1 / np.sqrt(band[places[member], 0])
-    lost = np.zeros(count + 2)
+        while end < count and places[end] - places[member] < width:
+            end += 1
+        ends[member] = end
+
+    def correlation(left: int, right: int) -> np.float32:
+        return band[places[left], np.uint64(places[right] - places[left])] * inverse[left] * inverse[right]
+
+    # `cost[stop]` is the least loss up to a cut before `stop`, and `best` the cheapest cut within the band's reach.
+    cost, previous, best, reach, cut = np.zeros(count + 1), np.zeros(count + 1, np.int64), 0, 0, 0.0
     for left in range(count):
         total = 0.0
-        for right in range(left + 1, count):
-            apart = places[right] - places[left]
-            if apart >= width:
-                break
-            correlation = band[places[left], apart] * inverse[left] * inverse[right]
-            loss = correlation * correlation * correlation * correlation
-            lost[right + 1] -= loss
-            total += loss
-        lost[left + 1] += total
-    cost, previous = np.zeros(count + 1), np.zeros(count + 1, np.int64)
-    cut = 0.0
-    for stop in range(1, count + 1):
-        cut += lost[stop]
-        best = stop - 1
-        for start in range(stop - 2, -1, -1):
-            if places[stop - 1] - places[start] >= width:
-                break
-            if cost[start] <= cost[best]:
-                best = start
-        cost[stop], previous[stop] = cost[best] + max(cut, 0.0), best
+        for right in range(np.uint64(left + 1), ends[left]):
+            squared = correlation(left, right) * correlation(left, right)
+            lost[right] += squared * squared
+            total += squared * squared
+        cut += total - lost[left]
+        if ends[best] <= left:
+            while ends[reach] <= left:
+                reach += 1
+            best = reach + np.argmin(cost[reach : left + 1])
+        elif cost[left] < cost[best]:
+            best = left
+        cost[left + 1], previous[left + 1] = cost[best] + max(cut, 0.0), best
 
     bounds, first, longest = np.empty(count + 1, np.int64), count, 0
     bounds[first] = count
@@ -101,9 +101,7 @@ def correlation_blocks(band: np.ndarray, places: np.ndarray) -> tuple[np.ndarray
         for left in range(start, stop):
             blocks[left, left - start] = 1
             for right in range(left + 1, stop):
-                product = band[places[left], places[right] - places[left]]
-                correlation = _SHRINK * product * inverse[left] * inverse[right]
-                blocks[left, right - start] = blocks[right, left - start] = correlation
+                blocks[left, right - start] = blocks[right, left - start] = _SHRINK * correlation(left, right)
     return bounds[first:], blocks
 
 
@@ -185,8 +183,9 @@ def minimise_model(
         for j in group:
             norm += (scaled[j, 1] * point[j]) ** 2
         if norm > 0:
+            stiffness = 1 / np.sqrt(norm)
             for j in group:
-                ridge = scaled[j, 1] ** 2 / np.sqrt(norm)
+                ridge = scaled[j, 1] ** 2 * stiffness
                 force = pull(j) - ridge * point[j]
                 if abs(force) > scaled[j, 3]:
                     move(j, point[j] + force / (curvature[j] + scaled[j, 2] + ridge))

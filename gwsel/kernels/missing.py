@@ -70,17 +70,21 @@ def blank(encoding: int, addresses: np.ndarray, places: np.ndarray, fill: float,
 
 
 @kernel
-def _sweep(square: np.ndarray, pivot: int) -> None:
-    """Regress the variables of a matrix of products on one of them, by Goodnight's sweep operator."""
-    own = square[pivot]
-    scale, own[pivot] = 1 / own[pivot], 1
-    for column in range(len(own)):
-        own[column] *= scale
+def _sweep(square: np.ndarray, pivot: int, own: np.ndarray) -> None:
+    """Regress the variables of a matrix of products on one of them, by Goodnight's sweep operator.
+
+    `own` is room for a copy of the pivot's row, without which the loops would not vectorise.
+    """
+    scale, width = 1 / square[pivot, pivot], square.shape[1]
+    for column in range(width):
+        square[pivot, column] = own[column] = square[pivot, column] * scale
     for row in range(len(square)):
         if row != pivot:
-            factor, square[row, pivot] = square[row, pivot], 0
-            for column in range(len(own)):
+            factor = square[row, pivot]
+            for column in range(width):
                 square[row, column] -= factor * own[column]
+            square[row, pivot] = -factor * scale
+    square[pivot, pivot] = scale
 
 
 def rows_adder(width: int) -> Any:
@@ -129,7 +133,7 @@ def _products(
 def _invert(absent: np.ndarray, square: np.ndarray) -> int:
     """The covariates' rank among the called samples. `square` gets an inverse of their products there.
 
-    The upper half of `absent` has their products over the other samples.
+    The upper half of `absent` has their products over the other samples, and is used up.
     """
     rank, n_kept = len(square), 0
     for one in range(rank):
@@ -137,7 +141,7 @@ def _invert(absent: np.ndarray, square: np.ndarray) -> int:
             square[one, other] = square[other, one] = (one == other) - absent[other, one]
     for one in range(rank):
         if square[one, one] > _LEAST_PIVOT:
-            _sweep(square, one)
+            _sweep(square, one, absent[0])
             n_kept += 1
         else:
             square[one, :] = square[:, one] = 0
@@ -318,12 +322,12 @@ def expect(
         padded = size if size < LANES // 4 else size + -size % LANES
         square = room[: size * padded].reshape(size, padded)
         square.fill(0)
-        own.fill(0)
         for one in range(size):
             for other in range(size):
                 square[one, other] = precision[places[one], places[other]]
         for one in range(size):
-            _sweep(square, one)
+            _sweep(square, one, own)
+        own.fill(0)
         for one in range(size):
             for other in range(size):
                 total[places[one], places[other]] += square[one, other] * (bounds[group + 1] - bounds[group])
