@@ -47,11 +47,11 @@ def descend(
     start: Estimate,
     neighbours: Neighbours,
     tolerance: float,
-    nearby: Solution | None = None,
+    known: Solution | None = None,
 ) -> Solution:
     """Minimise over the variants of `start` until no condition is off by more than `tolerance`·λ·s_j^k.
 
-    A `nearby` solution, all of whose selected variants are among those, saves the first exact products.
+    What is `known` of that very model, over other variants, saves the first products.
     """
     training, variants, beta = problem.training, start.variants, start.beta
     fixed, family = training.fixed, training.family
@@ -62,16 +62,11 @@ def descend(
     precise = tolerance * finest < FLOAT32_LIMIT * training.unit
     is_steered = tolerance * finest >= _ROUGH_LIMIT * training.unit
     products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32, is_steered)
-    if nearby is not None and products.start_at(nearby):
-        eta = nearby.predictor.eta + (start.gamma - nearby.predictor.gamma) @ fixed.basis
-        moved = beta - nearby.beta_of(variants)
-    else:
-        eta, moved = start.gamma @ fixed.basis, beta
-    predictor = fixed.at(eta + products.change(moved), start.gamma)
-    products.take(1)
+    eta = products.start(beta, start.gamma @ fixed.basis, known)
+    predictor = fixed.at(eta, start.gamma)
     curvature = fixed.curvature(predictor.eta)
     predictor = fixed.settle(predictor, tolerance * finest / 10, curvature)
-    gradient = products.gradient(predictor.residual)
+    gradient = products.gradient(predictor.residual) if products.is_exact else products.latest
     may_diverge = not (problem.penalty.is_linear or family.is_quadratic)
     age, memory, length, violation = 0, _MEMORY, 1.0, np.inf
     for iteration in range(MAX_ITERATIONS):
@@ -249,18 +244,17 @@ class RunningProducts:
         # How beta and the score X·beta have moved since they last agreed, and the part of beta that the score lacks.
         self._moved, self._owed = np.zeros((2, len(variants)))
         self._drift = np.zeros(matrix.n_samples)
-        self._residual, self._gradient = np.zeros(matrix.n_samples), np.zeros(len(variants))
+        self._residual, self.latest = np.zeros(matrix.n_samples), np.zeros(len(variants))
 
-    def start_at(self, nearby: Solution) -> bool:
-        """Go on roughly from a solution, if that is possible."""
-        if self.rough is None or nearby.gradient is None:
-            return False
-        self._residual = nearby.predictor.residual
-        self._gradient = look_up(self.variants, nearby.variants, nearby.gradient, np.nan)
-        absent = np.isnan(self._gradient)
-        self._gradient[absent] = self.matrix.gather(self.variants[absent], self.dtype).tdot(self._residual)
-        self.aim(exactly=False)
-        return True
+    def start(self, beta: np.ndarray, offset: np.ndarray, known: Solution | None) -> np.ndarray:
+        """(n,): `offset` + X·beta. If that is `known` with a gradient, the products go on roughly from there."""
+        if self.rough is None or known is None or known.gradient is None:
+            return offset + self.columns.dot(beta)
+        self._residual, self.is_exact = known.predictor.residual, False
+        self.latest = look_up(self.variants, known.variants, known.gradient, np.nan)
+        absent = np.isnan(self.latest)
+        self.latest[absent] = self.matrix.gather(self.variants[absent], self.dtype).tdot(self._residual)
+        return known.predictor.eta
 
     def aim(self, exactly: bool) -> None:
         self._aims_exactly = exactly or self.rough is None
@@ -284,8 +278,8 @@ class RunningProducts:
 
     def gradient(self, residual: np.ndarray) -> np.ndarray:
         if self.rough is None or self._aims_exactly:
-            self._residual, self._gradient = residual, self.columns.tdot(residual)
+            self._residual, self.latest = residual, self.columns.tdot(residual)
         else:
             taken, change = self.rough.tdot(residual - self._residual)
-            self._residual, self._gradient = self._residual + taken, self._gradient + change
-        return self._gradient
+            self._residual, self.latest = self._residual + taken, self.latest + change
+        return self.latest

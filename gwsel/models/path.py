@@ -8,7 +8,7 @@ import numpy as np
 from gwsel.ld.neighbours import Neighbours
 from gwsel.models.descent import descend
 from gwsel.models.gradients import Gradients, Known
-from gwsel.models.problem import NULL_TOLERANCE, Estimate, Problem, Solution
+from gwsel.models.problem import NULL_TOLERANCE, Estimate, Problem, Solution, merge
 from gwsel.models.squares import CompiledPath
 
 _LEAST_ADDITION = 200
@@ -93,16 +93,11 @@ class Path:
     def forecast(self, lam: float) -> "Forecast":
         """The path's last stretch continued, and the variants that the strong rule might admit there."""
         last, before = self.recent[-1], self.recent[0]
-        estimate, residual = last.estimate(), last.predictor.residual
         # The path of a curved penalty jumps, so it is not continued.
         if np.inf > before.lam > last.lam > lam and self.problem.penalty.is_linear:
-            reach = min((last.lam - lam) / (before.lam - last.lam), 1.0)
-            beta = (1 + reach) * estimate.beta - reach * before.beta_of(estimate.variants)
-            beta[beta * estimate.beta < 0] = 0
-            estimate = Estimate(
-                estimate.variants, beta, (1 + reach) * estimate.gamma - reach * before.predictor.gamma
-            )
-            residual = (1 + reach) * residual - reach * before.predictor.residual
+            # Effects may cross 0 here. So all is linear, and the solve starts without a product.
+            last = last.towards(before, -min((last.lam - lam) / (before.lam - last.lam), 1.0))
+        estimate, residual = last.estimate(), last.predictor.residual
         gradients, held = Gradients(self.problem, self.known, residual), self.held(estimate.variants)
         level = _below(lam, self.proved[-1].lam)
         candidates = (
@@ -110,7 +105,7 @@ class Path:
             if gradients.distance < _SHARP * lam
             else gradients.possible(level, held)
         )
-        return Forecast(self, lam, estimate, gradients, held, candidates)
+        return Forecast(self, lam, last, gradients, held, candidates)
 
     def held(self, variants: np.ndarray) -> np.ndarray:
         """The least working set that has these variants."""
@@ -127,11 +122,11 @@ class Path:
 
 @dataclass(frozen=True)
 class Forecast:
-    """A `path` at `lam` before it is solved: its `estimate`, which needs `held`, and the `candidates` to join those."""
+    """A `path` at `lam` before it is solved: a `guess`, which needs `held`, and the `candidates` to join those."""
 
     path: Path
     lam: float
-    estimate: Estimate
+    guess: Solution
     gradients: Gradients
     held: np.ndarray
     candidates: np.ndarray
@@ -143,7 +138,7 @@ class Forecast:
             gradient = gradient + self.gradients.corrections(strong)
             admitted = path.problem.entry_levels(strong, gradient) > _below(self.lam, path.recent[-1].lam)
             strong, gradient = strong[admitted], gradient[admitted]
-        return self.estimate.over(merge(self.held, path.strongest(strong, gradient, len(self.held))))
+        return self.guess.estimate().over(merge(self.held, path.strongest(strong, gradient, len(self.held))))
 
 
 class Point:
@@ -155,9 +150,16 @@ class Point:
     gradients: Gradients
     suspects: np.ndarray
 
-    def __init__(self, path: Path, lam: float, start: Estimate | None, is_final: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        lam: float,
+        start: Estimate | None,
+        is_final: bool = False,
+        guess: Solution | None = None,
+    ) -> None:
         self.path, self.lam, self.start, self.tolerance = path, lam, start, path.tolerance(is_final)
-        self.known, self.solution, self._is_screened = path.known, path.recent[-1], False
+        self.known, self.solution, self._is_screened = path.known, guess or path.recent[-1], False
 
     def solve(self) -> None:
         assert self.start is not None
@@ -204,9 +206,3 @@ class Point:
 def _below(lam: float, earlier: float) -> float:
     """The level at which the strong rule admits variants at `lam`, if their gradients are from an `earlier` λ."""
     return max(lam - _MARGIN * max(earlier - lam, 0.0), lam / 2) if np.isfinite(earlier) else lam
-
-
-def merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
-    """The union of increasing `variants` and `more`."""
-    merged = np.sort(np.concatenate([variants, more]), kind="stable")
-    return merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]

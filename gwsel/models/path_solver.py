@@ -85,7 +85,9 @@ class PathSolver:
     def draft(self, forecasts: Sequence[Forecast]) -> list[Point]:
         """Move each path on to the optimum over a working set, which is yet to be proved over all variants."""
         with self.stopwatch("screening"):
-            points = parallel(lambda each: Point(each.path, each.lam, each.start()), forecasts)
+            points = parallel(
+                lambda each: Point(each.path, each.lam, each.start(), guess=each.guess), forecasts
+            )
         self._solve(points)
         for point in points:
             point.path.recent = [point.path.recent[-1], point.solution]

@@ -1,7 +1,9 @@
 """What one fit minimises, and a point on its path."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -107,11 +109,10 @@ class Training:
 
     def blend(self, one: "Solution", other: "Solution", share: float) -> "Solution":
         """`one`, moved this `share` of the way to the `other`."""
-        variants, ends = np.union1d(one.variants, other.variants), (one.predictor, other.predictor)
-        beta = (1 - share) * one.beta_of(variants) + share * other.beta_of(variants)
-        eta = (1 - share) * ends[0].eta + share * ends[1].eta
-        predictor = self.fixed.at(eta, (1 - share) * ends[0].gamma + share * ends[1].gamma)
-        return replace(one, variants=variants, beta=beta, predictor=predictor)
+        moved = one.towards(other, share)
+        return replace(
+            moved, predictor=self.fixed.at(moved.predictor.eta, moved.predictor.gamma), gradient=None
+        )
 
 
 def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
@@ -151,6 +152,12 @@ def look_up(wanted: np.ndarray, variants: np.ndarray, values: np.ndarray, absent
     return np.where(np.append(variants, -1)[places] == wanted, np.append(values, absent)[places], absent)
 
 
+def merge(variants: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """The union of increasing `variants` and `more`."""
+    merged = np.sort(np.concatenate([variants, more]), kind="stable")
+    return merged[np.append(True, merged[1:] != merged[:-1])[: len(merged)]]
+
+
 def group_norms(values: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
     """For each value, the norm of all that have its label. Without `labels`, each stands alone."""
     return np.abs(values) if labels is None else np.sqrt(np.bincount(labels, values**2))[labels]
@@ -186,7 +193,9 @@ class Problem:
         """The increasing `variants`, with the rest of their groups."""
         if self.labels is None:
             return variants
-        return np.flatnonzero(np.isin(self.labels, self.labels[variants]))
+        is_taken = np.zeros(len(self.labels), bool)
+        is_taken[self.labels[variants]] = True
+        return np.flatnonzero(is_taken.take(self.labels))
 
     @cached_property
     def _strengths(self) -> np.ndarray:
@@ -227,7 +236,8 @@ class Problem:
 class Solution:
     """The optimum at `lam` over a working set: increasing `variants` and their `beta`.
 
-    `violation` is the most that an optimality condition is off, in units of λ·s_j^k. `gradient` is Xᵀ(residual).
+    `violation` is the most that an optimality condition is off, in units of λ·s_j^k. `gradient` is Xᵀ(residual),
+    or NaN where that is not known.
     """
 
     lam: float
@@ -241,6 +251,19 @@ class Solution:
     def beta_of(self, variants: np.ndarray) -> np.ndarray:
         """0 for those outside the working set."""
         return look_up(variants, self.variants, self.beta, 0)
+
+    def towards(self, other: "Solution", share: float) -> "Solution":
+        """Moved this `share` of the way to the `other`. The residual and its gradient move in a line too."""
+        variants, gradient = merge(self.variants, other.variants), None
+
+        def mixed(part: Callable[[Any], Any]) -> Any:
+            return (1 - share) * part(self) + share * part(other)
+
+        parts = (mixed(attrgetter(f"predictor.{each.name}")) for each in fields(Predictor))
+        if self.gradient is not None and other.gradient is not None:
+            gradient = mixed(lambda each: look_up(variants, each.variants, each.gradient, np.nan))
+        beta = mixed(lambda each: each.beta_of(variants))
+        return replace(self, variants=variants, beta=beta, predictor=Predictor(*parts), gradient=gradient)
 
     def estimate(self) -> "Estimate":
         active = self.beta != 0
