@@ -231,7 +231,8 @@ class Cox(Family, name="cox"):
             np.uint32
         )
         self._observed = weights * self.event
-        self._deaths = np.bincount(self._last, self._observed)
+        # The weight of the events at each time, and of those that each set stands for.
+        self._deaths = self._masses = np.bincount(self._last, self._observed)
         deaths = self._deaths[self._deaths > 0]
         self._saturated = float(deaths @ np.log(deaths))
 
@@ -239,31 +240,38 @@ class Cox(Family, name="cox"):
         centred = eta - self.weights @ eta
         return centred.clip(-_REACH, _REACH, out=centred)
 
+    def _over_sets(self, values: np.ndarray) -> np.ndarray:
+        return kernels.survival.over_sets(self._last, values, len(self._deaths))
+
+    def _by_sample(self, values: np.ndarray) -> np.ndarray:
+        return kernels.survival.by_sample(self._last, values)
+
+    def _risks(self, centred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the samples, and of the sets."""
+        risks = self.weights * np.exp(centred)
+        return risks, self._over_sets(risks)
+
     def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
-        eta = self._centred(eta)
-        at_risk, expected = kernels.survival.expected_events(
-            self._last, self.weights, np.exp(eta), self._deaths
-        )
-        loss = self._deaths @ np.log(at_risk) - self._observed @ eta - self._saturated
-        return max(loss, 0.0), self._observed - expected
+        risks, at_risk = self._risks(eta := self._centred(eta))
+        loss = self._masses @ np.log(at_risk) - self._observed @ eta - self._saturated
+        return max(loss, 0.0), self._observed - risks * self._by_sample(self._masses / at_risk)
 
     def curvature(self, eta: np.ndarray) -> np.ndarray:
         """Each sample's expected events. The Hessian is this diagonal less a term for each risk set's mean."""
-        return kernels.survival.expected_events(
-            self._last, self.weights, np.exp(self._centred(eta)), self._deaths
-        )[1]
+        risks, at_risk = self._risks(self._centred(eta))
+        return risks * self._by_sample(self._masses / at_risk)
 
     def bend(self, eta: np.ndarray, curvature: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        risks, vectors = self.weights * np.exp(self._centred(eta)), np.ascontiguousarray(vectors)
-        return vectors * curvature - kernels.survival.risk_set_means(self._last, risks, self._deaths, vectors)
+        (risks, at_risk), bent = self._risks(self._centred(eta)), vectors * curvature
+        factors = self._masses / at_risk / at_risk
+        for row, vector in zip(bent, vectors, strict=True):
+            row -= risks * self._by_sample(factors * self._over_sets(risks * vector))
+        return bent
 
     def influence(self, eta: np.ndarray, curvature: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(n,): what each sample adds to the score of some `values` (n,), by its event and by being at risk."""
         risks = self.weights * np.exp(self._centred(eta))
-        sums, at_risk = (
-            np.bincount(self._last, each)[::-1].cumsum()[::-1] for each in (risks * values, risks)
-        )
-        means = sums / np.where(at_risk > 0, at_risk, 1)
+        means = Cox._over_sets(self, risks * values) / Cox._over_sets(self, risks)
         return self._observed * (values - means[self._last]) - self.bend(eta, curvature, values[None])[0]
 
     def held_out_loss(self, eta: np.ndarray, samples: np.ndarray, weights: np.ndarray) -> float:
@@ -284,8 +292,7 @@ class Cox(Family, name="cox"):
     def _log_likelihood(self, eta: np.ndarray, ratios: np.ndarray, weights: np.ndarray) -> float:
         observed = weights * self.event
         deaths = np.bincount(self._last, observed)
-        at_risk, _ = kernels.survival.expected_events(self._last, weights, ratios, deaths)
-        return float(observed @ eta - deaths @ np.log(at_risk))
+        return float(observed @ eta - deaths @ np.log(Cox._over_sets(self, weights * ratios)))
 
 
 class Efron(Cox):
@@ -305,36 +312,14 @@ class Efron(Cox):
         self._saturated = float(self._masses @ np.log(self._deaths[self._sets] * (1 - self._gone)))
 
     def _over_sets(self, values: np.ndarray) -> np.ndarray:
-        """(n,) → (events,): the sum over each risk set."""
-        at_risk = np.bincount(self._last, values)[::-1].cumsum()[::-1]
-        return at_risk[self._sets] - self._gone * np.bincount(self._last, values * self.event)[self._sets]
+        tied = np.bincount(self._last, values * self.event)
+        return super()._over_sets(values)[self._sets] - self._gone * tied[self._sets]
 
     def _by_sample(self, values: np.ndarray) -> np.ndarray:
-        """(events,) → (n,): the transpose, a sum over each sample's risk sets."""
         whole, gone = (
             np.bincount(self._sets, each, len(self._deaths)) for each in (values, values * self._gone)
         )
-        return whole.cumsum()[self._last] - self.event * gone[self._last]
-
-    def _risks(self, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the samples, and of the sets."""
-        risks = self.weights * np.exp(self._centred(eta))
-        return risks, self._over_sets(risks)
-
-    def evaluate(self, eta: np.ndarray) -> tuple[float, np.ndarray]:
-        risks, at_risk = self._risks(eta)
-        loss = self._masses @ np.log(at_risk) - self._observed @ self._centred(eta) - self._saturated
-        return max(loss, 0.0), self._observed - risks * self._by_sample(self._masses / at_risk)
-
-    def curvature(self, eta: np.ndarray) -> np.ndarray:
-        risks, at_risk = self._risks(eta)
-        return risks * self._by_sample(self._masses / at_risk)
-
-    def bend(self, eta: np.ndarray, curvature: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-        (risks, at_risk), bent = self._risks(eta), vectors * curvature
-        for row, vector in zip(bent, vectors, strict=True):
-            row -= risks * self._by_sample(self._masses * self._over_sets(risks * vector) / at_risk**2)
-        return bent
+        return super()._by_sample(whole) - self.event * gone[self._last]
 
     def likelihood(self) -> Family:
         return self
