@@ -15,7 +15,7 @@ from gwsel.caching import cached_property
 from gwsel.kernels.encoding import DOSAGE_MISSING, Encoding
 from gwsel.kernels.isa import I8, I16, I32, ISA, broadcast, constant, filled
 from gwsel.kernels.jit import kernel
-from gwsel.kernels.products import aligned, fill_tile
+from gwsel.kernels.products import aligned_zeros, fill_tile
 from gwsel.kernels.tiles import COPIES, I64, MISSING_CODE, Writer, tile
 
 WIDTH, _ROWS, _VECTORS, _DIGIT_BYTES = (
@@ -178,10 +178,8 @@ def _interleave(flat: np.ndarray, digits: np.ndarray) -> None:
                         own[plane, lane] = source[4 * lane + plane]
             else:
                 for plane in range(planes):
-                    for lane in range(WIDTH):
-                        own[plane, lane] = (
-                            source[lane * planes + plane] if lane * planes + plane < len(source) else 0
-                        )
+                    for lane in range(min(WIDTH, -((plane - len(source)) // planes))):
+                        own[plane, lane] = source[lane * planes + plane]
 
 
 class IntegerProduct:
@@ -198,10 +196,8 @@ class IntegerProduct:
     def interleaved(self) -> np.ndarray:
         """The digits in the order in which this CPU's tile decodes the samples."""
         (count, n_samples), planes = self.digits.shape, self.encoding.value
-        _interleave(
-            self.digits,
-            ordered := aligned((-(-n_samples // (WIDTH * planes)), count, planes, WIDTH), np.int8),
-        )
+        ordered = aligned_zeros((-(-n_samples // (WIDTH * planes)), count, planes, WIDTH), np.int8)
+        _interleave(self.digits, ordered)
         return ordered
 
     def __call__(self, addresses: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -270,7 +266,7 @@ def cross(
     The left rows are centred on their rounded means. `counted` is the `interleaved` digits -1 and 0 of the samples.
     Only one register of every `hop` of a row takes part.
     """
-    room = aligned((min(len(left[0]), AT_ONCE) * counted[::hop].size,), np.int8)
+    room = aligned_zeros((min(len(left[0]), AT_ONCE) * counted[::hop].size,), np.int8)
     return _cross(left, right, counted, unit, hop, is_upper, room)
 
 

@@ -57,6 +57,26 @@ def _remove(square: np.ndarray, order: np.ndarray, gone: int, size: int) -> None
 
 
 @kernel
+def _refactor(square: np.ndarray, order: np.ndarray, size: int, signs: np.ndarray, ridges: np.ndarray) -> int:
+    """Make the factor that of the members that have `signs`, with their `ridges`. Returns its new `size`."""
+    is_in = np.zeros(len(signs), np.bool_)
+    for row in range(size - 1, -1, -1):
+        is_in[order[row]] = True
+        if not signs[order[row]]:
+            _remove(square, order, row, size)
+            size -= 1
+    start = size
+    for j in range(len(signs)):
+        if signs[j] and not is_in[j]:
+            for column in range(size):
+                square[size, column] = square[min(j, order[column]), max(j, order[column])]
+            square[size, size], order[size] = 1 + ridges[j], j
+            size += 1
+    _extend(square, start, size)
+    return size
+
+
+@kernel
 def _divide(square: np.ndarray, vector: np.ndarray) -> None:
     """In place, by the matrix that has this factor."""
     for i in range(len(vector)):
@@ -100,11 +120,8 @@ def _choose(square: np.ndarray, pulls: np.ndarray, limits: np.ndarray, signs: np
         for j in waiting[:count]:
             best = j if beyond[j] > beyond[best] else best
         signs[best] = np.sign(pulls[best])
-        excess, others, count = (
-            signs[best] * (beyond[best] + limits[1, best] - limits[0, best]),
-            waiting[:count],
-            0,
-        )
+        excess = signs[best] * (beyond[best] + limits[1, best] - limits[0, best])
+        others, count = waiting[:count], 0
         for j in others:
             beyond[j] -= np.sign(pulls[j]) * excess * square[min(j, best), max(j, best)]
             waiting[count] = j
@@ -124,33 +141,17 @@ def minimise(
 ) -> int:
     """Move `beta` to the minimum, with `terms` as in `descent.minimise_model`. Returns the factor's new `size`."""
     count, roots = len(beta), terms[0]
-    pulls, limits, signs = np.empty(count), np.empty((2, count)), np.sign(beta)
-    is_in, moved, steps = np.zeros(count, np.bool_), np.empty(count, np.float32), np.empty(count, np.float32)
+    pulls, ridges, limits, signs = np.empty(count), np.empty(count), np.empty((2, count)), np.sign(beta)
+    moved, steps = np.empty(count, np.float32), np.empty(count, np.float32)
     for j in range(count):
-        pulls[j] = (gradient[j] - terms[2, j] * beta[j]) / roots[j]
-        limits[0, j], limits[1, j] = (
-            terms[1, j] / roots[j],
-            (terms[1, j] + tolerance * terms[3, j]) / roots[j],
-        )
-    for j in order[:size]:
-        is_in[j] = True
+        pulls[j], ridges[j] = (gradient[j] - terms[2, j] * beta[j]) / roots[j], terms[2, j] / roots[j] ** 2
+        limits[0, j] = terms[1, j] / roots[j]
+        limits[1, j] = limits[0, j] + tolerance * terms[3, j] / roots[j]
     for _ in range(_MOST_ROUNDS):
         moved.fill(0)
         length, before = 0.0, pulls.copy()
         while length < 1:
-            for row in range(size - 1, -1, -1):
-                if not signs[order[row]]:
-                    is_in[order[row]] = False
-                    _remove(square, order, row, size)
-                    size -= 1
-            start = size
-            for j in range(count):
-                if signs[j] and not is_in[j]:
-                    for column in range(size):
-                        square[size, column] = square[min(j, order[column]), max(j, order[column])]
-                    square[size, size] = 1 + terms[2, j] / roots[j] ** 2
-                    order[size], is_in[j], size = j, True, size + 1
-            _extend(square, start, size)
+            size = _refactor(square, order, size, signs, ridges)
             used, step = order[:size], steps[:size]
             for row, j in enumerate(used):
                 step[row] = pulls[j] - signs[j] * limits[0, j]
@@ -168,7 +169,7 @@ def minimise(
                     beta[j] = signs[j] = 0
         fall = _times(square, moved)
         for j in range(count):
-            pulls[j] = before[j] - fall[j] - terms[2, j] / roots[j] ** 2 * moved[j]
+            pulls[j] = before[j] - fall[j] - ridges[j] * moved[j]
         # Only now, since a copy of a member that is not yet at its optimum would seem to be needed.
         if not _choose(square, pulls, limits, signs):
             break

@@ -12,8 +12,8 @@ from gwsel.models.problem import Estimate, Problem, Solution
 # general solver takes many iterations, so the genotypes may be up to twice as many. They are held, in these bytes.
 _MOST_GENOTYPES, _FEW_SAMPLES, _MOST_BYTES = 1 << 25, 1024, 16 << 20
 # Beyond so many members, a model that is not whole is faster. A row of that length is no multiple of a page, on which
-# the rows would collide in the cache.
-_MOST_MEMBERS = 1104
+# the rows would collide in the cache, and NumPy asks for no huge pages for the square, most of which is never touched.
+_MOST_MEMBERS = 1008
 _SPARE_MEMBERS = 64
 
 
