@@ -77,14 +77,14 @@ def correlation_blocks(band: np.ndarray, places: np.ndarray) -> tuple[np.ndarray
     for left in range(count):
         total = 0.0
         for right in range(np.uint64(left + 1), ends[left]):
-            squared = correlation(left, right) * correlation(left, right)
-            lost[right] += squared * squared
-            total += squared * squared
+            loss = float(correlation(left, right)) ** 4
+            lost[right] += loss
+            total += loss
         cut += total - lost[left]
         if ends[best] <= left:
             while ends[reach] <= left:
                 reach += 1
-            best = reach + np.argmin(cost[reach : left + 1])
+            best = reach + int(np.argmin(cost[reach : left + 1]))
         elif cost[left] < cost[best]:
             best = left
         cost[left + 1], previous[left + 1] = cost[best] + max(cut, 0.0), best
