@@ -246,9 +246,8 @@ def minimise_model(
         if groups is not None:
             members, cuts = groups
             for index in range(len(cuts) - 1):
-                for _repeat in range(0 if alone[members[cuts[index]]] else _MAX_BLOCK_SWEEPS):
-                    if not move_group(members[cuts[index] : cuts[index + 1]], everyone):
-                        break
+                group = members[cuts[index] : cuts[index + 1]]
+                if not alone[group[0]] and move_group(group, everyone):
                     settled = False
         if settled and everyone:
             break

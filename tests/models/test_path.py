@@ -30,7 +30,7 @@ def test_every_fit_is_optimal_over_all_variants(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_compiled_paths_are_optimal_too_and_hand_over_when_they_are_full(seed, monkeypatch):
-    monkeypatch.setattr(squares, "_MOST_MEMBERS", most := (40, 720)[seed > 0])
+    monkeypatch.setattr(squares, "_MOST_MEMBERS", most := (40, squares._MOST_MEMBERS)[seed > 0])
     paths, x, z = paths_of(seed, "gaussian", (0.5, 1, 0.05)[seed % 3], (1, 0.5)[seed > 3], may_compile=True)
     grid, solver = paths[-1].largest_lambda() * np.geomspace(1, 0.05, (24, 6)[seed % 2]), PathSolver()
     for ahead in grid.reshape(-1, 3):
