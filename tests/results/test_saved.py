@@ -158,7 +158,8 @@ def test_all_text_of_a_strangers_model_stays_text():
     tables["loci"]["NEAREST_GENE"], pcs = MARKUP, fit.pcs.rename(columns={"PC1": MARKUP})
     fit = replace(fit, summary=poisoned(fit.summary), plot_data=poisoned(fit.plot_data), pcs=pcs, **tables)
     fit.save_report("o")
-    sized = replace(fit, credible=fit.credible.assign(SET_SIZE=Sized(MARKUP)))
+    sizes = pd.Series([Sized(MARKUP)] * len(fit.credible), fit.credible.index, object)
+    sized = replace(fit, credible=fit.credible.assign(SET_SIZE=sizes))
     for page in (Path("o.report.html").read_text(), fit._repr_html_(), sized._repr_html_()):
         assert "<img" not in page and "&lt;img" in page
 
