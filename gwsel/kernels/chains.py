@@ -30,12 +30,8 @@ def propose(
     """
     (unit, noise, level, heaviest, linked_level), variants = levels, wave.variants
     move, changes = np.zeros((CHANCES + 1, len(variants)), F), np.empty(len(variants))
-    pulls, precisions, errors = (
-        np.empty(len(variants), F),
-        np.empty(len(variants), F),
-        np.empty(len(variants), F),
-    )
-    effects = move[EFFECTS]
+    pulls, precisions = np.empty(len(variants), F), np.empty(len(variants), F)
+    effects, errors = move[EFFECTS], np.empty(len(variants), F)
     for j, variant in enumerate(variants):
         effects[j], errors[j] = held[EFFECTS, U(variant)], held[DEVIATIONS, U(variant)]
         precisions[j] = held[BENDS, U(variant)]

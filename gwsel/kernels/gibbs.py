@@ -111,13 +111,8 @@ def _scan(
     ld: np.ndarray, state: np.ndarray, tables: np.ndarray, kinds: np.ndarray, stream: np.ndarray
 ) -> None:
     """Draw each effect in turn, given the others, and note its class in `kinds`."""
-    z, effects, quiet, draws, bars = (
-        state[_Z],
-        state[_EFFECTS],
-        state[_QUIET_CHANCE],
-        state[_SPARE],
-        state[-1],
-    )
+    z, effects, quiet = state[_Z], state[_EFFECTS], state[_QUIET_CHANCE]
+    draws, bars = state[_SPARE], state[-1]
     shrinks, odds, weights, start = tables[_SHRINKS], tables[_ODDS], tables[_CHANCES, 0], stream[0]
     for j in range(len(z)):
         draws[j] = F(np.int32(_bits(start + U(j + 1) * _STRIDE) >> U(40))) * F(2.0**-24)

@@ -55,7 +55,7 @@ def most_hopeful(
     information that was taken for each. They are in no order, and a place is -1 if there are too few.
 
     Three `shares` of a variant's `squares` apply to its information: it is lowered by the first, but not below the
-    second, and a variant with more than the third does not count.
+    second, and a variant with more than the third does not count. Nor does one whose score is NaN.
     """
     (slack, floor, ceiling), weakest = shares, 0
     places, hopes, taken = np.full(count, -1), np.full(count, -1.0), np.ones(count)

@@ -36,9 +36,12 @@ class SplitColumns:
         for span, block in matrix.rows.take(self.rare).blocks():
             carriers.find(block.addresses, matrix.means[self.rare[span]], places, self._lists, span.start)
         assert self._lists.bounds[-1] < size, "the means are not those of the samples"
-        self._packed = matrix.gather(self.common)
-        rough = matrix.rough(self.common)
-        self.rough: RoughColumns | None = rough and _RoughColumns(self, rough)
+        self._packed, self._rough = matrix.gather(self.common), matrix.rough(self.common)
+
+    @property
+    def rough(self) -> RoughColumns | None:
+        """Not kept, since a cycle of references would hold the lists of many regions until garbage is collected."""
+        return self._rough and _RoughColumns(self, self._rough)
 
     def with_rare_products(self, of_common: np.ndarray, vector: np.ndarray) -> np.ndarray:
         out = np.empty(len(self.rare) + len(self.common))

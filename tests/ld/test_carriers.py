@@ -1,5 +1,7 @@
 """Products with rare variants as lists, against NumPy."""
 
+import weakref
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -41,3 +43,10 @@ def test_a_region_may_have_only_rare_variants():
     columns, x = carriers.SplitColumns(encoded(copies)), copies - copies.mean(axis=0)
     assert not len(columns.common)
     assert_allclose(columns.tdot(columns.dot(np.ones(5))), x.T @ x.sum(axis=1), atol=1e-3)
+
+
+def test_the_lists_are_freed_without_a_collection_of_garbage():
+    columns = carriers.SplitColumns(encoded(np.random.default_rng(2).binomial(2, 0.3, (N, 300))))
+    rough, held = columns.rough, weakref.ref(columns)
+    del columns, rough
+    assert held() is None

@@ -13,7 +13,9 @@ from gwsel.genotypes.sharing import in_turns
 _OVERSAMPLING = 8
 # A large product takes whole groups of this many vectors.
 _LANES = 16
-_MOST_STEPS, _MOST_ROUNDS = 12, 3
+_MOST_STEPS = 12
+# A search that falls short goes on with rough products this often, and then starts again in floats.
+_ROUGH_ROUNDS = 2
 # Iteration stops once every component's residual is this share of its eigenvalue.
 _TOLERANCE = 1e-4
 # A search that goes on after rough products aims at this share of its tolerance, to leave room for their rounding.
@@ -105,12 +107,17 @@ class Search:
     def __init__(
         self, scaled: Standardised, start: np.ndarray, tolerance: np.ndarray, is_rough: bool
     ) -> None:
-        self.scaled, self.is_rough = scaled, is_rough
+        self.scaled, self.tolerance = scaled, tolerance
+        self._run(start, is_rough)
+
+    def _run(self, start: np.ndarray, is_rough: bool) -> None:
+        scaled, tolerance, self.is_rough = self.scaled, self.tolerance, is_rough
         multiply = scaled.roughly_multiply if is_rough else scaled.multiply
         self.ritz = ritz = lanczos(multiply, start, len(tolerance), tolerance=tolerance)
         # The residuals to keep to: those that were asked for, or else those that the steps have reached.
         self.errors = np.maximum(tolerance[: len(ritz.errors)], ritz.errors)
-        self.leading = self.products = self.values = none = ritz.vectors[: len(ritz.errors)]
+        self.leading, none = ritz.vectors[: len(ritz.errors)], ritz.vectors[:0]
+        self.products = self.values = none
         self.components = Components(none, np.zeros((0, len(scaled.scales))), np.zeros(0), 0.0, np.zeros(0))
 
     def adopt(self, loadings: np.ndarray, triangle: np.ndarray, raw: np.ndarray) -> None:
@@ -149,8 +156,12 @@ class Search:
             multiply, self.leading, len(self.leading), tolerance=_MARGIN * self.errors
         ).vectors
 
+    def start_again(self) -> None:
+        """In floats. Integers hide a variance far below the largest, and one that comes from missing calls alone."""
+        self._run(self.ritz.vectors, is_rough=False)
 
-def _finish(searches: list[Search], dtype: type, rounds: int = _MOST_ROUNDS) -> None:
+
+def _finish(searches: list[Search], dtype: type, rounds: int = _ROUGH_ROUNDS) -> None:
     """Make the components of some searches of one matrix. Their vectors go together, which fills the kernels' lanes."""
     if not (searches := [each for each in searches if len(each.leading)]):
         return
@@ -168,9 +179,9 @@ def _finish(searches: list[Search], dtype: type, rounds: int = _MOST_ROUNDS) -> 
     scores = together(partial(matrix.dot, dtype=dtype), loadings)
     for each, *found in zip(searches, loadings, triangles, scores, strict=True):
         each.adopt(*found)
-    if rounds and (short := list(filter(Search.falls_short, searches))):
+    if short := list(filter(Search.falls_short, searches)):
         del loadings, scores
-        in_turns(Search.go_on, short, len(short))
+        in_turns(Search.go_on if rounds else Search.start_again, short, len(short))
         _finish(short, dtype, rounds - 1)
 
 

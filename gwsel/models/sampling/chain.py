@@ -185,10 +185,8 @@ class Chain:
             return self._bends(variants, (columns.tdot(weights), columns.tdot(weights, power=2)))
 
         (variants, bounds, *_), local = stretch.wave, stretch.local.copy()
-        spans, levels = (
-            [slice(*pair) for pair in pairwise(bounds)],
-            local[0] * self._total * self.unit**2 / self.noise,
-        )
+        spans = [slice(*pair) for pair in pairwise(bounds)]
+        levels = local[0] * self._total * self.unit**2 / self.noise
         strong = np.flatnonzero(self.effects[variants] ** 2 * self.bends[variants] * levels > _STRONG**2)
         drifts = bends(variants[strong]) / self.bends[variants[strong]]
         for block in np.unique(bounds.searchsorted(strong[np.abs(np.log(drifts)) > 0.2], "right") - 1):

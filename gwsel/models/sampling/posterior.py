@@ -100,9 +100,8 @@ class Posterior:
     def heritabilities(self) -> np.ndarray:
         """The draws of the genetic share of the variance, which is a latent one unless the trait is quantitative."""
         genetic, error, _ = self.draws()
-        return (genetic / np.maximum(genetic + (self.sampler.latent or error), np.finfo(float).tiny)).clip(
-            0, 1
-        )
+        whole = np.maximum(genetic + (self.sampler.latent or error), np.finfo(float).tiny)
+        return (genetic / whole).clip(0, 1)
 
     def sizes(self) -> np.ndarray:
         """(p,), for a cohort: the root mean square of each effect per copy, and never 0 for a variant that varies."""

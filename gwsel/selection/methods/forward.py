@@ -134,8 +134,10 @@ class Greedy(Forward):
     def grow(self) -> bool:
         """Take in the variant that gains most. False if none is left."""
         outside = self._outside()
-        while outside.any():
+        while True:
             (places, hopes), self.leaders = self.leaders or self._leaders(outside), None
+            if not len(places):
+                return False
             best, most = -1, 0.0
             for leader in np.argsort(-hopes, kind="stable"):
                 if best >= 0 and hopes[leader] <= most:
@@ -149,7 +151,6 @@ class Greedy(Forward):
                 self.moves.append(_add(self.fit, self.variants[best]))
                 return True
             outside[places] = False
-        return False
 
     def prune(self, bar: float) -> bool:
         """Drop the weakest variant if that leaves a loss below `bar`."""

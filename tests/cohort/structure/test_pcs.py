@@ -10,7 +10,7 @@ from gwsel.cohort.structure.pcs import ancestry_axes, first_axes
 from gwsel.cohort.structure.svd import Standardised, principal_components, search, search_near
 from gwsel.errors import InputError
 from gwsel.ld.pruning import MOST_R2
-from tests.support.cohorts import SHARED_DATA, load, plink2, plink2_table, write_bed
+from tests.support.cohorts import SHARED_DATA, encoded, load, plink2, plink2_table, write_bed
 from tests.support.pedigrees import cohort_of, families
 
 
@@ -226,3 +226,25 @@ def test_europeans_have_ancestry_and_mice_have_families():
     assert not added(
         load(bfile=mouse / "mouse_hs1940", pheno=mouse / "traits.tsv", pheno_name="CD8", keep=most)
     )
+
+
+def rare_and_missing(rng):
+    """In a fold, a variant without a carrier varies only by its missing calls, which integers round away."""
+    copies = rng.binomial(2, 0.002, (600, 900)).astype(float)
+    copies[rng.integers(600, size=900), np.arange(900)] = 1
+    return np.where((rng.random(copies.shape) < 0.2) & (copies == 0), np.nan, copies)
+
+
+def two_clones(rng):
+    """The first variance is thousands of times the second."""
+    copies = rng.binomial(2, 0.5, (2, 1500))[rng.integers(2, size=600)].astype(float)
+    return np.where(rng.random(copies.shape) < 0.001, 1, copies)[:, np.ptp(copies, axis=0) > 0]
+
+
+@pytest.mark.parametrize("make", [rare_and_missing, two_clones])
+def test_components_that_integers_hide_are_found_in_floats(make):
+    matrix, weights = encoded(make(np.random.default_rng(0))), 1.0 * (np.arange(600) % 5 > 0)
+    whole = search(Standardised(matrix, None, None, np.float64), 10, 1, is_rough=True)
+    fold = search_near([Standardised(matrix, weights, None, np.float64)], whole)[0]
+    for found, own in (whole, np.ones(600)), (fold, weights):
+        np.testing.assert_allclose(found.components.variances, exact(matrix, 10, own)[1], rtol=1e-3)
