@@ -55,9 +55,20 @@ class Beliefs(NamedTuple):
     features: np.ndarray
 
 
+def merged(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose machine code becomes part of any that calls it.
+
+    A call would reach one build of it in the run that compiles, and another in later runs. Those add up in different
+    orders, and a chain makes other draws of such rounding.
+    """
+    dispatcher: Any = kernel(function)
+    dispatcher.targetoptions["forceinline"] = True
+    return dispatcher
+
+
 def _borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that makes no array, and so need not count the references of its views, each of which locks the bus."""
-    dispatcher: Any = kernel(function)
+    dispatcher: Any = merged(function)
     dispatcher.targetoptions["_nrt"] = False
     return dispatcher
 
@@ -96,7 +107,7 @@ def _uniform(stream: np.ndarray) -> float:
     return np.int64(_bits(stream[0]) >> U(24)) * 2.0**-40
 
 
-@kernel
+@merged
 def _normal(stream: np.ndarray) -> F:
     """By Marsaglia's polar method."""
     while True:
@@ -262,7 +273,7 @@ def _slopes(
         slopes[n_kinds + term] = total
 
 
-@kernel
+@merged
 def sample_blocks(
     wave: Wave,
     beliefs: Beliefs,
@@ -304,7 +315,7 @@ def sample_blocks(
     return out, slopes
 
 
-@kernel
+@merged
 def move(
     wave: Wave,
     beliefs: Beliefs,

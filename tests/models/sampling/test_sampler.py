@@ -1,5 +1,8 @@
 """The sampler's posterior against exact enumeration, and what each chain may see."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import product
 
@@ -172,3 +175,24 @@ def test_blocks_that_ancestry_ties_together_take_turns(monkeypatch):
         y[1::2].mean() - y[::2].mean(), abs=0.35
     )
     assert chain.Draw(*sampler.draws[-1][0]).error_variance < 1.3
+
+
+MOVE = """
+import numpy as np
+from gwsel.kernels.gibbs import ONE, Beliefs, F, Wave, move, stream_of
+
+rng, k = np.random.default_rng(0), 200
+ld = np.rint(ONE * 0.9 ** abs(np.arange(k) - np.arange(k)[:, None])).astype(np.int16)
+wave = Wave(np.arange(k), np.array([0, k]), np.array([0]), ld.ravel())
+classes, logs = np.array([[0.1, 1, 10], [0.1, 0.05, 0.01]], F), rng.normal(size=k).astype(F)
+beliefs = Beliefs(classes, 0.3, logs, np.zeros((2, 0), F), np.zeros((0, k), F))
+results = move(wave, beliefs, np.ones(k, F), F(6 / ONE) * ld[50], np.zeros(k, F), 4, stream_of(rng))
+print([np.asarray(each).tolist() for each in results], len(move.stats.cache_hits))
+"""
+
+
+def test_the_run_that_compiles_the_kernels_draws_as_later_ones_do(tmp_path):
+    command, environment = [sys.executable, "-c", MOVE], os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (subprocess.check_output(command, env=environment).rsplit(maxsplit=1) for _ in range(2))
+    assert first[0] == second[0]
+    assert (first[1], second[1]) == (b"0", b"1")

@@ -13,6 +13,7 @@ from scipy.special import comb
 import gwsel
 from gwsel.errors import InputError
 from gwsel.selection import method as tuned
+from gwsel.selection.methods.forward import Greedy
 from tests.support.methods import (
     CASE,
     FOLD,
@@ -228,3 +229,14 @@ def test_backward_goes_on_from_a_model_that_separates_the_classes():
     singles = [sm.Logit(y, sm.add_constant(column)).fit(disp=0).aic for column in x.T]
     assert list(result.cv.N_SELECTED) == list(range(25))
     assert np.abs(result.cv.AIC[1] - np.array(singles)).min() < 1e-6
+
+
+def test_a_forward_search_ends_if_no_score_is_a_number(monkeypatch):
+    grow = Greedy.grow
+
+    def without_scores(search):
+        search.score[:] = np.nan
+        return grow(search)
+
+    monkeypatch.setattr(Greedy, "grow", without_scores)
+    assert not len(selected(fit(method="forward", max_size=3)))
