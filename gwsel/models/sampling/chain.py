@@ -4,12 +4,13 @@ A block is sampled from a quadratic model of the loss. Its gradient is exact, an
 samples. Its curvature has each variant's own diagonal, and the correlations that all chains share.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwsel.genotypes.matrix import Columns, Matrix
+from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import chains
 from gwsel.kernels.gibbs import Wave, stream_of
 from gwsel.models.problem import Training
@@ -140,8 +141,10 @@ class Chain:
             third_of_an_error = np.sqrt(self.noise * self._total) / 3
             self.predictor = fixed.settle(self.predictor, third_of_an_error, self.curvature)
 
-    def propose(self, stretch: Stretch, columns: Columns, gradient: np.ndarray) -> Move:
-        """Sample each block of a wave, from the products (m,) of its `columns` with the residual.
+    def propose(
+        self, stretch: Stretch, combine: Callable[[np.ndarray], np.ndarray], gradient: np.ndarray
+    ) -> Move:
+        """Sample each block of a wave, from its variants' products (m,) with the residual. `combine` sums them.
 
         A contrast may rest on a few samples, of which a fit may have any share. So their curvature is that of all
         samples at the largest weight, which is never too little. The fit's own model of the LD is too rough for them.
@@ -160,7 +163,7 @@ class Chain:
             (ROUNDS, _CONTRAST_ROUNDS),
             self._stream,
         )
-        eta, gamma = self.training.fixed.compensate(columns.dot(change), self.curvature)
+        eta, gamma = self.training.fixed.compensate(combine(change), self.curvature)
         together = float(eta.dot(eta * self.curvature.weights)) / noise
         is_rash = together - apart > _MOST_CLASH * (apart + _CHANCE_CLASH) or (
             not self.family.is_quadratic and together * noise > _LONGEST_MOVE * self._total

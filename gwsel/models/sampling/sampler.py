@@ -1,6 +1,6 @@
 """Sweeps of several chains over the genome, in step, so that each pass serves them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -81,12 +81,18 @@ class Sampler:
         stretch = self._stretch(blocks)
         self.matrix.hold(stretch.wave.variants)
         gradients = zip(self.chains, self._gradients(stretch.matrix), strict=True)
-        columns = self.matrix.gather(stretch.wave.variants)
-        moves = parallel(lambda pair: pair[0].propose(stretch, columns, pair[1]), gradients)
+        combine = self._combiner(stretch.wave.variants)
+        moves = parallel(lambda pair: pair[0].propose(stretch, combine, pair[1]), gradients)
         if len(blocks) > 1 and any(move.is_rash for move in moves):
             return self._visit(blocks[::2]) + self._visit(blocks[1::2])
         parallel(lambda pair: pair[0].accept(stretch, pair[1]), zip(self.chains, moves, strict=True))
         return 1
+
+    def _combiner(self, variants: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """(m,) → (n,). To gather general predictors is to copy them, so only those that move are gathered."""
+        if self.matrix.holds_genotypes:
+            return self.matrix.gather(variants).dot
+        return lambda change: self.matrix.gather(variants[change != 0]).dot(change[change != 0])
 
     def _stretch(self, blocks: np.ndarray) -> Stretch:
         if stretch := self._kept.get(blocks.tobytes()):

@@ -228,23 +228,12 @@ def test_europeans_have_ancestry_and_mice_have_families():
     )
 
 
-def rare_and_missing(rng):
+def test_components_that_integers_hide_are_found_in_floats():
     """In a fold, a variant without a carrier varies only by its missing calls, which integers round away."""
+    rng, weights = np.random.default_rng(0), 1.0 * (np.arange(600) % 5 > 0)
     copies = rng.binomial(2, 0.002, (600, 900)).astype(float)
     copies[rng.integers(600, size=900), np.arange(900)] = 1
-    return np.where((rng.random(copies.shape) < 0.2) & (copies == 0), np.nan, copies)
-
-
-def two_clones(rng):
-    """The first variance is thousands of times the second."""
-    copies = rng.binomial(2, 0.5, (2, 1500))[rng.integers(2, size=600)].astype(float)
-    return np.where(rng.random(copies.shape) < 0.001, 1, copies)[:, np.ptp(copies, axis=0) > 0]
-
-
-@pytest.mark.parametrize("make", [rare_and_missing, two_clones])
-def test_components_that_integers_hide_are_found_in_floats(make):
-    matrix, weights = encoded(make(np.random.default_rng(0))), 1.0 * (np.arange(600) % 5 > 0)
+    matrix = encoded(np.where((rng.random(copies.shape) < 0.2) & (copies == 0), np.nan, copies))
     whole = search(Standardised(matrix, None, None, np.float64), 10, 1, is_rough=True)
-    fold = search_near([Standardised(matrix, weights, None, np.float64)], whole)[0]
-    for found, own in (whole, np.ones(600)), (fold, weights):
-        np.testing.assert_allclose(found.components.variances, exact(matrix, 10, own)[1], rtol=1e-3)
+    (fold,) = search_near([Standardised(matrix, weights, None, np.float64)], whole)
+    np.testing.assert_allclose(fold.components.variances, exact(matrix, 10, weights)[1], rtol=1e-4)

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from scipy.stats import norm
 
+from gwsel.genotypes.matrix import DenseMatrix
 from gwsel.ld import blocks, contrasts
 from gwsel.models.problem import make_trainings
 from gwsel.models.sampling import chain, prior
@@ -175,6 +176,16 @@ def test_blocks_that_ancestry_ties_together_take_turns(monkeypatch):
         y[1::2].mean() - y[::2].mean(), abs=0.35
     )
     assert chain.Draw(*sampler.draws[-1][0]).error_variance < 1.3
+
+
+def test_only_the_general_predictors_that_move_are_copied(monkeypatch):
+    values = np.random.default_rng(0).normal(size=(N, 600))
+    cohort = load(values, pheno=values[:, 0] + AGE)
+    sampler, sizes, gather = Sampler(make_trainings(cohort, [np.ones(N)]), 1), [], DenseMatrix.gather
+    monkeypatch.setattr(DenseMatrix, "gather", lambda *given: sizes.append(len(given[1])) or gather(*given))
+    sampler.sweep()
+    assert 0 < sum(sizes) < 300
+    assert sampler.beta(0)[0] == pytest.approx(1, abs=0.2)
 
 
 MOVE = """
