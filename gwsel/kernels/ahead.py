@@ -100,7 +100,8 @@ def _compile(lines: list[str]) -> None:
 
     gc.set_threshold(200_000)
     for line in lines:
-        with suppress(ImportError, AttributeError, NameError, TypeError, NumbaError):
+        # A line may be out of date, or its kernel may need instructions that this CPU lacks.
+        with suppress(ImportError, AttributeError, NameError, TypeError, NumbaError, NotImplementedError):
             function, arguments = kernel_of(line)
             function.compile(arguments)
 

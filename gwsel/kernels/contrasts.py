@@ -3,7 +3,7 @@
 import numpy as np
 
 from gwsel.kernels import gibbs
-from gwsel.kernels.gibbs import ONE, Beliefs, F, Wave, merged
+from gwsel.kernels.gibbs import ONE, Beliefs, F, Wave
 from gwsel.kernels.jit import kernel
 
 # Rounding can lower an eigenvalue of a block's LD by this much, so each variance is raised by it.
@@ -79,7 +79,7 @@ def correlate(ld: np.ndarray, members: np.ndarray, weights: np.ndarray, out: np.
             square[other] = max(min(np.floor(sums[other]), F(ONE)), F(-ONE))
 
 
-@merged
+@kernel
 def _follow(wave: Wave, z: np.ndarray, steps: np.ndarray) -> None:
     """Take from `z` (m,) what the variants' `steps` explain."""
     for block, offset in enumerate(wave.offsets):
@@ -93,7 +93,7 @@ def _follow(wave: Wave, z: np.ndarray, steps: np.ndarray) -> None:
                     own[other] -= step * F(row[other])
 
 
-@merged
+@kernel
 def move(
     whole: Wave,
     contrasts: tuple[Wave, np.ndarray, np.ndarray, np.ndarray],

@@ -6,13 +6,12 @@ For each class and variant, `shrinks` holds v / (1 + v), and `odds` the odds aga
 Random numbers come from a `stream` of SplitMix64, since to pass a NumPy generator takes longer than most blocks do.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from gwsel.kernels.jit import LANES, kernel
+from gwsel.kernels.jit import LANES, borrowing_kernel, kernel
 
 F = np.float32
 U = np.uint64
@@ -55,24 +54,6 @@ class Beliefs(NamedTuple):
     features: np.ndarray
 
 
-def merged(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel whose machine code becomes part of any that calls it.
-
-    A call would reach one build of it in the run that compiles, and another in later runs. Those add up in different
-    orders, and a chain makes other draws of such rounding.
-    """
-    dispatcher: Any = kernel(function)
-    dispatcher.targetoptions["forceinline"] = True
-    return dispatcher
-
-
-def _borrowing(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A kernel that makes no array, and so need not count the references of its views, each of which locks the bus."""
-    dispatcher: Any = merged(function)
-    dispatcher.targetoptions["_nrt"] = False
-    return dispatcher
-
-
 @numba.njit(inline="always")
 def _decay(x: F) -> F:
     """exp(−x) for x ≥ 0, to five digits. Unlike the library's, it runs in vector registers."""
@@ -107,7 +88,7 @@ def _uniform(stream: np.ndarray) -> float:
     return np.int64(_bits(stream[0]) >> U(24)) * 2.0**-40
 
 
-@merged
+@kernel
 def _normal(stream: np.ndarray) -> F:
     """By Marsaglia's polar method."""
     while True:
@@ -117,7 +98,7 @@ def _normal(stream: np.ndarray) -> F:
             return one * np.sqrt(F(-2) * np.log(square) / square)
 
 
-@_borrowing
+@borrowing_kernel
 def _scan(
     ld: np.ndarray, state: np.ndarray, tables: np.ndarray, kinds: np.ndarray, stream: np.ndarray
 ) -> None:
@@ -151,7 +132,7 @@ def _scan(
             _put(ld, z, effects, j, effect)
 
 
-@_borrowing
+@borrowing_kernel
 def _relocate(
     ld: np.ndarray, state: np.ndarray, tables: np.ndarray, kinds: np.ndarray, stream: np.ndarray
 ) -> None:
@@ -188,7 +169,7 @@ def _relocate(
         _put(ld, z, effects, j, shrink[j] * z[j] + np.sqrt(shrink[j]) * _normal(stream))
 
 
-@_borrowing
+@borrowing_kernel
 def _weigh(state: np.ndarray, tables: np.ndarray, share: F) -> None:
     """Add this `share` of what holds for each variant given the others to the sums."""
     z, effects, own, total = state[_Z], state[_EFFECTS], state[_SPARE], state[-1]
@@ -213,7 +194,7 @@ def _weigh(state: np.ndarray, tables: np.ndarray, share: F) -> None:
             by_size[j] += F(0.5) * part * kept * (value * value * (F(1) - kept) - F(1))
 
 
-@_borrowing
+@borrowing_kernel
 def _prepare(
     beliefs: Beliefs, variants: np.ndarray, precisions: np.ndarray, state: np.ndarray, tables: np.ndarray
 ) -> None:
@@ -244,7 +225,7 @@ def _prepare(
         quiet[j] /= F(1) + quiet[j]
 
 
-@_borrowing
+@borrowing_kernel
 def _slopes(
     beliefs: Beliefs, variants: np.ndarray, state: np.ndarray, found: np.ndarray, slopes: np.ndarray
 ) -> None:
@@ -273,7 +254,7 @@ def _slopes(
         slopes[n_kinds + term] = total
 
 
-@merged
+@kernel
 def sample_blocks(
     wave: Wave,
     beliefs: Beliefs,
@@ -315,7 +296,7 @@ def sample_blocks(
     return out, slopes
 
 
-@merged
+@kernel
 def move(
     wave: Wave,
     beliefs: Beliefs,

@@ -20,10 +20,11 @@ LANES = 32
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function that releases the GIL, and keep it on disk.
 
-    A cache that cannot be used, for any reason, only costs a compilation.
+    A cache that cannot be used, for any reason, only costs a compilation. Its machine code becomes part of any kernel
+    that calls it: a call would reach one build in the run that compiles and another later, and those round differently.
     """
     options: Any = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(**options)(function)
+    dispatcher = numba.njit(**options, forceinline=True)(function)
     try:
         from gwsel.kernels.entries import SharedCache, compile_once_for_constants
 
@@ -31,6 +32,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         dispatcher._cache = SharedCache(dispatcher)
     except Exception as error:
         log.debug("%s is not cached: %r", dispatcher, error)
+    return dispatcher
+
+
+def borrowing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One that makes no array, and so need not count the references of its views, each of which locks the bus."""
+    dispatcher: Any = kernel(function)
+    dispatcher.targetoptions["_nrt"] = False
     return dispatcher
 
 

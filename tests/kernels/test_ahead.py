@@ -1,7 +1,11 @@
 """Kernels that other processes compile before they are called."""
 
 import inspect
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -40,6 +44,16 @@ def test_the_command_compiles_what_a_call_then_loads_and_skips_outdated_lines(tm
     fill, tile = kernel(kernels.products.fill_tile.py_func), np.zeros(3, np.int8)
     fill(np.array([4, 5], np.int8), 0, tile)
     assert tile.tolist() == [4, 5, 5] and fill.stats.cache_hits
+
+
+def test_kernels_that_need_other_instructions_are_passed_over(tmp_path):
+    lines = [line for line in chain(*ahead.listed()) if line.startswith(("integers.dot ", "sums._dot "))]
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    plain.pop("NUMBA_CPU_FEATURES", None)
+    assert lines
+    assert (
+        subprocess.run([sys.executable, "-m", ahead.__name__, *lines], env=plain, check=False).returncode == 0
+    )
 
 
 def test_the_command_refuses_a_folder_that_it_cannot_write(tmp_path, monkeypatch, capsys):
