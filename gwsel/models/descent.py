@@ -247,10 +247,14 @@ class RunningProducts:
         self._residual, self.latest = np.zeros(matrix.n_samples), np.zeros(len(variants))
 
     def start(self, beta: np.ndarray, offset: np.ndarray, known: Solution | None) -> np.ndarray:
-        """(n,): `offset` + X·beta. If that is `known` with a gradient, the products go on roughly from there."""
+        """(n,): `offset` + X·beta. If that is `known` with a gradient, the products go on roughly from there.
+
+        The first exact product then replaces all of that score, since a path that continued its error would magnify it.
+        """
         if self.rough is None or known is None or known.gradient is None:
             return offset + self.columns.dot(beta)
         self._residual, self.is_exact = known.predictor.residual, False
+        self._moved[:], self._drift[:] = beta, known.predictor.eta - offset
         self.latest = look_up(self.variants, known.variants, known.gradient, np.nan)
         absent = np.isnan(self.latest)
         self.latest[absent] = self.matrix.gather(self.variants[absent], self.dtype).tdot(self._residual)
