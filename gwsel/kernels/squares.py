@@ -176,9 +176,8 @@ def _suspects(
             break
         if may_guess:
             errors = (norms, 0.0, norms, 0.0)
-            return screening.screen(
-                pool.products, shares, errors, fit.terms[1], _LIKELY * lam, alone, held
-            ), False
+            found = screening.screen(pool.products, shares, errors, fit.terms[1], _LIKELY * lam, alone, held)
+            return found, False
         sketch = products.tdot(fit.encoding, fit.addresses, fit.means, _single(remainder), np.int64(1))
         _advance(pool.vectors, shares, remainder, lam != pool.lambdas[2])
         _advance(pool.products, shares, sketch[0], lam != pool.lambdas[2])
@@ -200,7 +199,8 @@ def _entering(fit: Fit, suspects: np.ndarray, gradient: np.ndarray, lam: float) 
     worst, highest, count = 0.0, 0.0, 0
     for place, j in enumerate(suspects):
         worst = max(worst, (abs(gradient[place]) / lam - fit.terms[1, j]) / fit.terms[3, j])
-        highest = max(highest, abs(gradient[place]) / fit.terms[1, j])
+        if fit.terms[1, j] > 0:
+            highest = max(highest, abs(gradient[place]) / fit.terms[1, j])
     for place, j in enumerate(suspects):
         if abs(gradient[place]) >= max(_NEAR * lam, _OF_STRONGEST * highest) * fit.terms[1, j]:
             suspects[count], count = j, count + 1
@@ -225,10 +225,8 @@ def solve(fit: Fit, pool: Pool, lam: float, tolerance: float, shift: np.ndarray,
         _predict(fit, pool, last[: pool.filled[0]], shift, added)
         for i in range(len(residual)):
             residual[i] = fit.weights[i] * (fit.errors[i] - added[0, i])
-        (suspects, is_proved), vector = (
-            _suspects(fit, pool, residual, lam, reach > 0 and not iteration),
-            _single(residual),
-        )
+        suspects, is_proved = _suspects(fit, pool, residual, lam, reach > 0 and not iteration)
+        vector = _single(residual)
         entering, outside = _entering(fit, suspects, _tdot(fit, suspects, vector)[0], lam)
         if (outside > tolerance or not iteration) and not admit(fit, pool, entering):
             break

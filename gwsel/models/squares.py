@@ -14,7 +14,6 @@ _MOST_GENOTYPES, _FEW_SAMPLES, _MOST_BYTES = 1 << 25, 1024, 16 << 20
 # Beyond so many members, a model that is not whole is faster. A row of that length is no multiple of a page, on which
 # the rows would collide in the cache, and NumPy asks for no huge pages for the square, most of which is never touched.
 _MOST_MEMBERS = 1008
-_SPARE_MEMBERS = 64
 
 
 def _is_small(n_samples: int, n_variants: int) -> bool:
@@ -22,9 +21,12 @@ def _is_small(n_samples: int, n_variants: int) -> bool:
 
 
 def compiled_bytes(n_samples: int, n_variants: int, n_paths: int) -> int:
-    """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool."""
+    """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool.
+
+    An elastic net can fill its pool, however few the samples are.
+    """
     room = min(_MOST_MEMBERS, n_variants)
-    by_path = 8 * n_variants + 4 * room * min(room, 2 * n_samples + _SPARE_MEMBERS)
+    by_path = 8 * n_variants + 4 * room * (room + 3)
     return (48 * n_variants + n_paths * by_path) * _is_small(n_samples, n_variants)
 
 

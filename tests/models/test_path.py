@@ -1,14 +1,20 @@
 """Every fit, in every fold and at every λ, against the optimality conditions over all variants."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import gwsel
 from gwsel.errors import ConvergenceError
 from gwsel.genotypes import encoded
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models import descent, squares
 from gwsel.models.gradients import Gradients
+from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver
+from gwsel.models.problem import Problem, make_trainings
+from tests.support.cohorts import load
 from tests.support.oracle import beta_of, imputed, linked_copies, trait_of
 from tests.support.paths import paths_of, violation_of
 
@@ -112,3 +118,37 @@ def test_no_solution_is_screened_twice_against_what_is_known(monkeypatch):
     for ahead in grid.reshape(-1, 2):
         solver.advance(paths, [ahead] * 4)
     assert len({(id(each.known), id(each.residual)) for each in screened}) == len(screened) >= 48
+
+
+def test_the_rounding_of_a_resumed_path_does_not_grow_along_it(monkeypatch):
+    monkeypatch.setattr(encoded, "_ROUGH_GENOTYPES", 0)
+    (path, *_), x, z = paths_of(1, "gaussian")
+    grid, solver = path.largest_lambda() * np.linspace(0.1, 0.02, 200), PathSolver()
+    path.resume(grid[:2], [each.estimate() for each in solver.advance([path], [grid[:2]])[0]])
+    last = solver.advance([path], [grid[2:]])[0][-1]
+    exact = path.problem.training.solution(last.estimate())
+    assert np.abs(last.predictor.eta - exact.predictor.eta).max() < 5e-6
+    assert violation_of(path, last, x, z) < 1.1 * path.tolerance(False)
+
+
+def test_an_unpenalised_variant_without_an_effect_keeps_no_other_out_of_a_compiled_path():
+    (old, *_), x, z = paths_of(1, "gaussian")
+    factors = np.ones(x.shape[1])
+    # These are identical, so one of them is left without an effect.
+    factors[[4, 5]] = 0
+    path = Path(replace(old.problem, factors=factors), old.neighbours, may_compile=True)
+    path.recent = [replace(path.null, beta=np.array([path.null.beta.sum(), 0]))]
+    solutions = path.run(path.largest_lambda() * np.geomspace(1, 0.1, 8))
+    assert len(solutions) == 8
+    assert violation_of(path, solutions[-1], x, z) < 1e-3
+
+
+def test_the_stated_memory_covers_an_elastic_net_of_far_more_variants_than_samples():
+    copies = linked_copies(30, 1500)
+    cohort = load(copies, pheno=trait_of(copies), mac=0)
+    (training,) = make_trainings(cohort, [np.ones(30, bool)])
+    path = Path(Problem(training, 0.02, 1.0, np.ones(1500)), Neighbours(cohort.matrix), may_compile=True)
+    pool = path.compiled.pool
+    path.run(path.largest_lambda() * np.geomspace(1, 0.05, 10))
+    assert pool.filled[0] > 200
+    assert pool.square[: pool.filled[0]].nbytes < squares.compiled_bytes(30, 1500, 1)
