@@ -4,7 +4,6 @@ Rows are given by their addresses. Vectors have the layout of `padded`, and thei
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -25,16 +24,10 @@ _dot_group = float_tile(_ROWS_FOR_GROUP, GROUP, transposed=False)
 _dot_single_row = float_tile(1, 1, transposed=False)
 
 
-def aligned(
-    shape: tuple[int, ...], dtype: np.dtype | type, make: Callable[..., np.ndarray] = np.empty
-) -> np.ndarray:
-    """An array that starts on a cache line."""
-    raw = make(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
-
-
 def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
-    return aligned(shape, dtype, np.zeros)
+    """They start on a cache line."""
+    raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
 
 
 def padded(n_vectors: int, n_samples: int, dtype: np.dtype | type) -> np.ndarray:

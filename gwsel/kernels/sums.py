@@ -12,7 +12,7 @@ from numba.core import cgutils
 
 from gwsel.kernels.isa import I8, I32, ISA, broadcast, constant, filled
 from gwsel.kernels.jit import kernel
-from gwsel.kernels.products import aligned, aligned_zeros, fill_tile
+from gwsel.kernels.products import aligned_zeros, fill_tile
 from gwsel.kernels.tiles import Writer, tile
 
 _WIDTH, _LANES = ISA.width, ISA.width // 4
@@ -119,7 +119,7 @@ def dot(
     The rows are not centred: a copy counts `ISA.unit`, and a missing call the mean rounded to that. The results are
     whole numbers, so their sum does not depend on how a pass divides the rows.
     """
-    spare, calls = -len(digits) % _VECTORS, aligned((_ROWS * _WIDTH,), np.uint8)
+    spare, calls = -len(digits) % _VECTORS, aligned_zeros((_ROWS * _WIDTH,), np.uint8)
     out = aligned_zeros((-(-n_samples // _WIDTH), len(digits) + spare, 4, _LANES), np.float64)
     for factor in np.unique(factors):
         rows = np.flatnonzero(factors == factor)
