@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from gwsel.association.covariance import PARTS, Covariance, fit_covariance
 from gwsel.association.kinship import Kinship
 from gwsel.association.marginal import NullModel
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
 from gwsel.io.chromosomes import PSEUDOAUTOSOMAL, SEX_CHROMOSOMES

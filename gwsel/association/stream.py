@@ -6,7 +6,7 @@ Here are a job's share of them, their samples, their QC and their tests, and the
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 
 from gwsel.association.background import FIRST_BLOCK, Background
 from gwsel.association.table import Pieces, scan_rows, trait_counts
+from gwsel.caching import cached_property
 from gwsel.cohort.conditions import UNCALLED, without_spare
 from gwsel.cohort.ploidy import Ploidy
 from gwsel.cohort.qc import VariantControl, rows_and_calls, uncalled_counts

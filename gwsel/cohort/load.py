@@ -5,13 +5,14 @@ import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.conditions import conditioned
 from gwsel.cohort.model import Cohort, Genotyped
 from gwsel.cohort.phenotypes import Phenotypes, read_phenotypes

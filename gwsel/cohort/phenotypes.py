@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.coding import Codes, case_status, covariate_values, distinct, trait_values, two_classes
 from gwsel.cohort.covariates import Covariate, design
 from gwsel.cohort.model import Trait

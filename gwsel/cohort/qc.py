@@ -2,10 +2,10 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.cohort.ploidy import Ploidy
 from gwsel.genotypes.counts import Tally, count_calls, count_uncalled, tally
 from gwsel.genotypes.encoded import EncodedMatrix

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.genotypes.encode import batch_size, batches, recode_rows
 from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.genotypes.matrix import Matrix, Sketch, Terms

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gwsel import kernels
+from gwsel.caching import cached_property
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
 from gwsel.genotypes.counts import checksums_of, count_calls_by_group, tally
 from gwsel.genotypes.encode import block_of

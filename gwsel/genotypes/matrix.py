@@ -4,11 +4,11 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.genotypes.encode import decode_rows
 from gwsel.genotypes.rows import CHUNK_BYTES, Rows
 from gwsel.runtime.resources import granted, parallel

@@ -7,11 +7,11 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.kernels.encoding import SLACK
 
 # macOS refuses a single read or write of over 2 GiB.

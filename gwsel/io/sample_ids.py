@@ -5,11 +5,11 @@ import logging
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.io.tables import Table
 

@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.io.cells import factorize, for_distinct
 from gwsel.io.tables import TEXT, Table, frame_table, is_missing, read_table

@@ -1,11 +1,11 @@
 """The order of the variants along the genome."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.io.chromosomes import ALL_NUMBERS_AUTOSOMES, NOT_AUTOSOMES
 
 # Chromosomes that start in the same one of this many parts of the genome share a block.

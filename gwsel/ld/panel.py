@@ -1,12 +1,12 @@
 """A reference panel: genotypes that stand for the LD of a GWAS, cut into blocks that little LD joins."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gwsel import kernels
+from gwsel.caching import cached_property
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage

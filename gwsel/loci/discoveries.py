@@ -2,10 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.ld.linkage import LINKED_R2
 from gwsel.ld.r2 import window_r2
 from gwsel.loci.signals import Signals

@@ -1,12 +1,12 @@
 """All that loci and credible sets are found from: the tests of some variants, and their LD."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from gwsel.association.background import Background
+from gwsel.caching import cached_property
 from gwsel.genotypes.matrix import Matrix
 from gwsel.ld.genome import Genome
 from gwsel.ld.linkage import Linkage

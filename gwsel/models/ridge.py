@@ -6,10 +6,10 @@ the dual vector v = residual / μ. So a model takes n numbers, however many vari
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.errors import ConvergenceError
 from gwsel.genotypes.matrix import DecodedColumns, Matrix
 from gwsel.models.adjustment import Adjustment, chunks

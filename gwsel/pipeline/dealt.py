@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.cluster.remote import RemoteSweep
 from gwsel.io.formats import Plink1Source

@@ -4,7 +4,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from gwsel.association.window import WindowTest, excess_of_relatives, window_test
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.cohort.phenotypes import inverse_normal
 from gwsel.errors import ConvergenceError, InputError

@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.cohort.load import Study, open_study
 from gwsel.cohort.model import Cohort
 from gwsel.cohort.structure.shared import Structure

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from gwsel.association.background import Background
 from gwsel.association.kinship import spans_a_genome
 from gwsel.association.mixed import fit_background, sample_background
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort
 from gwsel.genotypes.matrix import ADDITIVE, DOMINANCE
 from gwsel.io.genes import Genes

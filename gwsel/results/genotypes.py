@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from dask.array import Array, from_array
 from dask.base import tokenize
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batch_size, batches
 from gwsel.io.formats import SUFFIXES, GenotypeSource, expand, open_genotypes

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.subsets import VARIANT_NAMES
 from gwsel.results.base import RECORDS, Result
 from gwsel.results.files import Prefix, path_of

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.runtime.options.score import MatchOptions
 from gwsel.scoring.apply import Scorer
 from gwsel.scoring.model import ScoringModel

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.io.cells import factorize, for_distinct
 from gwsel.io.chromosomes import ChromosomeSet
 from gwsel.runtime.options.score import AlleleOptions

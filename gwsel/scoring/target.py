@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.ploidy import Ploidy
 from gwsel.cohort.subsets import listed_samples
 from gwsel.errors import InputError

@@ -4,12 +4,12 @@ import logging
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort
 from gwsel.models.problem import Estimate, Solution, Training, make_trainings
 from gwsel.runtime.options.model import CRITERIA

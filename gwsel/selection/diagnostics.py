@@ -6,12 +6,12 @@ that differ only in their noise give the bias and the variance of the lasso's pr
 
 import logging
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort
 from gwsel.errors import InputError
 from gwsel.io.sample_ids import first_rows

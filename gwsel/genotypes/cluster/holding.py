@@ -3,13 +3,13 @@
 import os
 import pickle
 from dataclasses import dataclass, fields
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gwsel import __version__
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.passes import Pass, sweep
 from gwsel.genotypes.rows import Rows

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import closing
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import blanked, copy_rows, join_rows, no_rows
 from gwsel.genotypes.rows import Rows, settle, with_room, with_share

@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.genotypes.encode import batches
 from gwsel.genotypes.rows import Rows

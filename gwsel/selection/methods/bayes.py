@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gwsel.caching import cached_property
 from gwsel.errors import InputError
 from gwsel.ld.blocks import BLOCK
 from gwsel.ld.genome import Genome
