@@ -40,11 +40,9 @@ def unfit_rows(table: pd.DataFrame) -> dict[str, np.ndarray]:
 
 def ssf_rows(table: pd.DataFrame, kind: str, has_dosages: bool) -> pd.DataFrame:
     """The standard error of a ratio is that of its logarithm."""
-    beta, error, scale = (
-        table.BETA.to_numpy(),
-        table.SE.to_numpy(),
-        np.exp if kind in _RATIOS else np.positive,
-    )
+    beta = table.BETA.to_numpy()
+    error = table.SE.to_numpy()
+    scale = np.exp if kind in _RATIOS else np.positive
     with np.errstate(over="ignore"):
         effect, upper, lower = scale(beta + np.outer([0, Z_95, -Z_95], error))
     columns = {

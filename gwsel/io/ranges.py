@@ -28,11 +28,9 @@ class Ranges:
         theirs, ours = species.sequences(self.chromosomes), species.sequences(variants.CHROM)
         positions, inside = variants.POS.to_numpy(), np.zeros(len(variants), bool)
         for name in set(pd.unique(theirs)).intersection(pd.unique(ours)):
-            own, starts, ends = (
-                ours == name,
-                np.sort(self.starts[theirs == name]),
-                np.sort(self.ends[theirs == name]),
-            )
+            own = ours == name
+            starts = np.sort(self.starts[theirs == name])
+            ends = np.sort(self.ends[theirs == name])
             # More ranges have begun there than have ended.
             inside[own] = starts.searchsorted(positions[own], "right") > ends.searchsorted(positions[own])
         return inside

@@ -76,12 +76,10 @@ def filled(
     parallel(fill, range(0, len(variants), size))
     new = EncodedMatrix.of(Rows.of(rows.encoding, rows.n_samples, patch), matrix.samples)
     slots = np.flatnonzero(~(judge(new) < judge(matrix.take(variants))))
-    new, variants, means, n_missing = (
-        new.take(slots),
-        variants[slots],
-        matrix.means.copy(),
-        matrix.n_missing.copy(),
-    )
+    new = new.take(slots)
+    variants = variants[slots]
+    means = matrix.means.copy()
+    n_missing = matrix.n_missing.copy()
     rows = replace(rows, store=PatchedStore(rows.store, rows.index[variants], patch, slots))
     means[variants], n_missing[variants] = new.means, new.n_missing
     if (squares := matrix.squares) is not None:

@@ -70,10 +70,8 @@ class _Source(Source):
         forward, strength, joint = likelihood.select(variants, likelihood.deviates[variants], least)
         conditional, effects, variances = forward.jointly()
         explained = conditional**2 / likelihood.size
-        entered, correlations = (
-            np.array(forward.entered, np.int64),
-            np.reshape(forward.rows, (-1, len(units))),
-        )
+        entered = np.array(forward.entered, np.int64)
+        correlations = np.reshape(forward.rows, (-1, len(units)))
         return Signals(
             variants,
             entered,

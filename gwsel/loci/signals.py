@@ -62,10 +62,8 @@ class _Block:
         scores = null.scores(matrix)
         self.own, (_, variance, self.attenuation) = scores.information, null.variances(matrix, scores)
         loadings = scores.loadings if null.linked is None else null.linked.scores(matrix).loadings
-        self.gram, information = (
-            quick_gram(tested.matrix, variants, null.whole, loadings),
-            self.attenuation * self.own,
-        )
+        self.gram = quick_gram(tested.matrix, variants, null.whole, loadings)
+        information = self.attenuation * self.own
         self.scales = np.nan_to_num(information**-0.5)
         self.errors = np.sqrt(variance) / information
         self.z = np.nan_to_num(scores.score / information / self.errors)

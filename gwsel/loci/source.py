@@ -40,11 +40,9 @@ class Source:
 
     def mapper(self, tested: Tested, variants: np.ndarray, signals: np.ndarray) -> RegionMapper:
         """For some `variants` of one block. The `signals` are positions among them."""
-        null, matrix, z = (
-            tested.background.null(tested.blocks[variants[0]]),
-            tested.matrix.take(variants),
-            tested.z[variants],
-        )
+        null = tested.background.null(tested.blocks[variants[0]])
+        matrix = tested.matrix.take(variants)
+        z = tested.z[variants]
         if len(own := np.flatnonzero(np.isin(variants, tested.filled))) and isinstance(matrix, EncodedMatrix):
             # Rivals for one effect must be tested in the same samples.
             z[own] = normal_deviate(null.test(replace(matrix.take(own), n_missing=0 * own), refits=False)[2])

@@ -233,10 +233,8 @@ class Likelihood:
     def of(self, own: np.ndarray, given: np.ndarray, given_z: np.ndarray) -> tuple[Quadratic, np.ndarray]:
         """Screen some variants, and give their likelihood and deviates. The `given` ones may have any effects."""
         variants, count = np.concatenate([own, given]), len(own)
-        correlations, z = (
-            self.panel.correlations(variants),
-            np.append(self.z[own], given_z).astype(np.float32),
-        )
+        correlations = self.panel.correlations(variants)
+        z = np.append(self.z[own], given_z).astype(np.float32)
         verdicts = np.append(self.verdicts[own], np.full(len(given), SOUND))
         for screens in (True, False):
             is_kept = verdicts < AT_ODDS
@@ -256,10 +254,8 @@ class Likelihood:
         if len(given):
             prior = np.diag(inflation**2 / (given_z**2 + _AT_ODDS)).astype(np.float32)
             slopes = np.linalg.solve(shared[count:, count:] + prior, shared[count:, :count])
-            z, shared = (
-                z[:count] - z[count:] @ slopes,
-                shared[:count, :count] - shared[:count, count:] @ slopes,
-            )
+            z = z[:count] - z[count:] @ slopes
+            shared = shared[:count, :count] - shared[:count, count:] @ slopes
         return self._quadratic(shared, z, inflation), deviates
 
     def _quadratic(self, curvature: np.ndarray, z: np.ndarray, inflation: float) -> Quadratic:

@@ -148,10 +148,8 @@ class CoinFlips(Outcomes):
         self._adopt(expit(eta + np.log(control / case)))
 
     def _adopt(self, probabilities: np.ndarray) -> None:
-        self.probabilities, self.variances = (
-            probabilities,
-            self.jumps**2 * probabilities * (1 - probabilities),
-        )
+        self.probabilities = probabilities
+        self.variances = self.jumps**2 * probabilities * (1 - probabilities)
 
     def among(self, called: np.ndarray) -> Outcomes:
         other, cases = copy(self), self.y @ called

@@ -36,10 +36,8 @@ class StretchPath:
     ) -> None:
         self.variants, bounds = np.concatenate(blocks), np.cumsum([0, *map(len, blocks)])
         correlations = np.zeros((bounds[-1], max(map(len, blocks))), np.float32)
-        (self.roots, self.trusts, z), noise = (
-            np.empty((3, bounds[-1])),
-            rng.standard_normal((n_folds, bounds[-1])),
-        )
+        self.roots, self.trusts, z = np.empty((3, bounds[-1]))
+        noise = rng.standard_normal((n_folds, bounds[-1]))
         for block, start in zip(blocks, bounds, strict=False):
             own, span = likelihood.of_block(block), slice(start, start + len(block))
             correlations[span, : len(block)], self.roots[span], z[span] = own.correlations, own.roots, own.z

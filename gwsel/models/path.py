@@ -37,10 +37,8 @@ class Path:
         if len(self.free):
             neighbours.add(self.free)
             # With no penalty in play, λ only sets the unit of the tolerance.
-            unscaled, start = (
-                replace(problem, scale_power=1.0),
-                Estimate(self.free, beta, training.null.gamma),
-            )
+            unscaled = replace(problem, scale_power=1.0)
+            start = Estimate(self.free, beta, training.null.gamma)
             self.null = replace(
                 descend(unscaled, training.unit, start, neighbours, 100 * NULL_TOLERANCE), lam=np.inf
             )

@@ -259,10 +259,8 @@ class Work:
 
     def finish(self, state: State, numbers: range) -> dict[int, Arrays]:
         """Analyse those of the blocks that the state lacks. Unless it has a folder, their results are returned."""
-        due, kept = (
-            [number for number in numbers if state.read(f"block-{number}") is None],
-            dict[int, Arrays](),
-        )
+        due = [number for number in numbers if state.read(f"block-{number}") is None]
+        kept = dict[int, Arrays]()
         total = sum(len(self.blocks[number]) for number in numbers)
         if count := total - sum(len(self.blocks[number]) for number in due):
             log.info("Resuming after %s genes", f"{count:,}")

@@ -204,10 +204,8 @@ class StreamedFiles:
             for fit, table in zip(given, whole_tables(given, options.trait), strict=True)
         ]
         self.species = source.declared or species.pop()
-        groups, sex = (
-            np.zeros((len(given), len(source.samples)), bool),
-            source.samples.SEX.to_numpy(copy=True),
-        )
+        groups = np.zeros((len(given), len(source.samples)), bool)
+        sex = source.samples.SEX.to_numpy(copy=True)
         for group, fit in zip(groups, self.fits, strict=True):
             group[fit.samples.kept], sex[fit.samples.kept] = True, fit.background.sex
         samples, piece = np.flatnonzero(groups.any(axis=0)), granted().budget.piece
@@ -311,19 +309,15 @@ class StreamedFiles:
         ]
 
     def _test(self, share: Share, progress: Progress) -> None:
-        reading, testers = (
-            self.reading,
-            [Tester(fit, self.reading, trait) for trait, fit in enumerate(self.fits)],
-        )
+        reading = self.reading
+        testers = [Tester(fit, self.reading, trait) for trait, fit in enumerate(self.fits)]
         for table, read in reading.blocks(range(max(progress.place, share.places.start), share.places.stop)):
             chosen, unlisted = reading.listed(table, share.holds(table.CHROM, self.species))
             for excluded in progress.excluded:
                 excluded.update(unlisted)
             if len(chosen):
-                variants, stored = (
-                    table.take(chosen),
-                    rows_and_calls(reading.source, read, chosen, reading.subsets),
-                )
+                variants = table.take(chosen)
+                stored = rows_and_calls(reading.source, read, chosen, reading.subsets)
                 for trait, tester in enumerate(testers):
                     rows, failed = tester.test(variants, *stored)
                     progress.add_dropped(trait, variants, failed)

@@ -72,12 +72,10 @@ def plan(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool)
 
 def _forecast(job: Job, families: list[str]) -> tuple[int, float]:
     """The passes and the seconds."""
-    shape, budget, options, threads = (
-        job.shape,
-        job.budget_for(len(job.traits)),
-        job.options,
-        granted().threads,
-    )
+    shape = job.shape
+    budget = job.budget_for(len(job.traits))
+    options = job.options
+    threads = granted().threads
     effort = _effort(shape, options)
     saving = (
         np.clip(_SAVING_OF_A_WHOLE_FILE * budget.room / shape.genotype_bytes, 1, 2) if budget.knots > 2 else 1

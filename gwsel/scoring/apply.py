@@ -36,10 +36,8 @@ class Scorer:
         peers = (
             np.flatnonzero(self.trained) if self.trained is not None and self.trained.any() else target.kept
         )
-        chromosome_set, frequencies_of = (
-            target.source.chromosome_set,
-            partial(target.frequencies, samples=peers),
-        )
+        chromosome_set = target.source.chromosome_set
+        frequencies_of = partial(target.frequencies, samples=peers)
         self.matches = matches = match_variants(
             variants, target.variants, chromosome_set, frequencies_of, options, weights.is_own
         )

@@ -84,10 +84,8 @@ def performance(
 ) -> dict[str, Any]:
     """Regress the trait on the covariates (n, c), without and with the score, in these samples."""
     family = family_of(trait, weights).likelihood()
-    weights, interval = (
-        family.weights,
-        _interval_of_square if trait.kind == "quantitative" else Accuracy.interval,
-    )
+    weights = family.weights
+    interval = _interval_of_square if trait.kind == "quantitative" else Accuracy.interval
     baseline, model = _without_and_with(family, covariates, score)
     gain, spread = model - baseline, np.sqrt(weights @ (score - weights @ score) ** 2)
     return {

@@ -94,12 +94,10 @@ def match_variants(
         values[ways.ours] = ways[name]
         return values
 
-    rows, counts, swapped, flipped = (
-        spread("theirs", -1),
-        spread("counts", 0),
-        spread("swapped", False),
-        spread("flipped", False),
-    )
+    rows = spread("theirs", -1)
+    counts = spread("counts", 0)
+    swapped = spread("swapped", False)
+    flipped = spread("flipped", False)
     return Matches(rows, counts, swapped, flipped, np.array(STATUSES, object)[status], key, strand)
 
 
@@ -310,10 +308,8 @@ def _pair_variants(
     left, right = np.divmod(codes[np.diff(codes, prepend=-1) > 0], len(cohort))
     same_chromosome = ours.chromosomes[left] == theirs.chromosomes[right]
     same_place = same_chromosome & (ours.positions[left] == theirs.positions[right])
-    same_id, both_placed = (
-        ours.named[left] & (ours.ids[left] == theirs.ids[right]),
-        ours.placed[left] & theirs.placed[right],
-    )
+    same_id = ours.named[left] & (ours.ids[left] == theirs.ids[right])
+    both_placed = ours.placed[left] & theirs.placed[right]
     # A pair that `_join` gave by chance counts under neither key.
     same_place &= both_placed | same_id | (nameless[left] & their_nameless[right])
     pairs = {

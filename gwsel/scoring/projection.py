@@ -34,11 +34,9 @@ class Projection:
         table, n = model.loadings, len(target.kept)
         assert table is not None
         matches = target.match(table, options)
-        loadings, means, found = (
-            table[model.pc_names].to_numpy(),
-            2 * table.FREQ.to_numpy(),
-            matches.rows >= 0,
-        )
+        loadings = table[model.pc_names].to_numpy()
+        means = 2 * table.FREQ.to_numpy()
+        found = matches.rows >= 0
         # General predictors have no variance that their means would tell, so a missing one stays at its mean.
         are_genotypes = model.weights.has_alleles or target.holds_genotypes
         weighted = loadings * (means * (1 - means / 2))[:, None] if are_genotypes else loadings

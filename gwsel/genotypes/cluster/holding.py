@@ -77,10 +77,8 @@ class Holding:
 
     @cached_property
     def store(self) -> PartialStore:
-        row_bytes, room = (
-            self.encoding.row_bytes(self.n_samples),
-            self.room if self._bytes <= self.room else 0,
-        )
+        row_bytes = self.encoding.row_bytes(self.n_samples)
+        room = self.room if self._bytes <= self.room else 0
         store = PartialStore([origin.open(row_bytes, room) for origin in self.origins])
         store.occupy(self.room, np.arange(len(store)))
         return store

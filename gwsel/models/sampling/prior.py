@@ -123,10 +123,8 @@ class Prior:
         """The slopes of the log odds' own prior, which is flat in the heritability and Dirichlet in its shares."""
         odds = np.exp(self.coefficients[self._places])
         chances = odds / (1 + odds.sum(axis=1, keepdims=True))
-        parts, weights = (
-            chances * self.layout.variances * self._counts[:, None],
-            np.full_like(odds, _DIRICHLET),
-        )
+        parts = chances * self.layout.variances * self._counts[:, None]
+        weights = np.full_like(odds, _DIRICHLET)
         # Few samples cannot tell the architecture, and a prior that is open to all would then fit their noise.
         small, weight = parts[0, : self._n_small], _DIRICHLET * self._n_small
         usual, polygenic = betaln(weight + np.array([0, _POLYGENIC_WEIGHT]), weights.sum() - weight)
