@@ -20,12 +20,14 @@ def _is_small(n_samples: int, n_variants: int) -> bool:
     return n_samples * n_variants <= _MOST_GENOTYPES * min(max(_FEW_SAMPLES / n_samples, 1), 2)
 
 
-def compiled_bytes(n_samples: int, n_variants: int, n_paths: int) -> int:
-    """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool.
+def _room(n_variants: int, most_selected: int) -> int:
+    """The members of a pool. Beside the selected variants, it has those that may enter or have just left."""
+    return int(min(_MOST_MEMBERS, n_variants, 64 + 4 * most_selected))
 
-    An elastic net can fill its pool, however few the samples are.
-    """
-    room = min(_MOST_MEMBERS, n_variants)
+
+def compiled_bytes(n_samples: int, n_variants: int, n_paths: int, most_selected: int) -> int:
+    """What such paths hold beyond the general ones: the rows' places, and each path's terms and pool."""
+    room = _room(n_variants, most_selected)
     by_path = 8 * n_variants + 4 * room * (room + 3)
     return (48 * n_variants + n_paths * by_path) * _is_small(n_samples, n_variants)
 
@@ -73,7 +75,7 @@ class CompiledPath:
             matrix.spread(basis, np.float32)[: len(basis)],
             np.array(terms, np.float32),
         )
-        room = min(_MOST_MEMBERS, len(firsts))
+        room = _room(len(firsts), int(training.matrix.n_samples / 2 / max(problem.l1_ratio, 1e-3)))
         self.pool = kernels.squares.Pool(
             filled=np.zeros(2, np.int64),
             members=np.empty(room, np.int64),

@@ -52,7 +52,7 @@ def lasso_bytes(shape: Shape, lookahead: int = 1, knots: int = 1) -> int:
     by_sample += (60 + 95 * lookahead + 19 * (knots - 1)) * shape.n_paths
     by_selected = 1000 + 200 * shape.n_paths
     general = by_variant * shape.n_variants + by_sample * shape.n_samples + by_selected * shape.most_selected
-    return general + compiled_bytes(shape.n_samples, shape.n_variants, shape.n_paths)
+    return general + compiled_bytes(shape.n_samples, shape.n_variants, shape.n_paths, shape.most_selected)
 
 
 def _waiting_bytes(shape: Shape, knots: int) -> int:

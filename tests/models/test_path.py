@@ -151,4 +151,7 @@ def test_the_stated_memory_covers_an_elastic_net_of_far_more_variants_than_sampl
     pool = path.compiled.pool
     path.run(path.largest_lambda() * np.geomspace(1, 0.05, 10))
     assert pool.filled[0] > 200
-    assert pool.square[: pool.filled[0]].nbytes < squares.compiled_bytes(30, 1500, 1)
+    assert pool.square.nbytes < squares.compiled_bytes(30, 1500, 1, 750)
+    lasso = Path(Problem(training, 1.0, 1.0, np.ones(1500)), Neighbours(cohort.matrix), may_compile=True)
+    assert len(lasso.run(grid := lasso.largest_lambda() * np.geomspace(1, 0.01, 40))) == len(grid)
+    assert lasso.compiled.pool.square.nbytes < squares.compiled_bytes(30, 1500, 1, 15) < 200_000
