@@ -27,11 +27,9 @@ _COPIES = {
     Encoding.CALLS: np.array([2, np.nan, 1, 0]),
     Encoding.DOSAGES: np.where(_BYTES == DOSAGE_MISSING, np.nan, _BYTES / DOSAGE_UNIT),
 }
-# (16, 256): whether a byte holds each call at each of its four places.
-_HOLDS = (_BYTES >> np.arange(0, 8, 2).repeat(4)[:, None] & 3 == np.arange(16)[:, None] % 4).astype(float)
 # Which samples of a byte have no call.
 _UNCALLED = {
-    Encoding.CALLS: _HOLDS[1::4].T.astype(np.float32, order="C"),
+    Encoding.CALLS: (_BYTES[:, None] >> np.arange(0, 8, 2) & 3 == 1).astype(np.float32),
     Encoding.DOSAGES: (_BYTES[:, None] == DOSAGE_MISSING).astype(np.float32),
 }
 
@@ -191,7 +189,9 @@ def _in_fours(codes: np.ndarray, tables: np.ndarray) -> tuple[np.ndarray, np.nda
         exchanged = ((upper >> shift) ^ lower) & mask
         lower ^= exchanged
         upper ^= exchanged << shift
-    return codes.reshape(len(words), -1), tables.reshape(-1, 16) @ _HOLDS
+    # A product in BLAS would add in an order that depends on the codes, and so on which allele the cohort counts.
+    low, high = ((tables[at + 1 :: 4, :, None] + tables[at::4, None]).reshape(-1, 16) for at in (0, 2))
+    return codes.reshape(len(words), -1), (high[:, :, None] + low[:, None]).reshape(-1, 256)
 
 
 def sum_columns(values: Any, terms: Addends | Gaps) -> np.ndarray:
