@@ -7,6 +7,7 @@ from gwsel.genotypes.encoded import EncodedMatrix
 from gwsel.models.descent import FLOAT32_LIMIT
 from gwsel.models.families import Gaussian
 from gwsel.models.problem import Estimate, Problem, Solution
+from gwsel.runtime.budget import selection_bound
 
 # Measured: beyond so many genotypes the fits gain more from sharing their passes. With fewer samples than this, the
 # general solver takes many iterations, so the genotypes may be up to twice as many. They are held, in these bytes.
@@ -22,7 +23,7 @@ def _is_small(n_samples: int, n_variants: int) -> bool:
 
 def _room(n_variants: int, most_selected: int) -> int:
     """The members of a pool. Beside the selected variants, it has those that may enter or have just left."""
-    return int(min(_MOST_MEMBERS, n_variants, 64 + 4 * most_selected))
+    return min(_MOST_MEMBERS, n_variants, 64 + 4 * most_selected)
 
 
 def compiled_bytes(n_samples: int, n_variants: int, n_paths: int, most_selected: int) -> int:
@@ -75,7 +76,7 @@ class CompiledPath:
             matrix.spread(basis, np.float32)[: len(basis)],
             np.array(terms, np.float32),
         )
-        room = _room(len(firsts), int(training.matrix.n_samples / 2 / max(problem.l1_ratio, 1e-3)))
+        room = _room(len(firsts), selection_bound(training.matrix.n_samples, problem.l1_ratio))
         self.pool = kernels.squares.Pool(
             filled=np.zeros(2, np.int64),
             members=np.empty(room, np.int64),

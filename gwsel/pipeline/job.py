@@ -25,7 +25,7 @@ from gwsel.pipeline.memory import fit_need
 from gwsel.pipeline.overview import overview_paths
 from gwsel.results.files import Prefix, path_of, trait_prefixes
 from gwsel.results.fit import SUFFIXES
-from gwsel.runtime.budget import Need, Shape, grant_with_pcs, regrouped
+from gwsel.runtime.budget import Need, Shape, grant_with_pcs, regrouped, selection_bound
 from gwsel.runtime.ledger import will_write
 from gwsel.runtime.log import Stopwatch
 from gwsel.runtime.options.fit import FitOptions
@@ -161,8 +161,7 @@ def budgeted_job(
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int, keeps: bool) -> Shape:
     n, p, options = len(study.source.samples), len(study.variants.kept), recipe.options
     l1_ratios = options.penalty.l1_ratios
-    # A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier.
-    most_selected = min(p, int(n / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3)))
+    most_selected = min(p, selection_bound(n, min(filter(None, l1_ratios), default=1)))
     if 0 in l1_ratios:
         # Ridge selects all, but a variant in its tables takes far less than one in a working set.
         most_selected = max(most_selected, p // 8)
