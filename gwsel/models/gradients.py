@@ -82,13 +82,13 @@ class Gradients:
             problem.entry_levels(suspects, np.abs(self.estimates(suspects) + corrections) + errors) > lam
         ]
 
-    def likely(self, lam: float, skipped: np.ndarray) -> np.ndarray:
-        """The variants, other than `skipped`, whose estimate passes the threshold at `lam`."""
-        return self._screen(0.0, 0.0, lam, skipped)
+    def likely(self, lam: float, skipped: np.ndarray, leeway: float = 0.0) -> np.ndarray:
+        """The variants, other than `skipped`, whose estimate passes the threshold at `lam`, given `leeway` norms."""
+        return self._screen(leeway, 0.0, lam, skipped)
 
     def possible(self, lam: float, skipped: np.ndarray) -> np.ndarray:
         """Those, and the ones that the remainder may take past it by chance."""
-        return self._screen(_BY_CHANCE * self.distance / np.sqrt(len(self.residual)), 0.0, lam, skipped)
+        return self.likely(lam, skipped, _BY_CHANCE * self.distance / np.sqrt(len(self.residual)))
 
     def _screen(self, distance: float, peak: float, lam: float, skipped: np.ndarray) -> np.ndarray:
         training, labels = self.problem.training, self.problem.labels

@@ -25,8 +25,12 @@ from gwsel.runtime.resources import granted, parallel
 # A pass at a path's last λ also tightens later bounds, so it is worth this share of its cost in single products saved.
 _PASS_WORTH = 0.6
 _MAX_PASSES = 3
-# A residual is multiplied if it is this share of λ away from those that are.
-_FAR = 0.5
+# A residual within this share of λ of those that are multiplied is close enough.
+_NEAR = 0.5
+# Measured: between two that are multiplied, the others lie within this share of the second's distance from the first.
+_BETWEEN = 0.4
+# So small a share of the variants is checked one by one in less time than it takes to multiply another residual.
+_FEW = 0.005
 # Going on unproved costs each path a product with its candidates, which must stay below this share of a pass.
 _CANDIDATES_WORTH = 0.5
 
@@ -199,20 +203,28 @@ class _Trail:
     def note(self, solution: Solution) -> None:
         estimate = Estimate(solution.variants, solution.beta, solution.predictor.gamma)
         self.drafts.append(_Draft(solution.lam, estimate, solution.violation, len(self.shares)))
-        self._tie(_FAR * solution.lam)
+        self._tie(is_last=False)
 
     def close(self) -> None:
         """End on a knot. The path forgets its solutions while it waits, since the drafts will take their place."""
         if self.drafts[-1].n_knots == len(self.shares):
-            self._tie(-1)
+            self._tie(is_last=True)
         self.path.recent = self.path.proved = [self.path.null]
         self.vectors = self.known.vectors
 
-    def _tie(self, least: float) -> None:
-        """Make a knot of the last residual, if it is further than `least` from the last two."""
-        training, residual = self.path.problem.training, self.path.recent[-1].predictor.residual
-        shares, remainder, distance, _ = screening.project(self.vectors, residual, training.inverse_weights)
-        if distance > least:
+    def _is_far(self, solution: Solution, distance: float) -> bool:
+        """At this `distance` from the last two knots. A loose bound does while λ is far above most gradients."""
+        if distance <= _NEAR * solution.lam:
+            return False
+        gradients = Gradients(self.path.problem, self.known, solution.predictor.residual)
+        suspects = gradients.likely(solution.lam, solution.variants, _BETWEEN * distance)
+        return len(suspects) > _FEW * self.path.matrix.n_variants
+
+    def _tie(self, is_last: bool) -> None:
+        """Make a knot of the last residual, if it needs one."""
+        metric, solution = self.path.problem.training.inverse_weights, self.path.recent[-1]
+        shares, remainder, distance, _ = screening.project(self.vectors, solution.predictor.residual, metric)
+        if is_last or self._is_far(solution, distance):
             # A sketch leaves such digits as they are.
             unit = float(np.abs(remainder).max()) / ISA.digit or 1.0
             digits = np.rint(remainder / unit)

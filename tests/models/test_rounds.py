@@ -4,8 +4,13 @@ import numpy as np
 import pytest
 
 from gwsel.genotypes import encoded
+from gwsel.ld.neighbours import Neighbours
 from gwsel.models import path as path_module
+from gwsel.models import path_solver
+from gwsel.models.path import Path
 from gwsel.models.path_solver import PathSolver, Round
+from gwsel.models.problem import Problem, make_trainings
+from tests.support.cohorts import load
 from tests.support.paths import paths_of, violation_of
 
 
@@ -40,3 +45,24 @@ def test_one_pass_proves_several_values_of_lambda():
     paths, _, _ = paths_of(2, "gaussian")
     _, work = follow(paths, paths[-1].largest_lambda() * np.geomspace(1, 0.2, 24), most_knots=12)
     assert work["sketches"] <= 6
+
+
+def test_few_residuals_are_multiplied_while_lambda_is_far_above_most_gradients(monkeypatch):
+    rng = np.random.default_rng(5)
+    copies = rng.binomial(2, 0.3, (3000, 4000)).astype(float)
+    trait = copies[:, :12] @ 0.8 ** np.arange(12) + 0.2 * rng.normal(size=3000)
+    cohort, counts = load(copies, pheno=trait), []
+    sketch = PathSolver.sketch
+    monkeypatch.setattr(PathSolver, "sketch", lambda *given: counts.append(len(given[2])) or sketch(*given))
+
+    def multiplied():
+        (training,) = make_trainings(cohort, [np.ones(3000, bool)])
+        path = Path(Problem(training, 1.0, 1.0, np.ones(4000)), Neighbours(cohort.matrix))
+        counts.clear()
+        found, _ = follow([path], path.largest_lambda() * np.geomspace(1, 0.1, 36), most_knots=12)
+        assert max(violation_of(path, each[path], copies, np.zeros((3000, 0))) for each in found) < 1e-3
+        return sum(counts)
+
+    few = multiplied()
+    monkeypatch.setattr(path_solver, "_FEW", -1)
+    assert few <= 0.7 * multiplied()
