@@ -38,7 +38,7 @@ from gwsel.results.files import Prefix, check_writable, locked, path_of
 from gwsel.results.saved import FORMAT_VERSION
 from gwsel.results.summary import page_line
 from gwsel.runtime.allocation import MIB
-from gwsel.runtime.budget import ALL_KERNELS, Need, Shape, divide
+from gwsel.runtime.budget import ALL_KERNELS, Need, Shape, divide, selection_bound
 from gwsel.runtime.identity import Identity, fingerprint, probe
 from gwsel.runtime.options.cis import CisOptions
 from gwsel.runtime.processes import as_finished, process_pool
@@ -134,13 +134,14 @@ class Run:
         sizes = np.diff(_windows(self.study.source.variants.take(self.study.variants.kept), self)[1])
         n, n_fits, n_pcs = shape.n_samples, options.tuning.n_folds + 1, options.structure.most_pcs
         widest, n_fixed = int(_BLOCK_WIDTH * sizes.max()) + marker_count(n), shape.n_covariates + n_pcs
-        one = Shape(n, widest, 0, n_fixed, n_fits=n_fits, most_selected=min(widest, n))
-        one = replace(one, n_paths=n_fits * len(fit.penalty.l1_ratios))
+        ratios = fit.penalty.l1_ratios
+        one = Shape(n, widest, 0, n_fixed, n_fits=n_fits, n_paths=n_fits * len(ratios))
+        one = replace(one, most_selected=min(widest, selection_bound(n, *ratios)))
         travelling = widest * self.study.source.encoding.row_bytes(n) + 8 * n * (n_fixed + 40)
         method = max(each.memory(one, fit) for each in methods_of(fit)) + 64 * MIB
         block = lasso_bytes(one, _LOOKAHEAD) + one.n_paths * (_PATH_BYTES + 4 * n * n_fixed)
         block += method + permutation_bytes(n, widest) + 3 * travelling
-        is_dense = 0 in fit.penalty.l1_ratios or fit.method.method in ("bayes", "ols")
+        is_dense = 0 in ratios or fit.method.method in ("bayes", "ols")
         results = _WEIGHT_BYTES * int((sizes if is_dense else sizes.clip(0, _USUAL_WEIGHTS)).sum())
         own = max(results + block, structure_bytes(shape, n_pcs), covariance_bytes(n, shape.n_variants))
         spare = granted().memory - divide(shape, Need(own)).least

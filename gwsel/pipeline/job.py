@@ -161,7 +161,7 @@ def budgeted_job(
 def _shape(study: Study, recipe: Recipe, n_covariates: int, n_fits: int, n_traits: int, keeps: bool) -> Shape:
     n, p, options = len(study.source.samples), len(study.variants.kept), recipe.options
     l1_ratios = options.penalty.l1_ratios
-    most_selected = min(p, selection_bound(n, min(filter(None, l1_ratios), default=1)))
+    most_selected = min(p, selection_bound(n, *l1_ratios))
     if 0 in l1_ratios:
         # Ridge selects all, but a variant in its tables takes far less than one in a working set.
         most_selected = max(most_selected, p // 8)

@@ -71,9 +71,9 @@ class Shape:
     n_steps: int = 0
 
 
-def selection_bound(n_samples: int, l1_ratio: float) -> int:
-    """A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier."""
-    return int(n_samples / 2 / max(l1_ratio, 1e-3))
+def selection_bound(n_samples: int, *l1_ratios: float) -> int:
+    """A lasso selects fewer variants than there are samples, and the CV minimum comes far earlier. Ridge has none."""
+    return int(n_samples / 2 / max(min(filter(None, l1_ratios), default=1), 1e-3))
 
 
 # The bytes of one trait's fit, from its lookahead and its knots (see `Budget`).
