@@ -51,7 +51,7 @@ class Lines:
     """
 
     def __init__(self, lines: str, separator: str) -> None:
-        self.text = text = np.frombuffer((lines if lines.endswith("\n") else lines + "\n").encode(), np.uint8)
+        self.text = text = _padded((lines if lines.endswith("\n") else lines + "\n").encode())
         is_mark = (text == ord("\n")) | (text == ord(separator))
         if separator == " ":
             is_mark |= text == ord("\t")
@@ -61,14 +61,24 @@ class Lines:
             starts, ends, stops = starts[is_cell], ends[is_cell], np.cumsum(is_cell)[stops - 1]
         self.starts, self.ends, self.widths = starts, ends, np.diff(stops, prepend=0)
         self.firsts = stops - self.widths
+        self._firsts = self.firsts[self.widths > 0]
 
     def columns(self, places: Iterable[int]) -> list[bytes]:
         """Some columns, packed. A line without any cell is passed over, and all others must be wide enough."""
-        cells = np.fromiter(places, np.intp)[:, None] + self.firsts[self.widths > 0]
+        cells = np.fromiter(places, np.intp)[:, None] + self._firsts
         starts, ends = self.starts[cells], self.ends[cells]
         whole = gather(self.text, starts, ends, ord(END)).tobytes()
         edges = itertools.accumulate((ends + 1 - starts).sum(axis=1).tolist(), initial=0)
         return [whole[low:high] for low, high in itertools.pairwise(edges)]
+
+    def coded(self, place: int) -> tuple[np.ndarray, np.ndarray]:
+        """`coded` of one of the `columns`, which is not packed first. A cell occurs once for each mark after it."""
+        return _coded(self.text, self.starts[place:][self._firsts], self.ends[place:][self._firsts])
+
+
+def _padded(text: bytes) -> np.ndarray:
+    """Eight bytes can be read from the start of any cell."""
+    return np.frombuffer(text + bytes(8), np.uint8)
 
 
 def pack(cells: Iterable[str]) -> bytes:
@@ -93,9 +103,13 @@ def coded(column: bytes) -> tuple[np.ndarray, np.ndarray]:
     """`codes` and `cells`, where `cells[codes]` is the unpacked column. If most cells are short, those occur once."""
     if len(column) >= 8 * (count := column.count(ord(END))):
         return np.arange(count), unpack(column)
-    starts, ends = spans((text := np.frombuffer(column + bytes(8), np.uint8)) == ord(END))
-    # The key of a short cell is its bytes with the `END`. That of a long one is its place with a byte that UTF-8 lacks.
-    keys, sizes = np.ndarray(len(column), "<u8", text, strides=(1,))[starts], ends - starts
+    text = _padded(column)
+    return _coded(text, *spans(text == ord(END)))
+
+
+def _coded(text: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # The key of a short cell is its bytes with its mark. That of a long one is its place with a byte that UTF-8 lacks.
+    keys, sizes = np.ndarray(len(text) - 8, "<u8", text, strides=(1,))[starts], ends - starts
     keys &= _MASKS.take(sizes, mode="clip")
     long = np.flatnonzero(sizes >= 8)
     keys[long] = long.view(np.uint64) | 0xFF << 56
@@ -124,7 +138,8 @@ def plain_numbers(column: bytes) -> np.ndarray | None:
 
 def numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A code for each key, and a place at which each code is found."""
-    codes, distinct = pd.factorize(keys, size_hint=1)
+    # The table is small enough for the first cache, and large enough that a few keys seldom collide.
+    codes, distinct = pd.factorize(keys, size_hint=256)
     examples = np.empty(len(distinct), np.intp)
     examples[codes] = np.arange(len(codes))
     return codes, examples

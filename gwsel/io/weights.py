@@ -12,7 +12,7 @@ import pandas as pd
 
 from gwsel.caching import cached_property
 from gwsel.errors import InputError
-from gwsel.io.cells import factorize, for_distinct
+from gwsel.io.cells import for_distinct
 from gwsel.io.tables import TEXT, Table, frame_table, is_missing, read_table
 
 log = logging.getLogger(__name__)
@@ -63,13 +63,18 @@ class Weights:
     @cached_property
     def has_alleles(self) -> bool:
         """False for a model that was fitted on an array."""
-        return not set(factorize(self.variants.EFFECT_ALLELE)[1]) <= set(NO_ALLELE)
+        return names_an_allele(self.variants.EFFECT_ALLELE)
 
     @property
     def build(self) -> str | None:
         """The genome build of POS."""
         build = self.header.get("hmpos_build") or self.header.get("genome_build")
         return None if build in (None, "", "NR") else build
+
+
+def names_an_allele(alleles: pd.Series) -> bool:
+    """Whether any of them is known. The first usually tells."""
+    return any(isinstance(each, str) and each not in NO_ALLELE for each in np.asarray(alleles))
 
 
 def read_weights(source: str | os.PathLike[str] | pd.DataFrame) -> Weights:

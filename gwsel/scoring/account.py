@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from gwsel.io.cells import factorize
 from gwsel.io.tables import listing
-from gwsel.io.weights import NO_ALLELE, Weights
+from gwsel.io.weights import Weights, names_an_allele
 from gwsel.runtime.options.score import MIN_MATCHED
 from gwsel.scoring.matching import ABSENT, ALLELES, MATCHED, SEVERAL, STATUSES, STRAND, Matches
 from gwsel.scoring.target import Target
@@ -108,8 +107,7 @@ def _report(summary: dict[str, Any], table: pd.DataFrame, has_alleles: bool) -> 
         log.info("{n_swapped:,} swapped, {n_flipped:,} flipped; strand: {strand}".format_map(summary))
     for status, count in summary["unmatched"].items():
         log.info("Not matched: %s (%s)", f"{count:,}", status)
-    theirs = table[["COHORT_EFFECT_ALLELE", "COHORT_OTHER_ALLELE"]]
-    if has_alleles == all(set(factorize(column)[1]) <= set(NO_ALLELE) for _, column in theirs.items()):
+    if has_alleles != any(map(names_an_allele, (table.COHORT_EFFECT_ALLELE, table.COHORT_OTHER_ALLELE))):
         log.warning("An array names no alleles: its columns are taken to count the effect alleles")
 
 

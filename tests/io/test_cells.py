@@ -23,7 +23,7 @@ def test_a_packed_column_gives_back_its_cells(words, random):
 
 
 @seeded
-@given(st.lists(st.text("aé \t,", max_size=8), min_size=1), st.sampled_from(" \t,"))
+@given(st.lists(st.text("aé \t,", max_size=12), min_size=1), st.sampled_from(" \t,"))
 def test_lines_are_cut_as_python_cuts_them(lines, separator):
     expected = [line.split(None if separator == " " else separator) for line in lines]
     cut = Lines("\n".join([*lines, ""]), separator)
@@ -31,6 +31,8 @@ def test_lines_are_cut_as_python_cuts_them(lines, separator):
     places = range(min(filter(None, cut.widths), default=0))[::-1]
     for place, column in zip(places, cut.columns(places), strict=True):
         assert unpack(column).tolist() == [cells[place] for cells in expected if cells]
+        codes, distinct = cut.coded(place)
+        assert distinct[codes].tolist() == unpack(column).tolist()
 
 
 @seeded

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from gwsel.errors import InputError
-from gwsel.io.cells import Lines, coded, plain_numbers, unpack
+from gwsel.io.cells import Lines, plain_numbers, unpack
 from gwsel.io.paths import open_text
 
 PART_CHARACTERS = 1 << 20
@@ -59,18 +59,18 @@ class FieldFile:
             widths = lines.widths[lines.widths > 0]
             for row in np.flatnonzero(widths != self.width if exact else widths <= last)[:1]:
                 self.refuse(n_before + row, f"found {widths[row]} fields, but the first row has {self.width}")
-            packed = zip(columns, lines.columns(columns.values()), strict=True)
-            yield {name: self._cells(name, column, n_before) for name, column in packed}
+            yield {name: self._cells(name, lines, place, n_before) for name, place in columns.items()}
             n_before += len(widths)
 
-    def _cells(self, name: str, column: bytes, n_before: int) -> np.ndarray:
-        if name in ("ID", "IID"):
-            return unpack(column)
-        if name != "POS":
+    def _cells(self, name: str, lines: Lines, place: int, n_before: int) -> np.ndarray:
+        if name not in ("ID", "IID", "POS"):
             # Equal cells share one string.
-            codes, cells = coded(column)
+            codes, cells = lines.coded(place)
             places, distinct = pd.factorize(cells)
             return distinct[places][codes]
+        (column,) = lines.columns([place])
+        if name != "POS":
+            return unpack(column)
         # R writes the position 100000 as 1e+05.
         if (numbers := plain_numbers(column)) is None:
             numbers = pd.to_numeric(unpack(column), errors="coerce").astype(float)

@@ -202,23 +202,16 @@ def table_of_rows(source: object, rows: list[tuple[str, str, str, str, int, int,
 
 
 def join_tables(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole.
-
-    Text grows in a list, since an array of objects is slow to resize.
-    """
+    """Each column grows in place, whereas `pandas.concat` would hold all the parts beside the whole."""
     columns: dict[Any, Any] = {}
     for table in tables:
         for name in table:
             part = np.asarray(table[name].array)
-            if part.dtype == object:
-                columns.setdefault(name, []).extend(part.tolist())
-            else:
-                column = columns.setdefault(name, np.empty(0, part.dtype))
-                column.resize(len(column) + len(part), refcheck=False)
-                column[len(column) - len(part) :] = part
+            column = columns.setdefault(name, np.empty(0, part.dtype))
+            column.resize(len(column) + len(part), refcheck=False)
+            column[len(column) - len(part) :] = part
     for name, column in columns.items():
-        values = np.fromiter(column, object, len(column)) if isinstance(column, list) else column
-        columns[name] = pd.Series(values, dtype=table[name].dtype, copy=False)
+        columns[name] = pd.Series(column, dtype=table[name].dtype, copy=False)
     joined = pd.DataFrame(columns, copy=False)
     joined.attrs = dict(table.attrs)
     return joined
