@@ -104,7 +104,7 @@ def run_susie(rscript: str, folder: Path, tested, variants: np.ndarray, null: Nu
         own.projected(tested.matrix.decode(variants)).tofile(folder / "x")
         y.tofile(folder / "y")
     else:
-        loadings = matrix.tdot(own.bent, dtype=np.float64)
+        loadings = matrix.tdot(own.bend(own.basis), dtype=np.float64)
         (tested.matrix.gram(variants) - n * loadings.T @ loadings).tofile(folder / "gram")
         np.append(n * Gram(tested.matrix, variants, own).score(), y @ y).tofile(folder / "products")
     driver = Path(__file__).with_name("susie_driver.R")

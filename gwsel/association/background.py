@@ -79,6 +79,17 @@ class Background:
         arrays = cohort.weights, covariates, cohort.sex
         return cls(cohort.trait, *arrays, {"X": X_BLOCK}, scores, is_plain=is_plain)
 
+    def altered(self, **changes: Any) -> "Background":
+        """With other fields, but the same trait, weights and covariates, whose model is not fitted again."""
+        other = replace(self, **changes)
+        vars(other)["plain"] = self.plain
+        return other
+
+    def bare(self) -> "Background":
+        """That of its covariates, for the plain test."""
+        scores = np.zeros((FIRST_BLOCK, len(self.sex)))
+        return self.altered(blocks={"X": X_BLOCK}, scores=scores, covariance=None, is_plain=True, taken=1.0)
+
     def with_blocks(self, n_blocks: int) -> "Background":
         """One that has no scores, with room for so many blocks. Their tests are all alike, but for those of X."""
         scores = np.broadcast_to(0.0, (n_blocks, len(self.sex)))
@@ -90,10 +101,8 @@ class Background:
         def errors_of(block: int) -> np.ndarray:
             return len(self.sex) * self._fit(block)[1].residual
 
-        return replace(
-            self,
-            covariance=fit_covariance(kinship, self.adjustment, self.scores * (self.taken == 1), errors_of),
-        )
+        scores = self.scores * (self.taken == 1)
+        return self.altered(covariance=fit_covariance(kinship, self.adjustment, scores, errors_of))
 
     def blocks_of(self, chromosomes: np.ndarray) -> np.ndarray:
         """The block of each chromosome, as `ChromosomeSet.names` spells them."""
@@ -103,10 +112,10 @@ class Background:
         blocks = [self.blocks.get(name, X_BLOCK if name in sexed else NO_BLOCK) for name in names]
         return np.array(blocks, np.int64)[codes]
 
-    @cached_property
+    @property
     def fixed(self) -> FixedEffects:
         """Those of the covariates alone."""
-        return FixedEffects(self.covariates, family_of(self.trait, self.weights).likelihood())
+        return self.plain.fixed
 
     @property
     def adjustment(self) -> Adjustment:
@@ -141,11 +150,11 @@ class Background:
     @cached_property
     def plain(self) -> NullModel:
         """That of the covariates alone."""
-        return NullModel.fit(self.fixed)
+        return NullModel.fit(FixedEffects(self.covariates, family_of(self.trait, self.weights).likelihood()))
 
     def _fit_null(self, block: int) -> NullModel:
         (fixed, predictor), linked = self._fit(block), None
-        own = Adjustment.at(fixed, predictor)
+        own = Adjustment.at(fixed, predictor, first=self.adjustment)
         if self.covariance is not None:
             linked = self.covariance.applied(own, block)
             own = replace(own, residual=linked.residual)
@@ -159,7 +168,7 @@ class Background:
     def test_with_plain(self, matrix: Matrix, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`test`, and from the same reading the z of the plain test: of evenly spaced variants, if they are many."""
         null, z = replace(self.plain, is_plain=True), np.full(len(blocks), np.nan)
-        most = int(np.clip(_MOST_PRODUCTS // len(null.adjustment.basis), *_FOR_A_MEDIAN))
+        most = int(np.clip(_MOST_PRODUCTS // null.adjustment.rank, *_FOR_A_MEDIAN))
 
         def beside(variants: np.ndarray) -> None:
             if len(own := variants[variants % -(-len(blocks) // most) == 0]):

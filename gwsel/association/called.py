@@ -58,22 +58,47 @@ class Callers:
         self.adjustment, self.columns = adjustment, [curvature, residual, *sums]
         self.totals = np.array([each.sum() for each in self.columns])
 
-    @cached_property
-    def _tables(self) -> tuple[np.ndarray | None, ...]:
-        """As `kernels.missing.refit` takes them."""
-        own = self.adjustment
+    def _table(self, basis: np.ndarray) -> np.ndarray:
+        """The adjustment's `basis` and residual as `kernels.missing.refit` takes them, in the type of that basis."""
+        own, (rank, n) = self.adjustment, basis.shape
         # A sample without curvature can have a residual.
         roots = np.sqrt(np.maximum(own.curvature, 1e-18 * own.curvature.max()))
-        (rank, n), line = own.basis.shape, kernels.missing.LINE
-        is_many, zeros = rank > kernels.missing.MOST_INVERTED, kernels.products.aligned_zeros
-        exact = zeros((n, rank + 1 + -(rank + 1) % (line << is_many)), np.float64)
+        width = rank + 1 + -(rank + 1) % (kernels.missing.LINE << (rank > kernels.missing.MOST_INVERTED))
+        table, scales = kernels.products.aligned_zeros((n, width), basis.dtype), roots.astype(basis.dtype)
         for start in range(0, n, _AT_ONCE):
             span = slice(start, start + _AT_ONCE)
-            exact[span, :rank] = (own.basis[:, span] * roots[span]).T
-        exact[:, rank] = own.residual / roots
-        further = zeros((n, line), np.float64)
+            table[span, :rank] = (basis[:, span] * scales[span]).T
+        table[:, rank] = own.residual / roots
+        return table
+
+    @cached_property
+    def _exact(self) -> np.ndarray:
+        return self._table(self.adjustment.basis)
+
+    @cached_property
+    def _quick(self) -> np.ndarray:
+        return self._table(self.adjustment.short_basis)
+
+    @cached_property
+    def _further(self) -> np.ndarray:
+        further = kernels.products.aligned_zeros((len(self.columns[0]), kernels.missing.LINE), np.float64)
         further[:, : len(self.columns)] = np.transpose(self.columns)
-        return exact, exact.astype(np.float32) if is_many else None, further
+        return further
+
+    def _refit(self, matrix: Matrix, loadings: np.ndarray) -> np.ndarray:
+        """`kernels.missing.refit`. With many covariates, few variants or none need the table in float64."""
+
+        def exactly(variants: np.ndarray) -> np.ndarray:
+            tables = self._exact, None, self._further
+            return Gaps(matrix.take(variants)).refit(tables, loadings.take(variants, axis=1))
+
+        if len(loadings) <= kernels.missing.MOST_INVERTED:
+            return exactly(np.arange(matrix.n_variants))
+        no_rows = np.empty((0, self._quick.shape[1]))
+        found = Gaps(matrix).refit((no_rows, self._quick, self._further), loadings)
+        if len(unsolved := np.flatnonzero(np.isnan(found[-1]))):
+            found[:, unsolved] = exactly(unsolved)
+        return found
 
     def of(self, matrix: Matrix, scores: ScoreStatistics) -> Called:
         """From the `scores` in which a missing call is the mean. A variant that has no test is NaN."""
@@ -82,7 +107,7 @@ class Callers:
         ranks, spread, shift = np.full(count, float(rank)), np.ones(count), np.zeros(count)
         if len(lacking):
             squares = information[lacking] / scores.share[lacking]
-            found = Gaps(matrix.take(lacking)).refit(self._tables, loadings[:, lacking])
+            found = self._refit(matrix.take(lacking), loadings[:, lacking])
             loadings[:, lacking], ranks[lacking] = found[:rank], found[-1]
             sums = found[rank : rank + len(self.totals)]
             spread[lacking], shift[lacking] = self._spread(self.totals[:, None] - sums, found[-2])

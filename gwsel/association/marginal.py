@@ -124,7 +124,7 @@ class NullModel:
     @property
     def freedom(self) -> int:
         """What a variant leaves of the degrees of freedom."""
-        return len(self.predictor.eta) - len(self.adjustment.basis) - 1
+        return len(self.predictor.eta) - self.adjustment.rank - 1
 
     @property
     def _mean_squares(self) -> np.ndarray:
@@ -153,11 +153,11 @@ class NullModel:
 
     def sandwich(self, matrix: Matrix, scores: ScoreStatistics, variances: np.ndarray) -> np.ndarray:
         """Σᵢ (adjusted xᵢ)² · variancesᵢ. It takes passes unless those (n,) are in proportion to the curvature."""
-        basis, loadings, curvature = self.adjustment.basis, scores.loadings, self.adjustment.curvature
+        loadings, curvature = scores.loadings, self.adjustment.curvature
         ratio = variances.sum() / curvature.sum()
         if np.abs(variances - ratio * curvature).sum() <= 1e-9 * variances.sum():
             return ratio * scores.information
-        squares = matrix.tdot(variances[None], power=2, dtype=np.float64)[0]
+        basis, squares = self.adjustment.basis, matrix.tdot(variances[None], power=2, dtype=np.float64)[0]
         crossed = matrix.tdot(basis * variances, dtype=np.float64)
         total = squares + (loadings * (basis * variances @ basis.T @ loadings - 2 * crossed)).sum(axis=0)
         return np.where(np.isnan(scores.information), np.nan, total)
@@ -250,7 +250,7 @@ class NullModel:
             score = np.copysign(z[variants], beta[variants]) * np.sqrt(variance)
             log_p, tilt, there = outcomes.tails(
                 matrix.take(variants),
-                self.adjustment.basis,
+                self.adjustment.short_basis if self.adjustment.first else self.adjustment.basis,
                 steps.called.loadings[:, variants],
                 score,
                 variance,

@@ -80,13 +80,12 @@ def fit_background(
         parts.append(marginal_scores(validation, spread_markers(cohort, _MARKERS), blocks, n_blocks))
     firsts = np.unique(genome.chromosomes, return_index=True)[1]
     names = cohort.chromosome_set.names(cohort.variants.CHROM.take(firsts))
-    background = replace(
-        background,
+    background = background.altered(
         blocks=background.blocks | dict(zip(names, homes[firsts].tolist(), strict=True)),
         scores=_blended(full.fixed, np.array(parts)),
     )
     if cohort.trait.kind == "binary" and kinship.markers is None:
-        background = replace(background, taken=share_to_take(np.array(parts), background.adjustment))
+        background = background.altered(taken=share_to_take(np.array(parts), background.adjustment))
     # With one block, nothing can be left out: there is no score, and the covariance keeps its markers.
     if not np.ptp(blocks):
         background.scores[NO_BLOCK] = background.scores[blocks[0]]

@@ -12,7 +12,7 @@ from gwsel.caching import cached_property
 from gwsel.genotypes.columns import EncodedColumns, RoughEncodedColumns
 from gwsel.genotypes.counts import checksums_of, count_calls_by_group, tally
 from gwsel.genotypes.encode import block_of
-from gwsel.genotypes.matrix import Matrix, Sketch
+from gwsel.genotypes.matrix import Layouts, Matrix, Sketch
 from gwsel.genotypes.passes import Pass
 from gwsel.genotypes.rows import Rows
 from gwsel.genotypes.store import Block
@@ -152,6 +152,14 @@ class EncodedMatrix(Matrix):
         else:
             task = partial(_tdot, self.rows.encoding.value, self.spread(vectors, dtype), len(vectors), power)
         return Pass(self.rows, task, (self.means,)).run()[: len(vectors)]
+
+    def tdot_again(self, vectors: np.ndarray, layouts: Layouts, dtype: type = np.float32) -> np.ndarray:
+        if dtype is not np.float32 or not self._has_buckets(len(vectors)):
+            return self.tdot(vectors, dtype=dtype)
+        if (layout := layouts.get(key := (self.rows.n_samples, self.samples.tobytes()))) is None:
+            layouts.clear()
+            layouts[key] = layout = self._side_by_side(vectors, dtype)
+        return Pass(self.rows, partial(buckets.tdot, *layout), (self.means,)).run()[: len(vectors)]
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         levels = weights.max(axis=1, keepdims=True)

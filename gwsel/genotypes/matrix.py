@@ -16,6 +16,9 @@ from gwsel.runtime.resources import granted, parallel
 ADDITIVE, DOMINANCE, PAIR = range(3)
 _BLAS_SPEEDUP = 8
 
+# Some vectors as a matrix has laid them out for its kernels, under a key of its own.
+Layouts = dict[Any, Any]
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -160,6 +163,10 @@ class Matrix(ABC):
     def tdot(self, vectors: np.ndarray, power: int = 1, dtype: type = np.float32) -> np.ndarray:
         """(C, n) → (C, p): Σᵢ xᵢⱼ^power · vectorᵢ, for power 1 or 2. A pass."""
         return np.hstack(parallel(lambda chunk: vectors @ self.decode(chunk).T ** power, self._chunks()))
+
+    def tdot_again(self, vectors: np.ndarray, layouts: Layouts, dtype: type = np.float32) -> np.ndarray:
+        """`tdot` of `vectors` that serve many times. Their owner keeps their `layouts`, which start empty."""
+        return self.tdot(vectors, dtype=dtype)
 
     def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`tdot` of weights (C, n) at powers 1 and 2."""

@@ -256,7 +256,8 @@ def refit(
 
     Three tables have a row for each sample. `exact` has an orthonormal basis (rank,) and then the residual, scaled
     so that all samples weigh the same, in whole LINEs. For more than `MOST_INVERTED`, `quick` has that in float32, and
-    both are in pairs of LINEs. `further` has LINE other columns.
+    both are in pairs of LINEs. `exact` may then have no rows, and the rank is NaN where it would be needed.
+    `further` has LINE other columns.
 
     The result (rank + LINE + 4, rows) has the new `loadings` (rank, rows); the sum of each further column over the
     missing calls; what the covariates explain of the variant's squares, of its product with the residual, and of the
@@ -264,8 +265,8 @@ def refit(
     """
     rank, width = len(loadings), len(loadings) + LINE
     out, listed = np.empty((width + 4, len(addresses))), np.empty(2 * len(places), np.int32)
-    targets, solutions, square = np.empty((3, rank)), np.empty((3, rank)), np.empty((rank, rank))
-    stride, first, sums = exact.shape[1], exact[0], np.empty(LINE)
+    targets, solutions, square = np.zeros((3, rank)), np.zeros((3, rank)), np.empty((rank, rank))
+    stride, first, sums = exact.shape[1], exact.reshape(-1), np.empty(LINE)
     absent, work = np.empty((stride, stride)), np.empty((3, 3, stride), np.float32)
     # An arbitrary target has a solution only at full rank.
     for one in range(rank):
@@ -280,7 +281,9 @@ def refit(
         out[width + 3, row], is_solved = rank, False
         if quick is not None:
             is_solved = _solve(quick, listed[:count], targets, solutions, work)
-        if not is_solved:
+        if not (is_solved or len(exact)):
+            out[width + 3, row] = np.nan
+        elif not is_solved:
             for one in range(0, rank, 4):
                 for other in range(one - one % LINE, stride, LINE):
                     _products(listed, count, stride, first[one:], first[other:], absent[one, other:])

@@ -1,13 +1,13 @@
 """Variants with the covariates projected out: their scores, their Gram matrix, and forward selection among them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
 
 from gwsel.caching import cached_property
-from gwsel.genotypes.matrix import Matrix, RoughColumns
+from gwsel.genotypes.matrix import Layouts, Matrix, RoughColumns
 from gwsel.models.fixed import FixedEffects, Predictor, inverse_root
 
 # A variant with less of its variance left than this is one of the covariates.
@@ -57,23 +57,36 @@ class ScoreStatistics:
 class Adjustment:
     """A model's `residual` and `curvature` (n,), and its covariates as a `basis` (rank, n).
 
-    `bend` multiplies vectors (c, n) by the loss's Hessian, under which the basis is orthonormal.
+    `bend` multiplies vectors (c, n) by the loss's Hessian, under which the basis is orthonormal. The basis may begin
+    with that of a `first` adjustment, which many models share. The rest of it is its `own`.
     """
 
     residual: np.ndarray
     curvature: np.ndarray
-    basis: np.ndarray
+    own: np.ndarray
     bend: Callable[[np.ndarray], np.ndarray]
+    first: "Adjustment | None" = field(default=None, kw_only=True)
 
     @classmethod
-    def at(cls, fixed: FixedEffects, model: Predictor, is_diagonal: bool = True) -> "Adjustment":
-        """`scores` needs a diagonal Hessian, which is the whole one unless a loss ties samples together."""
+    def at(
+        cls,
+        fixed: FixedEffects,
+        model: Predictor,
+        is_diagonal: bool = True,
+        first: "Adjustment | None" = None,
+    ) -> "Adjustment":
+        """`scores` needs a diagonal Hessian, which is the whole one unless a loss ties samples together.
+
+        If `fixed` was made `beside` other effects, `first` may be the adjustment of those.
+        """
         family, curvature = fixed.family, fixed.family.curvature(model.eta)
         bend = partial(np.multiply, curvature) if is_diagonal else partial(family.bend, model.eta, curvature)
         if family.is_quadratic and family.has_intercept:
             # For least squares, the basis is orthonormal already, unless rounding has spoilt it.
             hessian = fixed.curvature(model.eta).hessian
             if np.abs(hessian - np.eye(len(hessian))).max() < _ORTHONORMAL:
+                if first and (own := fixed.span.further) is not None:
+                    return cls(model.residual, curvature, own, bend, first=first)
                 return cls(model.residual, curvature, fixed.basis, bend)
         # A loss without an intercept ignores a shift, which its diagonal alone does not show.
         constant = np.ones((int(is_diagonal and not family.has_intercept), len(curvature)))
@@ -83,7 +96,20 @@ class Adjustment:
         """With further covariates (c, n) projected out. Under `ridges` (c,) they are random, and come last."""
         more = self.projected(covariates)
         root = inverse_root(self.bend(more) @ more.T + ridges * np.eye(len(more)))
-        return replace(self, basis=np.vstack([self.basis, root.T @ more]))
+        return replace(self, own=np.vstack([self.own, root.T @ more]))
+
+    @property
+    def basis(self) -> np.ndarray:
+        return np.vstack([self.first.basis, self.own]) if self.first else self.own
+
+    @cached_property
+    def short_basis(self) -> np.ndarray:
+        """The `basis` in float32."""
+        return np.vstack([self.first.short_basis, self.own] if self.first else [self.own], dtype=np.float32)
+
+    @property
+    def rank(self) -> int:
+        return len(self.own) + (self.first.rank if self.first else 0)
 
     @property
     def unit(self) -> float:
@@ -101,29 +127,36 @@ class Adjustment:
 
     @cached_property
     def _vectors(self) -> np.ndarray:
-        vectors = np.empty((1 + len(self.basis), len(self.residual)))
+        vectors = np.empty((1 + len(self.own), len(self.residual)))
         vectors[0] = self.residual
-        for span in chunks(len(self.basis), 32 * len(self.residual)):
-            vectors[1:][span] = self.bend(self.basis[span])
+        for span in chunks(len(self.own), 32 * len(self.residual)):
+            vectors[1:][span] = self.bend(self.own[span])
         return vectors
 
-    @property
-    def bent(self) -> np.ndarray:
-        return self._vectors[1:]
+    @cached_property
+    def _layouts(self) -> Layouts:
+        return {}
+
+    def _products(self, matrix: Matrix, dtype: type) -> np.ndarray:
+        """(1 + rank, p): the variants' scores, and then their loadings."""
+        own = matrix.tdot_again(self._vectors, self._layouts, dtype)
+        return np.vstack([own[:1], self.first._products(matrix, dtype)[1:], own[1:]]) if self.first else own
 
     def projected(self, vectors: np.ndarray) -> np.ndarray:
         """What the covariates leave of `vectors` (..., n)."""
-        return vectors - np.dot(vectors, self.bent.T) @ self.basis
+        vectors = self.first.projected(vectors) if self.first else vectors
+        return vectors - np.dot(vectors, self._vectors[1:].T) @ self.own
 
     def cleared(self, residuals: np.ndarray) -> np.ndarray:
         """`residuals` (..., n) once the covariates have given way, so that they have no score."""
-        return residuals - residuals @ self.basis.T @ self.bent
+        residuals = self.first.cleared(residuals) if self.first else residuals
+        return residuals - residuals @ self.own.T @ self._vectors[1:]
 
     def scores(self, matrix: Matrix, dtype: type = np.float32) -> ScoreStatistics:
         """Two passes. The information is NaN where the covariates explain the variant."""
-        products = matrix.tdot(self._vectors, dtype=dtype)
+        products = self._products(matrix, dtype)
         squares = self.squares(matrix, dtype)
-        information = squares - (products[1:] ** 2).sum(axis=0)
+        information = squares - np.einsum("cp,cp->p", products[1:], products[1:])
         information[information <= COLLINEAR * squares] = np.nan
         return ScoreStatistics(products[0], information, information / squares, products[1:])
 

@@ -15,7 +15,7 @@ from gwsel.errors import ConvergenceError
 from gwsel.genotypes.matrix import Matrix
 from gwsel.kernels import descent as kernels
 from gwsel.ld.neighbours import Neighbours
-from gwsel.models.fixed import Curvature, FixedEffects, Predictor
+from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.problem import Estimate, Problem, Solution, Training, group_norms, look_up
 
 MAX_ITERATIONS = 20_000
@@ -62,7 +62,7 @@ def descend(
     precise = tolerance * finest < FLOAT32_LIMIT * training.unit
     is_steered = tolerance * finest >= _ROUGH_LIMIT * training.unit
     products = RunningProducts(training.matrix, variants, np.float64 if precise else np.float32, is_steered)
-    eta = products.start(beta, start.gamma @ fixed.basis, known)
+    eta = products.start(beta, fixed.span.combine(start.gamma), known)
     predictor = fixed.at(eta, start.gamma)
     curvature = fixed.curvature(predictor.eta)
     predictor = fixed.settle(predictor, tolerance * finest / 10, curvature)
@@ -103,7 +103,8 @@ def descend(
         products.aim(exactly=expected <= _LIKELY * tolerance or length < 1)
         change = products.change(step)
         slip = np.dot(predictor.residual, change) - gradient @ step if products.rough else 0.0
-        found = _search_line(fixed, curvature, predictor, change, partial(penalty.change, beta), step, slip)
+        compensate = partial(fixed.compensate, curvature=curvature, dtype=products.dtype)
+        found = _search_line(fixed, compensate, predictor, change, partial(penalty.change, beta), step, slip)
         if found is None and age == 0 and length < 1:
             break
         if found is None:
@@ -124,7 +125,7 @@ def descend(
 
 def _search_line(
     fixed: FixedEffects,
-    curvature: Curvature,
+    compensate: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     origin: Predictor,
     change: np.ndarray,
     cost: Callable[[np.ndarray], float],
@@ -137,7 +138,7 @@ def _search_line(
     """
     if not np.isfinite(change).all():
         return None
-    change, shift = fixed.compensate(change, curvature)
+    change, shift = compensate(change)
     length, charge = 1.0, cost(step) + slip
     promised = min(0.0, charge - np.dot(origin.residual, change))
     while length > _SHORTEST_STEP:

@@ -1,16 +1,23 @@
 """The unpenalised part of a model: intercept and covariates, kept at their optimum while the variants move."""
 
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from gwsel.caching import cached_property
 from gwsel.errors import ConvergenceError
 from gwsel.models.families import Family
 
 _MAX_NEWTON_STEPS = 200
 _RANK_TOLERANCE = 1e-14
 _ORTHONORMAL, ROUNDING = 1e-9, 1e-13
+# A fit that has less than this share of the variance along some direction would lose digits on a shared basis.
+_LEAST_SHARE = 1e-2
+# From this rank on, reading and copying a basis is a large part of a fit's time.
+_WORTH_SHARING = 48
 
 
 def positive_part(
@@ -55,16 +62,104 @@ class Curvature:
     is_identity: bool = False
 
 
+def _inverted(eta: np.ndarray, weights: np.ndarray, hessian: np.ndarray) -> Curvature:
+    if np.abs(error := hessian - np.eye(len(hessian))).max(initial=0) < _ORTHONORMAL:
+        return Curvature(eta, weights, hessian, hessian - 2 * error, True)
+    root = inverse_root(hessian, 1e-15)
+    return Curvature(eta, weights, hessian, root @ root.T)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Vectors (k, n) that many fits may share."""
+
+    values: np.ndarray
+
+    @cached_property
+    def _short(self) -> np.ndarray:
+        return self.values.astype(np.float32)
+
+    def held_in(self, dtype: type) -> np.ndarray:
+        return self._short if dtype is np.float32 else self.values
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """A basis (rank, n) in factors: `mixing` (k, k) times the `rows` (k, n) of another fit, and then `further` ones.
+
+    Its products read the shared rows. In float32 they read half as much, and are right to about seven digits.
+    """
+
+    rows: _Rows
+    mixing: np.ndarray | None = None
+    further: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows.values) + (0 if self.further is None else len(self.further))
+
+    @cached_property
+    def dense(self) -> np.ndarray:
+        first = self.rows.values if self.mixing is None else self.mixing @ self.rows.values
+        return first if self.further is None else np.vstack([first, self.further])
+
+    def products(self, vectors: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """(..., n) → (..., rank)."""
+        # Unlike `@`, `dot` leaves the GIL even if its result is small.
+        first = np.dot(vectors.astype(dtype, copy=False), self.rows.held_in(dtype).T)
+        first = first if self.mixing is None else first @ self.mixing.T
+        return first if self.further is None else np.concatenate([first, vectors @ self.further.T], axis=-1)
+
+    def combine(self, coefficients: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """(..., rank) → (..., n)."""
+        count = len(self.rows.values)
+        first = coefficients[..., :count] if self.mixing is None else coefficients[..., :count] @ self.mixing
+        total = first.astype(dtype, copy=False) @ self.rows.held_in(dtype)
+        return total if self.further is None else total + coefficients[..., count:] @ self.further
+
+
 class FixedEffects:
     """`basis` (rank, n) spans the intercept and covariates and is orthonormal over the fit's samples.
 
-    A covariate that is constant or redundant among those samples drops out of it.
+    A covariate that is constant or redundant among those samples drops out of it. `span` is the same in less memory.
     """
 
     def __init__(self, covariates: np.ndarray, family: Family) -> None:
         self._centres, self._to_covariates = np.zeros(0), np.zeros((0, 0))
         self._adopt(np.ones((int(family.has_intercept), len(family.weights))), family)
         self._extend(covariates)
+
+    @property
+    def basis(self) -> np.ndarray:
+        return self.span.dense
+
+    @classmethod
+    def for_folds(cls, covariates: np.ndarray, everyone: Family) -> Callable[[Family], "FixedEffects"]:
+        """What makes those of each family that leaves out or repeats some of the samples of `everyone`.
+
+        With many covariates, the fits of least squares share one basis.
+        """
+        may_share = everyone.is_quadratic and everyone.has_intercept and covariates.shape[1] >= _WORTH_SHARING
+        if may_share and (whole := cls(covariates, everyone)).is_orthonormal:
+            return partial(whole._reweighted, covariates)
+        return partial(cls, covariates)
+
+    def _reweighted(self, covariates: np.ndarray, family: Family) -> "FixedEffects":
+        """The Hessian is that of all samples, less the part of those whose weights fall short."""
+        weights = self.family.weights
+        known = self.curvature(np.zeros(len(weights)))
+        level = (family.weights[weights > 0] / weights[weights > 0]).max()
+        short = np.flatnonzero(family.weights < (1 - 1e-14) * level * weights)
+        rooted = self.basis[:, short] * np.sqrt((level * weights - family.weights)[short])
+        hessian = level * known.hessian - rooted @ rooted.T
+        if np.linalg.eigvalsh(hessian)[0] < _LEAST_SHARE * level:
+            return FixedEffects(covariates, family)
+        # It is triangular, so the intercept stays first.
+        mixing, other = np.tril(np.linalg.inv(np.linalg.cholesky(hessian))), copy(self)
+        other.span, other.family = Span(self.span.rows, mixing), family
+        other._centres = family.weights @ covariates
+        other._to_covariates = self._to_covariates @ mixing[1:, 1:].T
+        other._constant = _inverted(known.eta, family.curvature(known.eta), mixing @ hessian @ mixing.T)
+        return other
 
     def beside(self, covariates: np.ndarray) -> "FixedEffects":
         """With further covariates (n, c). For a few beside many, that takes far less than to start again."""
@@ -85,32 +180,40 @@ class FixedEffects:
         return other
 
     def _adopt(self, basis: np.ndarray, family: Family) -> None:
-        self.basis, self.family = basis, family
+        self.span, self.family = Span(_Rows(basis)), family
         self._constant = self._measure(np.broadcast_to(0.0, basis.shape[1])) if family.is_quadratic else None
 
     def _extend(self, covariates: np.ndarray) -> None:
-        weights, earlier = self.family.weights, self.basis[int(self.family.has_intercept) :]
+        weights, earlier, first = self.family.weights, self.span, int(self.family.has_intercept)
         centres = weights @ covariates
         centred = np.subtract(covariates, centres, order="F")
-        loadings = earlier @ (centred * weights[:, None]) if len(earlier) else np.zeros((0, len(centres)))
-        if len(earlier):
-            centred -= earlier.T @ loadings
+        loadings = np.zeros((0, len(centres)))
+        if len(earlier) > first:
+            along = earlier.products(centred.T * weights)
+            centred -= earlier.combine(along).T
+            loadings = along.T[first:]
         rooted = centred * np.sqrt(weights)[:, None]
         gram = rooted.T @ rooted
         del rooted
         spread = np.sqrt(gram.diagonal() + np.vecdot(loadings.T, loadings.T))
         spread[spread <= 1e-12 * np.abs(centres)] = np.inf
-        tolerance = _RANK_TOLERANCE * (len(earlier) + len(spread))
+        tolerance = _RANK_TOLERANCE * (len(loadings) + len(spread))
         rotation = inverse_root(gram / spread / spread[:, None], tolerance, unit=1.0) / spread[:, None]
         old, self._centres = self._to_covariates, np.append(self._centres, centres)
         below = np.zeros((len(spread), old.shape[1]))
         self._to_covariates = np.block([[old, -old @ loadings @ rotation], [below, rotation]])
         # Each vector must lie together in memory: BLAS is several times slower on a few interleaved ones.
-        basis = np.empty((len(self.basis) + rotation.shape[1], len(weights)))
-        basis[: len(self.basis)] = self.basis
-        np.matmul(rotation.T, centred.T, out=basis[len(self.basis) :])
-        known, self.basis = self._constant, basis
-        self._constant = known and self._measure(np.broadcast_to(0.0, len(weights)), known)
+        if self.is_orthonormal and len(earlier) >= _WORTH_SHARING and earlier.further is None:
+            self.span = replace(earlier, further=(added := rotation.T @ centred.T))
+        else:
+            basis = np.empty((len(earlier) + rotation.shape[1], len(weights)))
+            basis[: len(earlier)] = earlier.dense
+            added = np.matmul(rotation.T, centred.T, out=basis[len(earlier) :])
+            self.span = Span(_Rows(basis))
+        if known := self._constant:
+            border = self.span.products(self.family.bend(known.eta, known.weights, added))
+            hessian = np.block([[known.hessian, border[:, : len(earlier)].T], [border]])
+            self._constant = _inverted(known.eta, known.weights, hessian)
 
     @property
     def is_orthonormal(self) -> bool:
@@ -132,19 +235,11 @@ class FixedEffects:
 
     def gamma_of(self, eta: np.ndarray) -> np.ndarray:
         """The `gamma` that comes closest to `eta` (n,) over the fit's samples."""
-        return self.basis @ (self.family.weights * eta)
+        return self.span.products(self.family.weights * eta)
 
-    def _measure(self, eta: np.ndarray, known: Curvature | None = None) -> Curvature:
-        """The first vectors of the basis may have a `known` curvature there."""
-        weights, hessian = self.family.curvature(eta), np.zeros((len(self.basis),) * 2)
-        first = 0 if known is None else len(known.hessian)
-        hessian[:first, :first] = 0 if known is None else known.hessian
-        hessian[first:] = self.family.bend(eta, weights, self.basis[first:]) @ self.basis.T
-        hessian[:first, first:] = hessian[first:, :first].T
-        if np.abs(error := hessian - np.eye(len(hessian))).max(initial=0) < _ORTHONORMAL:
-            return Curvature(eta, weights, hessian, hessian - 2 * error, True)
-        root = inverse_root(hessian, 1e-15)
-        return Curvature(eta, weights, hessian, root @ root.T)
+    def _measure(self, eta: np.ndarray) -> Curvature:
+        weights = self.family.curvature(eta)
+        return _inverted(eta, weights, self.span.products(self.family.bend(eta, weights, self.basis)))
 
     def curvature(self, eta: np.ndarray) -> Curvature:
         return self._constant or self._measure(eta)
@@ -152,18 +247,23 @@ class FixedEffects:
     def at(self, eta: np.ndarray, gamma: np.ndarray) -> Predictor:
         return Predictor(eta, gamma, *self.family.evaluate(eta))
 
-    def compensate(self, change: np.ndarray, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
-        """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way."""
+    def compensate(
+        self, change: np.ndarray, curvature: Curvature, dtype: type = np.float64
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The changes of `eta` and `gamma` when the variants add `change` (n,) and `gamma` gives way.
+
+        A `change` that is right to `dtype` needs no more, unless an inverse would magnify the rounding.
+        """
+        dtype = dtype if self.is_orthonormal and len(self.span) >= _WORTH_SHARING else np.float64
         (bent,) = self.family.bend(curvature.eta, curvature.weights, change[None])
-        shift = -(curvature.inverse @ np.dot(self.basis, bent))
-        return change + shift @ self.basis, shift
+        shift = -(curvature.inverse @ self.span.products(bent, dtype))
+        return change + self.span.combine(shift, dtype), shift
 
     def settle(self, predictor: Predictor, tolerance: float, curvature: Curvature | None = None) -> Predictor:
         """Newton steps on `gamma` until the norm of its gradient is within `tolerance`."""
         previous = np.inf
         for _ in range(_MAX_NEWTON_STEPS):
-            # Unlike `@`, `dot` leaves the GIL even if its result is small.
-            gradient = np.dot(self.basis, predictor.residual)
+            gradient = self.span.products(predictor.residual)
             size = np.sqrt(gradient @ gradient)
             # Below this, the gradient is the rounding of `eta`.
             if size <= tolerance or size <= ROUNDING * np.abs(predictor.gamma).max():
@@ -173,7 +273,7 @@ class FixedEffects:
                 curvature = self.curvature(predictor.eta)
             previous, step = size, curvature.inverse @ gradient
             while True:
-                trial = self.at(predictor.eta + step @ self.basis, predictor.gamma + step)
+                trial = self.at(predictor.eta + self.span.combine(step), predictor.gamma + step)
                 if not trial.loss > predictor.loss + predictor.rounding or self.family.is_quadratic:
                     break
                 step = step / 2

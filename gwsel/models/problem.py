@@ -29,10 +29,10 @@ def fit_null(
 
     It starts from the `near` linear predictor (n,), as far as the fixed effects can make that.
     """
-    rank, n_samples = fixed.basis.shape
+    rank, n_samples = len(fixed.span), len(fixed.family.weights)
     eta, gamma = np.zeros(n_samples) if offset is None else offset - offset.mean(), np.zeros(rank)
     if near is not None and not fixed.family.is_quadratic:
-        eta = eta + (gamma := fixed.gamma_of(near)) @ fixed.basis
+        eta = eta + fixed.span.combine(gamma := fixed.gamma_of(near))
     return fixed.settle(fixed.at(eta, gamma), NULL_TOLERANCE * fixed.family.scale)
 
 
@@ -76,7 +76,7 @@ class Training:
     @property
     def freedom(self) -> int:
         """The degrees of freedom that the fixed effects leave for variants."""
-        return self.n_fitted - len(self.fixed.basis)
+        return self.n_fitted - len(self.fixed.span)
 
     def sizes(self, estimate: "Estimate") -> np.ndarray:
         """The absolute effects per standard deviation."""
@@ -104,7 +104,7 @@ class Training:
         """A model in short, with its linear predictor computed again in `dtype`."""
         used = estimate.beta != 0
         score = self.matrix.gather(estimate.variants[used], dtype).dot(estimate.beta[used])
-        predictor = self.fixed.at(score + estimate.gamma @ self.fixed.basis, estimate.gamma)
+        predictor = self.fixed.at(score + self.fixed.span.combine(estimate.gamma), estimate.gamma)
         return Solution(lam, estimate.variants, estimate.beta, predictor, violation)
 
     def blend(self, one: "Solution", other: "Solution", share: float) -> "Solution":
@@ -118,6 +118,9 @@ class Training:
 def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Training]:
     """One `Training` for each of `included`: a mask (n,) of its samples, or how often each counts."""
     matrix, covariates, trainings = cohort.matrix, cohort.covariates.to_numpy(np.float64), []
+    fixed_of = FixedEffects.for_folds(
+        covariates, family_of(cohort.trait, cohort.weights / cohort.weights.sum())
+    )
 
     def training_of(moments: tuple[np.ndarray, ...]) -> Training:
         weights, means, squares = moments
@@ -132,7 +135,7 @@ def make_trainings(cohort: Cohort, included: Sequence[np.ndarray]) -> list[Train
             variances[variants] = (values - (values @ weights)[:, None]) ** 2 @ weights
         family = family_of(cohort.trait, weights)
         deviations, norms = np.sqrt(variances).astype(np.float32), np.sqrt(squares).astype(np.float32)
-        return Training(matrix, family, FixedEffects(covariates, family), deviations, norms)
+        return Training(matrix, family, fixed_of(family), deviations, norms)
 
     for start in range(0, len(included), _WEIGHTS_IN_A_PASS):
         batch = np.array(included[start : start + _WEIGHTS_IN_A_PASS]) * cohort.weights

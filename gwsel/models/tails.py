@@ -59,7 +59,7 @@ def for_adjusted_values(
     dtype: type = np.float32,
 ) -> None:
     """`visit` spans of the variants with their adjusted values (c, n) of `dtype`, times the `jumps` (n,)."""
-    basis, loadings = basis.astype(dtype), loadings.T.astype(dtype)
+    basis, loadings = basis.astype(dtype, copy=False), loadings.T.astype(dtype)
     size, threads = max(1, _BATCH // basis.itemsize // matrix.n_samples), granted().threads
     jumps, is_needed = jumps.astype(dtype), np.abs(jumps - 1).max() > 1e-9
     gaps = Gaps(matrix) if matrix.n_missing.any() else None

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gwsel.association.background import Background
 from gwsel.association.kinship import spans_a_genome
 from gwsel.association.mixed import fit_background, sample_background
 from gwsel.caching import cached_property
@@ -64,7 +63,7 @@ def loci_of(
 
 
 def _with_fit(loci: Loci, cohort: Cohort, estimate: Estimate, genes: Genes | None) -> Loci:
-    plain = Background.of_covariates(cohort)
+    plain = loci.tested.background.bare()
     blocks = plain.blocks_of(cohort.chromosome_set.names(loci.table.CHROM))
     beta = pd.Series(estimate.beta * cohort.per_copy(estimate.variants), estimate.variants)
     return with_model(

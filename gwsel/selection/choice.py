@@ -269,6 +269,6 @@ class Choice:
         """For each fold, the linear predictor of its held-out samples: by this model, and by covariates alone."""
         validation = self.validation
         fits = list(zip(validation.trainings, self.step.estimates, validation.folds.held_out, strict=False))
-        fixed = [estimate.gamma @ training.fixed.basis[:, samples] for training, estimate, samples in fits]
+        fixed = [training.fixed.span.combine(estimate.gamma)[samples] for training, estimate, samples in fits]
         model = [part + score for part, score in zip(fixed, self.held_out_scores, strict=True)]
         return model, [training.null.eta[samples] for training, _, samples in fits]

@@ -12,6 +12,7 @@ from gwsel.association.background import Background
 from gwsel.association.mixed import fit_background
 from gwsel.cohort.model import Trait
 from gwsel.ld.genome import Genome
+from tests.support.cohorts import encoded, random_copies
 from tests.support.loci import choice_of, fixed_model, mapped, remapped, values_of
 from tests.support.oracle import linked_copies
 
@@ -116,6 +117,28 @@ def test_sex_is_a_covariate_on_the_sex_chromosomes_alone(is_plain, name):
     has_sex = [False, False, *[name == "X" or not is_plain] * 2]
     designs = [np.c_[x, np.ones(500), sex][:, : 2 + has_sex[j]] for j, x in enumerate(values_of(cohort).T)]
     np.testing.assert_allclose(beta, [sm.OLS(y, design).fit().params[0] for design in designs], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize("block", [1, 2])
+def test_blocks_that_share_many_covariates_have_the_least_squares_of_the_called_samples(block):
+    rng, n = np.random.default_rng(6), 2100
+    copies, z, scores = random_copies(n, 6, missing=0.05), rng.normal(size=(n, 60)), rng.normal(size=(3, n))
+    # The first variant has no call in one batch.
+    z[:, 0], sex = np.arange(n) < 100, 1 + np.arange(n) % 2
+    copies[:100, 0], y = np.nan, z[:, 1] + scores[block] + sex + rng.normal(size=n)
+    background = Background(Trait("y", "gaussian", y), np.full(n, 1 / n), z, sex, {}, scores, is_plain=True)
+    whole = background.null(block).adjustment
+    assert whole.first is background.adjustment
+    design = np.c_[np.ones(n), z, scores[block], sex][:, : 62 + (block == 1)]
+    fits = [sm.OLS(y, np.c_[x, design], missing="drop").fit() for x in copies.T]
+    # The same samples lie at other places in a second file.
+    for before in (0, 37):
+        matrix = encoded(np.r_[np.ones((before, 6)), copies], before + np.arange(n))
+        found = background.test(matrix, np.full(6, block))[:2].T
+        np.testing.assert_allclose(found, [(fit.params[0], fit.bse[0]) for fit in fits], 1e-4, 1e-6)
+    left = y - design @ np.linalg.lstsq(design, y)[0]
+    np.testing.assert_allclose([whole.projected(y), whole.cleared(y)], [left, left], atol=1e-9)
 
 
 def test_a_background_survives_its_table_and_tests_any_piece():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gwsel.loci.credible import credible_set
+from gwsel.association.marginal import NullModel
+from gwsel.loci.credible import RegionMapper, credible_set
 from tests.support.cohorts import load
 from tests.support.finemapping import haplotype_copies
 
@@ -40,3 +41,18 @@ def test_two_variants_that_are_each_linked_to_the_first_must_be_linked_to_each_o
 def test_an_effect_that_may_well_be_absent_has_no_set():
     assert set_of({10: 0.9}) is None
     assert set_of({10: 0.9}, level=0.8).variants.tolist() == [10]
+
+
+def test_a_region_is_judged_on_what_the_covariates_and_the_signals_outside_it_leave():
+    rng, signals, region = np.random.default_rng(0), np.array([20, 110, 150]), np.arange(100, 130)
+    z = COPIES[:, [20, 105]] + rng.normal(size=(500, 2))
+    y = COPIES[:, signals].sum(axis=1) + z[:, 0] + rng.normal(size=500)
+    cohort = load(COPIES, pheno=y, covar=z, mac=1)
+    mapper = RegionMapper(cohort.matrix, NullModel.of(cohort, None).adjustment, np.ones(200), signals)
+    design = np.c_[np.ones(500), z]
+    x, y = (each - design @ np.linalg.lstsq(design, each)[0] for each in (COPIES, y))
+    left = y - x[:, signals] @ (np.linalg.lstsq(x[:, signals], y)[0] * [1, 0, 1])
+    evidence = mapper.evidence(region)
+    expected = left @ x[:, region] / np.linalg.norm(x[:, region], axis=0) / y.std()
+    np.testing.assert_allclose(evidence.z, expected, atol=1e-4)
+    assert evidence.noise == pytest.approx(left.var() / y.var(), 1e-5)

@@ -32,3 +32,30 @@ def test_further_covariates_give_the_model_of_all_at_once(family):
         *(np.hstack(each.coefficients(fit_null(each).gamma)) for each in (whole, stepwise)), rtol=1e-6
     )
     assert len(first.basis) == len(first.beside(np.c_[z[:, 0] - 3 * z[:, 1], np.full(200, 7.0)]).basis) == 4
+
+
+@pytest.mark.parametrize("kind", ["fold", "bootstrap", "lost batch", "outlier"])
+def test_a_fold_of_many_covariates_has_the_least_squares_of_its_own_samples(kind):
+    rng, n = np.random.default_rng(1), 900
+    z, weights = rng.normal(size=(n, 60)) * 10 ** rng.uniform(-2, 2, 60) + 5, rng.dirichlet(np.full(n, 5.0))
+    counts = rng.poisson(1, n) if kind == "bootstrap" else np.arange(n) >= 90
+    z[:, 0] = np.arange(n) < (50 if kind == "lost batch" else 300)
+    z[0, 1] *= 1e9 if kind == "outlier" else 1
+    trait, own = Trait("y", "gaussian", z[:, 0] + rng.normal(size=n)), weights * counts / (weights @ counts)
+    fixed = FixedEffects.for_folds(z, family_of(trait, weights))(family_of(trait, own))
+    assert (fixed.span.mixing is not None) == (kind in ("fold", "bootstrap"))
+    assert_allclose(fixed.basis * own @ fixed.basis.T, np.eye(len(fixed.span)), atol=1e-10)
+    further, change = rng.normal(size=(n, 2)), rng.normal(size=n)
+
+    def fitted(covariates, values):
+        design, roots = np.c_[np.ones(n), covariates][own > 0], np.sqrt(own[own > 0])
+        return design @ np.linalg.lstsq(design * roots[:, None], roots * values[own > 0])[0]
+
+    for effects, covariates in ((fixed, z), (fixed.beside(further), np.c_[z, further])):
+        null, expected = fit_null(effects), fitted(covariates, trait.values)
+        intercept, slopes = effects.coefficients(null.gamma)
+        assert_allclose(null.eta[own > 0], expected, atol=1e-8)
+        assert_allclose((intercept + covariates @ slopes)[own > 0], expected, atol=1e-8)
+        for dtype, error in ((np.float64, 1e-9), (np.float32, 1e-5)):
+            left, _ = effects.compensate(change, effects.curvature(null.eta), dtype)
+            assert_allclose((change - left)[own > 0], fitted(covariates, change), atol=error)
