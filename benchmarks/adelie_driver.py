@@ -1,5 +1,6 @@
-"""adelie on a job's folder, in adelie's own environment: adelie_driver.py convert|fit FOLDER FAMILY THREADS
+"""adelie on a job's folder, in adelie's own environment: adelie_driver.py STEP FOLDER FAMILY THREADS [ALPHA]
 
+STEP is `convert`, `fit` for all 11 paths, or `fold` for one of them.
 It gets its fastest settings: its own sparse format, the covariates as an offset, and one process a path.
 The variants' standard deviations in each fold are found in the conversion, which is not part of its time.
 """
@@ -21,6 +22,7 @@ CORES = os.sched_getaffinity(0)
 import adelie  # noqa: E402 (it pins the process to one core, so the cores are noted first)
 
 STEP, FOLDER, FAMILY, THREADS = sys.argv[1], Path(sys.argv[2]), sys.argv[3], int(sys.argv[4])
+ALPHA = float(sys.argv[5]) if sys.argv[5:] else 1.0
 SAMPLES = pd.read_csv(FOLDER / "samples.tsv", sep="\t")
 Y, Z = SAMPLES.Y.to_numpy(float), SAMPLES.filter(regex="^Z").assign(one=1.0).to_numpy(float)
 EVENT = SAMPLES.EVENT.to_numpy(float) if FAMILY == "cox" else None
@@ -86,6 +88,7 @@ def held_out_losses(path: int) -> np.ndarray:
         matrix,
         family(WEIGHTS[path]),
         penalty=np.load(FOLDER / "deviations.npy")[path],
+        alpha=ALPHA,
         offsets=offsets,
         intercept=FAMILY != "cox",
         lmda_path=lambdas,
@@ -109,8 +112,15 @@ def fit() -> None:
     start = time.perf_counter()
     with multiprocessing.get_context("fork").Pool(THREADS) as pool:
         losses = sum(pool.imap(held_out_losses, range(len(TRAINING)))) / len(Y)
-    print("RESULT", time.perf_counter() - start, np.min(losses))
+    print("RESULT", time.perf_counter() - start, np.min(losses), flush=True)
+
+
+def fold() -> None:
+    FILE.read()
+    print("FITTING", flush=True)
+    held_out_losses(1)
+    print("RESULT", flush=True)
 
 
 os.sched_setaffinity(0, CORES)
-{"convert": convert, "fit": fit}[STEP]()
+{"convert": convert, "fit": fit, "fold": fold}[STEP]()

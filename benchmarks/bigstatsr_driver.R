@@ -1,4 +1,4 @@
-# bigstatsr on a job's folder: Rscript bigstatsr_driver.R convert|fit|predict FOLDER FAMILY THREADS
+# bigstatsr on a job's folder: Rscript bigstatsr_driver.R convert|fit|predict FOLDER FAMILY THREADS [ALPHA]
 # `fit` is the timed job. `predict` fits with the package's defaults and predicts the held-out samples.
 
 suppressMessages(library(bigsnpr))
@@ -9,6 +9,7 @@ step <- arguments[1]
 setwd(arguments[2])
 gaussian <- arguments[3] == "gaussian"
 threads <- as.integer(arguments[4])
+alpha <- if (length(arguments) > 4) as.numeric(arguments[5]) else 1
 samples <- read.delim("samples.tsv")
 covariates <- as.matrix(samples[grep("^Z", names(samples))])
 covariates_of <- function(rows) if (ncol(covariates)) covariates[rows, , drop = FALSE]
@@ -34,7 +35,7 @@ elapsed <- function() as.numeric(Sys.time() - start, units = "secs")
 
 if (step == "fit") {
   lambdas <- scan("lambdas.txt", quiet = TRUE)
-  model <- regress(seq_len(nrow(samples)), ind.sets = samples$FOLD,
+  model <- regress(seq_len(nrow(samples)), ind.sets = samples$FOLD, alphas = alpha,
                    nlambda = length(lambdas), lambda.min.ratio = min(lambdas) / max(lambdas))
   seconds <- elapsed()
   losses <- lapply(model[[1]], function(fold) fold$loss.val)

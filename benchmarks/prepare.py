@@ -24,6 +24,13 @@ WORKLOADS = {
     "sparse": "--samples 20000 --variants 100000 --causal 100 --h2 0.25",
 }
 FOLDS = 10
+# The packages from conda-forge, and those from PyPI. adelie needs NumPy 1, and L0Learn has no wheels after Python 3.10.
+ENVIRONMENTS = {
+    "adelie": ("python=3.11", "adelie==1.1.52 bed-reader pandas"),
+    "l0learn": ("python=3.10", "l0learn abess numpy<2 bed-reader pandas"),
+    "r": ("r-bigstatsr=1.6.2 r-bigsnpr", ""),
+    "r-models": ("r-bigstatsr=1.6.2 r-bigsnpr r-bglr r-glmnet r-leaps r-ranger r-susier", ""),
+}
 
 
 def _program(name: str) -> str:
@@ -41,24 +48,16 @@ def _install(folder: Path, *commands: list[object]) -> None:
 
 
 def peer_program(peer: str, envs: Path) -> str | Path:
-    """What runs a peer, installed under `envs` if it is not there."""
+    """What runs a peer or one of the ENVIRONMENTS, installed under `envs` if it is not there."""
     if peer == "plink2":
         return _program("plink2")
-    if peer == "adelie":
-        folder, python = envs / "adelie", envs / "adelie/bin/python"
-        if not folder.exists():
-            # adelie needs NumPy 1, so it cannot share gwsel's environment.
-            create = [_program("uv"), "venv", "--python", "3.11", folder]
-            _install(
-                folder,
-                create,
-                ["uv", "pip", "install", "-p", python, "adelie==1.1.52", "bed-reader", "pandas"],
-            )
-        return python
-    if not (folder := envs / "r").exists():
-        create = [_program("micromamba"), "create", "-y", "-p", folder, "-c", "conda-forge"]
-        _install(folder, [*create, "r-bigstatsr=1.6.2", "r-bigsnpr"])
-    return folder / "bin/Rscript"
+    name = "r" if peer == "bigstatsr" else peer
+    folder, (conda, pip) = envs / name, ENVIRONMENTS[name]
+    if not folder.exists():
+        create = [_program("micromamba"), "create", "-y", "-p", folder, "-c", "conda-forge", *conda.split()]
+        add = [[_program("uv"), "pip", "install", "-p", folder / "bin/python", *pip.split()]] if pip else []
+        _install(folder, create, *add)
+    return folder / ("bin/python" if pip else "bin/Rscript")
 
 
 def make_workload(workload: str, seed: int, generator: Path | None, work: Path) -> Path:
@@ -98,11 +97,11 @@ def words(options: Mapping[str, object]) -> list[str]:
 
 
 def survival_inputs(inputs: dict[str, str], folder: Path, seed: int) -> dict[str, str]:
-    """The columns time and event of PREFIX.survival. Without that file, hazards that rise with the trait quant."""
+    """The columns time and event of PREFIX.survival. Without that file, hazards that rise with the trait."""
     path = Path(f"{inputs['bfile']}.survival")
     if not path.exists():
         table, rng = pd.read_csv(inputs["pheno"], sep=r"\s+", dtype=str), np.random.default_rng(seed)
-        quant, path = table.quant.astype(float), folder / "survival.tsv"
+        quant, path = table[inputs.get("pheno_name", "quant")].astype(float), folder / "survival.tsv"
         onset, end = rng.exponential(np.exp(1.5 * (quant.mean() - quant))), rng.uniform(0.1, 1, len(table))
         table = table[["FID", "IID"]].assign(time=np.minimum(onset, end), event=(onset < end).astype(int))
         table.to_csv(path, sep="\t", index=False)
