@@ -109,7 +109,7 @@ def pursuit() -> Call:
     from sklearn.linear_model import orthogonal_mp
 
     x = standardised()
-    return lambda: orthogonal_mp(x, RESIDUAL, n_nonzero_coefs=NUMBER, copy_X=False, return_path=True)
+    return lambda: orthogonal_mp(x, RESIDUAL, n_nonzero_coefs=NUMBER, copy_X=False)
 
 
 def swaps() -> Call:
