@@ -23,7 +23,7 @@ _MAX_ROUNDS = 3000
 _KKT_SHARE = 5
 # The angle below which two slacks count as parallel.
 _PARALLEL = 2e-3
-# A gradient in integers is off by about a hundredth of its length, so it must meet this share of the tolerance.
+# A gradient in integers is off by a few hundredths of its length, so it must meet this share of the tolerance.
 _ROUGH_SHARE = 0.8
 
 
@@ -248,15 +248,13 @@ def converge(
     """
     running = list(zip(spaces, tolerances, strict=True))
     # Only least squares can `recall` a gradient at the next λ. For other losses most λ need one direction or none,
-    # and a pass in integers shows that in a fifth of the time.
-    rough_rounds = 2 if dtype is np.float32 and not spaces[0].family.is_quadratic else 0
+    # and a pass in integers shows that in a fifth of the time, if the genotypes are in memory.
+    is_quicker = dtype is np.float32 and matrix.holds_genotypes and matrix.is_resident
+    rough_rounds = 2 if is_quicker and not spaces[0].family.is_quadratic else 0
     for rounds in range(_MAX_ROUNDS):
         if rounds < rough_rounds:
-            rough = zip(
-                running,
-                matrix.sketch(np.array([space.slack() for space, _ in running])).products,
-                strict=True,
-            )
+            sketch = matrix.sketch(np.array([space.slack() for space, _ in running]))
+            rough = zip(running, sketch.products, strict=True)
             if all(space.is_within(_ROUGH_SHARE * bar, gradient) for (space, bar), gradient in rough):
                 return rounds
         if stale := [space for space, _ in running if rounds or not space.recall()]:
