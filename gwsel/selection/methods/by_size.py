@@ -172,7 +172,7 @@ def _shrink(size: int, fit: Subset) -> None:
 
 
 class BestSubset(BySize, name="best-subset"):
-    """The subset of least residual sum of squares at each size, found by trying all."""
+    """The subset of least residual sum of squares at each size, found by branch and bound."""
 
     families = ("gaussian",)
     most_variants = 2000
@@ -206,7 +206,13 @@ def _enumerate(fit: Refit, variants: np.ndarray, largest: int) -> list[np.ndarra
         least = COLLINEAR * fit.training.norms[variants].astype(np.float64) ** 2
         adjustment = Adjustment.at(fit.fixed, fit.predictor).beside(fit.training.matrix.decode(fit.variants))
         gram = Gram(fit.training.matrix, variants, adjustment)
-        best_subsets(gram.dense(), gram.score(), least, best)
+        dense, score = gram.dense(), gram.score()
+        # Copies keep their order, so the first of them is chosen.
+        order = np.argsort(
+            -(score**2 / np.maximum(dense.diagonal(), least)).astype(np.float32), kind="stable"
+        )
+        best_subsets(dense[np.ix_(order, order)], score[order], least[order], best)
+        variants = variants[order]
     return [variants[:0], *(variants[row[: size + 1]] for size, row in enumerate(best) if row[0] >= 0)]
 
 
