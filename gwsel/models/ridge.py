@@ -23,8 +23,6 @@ _MAX_ROUNDS = 3000
 _KKT_SHARE = 5
 # The angle below which two slacks count as parallel.
 _PARALLEL = 2e-3
-# A gradient in integers is off by a few hundredths of its length, so it must meet this share of the tolerance.
-_ROUGH_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,8 +206,9 @@ class Subspace(Regression):
         self.known = share * vector, share * products
         return bool(np.linalg.norm(slack - self.known[0]) <= _PARALLEL * np.linalg.norm(slack))
 
-    def is_within(self, tolerance: float, gradient: np.ndarray) -> bool:
-        """The objective curves by at least μ, which bounds the scores' error by its `gradient` (k,)."""
+    def is_within(self, tolerance: float) -> bool:
+        """The objective curves by at least μ, which bounds the scores' error by the `known` gradient."""
+        gradient = self.known[1]
         error = np.sqrt(gradient**2 @ self.problem.priors / (4 * self.ridge))
         size = np.sqrt(self.curvature @ (self.predictor.eta - self.problem.null.eta) ** 2)
         is_close = error <= tolerance * max(size, 1e-4 * self.family.scale)
@@ -247,24 +246,15 @@ def converge(
     `matrix` has the problems' variants. A round is two passes, which all the fits share.
     """
     running = list(zip(spaces, tolerances, strict=True))
-    # Only least squares can `recall` a gradient at the next λ. For other losses most λ need one direction or none,
-    # and a pass in integers shows that in a fifth of the time, if the genotypes are in memory.
-    is_quicker = dtype is np.float32 and matrix.holds_genotypes and matrix.is_resident
-    rough_rounds = 2 if is_quicker and not spaces[0].family.is_quadratic else 0
     for rounds in range(_MAX_ROUNDS):
-        if rounds < rough_rounds:
-            sketch = matrix.sketch(np.array([space.slack() for space, _ in running]))
-            rough = zip(running, sketch.products, strict=True)
-            if all(space.is_within(_ROUGH_SHARE * bar, gradient) for (space, bar), gradient in rough):
-                return rounds
         if stale := [space for space, _ in running if rounds or not space.recall()]:
             slacks = np.array([space.slack() for space in stale])
             for space, slack, gradient in zip(stale, slacks, matrix.tdot(slacks, dtype=dtype), strict=True):
                 space.known = slack, gradient
-        if all(space.is_within(bar, space.known[1]) for space, bar in running):
+        if all(space.is_within(bar) for space, bar in running):
             return rounds
         # A pass takes little longer for one more fit, and the next λ will need that fit's direction.
-        running = [(space, bar) for space, bar in running if not space.is_within(bar / 4, space.known[1])]
+        running = [(space, bar) for space, bar in running if not space.is_within(bar / 4)]
         scores = matrix.dot(np.array([space.known[1] * space.problem.priors for space, _ in running]), dtype)
         parallel(lambda move: move[0][0].extend(move[1]), zip(running, scores, strict=True))
     raise ConvergenceError(

@@ -151,11 +151,3 @@ def test_a_filter_that_leaves_few_variants_converges():
     y = np.where(np.arange(240) < 4, np.nan, y > np.median(y))
     options = {"filter": "mutual-information", "screen_top": "3,8", "scheme": "split", "folds": 3}
     assert gwsel.assess(x, y, l1_ratio=0, **options).final.summary["max_kkt_violation"] < 1e-3
-
-
-def test_checks_in_integers_leave_a_logistic_path_as_floats_alone_find_it(monkeypatch):
-    rough = fit(y=CASE, method="ridge")
-    monkeypatch.setattr("gwsel.models.ridge._ROUGH_SHARE", 0.0)
-    exact = fit(y=CASE, method="ridge")
-    assert_allclose(rough.cv.CV_LOSS, exact.cv.CV_LOSS, rtol=1e-6)
-    assert_allclose(beta_of(rough, P), beta_of(exact, P), atol=1e-6)
