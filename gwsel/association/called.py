@@ -58,13 +58,13 @@ class Callers:
         self.adjustment, self.columns = adjustment, [curvature, residual, *sums]
         self.totals = np.array([each.sum() for each in self.columns])
 
-    def _table(self, basis: np.ndarray) -> np.ndarray:
-        """The adjustment's `basis` and residual as `kernels.missing.refit` takes them, in the type of that basis."""
+    def _table(self, basis: np.ndarray, dtype: type) -> np.ndarray:
+        """The adjustment's `basis` and residual as `kernels.missing.refit` takes them."""
         own, (rank, n) = self.adjustment, basis.shape
         # A sample without curvature can have a residual.
         roots = np.sqrt(np.maximum(own.curvature, 1e-18 * own.curvature.max()))
         width = rank + 1 + -(rank + 1) % (kernels.missing.LINE << (rank > kernels.missing.MOST_INVERTED))
-        table, scales = kernels.products.aligned_zeros((n, width), basis.dtype), roots.astype(basis.dtype)
+        table, scales = kernels.products.aligned_zeros((n, width), dtype), roots.astype(basis.dtype)
         for start in range(0, n, _AT_ONCE):
             span = slice(start, start + _AT_ONCE)
             table[span, :rank] = (basis[:, span] * scales[span]).T
@@ -73,11 +73,11 @@ class Callers:
 
     @cached_property
     def _exact(self) -> np.ndarray:
-        return self._table(self.adjustment.basis)
+        return self._table(self.adjustment.basis, np.float64)
 
     @cached_property
     def _quick(self) -> np.ndarray:
-        return self._table(self.adjustment.short_basis)
+        return self._table(self.adjustment.short_basis, np.float32)
 
     @cached_property
     def _further(self) -> np.ndarray:

@@ -250,7 +250,7 @@ class NullModel:
             score = np.copysign(z[variants], beta[variants]) * np.sqrt(variance)
             log_p, tilt, there = outcomes.tails(
                 matrix.take(variants),
-                self.adjustment.short_basis if self.adjustment.first else self.adjustment.basis,
+                self.adjustment.short_basis,
                 steps.called.loadings[:, variants],
                 score,
                 variance,

@@ -104,8 +104,8 @@ class Adjustment:
 
     @cached_property
     def short_basis(self) -> np.ndarray:
-        """The `basis` in float32."""
-        return np.vstack([self.first.short_basis, self.own] if self.first else [self.own], dtype=np.float32)
+        """The `basis` for those who need seven digits. It is float32 if it has to be put together, and else no copy."""
+        return np.vstack([self.first.short_basis, self.own], dtype=np.float32) if self.first else self.own
 
     @property
     def rank(self) -> int:

@@ -1,6 +1,7 @@
 """The background of the mixed test, on cohorts whose structure is planted."""
 
 import json
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -168,3 +169,19 @@ def test_sampling_weights_in_sibships_keep_the_test_calibrated_and_the_effect_wh
         effects.append(model.background.test(cohort.matrix, model.blocks)[0, 0])
     assert np.mean(means) == pytest.approx(1, abs=0.15)
     assert np.mean(effects) == pytest.approx(1, abs=0.2)
+
+
+def test_a_binary_null_model_keeps_no_spare_copy_of_many_covariates():
+    rng, n, k = np.random.default_rng(7), 4000, 127
+    matrix, z = encoded(random_copies(n, 6, missing=0.02)), rng.normal(size=(n, k))
+    trait = Trait("y", "binomial", 1.0 * (rng.random(n) < 0.3))
+    warm, null = (Background(trait, np.full(n, 1 / n), z, np.ones(n), {}, z.T[:2]).plain for _ in range(2))
+    warm.steps(matrix)
+    tracemalloc.start()
+    try:
+        null.steps(matrix)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    # The bent basis in float64; and in float32 its layout for the kernels, and the table for missing calls.
+    assert held < (8 + 4 + 4 + 3) * n * k
