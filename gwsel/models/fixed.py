@@ -234,7 +234,7 @@ class FixedEffects:
         return (gamma[0] - self._centres @ effects if self.family.has_intercept else 0.0), effects
 
     def gamma_of(self, eta: np.ndarray) -> np.ndarray:
-        """The `gamma` that comes closest to `eta` (n,) over the fit's samples."""
+        """The `gamma` that comes closest to `eta` (..., n) over the fit's samples."""
         return self.span.products(self.family.weights * eta)
 
     def _measure(self, eta: np.ndarray) -> Curvature:

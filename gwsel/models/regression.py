@@ -35,7 +35,7 @@ class Regression(ABC):
     columns: Columns
 
     def __init__(self, fixed: FixedEffects, null: Predictor) -> None:
-        self.fixed, self.family, self.n_fixed = fixed, fixed.family, len(fixed.basis)
+        self.fixed, self.family, self.n_fixed = fixed, fixed.family, len(fixed.span)
         self.predictor, self.beta, self.ridge = null, np.zeros(0), 0.0
         self.refresh()
 

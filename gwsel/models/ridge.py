@@ -83,7 +83,7 @@ class RidgeProblem:
             beta[free] = self.fixed.coefficients(self.fixed.gamma_of(eta - score))[1][-len(free) :]
             score = score + self.training.matrix.gather(self.variants[free], np.float64).dot(beta[free])
         gamma = own.gamma_of(eta - score)
-        return Solution(lam, self.variants, beta, own.at(score + gamma @ own.basis, gamma), 0.0)
+        return Solution(lam, self.variants, beta, own.at(score + own.span.combine(gamma), gamma), 0.0)
 
 
 def direct_cost(n_samples: int, n_variants: int) -> tuple[int, int, int]:

@@ -90,10 +90,8 @@ class Loan:
             trust, fixed = self.trust(searched[fit], estimate), own[fit].fixed
             beta = trust @ self.weights
             beta[estimate.variants] += estimate.beta
-            rest = estimate.gamma @ searched[fit].fixed.basis - self.scores @ trust
-            return Estimate(
-                used := np.flatnonzero(beta), beta[used], fixed.basis @ (fixed.family.weights * rest)
-            )
+            rest = searched[fit].fixed.span.combine(estimate.gamma) - self.scores @ trust
+            return Estimate(used := np.flatnonzero(beta), beta[used], fixed.gamma_of(rest))
 
         def step(old: Step) -> Step:
             fits = range(len(own)) if old is choice.step else [-1] * bool(old.estimates)

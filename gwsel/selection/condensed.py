@@ -27,7 +27,7 @@ def condensed(validation: Validation, spare: int) -> Validation:
     matrix, weights = full.matrix, validation.weights
     if type(full.family) is not Gaussian or not (matrix.holds_genotypes and matrix.is_resident):
         return validation
-    width = matrix.n_variants + len(full.fixed.basis)
+    width = matrix.n_variants + len(full.fixed.span)
     n_stand_ins = (len(held_out) + 1) * (width + 1)
     by_thread = 8 * width * (
         2 * _SAMPLES_AT_ONCE + 4 * width + n_stand_ins

@@ -75,7 +75,7 @@ def rankings(
     """
     name, count, matrix = options.filter, options.counts[-1], trainings[0].matrix
     log.info("Ranking the variants by the %s filter, in each of %d fits", name, len(trainings))
-    at_once = spare // _ranking_bytes(matrix.n_samples, matrix.n_variants, len(trainings[0].fixed.basis))
+    at_once = spare // _ranking_bytes(matrix.n_samples, matrix.n_variants, len(trainings[0].fixed.span))
     if name == "iterated":
         return in_turns(partial(iterated_ranking, factors=factors, count=count), trainings, at_once)
     if name == "forest":

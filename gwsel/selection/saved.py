@@ -129,8 +129,7 @@ def _in_own_units(estimate: Estimate, training: Training) -> Estimate:
 
 def _to_basis(training: Training, covariates: pd.DataFrame) -> np.ndarray:
     """What turns an intercept and the covariates' effects into this fit's `gamma`."""
-    weighted = training.fixed.basis * training.family.weights
-    return np.c_[weighted.sum(axis=1), weighted @ covariates.to_numpy(float)]
+    return training.fixed.gamma_of(np.vstack([np.ones(len(covariates)), covariates.to_numpy(float).T])).T
 
 
 def _on_bases(step: Step, maps: list[np.ndarray]) -> Step:

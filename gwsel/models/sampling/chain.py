@@ -131,7 +131,7 @@ class Chain:
         self.noise = max(noise, least * self._first_noise)
 
     def _draw_variance(self, mean_square: float) -> float:
-        freedom = max(self.n_samples - len(self.training.fixed.basis) - 2, 3)
+        freedom = max(self.n_samples - len(self.training.fixed.span) - 2, 3)
         return mean_square * self.n_samples / self.rng.chisquare(freedom)
 
     def _advance(self, eta: np.ndarray, gamma: np.ndarray) -> None:
@@ -233,6 +233,6 @@ class Chain:
 
 
 def variance_beside_covariates(training: Training, values: np.ndarray) -> float:
-    basis, weights = training.fixed.basis, training.family.weights
+    fixed, weights = training.fixed, training.family.weights
     left = values - weights @ values
-    return float(weights @ (left - basis @ (weights * left) @ basis) ** 2)
+    return float(weights @ (left - fixed.span.combine(fixed.gamma_of(left))) ** 2)

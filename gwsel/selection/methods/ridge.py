@@ -177,7 +177,7 @@ class Ridge(Method, name="ridge"):
                 (each.predictor.eta - each.problem.null.eta) @ each.problem.null.residual for each in probes
             ]
             freedom = float(np.mean(fitted))
-        left = 1 - (freedom + len(self.full.fixed.basis)) / self.task.full.n_fitted
+        left = 1 - (freedom + len(self.full.fixed.span)) / self.task.full.n_fitted
         gcv = 2 * loss / left**2 if left > 0 else np.nan
         return figures | {"DF": freedom + len(self.full.free), "GCV": gcv, "LOO": left_out}
 
