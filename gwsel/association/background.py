@@ -18,6 +18,7 @@ from gwsel.models.adjustment import Adjustment
 from gwsel.models.families import family_of
 from gwsel.models.fixed import FixedEffects, Predictor
 from gwsel.models.problem import fit_null
+from gwsel.runtime.budget import Shape
 from gwsel.runtime.resources import granted, parallel
 
 # The block of a chromosome that no score holds, that of all the `SEX_CHROMOSOMES`, and the first of all others.
@@ -32,10 +33,12 @@ def _null_bytes(n_samples: int, n_covariates: int) -> int:
     return (200 + 48 * n_covariates) * n_samples
 
 
-def testing_bytes(n_samples: int, n_variants: int, n_covariates: int, threads: int = 1) -> int:
+def testing_bytes(shape: Shape, threads: int = 1) -> int:
     """What `Background.test` holds: the scores, the plain model, and each thread's null model and products."""
-    nulls = 400 * n_samples + (threads + 1) * _null_bytes(n_samples, n_covariates)
-    return nulls + (300 + 48 * n_covariates) * min(n_variants, threads * _AT_ONCE)
+    n, n_fixed = shape.n_samples, shape.n_covariates + shape.n_pcs
+    # Only in least squares is the covariates' own basis orthonormal under the loss's curvature.
+    each = _null_bytes(n, n_fixed) + 36 * n * n_fixed * (not shape.is_quantitative)
+    return 400 * n + (threads + 1) * each + (300 + 48 * n_fixed) * min(shape.n_variants, threads * _AT_ONCE)
 
 
 def observed_table(trait: Trait, covariates: np.ndarray, weights: np.ndarray) -> pd.DataFrame:

@@ -139,9 +139,10 @@ class Study:
             24 * n if self.holds_predictors else self.source.encoding.row_bytes(n)
         )
 
-    def shape(self, **sizes: int) -> Shape:
+    def shape(self, **sizes: Any) -> Shape:
         """`sizes` add to those of the study. Its covariates are counted in the first trait that is sound."""
-        own = {"n_traits": len(self.traits)}
+        own: dict[str, Any] = {"n_traits": len(self.traits)}
+        own["is_quantitative"] = all(each.is_quantitative for each in self.phenotypes)
         for trait, phenotypes in enumerate(self.phenotypes if "n_covariates" not in sizes else ()):
             with suppress(InputError):
                 own["n_covariates"] = phenotypes.select(self.candidates(trait).kept)[1].shape[1]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -66,6 +67,13 @@ class Phenotypes:
                 f"{self.traits.table.source}: no sample can be analysed for {self.name} ({counts})"
             )
         return missing
+
+    @property
+    def is_quantitative(self) -> bool:
+        """A faulty trait counts as such, since it will never be fitted."""
+        with suppress(InputError):
+            return self._trait.kind == "quantitative"
+        return True
 
     def select(self, analysed: np.ndarray) -> tuple[Trait, pd.DataFrame, np.ndarray]:
         """Trait, covariate terms and weights of `analysed`: indices of samples that are not `missing`."""

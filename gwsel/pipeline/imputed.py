@@ -165,7 +165,9 @@ def _grant_budget(n_samples: int, fits: list[GivenFit], n_conditions: int) -> No
     sizes = [(n, covariates + n_conditions) for n, covariates in sizes]
     most_samples, most_covariates = map(int, np.max(sizes, axis=0))
     tables = [8 * n * fit.n_columns for fit, (n, _) in zip(fits, sizes, strict=True)]
-    kept = sum(tables) + sum(PLOT_BYTES + testing_bytes(n, 0, covariates) for n, covariates in sizes)
+    kept = sum(tables) + len(fits) * PLOT_BYTES
+    for fit, (n, covariates) in zip(fits, sizes, strict=True):
+        kept += testing_bytes(Shape(n, 0, 0, covariates, is_quantitative=fit.summary["family"] == "gaussian"))
     testing = _LISTING + granted().threads * (_THREAD + (100 + 24 * most_covariates) * n_samples)
     related = [
         (fit.summary["n_samples"], fit.summary["n_variants"])

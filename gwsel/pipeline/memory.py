@@ -22,7 +22,7 @@ def fit_need(shape: Shape, options: FitOptions, further: int = 0, method: int = 
     """A command may hold `further` bytes beside the fit, and run other methods that need up to `method` bytes."""
     threads, n, n_fixed = granted().threads, shape.n_samples, shape.n_covariates + shape.n_pcs
     solving = threads * (700 * shape.most_selected + 100 * n)
-    testing = testing_bytes(n, shape.n_variants, n_fixed, min(threads, _CHROMOSOMES))
+    testing = testing_bytes(shape, min(threads, _CHROMOSOMES))
     kept = shape.n_kept * (_PLOTS + (600 + 8 * n_fixed) * n + 400 * shape.most_selected)
     # The filter, the method, the refit and stability selection run one after another.
     own = max(each.memory(shape, options) for each in methods_of(options)) + _term_bytes(shape, options)

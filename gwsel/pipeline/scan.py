@@ -129,7 +129,7 @@ class HeldCohort:
     def _need(self, shape: Shape, is_kept: bool) -> Need:
         """The stages follow each other, so the largest counts."""
         n, p, n_fixed = shape.n_samples, shape.n_variants, shape.n_covariates + shape.n_pcs
-        stages = [testing_bytes(n, p, n_fixed, granted().threads) + _TABLE_BYTES * p + _TAILS_BYTES]
+        stages = [testing_bytes(shape, granted().threads) + _TABLE_BYTES * p + _TAILS_BYTES]
         stages.append(structure_bytes(shape, self.options.structure.most_pcs))
         if not self.options.association.is_plain:
             stages.append(sampled_bytes(n, p, n_fixed) + covariance_bytes(n, p))

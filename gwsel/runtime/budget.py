@@ -50,6 +50,7 @@ class Shape:
 
     `n_variants` counts those whose table is held, and `genotype_bytes` is the most that it could fill with genotypes.
     `n_pcs` is the most components that a trait may get, and `n_kept` the finished results that stay in memory.
+    It `is_quantitative` if all its traits are.
 
     The rest describe a fit. `n_fits` is the folds plus one, and `n_paths` that times the α. `n_steps` is the length
     of a path that does not stop early.
@@ -63,6 +64,7 @@ class Shape:
     n_traits: int = 1
     n_pcs: int = 0
     n_kept: int = 0
+    is_quantitative: bool = True
     n_fits: int = 1
     n_paths: int = 1
     most_selected: int = 0

@@ -9,10 +9,13 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+from gwsel.association import background as background_module
 from gwsel.association.background import Background
 from gwsel.association.mixed import fit_background
 from gwsel.cohort.model import Trait
 from gwsel.ld.genome import Genome
+from gwsel.runtime.budget import Shape
+from gwsel.runtime.resources import Resources, using
 from tests.support.cohorts import encoded, random_copies
 from tests.support.loci import choice_of, fixed_model, mapped, remapped, values_of
 from tests.support.oracle import linked_copies
@@ -185,3 +188,27 @@ def test_a_binary_null_model_keeps_no_spare_copy_of_many_covariates():
         tracemalloc.stop()
     # The bent basis in float64; and in float32 its layout for the kernels, and the table for missing calls.
     assert held < (8 + 4 + 4 + 3) * n * k
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+def test_a_test_with_many_covariates_holds_no_more_than_it_states(family):
+    rng, n, k = np.random.default_rng(7), 6000, 100
+    copies, events = random_copies(n, 12, missing=0.02), 1.0 * (rng.random(n) < 0.3)
+    z = np.column_stack([rng.normal(size=(n, k - 1)), np.arange(n) < 500])
+    # Variants that a whole batch lacks take the most, and so do large effects.
+    y = 0.3 * np.nansum(copies[:, :8], axis=1) + rng.standard_t(3, n)
+    copies[:500, ::3] = np.nan
+    values = {"gaussian": y, "binomial": 1.0 * (y > np.quantile(y, 0.9)), "cox": np.exp(-y / 3)}[family]
+    trait, matrix = Trait("y", family, values, events if family == "cox" else None), encoded(copies)
+    scores, blocks = rng.normal(size=(4, n)), np.arange(12) // 6 + 2
+    # The first round loads the kernels.
+    for _ in range(2):
+        background = Background(trait, np.full(n, 1 / n), z, np.ones(n), {}, scores)
+        tracemalloc.start()
+        try:
+            with using(Resources(1, 1 << 30)):
+                background.test_with_plain(matrix, blocks)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < background_module.testing_bytes(Shape(n, 12, 0, k, is_quantitative=family == "gaussian"))
