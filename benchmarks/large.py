@@ -124,17 +124,19 @@ def traits(flags: argparse.Namespace, folder: Path) -> None:
 
 
 def workers(flags: argparse.Namespace, folder: Path) -> None:
-    """Those traits on one and on two Dask workers of one thread, which listen on the loopback address alone."""
+    """Those traits, and then the cohort's own, on one and on two Dask workers of one thread on the loopback address."""
     from distributed import LocalCluster
 
     write_traits(cohort := flags.cohorts[0], folder)
     given = inputs(cohort, "all", folder, given_folds=True, pheno=folder / "traits.tsv")
+    alone = inputs(cohort, flags.trait, folder)
     for count in (1, 2):
         with LocalCluster(
             n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as own:
             usage = fit([*given, "--scheduler", own.scheduler_address], folder / f"on{count}")
-        print(f"Workers: {count}; {usage.wall:.1f} s", flush=True)
+            single = fit([*alone, "--threads", "1", "--scheduler", own.scheduler_address], folder / "alone")
+        print(f"Workers: {count}; {usage.wall:.1f} s, and {single.wall:.1f} s for one trait", flush=True)
 
 
 def kills(flags: argparse.Namespace, folder: Path) -> None:

@@ -23,6 +23,7 @@ from gwsel.runtime.budget import grant_with_pcs
 from gwsel.runtime.identity import Identity, stamp
 from gwsel.runtime.ledger import inherit, noted_inputs
 from gwsel.runtime.log import transcript_lines
+from gwsel.runtime.options.fit import FitOptions
 from gwsel.runtime.options.registry import FAMILIES, METHODS, PENALTIES
 from gwsel.runtime.options.resources import ResourceOptions
 from gwsel.runtime.options.structure import AUTO
@@ -31,6 +32,8 @@ from gwsel.runtime.run import COMMAND, running
 
 # Dask pauses a worker that has filled this share of its memory.
 _WORKER_FILL = 0.8
+# What pickle raises if an option was given as something that cannot travel, such as a generator.
+CANNOT_TRAVEL = (TypeError, AttributeError, pickle.PicklingError)
 
 
 @dataclass(frozen=True)
@@ -96,15 +99,19 @@ def _sign_in(folder: Path | None) -> Iterator[Path | None]:
         )
 
 
-def _can_travel(job: Job) -> bool:
-    """Other formats would be decoded by every worker, and a user's own classes may not exist there."""
-    options = job.options
+def has_no_foreign_class(options: FitOptions) -> bool:
+    """A user's own method, penalty or family may not exist on a worker."""
     kinds = [METHODS[options.method.method], PENALTIES[options.penalty.penalty]]
     kinds += (
         [FAMILIES[options.trait.family]] if options.trait.family and options.trait.family in FAMILIES else []
     )
+    return all(kind.__module__.startswith("gwsel.") for kind in kinds)
+
+
+def _can_travel(job: Job) -> bool:
+    """Other formats would be decoded by every worker."""
     is_plink = all(isinstance(each, Plink1Source) for each in files_of(job.study.source))
-    return is_plink and all(kind.__module__.startswith("gwsel.") for kind in kinds)
+    return is_plink and has_no_foreign_class(job.options)
 
 
 def dealt(job: Job, attempt: Callable[[Job, int], Any], folder: Path | None) -> Iterator[tuple[int, Any]]:
@@ -124,7 +131,6 @@ def dealt(job: Job, attempt: Callable[[Job, int], Any], folder: Path | None) -> 
         order = _Order(own, attempt, inputs, list(map(str, needed)), transcript_lines(), COMMAND.get())
         try:
             packed = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
-        except (TypeError, AttributeError, pickle.PicklingError):
-            # An option was given as something that cannot travel, such as a generator.
+        except CANNOT_TRAVEL:
             return
         yield from remote.deal(_Desk, packed, job.traits)

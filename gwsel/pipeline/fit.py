@@ -20,6 +20,7 @@ from gwsel.io.sample_ids import Ids, first_rows
 from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline.analysis import analyse, deliver, marked_cohort
 from gwsel.pipeline.job import Job, NoSoundTrait, check_outputs, lacks_cohort, open_job, prepare
+from gwsel.pipeline.memory import lasso_bytes
 from gwsel.pipeline.overview import save_overview
 from gwsel.pipeline.saved import checkpoint_marks
 from gwsel.results.files import Prefix, check_writable, locked, path_of, reserved, trait_prefixes
@@ -72,7 +73,7 @@ def fit(genotypes: Any, options: FitOptions, out: Prefix | None, verbose: bool) 
 
 def fit_trait(job: Job, trait: int, prefix: str | None) -> FitResult:
     """With a `prefix`, the state is a checkpoint, which has the steps of a run that was killed."""
-    solver = PathSolver()
+    solver = _solver_of(job)
     cohort, marks = marked_cohort(job, trait, solver.stopwatch)
     state = State(marks)
     if prefix is not None:
@@ -88,6 +89,16 @@ def fit_trait(job: Job, trait: int, prefix: str | None) -> FitResult:
     result = deliver(analyse(job, trait, cohort, folds, marks, state, solver), prefix)
     state.finish()
     return result
+
+
+def _solver_of(job: Job) -> PathSolver:
+    if granted().is_remote:
+        from gwsel.pipeline.dealt import has_no_foreign_class
+        from gwsel.pipeline.dealt_paths import DealingSolver
+
+        if has_no_foreign_class(job.options):
+            return DealingSolver(path_bytes=lasso_bytes(job.shape, granted().budget.lookahead))
+    return PathSolver()
 
 
 def _checkpoint(prefix: str) -> Path:

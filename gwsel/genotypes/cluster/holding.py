@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -84,6 +85,12 @@ class Holding:
         return store
 
     @cached_property
+    def whole(self) -> PartialStore:
+        """The `store` with all its rows in memory. They must fit, and none may be lacking."""
+        self.store.is_resident = self.store.hold(np.arange(len(self.store)))
+        return self.store
+
+    @cached_property
     def lacks(self) -> np.ndarray:
         """For each row, whether it has yet to be sent."""
         return np.concatenate([np.full(origin.n_rows, origin.path is None) for origin in self.origins])
@@ -115,6 +122,15 @@ def receive_rows(holding: Holding, request: bytes) -> bytes:
     holding.store.write(rows, data)
     holding.lacks[rows] = False
     return b""
+
+
+def use_all_rows(holding: Holding, request: bytes, kept: Callable[[PartialStore, Any], Any]) -> bytes:
+    """Pickled, the answer of what the worker has `kept` and the bytes that it swept; or else as `sweep_rows`."""
+    threads, question = pickle.loads(request)
+    if holding.lacks.any():
+        return pickle.dumps(np.flatnonzero(holding.lacks))
+    with using(Resources(threads, holding.room)) as own:
+        return pickle.dumps((kept(holding.whole, question), own.work["genotype bytes swept"]))
 
 
 def sweep_rows(holding: Holding, request: bytes) -> bytes:

@@ -18,6 +18,7 @@ from gwsel.genotypes.cluster.holding import (
     describe_worker,
     receive_rows,
     sweep_rows,
+    use_all_rows,
 )
 from gwsel.genotypes.passes import Pass, sweep
 from gwsel.genotypes.rows import READ_BYTES, Rows
@@ -70,6 +71,7 @@ class RemoteSweep:
         self._capacities: dict[str, Capacity] = {}
         self._holdings: dict[str, Any] = {}
         self._numbers: dict[str, int] = {}
+        self._rooms: dict[str, int] = {}
         self._weights: dict[int, int] = {}
         # For each row of the store: the number of its worker, or -1 before its first pass.
         self._owners = np.zeros(0, np.int32)
@@ -115,11 +117,7 @@ class RemoteSweep:
         # Answers are taken in a fixed order, so that sums are the same in every run.
         for address, places, future in asked:
             with suppress(_WorkerLostError):
-                answer = self._answer(address, future)
-                future.release()
-                work["bytes received"] += len(answer)
-                if isinstance(answer := pickle.loads(answer), np.ndarray):
-                    self._send_rows(address, rows, answer, work)
+                if (answer := self._received(address, future, rows, work)) is None:
                     continue
                 results.add(places, answer)
                 pending[own := owners == self._numbers[address]] = False
@@ -134,10 +132,16 @@ class RemoteSweep:
             self._weights = weights
         return self._owners
 
-    def _send_rows(self, address: str, rows: Rows, wanted: np.ndarray, work: Counter[str]) -> None:
-        assert isinstance(rows.store, PartialStore)
+    def _received(self, address: str, future: Any, rows: Rows, work: Counter[str]) -> Any:
+        """A worker's answer; or None, once it has been sent the rows that it wants first."""
+        answer = self._answer(address, future)
+        future.release()
+        work["bytes received"] += len(answer)
+        if not isinstance(wanted := pickle.loads(answer), np.ndarray):
+            return wanted
         for piece in np.array_split(wanted, 1 + len(wanted) * rows.row_bytes // (2 * READ_BYTES)):
             self._answer(address, self._ask(address, receive_rows, (piece, rows.store.copy(piece)), work))
+        return None
 
     def _shares(self) -> dict[str, tuple[int, int]]:
         """The threads and the memory that each worker is to use. Workers in one allocation divide its own."""
@@ -168,6 +172,7 @@ class RemoteSweep:
                     address, Holding, rows.encoding, rows.n_samples, origins, room
                 )
                 self._numbers.setdefault(address, len(self._numbers))
+                self._rooms[address] = room
                 log.info("Worker %s: %d threads, %s MiB for genotypes", address, count, f"{room >> 20:,}")
         return {address: count for address, (count, _) in shares.items() if count}
 
@@ -216,6 +221,38 @@ class RemoteSweep:
                 else:
                     log.info("Worker %s: %d threads for whole traits", address, shares[address][0])
 
+    def holders(self, rows: Rows, further: int) -> dict[str, int]:
+        """The threads of each worker, if every one has room for the whole store of `rows` and `further` bytes."""
+        if not isinstance(rows.store, PartialStore):
+            return {}
+        threads, size = self._muster(rows), len(rows.store) * rows.row_bytes + further
+        return threads if all(self._rooms[address] >= size for address in threads) else {}
+
+    def keep(self, address: str, kind: Any, packed: bytes) -> Any:
+        """A worker keeps a `kind(packed)` for as long as the result of this is referenced."""
+        return self._submit(address, kind, packed)
+
+    def consult(self, rows: Rows, requests: dict[str, tuple[Any, int, object]]) -> dict[str, Any]:
+        """Have some `holders` call what they keep, on so many threads, with the whole store and a question.
+
+        A worker that is lost gives no answer.
+        """
+        answers, work, swept = dict[str, Any](), granted().work, 0
+        work["cluster sweeps"] += bool(requests)
+        # The first answer may be the rows that a worker lacks.
+        for _ in range(2):
+            asked = {
+                address: self._ask(address, use_all_rows, tuple(request), work, kept)
+                for address, (kept, *request) in requests.items()
+                if address not in answers
+            }
+            for address, future in asked.items():
+                with suppress(_WorkerLostError):
+                    if (answer := self._received(address, future, rows, work)) is not None:
+                        answers[address], swept = answer[0], max(swept, answer[1])
+        work["genotype bytes swept"] += swept
+        return answers
+
     def _present(self) -> list[str]:
         """The workers' addresses."""
         present = self.client.nthreads()
@@ -228,10 +265,12 @@ class RemoteSweep:
         self._is_deserted = not present
         return sorted(present)
 
-    def _ask(self, address: str, function: Callable[..., bytes], request: object, work: Counter[str]) -> Any:
+    def _ask(
+        self, address: str, function: Callable[..., bytes], request: object, work: Counter[str], *kept: Any
+    ) -> Any:
         data = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
         work["bytes sent"] += len(data)
-        return self._submit(address, function, self._holdings[address], data)
+        return self._submit(address, function, self._holdings[address], data, *kept)
 
     def _submit(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
         return self.client.submit(function, *arguments, workers=[address], pure=False)

@@ -21,6 +21,7 @@ from gwsel.genotypes.cluster.connect import connected
 from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows
 from gwsel.genotypes.segments import FileSegment
 from gwsel.kernels.encoding import Encoding
+from gwsel.models.path_solver import PathSolver
 from gwsel.pipeline import dealt
 from gwsel.runtime import allocation
 from gwsel.runtime.options.resources import ResourceOptions
@@ -257,6 +258,73 @@ def test_a_worker_that_is_killed_costs_only_time(cluster, prefix, local, told, m
     monkeypatch.setattr(remote.RemoteSweep, "_ask", ask_and_kill)
     result = gwsel.fit(prefix, scheduler=cluster.file, **FLAGS)
     assert any("is gone" in line for line in told)
+    assert_same_model(result, local)
+
+
+@pytest.fixture(scope="module")
+def equals(tmp_path_factory):
+    """Two workers of one thread that can each hold the genotypes."""
+    if allocation.cores() < 2:
+        pytest.skip("the workers would share one core")
+    with dask_cluster(tmp_path_factory.mktemp("equals")) as cluster:
+        cluster.workers = [cluster.add_worker("--nthreads", "1", "--memory-limit", "2GiB") for _ in range(2)]
+        with distributed.Client(scheduler_file=str(cluster.file), set_as_default=False) as cluster.client:
+            cluster.client.wait_for_workers(2, timeout=120)
+            yield cluster
+
+
+@pytest.fixture
+def moved_here(monkeypatch):
+    """The number of paths in each move that this process makes itself."""
+    counts, advance = [], PathSolver.advance
+    monkeypatch.setattr(PathSolver, "advance", lambda *given: counts.append(len(given[1])) or advance(*given))
+    return counts
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"pheno": trait_of(COPIES, "binomial", seed=1), "l1_ratio": [0.5, 1]},
+        {"penalty_factors": np.arange(P) != 7},
+        # Its own grid would follow from a first stage that is exact only to the solver's tolerance.
+        {"method": "adaptive", "lambdas": np.geomspace(0.1, 0.002, 20)},
+        {"penalty": "group", "groups": np.arange(P) // 5},
+    ],
+)
+def test_whole_folds_go_to_workers_that_hold_the_genotypes(equals, prefix, moved_here, options):
+    # An array is sent to the workers, and they read a file themselves.
+    genotypes, options = (COPIES if options else prefix), FLAGS | ({"pheno": Y} | options if options else {})
+    there = gwsel.fit(genotypes, scheduler=equals.client, threads=1, **options)
+    assert not moved_here
+    assert any("go to 2 workers" in line for line in there.log)
+    assert_same_model(there, gwsel.fit(genotypes, **options))
+    assert there.summary["work"]["iterations"] > 100
+    if "penalty_factors" in options:
+        assert result_violation(there, COPIES, Y, factors=options["penalty_factors"]) < 1e-3
+    wait_until(lambda: not any(equals.client.has_what().values()))
+
+
+def test_folds_stay_here_if_a_worker_lacks_the_room_or_all_have_no_more_threads(cluster, equals, prefix):
+    for client, threads in ((cluster.client, 1), (equals.client, 2)):
+        result = gwsel.fit(prefix, scheduler=client, threads=threads, **FLAGS)
+        assert not any("fits go to" in line for line in result.log)
+
+
+def test_the_folds_of_a_worker_that_is_killed_go_on_here(equals, prefix, local, moved_here, monkeypatch):
+    consult, calls = remote.RemoteSweep.consult, []
+
+    def kill_and_consult(self, *given):
+        calls.append(given)
+        if len(calls) == 5:
+            equals.workers[0].kill()
+        return consult(self, *given)
+
+    monkeypatch.setattr(remote.RemoteSweep, "consult", kill_and_consult)
+    result = gwsel.fit(prefix, scheduler=equals.client, threads=1, **FLAGS)
+    equals.workers[0] = equals.add_worker("--nthreads", "1", "--memory-limit", "2GiB")
+    equals.client.wait_for_workers(2, timeout=120)
+    assert moved_here[:2] == [2, 4]
     assert_same_model(result, local)
 
 
