@@ -125,8 +125,11 @@ def traits(flags: argparse.Namespace, folder: Path) -> None:
 
 def workers(flags: argparse.Namespace, folder: Path) -> None:
     """Those traits, and then the cohort's own, on one and on two Dask workers of one thread on the loopback address."""
+    import dask.config
     from distributed import LocalCluster
 
+    # The workers of `gwsel submit` have no nanny, which would make them give back all freed memory at once.
+    del dask.config.get("distributed.nanny.pre-spawn-environ")["MALLOC_TRIM_THRESHOLD_"]
     write_traits(cohort := flags.cohorts[0], folder)
     given = inputs(cohort, "all", folder, given_folds=True, pheno=folder / "traits.tsv")
     alone = inputs(cohort, flags.trait, folder)

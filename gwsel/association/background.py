@@ -13,6 +13,7 @@ from gwsel.association.marginal import NullModel
 from gwsel.caching import cached_property
 from gwsel.cohort.model import Cohort, Trait
 from gwsel.genotypes.matrix import Matrix
+from gwsel.genotypes.sharing import in_turns
 from gwsel.io.chromosomes import PSEUDOAUTOSOMAL, SEX_CHROMOSOMES
 from gwsel.models.adjustment import Adjustment
 from gwsel.models.families import family_of
@@ -195,7 +196,7 @@ class Background:
         variants are held in memory for their few passes, and for whatever is done `beside` those.
         """
         tests, used = np.empty((3, len(blocks))), np.unique(blocks)
-        at_once = min(_AT_ONCE, 1 + _HELD_GENOTYPES // matrix.n_samples)
+        at_once, threads = min(_AT_ONCE, 1 + _HELD_GENOTYPES // matrix.n_samples), granted().threads
 
         def test(block: int) -> None:
             null, members = self.null(block), np.flatnonzero(blocks == block)
@@ -210,8 +211,11 @@ class Background:
                 tests[:, members] = np.hstack(parallel(null.test, map(matrix.take, parts)))
 
         # A task's passes are its own: they have one thread, and neither other traits nor a cluster share them.
-        if pieces is None and matrix.is_resident and len(used) >= granted().threads:
+        if pieces is None and matrix.is_resident and len(used) >= threads:
             parallel(test, used)
+        elif pieces is None and granted().is_remote:
+            # A worker owns one stretch of the genome, so chromosomes that are far apart share a sweep.
+            in_turns(test, sorted(used, key=lambda block: block % -(-len(used) // threads)), threads)
         else:
             for block in used:
                 test(block)

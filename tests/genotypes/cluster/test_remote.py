@@ -305,6 +305,22 @@ def test_whole_folds_go_to_workers_that_hold_the_genotypes(equals, prefix, moved
     wait_until(lambda: not any(equals.client.has_what().values()))
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_chromosomes_that_are_far_apart_are_tested_in_one_sweep(equals, tmp_path, monkeypatch, family):
+    chromosomes, pheno = 1 + np.arange(P) * 5 // P, trait_of(COPIES, family, causal=20).astype(str)
+    prefix = write_bed(tmp_path / "a", COPIES, pheno=pheno, chromosome=chromosomes.astype(str))
+    call, together = remote.RemoteSweep.__call__, set()
+
+    def note_and_call(self, passes):
+        together.add(tuple(int(chromosomes[each.rows.index[0]]) for each in passes if len(each.rows)))
+        return call(self, passes)
+
+    monkeypatch.setattr(remote.RemoteSweep, "__call__", note_and_call)
+    there, here = (gwsel.scan(prefix, threads=2, **more).table for more in ({"scheduler": equals.client}, {}))
+    assert any(len(own) == 2 and abs(own[0] - own[1]) >= 2 for own in together)
+    np.testing.assert_allclose(there.NEG_LOG10_P, here.NEG_LOG10_P, atol=0.01)
+
+
 def test_folds_stay_here_if_a_worker_lacks_the_room_or_all_have_no_more_threads(cluster, equals, prefix):
     for client, threads in ((cluster.client, 1), (equals.client, 2)):
         result = gwsel.fit(prefix, scheduler=client, threads=threads, **FLAGS)
