@@ -33,14 +33,14 @@ log = logging.getLogger(__name__)
 class _Hand:
     """A worker's paths. They travel as their problems and their proved solutions, and their matrix without its store.
 
-    If Dask spills it, its paths start again from those solutions, which costs only time.
+    If Dask spills it, its paths start again from those solutions, which costs only time. `rows` are the matrix's.
     """
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed, self.paths = packed, list[Path]()
+    def __init__(self, packed: bytes, rows: np.ndarray) -> None:
+        self.packed, self.rows, self.paths = packed, rows, list[Path]()
 
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return _Hand, (self.packed,)
+    def __reduce__(self) -> tuple[type, tuple[bytes, np.ndarray]]:
+        return _Hand, (self.packed, self.rows)
 
     @staticmethod
     def pack(paths: Sequence[Path], matrix: EncodedMatrix) -> bytes:
@@ -88,8 +88,9 @@ class DealingSolver(PathSolver):
 
     def advance(self, paths: Sequence[Path], lambdas: Sequence[Sequence[float]]) -> list[list[Solution]]:
         remote, matrix, solved = granted().sweep, paths[0].matrix, dict[Path, list[Solution]]()
-        is_large = not any(path.compiled for path in paths)
-        if isinstance(remote, RemoteSweep) and isinstance(matrix, EncodedMatrix) and is_large:
+        # A curved penalty has many optima, and which one a path reaches would depend on the workers.
+        may_go = all(path.problem.penalty.is_linear and not path.compiled for path in paths)
+        if isinstance(remote, RemoteSweep) and isinstance(matrix, EncodedMatrix) and may_go:
             with self.stopwatch("workers"):
                 self._deal(remote, matrix, paths)
                 solved = self._consult(remote, matrix, dict(zip(paths, lambdas, strict=True)))
@@ -113,7 +114,7 @@ class DealingSolver(PathSolver):
         for number in np.unique(owners):
             own, address = list(compress(paths, owners == number)), chosen[number]
             try:
-                self._hands[address] = remote.keep(address, _Hand, _Hand.pack(own, matrix))
+                self._hands[address] = remote.keep(address, _Hand, _Hand.pack(own, matrix), matrix.rows.index)
             except CANNOT_TRAVEL:
                 return
             self._seats.update({path: (address, place) for place, path in enumerate(own)})

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -85,12 +84,6 @@ class Holding:
         return store
 
     @cached_property
-    def whole(self) -> PartialStore:
-        """The `store` with all its rows in memory. They must fit, and none may be lacking."""
-        self.store.is_resident = self.store.hold(np.arange(len(self.store)))
-        return self.store
-
-    @cached_property
     def lacks(self) -> np.ndarray:
         """For each row, whether it has yet to be sent."""
         return np.concatenate([np.full(origin.n_rows, origin.path is None) for origin in self.origins])
@@ -124,13 +117,21 @@ def receive_rows(holding: Holding, request: bytes) -> bytes:
     return b""
 
 
-def use_all_rows(holding: Holding, request: bytes, kept: Callable[[PartialStore, Any], Any]) -> bytes:
-    """Pickled, the answer of what the worker has `kept` and the bytes that it swept; or else as `sweep_rows`."""
-    threads, question = pickle.loads(request)
-    if holding.lacks.any():
-        return pickle.dumps(np.flatnonzero(holding.lacks))
+def use_rows(holding: Holding, request: bytes, kept: Any) -> bytes:
+    """Pickled, the answer of what the worker has `kept` and the bytes that it swept; or else as `sweep_rows`.
+
+    That is called with the store, in which its `rows` are held, and with the question.
+    """
+    (threads, question), store = pickle.loads(request), holding.store
+    if len(lacking := np.unique(kept.rows[holding.lacks[kept.rows]])):
+        return pickle.dumps(lacking)
+    was_resident = store.is_resident
     with using(Resources(threads, holding.room)) as own:
-        return pickle.dumps((kept(holding.whole, question), own.work["genotype bytes swept"]))
+        try:
+            store.is_resident = store.hold(kept.rows)
+            return pickle.dumps((kept(store, question), own.work["genotype bytes swept"]))
+        finally:
+            store.is_resident = was_resident
 
 
 def sweep_rows(holding: Holding, request: bytes) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from gwsel.genotypes.cluster.holding import (
     describe_worker,
     receive_rows,
     sweep_rows,
-    use_all_rows,
+    use_rows,
 )
 from gwsel.genotypes.passes import Pass, sweep
 from gwsel.genotypes.rows import READ_BYTES, Rows
@@ -70,6 +71,7 @@ class RemoteSweep:
         self.client = client
         self._capacities: dict[str, Capacity] = {}
         self._holdings: dict[str, Any] = {}
+        self._futures = WeakSet[Any]()
         self._numbers: dict[str, int] = {}
         self._rooms: dict[str, int] = {}
         self._weights: dict[int, int] = {}
@@ -78,7 +80,9 @@ class RemoteSweep:
         self._is_deserted = False
 
     def close(self) -> None:
-        """Free the workers' memory."""
+        """Free the workers' memory, whatever a traceback still refers to."""
+        for future in list(self._futures):
+            future.release()
         self._holdings.clear()
 
     def __call__(self, passes: Sequence[Pass]) -> list[np.ndarray]:
@@ -222,18 +226,18 @@ class RemoteSweep:
                     log.info("Worker %s: %d threads for whole traits", address, shares[address][0])
 
     def holders(self, rows: Rows, further: int) -> dict[str, int]:
-        """The threads of each worker, if every one has room for the whole store of `rows` and `further` bytes."""
+        """The threads of each worker, if every one has room for all these `rows` and `further` bytes."""
         if not isinstance(rows.store, PartialStore):
             return {}
-        threads, size = self._muster(rows), len(rows.store) * rows.row_bytes + further
+        threads, size = self._muster(rows), len(rows) * rows.row_bytes + further
         return threads if all(self._rooms[address] >= size for address in threads) else {}
 
-    def keep(self, address: str, kind: Any, packed: bytes) -> Any:
-        """A worker keeps a `kind(packed)` for as long as the result of this is referenced."""
-        return self._submit(address, kind, packed)
+    def keep(self, address: str, kind: Any, *arguments: Any) -> Any:
+        """A worker keeps a `kind(*arguments)` for as long as the result of this is referenced."""
+        return self._submit(address, kind, *arguments)
 
     def consult(self, rows: Rows, requests: dict[str, tuple[Any, int, object]]) -> dict[str, Any]:
-        """Have some `holders` call what they keep, on so many threads, with the whole store and a question.
+        """Have some `holders` call what they keep, on so many threads, with the store and a question.
 
         A worker that is lost gives no answer.
         """
@@ -242,7 +246,7 @@ class RemoteSweep:
         # The first answer may be the rows that a worker lacks.
         for _ in range(2):
             asked = {
-                address: self._ask(address, use_all_rows, tuple(request), work, kept)
+                address: self._ask(address, use_rows, tuple(request), work, kept)
                 for address, (kept, *request) in requests.items()
                 if address not in answers
             }
@@ -273,7 +277,8 @@ class RemoteSweep:
         return self._submit(address, function, self._holdings[address], data, *kept)
 
     def _submit(self, address: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.client.submit(function, *arguments, workers=[address], pure=False)
+        self._futures.add(future := self.client.submit(function, *arguments, workers=[address], pure=False))
+        return future
 
     def _answer(self, address: str, future: Any) -> Any:
         """A task that is tied to a lost worker would wait for ever, so the worker is watched meanwhile."""

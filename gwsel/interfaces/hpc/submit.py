@@ -128,7 +128,11 @@ def _supervisor(request: Request, workers: WorkerOptions, expected: Plan) -> lis
         if not find_spec(module):
             raise InputError(f"--workers needs the Python module {module}; {INSTALL}")
     threads = workers.worker_threads or request.threads
-    memory = min(worker_memory(expected.genotype_bytes // workers.workers + MIB, threads), _USUAL_MEMORY)
+    # Whole traits or folds divide all of the work, but a worker needs all the genotypes for them.
+    if (
+        memory := worker_memory(expected.genotype_bytes + 2 * expected.least_memory, threads)
+    ) > _USUAL_MEMORY:
+        memory = min(worker_memory(expected.genotype_bytes // workers.workers + MIB, threads), _USUAL_MEMORY)
     if workers.worker_memory is not None:
         memory, least = parse_memory(workers.worker_memory, "--worker-memory"), worker_memory(0, threads)
         require(memory >= least, "worker_memory", workers.worker_memory, f"at least {mebibytes(least)}")

@@ -64,7 +64,9 @@ class WorkerOptions(Group):
         None, "threads of each (default: as --threads)", "N", within="[1, inf)"
     )
     worker_memory: str | None = option(
-        None, "memory of each (default: enough to keep its share of the genotypes)", "SIZE"
+        None,
+        "memory of each (default: enough for all the genotypes, or above 64G for its share of them)",
+        "SIZE",
     )
     worker_walltime: str | None = option(
         None, "time after which each is replaced (default: as --walltime)", "TIME"

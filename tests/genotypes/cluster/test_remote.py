@@ -18,7 +18,7 @@ from filelock import FileLock
 import gwsel
 from gwsel.genotypes.cluster import remote
 from gwsel.genotypes.cluster.connect import connected
-from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows
+from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows, use_rows
 from gwsel.genotypes.segments import FileSegment
 from gwsel.kernels.encoding import Encoding
 from gwsel.models.path_solver import PathSolver
@@ -321,9 +321,41 @@ def test_chromosomes_that_are_far_apart_are_tested_in_one_sweep(equals, tmp_path
     np.testing.assert_allclose(there.NEG_LOG10_P, here.NEG_LOG10_P, atol=0.01)
 
 
-def test_folds_stay_here_if_a_worker_lacks_the_room_or_all_have_no_more_threads(cluster, equals, prefix):
-    for client, threads in ((cluster.client, 1), (equals.client, 2)):
-        result = gwsel.fit(prefix, scheduler=client, threads=threads, **FLAGS)
+def test_folds_may_be_spilled_and_an_interrupted_run_leaves_nothing_behind(
+    equals, prefix, local, monkeypatch
+):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+
+    consult = remote.RemoteSweep.consult
+    monkeypatch.setattr(
+        remote.RemoteSweep, "consult", lambda *given: equals.client.run(spill) and consult(*given)
+    )
+    assert_same_model(gwsel.fit(prefix, scheduler=equals.client, threads=1, **FLAGS), local)
+    monkeypatch.setattr(remote.RemoteSweep, "consult", lambda *given: consult(*given) and 1 / 0)
+    with pytest.raises(ZeroDivisionError) as kept:
+        gwsel.fit(prefix, scheduler=equals.client, threads=1, **FLAGS)
+    wait_until(lambda: not any(equals.client.has_what().values()))
+    assert kept.traceback
+
+
+def test_a_worker_holds_only_the_rows_of_its_folds(prefix):
+    segment = FileSegment.open(prefix.with_suffix(".bed"), 3, P, N // 4)
+    holding = Holding(Encoding.CALLS, N, (Origin.of(segment),), 200 * N // 4)
+
+    def kept(store, question):
+        return store.is_resident, np.flatnonzero(~store.is_absent(np.arange(P))).tolist(), question
+
+    kept.rows = np.arange(700, 800)
+    answer, _ = pickle.loads(use_rows(holding, pickle.dumps((1, "why")), kept))
+    assert answer == (True, kept.rows.tolist(), "why")
+    assert not holding.store.is_resident
+
+
+def test_folds_stay_here_for_want_of_room_or_threads_and_under_a_curved_penalty(cluster, equals, prefix):
+    for own, threads, penalty in ((cluster, 1, "lasso"), (equals, 2, "lasso"), (equals, 1, "mcp")):
+        result = gwsel.fit(prefix, scheduler=own.client, threads=threads, penalty=penalty, **FLAGS)
         assert not any("fits go to" in line for line in result.log)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,8 +10,10 @@ from dataclasses import replace
 import pytest
 
 import gwsel
+from gwsel.genotypes.cluster.remote import worker_room
 from gwsel.interfaces.cli.flags import parser_of
 from gwsel.interfaces.cli.main import main
+from gwsel.interfaces.hpc import submit as submitting
 from gwsel.interfaces.hpc.scripts import SYSTEMS, Request, installed_system, job_script
 from gwsel.runtime import allocation, budget, resources
 
@@ -163,6 +166,16 @@ def test_a_job_stops_before_its_walltime(system, restarts, status, tmp_path, mon
 def test_bad_input_is_refused_before_the_queue(submit, flags, message):
     status, text = submit(*flags)
     assert status == 2 and message in text
+
+
+def test_workers_ask_for_room_for_all_genotypes_unless_no_usual_node_has_it(submit, monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    for size, share in ((5 << 30, 1), (200 << 30, 1 / 8)):
+        expected = gwsel.Plan(size, 1 << 30, 100.0, 10, 2, 1, 300, 400, size, False)
+        monkeypatch.setattr(submitting, "_plan_one_job", lambda *_, expected=expected: expected)
+        _, script = submit("--workers=8", "--worker-threads=2")
+        room = worker_room(int(re.findall(r'"mebibytes": (\d+)', script)[0]) << 20, 2)
+        assert share * size < room < 1.5 * share * size
 
 
 @pytest.mark.parametrize("system", ["pbs", "sge", "lsf"])
