@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 _FEWEST_DRAWS, _NEGLIGIBLE, _MOST_SCORE_ERROR = 30, 0.001, 0.01
 # A large study of few variants needs more than that: this share of the heritability's standard error.
 _OF_AN_ERROR = 0.2
+# A drift of the heritability is not worth a further stage if it is less than this.
+_SLIGHT_DRIFT = 0.01
 _SWEEPS_A_SAVE = 4
 
 
@@ -70,10 +72,15 @@ class Posterior:
         log.info("Sweep %d: genetic share %.3f", done, latest, extra={"progress": (done, stop)})
 
     def _judge(self) -> Convergence:
-        """Compare the two halves of the stage, in every chain."""
+        """Compare the two halves of the stage, in every chain.
+
+        Pooling the chains averages their chance away, but not the drift from their common start in the first stage.
+        """
         shares, sampler = self.heritabilities(), self.sampler
         early, late = (half.mean(axis=0) for half in np.array_split(shares, 2))
-        error = np.mean((late - early) ** 2) / 4 / len(self.pooled)
+        error, drift = np.mean((late - early) ** 2) / 4 / len(self.pooled), abs(np.mean(late - early))
+        if len(sampler.draws) == FIRST_SWEEPS and drift > _SLIGHT_DRIFT:
+            error = max(error, drift**2 / 4)
         draws = min(shares.size, shares.var() / error) if error else shares.size
         genetic = self.draws().genetic_variance.mean()
         score_error = sampler.score_variance(self.beta() - self._halfway) / (genetic or 1)

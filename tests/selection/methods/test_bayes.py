@@ -55,7 +55,7 @@ def test_it_predicts_as_well_as_the_better_of_the_lasso_and_ridge(n_causal, riva
     leads = []
     for seed in range(n_traits):
         effects, y = trait(n_causal, seed=seed)
-        result = fit(y)
+        result = fit(y, max_sweeps=1000)
         leads.append(accuracy(result, effects) - accuracy(fit(y, method=rival), effects))
         assert (result.summary["polygenicity"] > 50) == (n_causal > 50)
         assert result.summary["sampler"]["converged"]
@@ -63,6 +63,16 @@ def test_it_predicts_as_well_as_the_better_of_the_lasso_and_ridge(n_causal, riva
             low, high = result.summary["heritability_interval"]
             assert low < 0.5 < high < low + 0.2
     assert np.mean(leads) > -0.005
+
+
+def test_chains_that_all_still_climb_have_not_converged():
+    """Eleven chains agree well with each other, while the heritability of 0.8 is far above their start."""
+    rng, x = np.random.default_rng(4), random_copies(1000, 2000, missing=0, seed=4)
+    genetic = x @ rng.normal(size=2000)
+    y = 2 * genetic / genetic.std() + rng.normal(size=1000)
+    options = {"method": "bayes", "max_sweeps": 36, "pcs": 0, "threads": 1, "no_fine_mapping": True}
+    sampler = gwsel.fit(x, y, **options).summary["sampler"]
+    assert sampler["effective_draws"] < 10 and not sampler["converged"]
 
 
 def test_the_lasso_makes_up_for_a_prior_that_fails(monkeypatch):
