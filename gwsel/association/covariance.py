@@ -58,12 +58,12 @@ class Correlated(Adjustment):
 
         roots = np.sqrt(curvature)
         hessian = inverse.multiply(roots).multiply(roots[:, None]).tocsr()
+        diagonal, ties = hessian.diagonal(), triu(hessian, 1, "csr")
 
         def bend(vectors: np.ndarray) -> np.ndarray:
-            return np.ascontiguousarray((hessian @ vectors.T).T)
+            return np.ascontiguousarray((hessian @ vectors.T).T) if ties.nnz else vectors * diagonal
 
-        ties = triu(hessian, 1, "csr")
-        return cls(own.residual, hessian.diagonal(), own.basis[:0], bend, ties, spread).beside(own.basis)
+        return cls(own.residual, diagonal, own.basis[:0], bend, ties, spread).beside(own.basis)
 
     @property
     def unit(self) -> float:

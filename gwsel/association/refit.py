@@ -5,7 +5,7 @@ import numpy as np
 from gwsel.genotypes.matrix import Matrix
 from gwsel.genotypes.missing import called
 from gwsel.models.families import Cox, Family
-from gwsel.models.fixed import ROUNDING, inverse_root
+from gwsel.models.fixed import ROUNDING, hessian_of, inverse_root
 
 _MOST_STEPS = 40
 # A step of less than this χ² is the last. Newton's method leaves about its square.
@@ -30,7 +30,7 @@ def refit(
     loss, residual = family.evaluate(eta)
     for _ in range(_MOST_STEPS):
         curvature = family.curvature(eta)
-        root = inverse_root(family.bend(eta, curvature, design) @ design.T, 1e-12)
+        root = inverse_root(hessian_of(family, eta, curvature, design), 1e-12)
         inverse = root @ root.T
         adjusted = inverse[-1] / inverse[-1, -1] @ design
         adjusted -= adjusted @ curvature / curvature.sum()

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from gwsel import kernels
 from gwsel.caching import cached_property
 from gwsel.errors import ConvergenceError
 from gwsel.models.families import Family
@@ -33,6 +34,13 @@ def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: flo
     """R with Rᵀ·gram·R = I, over its `positive_part`."""
     values, vectors = positive_part(gram, tolerance, unit)
     return vectors / np.sqrt(values)
+
+
+def hessian_of(family: Family, eta: np.ndarray, curvature: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(k, k): of the effects of `vectors` (k, n). For a few, BLAS would take three times as long as the kernel."""
+    if family.is_quadratic or type(family).bend is not Family.bend or len(vectors) >= _WORTH_SHARING:
+        return np.dot(family.bend(eta, curvature, vectors), vectors.T)
+    return kernels.hessian.weighted_gram(np.ascontiguousarray(vectors), np.ascontiguousarray(curvature))
 
 
 @dataclass(frozen=True)
@@ -239,7 +247,7 @@ class FixedEffects:
 
     def _measure(self, eta: np.ndarray) -> Curvature:
         weights = self.family.curvature(eta)
-        return _inverted(eta, weights, self.span.products(self.family.bend(eta, weights, self.basis)))
+        return _inverted(eta, weights, hessian_of(self.family, eta, weights, self.basis))
 
     def curvature(self, eta: np.ndarray) -> Curvature:
         return self._constant or self._measure(eta)

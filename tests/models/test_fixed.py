@@ -4,8 +4,22 @@ from numpy.testing import assert_allclose
 
 from gwsel.cohort.model import Trait
 from gwsel.models.families import family_of
-from gwsel.models.fixed import FixedEffects
+from gwsel.models.fixed import FixedEffects, hessian_of
 from gwsel.models.problem import fit_null
+
+
+@pytest.mark.parametrize("family", ["binomial", "cox"])
+@pytest.mark.parametrize(("count", "n"), [(0, 9), (1, 9), (5, 2048), (13, 4500), (50, 300)])
+def test_the_hessian_is_the_slope_of_the_gradient(family, count, n):
+    rng = np.random.default_rng(n)
+    cases, vectors, eta = 1.0 * (np.arange(n) % 3 == 0), rng.normal(size=(n, count)).T, rng.normal(size=n)
+    trait = Trait("t", family, rng.random(n), cases) if family == "cox" else Trait("t", family, cases)
+    own = family_of(trait, rng.random(n))
+    slopes = [
+        (own.evaluate(eta - 1e-5 * each)[1] - own.evaluate(eta + 1e-5 * each)[1]) / 2e-5 for each in vectors
+    ]
+    expected = np.reshape(slopes, (count, n)) @ vectors.T
+    assert_allclose(hessian_of(own, eta, own.curvature(eta), vectors), expected, atol=1e-8)
 
 
 def test_an_outdated_curvature_does_not_lead_a_rare_trait_astray():
