@@ -31,10 +31,10 @@ JOBS = [
     ("soy", "yield", "fit"),
     ("I", "poly1", "fit --method bayes --pcs 0"),
     ("M", "quant", "fit --covar {}/300.covar"),
-    ("M", "quant", "fit --filter pcs --screen-top 100"),
+    ("M", "quant", "fit --filter pcs --screen-top 10"),
     ("Q", "mixed", "fit"),
     ("T", "case", "fit"),
-    ("M", "quant", "fit --method l0"),
+    ("M", "quant", "fit --method l0 --max-size 100"),
     ("M", "quant", "fit --penalty group --groups {}/groups.tsv"),
     ("S", "quant", "scan --test plain --vcf {}/S.vcf.gz"),
 ]
