@@ -16,6 +16,7 @@ import pytest
 from filelock import FileLock
 
 import gwsel
+from gwsel.association import mixed
 from gwsel.genotypes.cluster import remote
 from gwsel.genotypes.cluster.connect import connected
 from gwsel.genotypes.cluster.holding import Holding, Origin, sweep_rows, use_rows
@@ -315,6 +316,13 @@ def test_chromosomes_that_are_far_apart_are_tested_in_one_sweep(equals, tmp_path
         together.add(tuple(int(chromosomes[each.rows.index[0]]) for each in passes if len(each.rows)))
         return call(self, passes)
 
+    def sample_once(*given):
+        # A cluster rounds for any CPU, which can lead the sampler to other draws than this CPU's rounding does.
+        drawn.append(drawn[0] if drawn else sample(*given))
+        return drawn[0]
+
+    sample, drawn = mixed.posterior_means, []
+    monkeypatch.setattr(mixed, "posterior_means", sample_once)
     monkeypatch.setattr(remote.RemoteSweep, "__call__", note_and_call)
     there, here = (gwsel.scan(prefix, threads=2, **more).table for more in ({"scheduler": equals.client}, {}))
     assert any(len(own) == 2 and abs(own[0] - own[1]) >= 2 for own in together)
