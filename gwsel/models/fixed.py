@@ -19,6 +19,8 @@ _ORTHONORMAL, ROUNDING = 1e-9, 1e-13
 _LEAST_SHARE = 1e-2
 # From this rank on, reading and copying a basis is a large part of a fit's time.
 _WORTH_SHARING = 48
+# From this many vectors on, BLAS gives their Hessian about as fast as the kernel does, or faster.
+_WORTH_BLAS = 48
 
 
 def positive_part(
@@ -37,8 +39,11 @@ def inverse_root(gram: np.ndarray, tolerance: float = _RANK_TOLERANCE, unit: flo
 
 
 def hessian_of(family: Family, eta: np.ndarray, curvature: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """(k, k): of the effects of `vectors` (k, n). For a few, BLAS would take three times as long as the kernel."""
-    if family.is_quadratic or type(family).bend is not Family.bend or len(vectors) >= _WORTH_SHARING:
+    """(k, k): of the effects of `vectors` (k, n).
+
+    The kernel knows only a diagonal `bend`. A quadratic loss is measured once, which would not repay its compiling.
+    """
+    if family.is_quadratic or type(family).bend is not Family.bend or len(vectors) >= _WORTH_BLAS:
         return np.dot(family.bend(eta, curvature, vectors), vectors.T)
     return kernels.hessian.weighted_gram(np.ascontiguousarray(vectors), np.ascontiguousarray(curvature))
 

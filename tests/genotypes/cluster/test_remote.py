@@ -318,7 +318,8 @@ def test_chromosomes_that_are_far_apart_are_tested_in_one_sweep(equals, tmp_path
 
     def sample_once(*given):
         # A cluster rounds for any CPU, which can lead the sampler to other draws than this CPU's rounding does.
-        drawn.append(drawn[0] if drawn else sample(*given))
+        if not drawn:
+            drawn.append(sample(*given))
         return drawn[0]
 
     sample, drawn = mixed.posterior_means, []
